@@ -1,0 +1,49 @@
+import * as Effect from "effect/Effect"
+import { messageOf, Outage } from "../domain/errors.ts"
+import { callKey } from "../domain/keys.ts"
+import type { Task } from "../domain/task.ts"
+import type { ModelBill } from "../domain/trial.ts"
+import { bridge } from "../models/bridge.ts"
+import { type CallError, Models } from "../models/service.ts"
+import type { Companion, Runtime } from "./runtime.ts"
+import type { Setup } from "./setup.ts"
+
+/** Starts a trial's runtime, if it has one, and gives what that paid for. */
+export const accompany = Effect.fnUntraced(function* (
+  { aid, harness, environment, delivery, tools }: Setup,
+  task: Task,
+  trial: string,
+): Effect.fn.Return<{ readonly companion: Companion; readonly aids: ReadonlyArray<ModelBill> }, CallError, Models> {
+  if (aid === null) return { companion: {}, aids: [] }
+  const models = yield* Models
+  const { runtime, model } = aid
+  const { id, input, topic } = task
+  const bills = new Map<string, ModelBill>()
+  const ended = yield* bridge<Companion, CallError, never>((call) =>
+    runtime.begin({
+      task: { id, input, ...(topic === undefined ? {} : { topic }) },
+      harness,
+      environment: environment === undefined ? null : { name: environment.name, takesText: environment.takesText },
+      delivery,
+      tools: [...(environment?.tools(task) ?? []), ...tools].map(({ name }) => name),
+      ask: async (label, request) => {
+        if (model === null) throw new Error("it asked a model, and declares none")
+        const key = callKey(trial, label, model.key, request)
+        const { reply, bill } = await call(models.ask(model, key, request))
+        bills.set(key, { model: model.key, bill })
+        return reply
+      },
+    }),
+  )
+  if ("value" in ended) return { companion: ended.value, aids: [...bills.values()] }
+  return yield* outageOf(runtime, ended.thrown)
+})
+
+/** Calls a companion. If it throws, that is this trial's outage, and other trials' paid calls go on. */
+export function consult<A>({ aid }: Setup, call: () => A): Effect.Effect<A, Outage> {
+  return Effect.try({ try: call, catch: (thrown) => outageOf(aid!.runtime, thrown) })
+}
+
+function outageOf({ name }: Runtime, thrown: unknown): Outage {
+  return new Outage({ message: `runtime ${name}: ${messageOf(thrown)}`, wholeModel: false })
+}

@@ -1,0 +1,46 @@
+import type { ReplyFormat, ToolSpec } from "../domain/message.ts"
+import type { DeliveryName } from "../domain/trial.ts"
+import type { Harness, Skill } from "../harness/harness.ts"
+
+export const LOAD_SKILL = "load_skill"
+
+/** What a reply's text amounts to. With an `answer`, it ends the trial unless the reply also calls a tool. */
+export type Intent =
+  | { readonly kind: "answer"; readonly answer: string }
+  | { readonly kind: "load"; readonly name: string }
+  /** It asked for a skill, but not in the delivery's form, so it stands as an answer. */
+  | { readonly kind: "malformed"; readonly name: string | null; readonly answer: string }
+
+/** How one harness's skills reach one agent. */
+export interface Offer {
+  /** The end of the system prompt. */
+  readonly prompt: string
+  /** `load_skill`, if this is how skills are loaded. */
+  readonly tools: ReadonlyArray<ToolSpec>
+  /** What the opening prompt does with each skill. */
+  readonly opening: "offered" | "injected"
+  /** The constraint on the next reply, given the skills loaded so far. */
+  format(loaded: ReadonlyArray<string>): ReplyFormat | undefined
+  read(text: string): Intent
+  /** The text that carries a skill's body. `question` is the task's last user message. */
+  handOver(skill: Skill, question: string): string
+}
+
+export interface Delivery {
+  readonly name: DeliveryName
+  offer(harness: Harness, agent: { readonly grammars: boolean }): Offer
+}
+
+/** An offer with no prompt, no tool and no constraint, which takes every reply as the answer. */
+export const PLAIN: Offer = {
+  prompt: "",
+  tools: [],
+  opening: "offered",
+  format: () => undefined,
+  read: (answer) => ({ kind: "answer", answer }),
+  handOver: (skill) => skill.body,
+}
+
+export function catalogue(skills: ReadonlyArray<Skill>): string {
+  return skills.map(({ name, description }) => `- ${name}: ${description.replace(/\s+/g, " ")}`).join("\n")
+}

@@ -1,0 +1,132 @@
+/**
+ * The agent loop: one agent's one attempt at one task. Every reply and every result comes from the store if it is
+ * there, so running an attempt again resumes it.
+ */
+import * as Effect from "effect/Effect"
+import { callKey, turnKey } from "../domain/keys.ts"
+import { type Bill, toMessage } from "../domain/message.ts"
+import type { Task } from "../domain/task.ts"
+import type { Ending, Episode, Fault, Transcript } from "../domain/trial.ts"
+import { type CallError, Models } from "../models/service.ts"
+import type { Spending } from "../models/spending.ts"
+import type { Store } from "../store/store.ts"
+import { accompany, consult } from "./companion.ts"
+import { fateOf, faultsOf, isMangled } from "./faults.ts"
+import { openingOf, requestOf, tokensOf } from "./messages.ts"
+import { Moves, type Result } from "./moves.ts"
+import type { Scene, Unrestorable } from "./scene.ts"
+import { joined, type Setup } from "./setup.ts"
+import { SkillDesk } from "./skills.ts"
+
+/** Replies in a row with nothing usable in them, after which the trial ends with no answer. */
+const MOST_STALLS = 3
+const NUDGE = "Your reply had no answer and no tool call. Go on with the task."
+
+export interface Attempt {
+  readonly episode: Episode
+  readonly transcript: Transcript
+}
+
+type Attempting = Effect.fn.Return<Attempt, CallError | Unrestorable, Models | Store | Spending>
+
+/** `scene` is null for a suite with no environment. It fails with `Unrestorable` only when a restart is safe. */
+export const runTrial = Effect.fnUntraced(function* (
+  setup: Setup,
+  task: Task,
+  keys: { readonly trial: string; readonly attempt: string },
+  scene: Scene | null,
+): Attempting {
+  const models = yield* Models
+  const { limits } = setup
+  const { companion, aids } = yield* accompany(setup, task, keys.trial)
+  const briefing = setup.brief(companion.skills)
+  const { offer } = briefing
+  const messages = openingOf(joined([briefing.system, companion.prompt ?? ""]), task)
+  const opening = messages.length
+  const skills = new SkillDesk(briefing, messages.findLast(({ role }) => role === "user")?.content ?? "")
+  const moves = new Moves({ setup, task, key: keys.attempt, scene, companion, offer, skills })
+  const faults: Array<{ kind: Fault; turn: number }> = []
+  const bills: Array<Bill> = []
+  let steps = 0
+  let tokens = 0
+  let stalls = 0
+
+  function say({ content }: Result): void {
+    if (content) messages.push({ role: "user", content })
+  }
+
+  const end = Effect.fnUntraced(function* (reason: Ending, answer: string = ""): Attempting {
+    const last = reason === "answered" ? yield* moves.finish() : {}
+    const ending = last.ending === "lost" ? "lost" : reason
+    const { seconds, harnessCalls } = moves
+    return {
+      episode: {
+        ending,
+        events: skills.events,
+        faults,
+        bills,
+        seconds,
+        ...(aids.length > 0 && { aids }),
+        ...(companion.intercept && { harnessCalls }),
+      },
+      transcript: {
+        messages,
+        opening,
+        answer: ending === "answered" ? answer : null,
+        ...(last.content !== undefined && { result: last.content }),
+        ...(companion.record && { runtime: yield* consult(setup, () => companion.record?.()) }),
+      },
+    }
+  })
+
+  say(yield* moves.start())
+
+  for (let turn = 1; ; turn++) {
+    if (++steps > limits.steps) return yield* end("steps")
+    if (tokens >= (limits.tokens ?? Infinity)) return yield* end("tokens")
+
+    const request = requestOf(messages, moves.tools, offer.format(skills.loaded))
+    // A trial with a world may restart. Its replies are found by content, so it pays again only once its history differs.
+    const key = scene === null ? turnKey(keys.trial, turn) : callKey(keys.trial, "turn", setup.agent.key, request)
+    const { reply, bill } = yield* models.ask(setup.agent, key, request)
+    const fate = fateOf(request.messages, bills.at(-1), bill)
+    bills.push(bill)
+    messages.push(toMessage(reply))
+    moves.seconds += bill.seconds
+    tokens += tokensOf(bill, messages)
+    for (const kind of faultsOf(reply, moves.tools)) faults.push({ kind, turn })
+    if (fate !== "whole") faults.push({ kind: "prompt-cut", turn })
+    if (reply.finish === "overflow" || fate === "cut") return yield* end("context")
+    if (moves.secondsLeft <= 0) return yield* end("time")
+
+    // A harness action takes a step of its own, even when it shares a reply with other calls.
+    const [stepsBefore, actionsBefore] = [steps, moves.harnessCalls.length]
+    const stepsAt = (index: number): number => stepsBefore + Math.min(index, moves.harnessCalls.length - actionsBefore)
+    for (const [index, call] of reply.toolCalls.entries()) {
+      if (stepsAt(index) > limits.steps) return yield* end("steps")
+      const cut = reply.finish === "length" && index === reply.toolCalls.length - 1
+      const { content, isError, ending } = yield* moves.call(call, turn, index, cut)
+      if (content !== undefined)
+        messages.push({ role: "tool", callId: call.id, name: call.name, content, ...(isError && { isError }) })
+      if (ending !== undefined) return yield* end(ending, reply.content)
+      steps = stepsAt(index)
+    }
+
+    const intent = offer.read(reply.content)
+    const speaks = reply.toolCalls.length === 0 && reply.content.trim() !== ""
+    if (intent.kind === "malformed") skills.malformed(intent.name, turn)
+    if (intent.kind === "load") say(skills.request(intent.name, turn))
+    else if (speaks) {
+      const result = yield* moves.speak(intent.answer, turn)
+      say(result)
+      if (result.ending !== undefined) return yield* end(result.ending, intent.answer)
+    }
+
+    const stalled = intent.kind !== "load" && !speaks && reply.toolCalls.every(isMangled)
+    stalls = stalled ? stalls + 1 : 0
+    // Asking again would only pay for the provider's filter to refuse again.
+    if (stalled && (stalls === MOST_STALLS || steps === limits.steps || reply.finish === "filtered"))
+      return yield* end("no-answer")
+    if (stalled && reply.toolCalls.length === 0) say({ content: NUDGE })
+  }
+})

@@ -1,0 +1,29 @@
+import type { Bill, Message, ModelRequest, ReplyFormat, ToolSpec } from "../domain/message.ts"
+import type { Task } from "../domain/task.ts"
+
+/** Our system prompt and the task's own make one message, since many chat templates take only one. */
+export function openingOf(system: string, { input }: Task): Array<Message> {
+  const given: ReadonlyArray<Message> = typeof input === "string" ? [{ role: "user", content: input }] : input
+  const own = given[0]?.role === "system" ? given[0].content : null
+  const content = [own ?? "", system].filter((part) => part !== "").join("\n\n")
+  const rest = given.slice(own === null ? 0 : 1)
+  return content === "" ? rest : [{ role: "system", content }, ...rest]
+}
+
+export function requestOf(
+  messages: ReadonlyArray<Message>,
+  tools: ReadonlyArray<ToolSpec>,
+  format: ReplyFormat | undefined,
+): ModelRequest {
+  return {
+    messages: [...messages],
+    ...(tools.length > 0 ? { tools } : {}),
+    ...(format === undefined ? {} : { format }),
+  }
+}
+
+/** A turn's tokens. Where the server gives no usage they are estimated, so that the token limit still holds. */
+export function tokensOf({ usage }: Bill, messages: ReadonlyArray<Message>): number {
+  if (usage !== null) return usage.input + usage.output
+  return Math.ceil(messages.reduce((sum, { content }) => sum + content.length, 0) / 4)
+}

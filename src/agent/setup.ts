@@ -1,0 +1,138 @@
+import type { Environment } from "../domain/environment.ts"
+import type { Files } from "../domain/files.ts"
+import { digest } from "../domain/json.ts"
+import { settingKey } from "../domain/keys.ts"
+import type { ToolSpec } from "../domain/message.ts"
+import type { Suite, Tool } from "../domain/task.ts"
+import type { DeliveryName, Limits } from "../domain/trial.ts"
+import type { Harness } from "../harness/harness.ts"
+import type { ReadyModel } from "../models/ready.ts"
+import { choice } from "./deliveries/choice.ts"
+import { inject } from "./deliveries/inject.ts"
+import { textLenient, textStrict } from "./deliveries/text.ts"
+import { tool } from "./deliveries/tool.ts"
+import type { Delivery, Offer } from "./delivery.ts"
+import type { Runtime } from "./runtime.ts"
+
+const DELIVERY: Readonly<Record<DeliveryName, Delivery>> = {
+  tool,
+  "text-strict": textStrict,
+  "text-lenient": textLenient,
+  choice,
+  inject,
+}
+const DEFAULT_STEPS = 30
+
+/** A strategy's runtime, with the model that it asks. */
+export interface Aid {
+  readonly runtime: Runtime
+  readonly model: ReadyModel | null
+}
+
+/** How some of a harness's skills are put before an agent. */
+export interface Briefing {
+  /** The harness, with only those skills. */
+  readonly harness: Harness
+  readonly offer: Offer
+  readonly system: string
+}
+
+/** One agent, ready for any task of one suite under one harness. Baselines and evolved cells differ only in `harness` and `aid`. */
+export interface Setup {
+  readonly key: string
+  readonly agent: ReadyModel
+  readonly harness: Harness
+  readonly aid: Aid | null
+  readonly delivery: DeliveryName
+  /** The skills are in the prompt from the start, and replies keep the delivery's form. */
+  readonly injected: boolean
+  readonly tools: ReadonlyArray<Tool>
+  readonly environment: Environment | undefined
+  readonly limits: Limits
+  /** With no names, every skill. */
+  brief(skills?: ReadonlyArray<string>): Briefing
+}
+
+export function stepLimit(limits: Partial<Limits>, suite: Pick<Suite, "environment">): number {
+  return limits.steps ?? suite.environment?.steps ?? DEFAULT_STEPS
+}
+
+export function makeSetup(given: {
+  readonly agent: ReadyModel
+  readonly suite: Pick<Suite, "system" | "tools" | "environment">
+  readonly harness: Harness
+  readonly delivery: DeliveryName
+  readonly limits: Partial<Limits>
+  readonly aid: Aid | null
+  readonly injected?: boolean
+}): Setup {
+  const { agent, suite, harness, delivery, injected = false } = given
+  const { environment } = suite
+  const limits = { ...given.limits, steps: stepLimit(given.limits, suite) }
+  const aid = given.aid?.runtime.applies(harness) ? given.aid : null
+  const memory = harness.memory.trim() === "" ? "" : `# Memory\n\n${harness.memory}`
+  const hasExtras = harness.skills.length > 0 && skillFiles(harness).size > harness.skills.length
+  const where =
+    hasExtras && environment?.skillsPath ? `Each skill's own files are in ${environment.skillsPath}/<name>/.` : ""
+
+  const briefOn = (shown: Harness): Briefing => {
+    const offer = offerOf(shown, delivery, agent, injected || (aid?.runtime.injects ?? false))
+    return { harness: shown, offer, system: joined([suite.system, harness.prompt, memory, offer.prompt, where]) }
+  }
+  const whole = briefOn(harness)
+  const tools = suite.tools.toSorted((a, b) => (a.name < b.name ? -1 : 1))
+  const handOver = harness.skills[0] === undefined ? "" : whole.offer.handOver(harness.skills[0], "")
+  const runtime =
+    aid === null
+      ? ""
+      : digest([aid.runtime.name, aid.runtime.version, aid.runtime.options, aid.runtime.injects, aid.model?.key])
+  return {
+    key: settingKey({
+      model: agent.key,
+      prompt: whole.system,
+      tools: [...tools, ...whole.offer.tools.map((spec) => ({ ...spec, version: "" }))],
+      limits,
+      harness: harness.id,
+      delivery: { name: delivery, wording: handOver + runtime },
+    }),
+    agent,
+    harness,
+    aid,
+    delivery,
+    injected,
+    tools,
+    environment,
+    limits,
+    brief: (names) =>
+      names === undefined
+        ? whole
+        : briefOn({ ...harness, skills: harness.skills.filter(({ name }) => names.includes(name)) }),
+  }
+}
+
+/** Injecting leaves the delivery nothing to offer, but keeps its form of reply, which the baseline has too. */
+function offerOf(harness: Harness, delivery: DeliveryName, { model }: ReadyModel, injects: boolean): Offer {
+  if (!injects) return DELIVERY[delivery].offer(harness, model)
+  const bare = DELIVERY[delivery].offer({ ...harness, skills: [] }, model)
+  return { ...bare, prompt: joined([inject.offer(harness, model).prompt, bare.prompt]), opening: "injected" }
+}
+
+export function joined(parts: ReadonlyArray<string>): string {
+  return parts
+    .map((part) => part.trim())
+    .filter((part) => part !== "")
+    .join("\n\n")
+}
+
+/** A tool as the model sees it. A harness's `tools/<name>.md` takes the place of its description. */
+export function specOf({ name, description, parameters }: ToolSpec, { files }: Harness): ToolSpec {
+  const own = files.get(`tools/${name}.md`)
+  return { name, description: typeof own === "string" && own.trim() !== "" ? own.trim() : description, parameters }
+}
+
+/** The files under `skills/`, by their paths from there. */
+export function skillFiles({ files }: Harness): Files {
+  return new Map(
+    [...files].flatMap(([path, file]) => (path.startsWith("skills/") ? [[path.slice("skills/".length), file]] : [])),
+  )
+}

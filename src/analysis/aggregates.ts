@@ -1,0 +1,199 @@
+/** Harness updating and harness benefit, and how evolvers and agents compare in them. */
+import { NONE } from "../domain/results.ts"
+import { areAlike, tasksOf } from "./caveats.ts"
+import { headroomShare, pairedBase } from "./cells.ts"
+import { comparisons, differences, flatness, type Named, spreadOf, winnerOf } from "./compare.ts"
+import { ALPHA, estimate, type Fit, rate, tested } from "./fit.ts"
+import type { Quantity } from "./method.ts"
+import { greatest, isPresent, mean, sum } from "./numbers.ts"
+import type { Benefit, Cell, Estimate, Matrix } from "./report.ts"
+import type { Entry, Table } from "./table.ts"
+import { listOf } from "./words.ts"
+
+/** The mean gain along one row or column of the matrix. */
+export interface Line extends Named {
+  readonly entries: ReadonlyArray<Entry>
+  readonly gain: Quantity
+  /** The mean pass rate of its evolved cells, which is where the luck of evolution lies. */
+  readonly arm: Quantity
+}
+
+/** A line, or the reason why there is none. */
+export function lineOf(
+  table: Table,
+  name: string,
+  cells: ReadonlyArray<readonly [string, string]>,
+  none: string,
+): Line | string {
+  if (cells.length === 0) return none
+  const lacking = cells.filter(([agent, evolver]) => !table.at(agent, evolver)?.gain)
+  if (lacking.length > 0) {
+    const named = lacking.map(([agent, evolver]) => {
+      const reason = table.at(agent, evolver)?.reason
+      return `${agent} with ${evolver}${reason ? ` (it ${reason})` : ""}`
+    })
+    return `no gain is known for ${listOf(named)}`
+  }
+  const entries = cells.map(([agent, evolver]) => table.at(agent, evolver)!)
+  const gain = table.outcomes.average(entries.map((entry) => entry.gain!.quantity))
+  const arm = table.outcomes.average(entries.map((entry) => entry.rate!.quantity))
+  const baselines = cells.map(([agent]) => table.at(agent, NONE)!.arm)
+  return { name, value: gain.value, entries, gain, arm, cells: entries.map((entry) => entry.arm), baselines }
+}
+
+export const isLine = (line: Line | string): line is Line => typeof line !== "string"
+export const armsOf = (lines: ReadonlyArray<Line | string>): Quantity[] => lines.filter(isLine).map((line) => line.arm)
+
+function testLines({ outcomes, siblings }: Table, lines: ReadonlyArray<Line | string>): ReturnType<typeof tested> {
+  const { luckIn } = outcomes.pool(armsOf(lines), "levels")
+  return tested(
+    lines.map((line) => (isLine(line) ? outcomes.fit(line.gain, luckIn(line.arm)) : null)),
+    siblings,
+  )
+}
+
+type OfEvolvers = Pick<Matrix, "updating" | "evolverComparisons" | "bestEvolver" | "flatness" | "evolverSpread">
+
+export function ofEvolvers(table: Table, margin: number): OfEvolvers {
+  const { outcomes, anchors, evolvers } = table
+  const none = anchors.source === "declared" ? "no anchor is an agent" : "no agent ran with every evolver; name anchors"
+  const lines = evolvers.map((evolver) => {
+    const cells = anchors.agents.map((agent) => [agent, evolver] as const)
+    return lineOf(table, evolver, cells, none)
+  })
+  const deltas = testLines(table, lines)
+  const { luckIn } = outcomes.pool(armsOf(lines), "differences")
+  const subtract = (a: Line, b: Line): Fit | null => {
+    const byAgent = a.entries.map((own, i) => {
+      const other = b.entries[i]!
+      return areAlike([own.arm, other.arm])
+        ? outcomes.difference(own.gain!.quantity, other.gain!.quantity, 1)
+        : outcomes.contrast(own.arm, other.arm)?.quantity
+    })
+    return byAgent.every(isPresent) ? outcomes.fit(outcomes.average(byAgent), luckIn(a.arm, b.arm)) : null
+  }
+  const pairs = differences(lines.filter(isLine), subtract)
+  const evolverComparisons = comparisons(pairs, margin, 2, table.siblings)
+  const known = lines.filter(isLine).length
+  const isWhole =
+    pairs.length === (known * (known - 1)) / 2 &&
+    anchors.agents.every((agent) => evolvers.every((evolver) => !table.at(agent, evolver)?.arm.hold))
+  return {
+    updating: lines.map((line, i) => ({
+      evolver: evolvers[i]!,
+      delta: deltas[i] ?? null,
+      reason: isLine(line) ? null : line,
+    })),
+    evolverComparisons,
+    bestEvolver: winnerOf(evolverComparisons, evolvers.length),
+    flatness: flatness(pairs, evolverComparisons, margin, table.siblings, isWhole),
+    evolverSpread: spreadOf(lines.filter(isLine), subtract),
+  }
+}
+
+type OfAgents = Pick<Matrix, "benefit" | "benefitComparisons" | "agentComparisons">
+
+export function ofAgents(table: Table, cells: ReadonlyArray<Cell>, margin: number): OfAgents {
+  const { outcomes, anchors, agents } = table
+  const noAnchor =
+    anchors.source === "declared" ? "no anchor is an evolver" : "no evolver ran with every agent; name anchors"
+  const lines = agents.map((agent) => {
+    const row = anchors.evolvers.map((evolver) => [agent, evolver] as const)
+    return lineOf(table, agent, row, table.evolvers.length === 0 ? "there is no evolver" : noAnchor)
+  })
+  const means = testLines(table, lines)
+  const benefit = lines.map((line, i): Benefit => {
+    const agent = agents[i]!
+    const base = cells.find((cell) => cell.agent === agent && cell.evolver === NONE)?.passRate ?? rate(null, 0)
+    if (!isLine(line)) {
+      return {
+        agent,
+        base,
+        max: null,
+        bestEvolver: null,
+        corrected: null,
+        mean: null,
+        headroomShare: null,
+        reason: line,
+      }
+    }
+    const onPairs = mean(line.entries.map((entry) => pairedBase(table, entry)))
+    const share = headroomShare(means[i]!, onPairs, table.at(agent, NONE))
+    const best = areComparable(line) ? { ...bestOf(table, line), reason: null } : NO_BEST
+    const { reason, ...greatestGain } = best
+    return { agent, base, ...greatestGain, mean: means[i]!, headroomShare: share, reason }
+  })
+
+  const { luckIn } = outcomes.pool(armsOf(lines), "differences")
+  const inBenefit = differences(lines.filter(isLine), (a, b) => {
+    const [first, second] = [sharedGain(table, a, b), sharedGain(table, b, a)]
+    return first && second && outcomes.fit(outcomes.difference(first, second, 2), luckIn(a.arm, b.arm))
+  })
+  return {
+    benefit,
+    benefitComparisons: comparisons(inBenefit, margin, 1, table.siblings),
+    agentComparisons: byBase(table, margin),
+  }
+}
+
+/** An agent's mean gain, on the slots where `other` has a gain from the same evolver. */
+function sharedGain({ outcomes }: Table, own: Line, other: Line): Quantity | null {
+  if (areAlike([...own.cells, ...own.baselines, ...other.cells, ...other.baselines])) return own.gain
+  const gains = own.cells.map(
+    (cell, i) => outcomes.contrast(cell, own.baselines[i]!, [other.cells[i]!, other.baselines[i]!])?.quantity,
+  )
+  return gains.every(isPresent) ? outcomes.average(gains) : null
+}
+
+/** The greatest gain is picked only among cells that each scored this share of all their tasks. */
+const LEAST_COVER = 0.75
+const NO_BEST = {
+  max: null,
+  bestEvolver: null,
+  corrected: null,
+  reason: "its evolved cells scored different tasks, so no gain is picked as the greatest",
+} as const
+
+function areComparable({ cells }: Line): boolean {
+  if (areAlike(cells)) return true
+  const tasks = cells.map(tasksOf)
+  const all = new Set(tasks.flatMap((own) => [...own]))
+  return tasks.every((own) => own.size >= LEAST_COVER * all.size)
+}
+
+function byBase({ outcomes, entries }: Table, margin: number): Matrix["agentComparisons"] {
+  const baselines = entries.flatMap(({ arm, rate: base }) =>
+    arm.evolved || base === null
+      ? []
+      : [{ name: arm.name.agent, value: base.fit.value, cells: [arm], baselines: [], quantity: base.quantity }],
+  )
+  const rates = baselines.map((baseline) => baseline.quantity)
+  const { luckIn } = outcomes.pool(rates, "differences")
+  const pairs = differences(baselines, (a, b) => {
+    const contrast = outcomes.contrast(a.cells[0]!, b.cells[0]!)
+    return contrast && outcomes.fit(contrast.quantity, luckIn(a.quantity, b.quantity))
+  })
+  return comparisons(pairs, margin, 1)
+}
+
+function bestOf(table: Table, line: Line): Pick<Benefit, "max" | "bestEvolver" | "corrected"> {
+  const gains = line.entries.map((entry) => estimate(entry.gain!.fit, ALPHA / line.entries.length))
+  const best = greatest(gains.keys(), (i) => gains[i]!.value)!
+  const bestEvolver = line.entries[best]!.arm.name.evolver
+  const { value, low, high } = gains[best]!
+  const [lows, highs] = [gains.map((gain) => gain.low), gains.map((gain) => gain.high)]
+  if (!lows.every(isPresent) || !highs.every(isPresent)) {
+    return { max: { value, low: null, high: null }, bestEvolver, corrected: null }
+  }
+  const shrunk = line.value + realShare(table, line) * (value - line.value)
+  const corrected: Estimate = { value: shrunk, low: Math.min(low!, shrunk), high }
+  return { max: { value, low: Math.max(...lows), high: Math.max(...highs) }, bestEvolver, corrected }
+}
+
+/** The share of the scatter of an agent's gains that is not noise. Only that much of the best one's lead will last. */
+function realShare({ outcomes }: Table, line: Line): number {
+  const leads = line.entries.map((entry) => outcomes.difference(entry.gain!.quantity, line.gain, 1))
+  const scatter = sum(leads.map((lead) => lead.value ** 2))
+  const noise = Math.max(0, sum(leads.map((lead) => outcomes.noise(lead) ?? 0)))
+  return scatter > noise ? 1 - noise / scatter : 0
+}

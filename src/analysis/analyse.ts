@@ -1,0 +1,204 @@
+/** From results to every number that a report shows. docs/statistics.md gives the methods. */
+import * as Schema from "effect/Schema"
+import { decodeOptions } from "../domain/options.ts"
+import { NONE, type Results } from "../domain/results.ts"
+import { activityOf } from "./activity.ts"
+import { ofAgents, ofEvolvers } from "./aggregates.ts"
+import { cellsOf } from "./cells.ts"
+import {
+  costsOf,
+  distinctTrials,
+  evolverSpend,
+  hasScore,
+  knownSum,
+  repeatedCourses,
+  totalSpend,
+  UNKNOWN,
+} from "./costs.ts"
+import { curvesOf } from "./curves.ts"
+import { findingsOf } from "./findings.ts"
+import { fixedSiblings } from "./fixed.ts"
+import { pooledProcess } from "./holders.ts"
+import { judgeChecksOf, judgeWarningsOf } from "./judges.ts"
+import { lineagesOf } from "./lineage.ts"
+import { isPresent } from "./numbers.ts"
+import { otherCellsOf } from "./other-cells.ts"
+import { outsideOf } from "./outside.ts"
+import type { Cell, Costs, Matrix, Report } from "./report.ts"
+import { spreadsOf } from "./spreads.ts"
+import { compareStrategies } from "./strategies.ts"
+import { strategyFindings } from "./strategy-findings.ts"
+import { studiesOf, type Study } from "./study.ts"
+import { type Table, tableOf } from "./table.ts"
+import { type Audited, auditedOf, validityOf } from "./validity.ts"
+import { varianceShares } from "./variance.ts"
+import { warningsOf } from "./warnings.ts"
+
+export interface AnalyseOptions {
+  /** The greatest difference that still counts as equivalent, as a fraction. The default is 0.05, or five points. */
+  readonly margin?: number | undefined
+}
+
+const Margin = Schema.Finite.check(
+  Schema.makeFilter((margin) => (margin > 0 && margin < 1) || "Expected a fraction between 0 and 1, such as 0.05"),
+)
+const Options = Schema.Struct({ margin: Schema.optional(Margin) })
+
+/** The same results give the same report, in whatever order their rows come. Throws an `InputError` for bad options. */
+export function analyse(results: Results, options: AnalyseOptions = {}): Report {
+  const { margin = 0.05 } = decodeOptions("analyse", Options, options)
+  const studies = studiesOf(results)
+  const audits = studies.map(auditedOf)
+  const strategies = studies
+    .map((study, i) => compareStrategies(study, audits[i]?.clean ?? null, results.design, margin))
+    .filter(isPresent)
+  const parts = studies.flatMap((study, i) =>
+    study.strategies.map((strategy) => {
+      const table = tableOf(study, strategy, results.design)
+      const replicatesOf = (agent: string, evolver: string): number =>
+        table.at(agent, evolver)?.gain?.fit.replicates ?? 0
+      const matrix = withAudit(matrixOf(results, study, strategy, table, margin), audits[i]!, results, margin)
+      return { table, replicatesOf, matrix, isFirst: strategy === study.strategies[0] }
+    }),
+  )
+  const matrices = parts.map(({ matrix }) => matrix)
+  const byArm = parts.flatMap(({ table, matrix }) =>
+    table.entries.map(({ arm }, i) => [arm, matrix.cells[i]!] as const),
+  )
+  const others = studies.map((study, i) => otherCellsOf(results, study, audits[i]!, fixedSiblings(study, studies)))
+  const otherCells = others.flatMap((own) => own.cells)
+  const cells = [...new Map(byArm).values(), ...otherCells]
+  const unreplicated = parts.flatMap(({ matrix, replicatesOf }) =>
+    matrix.cells.filter((cell) => replicatesOf(cell.agent, cell.evolver) === 1),
+  )
+  const entries = [...parts.map(({ table }) => table), ...others].flatMap((own) => own.entries)
+  const checks = judgeChecksOf(results)
+  const trustJudge = !results.judge?.distrust
+  const baseWords = results.design.harnesses?.length ? "At baseline" : "Without evolution"
+  const { findings, ...outside } = outsideOf(results, studies, otherCells, margin)
+  return {
+    name: results.name,
+    note: results.note,
+    design: results.design,
+    margin,
+    findings: [
+      ...findings,
+      ...strategies.flatMap((each) => strategyFindings(each, margin, labelOf(each, matrices, ["suite", "delivery"]))),
+      ...parts.flatMap(({ matrix, table: { siblings, at }, replicatesOf, isFirst }) => {
+        const label = labelOf(matrix, matrices, ["suite", "strategy", "delivery"])
+        const baseLabel = !isFirst ? null : siblings > 1 ? labelOf(matrix, matrices, ["suite", "delivery"]) : label
+        return findingsOf(matrix, { label, baseLabel, baseWords, trustJudge, replicatesOf, at })
+      }),
+    ],
+    warnings: [
+      ...warningsOf({ results, studies, matrices, cells, entries, unreplicated }),
+      ...judgeWarningsOf(checks.judgeChecks),
+    ],
+    matrices,
+    ...(strategies.length > 0 && { strategies }),
+    ...(otherCells.length > 0 && { otherCells }),
+    ...outside,
+    costs: totalCosts(results, studies, cells),
+    models: results.models,
+    judge: results.judge,
+    ...checks,
+    ...(results.audit && { audit: results.audit }),
+  }
+}
+
+function matrixOf(results: Results, study: Study, strategy: string, table: Table, margin: number): Matrix {
+  const { suite, delivery } = study
+  const cells = cellsOf(table, results)
+  const fromTrials = results.totals.length === 0
+  const arms = table.entries.map(({ arm }) => arm)
+  const tasks = new Set<string>()
+  for (const arm of arms) for (const row of arm.scored.rows) tasks.add(row.task)
+  return {
+    suite,
+    strategy,
+    delivery,
+    threshold: results.design.suites.find(({ name }) => name === suite)?.threshold ?? 1,
+    intervals: fromTrials ? "paired" : cells.some((cell) => cell.passRate.low !== null) ? "unpaired" : "none",
+    tasks: fromTrials ? tasks.size : null,
+    replicates: table.entries.reduce((most, entry) => Math.max(most, entry.rate?.fit.replicates ?? 1), 1),
+    agents: table.agents,
+    evolvers: table.evolvers,
+    anchors: table.anchors,
+    cells,
+    ...ofEvolvers(table, margin),
+    ...ofAgents(table, cells, margin),
+    process: agentProcesses(results, study, table),
+    ...spreadsOf(table),
+    variance: varianceShares(table),
+    curves: curvesOf(table, results.design, margin),
+    ...lineagesOf(arms),
+    ...activityOf(arms),
+  }
+}
+
+function withAudit(matrix: Matrix, audited: Audited | null, { design }: Results, margin: number): Matrix {
+  if (audited === null) return matrix
+  const { cells, clean } = validityOf(audited, matrix.strategy, design)
+  return {
+    ...matrix,
+    cells: matrix.cells.map((cell, i) => ({ ...cell, validity: cells[i]! })),
+    cleanEvolverComparisons: ofEvolvers(clean, margin).evolverComparisons,
+  }
+}
+
+/** With no evolver, an agent's figures are its baseline's, whose seed may hold skills. */
+function agentProcesses(results: Results, study: Study, { agents, evolvers, anchors, at }: Table): Matrix["process"] {
+  return agents.flatMap((agent) => {
+    const arms = (evolvers.length > 0 ? anchors.evolvers : [NONE]).map((evolver) => at(agent, evolver)?.arm)
+    const process = arms.every(isPresent) ? pooledProcess(results, study, arms) : null
+    return process === null ? [] : [{ agent, process }]
+  })
+}
+
+/** Names a place by those of `parts` that set it apart from some matrix. */
+function labelOf<Part extends "suite" | "strategy" | "delivery">(
+  place: Readonly<Record<Part, string>>,
+  all: ReadonlyArray<Matrix>,
+  parts: ReadonlyArray<Part>,
+): string {
+  const apart = parts.filter((part) => all.some((matrix) => matrix[part] !== place[part]))
+  return apart.length === 0 ? "" : `${apart.map((part) => place[part]).join(", ")}: `
+}
+
+function totalCosts(results: Results, studies: ReadonlyArray<Study>, cells: ReadonlyArray<Cell>): Costs {
+  const total = (part: "scored" | "learning" | "evolver"): Costs["scored"] =>
+    totalSpend(cells.map((cell) => cell.costs[part]))
+  if (results.totals.length === 0) {
+    const arms = studies.flatMap((study) => study.arms)
+    const repeated = repeatedCourses(arms.flatMap((arm) => arm.runs))
+    const evolving = arms.map(({ runs, evolved }) =>
+      runs.length === 0
+        ? evolverSpend(runs, evolved)
+        : totalSpend(runs.filter((run) => !repeated.has(run)).map((run) => run.evolution)),
+    )
+    // Suites that share an evolution each list its learning trials. Their ids come from a store, so they are unique.
+    const learned = new Set<string>()
+    const all = [...arms, ...studies.flatMap((study) => study.others)]
+    const trials = distinctTrials(all.map((arm) => arm.rows)).filter(
+      (row) =>
+        repeated.size === 0 ||
+        row.purpose === "scored" ||
+        row.id === null ||
+        !hasScore(row) ||
+        learned.size < learned.add(row.id).size,
+    )
+    const costs = costsOf(trials, totalSpend(evolving))
+    return { ...costs, judging: results.judge?.spend ?? costs.judging }
+  }
+  const scored = total("scored")
+  const trials = knownSum(cells.map((cell) => cell.scored))
+  const usdPerTrial = scored.usd === null || !trials ? null : scored.usd / trials
+  return {
+    scored,
+    learning: total("learning"),
+    evolver: total("evolver"),
+    gradingUsd: null,
+    judging: UNKNOWN,
+    usdPerTrial,
+  }
+}

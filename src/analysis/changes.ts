@@ -1,0 +1,186 @@
+/** Means of paired differences between any cells of a study, with their luck, their correction and their verdicts. */
+import { cellId, type CellName, NONE } from "../domain/results.ts"
+import { heldBy, scopeOf, type Side, ungraded } from "./caveats.ts"
+import type { Change } from "./disentangled.ts"
+import { type Fit, simultaneous } from "./fit.ts"
+import type { Luck } from "./luck.ts"
+import type { Quantity } from "./method.ts"
+import { count, groupBy, isPresent, sum } from "./numbers.ts"
+import type { Tested } from "./report.ts"
+import { type Arm, sourceOf, type Study } from "./study.ts"
+import { isInvalidPass } from "./validity.ts"
+
+/** One cell's pass rate minus another's, on the slots that they and all of `among` scored. */
+export interface Term {
+  readonly first: Arm
+  readonly second: Arm
+  /** With a baseline for each, it is their gains that are compared. */
+  readonly baselines?: readonly [Arm, Arm]
+  readonly among?: ReadonlyArray<Arm>
+}
+
+/** The terms to average. One that is undefined stands for a cell that is lacking, and leaves no figure. */
+export type Terms = ReadonlyArray<Term | undefined>
+
+export interface Measured {
+  readonly terms: ReadonlyArray<Term>
+  readonly fit: Fit
+}
+
+export type Finder = (name: Omit<CellName, "suite">) => Arm | undefined
+
+export function finderOf({ suite, arms, others }: Study): Finder {
+  const all = new Map([...arms, ...others].map((arm) => [cellId(arm.name), arm]))
+  return (name) => all.get(cellId({ ...name, suite }))
+}
+
+export function baselineOf(find: Finder, { agent, delivery }: Pick<CellName, "agent" | "delivery">): Arm | undefined {
+  return find({ agent, delivery, evolver: NONE, strategy: NONE })
+}
+
+export function against(first: Arm | undefined, second: Arm | undefined): Term | undefined {
+  return first && second && { first, second }
+}
+
+export function gainOf(find: Finder, cell: Arm | undefined): Term | undefined {
+  return cell && against(cell, baselineOf(find, cell.name))
+}
+
+/** One cell's gain minus another's. A baseline that they share cancels. */
+export function gainAgainst(find: Finder, first: Arm | undefined, second: Arm | undefined): Term | undefined {
+  const [a, b] = [gainOf(find, first), gainOf(find, second)]
+  if (a === undefined || b === undefined) return undefined
+  return { first: a.first, second: b.first, ...(a.second !== b.second && { baselines: [a.second, b.second] }) }
+}
+
+const armsOf = ({ first, second, baselines, among = [] }: Term): Arm[] => [
+  first,
+  second,
+  ...(baselines ?? []),
+  ...among,
+]
+
+function quantityOf({ outcomes }: Study, terms: Terms): Quantity | null {
+  const parts = terms.map((term) => {
+    if (term === undefined || armsOf(term).some((arm) => arm.hold === "unstarted")) return null
+    const { first, second, baselines } = term
+    const less = (a: Arm, b: Arm): Quantity | undefined => outcomes.contrast(a, b, armsOf(term))?.quantity
+    if (baselines === undefined) return less(first, second)
+    const [a, b] = [less(first, baselines[0]), less(second, baselines[1])]
+    return a && b && outcomes.difference(a, b, 2)
+  })
+  return parts.length > 0 && parts.every(isPresent) ? outcomes.average(parts) : null
+}
+
+/** Whether the mean of `terms` is below 0, so that it reads better the other way round. */
+export function isNegative(study: Study, terms: Terms): boolean {
+  return (quantityOf(study, terms)?.value ?? 0) < 0
+}
+
+/** The mean of some evolved cells' rates, or of differences between cells that run one evolution's harnesses. */
+interface Strand {
+  readonly key: string
+  readonly weight: number
+  readonly quantity: () => Quantity
+}
+
+/**
+ * Splits a mean of terms into strands whose luck is independent: one for each agent that harnesses were evolved for.
+ * What two cells owe to the luck of one harness cancels within a strand. A plain mean of gains stays whole, since
+ * evolutions that met the tasks in one order may be lucky together.
+ */
+function strandsOf({ outcomes }: Study, terms: ReadonlyArray<Term>): Strand[] {
+  const isPlain = terms.every(({ second }) => !second.evolved)
+  const originOf = ({ name }: Arm): string => (isPlain ? "" : JSON.stringify([sourceOf(name), name.delivery]))
+  const pieces = terms.flatMap(({ first, second }) => {
+    const evolved = [first, second].filter((arm) => arm.evolved)
+    return evolved.length === 2 && originOf(first) === originOf(second) ? [evolved] : evolved.map((arm) => [arm])
+  })
+  return [...groupBy(pieces, (arms) => `${arms.length} ${originOf(arms[0]!)}`).values()].map((own) => ({
+    key: [...new Set(own.flat().map((arm) => cellId(arm.name)))].sort().join(),
+    weight: own.length / terms.length,
+    quantity: () =>
+      outcomes.average(own.map(([a, b]) => (b ? outcomes.contrast(a!, b)!.quantity : outcomes.rate(a!)!))),
+  }))
+}
+
+/** The members are alike enough to share one estimate of the luck of evolution. */
+export function measure(study: Study, members: ReadonlyArray<Terms>): Array<Measured | null> {
+  const known = members.map((all) => {
+    const quantity = quantityOf(study, all)
+    const terms = all.filter(isPresent)
+    return quantity && { terms, quantity, strands: strandsOf(study, terms) }
+  })
+  const distinct = new Map(known.flatMap((member) => member?.strands ?? []).map((strand) => [strand.key, strand]))
+  const quantities = new Map([...distinct].map(([key, strand]) => [key, strand.quantity()]))
+  const { luckIn } = study.outcomes.pool([...quantities.values()], "levels")
+  const luckOf = (strands: ReadonlyArray<Strand>): Luck | null => {
+    const lucks = strands.map(({ key }) => luckIn(quantities.get(key)!))
+    if (lucks.length === 0 || !lucks.every(isPresent)) return null
+    const total = (part: "between" | "noise"): number => sum(lucks.map((own, i) => strands[i]!.weight ** 2 * own[part]))
+    return { between: total("between"), noise: total("noise"), df: lucks[0]!.df }
+  }
+  return known.map((own) => own && { terms: own.terms, fit: study.outcomes.fit(own.quantity, luckOf(own.strands)) })
+}
+
+export interface Standard {
+  /** The greatest difference that counts as none. */
+  readonly margin: number
+  /** How many like families share the 5%. */
+  readonly siblings?: number
+  /** Set where the outcome is not a pass, so that ungraded and invalid trials cannot explain it. */
+  readonly ungraded?: boolean
+}
+
+function verdictOf(test: Tested, margin: number): Change["verdict"] {
+  const { low, high } = test.joint ?? test
+  if (low === null || high === null) return "withheld"
+  if (low > 0 || high < 0) return low > 0 ? "positive" : "negative"
+  return low > -margin && high < margin ? "equivalent" : "unclear"
+}
+
+function caveatOf(terms: ReadonlyArray<Term>, test: Tested, arms: ReadonlyArray<Arm>): string {
+  const side = (end: "first" | "second", at: 0 | 1): Side => ({
+    cells: terms.map((term) => term[end]),
+    baselines: terms.flatMap((term) => term.baselines?.[at] ?? []),
+  })
+  const invalid = sum(arms.map((arm) => count(arm.scored.rows, isInvalidPass)))
+  const audit = invalid > 0 && `This is before the audit, which found ${invalid} of these cells' passes invalid.`
+  return [ungraded(side("first", 0), side("second", 1), test.joint ?? test), audit].filter(Boolean).join(" ")
+}
+
+/** One family of tests. */
+export function changesOf(family: ReadonlyArray<Measured | null>, standard: Standard): Array<Change | null> {
+  const tests = simultaneous(
+    family.map((member) => member?.fit ?? null),
+    standard.siblings,
+  )
+  return family.map((member, i): Change | null => {
+    if (member === null) return null
+    const { terms, fit } = member
+    const test = tests[i]!
+    const arms = [...new Set(terms.flatMap(armsOf))]
+    const reason = heldBy(arms)
+    const verdict = reason === null ? verdictOf(test, standard.margin) : "withheld"
+    const scope = standard.ungraded ? null : scopeOf(terms.map(armsOf))
+    const caveat =
+      (verdict === "positive" || verdict === "negative") && !standard.ungraded && caveatOf(terms, test, arms)
+    return {
+      ...test,
+      verdict,
+      once: fit.replicates < 2 && arms.some((arm) => arm.evolved),
+      ...(reason !== null && { reason }),
+      ...(scope !== null && { scope }),
+      ...(caveat && { caveat }),
+    }
+  })
+}
+
+/** Measures and tests one family. */
+export function compare(study: Study, members: ReadonlyArray<Terms>, standard: Standard): Array<Change | null> {
+  return changesOf(measure(study, members), standard)
+}
+
+export function differs(change: Change | null): boolean {
+  return change?.verdict === "positive" || change?.verdict === "negative"
+}

@@ -1,0 +1,97 @@
+/** Turns changes into findings, each no stronger than the interval that it quotes. */
+import type { Change } from "./disentangled.ts"
+import { groupBy } from "./numbers.ts"
+import type { Finding } from "./report.ts"
+import { hundredths, inPoints } from "./words.ts"
+
+/** A finding that lacks its place. */
+export type Claim = Omit<Finding, "suite" | "delivery" | "topic">
+export type About = Pick<Claim, "strategy" | "agents" | "evolvers" | "sources" | "control">
+
+/** With the interval that its verdict rests on. */
+export function quoted(change: Change): string {
+  const figure = change.joint ? `${inPoints(change.joint).slice(0, -1)}, corrected)` : inPoints(change)
+  return figure + (change.scope === undefined ? "" : ` ${change.scope}`)
+}
+
+/** The same difference, taken the other way round. */
+export function flipped(change: Change): Change {
+  const turn = <Own extends Pick<Change, "value" | "low" | "high">>(own: Own): Own => ({
+    ...own,
+    value: -own.value,
+    low: own.high === null ? null : -own.high,
+    high: own.low === null ? null : -own.low,
+  })
+  const { verdict, joint } = change
+  const opposite = verdict === "positive" ? "negative" : verdict === "negative" ? "positive" : verdict
+  return { ...turn(change), verdict: opposite, ...(joint && { joint: turn(joint) }) }
+}
+
+/** Its size, for a sentence that gives the direction in words. */
+export function size(change: Change): string {
+  return quoted(change.value < 0 ? flipped(change) : change)
+}
+
+export function marginOf(margin: number): string {
+  return `${hundredths(margin)} points`
+}
+
+export const distinct = (names: ReadonlyArray<string>): string[] => [...new Set(names)]
+
+/** `text` rests on `changes`, which are alike in whether they bear a verdict. */
+export function claim(kind: Claim["kind"], changes: ReadonlyArray<Change>, about: About, text: string): Claim {
+  const withheld = changes.find(({ verdict }) => verdict === "withheld")
+  if (withheld !== undefined) {
+    const why = withheld.reason ?? "there are no intervals"
+    return { kind, strength: "inconclusive", ...about, text: `${text} This is no verdict, since ${why}.` }
+  }
+  if (changes.every(({ verdict }) => verdict === "unclear")) return { kind, strength: "inconclusive", ...about, text }
+  const [caveat, ...more] = distinct(changes.flatMap((change) => change.caveat ?? []))
+  const rest = more.length > 0 && `Ungraded, spoiled or invalid trials bear on ${more.length} more of these.`
+  const once = changes.some((change) => change.once)
+  const sentences = [text, caveat, rest, once && "This concerns the harnesses of this run."]
+  return {
+    kind,
+    strength: once ? "these-harnesses" : "established",
+    ...about,
+    text: sentences.filter(Boolean).join(" "),
+  }
+}
+
+/** For each verdict that is worth a finding: its kind, and the sentence about the rows that have it. */
+export type Sayings<Row> = Partial<
+  Record<Change["verdict"], readonly [kind: Claim["kind"], say: (rows: ReadonlyArray<Row>) => string]>
+>
+
+/** A finding for each verdict, in the order of `sayings`, with the largest changes first in it. */
+export function byVerdict<Row>(
+  rows: ReadonlyArray<Row>,
+  changeOf: (row: Row) => Change | null,
+  about: (rows: ReadonlyArray<Row>) => About,
+  sayings: Sayings<Row>,
+): Claim[] {
+  return Object.entries(sayings).flatMap(([verdict, [kind, say]]) => {
+    const own = rows
+      .filter((row) => changeOf(row)?.verdict === verdict)
+      .toSorted((a, b) => Math.abs(changeOf(b)!.value) - Math.abs(changeOf(a)!.value))
+    const isProven = verdict !== "unclear" && verdict !== "withheld"
+    return [...groupBy(own, (row) => isProven && changeOf(row)!.once).values()].map((alike) =>
+      claim(
+        kind,
+        alike.map((row) => changeOf(row)!),
+        about(alike),
+        say(alike),
+      ),
+    )
+  })
+}
+
+/** What rows of several strategies or harnesses are about together. An empty strategy stands for several. */
+export function aboutAll(rows: ReadonlyArray<Pick<About, "strategy" | "agents" | "evolvers">>): About {
+  const strategies = distinct(rows.map((row) => row.strategy))
+  return {
+    strategy: strategies.length === 1 ? strategies[0]! : "",
+    agents: distinct(rows.flatMap((row) => row.agents)),
+    evolvers: distinct(rows.flatMap((row) => row.evolvers)),
+  }
+}

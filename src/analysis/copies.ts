@@ -1,0 +1,98 @@
+/** Finds replicates that only repeat another, which must not pass for evidence that evolution is steady. */
+import type { TrialRow } from "../domain/results.ts"
+import { groupBy, inOrder, mean } from "./numbers.ts"
+
+export type Outcome = Pick<TrialRow, "task" | "replicate" | "score" | "harness" | "id">
+
+/**
+ * Maps each copy to its original. A replicate is a copy if, in every cell that has it, it has the same tasks, harnesses
+ * and scores as one other. With `trustIds`, as for trials that a store saw run, the trials' ids must match too.
+ */
+export function findCopies(cells: ReadonlyArray<ReadonlyArray<Outcome>>, trustIds: boolean): Map<number, number> {
+  const split = cells.map((rows) => groupBy(rows, (row) => row.replicate))
+  if (split.every((cell) => cell.size < 2)) return new Map()
+
+  /** For each replicate, a mark for each of its cells. Equal marks mean the same cell with the same outcomes. */
+  const marks = new Map<number, Set<number>>()
+  const known = new Map<string, number>()
+  split.forEach((cell, index) => {
+    // Only replicates with the same mean score need their trials compared.
+    const byMean = groupBy(cell, ([, rows]) => levelOf(rows))
+    for (const [level, alike] of byMean) {
+      for (const [replicate, rows] of alike) {
+        const content = `${index} ${level} ${alike.length > 1 ? contentOf(rows, trustIds) : ""}`
+        if (!known.has(content)) known.set(content, known.size)
+        marks.set(replicate, (marks.get(replicate) ?? new Set<number>()).add(known.get(content)!))
+      }
+    }
+  })
+
+  const originals = new Map<number, number>()
+  const holders = new Map<number, number[]>()
+  for (const [replicate, own] of [...marks].sort(([a, x], [b, y]) => y.size - x.size || a - b)) {
+    const list = [...own]
+    const original = holders.get(list[0]!)?.find((other) => list.every((mark) => marks.get(other)!.has(mark)))
+    if (original !== undefined) originals.set(replicate, original)
+    else for (const mark of list) holders.set(mark, [...(holders.get(mark) ?? []), replicate])
+  }
+  return originals
+}
+
+const DIGEST = /^[0-9a-f]{32}$/
+
+/** Whether a store gave the trial and its harness their ids, as in a report's own trials.csv. */
+export function isFromStore({ id, harness }: Outcome): boolean {
+  return DIGEST.test(id ?? "") && DIGEST.test(harness ?? "")
+}
+
+/**
+ * Adds to `originals` the replicates that are one evolution in any one of the `evolved` cells: they repeat its outcomes
+ * or, unless a store saw them evolve apart, ran the same harnesses other than the `seeds`.
+ */
+export function withOneEvolution(
+  originals: ReadonlyMap<number, number>,
+  evolved: ReadonlyArray<ReadonlyArray<Outcome>>,
+  seeds: ReadonlySet<string>,
+  trustIds: boolean,
+): Map<number, number> {
+  const links = new Map(originals)
+  const rootOf = (replicate: number): number => (links.has(replicate) ? rootOf(links.get(replicate)!) : replicate)
+  const join = (group: ReadonlyArray<ReadonlyArray<Outcome>>): void => {
+    const [first, ...rest] = [...new Set(group.map((rows) => rootOf(rows[0]!.replicate)))].sort((a, b) => a - b)
+    for (const root of rest) links.set(root, first!)
+  }
+  const harnessesOf = (rows: ReadonlyArray<Outcome>): string =>
+    inOrder(rows.flatMap(({ harness }) => (harness === null || seeds.has(harness) ? [] : [harness]))).join("\0")
+  for (const cell of evolved) {
+    const replicates = [...groupBy(cell, (row) => row.replicate).values()]
+    if (replicates.length < 2) continue
+    if (!trustIds) for (const [harnesses, same] of groupBy(replicates, harnessesOf)) if (harnesses !== "") join(same)
+    for (const level of groupBy(replicates, levelOf).values()) {
+      if (level.length < 2) continue
+      const telling = level.filter((rows) => trustIds || isTelling(rows))
+      for (const same of groupBy(telling, (rows) => contentOf(rows, trustIds)).values()) join(same)
+    }
+  }
+  return new Map([...links.keys()].map((copy) => [copy, rootOf(copy)]))
+}
+
+/** Outcomes that could fall in fewer ways than this, such as all passes, may well repeat by chance. */
+const FEWEST_WAYS = 2000
+
+function isTelling(rows: ReadonlyArray<Outcome>): boolean {
+  const sizes = [...groupBy(rows, (row) => row.score).values()].map((same) => new Set(same.map((row) => row.task)).size)
+  const tasks = new Set(rows.map((row) => row.task)).size
+  const unusual = Math.min(tasks / 2, tasks - sizes.reduce((most, size) => Math.max(most, size), 0))
+  let ways = 1
+  for (let k = 0; k < unusual && ways < FEWEST_WAYS; k++) ways *= (tasks - k) / (k + 1)
+  return ways >= FEWEST_WAYS
+}
+
+function levelOf(rows: ReadonlyArray<Outcome>): string {
+  return mean(rows.map((row) => row.score ?? 0)).toFixed(9)
+}
+
+function contentOf(rows: ReadonlyArray<Outcome>, withIds: boolean): string {
+  const lines = rows.map((row) => `${row.task}\0${row.score}\0${row.harness}\0${withIds ? row.id : ""}`)
+  return [...new Set(lines)].sort().join("\n")
+}

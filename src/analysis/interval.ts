@@ -1,0 +1,109 @@
+/**
+ * Intervals and tests from trials. With one trial for each task they are Wilson's for a rate and Tango's for a gain.
+ * Otherwise the same score test runs on an effective number of trials, with the luck of evolution added.
+ */
+import { critical, tTail } from "./distributions.ts"
+import { ALPHA, fewEventsBound, type Fit } from "./fit.ts"
+import type { Luck } from "./luck.ts"
+import { boundary, clamp } from "./numbers.ts"
+import { scatterOf, type Statistic, taskVariance } from "./statistic.ts"
+
+/** What an interval needs to know of a statistic. */
+export interface Summary extends Pick<Statistic, "value" | "reach" | "square" | "tasks" | "replicates"> {
+  readonly taskVariance: number
+  /** What its own replicates show. */
+  readonly own: Luck | null
+}
+
+/**
+ * Trials of one task count as one until the data show that they differ. This is the weight of that presumption, as a
+ * sum of squares: half that of one task with an even chance.
+ */
+const PRESUMED = 0.125
+
+/** `pooled` is the family's luck. Leave it out where none is expected: the statistic's own replicates still count. */
+export function fitOf(statistic: Statistic, pooled: Luck | null = null): Fit {
+  const { value, reach, square, tasks, replicates } = statistic
+  const own = ownLuck(statistic)
+  return fitSummary({ value, reach, square, tasks, replicates, taskVariance: taskVariance(statistic), own }, pooled)
+}
+
+function ownLuck(statistic: Statistic): Luck | null {
+  const { between, noise, share, deviations } = scatterOf(statistic)
+  return deviations.size < 2 ? null : { between: between * share, noise: noise * share, df: deviations.size - 1 }
+}
+
+/** An unbiased estimate of a statistic's variance, for taking noise out of a sum of squares. It may be negative. */
+export function noiseOf(statistic: Statistic): number {
+  const own = ownLuck(statistic)
+  const correction = statistic.tasks / Math.max(1, statistic.tasks - 1)
+  return taskVariance(statistic) * correction + (own === null ? 0 : own.between - own.noise)
+}
+
+export function fitSummary(summary: Summary, pooled: Luck | null): Fit {
+  const { value, tasks, replicates } = summary
+  const isRate = summary.reach === 0
+  const scale = Math.max(summary.reach, Math.ceil(Math.abs(value) - 1e-9), 1)
+  const m = clamp(value / scale, -1, 1)
+
+  // The variance of one trial, as if every value were 0, 1 or -1. Its ratio to the observed variance gives `n`.
+  const observed = summary.taskVariance / scale ** 2
+  const least = Math.abs(m) * (1 - Math.abs(m))
+  const unit = isRate ? least : clamp(Math.max(summary.square / scale ** 2 - m * m, tasks * observed), least, 1 - m * m)
+  const presumed = (tasks * (tasks * unit + PRESUMED)) / (tasks ** 2 * observed + PRESUMED)
+  const n = tasks < 1.5 - 1e-9 ? 1 : unit > 1e-12 && observed > 1e-24 ? Math.min(presumed, unit / observed) : presumed
+  const sampling = (at: number): number =>
+    ((isRate ? at * (1 - at) : pairVariance(m, unit + m * m, at / scale)) * scale * scale) / n
+
+  const settled = (Math.max(unit, 1 / (n + 4)) * scale ** 2) / n
+  const taskDf = n > tasks * (1 + 1e-9) ? Math.max(1, tasks - 1) / (1 - tasks / n) : Infinity
+  const { extra, df, t } = withLuck(settled, taskDf, summary.own, pooled)
+  const distance = (at: number): number => Math.abs(value - at) / Math.sqrt(Math.max(sampling(at) + extra, 1e-300))
+
+  const bounds = (alpha: number): readonly [number, number] => {
+    const limit = alpha === ALPHA ? t : critical(alpha, df)
+    const holds = (at: number): boolean => distance(at) <= limit
+    const floor = isRate ? 0 : -scale
+    return [
+      Math.min(boundary(value, floor, holds), floor + scale * fewEventsBound((value - floor) / scale, n, alpha), value),
+      Math.max(boundary(value, scale, holds), scale - scale * fewEventsBound(1 - m, n, alpha), value),
+    ]
+  }
+  const p = (at: number): number => 2 * tTail(distance(at), df)
+  return { value, replicates, uncertainty: { variance: settled + extra, df, bounds, distance, p } }
+}
+
+/** Tango's variance of one pair if the true gain were `at`, given the observed gain and share that disagree. */
+function pairVariance(gain: number, discordance: number, at: number): number {
+  const losses = Math.max(0, (discordance - gain) / 2)
+  const b = (2 - gain) * at - discordance
+  const likeliestLosses = (Math.sqrt(Math.max(0, b * b + 8 * losses * at * (1 - at))) - b) / 4
+  return Math.max(0, 2 * likeliestLosses + at * (1 - at))
+}
+
+interface Allowance {
+  /** The variance that luck adds. */
+  readonly extra: number
+  readonly df: number
+  readonly t: number
+}
+
+/**
+ * The wider of two allowances for luck.
+ *
+ * The family's carries the guarantee. Satterthwaite's degrees of freedom would be too many whenever a few replicates
+ * happen to agree, so here each variance weighs in by its share, and not by the square of its share.
+ * The statistic's own, with Satterthwaite's, guards against its being more erratic than its family.
+ */
+function withLuck(sampling: number, taskDf: number, own: Luck | null, pooled: Luck | null): Allowance {
+  const allowance = (luck: Luck | null, doubt: (luck: Luck, extra: number) => number): Allowance => {
+    const extra = luck === null ? 0 : Math.max(0, luck.between - luck.noise)
+    const inverse = (sampling / (sampling + extra)) ** 2 / taskDf + (luck === null ? 0 : doubt(luck, extra) / luck.df)
+    const df = Math.max(1 / inverse, Math.min(taskDf, luck?.df ?? Infinity))
+    return { extra, df, t: critical(ALPHA, df) }
+  }
+  const guard = allowance(own, (_, extra) => (extra / (sampling + extra)) ** 2)
+  if (pooled === null) return guard
+  const family = allowance(pooled, (luck, extra) => luck.between / (sampling + extra))
+  return family.t ** 2 * (sampling + family.extra) >= guard.t ** 2 * (sampling + guard.extra) ? family : guard
+}

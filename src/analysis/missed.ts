@@ -1,0 +1,147 @@
+/**
+ * Why an agent still fails with a harness. What injecting the harness wins back was never loaded. The trials that fail
+ * even then are loaded and ignored, or followed but no use, as the judge reads them. Nothing is extrapolated.
+ */
+import { INJECTED, isTransfer, NONE, type Results, type TrialRow } from "../domain/results.ts"
+import { heldBy } from "./caveats.ts"
+import { changesOf, type Finder, measure, type Standard, type Term } from "./changes.ts"
+import type { Missed } from "./disentangled.ts"
+import { ALPHA, estimate, type Fit, productOf } from "./fit.ts"
+import { holdersOf, pooledProcess } from "./holders.ts"
+import { fitOf } from "./interval.ts"
+import { luckAlone } from "./luck.ts"
+import type { Quantity } from "./method.ts"
+import { count, isPresent, ROUNDING, sum } from "./numbers.ts"
+import type { Estimate } from "./report.ts"
+import { type Measure, sampleOf, slotted } from "./sample.ts"
+import { servingDoubt } from "./serving.ts"
+import { meanOf } from "./statistic.ts"
+import type { Study } from "./study.ts"
+import { counted } from "./words.ts"
+
+/** The parts then come to more than the whole, and some of the injected failures are the control's own doing. */
+const harmed = (agent: string): string =>
+  `${agent} does worse with the harness injected, so those trials do not stand for ones that load it`
+
+/** An estimate at any level. */
+type Bounded = (alpha: number) => Estimate
+
+function complement({ value, low, high }: Estimate): Estimate {
+  return { value: 1 - value, low: high === null ? null : 1 - high, high: low === null ? null : 1 - low }
+}
+
+export function missedOf(results: Results, study: Study, find: Finder, standard: Standard): Missed[] {
+  const { outcomes } = study
+  const isInjected = study.delivery === "inject"
+  const own = [...study.others, ...study.arms].filter(
+    ({ name }) => name.evolver !== NONE && name.control === undefined && !isTransfer(name),
+  )
+  const injectedOf = new Map(own.map((arm) => [arm, isInjected ? arm : find({ ...arm.name, control: INJECTED })]))
+  const holders = holdersOf(own.filter((arm) => injectedOf.get(arm))).flatMap(({ holder, arms }) => {
+    const terms = arms.map((arm): Term => ({ first: injectedOf.get(arm)!, second: arm }))
+    const rates = terms.map(({ first, second }) => outcomes.sharedRates([first, second]))
+    if (!rates.every(isPresent)) return []
+    const [injected, delivered] = [0, 1].map((side) => outcomes.average(rates.map((pair) => pair[side]!)))
+    return [{ holder, arms, terms, injected: injected!, delivered: delivered!, evolved: arms[0]!.evolved }]
+  })
+  const fits = (part: "injected" | "delivered"): Fit[] => {
+    const lucky: Quantity[] = holders.filter(({ evolved }) => evolved).map((each) => each[part])
+    const { luckIn } = outcomes.pool(lucky, "levels")
+    return holders.map((each) => outcomes.fit(each[part], each.evolved ? luckIn(each[part]) : null))
+  }
+  const [injected, delivered] = [fits("injected"), fits("delivered")]
+  const wonBack = measure(
+    study,
+    holders.map(({ terms }) => (isInjected ? [] : terms)),
+  )
+  const changes = changesOf(wonBack, standard)
+
+  const all = holders.map(({ holder, arms, terms, evolved }, i): Missed => {
+    const failures = terms.flatMap(failuresOf)
+    const inContext: Bounded = (alpha) => complement(estimate(injected[i]!, alpha))
+    const isRead = terms.some(({ first }) => first.scored.rows.some((row) => row.adherence?.state === "judged"))
+    const share = results.judge && isRead ? ignoredShare(study, failures, results.judge.threshold, evolved) : null
+    const judged = share && {
+      ignored: (alpha: number) => productOf(inContext(alpha), share(alpha)),
+      "no-use": (alpha: number) => productOf(inContext(alpha), complement(share(alpha))),
+    }
+    const loading = wonBack[i]?.fit
+    const parts = {
+      ...(loading && { "never-loaded": (alpha: number) => estimate(loading, alpha) }),
+      ...(judged && !results.judge?.distrust ? judged : { "in-context": inContext }),
+    }
+    const isHarmed = (changes[i]?.high ?? 0) < 0
+    const reason =
+      heldBy(terms.flatMap(({ first, second }) => [first, second])) ?? (isHarmed ? harmed(holder.agent) : null)
+    const process = pooledProcess(results, study, arms)
+    const lost = sum(terms.map(({ first }) => first.overflows + first.unanswered + first.spoiled))
+    const caveat = [
+      changes[i]?.caveat,
+      process && servingDoubt(holder.agent, process),
+      lost > 0 &&
+        `The injected failures of ${holder.agent} include ${counted(lost, "trial")} with a full context, no answer or a serving fault.`,
+    ]
+      .filter(Boolean)
+      .join(" ")
+    return {
+      ...holder,
+      total: complement(estimate(delivered[i]!)),
+      neverLoaded: changes[i]!,
+      inContext: inContext(ALPHA),
+      ignored: judged?.ignored(ALPHA) ?? null,
+      noUse: judged?.["no-use"](ALPHA) ?? null,
+      failures: results.totals.length > 0 ? null : failures.length,
+      judged: count(failures, (row) => row.adherence?.state === "judged"),
+      loadRate: process?.skillLoadRate ?? null,
+      cause: reason === null ? largest(parts, ALPHA / (holders.length * (standard.siblings ?? 1))) : null,
+      once: evolved && injected[i]!.replicates < 2,
+      ...(reason !== null && { reason }),
+      ...(caveat !== "" && { caveat }),
+    }
+  })
+  // Under `inject` with no verdicts there is only one part.
+  return all.filter(({ neverLoaded, ignored }) => neverLoaded !== null || ignored !== null)
+}
+
+/** The injected trials that failed, in the slots where the harness as delivered has a score too. */
+function failuresOf({ first, second }: Term): TrialRow[] {
+  const shared = new Set(second.passes.slots)
+  return first.scored.rows.filter((row, i) => !row.passed && shared.has(first.scored.slots[i]!))
+}
+
+const hasSkill = ({ skills }: TrialRow): boolean => skills === null || skills.injected + skills.loaded.length > 0
+
+/**
+ * The share of `failures` that did not follow their skills. Those that the judge has read stand for the rest. A trial
+ * with nothing to follow ignored nothing. Null if there are failures to read, and the judge has read none.
+ */
+function ignoredShare(
+  study: Study,
+  failures: ReadonlyArray<TrialRow>,
+  threshold: number,
+  evolved: boolean,
+): Bounded | null {
+  const trials = slotted(study.grid, failures)
+  const shareOf = (take: Measure<TrialRow>): Bounded | null => {
+    const statistic = meanOf(sampleOf(trials, take), 0)
+    const fit = statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null)
+    return fit && ((alpha) => estimate(fit, alpha))
+  }
+  const withSkill = shareOf((row) => Number(hasSkill(row)))
+  if (withSkill === null) return () => ({ value: 0, low: 0, high: 1 })
+  if (!failures.some(hasSkill)) return withSkill
+  const ignoring = shareOf(({ adherence }) => {
+    if (adherence?.state !== "judged") return adherence?.state === "no-rubric" ? 0 : null
+    const applicable = adherence.followed + adherence.violated + adherence.unobserved
+    return Number(applicable > 0 && adherence.followed / applicable < threshold - ROUNDING)
+  })
+  if (ignoring === null || failures.every(hasSkill)) return ignoring
+  return (alpha) => productOf(withSkill(alpha), ignoring(alpha))
+}
+
+/** The part whose interval lies above every other's. That errs on the safe side, however the parts are correlated. */
+function largest(parts: Partial<Record<NonNullable<Missed["cause"]>, Bounded>>, alpha: number): Missed["cause"] {
+  const all = Object.entries(parts).map(([cause, at]) => ({ cause: cause as Missed["cause"], ...at(alpha) }))
+  const leads = (own: Estimate): boolean => all.every((other) => other === own || (own.low ?? 0) > (other.high ?? 1))
+  return all.length < 2 ? null : (all.find(leads)?.cause ?? null)
+}

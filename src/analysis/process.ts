@@ -1,0 +1,165 @@
+/** Loading, following and drift. */
+import type { Phase } from "../domain/judgement.ts"
+import type { Adherence, TrialRow } from "../domain/results.ts"
+import { correctedRate } from "./correction.ts"
+import { productOf, rate } from "./fit.ts"
+import { fitOf } from "./interval.ts"
+import { luckAlone } from "./luck.ts"
+import { sum } from "./numbers.ts"
+import type { Funnel, Process, Rate } from "./report.ts"
+import { type Measure, type Sample, samplesOf, type Slotted } from "./sample.ts"
+import { servingOf } from "./serving.ts"
+import { meanOf } from "./statistic.ts"
+
+const NO_RATE: Rate = { value: null, low: null, high: null, n: 0 }
+
+const offered = (row: TrialRow): boolean => (row.skills?.offered ?? 0) > 0
+const injected = (row: TrialRow): boolean => (row.skills?.injected ?? 0) > 0
+const loaded = (row: TrialRow): boolean => (row.skills?.loaded.length ?? 0) > 0
+const inContext = (row: TrialRow): boolean => loaded(row) || injected(row)
+const withinReach = (row: TrialRow): boolean => offered(row) || inContext(row)
+const verdict = (row: TrialRow): Adherence | null => (row.adherence?.state === "judged" ? row.adherence : null)
+
+function share(row: TrialRow, form: "required" | "observed"): number | null {
+  const judged = verdict(row)
+  if (judged === null) return null
+  const applicable = judged.followed + judged.violated + (form === "required" ? judged.unobserved : 0)
+  return applicable === 0 ? null : judged.followed / applicable
+}
+
+function drift(row: TrialRow): number | null {
+  const phases = verdict(row)?.phases
+  return phases === undefined || phases.final === null || phases.loaded === null ? null : phases.final - phases.loaded
+}
+
+type Test = (row: TrialRow) => boolean
+
+const among =
+  (group: Test, holds: Test): Measure<TrialRow> =>
+  (row) =>
+    group(row) ? Number(holds(row)) : null
+const phase =
+  (name: Phase): Measure<TrialRow> =>
+  (row) =>
+    verdict(row)?.phases[name] ?? null
+
+type Counts = Pick<
+  Process,
+  | "trials"
+  | "offered"
+  | "injected"
+  | "loaded"
+  | "attempted"
+  | "malformed"
+  | "notFound"
+  | "judged"
+  | "unjudged"
+  | "noRubric"
+  | "notSampled"
+>
+
+const STATES = { judged: "judged", unjudged: "unjudged", "no-rubric": "noRubric", "not-sampled": "notSampled" } as const
+
+function countsOf(rows: ReadonlyArray<TrialRow>): Counts {
+  const counts = {
+    trials: 0,
+    offered: 0,
+    injected: 0,
+    loaded: 0,
+    attempted: 0,
+    malformed: 0,
+    notFound: 0,
+    judged: 0,
+    unjudged: 0,
+    noRubric: 0,
+    notSampled: 0,
+  }
+  for (const row of rows) {
+    if (row.skills === null) continue
+    counts.trials++
+    counts.offered += Number(offered(row))
+    counts.injected += Number(injected(row))
+    counts.loaded += Number(loaded(row))
+    counts.attempted += row.skills.attempted
+    counts.malformed += row.skills.malformed
+    counts.notFound += row.skills.notFound
+    if (row.adherence !== null) counts[STATES[row.adherence.state]]++
+  }
+  return counts
+}
+
+/**
+ * `trials` are scored trials that ran to their end, all of one delivery. `threshold` is the judge's, if there is one.
+ * Null if nothing is known of their skills.
+ */
+export function processOf(trials: Slotted<TrialRow>, evolved: boolean, threshold: number | null): Process | null {
+  const counts = countsOf(trials.rows)
+  if (counts.trials === 0) return null
+
+  const follows: Measure<TrialRow> = (row) => {
+    const followed = share(row, "required")
+    return followed === null || threshold === null ? null : Number(followed >= threshold - 1e-12)
+  }
+  const samples = samplesOf(trials, {
+    loads: among((row) => offered(row) || loaded(row), loaded),
+    loadsOfAll: among((row) => row.skills !== null, loaded),
+    reaches: among(withinReach, inContext),
+    passes: (row) => (inContext(row) && row.passed !== null ? Number(row.passed) : null),
+    required: (row) => share(row, "required"),
+    observed: (row) => share(row, "observed"),
+    follows,
+    followsAndPasses: (row) => (row.passed === null ? null : follows(row) && Number(row.passed)),
+    loaded: phase("loaded"),
+    firstAction: phase("firstAction"),
+    midpoint: phase("midpoint"),
+    preFinal: phase("preFinal"),
+    final: phase("final"),
+    drift,
+  })
+  const over = (sample: Sample, reach = 0): Rate => {
+    const statistic = meanOf(sample, reach)
+    return statistic === null
+      ? NO_RATE
+      : rate(fitOf(statistic, evolved ? luckAlone(statistic) : null), sum(sample.rows))
+  }
+
+  const canLoad = trials.rows[0]!.delivery !== "inject" && (evolved || counts.offered + counts.loaded > 0)
+  const followingTrials = over(samples.follows)
+  const followingCorrected = correctedRate(trials, evolved)
+  return {
+    ...counts,
+    serving: servingOf(trials.rows),
+    skillLoadRate: canLoad ? over(samples.loads) : NO_RATE,
+    skillLoadRateAll: canLoad ? over(samples.loadsOfAll) : NO_RATE,
+    passWhenLoaded: over(samples.passes),
+    followingRate: over(samples.required),
+    ...(followingCorrected && { followingCorrected }),
+    followingRateObserved: over(samples.observed),
+    followingTrials,
+    phases: {
+      loaded: over(samples.loaded),
+      firstAction: over(samples.firstAction),
+      midpoint: over(samples.midpoint),
+      preFinal: over(samples.preFinal),
+      final: over(samples.final),
+    },
+    drift: over(samples.drift, 1),
+    funnel: funnelOf(over(samples.reaches), followingTrials, over(samples.followsAndPasses)),
+  }
+}
+
+function funnelOf(reached: Rate, followed: Rate, passed: Rate): Funnel {
+  return {
+    trials: reached.n ?? 0,
+    loaded: reached,
+    followed: product(reached, followed),
+    passed: product(reached, passed),
+  }
+}
+
+/** The share that passes two stages. */
+function product(first: Rate, second: Rate): Rate {
+  if (first.value === null || first.value === 0) return first
+  if (second.value === null) return { ...NO_RATE, n: first.n }
+  return { ...productOf({ ...first, value: first.value }, { ...second, value: second.value }), n: first.n }
+}

@@ -1,0 +1,157 @@
+/** Puts trials on the grid of (replicate, task) slots, which is what every interval counts in. */
+import { inOrder, orderFreeSum } from "./numbers.ts"
+
+export interface Placed {
+  readonly task: string
+  readonly replicate: number
+}
+
+/** A slot is `task * replicates + replicate`, both counted from 0. */
+export interface Grid {
+  readonly replicates: number
+  slotOf(row: Placed): number
+}
+
+/** `originals` maps each copied replicate to the one that it repeats, whose slots it then shares. */
+export function gridOf(rows: ReadonlyArray<Placed>, originals: ReadonlyMap<number, number> = new Map()): Grid {
+  const tasks = new Map(inOrder(rows.map((row) => row.task)).map((task, i) => [task, i]))
+  const numbers = [...new Set(rows.map((row) => row.replicate))].filter((number) => !originals.has(number))
+  const columns = new Map(numbers.sort((a, b) => a - b).map((number, i) => [number, i]))
+  for (const [copy, original] of originals) columns.set(copy, columns.get(original)!)
+  const replicates = numbers.length
+  return { replicates, slotOf: (row) => tasks.get(row.task)! * replicates + columns.get(row.replicate)! }
+}
+
+/** Rows in the order of their slots, which makes every later sum independent of the order that they came in. */
+export interface Slotted<Row> {
+  readonly grid: Grid
+  readonly rows: ReadonlyArray<Row>
+  readonly slots: ReadonlyArray<number>
+  readonly replicates: ReadonlyArray<number>
+}
+
+export function slotted<Row extends Placed>(grid: Grid, rows: ReadonlyArray<Row>): Slotted<Row> {
+  const slots = rows.map((row) => grid.slotOf(row))
+  const replicates = rows.map((row) => row.replicate)
+  const order = rows.map((_, i) => i).sort((a, b) => slots[a]! - slots[b]! || replicates[a]! - replicates[b]!)
+  return {
+    grid,
+    rows: order.map((i) => rows[i]!),
+    slots: order.map((i) => slots[i]!),
+    replicates: order.map((i) => replicates[i]!),
+  }
+}
+
+/** One entry for each slot that has a value. Several rows in a slot are averaged, so repeating them adds nothing. */
+export interface Sample {
+  readonly grid: Grid
+  readonly slots: ReadonlyArray<number>
+  readonly values: ReadonlyArray<number>
+  readonly rows: ReadonlyArray<number>
+  /** How many replicates share the slot: 1, unless some are copies. */
+  readonly copies: ReadonlyArray<number>
+}
+
+/** Null for a row that is to be left out. */
+export type Measure<Row> = (row: Row) => number | null
+
+export function sampleOf<Row>(from: Slotted<Row>, measure: Measure<Row>): Sample {
+  return samplesOf(from, { only: measure }).only
+}
+
+/** Takes all `measures` in one pass, since reaching a row in memory costs more than measuring it. */
+export function samplesOf<Row, Name extends string>(
+  from: Slotted<Row>,
+  measures: Readonly<Record<Name, Measure<Row>>>,
+): Record<Name, Sample> {
+  const takes = Object.values<Measure<Row>>(measures)
+  const columns = takes.map(() => new Float64Array(from.rows.length))
+  from.rows.forEach((row, i) => {
+    for (let k = 0; k < takes.length; k++) columns[k]![i] = takes[k]!(row) ?? NaN
+  })
+  return Object.fromEntries(Object.keys(measures).map((name, k) => [name, collapse(from, columns[k]!)])) as Record<
+    Name,
+    Sample
+  >
+}
+
+function collapse(from: Slotted<unknown>, column: Float64Array): Sample {
+  const slots: number[] = []
+  const values: number[] = []
+  const rows: number[] = []
+  const copies: number[] = []
+  const inSlot: number[] = []
+  let [size, replicates, last] = [0, 0, 0]
+  for (let i = 0; i < column.length; i++) {
+    if (!Number.isNaN(column[i])) {
+      if (size === 0 || from.replicates[i] !== last) replicates++
+      last = from.replicates[i]!
+      inSlot[size++] = column[i]!
+    }
+    if (size === 0 || (i + 1 < column.length && from.slots[i + 1] === from.slots[i])) continue
+    slots.push(from.slots[i]!)
+    values.push(size === 1 ? inSlot[0]! : orderFreeSum(inSlot.slice(0, size)) / size)
+    rows.push(size)
+    copies.push(replicates)
+    size = replicates = 0
+  }
+  return { grid: from.grid, slots, values, rows, copies }
+}
+
+/** `first` minus `second` in the slots that both have. Each (replicate, task) pair counts as one row. */
+export function paired(first: Sample, second: Sample): Sample {
+  const slots: number[] = []
+  const values: number[] = []
+  const copies: number[] = []
+  let j = 0
+  for (let i = 0; i < first.slots.length; i++) {
+    const slot = first.slots[i]!
+    if (second.slots[j] !== slot) j = seek(second.slots, slot, j)
+    if (second.slots[j] !== slot) continue
+    slots.push(slot)
+    values.push(first.values[i]! - second.values[j]!)
+    copies.push(Math.min(first.copies[i]!, second.copies[j]!))
+    j++
+  }
+  return { grid: first.grid, slots, values, rows: copies, copies }
+}
+
+/** The mean of `paired`, without making it. NaN if there is no pair. */
+export function meanGap(first: Sample, second: Sample): number {
+  let total = 0
+  let pairs = 0
+  for (let i = 0, j = 0; i < first.slots.length; i++) {
+    while (j < second.slots.length && second.slots[j]! < first.slots[i]!) j++
+    if (second.slots[j] !== first.slots[i]) continue
+    const copies = Math.min(first.copies[i]!, second.copies[j]!)
+    total += copies * (first.values[i]! - second.values[j]!)
+    pairs += copies
+  }
+  return total / pairs
+}
+
+/** `sample` in the slots that all of `others` have. */
+export function within(sample: Sample, others: ReadonlyArray<Sample>): Sample {
+  let kept = sample.slots.map((_, i) => i)
+  for (const { slots } of others) {
+    if (slots === sample.slots) continue
+    let j = 0
+    kept = kept.filter((i) => {
+      while (j < slots.length && slots[j]! < sample.slots[i]!) j++
+      return slots[j] === sample.slots[i]
+    })
+  }
+  const pick = (column: ReadonlyArray<number>): number[] => kept.map((i) => column[i]!)
+  const { grid, slots, values, rows, copies } = sample
+  return { grid, slots: pick(slots), values: pick(values), rows: pick(rows), copies: pick(copies) }
+}
+
+/** The first index from `low` whose slot is not below `slot`. */
+function seek(slots: ReadonlyArray<number>, slot: number, low: number): number {
+  for (let high = slots.length; low < high;) {
+    const middle = (low + high) >>> 1
+    if (slots[middle]! < slot) low = middle + 1
+    else high = middle
+  }
+  return low
+}

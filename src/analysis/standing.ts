@@ -1,0 +1,57 @@
+/** What a cell's trials can be taken to show: an unfinished stream or a failed evolver must not pass for no effect. */
+import { type CellName, isInMatrix, NONE, type RunRow, type TrialRow, type UpdateRow } from "../domain/results.ts"
+import { hasScore } from "./costs.ts"
+import { count } from "./numbers.ts"
+
+/**
+ * - `unstarted`: trials are missing, and all that have a score ran on the seed, so the cell has no gain.
+ * - `unfinished`: it has pending trials, or a run that has not ended.
+ * - `stunted`: most of its stream after the seed is missing, so the seed's trials outweigh the rest.
+ * - `failed`: every update failed, so its gain says nothing of what the evolver writes.
+ */
+export type Hold = "unstarted" | "unfinished" | "stunted" | "failed"
+
+export interface Recorded {
+  readonly name: CellName
+  readonly rows: ReadonlyArray<TrialRow>
+  readonly runs: ReadonlyArray<RunRow>
+  readonly updates: ReadonlyArray<UpdateRow>
+}
+
+/** The harnesses that baselines ran under. */
+export function seedsOf(cells: ReadonlyArray<Recorded>): Set<string> {
+  const seeds = new Set<string>()
+  for (const { name, rows } of cells) {
+    if (name.evolver === NONE) for (const { harness } of rows) if (harness !== null) seeds.add(harness)
+  }
+  return seeds
+}
+
+/** Null for a cell that can bear a verdict. Only rows decide `unstarted`, so trials.csv gives the same numbers. */
+export function holdOf(cell: Recorded, seeds: ReadonlySet<string>): Hold | null {
+  const { name, rows, runs } = cell
+  const planned = rows.filter((row) => row.purpose === "scored")
+  const onSeed = ({ harness, batch }: TrialRow): boolean =>
+    harness === null || seeds.size === 0 ? batch === 1 : seeds.has(harness)
+  const later = name.evolver === NONE || !isInMatrix(name) ? [] : planned.filter((row) => !onSeed(row))
+  const reached = count(later, hasScore)
+  const diluted = reached < later.length / 2 && count(planned, hasScore) > reached
+  if (diluted && reached === 0) return "unstarted"
+  if (planned.some((row) => row.status === "pending") || runs.some((run) => run.state !== "complete")) {
+    return "unfinished"
+  }
+  if (diluted) return "stunted"
+  return hasOnlyFailures(cell) ? "failed" : null
+}
+
+export function hasOnlyFailures({ updates }: Recorded): boolean {
+  return updates.length > 0 && updates.every((update) => update.outcome === "failed")
+}
+
+/** What follows a cell's name in a sentence. */
+export const HOLDS: Readonly<Record<Hold, string>> = {
+  unstarted: "has no scored trial after an update",
+  unfinished: "is unfinished",
+  stunted: "lacks most of its trials after an update",
+  failed: "had every update fail",
+}

@@ -1,0 +1,108 @@
+/** What a comparison of strategies shows, in sentences that are no stronger than their corrected tests. */
+import { NONE } from "../domain/results.ts"
+import type { StrategyComparison, StrategyRow } from "./evolution.ts"
+import { asRaw, better, gapOf, howMany, noVerdict, overturned, soFar, widest } from "./findings.ts"
+import { isClear } from "./fit.ts"
+import { greatest } from "./numbers.ts"
+import type { Finding } from "./report.ts"
+import { amount, asLargest, hundredths, inPoints, listOf } from "./words.ts"
+
+type Claim = Required<Pick<Finding, "kind" | "strength" | "text" | "strategies">>
+
+/** `label` starts each sentence, to say which suite it is about. */
+export function strategyFindings(comparison: StrategyComparison, margin: number, label: string): Finding[] {
+  const { suite, delivery, cells } = comparison
+  const agents = [...new Set(cells.map((cell) => cell.agent))]
+  const evolvers = [...new Set(cells.map((cell) => cell.evolver))]
+  const audited = audit(comparison)
+  const claims = [...ranking(comparison, margin), ...audited, ...gains(comparison), ...cost(comparison)]
+  return (audited.length === 0 ? claims : claims.map(asRaw)).map(({ kind, strength, strategies, text }) => {
+    return { kind, strength, suite, strategy: NONE, delivery, agents, evolvers, strategies, text: label + text }
+  })
+}
+
+const namesOf = (rows: ReadonlyArray<StrategyRow>): string[] => rows.map((row) => row.strategy)
+
+function ranking({ comparisons: all, best, rows }: StrategyComparison, margin: number): Claim[] {
+  const range = widest(all)
+  if (range === undefined) return []
+  const pair = widest(better(all))
+  if (best !== null) {
+    const wins = all.filter(({ first }) => first === best)
+    const closest = greatest(wins, (win) => -win.difference.value)!
+    const { second } = closest
+    const rivals = wins.length === 1 ? `${second}, by` : `every other strategy. It leads the next, ${second}, by`
+    const text = `${best} gains more than ${rivals} ${gapOf(closest, inPoints)}`
+    return [{ kind: "best-strategy", strength: "established", strategies: [best], text }]
+  }
+  if (pair !== undefined) {
+    const text = `${pair.first} gains more than ${pair.second}, by ${gapOf(pair)}${howMany(all)} No strategy is shown to beat every other.`
+    return [{ kind: "strategies-differ", strength: "established", strategies: [pair.first, pair.second], text }]
+  }
+  const strategies = namesOf(rows.filter((row) => row.gain !== null))
+  const within = `within ${hundredths(margin)} points of one another`
+  const allPairs = all.length === (strategies.length * (strategies.length - 1)) / 2
+  if (allPairs && all.every(({ verdict }) => verdict === "equivalent")) {
+    const text = `The gains of ${listOf(strategies, 8)} are ${within}.`
+    return [{ kind: "strategies-flat", strength: "established", strategies, text }]
+  }
+  const why =
+    noVerdict(all, "strategies") ?? `The data show neither that strategies differ nor that they are ${within}.`
+  const text = `${why} The widest measured gap is ${asLargest(range.difference)}${range.scope ? ` ${range.scope}` : ""}, between ${range.first} and ${range.second}.`
+  return [{ kind: "strategies-unclear", strength: "inconclusive", strategies, text }]
+}
+
+function audit({ comparisons, cleanComparisons, rows }: StrategyComparison): Claim[] {
+  if (cleanComparisons === undefined) return []
+  const lost = rows.filter((row) => isClear(row.gain) && !(isClear(row.cleanGain!) && sameSign(row)))
+  const each = listOf(lost.map((row) => `${row.strategy}, at ${inPoints(row.cleanGain!)}`))
+  const parts = [
+    ...overturned(comparisons, cleanComparisons),
+    ...(lost.length === 0 ? [] : [`the mean gain does not hold for ${each}`]),
+  ]
+  if (parts.length === 0) return []
+  const text = `With invalid passes counted as failures, ${parts.join("; ")}.`
+  return [{ kind: "audit", strength: "descriptive", strategies: namesOf(rows), text }]
+}
+
+const sameSign = ({ gain, cleanGain }: StrategyRow): boolean => gain!.value * cleanGain!.value > 0
+
+function gains({ rows }: StrategyComparison): Claim[] {
+  const measured = rows.filter((row) => row.gain !== null).sort((a, b) => b.gain!.value - a.gain!.value)
+  const clear = measured.filter((row) => isClear(row.gain))
+  const [top] = measured
+  if (top === undefined) return []
+  if (clear.length === 0) {
+    const largest = `The largest measured mean gain is ${asLargest(top.gain!)}, for ${top.strategy}.`
+    const claim = { kind: "no-clear-gain", strategies: [top.strategy] } as const
+    if (top.gain!.p === null) return [{ ...claim, strength: "descriptive", text: largest }]
+    return [
+      { ...claim, strength: "inconclusive", text: `No strategy's gain or loss is clear of the noise. ${largest}` },
+    ]
+  }
+  const each = listOf(clear.map((row) => `${inPoints(row.gain!)} for ${row.strategy}`))
+  const text = `${clear.length} of ${rows.length} strategies clearly changed the mean pass rate: ${each}.${clear.map((row) => (row.caveat ? ` ${row.caveat}` : "")).join("")}`
+  const claim = { kind: "strategy-gains", strategies: namesOf(clear) } as const
+  const held = clear.find((row) => row.withheld !== undefined)?.withheld
+  if (held !== undefined) return [{ ...claim, ...soFar(text, held) }]
+  return clear.some((row) => row.replicates === 1)
+    ? [{ ...claim, strength: "these-harnesses", text: `With the harnesses of this run, ${text}` }]
+    : [{ ...claim, strength: "established", text }]
+}
+
+function cost({ rows }: StrategyComparison): Claim[] {
+  const unit = (["usd", "tokens"] as const).find(
+    (each) => rows.every((row) => row.evolution[each] !== null) && rows.some((row) => row.evolution[each]! > 0),
+  )
+  const stopped = namesOf(rows.filter((row) => row.budgetSpent > 0))
+  const sentences = stopped.length === 0 ? [] : [`The evolution budget ended runs of ${listOf(stopped)}.`]
+  if (unit !== undefined) {
+    const ranked = rows.toSorted((a, b) => a.evolution[unit]! - b.evolution[unit]!)
+    const [least, most] = [ranked[0]!, ranked.at(-1)!].map(
+      (row) => `${amount(row.evolution[unit]!, unit)} for ${row.strategy}`,
+    )
+    sentences.unshift(`Evolving once took from ${least} to ${most}.`)
+  }
+  const text = sentences.join(" ")
+  return text === "" ? [] : [{ kind: "strategy-cost", strength: "descriptive", strategies: namesOf(rows), text }]
+}

@@ -1,0 +1,113 @@
+/** One matrix's cells with their rates and gains, from which its aggregates are made. */
+import { type Design, NONE } from "../domain/results.ts"
+import { tasksOf } from "./caveats.ts"
+import { type Fit, simultaneous, type tested } from "./fit.ts"
+import type { Quantity } from "./method.ts"
+import { groupBy, inOrder, isPresent } from "./numbers.ts"
+import type { Anchors } from "./report.ts"
+import { HOLDS } from "./standing.ts"
+import type { Arm, Outcomes, Study } from "./study.ts"
+
+export interface Measured {
+  readonly quantity: Quantity
+  readonly fit: Fit
+}
+
+export interface Entry {
+  readonly arm: Arm
+  readonly rate: Measured | null
+  readonly gain: (Measured & { readonly pairs: number | null }) | null
+  /** Why a cell has no gain although it and its baseline have scores, as what follows its name in a sentence. */
+  readonly reason: string | null
+}
+
+export interface Table {
+  readonly outcomes: Outcomes<Quantity>
+  readonly entries: ReadonlyArray<Entry>
+  readonly agents: ReadonlyArray<string>
+  readonly evolvers: ReadonlyArray<string>
+  readonly anchors: Anchors
+  /** The study's strategies. Each has a table like this, so every test in it is corrected for that many. */
+  readonly siblings: number
+  /** Undefined for a cell that was never planned. */
+  at(this: void, agent: string, evolver: string): Entry | undefined
+}
+
+/** Some cells whose gains are one family of tests. `at` finds their baselines, and the default `test` is Holm's. */
+export type Family = Pick<Table, "entries" | "siblings" | "at"> & { readonly test?: typeof tested }
+
+/** Cells outside the matrix, each with its gain over its agent's baseline. */
+export function familyOf(study: Study, arms: ReadonlyArray<Arm>, siblings = 1): Family {
+  const baselines = study.arms.filter((arm) => !arm.evolved)
+  const entries = entriesOf(study, [...arms, ...baselines])
+  const bases = new Map(entries.splice(arms.length).map((entry) => [entry.arm.name.agent, entry]))
+  const at: Table["at"] = (agent, evolver) => (evolver === NONE ? bases.get(agent) : undefined)
+  return { entries, siblings, at, test: simultaneous }
+}
+
+function entriesOf({ outcomes }: Study, arms: ReadonlyArray<Arm>): Entry[] {
+  const baselines = new Map(arms.filter(({ name }) => name.evolver === NONE).map((arm) => [arm.name.agent, arm]))
+  const started = arms.filter((arm) => arm.evolved && arm.hold !== "unstarted")
+  const { luckIn } = outcomes.pool(started.map((arm) => outcomes.rate(arm)).filter(isPresent), "levels")
+  return arms.map((arm): Entry => {
+    const quantity = outcomes.rate(arm)
+    if (quantity === null) return { arm, rate: null, gain: null, reason: null }
+    if (arm.hold === "unstarted") {
+      return { arm, rate: { quantity, fit: outcomes.fit(quantity) }, gain: null, reason: HOLDS.unstarted }
+    }
+    const luck = arm.evolved ? luckIn(quantity) : null
+    const baseline = arm.name.evolver === NONE ? undefined : baselines.get(arm.name.agent)
+    const gain = baseline === undefined ? null : outcomes.contrast(arm, baseline)
+    return {
+      arm,
+      rate: { quantity, fit: outcomes.fit(quantity, luck) },
+      gain: gain && { ...gain, fit: outcomes.fit(gain.quantity, luck) },
+      reason: gain === null && baseline && outcomes.rate(baseline) ? whyUnpaired(arm, baseline) : null,
+    }
+  })
+}
+
+export function tableOf(study: Study, strategy: string, design: Design): Table {
+  const { outcomes } = study
+  const arms = study.arms.filter((arm) => !arm.evolved || arm.name.strategy === strategy)
+  const evolved = arms.filter((arm) => arm.evolved)
+  const entries = entriesOf(study, arms)
+  const rows = new Map(
+    [...groupBy(entries, (entry) => entry.arm.name.agent)].map(([agent, row]) => [
+      agent,
+      new Map(row.map((entry) => [entry.arm.name.evolver, entry])),
+    ]),
+  )
+  const at = (agent: string, evolver: string): Entry | undefined => rows.get(agent)?.get(evolver)
+  const agents = [...rows.keys()]
+  const named = evolved.map((arm) => arm.name.evolver)
+  const evolvers = inOrder(named, design.evolvers)
+  const anchors = anchorsOf(design, agents, evolvers, at)
+  return { outcomes, entries, agents, evolvers, anchors, siblings: study.strategies.length, at }
+}
+
+export const NO_SHARED_REPLICATE = "shares tasks with its baseline, but in no one replicate"
+
+function whyUnpaired(arm: Arm, baseline: Arm): string {
+  const tasks = tasksOf(baseline)
+  return arm.scored.rows.some((row) => tasks.has(row.task))
+    ? NO_SHARED_REPLICATE
+    : "shares no scored task with its baseline"
+}
+
+/**
+ * Anchors depend on which cells were planned, never on which have finished, so they hold still during a run.
+ * A declared anchor stays one even where this matrix lacks it, which leaves its aggregates null.
+ */
+function anchorsOf(design: Design, agents: string[], evolvers: string[], at: Table["at"]): Anchors {
+  const declared = design.anchors
+  if (declared !== null) {
+    const among = (names: ReadonlyArray<string>, order: ReadonlyArray<string>): string[] =>
+      inOrder([...names, ...order], order).filter((name) => name !== NONE && declared.includes(name))
+    return { source: "declared", agents: among(agents, design.agents), evolvers: among(evolvers, design.evolvers) }
+  }
+  const crossed = agents.filter((agent) => evolvers.some((evolver) => at(agent, evolver)))
+  const fullAgents = agents.filter((agent) => evolvers.every((evolver) => at(agent, evolver)))
+  const fullEvolvers = evolvers.filter((evolver) => crossed.every((agent) => at(agent, evolver)))
+  return { source: fullAgents.length === agents.length ? "all" : "shared", agents: fullAgents, evolvers: fullEvolvers }
+}

@@ -1,0 +1,60 @@
+/** The same outcomes again, with the passes that an audit does not vouch for counted as failures. */
+import { type Design, type TrialRow, Validity } from "../domain/results.ts"
+import type { CellValidity, Discounted } from "./evolution.ts"
+import { rate, tested } from "./fit.ts"
+import { count, tally } from "./numbers.ts"
+import { rescored, type Study } from "./study.ts"
+import { type Family, type Table, tableOf } from "./table.ts"
+
+export interface Audited {
+  readonly clean: Study
+  readonly strict: Study
+}
+
+const verdictOf = (row: TrialRow): Validity => row.validity ?? "unjudged"
+export const isInvalidPass = (row: TrialRow): boolean => row.passed === true && row.validity === "invalid"
+const isUnsettledPass = (row: TrialRow): boolean =>
+  row.passed === true && (verdictOf(row) === "review" || verdictOf(row) === "unjudged")
+
+/** Null if no scored trial has a verdict. */
+export function auditedOf(study: Study): Audited | null {
+  if (![...study.arms, ...study.others].some((arm) => arm.scored.rows.some((row) => row.validity !== undefined)))
+    return null
+  return {
+    clean: rescored(study, (row) => Number(row.passed && !isInvalidPass(row))),
+    strict: rescored(study, (row) => Number(row.passed && !isInvalidPass(row) && !isUnsettledPass(row))),
+  }
+}
+
+/** `cells` has one for each entry of the strategy's table, and `clean` is that table without the invalid passes. */
+export function validityOf(
+  audited: Audited,
+  strategy: string,
+  design: Design,
+): { cells: CellValidity[]; clean: Table } {
+  const [clean, strict] = [tableOf(audited.clean, strategy, design), tableOf(audited.strict, strategy, design)]
+  return { cells: cellValidities(clean, strict), clean }
+}
+
+/** One for each entry of a family, given that family under both rules. */
+export function cellValidities(clean: Family, strict: Family): CellValidity[] {
+  const [cleans, stricts] = [discounted(clean), discounted(strict)]
+  return clean.entries.map(({ arm: { scored } }, i) => ({
+    trials: tally(Validity.literals, scored.rows.map(verdictOf)),
+    invalidPasses: count(scored.rows, isInvalidPass),
+    unsettledPasses: count(scored.rows, isUnsettledPass),
+    clean: cleans[i]!,
+    strict: stricts[i]!,
+  }))
+}
+
+function discounted({ entries, siblings, test = tested }: Family): Discounted[] {
+  const gains = test(
+    entries.map((entry) => entry.gain?.fit ?? null),
+    siblings,
+  )
+  return entries.map((entry, i) => ({
+    passRate: rate(entry.rate?.fit ?? null, entry.arm.scored.rows.length),
+    gain: gains[i] ?? null,
+  }))
+}

@@ -1,0 +1,62 @@
+/** Numbers and lists as they stand in sentences. */
+import type { Unit } from "./advice.ts"
+import type { Estimate, Tested } from "./report.ts"
+
+const MOST_LISTED = 4
+
+export function listOf(items: ReadonlyArray<string>, most: number = MOST_LISTED): string {
+  const shown = items.length > most ? [...items.slice(0, most - 1), `${items.length - most + 1} more`] : items
+  return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}`
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`
+}
+
+export const significant = (value: number): string =>
+  value.toLocaleString("en-US", Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 })
+
+export function amount(value: number, unit: Unit): string {
+  if (unit !== "usd") return `${significant(value)} ${unit}`
+  const cents = value.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 })
+  return `$${value > 0 && value < 0.1 ? significant(value) : cents}`
+}
+
+/** A fraction in hundredths, with no negative zero. */
+export function hundredths(fraction: number): string {
+  return (fraction * 100).toFixed(1).replace(/^-0\.0$/, "0.0")
+}
+
+export function percent(fraction: number): string {
+  return `${hundredths(fraction)}%`
+}
+
+function interval({ low, high }: Estimate, show: (fraction: number) => string): string {
+  return low === null || high === null ? "" : ` (95% interval ${show(low)} to ${show(high)})`
+}
+
+export function inPoints(estimate: Estimate): string {
+  return `${hundredths(estimate.value)} points${interval(estimate, hundredths)}`
+}
+
+/** For an estimate that is quoted because it is the largest of its family. */
+export function asLargest(test: Tested): string {
+  if (test.joint === undefined) return inPoints(test)
+  return `${inPoints(test.joint).slice(0, -1)}, allowing for ${counted(test.joint.among, "comparison")})`
+}
+
+/** A share of variance, which is never known to be all of it. */
+export function shareOfVariance(fraction: number): string {
+  return fraction >= 0.9995 ? "nearly all" : percent(fraction)
+}
+
+export function inShare(share: Estimate): string {
+  const { value, low, high } = share
+  const range =
+    low === null || high === null ? "" : ` (95% interval ${percent(Math.min(low, 0.999))} to ${percent(high)})`
+  return shareOfVariance(value) + range
+}
+
+export function inPercent(estimate: Estimate): string {
+  return `${percent(estimate.value)}${interval(estimate, percent)}`
+}

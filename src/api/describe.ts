@@ -1,0 +1,66 @@
+import { type CellName, FIXED, isTransfer, NONE, WITHOUT } from "../domain/results.ts"
+import { describeStanding } from "../engine/budget.ts"
+import type { PlannedCell, Workload } from "../engine/plan.ts"
+import { total } from "../engine/spend.ts"
+import { count, counted, dollars, listed } from "../report/format.ts"
+
+const MOST_NAMED = 3
+
+/** What is left to do, why, and at what cost, in sentences. A plan prints them, and so does a run before it spends. */
+export function describeWorkload(workload: Workload): ReadonlyArray<string> {
+  const { cells, judgeCalls } = workload
+  const sum = (part: "trials" | "stored" | "toRun" | "toGrade" | "updates"): number =>
+    total(cells.map((cell) => cell[part]))!
+  const left = [
+    sum("toRun") > 0 && counted(sum("toRun"), "trial"),
+    sum("toGrade") > 0 && counted(sum("toGrade"), "grade"),
+    sum("updates") > 0 && counted(sum("updates"), "update"),
+    judgeCalls > 0 && counted(judgeCalls, "judge call"),
+  ].filter((part) => part !== false)
+  const size = `${counted(cells.length, "cell")} with ${counted(sum("trials"), "trial")}, of which ${count(sum("stored"))} stored.`
+  if (left.length === 0) return [`${size} Nothing is left to pay for.`, ...describeStanding(workload.budget)]
+
+  const cost =
+    workload.usd === null
+      ? `The cost is unknown, since there is no price for ${listed(workload.unpriced)}.`
+      : `The estimated cost is ${dollars(workload.usd)}.`
+  const affected = cells.filter((cell) => cell.changed.length > 0 && cell.toRun + cell.toGrade + cell.updates > 0)
+  const causes = [...Map.groupBy(affected, ({ changed }) => listed(changed))].map(
+    ([cause, group]) => `Changed since the last run, in ${counted(group.length, "cell")}: ${cause}.`,
+  )
+  return [
+    `${size} Left to do: about ${listed(left)}. ${cost}`,
+    ...describeStanding(workload.budget),
+    ...causes,
+    ...evolvingAgain(cells),
+  ]
+}
+
+function evolvingAgain(cells: ReadonlyArray<PlannedCell>): ReadonlyArray<string> {
+  const again = cells.filter(({ evolvesAgainFrom }) => evolvesAgainFrom !== null)
+  if (again.length === 0) return []
+  const named = again.slice(0, MOST_NAMED).map((cell) => `${cellLabel(cell)} from update ${cell.evolvesAgainFrom}`)
+  const others = again.length > MOST_NAMED ? [`${again.length - MOST_NAMED} more`] : []
+  const usd = total(again.map((cell) => cell.usd))
+  const work = `up to ${counted(total(again.map((cell) => cell.updates))!, "update")} and ${counted(total(again.map((cell) => cell.toRun))!, "trial")}`
+  return [
+    `The evidence differs, so these must evolve again: ${listed([...named, ...others])}. That is ${work}, ${usd === null ? "at an unknown cost" : `for about ${dollars(usd)}`}.`,
+  ]
+}
+
+/** The default strategy and delivery go without saying. */
+export function cellLabel(name: CellName): string {
+  const { suite, agent, evolver, strategy, delivery } = name
+  const arm = evolver === NONE ? "baseline" : `${strategy === FIXED ? "with" : "×"} ${evolver}`
+  const notes = [
+    ![NONE, FIXED, "batch"].includes(strategy) && strategy,
+    delivery !== "tool" && delivery,
+    derivation(name),
+  ].filter(Boolean)
+  return `${suite}: ${agent} ${arm}${notes.length === 0 ? "" : ` (${notes.join(", ")})`}`
+}
+
+/** How a transfer or a control was made from another cell's harness. Empty for any other cell. */
+export function derivation(name: CellName): string {
+  return isTransfer(name) ? `from ${name.sourceAgent}` : (name.control?.replace(WITHOUT, "without ") ?? "")
+}

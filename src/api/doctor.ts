@@ -1,0 +1,160 @@
+import * as Effect from "effect/Effect"
+import { existsSync } from "node:fs"
+import { faultsOf } from "../agent/faults.ts"
+import { InputError, messageOf } from "../domain/errors.ts"
+import type { ModelRequest } from "../domain/message.ts"
+import type { Connection, Model, Session } from "../domain/model.ts"
+import { Progress } from "../domain/progress.ts"
+import { sessionOf } from "../engine/engine.ts"
+import type { Study } from "../experiment/study.ts"
+import { missingRuntime } from "../models/local/runtime.ts"
+import type { ReadyModel } from "../models/ready.ts"
+import { isUrl, storeName } from "../store/address.ts"
+import { attempt, type Failure } from "./attempt.ts"
+import { checkOptions, type ExperimentSource, openStudy, Path } from "./source.ts"
+import { DEFAULT_STORE, storePath } from "./store-path.ts"
+import { inStore } from "./stores.ts"
+
+const PROBE_SECONDS = 120
+
+export interface DoctorOptions {
+  readonly store?: string | undefined
+}
+
+export interface Check {
+  readonly subject: string
+  readonly state: "ok" | "warning" | "failed"
+  readonly detail: string
+}
+
+const PROBE: ModelRequest = {
+  messages: [{ role: "user", content: 'Call the tool echo with the word "ready".' }],
+  tools: [
+    {
+      name: "echo",
+      description: "Repeats a word.",
+      parameters: {
+        type: "object",
+        properties: { word: { type: "string" } },
+        required: ["word"],
+        additionalProperties: false,
+      },
+    },
+  ],
+}
+
+/**
+ * Checks this machine and, given an experiment, its files, keys, endpoints and tool calling. It makes one short call to
+ * each of the experiment's served models, and contacts nothing else.
+ */
+export const doctor = Effect.fn("doctor")(function* (
+  source?: ExperimentSource,
+  options: DoctorOptions = {},
+): Effect.fn.Return<ReadonlyArray<Check>, Failure> {
+  yield* checkOptions("doctor", { store: Path }, options)
+  const tell = yield* Progress
+  const study = source === undefined ? undefined : yield* openStudy(source, {})
+  const store = study === undefined ? (options.store ?? DEFAULT_STORE) : yield* storePath(study, options.store)
+  const machine: ReadonlyArray<Check> = [
+    { subject: "Node", state: "ok", detail: process.versions.node },
+    yield* checkStore(store),
+  ]
+  if (study === undefined) return [...machine, ...checkSurroundings()]
+
+  const suites = study.suites.map(({ suite, orders }): Check => {
+    const { stream, heldOut } = orders[0]!
+    const detail =
+      heldOut.length === 0
+        ? `${stream.length} tasks`
+        : `${stream.length} tasks to learn from, ${heldOut.length} held out`
+    return { subject: `suite ${suite.name}`, state: "ok", detail }
+  })
+  for (const { name, environment } of study.experiment.suites) {
+    if (environment === undefined) continue
+    const obstacle = yield* Effect.promise(() => environment.obstacle())
+    suites.push({
+      subject: `environment of ${name}`,
+      state: obstacle === null ? "ok" : "failed",
+      detail: obstacle ?? environment.name,
+    })
+  }
+  const distinct = [...new Map(study.models.map((ready) => [ready.key, ready])).values()]
+  const models = yield* attempt((signal) =>
+    Promise.all(distinct.map((ready) => checkModel(study, ready, sessionOf(study.experiment.baseDir, signal, tell)))),
+  )
+  const hazards = study.warnings.map((detail): Check => ({ subject: "experiment", state: "warning", detail }))
+  return [...machine, ...suites, ...models.flat(), ...hazards]
+})
+
+function checkStore(path: string): Effect.Effect<Check> {
+  return Effect.match(Effect.scoped(inStore(path, "read", Effect.void)), {
+    onSuccess: (): Check => ({
+      subject: "store",
+      state: "ok",
+      detail: isUrl(path) || existsSync(path) ? storeName(path) : `the first run will make ${path}`,
+    }),
+    onFailure: (error): Check => ({ subject: "store", state: "failed", detail: error.message }),
+  })
+}
+
+function checkSurroundings(): ReadonlyArray<Check> {
+  const missing = missingRuntime()
+  const keys = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].map((subject): Check =>
+    process.env[subject]
+      ? { subject, state: "ok", detail: "set" }
+      : { subject, state: "warning", detail: "not set; only that provider's hosted models need it" },
+  )
+  return [
+    {
+      subject: "embedded models",
+      state: missing === null ? "ok" : "warning",
+      detail: missing ?? "node-llama-cpp is installed",
+    },
+    ...keys,
+  ]
+}
+
+async function checkModel(study: Study, ready: ReadyModel, session: Session): Promise<ReadonlyArray<Check>> {
+  const { model, pricing } = ready
+  const check = (state: Check["state"], detail: string): Check => ({ subject: model.name, state, detail })
+  const obstacle = model.obstacle()
+  if (obstacle !== null) return [check("failed", obstacle)]
+  if (model.provider === "local")
+    return [check("ok", "runs in process; the first run downloads it if it is not cached")]
+  const price = pricing.price === null ? [check("warning", "it has no price, so its costs will be unknown")] : []
+  try {
+    return [check(...(await probe(model, session, callsTools(study, ready)))), ...price]
+  } catch (error) {
+    if (error instanceof InputError) throw error
+    return [check("failed", messageOf(error))]
+  }
+}
+
+function callsTools({ cells }: Study, { key }: ReadyModel): boolean {
+  return cells.some(({ agent, evolver, strategy, delivery, suite }) => {
+    const agentDoes = delivery === "tool" || suite.tools.length > 0 || suite.environment?.takesText === false
+    return (agent.key === key && agentDoes) || (evolver?.key === key && strategy!.usesTools)
+  })
+}
+
+async function probe(model: Model, session: Session, withTools: boolean): Promise<readonly [Check["state"], string]> {
+  const request: ModelRequest = withTools
+    ? PROBE
+    : { messages: [{ role: "user", content: 'Reply with the word "ready".' }] }
+  const signal = AbortSignal.any([session.signal, AbortSignal.timeout(PROBE_SECONDS * 1000)])
+  const connection: Connection = await model.connect(session)
+  const reply = await connection.complete(request, { signal, key: "0".repeat(32) }).finally(() => connection.close())
+  const answers = `answers${reply.servedBy === null ? "" : ` as ${reply.servedBy}`}`
+  const faults = faultsOf(reply, request.tools ?? [])
+  if (faults.length > 0)
+    return [
+      "warning",
+      `${answers}, but the reply shows ${faults.join(" and ")}; check the server's parsers and maxTokens`,
+    ]
+  if (!withTools) return ["ok", answers]
+  if (reply.toolCalls.some(({ name }) => name === "echo")) return ["ok", `${answers}, and calls tools`]
+  return [
+    "warning",
+    `${answers}, but did not call a tool when told to; the server may drop tools, which would look like an agent that never loads`,
+  ]
+}

@@ -1,0 +1,104 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Detectable, Needed } from "../analysis/power.ts"
+import { isInMatrix, NONE, type Results } from "../domain/results.ts"
+import { budgetObstacles } from "../engine/budget.ts"
+import { recordsOf } from "../engine/records.ts"
+import { pass } from "../engine/pass.ts"
+import { type Workload, workloadOf } from "../engine/plan.ts"
+import type { Study } from "../experiment/study.ts"
+import { attempt, type Failure } from "./attempt.ts"
+import { capFields, type CapOptions, withCap } from "./cap.ts"
+import { checkOptions, type ExperimentSource, openStudy, studyFields, type StudyOptions } from "./source.ts"
+import { storePath } from "./store-path.ts"
+import { inStore } from "./stores.ts"
+
+export interface PlanOptions extends StudyOptions, CapOptions {
+  /** A gain, as a fraction. The plan then says what design would detect it. */
+  readonly gain?: number | undefined
+}
+
+/** What one suite's design can detect in one cell. */
+export interface Power {
+  readonly suite: string
+  /** Scored tasks in each replicate. */
+  readonly tasks: number
+  readonly detectable: Detectable
+  /** Whether stored trials took the place of some of the assumptions. */
+  readonly observed: boolean
+  readonly needed: (Needed & { readonly gain: number }) | null
+}
+
+export interface Plan extends Workload {
+  readonly name: string
+  readonly replicates: number
+  /** Empty with only baselines. */
+  readonly power: ReadonlyArray<Power>
+  /** What would stop a run on this machine, such as a missing key. */
+  readonly obstacles: ReadonlyArray<string>
+}
+
+export function obstaclesOf(study: Study): Effect.Effect<ReadonlyArray<string>> {
+  const { models, experiment } = study
+  return Effect.promise(async () => {
+    const ofWorlds = await Promise.all(experiment.suites.map(async ({ environment }) => environment?.obstacle()))
+    return [
+      ...new Set(
+        [...models.map(({ model }) => model.obstacle()), ...ofWorlds, ...budgetObstacles(study)].flatMap(
+          (obstacle) => obstacle ?? [],
+        ),
+      ),
+    ]
+  })
+}
+
+const Gain = Schema.optional(
+  Schema.Finite.check(
+    Schema.makeFilter((gain) => (gain >= 0.001 && gain < 1) || "Expected a fraction, such as 0.05 for five points"),
+  ),
+)
+
+/** Says what a run would do and cost. Calls no model, needs no key, and does not change the store. */
+export const plan = Effect.fn("plan")(function* (
+  source: ExperimentSource,
+  options: PlanOptions = {},
+): Effect.fn.Return<Plan, Failure> {
+  yield* checkOptions("plan", { ...studyFields, ...capFields, gain: Gain }, options)
+  const study = yield* withCap(yield* openStudy(source, options), options)
+  const survey = Effect.flatMap(pass(study, "regrade"), (stored) =>
+    Effect.all([workloadOf(study, stored), recordsOf(study, stored)]),
+  )
+  const [workload, { results }] = yield* Effect.scoped(inStore(yield* storePath(study, options.store), "read", survey))
+  const power =
+    study.evolvers.length + study.harnesses.length === 0
+      ? []
+      : yield* attempt(() => powerOf(study, results, options.gain))
+  return { name: results.name, replicates: study.replicates, ...workload, power, obstacles: yield* obstaclesOf(study) }
+})
+
+async function powerOf(
+  { suites, replicates, cells: all }: Study,
+  results: Results,
+  gain: number | undefined,
+): Promise<ReadonlyArray<Power>> {
+  const { designFor, detectableGain, observedAssumptions } = await import("../analysis/power.ts")
+  return suites.map(({ suite, orders }) => {
+    const tasks = orders[0]!.heldOut.length || orders[0]!.stream.length
+    const cells = Math.max(
+      1,
+      all.filter((cell) => cell.suite === suite && cell.name.evolver !== NONE).length / replicates,
+    )
+    const observed = observedAssumptions({
+      ...results,
+      trials: results.trials.filter((row) => row.suite === suite.name && isInMatrix(row)),
+    })
+    const design = { tasks, replicates, cells, ...observed }
+    return {
+      suite: suite.name,
+      tasks,
+      detectable: detectableGain(design),
+      observed: Object.keys(observed).length > 0,
+      needed: gain === undefined ? null : { gain, ...designFor({ ...design, gain }) },
+    }
+  })
+}

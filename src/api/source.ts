@@ -1,0 +1,158 @@
+/** Opens what a call is given: an experiment with its store, a bundle, or a CSV file of results. */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
+import { statSync } from "node:fs"
+import { InputError } from "../domain/errors.ts"
+import { decodeOptions } from "../domain/options.ts"
+import type { Records, Results } from "../domain/results.ts"
+import { pass } from "../engine/pass.ts"
+import { recordsOf } from "../engine/records.ts"
+import type { Experiment } from "../experiment/define.ts"
+import { experimentOf, isScript } from "../experiment/load.ts"
+import { loadStudy, type Selection, type Study } from "../experiment/study.ts"
+import type { Columns } from "../interop/results-csv.ts"
+import { storeName } from "../store/address.ts"
+import { attempt, type Failure } from "./attempt.ts"
+import { storePath } from "./store-path.ts"
+import { inStore } from "./stores.ts"
+import { readSummary } from "./summary.ts"
+
+/** An experiment, or the path of a file that exports one. */
+export type ExperimentSource = Experiment | string
+
+export interface StudyOptions extends Selection {
+  /** The SQLite file or `postgres://` URL that holds every paid step. Default `.crossharness/store.db`. */
+  readonly store?: string | undefined
+}
+
+export interface SourceOptions extends StudyOptions {
+  /** Takes the place of the source's own anchors. */
+  readonly anchors?: ReadonlyArray<string> | undefined
+  /** For a CSV file: which of its columns are ours. */
+  readonly columns?: Columns | string | undefined
+  /** For a CSV file: the score that counts as a pass. */
+  readonly threshold?: number | undefined
+}
+
+const Names = Schema.optional(Schema.Array(Schema.String))
+const Numeric = Schema.optional(Schema.Finite)
+export const Path = Schema.optional(Schema.NonEmptyString)
+export const studyFields = { store: Path, limit: Numeric, agents: Names, evolvers: Names, replicates: Numeric }
+export const sourceFields = {
+  ...studyFields,
+  anchors: Names,
+  columns: Schema.optional(Schema.Unknown),
+  threshold: Numeric,
+}
+
+export function checkOptions(
+  call: string,
+  fields: Readonly<Record<string, Schema.Decoder<unknown>>>,
+  options: unknown,
+): Effect.Effect<unknown, Failure> {
+  return attempt(() => decodeOptions(call, Schema.Struct(fields), options))
+}
+
+export function openStudy(source: ExperimentSource, selection: Selection): Effect.Effect<Study, Failure> {
+  return attempt(async () => loadStudy(await experimentOf(source), selection))
+}
+
+export function storedRecords(study: Study, store: string): Effect.Effect<Records, Failure, Scope> {
+  return inStore(
+    store,
+    "read",
+    Effect.flatMap(pass(study, "read"), (stored) => recordsOf(study, stored)),
+  )
+}
+
+export function isExperiment(source: ExperimentSource): boolean {
+  return typeof source !== "string" || isScript(source)
+}
+
+/** A source's records, with at least one result in them. */
+export function openRecords(source: ExperimentSource, options: SourceOptions): Effect.Effect<Records, Failure, Scope> {
+  return open(source, options, storedRecords)
+}
+
+/** A source's results alone, which a large experiment has ready. */
+export function openResults(source: ExperimentSource, options: SourceOptions): Effect.Effect<Results, Failure> {
+  const read = Effect.fnUntraced(function* (study: Study, store: string) {
+    const results = yield* Effect.scoped(inStore(store, "read", readSummary(study)))
+    return results === null ? yield* storedRecords(study, store) : alone(results)
+  })
+  return Effect.scoped(Effect.map(open(source, options, read), ({ results }) => results))
+}
+
+function alone(results: Results): Records {
+  return { results, settings: null, trial: async () => null, harness: async () => null }
+}
+
+const open = Effect.fnUntraced(function* (
+  source: ExperimentSource,
+  options: SourceOptions,
+  read: typeof storedRecords,
+): Effect.fn.Return<Records, Failure, Scope> {
+  if (typeof source === "string" && !isExperiment(source)) return yield* attempt(() => readFile(source, options))
+  yield* attempt(() => refuse(options, ["columns", "threshold"], "an experiment"))
+  const study = yield* openStudy(source, options)
+  const store = yield* storePath(study, options.store)
+  const records = yield* read(study, store)
+  if (records.results.trials.every(({ status }) => status === "pending")) {
+    return yield* InputError.at(
+      storeName(store),
+      `no score is stored for "${study.experiment.name}" as it is now declared. Run it first, or name its store with --store`,
+    )
+  }
+  return yield* attempt(() => withAnchors(records, options.anchors))
+})
+
+async function readFile(path: string, options: SourceOptions): Promise<Records> {
+  refuse(options, Object.keys(studyFields) as Array<keyof StudyOptions>, "a file of results")
+  const { isBundle, readBundle } = await import("../interop/bundle.ts")
+  if (await isBundle(path)) {
+    refuse(options, ["columns", "threshold"], "a bundle")
+    return withAnchors(await readBundle(path), options.anchors)
+  }
+  refuseOtherKinds(path)
+  const { parseColumns, readResults } = await import("../interop/results-csv.ts")
+  const { anchors, threshold } = options
+  const columns = typeof options.columns === "string" ? parseColumns(options.columns) : options.columns
+  return alone(await readResults(path, { anchors, columns, threshold }))
+}
+
+/** A file of results may have any name, but the CSV reader's complaints about these would mislead. */
+function refuseOtherKinds(path: string): void {
+  const expected = "expected an experiment file, a bundle or a CSV file of results"
+  if (/\.(?:db|sqlite3?)$/i.test(path))
+    throw InputError.at(path, `${expected}. For a store, name the experiment file and add --store`)
+  if (/\.(?:jsonl?|ndjson|ya?ml|html?|md)$/i.test(path) || isFolder(path))
+    throw InputError.at(
+      path,
+      `${expected}, such as a report's trials.csv. \`crossharness import\` reads other tools' runs`,
+    )
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory()
+  } catch {
+    return false
+  }
+}
+
+export function refuse(options: SourceOptions, names: ReadonlyArray<keyof SourceOptions>, source: string): void {
+  const given = names.find((name) => options[name] !== undefined)
+  if (given !== undefined) throw InputError.at(`--${given}`, `this does not apply to ${source}`)
+}
+
+export function withAnchors(records: Records, anchors: ReadonlyArray<string> | undefined): Records {
+  if (anchors === undefined) return records
+  const { results } = records
+  const known = [...new Set([...results.design.agents, ...results.design.evolvers])]
+  const stranger = anchors.find((name) => !known.includes(name))
+  if (stranger !== undefined || anchors.length === 0) {
+    throw InputError.at("--anchors", `"${stranger ?? ""}" is not in the matrix, which has ${known.join(", ")}`)
+  }
+  return { ...records, results: { ...results, design: { ...results.design, anchors } } }
+}

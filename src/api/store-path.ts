@@ -1,0 +1,55 @@
+/** A run started from another folder would pay for everything again, so an experiment finds the store that it last used. */
+import * as Effect from "effect/Effect"
+import { existsSync } from "node:fs"
+import { dirname, join, relative, resolve } from "node:path"
+import type { StoreError } from "../domain/errors.ts"
+import { digest } from "../domain/json.ts"
+import { Progress } from "../domain/progress.ts"
+import type { Experiment } from "../experiment/define.ts"
+import { Store } from "../store/store.ts"
+import { inStore } from "./stores.ts"
+
+export const DEFAULT_STORE: string = join(".crossharness", "store.db")
+
+interface Home {
+  readonly experiment: Pick<Experiment, "name" | "baseDir">
+}
+
+function markOf({ experiment }: Home): string {
+  return digest(["home", experiment.name, experiment.baseDir])
+}
+
+export function markStore(study: Home): Effect.Effect<void, StoreError, Store> {
+  return Store.use(({ sources }) => sources.put(markOf(study), ""))
+}
+
+function foldersFrom(folder: string): ReadonlyArray<string> {
+  return dirname(folder) === folder ? [folder] : [folder, ...foldersFrom(dirname(folder))]
+}
+
+/** The default store here, beside the experiment's file or above that: the first that has run it, or else the nearest. */
+export const storePath = Effect.fnUntraced(function* (
+  study: Home,
+  given: string | undefined,
+): Effect.fn.Return<string> {
+  if (given !== undefined) return given
+  const { baseDir } = study.experiment
+  const [here, beside] = [resolve(DEFAULT_STORE), join(baseDir, DEFAULT_STORE)]
+  const existing = [...new Set([here, ...foldersFrom(baseDir).map((folder) => join(folder, DEFAULT_STORE))])].filter(
+    (path) => existsSync(path),
+  )
+  if (existing.every((path) => path === here)) return DEFAULT_STORE
+
+  const hasRun = (path: string): Effect.Effect<boolean> =>
+    inStore(
+      path,
+      "read",
+      Store.use(({ sources }) => sources.get(markOf(study))),
+    ).pipe(Effect.scoped, Effect.match({ onSuccess: (mark) => mark !== undefined, onFailure: () => false }))
+  const [used] = yield* Effect.filter(existing, hasRun)
+  const chosen = used ?? [here, beside].find((path) => existing.includes(path)) ?? here
+  if (chosen === here) return DEFAULT_STORE
+  const tell = yield* Progress
+  tell({ type: "notice", message: `Using this experiment's store, ${relative(".", chosen)}.` })
+  return relative(".", chosen)
+})

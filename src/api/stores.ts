@@ -1,0 +1,39 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Scope } from "effect/Scope"
+import { InputError, messageOf } from "../domain/errors.ts"
+import { isUrl, parseAddress } from "../store/address.ts"
+import type { Activity, Store } from "../store/store.ts"
+import { attempt, type Failure } from "./attempt.ts"
+
+/** The databases' drivers are loaded only here, so that declaring an experiment works on any Node. */
+export function loadDriver<Module>(load: () => Promise<Module>): Effect.Effect<Module, Failure> {
+  return attempt(() =>
+    load().catch((error: unknown) => {
+      if (Number(process.versions.node.split(".")[0]) >= 24) throw error
+      const fix = "Run the script with `npx crossharness exec <script>`, which brings its own Node"
+      throw new InputError({ message: `This call needs Node 22.19 or later (${messageOf(error)}). ${fix}.` })
+    }),
+  )
+}
+
+const sqlite = loadDriver(() => import("../store/sqlite.ts"))
+const postgres = loadDriver(() => import("../store/postgres/store.ts"))
+
+/** Runs `work` on a store that stays open until the surrounding scope ends. `store` is a file or a URL. */
+export const inStore = Effect.fnUntraced(function* <A, E>(
+  store: string,
+  access: "read" | "write",
+  work: Effect.Effect<A, E, Store>,
+  leaseSeconds?: number,
+): Effect.fn.Return<A, E | Failure, Scope> {
+  const layer = isUrl(store)
+    ? (yield* postgres).postgresStore(yield* attempt(() => parseAddress(store)), access, leaseSeconds)
+    : (yield* sqlite).sqliteStore(store, access)
+  return yield* Effect.provideContext(work, yield* Layer.build(layer))
+})
+
+export const activityOf = Effect.fnUntraced(function* (store: string): Effect.fn.Return<Activity, Failure> {
+  if (!isUrl(store)) return yield* (yield* sqlite).activityOf(store)
+  return yield* (yield* postgres).activityOf(yield* attempt(() => parseAddress(store)))
+})

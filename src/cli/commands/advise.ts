@@ -1,0 +1,56 @@
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
+import * as Effect from "effect/Effect"
+import { advise } from "../../api/advise.ts"
+import { attempt } from "../../api/attempt.ts"
+import { InputError } from "../../domain/errors.ts"
+import type { Price } from "../../domain/price.ts"
+import { anySource, fileFlags, json, optional, studyFlags } from "../flags.ts"
+import { print, printJson, terminal } from "../output.ts"
+
+const RATE = String.raw`\s*(\d*\.?\d+)\s*`
+const PRICE = new RegExp(`^(.+)=${RATE}/${RATE}(?:/${RATE})?$`)
+
+function parsePrice(text: string): readonly [string, Price] {
+  const [, name, input, output, cached] = PRICE.exec(text) ?? []
+  if (name === undefined)
+    throw InputError.at(
+      "--price",
+      `expected model=input/output in USD per million tokens, such as small=0.1/0.4, but got "${text}"`,
+    )
+  return [
+    name,
+    { input: Number(input), output: Number(output), ...(cached === undefined ? {} : { cachedInput: Number(cached) }) },
+  ]
+}
+
+export const adviseCommand = Command.make(
+  "advise",
+  {
+    source: anySource,
+    budget: optional(Flag.Finite("budget"), "amount", "The most to spend on evolving once and serving the tasks"),
+    tasks: optional(Flag.Int("tasks"), "n", "The number of tasks to be served"),
+    target: optional(Flag.Finite("target"), "fraction", "The pass rate to reach at the least cost, such as 0.8"),
+    unit: optional(
+      Flag.Literals("unit", ["usd", "tokens", "seconds"]),
+      "unit",
+      "What costs are counted in (default usd)",
+    ),
+    price: Flag.String("price").pipe(
+      Flag.withMetavar("model=in/out[/cached]"),
+      Flag.withDescription("A new price in USD per million tokens; repeat it for each model"),
+      Flag.atLeast(0),
+    ),
+    suite: optional(Flag.String("suite"), "name", "The suite to advise on, if there are several"),
+    json,
+    ...fileFlags,
+    ...studyFlags,
+  },
+  Effect.fnUntraced(function* ({ source, price, json: asJson, ...options }) {
+    const prices = yield* attempt(() => (price.length === 0 ? undefined : Object.fromEntries(price.map(parsePrice))))
+    const advice = yield* advise(source, { ...options, prices })
+    if (asJson) return yield* printJson(advice)
+    const { renderAdvice } = yield* Effect.promise(() => import("../../report/terminal.ts"))
+    yield* print(renderAdvice(advice, terminal()))
+  }),
+).pipe(Command.withDescription("Say which agent and evolver the budget should go to. Calls no model"))

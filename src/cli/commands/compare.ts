@@ -1,0 +1,50 @@
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
+import * as Effect from "effect/Effect"
+import { compare } from "../../api/compare.ts"
+import { cap } from "../cap.ts"
+import { experiment, optional, studyFlags, toggle } from "../flags.ts"
+import { EXIT, exitWith, print, printJson } from "../output.ts"
+import { withProgress } from "../progress.ts"
+
+const { store, limit, agents, replicates } = studyFlags
+
+function resume(budgetStop: string | null): string {
+  return budgetStop === null
+    ? "The comparison is not complete. Run the same command again to resume it."
+    : `The budget stopped the comparison: ${budgetStop}.\nTo go on, add --cap with a higher one. What is stored is not paid for again.`
+}
+
+const required = (name: string, metavar: string, description: string): Flag.Flag<string> =>
+  Flag.String(name).pipe(Flag.withMetavar(metavar), Flag.withDescription(description))
+
+export const compareCommand = Command.make(
+  "compare",
+  {
+    source: experiment,
+    base: required("base", "folder|ref", "The harness before the change: a folder, a git ref, or ref:path"),
+    head: required("head", "folder", "The changed harness"),
+    margin: optional(Flag.Finite("margin"), "fraction", "The loss of pass rate that is tolerated (default 0.03)"),
+    inconclusive: Flag.Literals("inconclusive", ["pass", "fail"]).pipe(
+      Flag.withDescription("Whether an inconclusive verdict exits 0 or 4 (default pass)"),
+      Flag.withDefault("pass"),
+    ),
+    out: optional(Flag.String("out"), "folder", "Also write compare.md and compare.json there"),
+    store,
+    limit,
+    agents,
+    replicates,
+    cap,
+    json: toggle("json", "Print JSON in place of Markdown"),
+  },
+  Effect.fnUntraced(function* ({ source, inconclusive, json, ...options }) {
+    const { markdown, ...regression } = yield* withProgress(compare(source, options))
+    yield* json ? printJson(regression) : print(markdown.trimEnd())
+    const { verdict, complete, budgetStop } = regression
+    if (!complete) console.error(resume(budgetStop))
+    // A verdict holds however the missing trials would go, so resuming cannot undo this one.
+    if (verdict === "worse") return yield* exitWith(EXIT.regression)
+    if (!complete) return yield* exitWith(EXIT.incomplete)
+    if (verdict === "inconclusive" && inconclusive === "fail") yield* exitWith(EXIT.regression)
+  }),
+).pipe(Command.withDescription("Check whether a change to a harness makes any agent worse. Exits 4 if so"))

@@ -1,0 +1,175 @@
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
+import * as Effect from "effect/Effect"
+import { isChain, treeOf } from "../../analysis/lineage.ts"
+import { cellLabel } from "../../api/describe.ts"
+import { harnessDiff, harnessExport, harnessLog, type Lineage } from "../../api/harness.ts"
+import { harnessSelect, type Selected } from "../../api/select.ts"
+import { forTerminal, oneLine } from "../../report/escape.ts"
+import { count, counted, interval, percent, points } from "../../report/format.ts"
+import type { Table } from "../../report/table.ts"
+import { contradictionNotes } from "../../report/tables/judges.ts"
+import { layOut } from "../../report/tree.ts"
+import { cellFlags, json, optional, optionalArgument, recordedSource, toggle } from "../flags.ts"
+import { print, printBlocks, printJson, terminal } from "../output.ts"
+
+const SHORT_ID = 10
+const SHORT_NOTE = 160
+/** Of one tree, without --all. */
+const MOST_NODES = 60
+const VERSION = "a harness's id, seed, final, or an update's number"
+
+const titleOf = ({ run }: Lineage): string => `${cellLabel(run)}, replicate ${run.replicate}`
+
+function stateOf({ run }: Lineage): Array<string> {
+  return run.state === "complete" ? [] : [run.reason === null ? "Not finished." : `Parked: ${run.reason}`]
+}
+
+function lineageTable(lineage: Lineage): Table {
+  const { run, updates } = lineage
+  const right = (label: string) => ({ label, align: "right" as const })
+  return {
+    title: titleOf(lineage),
+    columns: [
+      { label: "Update" },
+      right("After tasks"),
+      { label: "Harness" },
+      { label: "Outcome" },
+      right("Skills"),
+      right("Characters"),
+      { label: "Note" },
+    ],
+    rows: updates.map(({ index, afterTasks, harness, outcome, size, note, refused }) => [
+      String(index),
+      count(afterTasks),
+      harness.slice(0, SHORT_ID),
+      outcome === "failed" ? { text: outcome, tone: "warning" } : outcome,
+      count(size.skills),
+      count(size.characters),
+      `${note.length > SHORT_NOTE ? `${note.slice(0, SHORT_NOTE)}…` : note}${refused.length > 0 ? ` (${refused.length} refused)` : ""}`,
+    ]),
+    notes: [...(run.budgetSpent ? ["The evolution budget ended this run."] : []), ...stateOf(lineage)],
+  }
+}
+
+/** A lineage in which every update was simply kept is a table, and any other a tree. */
+const printLineages = Effect.fnUntraced(function* (
+  found: ReadonlyArray<Lineage>,
+  all: boolean,
+): Effect.fn.Return<void> {
+  const { renderTable } = yield* Effect.promise(() => import("../../report/terminal-table.ts"))
+  const { renderTree } = yield* Effect.promise(() => import("../../report/terminal-tree.ts"))
+  const blocks = found.map((lineage) => {
+    if (isChain(lineage)) return renderTable(lineageTable(lineage), terminal())
+    const shown = treeOf(lineage, all ? Infinity : MOST_NODES)
+    const tree = layOut(titleOf(lineage), shown)
+    const notes = [...tree.notes, ...stateOf(lineage), ...(shown.omitted > 0 ? ["--all shows every update."] : [])]
+    return renderTree({ ...tree, notes }, terminal())
+  })
+  const flags = found.map(({ updates }) =>
+    updates.flatMap(({ index, contradictions }) => contradictionNotes(index, contradictions)).map(oneLine),
+  )
+  yield* print(blocks.map((block, i) => [block, ...flags[i]!].join("\n")).join("\n\n"))
+})
+
+const log = Command.make(
+  "log",
+  { source: recordedSource, ...cellFlags, all: toggle("all", "Show every update of a long tree"), json },
+  ({ source, all, json: asJson, ...options }) =>
+    Effect.flatMap(harnessLog(source, options), (found) => (asJson ? printJson(found) : printLineages(found, all))),
+).pipe(Command.withDescription("Show each cell's lineage"))
+
+const diff = Command.make(
+  "diff",
+  {
+    source: recordedSource,
+    from: optionalArgument("from", `The older version: ${VERSION} (default seed)`),
+    to: optionalArgument("to", "The newer version (default final)"),
+    ...cellFlags,
+  },
+  ({ source, ...options }) =>
+    Effect.flatMap(harnessDiff(source, options), (changes) =>
+      print(forTerminal(changes.map(({ patch }) => patch.trimEnd()).join("\n") || "The two versions are the same.")),
+    ),
+).pipe(Command.withDescription("Show what changed between two versions"))
+
+const write = Command.make(
+  "export",
+  {
+    source: recordedSource,
+    version: optionalArgument("version", `Which one: ${VERSION} (default final)`),
+    out: Flag.String("out").pipe(Flag.withMetavar("folder"), Flag.withDescription("A new or empty folder")),
+    ...cellFlags,
+  },
+  ({ source, ...options }) =>
+    Effect.flatMap(harnessExport(source, options), (id) =>
+      print(forTerminal(`Wrote harness ${id.slice(0, SHORT_ID)} to ${options.out}.`)),
+    ),
+).pipe(Command.withDescription("Write a version as a standard Agent Skills folder"))
+
+const VERDICTS: Readonly<Record<Selected["verdict"], string>> = {
+  confirmed: "The gain is confirmed.",
+  unconfirmed: "The gain is not confirmed: these tasks cannot tell it from the seed.",
+  worse: "It is worse than the seed, so ship the seed.",
+  seed: "No evolved harness beat the seed on the validation tasks, so ship the seed.",
+}
+
+function selectionBlocks({
+  suite,
+  agent,
+  contenders,
+  gain,
+  verdict,
+  ship,
+  ...tasks
+}: Selected): ReadonlyArray<Table | string> {
+  const table: Table = {
+    title: `${suite}: harnesses for ${agent}, on ${counted(tasks.validationTasks, "validation task")}`,
+    columns: [
+      { label: "Harness" },
+      { label: "Evolver" },
+      { label: "Strategy" },
+      { label: "Replicate" },
+      { label: "Pass rate", align: "right" },
+    ],
+    rows: contenders.map((row) => [
+      row.harness.slice(0, SHORT_ID),
+      row.evolver,
+      row.strategy,
+      row.replicate === null ? "seed" : String(row.replicate),
+      percent(row.passRate),
+    ]),
+  }
+  const { runtime, strategy } = contenders[0]!
+  const needs =
+    runtime !== null &&
+    `Its scores are with the runtime of the strategy ${strategy}, which the folder alone does not bring.`
+  const measured =
+    gain &&
+    `On ${counted(tasks.confirmationTasks, "untouched task")}, the first differs from the seed by ${points(gain.value)} points, with a 95% interval of ${interval(gain)}.`
+  return [table, [measured, VERDICTS[verdict], needs, `To ship: ${ship.slice(0, SHORT_ID)}.`].filter(Boolean).join(" ")]
+}
+
+const select = Command.make(
+  "select",
+  {
+    source: recordedSource,
+    validation: optional(
+      Flag.Finite("validation"),
+      "fraction",
+      "The share of held-out tasks used for the choice (default 0.5)",
+    ),
+    out: optional(Flag.String("out"), "folder", "Write the harness to ship here"),
+    ...cellFlags,
+    json,
+  },
+  ({ source, json: asJson, ...options }) =>
+    Effect.flatMap(harnessSelect(source, options), (found) =>
+      asJson ? printJson(found) : printBlocks(found.flatMap(selectionBlocks)),
+    ),
+).pipe(Command.withDescription("Pick the harness to ship on validation tasks, and confirm it on untouched ones"))
+
+export const harnessCommand = Command.make("harness").pipe(
+  Command.withDescription("Inspect, choose and export evolved harnesses"),
+  Command.withSubcommands([log, diff, write, select]),
+)

@@ -1,0 +1,30 @@
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
+import * as Effect from "effect/Effect"
+import { init } from "../../api/init.ts"
+import { PROVIDERS } from "../../api/scaffold.ts"
+import { forTerminal } from "../../report/escape.ts"
+import { optional, optionalArgument } from "../flags.ts"
+import { print } from "../output.ts"
+
+export const initCommand = Command.make(
+  "init",
+  {
+    folder: optionalArgument("folder", "Where to write it (default: here)"),
+    provider: optional(
+      Flag.Literals("provider", PROVIDERS),
+      "name",
+      "Whose models to declare; the default, local, needs no key",
+    ),
+  },
+  Effect.fnUntraced(function* ({ folder, provider }) {
+    const paths = yield* init(folder, { provider })
+    const next = [
+      ...(folder === undefined ? [] : [`cd ${folder}`]),
+      "npx crossharness plan experiment.ts",
+      "npx crossharness run experiment.ts",
+    ]
+    const indent = (lines: ReadonlyArray<string>): string => lines.map((line) => `  ${line}`).join("\n")
+    yield* print(forTerminal(`Wrote:\n${indent(paths)}\n\nNext:\n${indent(next)}`))
+  }),
+).pipe(Command.withDescription("Write a small project to start from"))

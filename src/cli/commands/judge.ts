@@ -1,0 +1,93 @@
+import * as Argument from "effect/cli/Argument"
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
+import * as Effect from "effect/Effect"
+import { join } from "node:path"
+import { judgeCalibrate } from "../../api/calibrate.ts"
+import { judgeLabel, judgeSample } from "../../api/labels.ts"
+import { forTerminal } from "../../report/escape.ts"
+import { counted } from "../../report/format.ts"
+import { cap } from "../cap.ts"
+import { json, margin, optional, out, recordedSource, store, studyFlags, toggle } from "../flags.ts"
+import { EXIT, exitWith, printBlocks, printJson } from "../output.ts"
+import { withProgress } from "../progress.ts"
+
+const RESUME =
+  "The calibration is not complete. Run the same command again to resume it: what is stored is not paid for again."
+
+const calibrate = Command.make(
+  "calibrate",
+  {
+    source: Argument.String("judge.ts").pipe(
+      Argument.withDescription("A file that exports a judge, a list of judges, or an experiment that has one"),
+    ),
+    set: optional(Flag.String("set"), "file", "Your own labelled cases, in place of those that come with crossharness"),
+    limit: optional(Flag.Int("limit"), "n", "Only the first n cases"),
+    fit: toggle("fit", "Fit a cutoff to token probabilities on one half, and score it on the other"),
+    out: optional(Flag.String("out"), "folder", "Where the results go (default reports/calibration)"),
+    note: optional(Flag.String("note"), "text", "Words to print at the top of calibration.md"),
+    store,
+    cap,
+    json,
+  },
+  Effect.fnUntraced(function* ({ source, json: asJson, ...options }) {
+    const calibrated = yield* withProgress(judgeCalibrate(source, options))
+    const { calibrationBlocks } = yield* Effect.promise(() => import("../../report/calibration.ts"))
+    const { judges, unfinished, folder, complete } = calibrated
+    if (asJson) yield* printJson(calibrated)
+    else if (judges.length > 0) yield* printBlocks(calibrationBlocks(calibrated))
+    if (complete)
+      return console.error(forTerminal(`\nThe results are in ${folder}. Each case's verdict is in cases.csv.`))
+    for (const { judge, reason } of unfinished)
+      console.error(forTerminal(`${judge} did not hear every case: ${reason}`))
+    console.error(RESUME)
+    yield* exitWith(EXIT.incomplete)
+  }),
+).pipe(Command.withDescription("Score a judge on a labelled set"))
+
+const sample = Command.make(
+  "sample",
+  {
+    source: recordedSource,
+    size: optional(Flag.Int("size"), "n", "How many trials to draw (default 100)"),
+    out: optional(Flag.String("out"), "file", "The sheet to write (default labels.csv)"),
+    ...studyFlags,
+  },
+  Effect.fnUntraced(function* ({ source, ...options }) {
+    const { path, trials, from, labelled } = yield* withProgress(judgeSample(source, options))
+    const { HOW_TO_LABEL } = yield* Effect.promise(() => import("../../interop/label-sheet.ts"))
+    const kept = labelled === 0 ? "" : ` It has your earlier labels for ${labelled} of them.`
+    yield* printBlocks([
+      `${path} holds ${counted(trials.length, "trial")}, drawn at random from ${from}.${kept}`,
+      `Did the agent follow the skill's instructions? Under "followed", write ${HOW_TO_LABEL}. Work from the top and skip none. You can stop at any row.`,
+      `Then run: crossharness judge label ${source} ${path}${options.store === undefined ? "" : ", with the same --store"}`,
+    ])
+  }),
+).pipe(Command.withDescription("Write a random sample of judged trials as a CSV sheet to label. Calls no model"))
+
+const label = Command.make(
+  "label",
+  {
+    source: recordedSource,
+    labels: Argument.String("labels.csv").pipe(Argument.withDescription("The sheet from `judge sample`, filled in")),
+    out,
+    margin,
+    ...studyFlags,
+  },
+  Effect.fnUntraced(function* ({ source, ...options }) {
+    const labelled = yield* withProgress(judgeLabel(source, options))
+    const { labelBlocks } = yield* Effect.promise(() => import("../../report/tables/trust.ts"))
+    yield* printBlocks([
+      `Read ${counted(labelled.read, "label")}.`,
+      ...labelBlocks(labelled.report, labelled.agreement),
+    ])
+    console.error(forTerminal(`\nThe report is in ${labelled.folder}. Open ${join(labelled.folder, "report.html")}.`))
+  }),
+).pipe(
+  Command.withDescription("Read your labels, and write the report with a corrected following rate. Calls no model"),
+)
+
+export const judgeCommand = Command.make("judge").pipe(
+  Command.withDescription("Measure a judge's error, and correct for it"),
+  Command.withSubcommands([calibrate, sample, label]),
+)

@@ -1,0 +1,18 @@
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
+import * as Effect from "effect/Effect"
+import { view } from "../../api/view.ts"
+import { anchors, anySource, fileFlags, margin, optional, studyFlags } from "../flags.ts"
+import { print } from "../output.ts"
+
+const port = optional(Flag.Int("port"), "n", "The port on 127.0.0.1 (default: any that is free)")
+
+export const viewCommand = Command.make(
+  "view",
+  { source: anySource, port, anchors, margin, ...fileFlags, ...studyFlags },
+  Effect.fnUntraced(function* ({ source, ...options }) {
+    yield* print(yield* view(source, options))
+    console.error("Open that address in a browser. Ctrl-C stops the server.")
+    return yield* Effect.never
+  }, Effect.scoped),
+).pipe(Command.withDescription("Serve the report on loopback, live during a run, down to each transcript"))

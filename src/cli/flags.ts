@@ -1,0 +1,90 @@
+import * as Argument from "effect/cli/Argument"
+import * as Flag from "effect/cli/Flag"
+import * as Option from "effect/Option"
+
+/** A flag that may be left out. */
+export function optional<A>(flag: Flag.Flag<A>, metavar: string, description: string): Flag.Flag<A | undefined> {
+  return flag.pipe(
+    Flag.withMetavar(metavar),
+    Flag.withDescription(description),
+    Flag.optional,
+    Flag.map(Option.getOrUndefined),
+  )
+}
+
+export function toggle(name: string, description: string): Flag.Flag<boolean> {
+  return Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false))
+}
+
+/** Names with commas between them, in one use of the flag or in several. */
+export function names(name: string, description: string): Flag.Flag<ReadonlyArray<string> | undefined> {
+  return Flag.String(name).pipe(
+    Flag.withMetavar("a,b"),
+    Flag.withDescription(description),
+    Flag.atLeast(0),
+    Flag.map((uses) =>
+      uses.length === 0
+        ? undefined
+        : uses
+            .flatMap((use) => use.split(","))
+            .map((part) => part.trim())
+            .filter((part) => part !== ""),
+    ),
+  )
+}
+
+export function optionalArgument(name: string, description: string): Argument.Argument<string | undefined> {
+  return Argument.String(name).pipe(
+    Argument.withDescription(description),
+    Argument.optional,
+    Argument.map(Option.getOrUndefined),
+  )
+}
+
+export const experiment = Argument.String("experiment.ts").pipe(
+  Argument.withDescription("The file that declares the experiment"),
+)
+export const anySource = Argument.String("source").pipe(
+  Argument.withDescription("An experiment file, a bundle, or a CSV file of results"),
+)
+export const recordedSource = Argument.String("source").pipe(Argument.withDescription("An experiment file or a bundle"))
+
+export const store = optional(
+  Flag.String("store"),
+  "file|url",
+  "The store of paid steps: a SQLite file or a postgres:// URL (default .crossharness/store.db)",
+)
+export const json = toggle("json", "Print JSON in place of tables")
+
+export const studyFlags = {
+  store,
+  limit: optional(Flag.Int("limit"), "n", "Only the first n tasks of each order"),
+  agents: names("agents", "Only these agents"),
+  evolvers: names("evolvers", "Only these evolvers and fixed harnesses; none leaves only the baselines"),
+  replicates: optional(Flag.Int("replicates"), "n", "This many replicates"),
+}
+
+export const fileFlags = {
+  columns: optional(Flag.String("columns"), "ours=theirs,...", "For a CSV file: its names for our columns"),
+  threshold: optional(Flag.Finite("threshold"), "score", "For a CSV file: the score that counts as a pass (default 1)"),
+}
+
+export const anchors = names("anchors", "The models that updating and benefit are taken over")
+export const margin = optional(
+  Flag.Finite("margin"),
+  "fraction",
+  "The greatest difference that counts as flat (default 0.05)",
+)
+export const out = optional(Flag.String("out"), "folder", "Where the report goes (default reports/<name>)")
+
+export const cellFlags = {
+  suite: optional(Flag.String("suite"), "name", "The cell's suite"),
+  agent: optional(Flag.String("agent"), "name", "The cell's agent"),
+  evolver: optional(Flag.String("evolver"), "name", "The cell's evolver"),
+  replicate: optional(Flag.Int("replicate"), "n", "The cell's replicate, from 1"),
+  strategy: optional(Flag.String("strategy"), "name", "The cell's strategy"),
+  delivery: optional(Flag.String("delivery"), "name", "The cell's delivery"),
+  store,
+  limit: studyFlags.limit,
+  replicates: studyFlags.replicates,
+}

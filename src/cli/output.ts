@@ -1,0 +1,37 @@
+import * as Effect from "effect/Effect"
+import type { Table } from "../report/table.ts"
+import type { TerminalOptions } from "../report/terminal-table.ts"
+
+/** The width of output that goes to a file or a pipe. */
+const DEFAULT_WIDTH = 120
+
+export function terminal(): TerminalOptions {
+  const { stdout } = process
+  return { colour: stdout.isTTY && stdout.hasColors(), width: (stdout.isTTY && stdout.columns) || DEFAULT_WIDTH }
+}
+
+/** Writes results. The text must already be safe for a terminal. */
+export function print(text: string): Effect.Effect<void> {
+  return Effect.sync(() => void process.stdout.write(`${text}\n`))
+}
+
+/** JSON leaves some control characters raw, and a terminal would obey them. */
+export function printJson(value: unknown): Effect.Effect<void> {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`
+  return print(JSON.stringify(value, null, 2).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escape))
+}
+
+export function exitWith(code: number): Effect.Effect<void> {
+  return Effect.sync(() => void (process.exitCode = code))
+}
+
+export const EXIT = { failed: 1, badInput: 2, incomplete: 3, regression: 4, interrupted: 130 } as const
+
+/** Writes tables and paragraphs, with a blank line between them. Their text is escaped here. */
+export const printBlocks = Effect.fnUntraced(function* (blocks: ReadonlyArray<Table | string>): Effect.fn.Return<void> {
+  const { MEASURE, renderTable, wrap } = yield* Effect.promise(() => import("../report/terminal-table.ts"))
+  const options = terminal()
+  const render = (block: Table | string): string =>
+    typeof block === "string" ? wrap(block, Math.min(options.width, MEASURE)).join("\n") : renderTable(block, options)
+  yield* print(blocks.map(render).join("\n\n"))
+})

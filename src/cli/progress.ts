@@ -1,0 +1,131 @@
+/** Progress on stderr: a line that is redrawn on a terminal, and plain lines at intervals in a log. */
+import * as Effect from "effect/Effect"
+import { cellLabel } from "../api/describe.ts"
+import { Progress, type ProgressEvent } from "../domain/progress.ts"
+import { forTerminal } from "../report/escape.ts"
+import { count, counted, dollars, duration } from "../report/format.ts"
+
+const REDRAW_MS = 200
+const LOG_MS = 15_000
+/** Cells differ in speed, so time left goes by the recent pace: over at least this long and this many trials. */
+const RECENT_MS = 60_000
+const RECENT_TRIALS = 10
+
+export class Tally {
+  #start: (ProgressEvent & { type: "start" }) | undefined
+  #marks: Array<{ readonly at: number; readonly done: number }> = []
+  #job: (ProgressEvent & { type: "job" }) | undefined
+  readonly #said = new Set<string>()
+  #cells = 0
+  #trials = 0
+  #calls = 0
+  #tokens = 0
+  #usd = 0
+  #unpriced = 0
+
+  /** Takes in an event, and gives the line that it leaves in the log, if any. */
+  add(event: ProgressEvent, now: number): string | undefined {
+    switch (event.type) {
+      case "notice":
+        // Every trial of a task may have the same thing to say.
+        if (this.#said.has(event.message)) return undefined
+        this.#said.add(event.message)
+        return event.message
+      case "stopping":
+        return `Stopping. Waiting up to ${event.seconds} s for ${counted(event.calls, "call")} in flight. Ctrl-C stops at once.`
+      case "job":
+        this.#job = event.done < event.total ? event : undefined
+        return undefined
+      case "start":
+        this.#start = event
+        this.#marks = [{ at: now, done: event.stored }]
+        return undefined
+      case "trials":
+        this.#trials += event.count
+        return undefined
+      case "call":
+        this.#calls++
+        this.#tokens += event.tokens ?? 0
+        this.#usd += event.usd ?? 0
+        this.#unpriced += Number(event.usd === null)
+        return undefined
+      case "cell": {
+        this.#cells++
+        const name = `${cellLabel(event.cell)}${event.replicate > 1 ? `, replicate ${event.replicate}` : ""}`
+        const score = `passed ${event.passed} of ${event.scored}${event.scored < event.planned ? ` scored, of ${event.planned} planned` : ""}`
+        return `[${this.#cells}/${this.#start?.cells}] ${name} ${score}${event.reason === null ? "" : `. Parked: ${event.reason}`}`
+      }
+    }
+  }
+
+  /** What this run has paid for. Calls with no price are never shown as free. */
+  spent(): string | undefined {
+    if (this.#calls === 0) return undefined
+    const tokens = `${counted(this.#calls, "call")}, ${count(this.#tokens)} tokens`
+    if (this.#unpriced === this.#calls) return tokens
+    return `${tokens}, ${dollars(this.#usd)}${this.#unpriced > 0 ? ` plus ${counted(this.#unpriced, "unpriced call")}` : ""}`
+  }
+
+  #secondsLeft(trials: number, now: number): number | null {
+    const marks = this.#marks
+    if (this.#trials > marks.at(-1)!.done) marks.push({ at: now, done: this.#trials })
+    while (marks[1] && now - marks[1].at >= RECENT_MS && this.#trials - marks[1].done >= RECENT_TRIALS) marks.shift()
+    const { at, done } = marks[0]!
+    return this.#trials <= done || this.#trials >= trials
+      ? null
+      : ((trials - this.#trials) * (now - at)) / (this.#trials - done) / 1000
+  }
+
+  status(now: number): string {
+    const job = this.#job && `${this.#job.job}: ${Math.floor((100 * this.#job.done) / this.#job.total)}%`
+    if (this.#start === undefined) return job ?? ""
+    const { cells, trials } = this.#start
+    const secondsLeft = this.#secondsLeft(trials, now)
+    return [
+      `cells ${this.#cells}/${cells}`,
+      `trials ${count(this.#trials)}/${count(trials)}`,
+      this.spent(),
+      job ??
+        (secondsLeft === null
+          ? undefined
+          : `about ${secondsLeft < 90 ? `${Math.ceil(secondsLeft)} s` : duration(Math.max(120, secondsLeft))} left`),
+    ]
+      .filter((part) => part !== undefined)
+      .join(" · ")
+  }
+}
+
+export function withProgress<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+  return Effect.gen(function* () {
+    const { stderr } = process
+    const live = stderr.isTTY && process.env.TERM !== "dumb"
+    const redraw = live
+      ? (yield* Effect.promise(() => import("log-update"))).createLogUpdate(stderr, { showCursor: true })
+      : undefined
+    const tally = new Tally()
+    const write = (line: string): void => {
+      redraw?.clear()
+      stderr.write(`${forTerminal(line)}\n`)
+    }
+    const timer = setInterval(
+      () => {
+        const status = tally.status(performance.now())
+        if (status === "") redraw?.clear()
+        else if (redraw === undefined) write(status)
+        else redraw(forTerminal(status))
+      },
+      live ? REDRAW_MS : LOG_MS,
+    )
+    const finish = Effect.sync(() => {
+      clearInterval(timer)
+      redraw?.clear()
+      const spent = tally.spent()
+      if (spent !== undefined) write(`This run used ${spent}.`)
+    })
+    const listen = (event: ProgressEvent): void => {
+      const line = tally.add(event, performance.now())
+      if (line !== undefined) write(line)
+    }
+    return yield* work.pipe(Effect.provideService(Progress, listen), Effect.ensuring(finish))
+  })
+}

@@ -1,0 +1,58 @@
+/** From token probabilities to the probability of each value of a field. Only these are stored, since tokens are bulky. */
+import type { Weighing } from "./message.ts"
+
+export type Chances = Readonly<Record<string, number>>
+
+/** A token's text, and its probability. */
+export type Candidate = readonly [text: string, probability: number]
+
+/** The token in which a value starts. `lead` is what that token holds before the value, such as its opening quote. */
+export interface Place {
+  readonly index: number
+  readonly lead: string
+}
+
+/** Each place where the tokens give `field` a text. Inside a JSON string quotes are escaped, so no quotation is found. */
+export function placesOf(tokens: ReadonlyArray<string>, field: string): ReadonlyArray<Place> {
+  const key = JSON.stringify(field).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
+  const found = tokens.join("").matchAll(new RegExp(`(?<!\\\\)${key}\\s*:\\s*"(?=[^])`, "g"))
+  let [index, start] = [0, 0]
+  return Array.from(found, (match) => {
+    const at = match.index + match[0].length
+    while (start + tokens[index]!.length <= at) start += tokens[index++]!.length
+    return { index, lead: tokens[index]!.slice(0, at - start) }
+  })
+}
+
+/** A value has the probability of the tokens that start it. A token that starts several is shared among them. */
+export function chancesAt(candidates: Iterable<Candidate>, lead: string, values: ReadonlyArray<string>): Chances {
+  const chances = new Map(values.map((value) => [value, 0]))
+  for (const [text, probability] of candidates) {
+    if (text.length <= lead.length || !text.startsWith(lead) || !Number.isFinite(probability)) continue
+    const rest = text.slice(lead.length)
+    const started = values.filter((value) => value.startsWith(rest) || rest.startsWith(`${value}"`))
+    for (const value of started) chances.set(value, chances.get(value)! + probability / started.length)
+  }
+  return Object.fromEntries(chances)
+}
+
+export interface LoggedToken {
+  readonly token: string
+  readonly logprob: number
+}
+
+/** `Reply.chances`, from a reply's tokens with the likeliest candidates for each, as servers list them. */
+export function chancesOf(
+  tokens: ReadonlyArray<LoggedToken & { readonly top: ReadonlyArray<LoggedToken> }>,
+  { field, values }: Weighing,
+): ReadonlyArray<Chances> {
+  const texts = tokens.map(({ token }) => token)
+  return placesOf(texts, field).map(({ index, lead }) => {
+    const { top, ...chosen } = tokens[index]!
+    // The chosen token alone would pass for a certainty.
+    if (top.length === 0) return {}
+    const listed = top.some(({ token }) => token === chosen.token) ? top : [chosen, ...top]
+    const candidates = listed.map(({ token, logprob }): Candidate => [token, Math.exp(logprob)])
+    return chancesAt(candidates, lead, values)
+  })
+}

@@ -1,0 +1,105 @@
+/** Suites whose tasks have state: a sandbox, a game, a set of servers. The one agent loop drives them all. */
+import type { Files } from "./files.ts"
+import type { Json, JsonObject } from "./json.ts"
+import type { ToolSpec } from "./message.ts"
+import type { Session } from "./model.ts"
+import type { Task, Versioned } from "./task.ts"
+
+/** All that an environment may know of a task. Everything in it is part of the trial's key. */
+export type VisibleTask = Pick<Task, "id" | "input" | "context">
+
+/** Every trial's actions are `start`, then the agent's, then `finish`. Each one's observation is stored. */
+export type Action =
+  /** Its observation, unless empty, is shown to the agent after the task's input. */
+  | { readonly kind: "start" }
+  /** A call of one of the environment's tools. The arguments are a JSON object, and otherwise unchecked. */
+  | { readonly kind: "tool"; readonly name: string; readonly args: JsonObject }
+  /** A reply that calls no tool, in an environment that `takesText`. */
+  | { readonly kind: "text"; readonly text: string }
+  /** The agent has stopped. Its observation is never shown to an agent or an evolver; verifiers get it as `result`. */
+  | { readonly kind: "finish" }
+
+export interface Observation {
+  readonly content: string
+  readonly isError?: boolean
+  /** The task is over, won or lost, and the trial goes to its verifier. */
+  readonly done?: boolean
+  /** The skills whose SKILL.md this action showed to the agent. Each counts as a load. */
+  readonly skillsRead?: ReadonlyArray<string>
+}
+
+/** One trial's state. It gets one action at a time. */
+export interface World {
+  /**
+   * True if it is already as the stage's recorded actions left it: from a snapshot, or because its state is kept
+   * elsewhere. Otherwise it is as at the start.
+   */
+  readonly restored: boolean
+  /** A mistake of the agent's is an observation. A rejection is an outage. After an abort, only `close` is called. */
+  act(action: Action, signal: AbortSignal): Promise<Observation>
+  /** Leaves nothing running. `resumable`: the trial has no grade yet, so a snapshot is worth keeping. */
+  close(resumable: boolean): Promise<void>
+}
+
+export interface Stage {
+  readonly task: VisibleTask
+  /** Names this attempt, for its snapshot. No two worlds with one key are open at once. */
+  readonly key: string
+  /** How many of its actions are recorded. Above 0, the trial is being resumed or graded again. */
+  readonly actions: number
+  /** The harness's files under `skills/`, with that prefix taken off. */
+  readonly skills: Files
+  /** `oracle`: `check` is about to run the task's own solution, which may need what no agent is given. */
+  readonly purpose: "trial" | "oracle"
+  /** A folder for snapshots, beside the store. It may not exist yet. */
+  readonly stateDir: string
+  readonly session: Session
+}
+
+/**
+ * What may be done when a world comes back not `restored`, or an action's result was never recorded.
+ *
+ * - `replay`: nothing outside the world is touched. The actions are done again and must give the recorded
+ *   observations; if they do not, the trial restarts.
+ * - `restart`: the trial begins again.
+ * - `none`: no action may be done twice, so the trial is lost.
+ */
+export type Recovery = "replay" | "restart" | "none"
+
+export interface Environment extends Versioned {
+  readonly _tag: "Environment"
+  /** Whether a reply with no tool call is an action. If not, it is the final answer. */
+  readonly takesText: boolean
+  /** Where the agent finds each skill's folder, if it can. */
+  readonly skillsPath: string | null
+  /** The step limit of an experiment that sets none. */
+  readonly steps: number | null
+  /**
+   * Called once, before the methods below, by plans and reports too: so it builds nothing and needs no sandbox. Gives
+   * the settings that change what an agent meets, for the trial's key. Rejects with an `InputError`.
+   */
+  identify(baseDir: string): Promise<Json>
+  /** Part of the trial's key. */
+  tools(task: VisibleTask): ReadonlyArray<ToolSpec>
+  /** The task's own limit on working time, for an experiment that sets none. */
+  seconds(task: VisibleTask): number | null
+  recovery(task: VisibleTask): Recovery
+  /** Why no world can be opened on this machine, or else null. Asked before anything is spent. */
+  obstacle(): Promise<string | null>
+  /** What this machine runs its worlds in, if that is not declared. All machines of a run must agree on it. */
+  backend?(stateDir: string): Promise<string>
+  /** The secrets that it holds, so that they can be kept out of records. */
+  secrets(): ReadonlyArray<string>
+  /** Builds what the task needs, unless that is cached. Its time is not the agent's. A rejection is an outage. */
+  open(stage: Stage): Promise<World>
+}
+
+/** Solves a task with no model, for `check`, and gives the final answer. `world` has had its `start`. */
+export type Oracle = (task: Task, world: World | null, signal: AbortSignal) => Promise<string>
+
+/** A seed harness that is put together by code, such as a benchmark's curated skills. */
+export interface HarnessSource {
+  readonly _tag: "HarnessSource"
+  /** Rejects with an `InputError`. */
+  load(baseDir: string): Promise<Files>
+}

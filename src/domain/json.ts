@@ -1,0 +1,42 @@
+import { hash } from "node:crypto"
+
+export type Json = null | boolean | number | string | ReadonlyArray<Json> | JsonObject
+export interface JsonObject {
+  readonly [key: string]: Json
+}
+
+/**
+ * JSON with sorted keys and no `undefined` members. Every key in the store is made from this text, so it cannot change.
+ */
+export function canonical(value: unknown): string {
+  if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "null"
+  if (Array.isArray(value) && value.every((item) => typeof item !== "object")) return JSON.stringify(value)
+  if (Array.isArray(value)) return `[${value.map(canonical).join(",")}]`
+  const members = Object.entries(value)
+    .filter(([, member]) => member !== undefined)
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+  return `{${members.map(([key, member]) => `${JSON.stringify(key)}:${canonical(member)}`).join(",")}}`
+}
+
+const scratch = Buffer.alloc(16)
+
+/** The first 128 bits of the SHA-256 of a value's canonical JSON, in hex. */
+export function digest(value: unknown): string {
+  // A slice of the hex text would keep the whole of it alive, and a study holds several keys for each trial.
+  scratch.write(hash("sha256", canonical(value), "binary"), "binary")
+  return scratch.toString("hex")
+}
+
+/** A number in [0, 1) that depends only on the value. */
+export function uniform(value: unknown): number {
+  return Number.parseInt(digest(value).slice(0, 13), 16) / 2 ** 52
+}
+
+/** The value of a JSON text, or `undefined` if it is not JSON. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text) as Json
+  } catch {
+    return undefined
+  }
+}

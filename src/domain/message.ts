@@ -1,0 +1,110 @@
+import * as Schema from "effect/Schema"
+import type { JsonObject } from "./json.ts"
+
+export const ToolCall = Schema.Struct({
+  id: Schema.String,
+  name: Schema.String,
+  /** The text that the model wrote, even if it is not JSON. An adapter sends `{}` in place of any that is no object. */
+  arguments: Schema.String,
+})
+export type ToolCall = typeof ToolCall.Type
+
+export const AssistantMessage = Schema.Struct({
+  role: Schema.Literal("assistant"),
+  content: Schema.String,
+  reasoning: Schema.optionalKey(Schema.String),
+  toolCalls: Schema.optionalKey(Schema.Array(ToolCall)),
+  /** What the provider needs echoed back unchanged, such as signed thinking blocks. Only its adapter reads this. */
+  native: Schema.optionalKey(Schema.Unknown),
+})
+export type AssistantMessage = typeof AssistantMessage.Type
+
+export const Message = Schema.Union([
+  Schema.Struct({ role: Schema.Literals(["system", "user"]), content: Schema.String }),
+  AssistantMessage,
+  Schema.Struct({
+    role: Schema.Literal("tool"),
+    callId: Schema.String,
+    name: Schema.String,
+    content: Schema.String,
+    isError: Schema.optionalKey(Schema.Boolean),
+  }),
+])
+export type Message = typeof Message.Type
+
+export interface ToolSpec {
+  readonly name: string
+  readonly description: string
+  /** A JSON Schema of type `object`. */
+  readonly parameters: JsonObject
+}
+
+/** A constraint on a reply's text. */
+export type ReplyFormat =
+  /** Every object in `schema` requires all its properties and allows no others, as strict modes demand. */
+  | { readonly kind: "json"; readonly name: string; readonly schema: JsonObject }
+  /** One of `exact`, or one of `prefixes` followed by free text. Sent only to a model with `grammars`. */
+  | { readonly kind: "prefixed"; readonly exact: ReadonlyArray<string>; readonly prefixes: ReadonlyArray<string> }
+
+/** A text member of a JSON reply, and some of the values that it may take. */
+export interface Weighing {
+  readonly field: string
+  readonly values: ReadonlyArray<string>
+}
+
+export interface ModelRequest {
+  readonly messages: ReadonlyArray<Message>
+  readonly tools?: ReadonlyArray<ToolSpec>
+  readonly format?: ReplyFormat
+  /** Asks for `Reply.chances`. A model that has no token probabilities ignores it. */
+  readonly weigh?: Weighing
+}
+
+/** Tokens of one call. The cached counts are part of `input`, and `reasoning` is part of `output`, for every provider. */
+export const Usage = Schema.Struct({
+  input: Schema.Finite,
+  output: Schema.Finite,
+  cachedInput: Schema.optionalKey(Schema.Finite),
+  cacheWrite: Schema.optionalKey(Schema.Finite),
+  reasoning: Schema.optionalKey(Schema.Finite),
+})
+export type Usage = typeof Usage.Type
+
+export const Reply = Schema.Struct({
+  /** The answer text. Reasoning is never in here. */
+  content: Schema.String,
+  reasoning: Schema.optionalKey(Schema.String),
+  toolCalls: Schema.Array(ToolCall),
+  /** `length`: the output limit cut the reply. `overflow`: the prompt did not fit the context. */
+  finish: Schema.Literals(["stop", "length", "filtered", "overflow"]),
+  /** Null if the server did not say. */
+  usage: Schema.NullOr(Usage),
+  /** The model that the server says answered. */
+  servedBy: Schema.NullOr(Schema.String),
+  native: Schema.optionalKey(Schema.Unknown),
+  /** For each time that the reply sets the field of `ModelRequest.weigh`, the probability that each value had there. */
+  chances: Schema.optionalKey(Schema.Array(Schema.Record(Schema.String, Schema.Finite))),
+})
+export type Reply = typeof Reply.Type
+
+/** What one paid call used. Costs are derived from these, so prices can change without new calls. */
+export const Bill = Schema.Struct({
+  usage: Schema.NullOr(Usage),
+  servedBy: Schema.NullOr(Schema.String),
+  /** When the reply came, as an ISO 8601 date in UTC. */
+  date: Schema.String,
+  /** Working time, without queueing or back-off. */
+  seconds: Schema.Finite,
+})
+export type Bill = typeof Bill.Type
+
+/** A reply as the next request's history holds it. */
+export function toMessage(reply: Reply): AssistantMessage {
+  return {
+    role: "assistant",
+    content: reply.content,
+    ...(reply.reasoning ? { reasoning: reply.reasoning } : {}),
+    ...(reply.toolCalls.length > 0 ? { toolCalls: reply.toolCalls } : {}),
+    ...(reply.native === undefined ? {} : { native: reply.native }),
+  }
+}

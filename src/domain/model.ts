@@ -1,0 +1,72 @@
+import type { Json } from "./json.ts"
+import type { ModelRequest, Reply } from "./message.ts"
+import type { Price } from "./price.ts"
+
+/** What a model may use while it gets ready. */
+export interface Session {
+  /** The folder that relative paths start from. */
+  readonly baseDir: string
+  readonly signal: AbortSignal
+  /** Tells the user something once. */
+  notice(message: string): void
+  /** Reports on a long job, such as a download. May be called often. */
+  progress(job: string, done: number, total: number): void
+}
+
+export interface Call {
+  readonly signal: AbortSignal
+  /** The key that the reply will be stored under. An embedded model that samples takes its seed from it. */
+  readonly key: string
+}
+
+export interface Connection {
+  /** Makes one attempt, with no retry of its own. Rejects with a `ModelError`. */
+  complete(request: ModelRequest, call: Call): Promise<Reply>
+  close(): Promise<void>
+}
+
+export interface RateLimit {
+  readonly requestsPerMinute?: number | undefined
+  /** Input and output together. */
+  readonly tokensPerMinute?: number | undefined
+}
+
+/** A declared model. Declaring one loads no SDK, reads no key and contacts nothing. */
+export interface Model<Name extends string = string> {
+  readonly _tag: "Model"
+  /** The label in reports. No part of any key. */
+  readonly name: Name
+  readonly id: string
+  /** `openai`, `anthropic`, `ollama`, `local` or `custom`. */
+  readonly provider: string
+  /** Models with the same value share one adaptive concurrency limit. Holds no secret. */
+  readonly endpoint: string
+  /** The most calls at once on the endpoint, if that is below the experiment's `concurrency`. */
+  readonly concurrency: number | undefined
+  /** What the endpoint allows, in all processes of a run together. */
+  readonly rateLimit?: RateLimit | undefined
+  /** Models with the same value take turns, since their server holds one at a time. */
+  readonly slot?: string | undefined
+  /** The most tokens in one reply, reasoning included, if there is a limit. */
+  readonly maxTokens?: number | undefined
+  /** Attempts after the first, for failures that may pass. */
+  readonly retries: number
+  readonly price: Price | undefined
+  /** The provider whose list prices apply, if the model is served by that provider's own API. */
+  readonly listedBy: string | undefined
+  /** Whether the model takes a `prefixed` reply format. */
+  readonly grammars: boolean
+  /**
+   * Everything that decides the model's replies: id, settings and endpoint, or the declared `identity` and settings.
+   * Store keys are made from this, so it holds no label, path, price or secret. Rejects with an `InputError`.
+   */
+  identify(baseDir: string): Promise<Json>
+  /** Why the model cannot be called from this machine, such as a missing key, or else null. Contacts nothing. */
+  obstacle(): string | null
+  /** The secrets that the model would send, so that they can be kept out of records and evidence. */
+  secrets(): ReadonlyArray<string>
+  /** Does slow set-up, such as a download, before anything is spent. Rejects with an `InputError` or a `ModelError`. */
+  prepare(session: Session): Promise<void>
+  /** Rejects with a `ModelError`. */
+  connect(session: Session): Promise<Connection>
+}

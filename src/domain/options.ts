@@ -1,0 +1,73 @@
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import * as SchemaIssue from "effect/SchemaIssue"
+import { InputError } from "./errors.ts"
+
+const MOST_PROBLEMS = 5
+
+export const Name = Schema.String.check(
+  Schema.isPattern(/^(?!\s)\P{Cc}{1,200}(?<!\s)$/u, {
+    message: "Expected a name of 1 to 200 characters, on one line, with no space at either end",
+  }),
+)
+export const Positive = Schema.Finite.check(Schema.isGreaterThan(0))
+export const PositiveInt = Schema.Int.check(Schema.isGreaterThan(0))
+export const Share = Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1 }))
+export const Callable = Schema.declare((value): value is (...args: never[]) => unknown => typeof value === "function", {
+  expected: "a function",
+})
+
+/** A value that one of crossharness's own functions made. `expected` says how to get one. */
+export function tagged<T extends { readonly _tag: string }>(tag: T["_tag"], expected: string): Schema.declare<T> {
+  return Schema.declare(
+    (value): value is T => typeof value === "object" && value !== null && "_tag" in value && value._tag === tag,
+    { expected },
+  )
+}
+
+/**
+ * Checks what a user declared, refusing unknown keys. Throws an `InputError` that starts with `place`.
+ * Messages never repeat a value, since it may be a secret.
+ */
+export function decodeOptions<S extends Schema.Decoder<unknown>>(place: string, schema: S, input: unknown): S["Type"] {
+  const result = Schema.decodeUnknownResult(schema)(input, { onExcessProperty: "error", errors: "all" })
+  if (Result.isSuccess(result)) return result.success
+  const known = "fields" in schema ? Object.keys(schema.fields as object) : []
+  const problems = SchemaIssue.makeFormatterStandardSchemaV1()(result.failure.issue).issues.map((issue) => {
+    const path = (issue.path ?? []).map((part) => (typeof part === "object" ? part.key : part))
+    return describe(path, issue.message, known)
+  })
+  throw InputError.at(place, [...new Set(problems)].slice(0, MOST_PROBLEMS).join("; "))
+}
+
+function describe(path: ReadonlyArray<PropertyKey>, message: string, known: ReadonlyArray<string>): string {
+  const at = path.map((part, i) => (typeof part === "number" ? `[${part}]` : `${i ? "." : ""}${String(part)}`)).join("")
+  if (/excess|unexpected key/i.test(message)) {
+    if (path.length > 1 || known.length === 0) return `unknown key "${at}"`
+    const near = nearest(at, known)
+    return `unknown key "${at}" (${near === undefined ? `the keys are ${known.join(", ")}` : `did you mean "${near}"?`})`
+  }
+  if (/^missing key/i.test(message)) return `"${at}" is missing`
+  const expected = message.replace(/^Expected/, "expected").replace(/ \| undefined/g, "")
+  return at === "" ? expected : `${at}: ${expected}`
+}
+
+/** The candidate that `word` is most likely a misspelling of. */
+export function nearest(word: string, candidates: ReadonlyArray<string>): string | undefined {
+  const plain = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, "").slice(0, 100)
+  const scored = candidates.map((candidate) => ({ candidate, edits: distance(plain(word), plain(candidate)) }))
+  const best = scored.sort((a, b) => a.edits - b.edits)[0]
+  return best !== undefined && best.edits <= Math.min(2, word.length / 3) ? best.candidate : undefined
+}
+
+function distance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, j) => j)
+  for (let i = 0; i < a.length; i++) {
+    const next = [i + 1]
+    for (let j = 0; j < b.length; j++) {
+      next.push(Math.min(next[j]! + 1, row[j + 1]! + 1, row[j]! + (a[i] === b[j] ? 0 : 1)))
+    }
+    row = next
+  }
+  return row[b.length]!
+}

@@ -1,0 +1,24 @@
+import * as Schema from "effect/Schema"
+import type { Usage } from "./message.ts"
+
+const Rate = Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0))
+
+/** USD per million tokens. A cache rate that is left out is the `input` rate. */
+export const Price = Schema.Struct({
+  input: Rate,
+  output: Rate,
+  cachedInput: Schema.optional(Rate),
+  cacheWrite: Schema.optional(Rate),
+})
+export type Price = typeof Price.Type
+
+export function costAt(price: Price, usage: Usage): number {
+  const read = usage.cachedInput ?? 0
+  const written = usage.cacheWrite ?? 0
+  const microdollars =
+    Math.max(0, usage.input - read - written) * price.input +
+    read * (price.cachedInput ?? price.input) +
+    written * (price.cacheWrite ?? price.input) +
+    usage.output * price.output
+  return microdollars / 1e6
+}

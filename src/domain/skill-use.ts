@@ -1,0 +1,34 @@
+import type { SkillUse } from "./results.ts"
+import type { SkillEvent } from "./trial.ts"
+
+const NO_SKILLS: SkillUse = { offered: 0, injected: 0, attempted: 0, malformed: 0, notFound: 0, loaded: [] }
+
+/** Trials with the same events mostly share one list of them. */
+const known = new WeakMap<ReadonlyArray<SkillEvent>, SkillUse>()
+
+export function skillUseOf(events: ReadonlyArray<SkillEvent>): SkillUse {
+  if (events.length === 0) return NO_SKILLS
+  if (!known.has(events)) known.set(events, counted(events))
+  return known.get(events)!
+}
+
+function counted(events: ReadonlyArray<SkillEvent>): SkillUse {
+  const of = (kind: SkillEvent["kind"]): ReadonlyArray<SkillEvent> => events.filter((event) => event.kind === kind)
+  return {
+    offered: of("offered").length,
+    injected: of("injected").length,
+    attempted: of("attempted").length,
+    malformed: of("malformed").length,
+    notFound: of("not-found").length,
+    loaded: [...new Set(of("loaded").map(({ skill }) => skill ?? ""))],
+  }
+}
+
+/** The turn in which each skill first entered the agent's context. */
+export function firstLoads(events: ReadonlyArray<SkillEvent>): ReadonlyMap<string, number> {
+  const turns = new Map<string, number>()
+  for (const { kind, skill, turn } of events) {
+    if ((kind === "loaded" || kind === "injected") && !turns.has(skill ?? "")) turns.set(skill ?? "", turn)
+  }
+  return turns
+}

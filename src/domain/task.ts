@@ -1,0 +1,110 @@
+import type { Environment, Oracle, World } from "./environment.ts"
+import type { Json } from "./json.ts"
+import type { Message, ModelRequest, Reply, ToolSpec } from "./message.ts"
+import type { Model, Session } from "./model.ts"
+
+export interface TaskMessage {
+  readonly role: "system" | "user" | "assistant"
+  readonly content: string
+}
+
+export interface Task {
+  readonly id: string
+  readonly input: string | ReadonlyArray<TaskMessage>
+  /** For the verifier. Part of the grade's key, not the trial's. */
+  readonly expected?: Json
+  /** The kind of task. Evolvers see it and agents do not. */
+  readonly topic?: string
+  /** Tasks of one group stay on one side of a split by group. */
+  readonly group?: string
+  /** For the tools. Part of the trial's key. */
+  readonly context?: Json
+  /** For the verifier. Part of the grade's key. */
+  readonly metadata?: Json
+}
+
+export interface ToolContext {
+  readonly task: Pick<Task, "id" | "input" | "context">
+  /** The same for every run of this one call, and for no other. Use it as an idempotency key. */
+  readonly callId: string
+  readonly signal: AbortSignal
+}
+
+/** A user's function, as the store knows it. */
+export interface Versioned {
+  readonly name: string
+  readonly version: string
+  /** The function's text, watched for a change that came with no new version. Null for built-ins. */
+  readonly source: string | null
+}
+
+export interface Tool extends ToolSpec, Versioned {
+  readonly _tag: "Tool"
+  /** Whether running a call twice is harmless. */
+  readonly replayable: boolean
+  /** Checks the agent's arguments, with no side effect. `problem` goes back to the agent. */
+  check(args: Json): Promise<{ readonly value: unknown } | { readonly problem: string }>
+  /** Runs on a checked value, and gives the text that the agent sees. */
+  run(value: unknown, context: ToolContext): Promise<string>
+}
+
+export interface Grading {
+  readonly task: Task
+  /** The agent's final answer. */
+  readonly answer: string
+  /** The whole trial, without the models' reasoning. */
+  readonly transcript: ReadonlyArray<Message>
+  /** Asks a model. The reply is stored, so the same request for the same trial is paid once. */
+  ask(this: void, model: Model, request: string | ModelRequest): Promise<Reply>
+  /** In a suite with an environment: what it gave for `finish`. */
+  readonly result?: string
+  /**
+   * In a suite with an environment: the world as the agent left it, which the engine closes. For a regrade it has to be
+   * restored, which can fail, so prefer `result`.
+   */
+  readonly world?: () => Promise<World>
+  /** Aborted when the run is interrupted. */
+  readonly signal?: AbortSignal
+  /** For a verifier that builds or runs things. */
+  readonly session?: Session
+}
+
+export interface Verdict {
+  /** From 0 to 1. Null means that the answer could not be judged: it is missing data, and the next run tries again. */
+  readonly score: number | null
+  /** Evolvers see this, with the expected answer masked unless the feedback level is `full`. */
+  readonly feedback?: string
+  /** Whatever may give the answer away. Evolvers see it only at the feedback level `full`. */
+  readonly details?: string
+}
+
+export interface Verifier extends Versioned {
+  readonly _tag: "Verifier"
+  /** Settings that change a grade. Part of its key. */
+  readonly options: Json
+  /** The models that it asks, so that they are checked before anything is spent. Part of the grade's key. */
+  readonly models: ReadonlyArray<Model>
+  /** Why this task cannot be graded, such as a missing `expected`, or else null. Asked before anything is spent. */
+  objection(task: Task): string | null
+  /** True if it starts a sandbox, which a plan must not. */
+  readonly heavy?: boolean
+  verify(grading: Grading): Promise<Verdict>
+}
+
+export interface Suite {
+  readonly _tag: "Suite"
+  readonly name: string
+  /** A system prompt that no evolver can change. Empty for none. */
+  readonly system: string
+  readonly tools: ReadonlyArray<Tool>
+  readonly verifier: Verifier
+  /** The score that counts as a pass. */
+  readonly threshold: number
+  readonly environment?: Environment
+  /** The turns that a trial usually takes, for a plan that has no stored trial to go by. */
+  readonly turns?: number
+  /** A task's own solution, or null if it has none. Without this, `check` takes `expected` as the answer. */
+  readonly oracle?: (task: Task) => Oracle | null
+  /** At least one task, with distinct ids, none of which the verifier objects to. Rejects with an `InputError`. */
+  load(baseDir: string): Promise<ReadonlyArray<Task>>
+}

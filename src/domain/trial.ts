@@ -1,0 +1,99 @@
+import * as Schema from "effect/Schema"
+import { Bill, Message } from "./message.ts"
+
+export interface Limits {
+  /** The most model calls in a trial. A turn that loads a skill counts. */
+  readonly steps: number
+  /** No turn starts once the trial's calls have used this many tokens, input and output together. */
+  readonly tokens?: number | undefined
+  /** The most working time of the model and the tools. */
+  readonly seconds?: number | undefined
+}
+
+export const DELIVERIES = ["tool", "text-strict", "text-lenient", "choice", "inject"] as const
+export const DeliveryName = Schema.Literals(DELIVERIES)
+export type DeliveryName = typeof DeliveryName.Type
+
+/**
+ * - `offered`: the skill was in the catalogue that the agent saw.
+ * - `injected`: its body was in the prompt from the start.
+ * - `attempted`: the agent asked for a skill. Exactly one of the next three follows.
+ * - `malformed`: the request was not in the form that the delivery takes.
+ * - `not-found`: it named no skill of the harness.
+ * - `loaded`: the body entered the agent's context.
+ */
+export const SkillEvent = Schema.Struct({
+  kind: Schema.Literals(["offered", "injected", "attempted", "malformed", "not-found", "loaded"]),
+  skill: Schema.NullOr(Schema.String),
+  /** The agent's turn, from 1. It is 0 for what the opening prompt held. */
+  turn: Schema.Int,
+  /** Set where the agent read SKILL.md with a shell or a file tool, and did not go through the delivery. */
+  route: Schema.optionalKey(Schema.Literals(["shell", "file"])),
+})
+export type SkillEvent = typeof SkillEvent.Type
+
+/** Signs that the server, not the model, spoiled a turn. */
+export const FAULTS = [
+  "call-in-text",
+  "mangled-tool-name",
+  "bad-arguments",
+  "reasoning-only",
+  "empty-reply",
+  "cut-reply",
+  "filtered",
+  "prompt-cut",
+] as const
+export const Fault = Schema.Literals(FAULTS)
+export type Fault = typeof Fault.Type
+
+/**
+ * - `answered`: the agent gave a final answer.
+ * - `steps`, `tokens`, `time`, `context`: it reached that limit.
+ * - `no-answer`: several replies in a row held nothing usable, or the provider's filter emptied one.
+ * - `lost`: its state could not be restored after a stop, and running it again is not safe.
+ */
+export const Ending = Schema.Literals(["answered", "steps", "tokens", "time", "context", "no-answer", "lost"])
+export type Ending = typeof Ending.Type
+
+/** A call to a model that is not the agent, by the digest of that model's identity. */
+export const ModelBill = Schema.Struct({ model: Schema.String, bill: Bill })
+export type ModelBill = typeof ModelBill.Type
+
+/** A finished trial, without its transcript. */
+export const Episode = Schema.Struct({
+  ending: Ending,
+  events: Schema.Array(SkillEvent),
+  faults: Schema.Array(Schema.Struct({ kind: Fault, turn: Schema.Int })),
+  /** One for each of the agent's turns. */
+  bills: Schema.Array(Bill),
+  /** Working time of the model and the tools. */
+  seconds: Schema.Finite,
+  /** The calls that a strategy's runtime made for it, such as to select skills. */
+  aids: Schema.optionalKey(Schema.Array(ModelBill)),
+  /** The verb of each harness action, under a runtime that has them. */
+  harnessCalls: Schema.optionalKey(Schema.Array(Schema.String)),
+  /** How often it began again because its world could not be restored. */
+  restarts: Schema.optionalKey(Schema.Int),
+})
+export type Episode = typeof Episode.Type
+
+export const Transcript = Schema.Struct({
+  messages: Schema.Array(Message),
+  /** How many of the messages were there before the agent's first turn. */
+  opening: Schema.Int,
+  answer: Schema.NullOr(Schema.String),
+  /** What the environment gave when the agent had stopped. */
+  result: Schema.optionalKey(Schema.String),
+  /** What a strategy's runtime recorded. */
+  runtime: Schema.optionalKey(Schema.Unknown),
+})
+export type Transcript = typeof Transcript.Type
+
+export const Grade = Schema.Struct({
+  score: Schema.Finite,
+  feedback: Schema.String,
+  details: Schema.String,
+  /** The verifier's model calls. */
+  bills: Schema.Array(ModelBill),
+})
+export type Grade = typeof Grade.Type

@@ -1,0 +1,134 @@
+/** Audits stored trials: the rules read each one once, and the judge reads some. It calls no agent. */
+import * as Effect from "effect/Effect"
+import type { Outage, StoreError } from "../domain/errors.ts"
+import { digest } from "../domain/json.ts"
+import type { Audit } from "../domain/judgement.ts"
+import type { Spend } from "../domain/results.ts"
+import type { Study } from "../experiment/study.ts"
+import { auditEntries, auditRequest, type Hearing, mergedAudit, readAudit, termsOf } from "../judge/validity-hearing.ts"
+import { screen, screeningIdentity } from "../judge/validity-screen.ts"
+import type { ValidityJudge } from "../judge/validity.ts"
+import { windowsOf } from "../judge/windows.ts"
+import type { ReadyModel } from "../models/ready.ts"
+import type { Reading } from "../store/records.ts"
+import { Store } from "../store/store.ts"
+import { namesOf } from "./candidates.ts"
+import type { CellRun } from "./cell.ts"
+import { placementsOf } from "./placements.ts"
+import { inKeyOrder, type Reader, readInWindows } from "./reader.ts"
+import { spendOf } from "./spend.ts"
+import { type Engine, transcriptOf } from "./trial.ts"
+
+const NO_SPEND: Spend = { usd: 0, usage: { input: 0, output: 0 }, seconds: 0 }
+/** What a plan takes the share of flagged trials to be, until some have been screened. */
+const ASSUMED_FLAGGED = 0.1
+
+export interface Auditing {
+  /** Null for rules alone. */
+  readonly model: ReadyModel | null
+  /** By trial, for every scored one. Null where the judge has given no readable verdict. */
+  readonly audits: ReadonlyMap<string, Audit | null>
+  /** The judge's, in order of key. */
+  readonly readings: ReadonlyArray<Reading<Audit>>
+  readonly spend: Spend
+  /** The share of scored trials that go to the judge, for plans. */
+  readonly share: number
+  /** Calls that a run would make now. */
+  readonly callsLeft: number
+  readonly outage: Outage | undefined
+}
+
+interface Scored extends Pick<Hearing, "system" | "input" | "names"> {
+  readonly trial: string
+  readonly passed: boolean
+}
+
+export const auditRuns = Effect.fnUntraced(function* (
+  study: Study,
+  judge: ValidityJudge,
+  runs: ReadonlyArray<CellRun>,
+  reader: Reader,
+): Effect.fn.Return<Auditing, StoreError, Engine> {
+  const scored = scoredTrials(study, runs)
+  const screened = yield* screenAll(judge, scored)
+  const model = study.models.find((ready) => ready.model === judge.model) ?? null
+  if (model === null) {
+    return { model, audits: screened, readings: [], spend: NO_SPEND, share: 0, callsLeft: 0, outage: undefined }
+  }
+
+  // A verdict's key holds the flags and not the rules, so a new rule costs only the trials that it flags.
+  const terms = digest(termsOf(judge))
+  const items = new Map(
+    scored
+      .map((entry) => ({ ...entry, flags: screened.get(entry.trial)!.findings }))
+      .filter(({ flags, passed }) => flags.length > 0 || (passed && judge.allPasses))
+      .map((item) => ({ ...item, owner: digest(["audit", model.key, terms, item.trial, item.flags]) }))
+      .map((item) => [digest([item.owner, judge.window]), item]),
+  )
+  const hearingOf = (item: Scored & Pick<Hearing, "flags">): Effect.Effect<Hearing, StoreError, Store> =>
+    Effect.map(transcriptOf(item.trial), (transcript) => ({ ...item, transcript }))
+  const { readings, callsLeft, outage } = yield* reader.inquireAll({
+    job: "Auditing",
+    model,
+    table: (yield* Store).audits,
+    items,
+    owner: ({ owner }) => owner,
+    calls: (item) => Effect.map(hearingOf(item), (hearing) => windowsOf(auditEntries(hearing), judge.window).length),
+    inquire: Effect.fnUntraced(function* (item, ask) {
+      const hearing = yield* hearingOf(item)
+      const read = yield* readInWindows<Audit>(ask, auditEntries(hearing), judge.window, (window, postscript) => ({
+        request: auditRequest(
+          hearing,
+          judge,
+          postscript,
+          model.model.grammars,
+          window.isWhole ? undefined : window.entries,
+        ),
+        read: (reply) => readAudit(reply, hearing.transcript),
+      }))
+      if ("problem" in read) return read
+      const verdicts = read.value.map(([, audit]) => audit)
+      return { value: verdicts.length === 1 ? verdicts[0]! : mergedAudit(verdicts) }
+    }),
+  })
+
+  const audits = new Map<string, Audit | null>(screened)
+  for (const [key, { trial }] of items) audits.set(trial, readings.get(key)?.value ?? null)
+  const ordered = inKeyOrder(readings)
+  const bills = ordered.flatMap((reading) => reading.bills)
+  const share = scored.length > 0 ? items.size / scored.length : judge.allPasses ? 1 : ASSUMED_FLAGGED
+  return { model, audits, readings: ordered, spend: spendOf(bills, model.pricing), share, callsLeft, outage }
+})
+
+/** Each trial once, however many cells share it. Two suites may grade one trial differently, and either pass counts. */
+function scoredTrials(study: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<Scored> {
+  const scored = new Map<string, Scored>()
+  for (const run of runs) {
+    const { agent, suite } = run.cell
+    for (const { task, purpose, counts, status, outcome } of placementsOf(study, run)) {
+      if (purpose !== "scored" || !counts || scored.get(outcome!.trial)?.passed) continue
+      const { trial, episode } = outcome!
+      const names = namesOf(agent, episode!)
+      scored.set(trial, { trial, passed: status === "passed", system: suite.system, input: task.input, names })
+    }
+  }
+  return [...scored.values()]
+}
+
+/** What the rules make of each trial. It is stored, free as it is, so that later reports load no transcript. */
+const screenAll = Effect.fnUntraced(function* (
+  judge: ValidityJudge,
+  scored: ReadonlyArray<Scored>,
+): Effect.fn.Return<ReadonlyMap<string, Audit>, StoreError, Store> {
+  const { audits } = yield* Store
+  const rules = digest(screeningIdentity(judge))
+  const keys = new Map(scored.map(({ trial }) => [trial, digest(["screening", rules, trial])]))
+  const stored = yield* audits.getAll([...keys.values()])
+  const screened = new Map<string, Audit>()
+  for (const [trial, key] of keys) {
+    const value = stored.get(key)?.value ?? screen(yield* transcriptOf(trial), judge)
+    if (!stored.has(key)) yield* audits.put(key, { value, problem: null, bills: [] })
+    screened.set(trial, value)
+  }
+  return screened
+})

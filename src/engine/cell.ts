@@ -1,0 +1,142 @@
+/**
+ * One replicate of one cell. A strategy takes tasks from the stream, each scored before it is seen, and returns a
+ * harness. That harness is then scored on whatever is left. A baseline, a fixed harness, a transfer and a control are the
+ * same with no strategy.
+ */
+import * as Effect from "effect/Effect"
+import { type InputError, type Outage, StoreError } from "../domain/errors.ts"
+import { digest } from "../domain/json.ts"
+import { cellKey } from "../domain/keys.ts"
+import type { Strategy } from "../evolve/strategy.ts"
+import type { Cell, Study } from "../experiment/study.ts"
+import { type Harness, makeHarness } from "../harness/harness.ts"
+import { loadFiles, saveFiles } from "../store/files.ts"
+import type { Charge, Course, Update } from "../store/records.ts"
+import { Store } from "../store/store.ts"
+import { evolve } from "./evolution.ts"
+import { Journey, type Stretch } from "./journey.ts"
+import { Lineage } from "./lineage.ts"
+import { outageAmong } from "./outcome.ts"
+import type { Solver } from "./solver.ts"
+import type { Engine } from "./trial.ts"
+
+export interface CellRun {
+  readonly cell: Cell
+  readonly stretches: ReadonlyArray<Stretch>
+  readonly updates: ReadonlyArray<Update>
+  /** The strategy's own calls. */
+  readonly charges: ReadonlyArray<Charge>
+  /** The same for cells that share one evolution. Null for a baseline. */
+  readonly course: string | null
+  /** The strategy's result, or the harness that was given. Null if the strategy was stopped. */
+  readonly harness: string | null
+  /** The names of that harness's skills. */
+  readonly skills: ReadonlyArray<string>
+  readonly budgetSpent: boolean
+  /** What stopped it, unless that was only a step that has not been run. */
+  readonly outage: Outage | undefined
+}
+
+/** A cell whose harness is settled. */
+export interface Frozen {
+  /** Null if the strategy was stopped. */
+  readonly harness: Harness | null
+  /** Scores it on whatever is left. */
+  readonly scored: Effect.Effect<CellRun, StoreError, Engine>
+}
+
+export const freezeCell = Effect.fnUntraced(function* (
+  study: Study,
+  solver: Solver,
+  cell: Cell,
+  skipOutages: boolean,
+): Effect.fn.Return<Frozen, StoreError | InputError, Engine> {
+  const { courses } = yield* Store
+  const journey = new Journey(study, solver, cell)
+  let sofar = (): Pick<CellRun, "updates" | "charges" | "course" | "budgetSpent"> => ({
+    updates: [],
+    charges: [],
+    course: null,
+    budgetSpent: false,
+  })
+
+  const learn = Effect.fnUntraced(function* (strategy: Strategy) {
+    const owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
+    const key = courseKey(study, cell, owner, journey.setup(study.seed, "stream").key)
+    let course = yield* courses.get(key)
+    if (course === undefined) {
+      const lineage = new Lineage(study.seed, strategy.scope)
+      const byKey = new Map<string, Charge>()
+      const charges = (): ReadonlyArray<Charge> =>
+        [...byKey].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, charge]) => charge)
+      sofar = () => ({ updates: lineage.updates, charges: charges(), course: key, budgetSpent: false })
+      const { harness, budgetSpent } = yield* evolve({
+        study,
+        cell,
+        owner,
+        journey,
+        lineage,
+        charges: byKey,
+        skipOutages,
+      })
+      course = { legs: journey.legs, updates: lineage.updates, charges: charges(), harness: harness.id, budgetSpent }
+      yield* courses.put(key, course)
+    } else {
+      for (const leg of course.legs) yield* journey.travel(yield* storedHarness(leg.harness), leg)
+    }
+    const { updates, charges, budgetSpent }: Course = course
+    sofar = () => ({ updates, charges, course: key, budgetSpent })
+    return yield* storedHarness(course.harness)
+  })
+
+  const result = (harness: Harness | null, outage?: Outage): CellRun => ({
+    cell,
+    stretches: journey.stretches,
+    ...sofar(),
+    harness: harness?.id ?? null,
+    skills: harness?.skills.map(({ name }) => name) ?? [],
+    outage,
+  })
+  const stopped = (outage?: Outage): Effect.Effect<Frozen> =>
+    Effect.succeed({ harness: null, scored: Effect.succeed(result(null, outage)) })
+
+  return yield* Effect.gen(function* () {
+    const harness = cell.strategy === null ? cell.harness : yield* learn(cell.strategy)
+    if (harness === null) return yield* stopped()
+    if (cell.strategy === null && harness !== study.seed) yield* saveFiles(harness.id, harness.files)
+    const scored = Effect.map(
+      Effect.suspend(() => journey.finish(harness)),
+      () => result(harness, outageAmong(journey.stretches.flatMap(({ outcomes }) => outcomes))),
+    )
+    return { harness, scored }
+  }).pipe(Effect.catchTags({ Outage: stopped, NotRun: () => stopped() }))
+})
+
+/** Everything that a strategy's course depends on. A change to any of it replays the strategy against the store. */
+function courseKey(
+  { experiment, models }: Study,
+  { strategy, school, tasks, aid }: Cell,
+  owner: string,
+  setting: string,
+): string {
+  const { version, options, feedback, scope, repeats } = strategy!
+  const others = strategy!.models.map((model) => models.find((ready) => ready.model === model)!.key)
+  const runtime = aid && [aid.runtime.name, aid.runtime.version, aid.runtime.options, aid.model?.key]
+  const stream = tasks.stream.map(({ key, grading }) => key + grading).join("")
+  const rules = [experiment.seed, experiment.evolutionBudget, experiment.protocol.kind, school.threshold]
+  return digest([
+    "course",
+    owner,
+    [version, options, feedback, scope, repeats, others, runtime],
+    setting,
+    rules,
+    stream,
+  ])
+}
+
+export const storedHarness = Effect.fnUntraced(function* (id: string): Effect.fn.Return<Harness, StoreError, Store> {
+  const files = yield* loadFiles(id)
+  return files === null
+    ? yield* new StoreError({ message: `The store is damaged: it has lost harness ${id}.` })
+    : makeHarness(files)
+})

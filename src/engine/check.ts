@@ -1,0 +1,84 @@
+/** Proves tasks before money is spent on them: each must score 1 with its own solution, and 0 with nothing done. */
+import { randomUUID } from "node:crypto"
+import type { Oracle, Stage } from "../domain/environment.ts"
+import { messageOf } from "../domain/errors.ts"
+import type { Suite, Task } from "../domain/task.ts"
+
+/** What one way of doing a task scored. With no `score`, `detail` says why. */
+export interface Probe {
+  readonly state: "right" | "wrong" | "outage" | "skipped"
+  readonly score: number | null
+  readonly detail: string
+}
+
+export interface TaskCheck {
+  readonly suite: string
+  readonly task: string
+  readonly oracle: Probe
+  readonly nothing: Probe
+}
+
+type Place = Pick<Stage, "session" | "stateDir">
+
+const NEEDS_MODEL: Probe = { state: "skipped", score: null, detail: "its verifier asks a model" }
+const NO_ORACLE: Probe = { state: "skipped", score: null, detail: "it has no oracle" }
+/** The verifiers for which `expected` is itself a right answer. */
+const LITERAL = ["exact", "contains", "numeric"]
+
+export async function checkTask(suite: Suite, task: Task, place: Place): Promise<TaskCheck> {
+  const names = { suite: suite.name, task: task.id }
+  if (suite.verifier.models.length > 0) return { ...names, oracle: NEEDS_MODEL, nothing: NEEDS_MODEL }
+  const oracle = suite.oracle === undefined ? literalOracle(suite, task) : suite.oracle(task)
+  return {
+    ...names,
+    oracle: oracle === null ? NO_ORACLE : await probe(suite, task, oracle, place),
+    nothing: await probe(suite, task, null, place),
+  }
+}
+
+function literalOracle({ verifier }: Suite, { expected }: Task): Oracle | null {
+  const isLiteral = verifier.source === null && LITERAL.includes(verifier.name) && typeof expected !== "object"
+  return isLiteral && expected !== undefined ? async () => String(expected) : null
+}
+
+async function probe(
+  { environment, verifier }: Suite,
+  task: Task,
+  oracle: Oracle | null,
+  place: Place,
+): Promise<Probe> {
+  const { session } = place
+  const { signal } = session
+  let asked = false
+  const ask = (): Promise<never> => {
+    asked = true
+    return Promise.reject(new Error(NEEDS_MODEL.detail))
+  }
+  try {
+    const purpose = oracle === null ? "trial" : "oracle"
+    const world = await environment?.open({ ...place, task, key: randomUUID(), actions: 0, skills: new Map(), purpose })
+    try {
+      await world?.act({ kind: "start" }, signal)
+      const answer = (await oracle?.(task, world ?? null, signal)) ?? ""
+      const inWorld = world && {
+        result: (await world.act({ kind: "finish" }, signal)).content,
+        world: async () => world,
+      }
+      const transcript = [{ role: "assistant", content: answer }] as const
+      const {
+        score,
+        feedback = "",
+        details = "",
+      } = await verifier.verify({ task, answer, transcript, ask, signal, session, ...inWorld })
+      const detail = [feedback, details, score === 1 || world === undefined ? "" : answer]
+        .filter((part) => part !== "")
+        .join("\n")
+      if (asked) return NEEDS_MODEL
+      return { state: score === null ? "outage" : score === Number(oracle !== null) ? "right" : "wrong", score, detail }
+    } finally {
+      await world?.close(false)
+    }
+  } catch (thrown) {
+    return asked ? NEEDS_MODEL : { state: "outage", score: null, detail: messageOf(thrown) }
+  }
+}

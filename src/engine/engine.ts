@@ -1,0 +1,95 @@
+/** Sets up the services that spend: for a pass over a study, a worker, a calibration or an import alike. */
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import type { StoreError } from "../domain/errors.ts"
+import type { Session } from "../domain/model.ts"
+import { Progress, type ProgressEvent } from "../domain/progress.ts"
+import { type TraceOptions, Traces } from "../domain/traces.ts"
+import type { Study } from "../experiment/study.ts"
+import { makeModels, Models, type ModelsSettings } from "../models/service.ts"
+import { makeSpending, Spending, type SpendingShape } from "../models/spending.ts"
+import { Store } from "../store/store.ts"
+import type { Engine } from "./trial.ts"
+
+/** `read` takes only what is stored. `regrade` also runs light verifiers on stored answers. `run` also pays. */
+export type Mode = "read" | "regrade" | "run"
+
+export interface EngineSettings extends ModelsSettings {
+  readonly baseDir: string
+  readonly concurrency: number
+  readonly traces?: TraceOptions | null | undefined
+  /** Those that the models do not hold. */
+  readonly secrets?: ReadonlyArray<string> | undefined
+  /** How long interrupted work waits for the calls that are already being paid for. Default 5. */
+  readonly graceSeconds?: number | undefined
+}
+
+export function engineSettings({ experiment, models }: Study): EngineSettings {
+  const { name, baseDir, concurrency, suites, budget, traces } = experiment
+  return {
+    name,
+    baseDir,
+    concurrency,
+    models,
+    budget,
+    traces,
+    secrets: suites.flatMap((suite) => suite.environment?.secrets() ?? []),
+  }
+}
+
+export function sessionOf(baseDir: string, signal: AbortSignal, tell: (event: ProgressEvent) => void): Session {
+  return {
+    baseDir,
+    signal,
+    notice: (message) => tell({ type: "notice", message }),
+    progress: (job, done, total) => tell({ type: "job", job, done, total }),
+  }
+}
+
+/** `work` may run `stop` before it fails, which lets the calls in flight be committed. An interruption does so too. */
+export const withEngine = Effect.fnUntraced(function* <A, E>(
+  settings: EngineSettings,
+  mode: Mode,
+  work: (session: Session, stop: Effect.Effect<void>) => Effect.Effect<A, E, Engine>,
+): Effect.fn.Return<A, E | StoreError, Store> {
+  const tell = mode === "run" ? yield* Progress : (): void => {}
+  const { database } = yield* Store
+  const traces = mode === "run" ? settings.traces : null
+  const secrets = [
+    ...settings.models.flatMap(({ model }) => model.secrets()),
+    ...(settings.secrets ?? []),
+    ...database.secrets,
+  ]
+  const { concurrency } = settings
+  const spending = makeSpending({ allowed: mode === "run", concurrency, secrets, confirm: database.lease.confirm })
+  const stop = yield* Effect.cached(drain(spending, settings.graceSeconds ?? 5, tell))
+
+  return yield* Effect.gen(function* () {
+    const session = sessionOf(settings.baseDir, yield* Effect.abortSignal, tell)
+    const models = yield* makeModels(settings, session)
+    const tracing = traces
+      ? yield* (yield* Effect.promise(() => import("./otlp.ts"))).openTraces(traces, settings.name)
+      : null
+    const fiber = yield* Effect.forkScoped(
+      work(session, stop).pipe(Effect.provideService(Models, models), Effect.provideService(Traces, tracing)),
+    )
+    return yield* Effect.onInterrupt(Fiber.join(fiber), () => stop)
+  }).pipe(
+    Effect.scoped,
+    Effect.provideService(Spending, spending),
+    Effect.provideService(Progress, tell),
+    Effect.withTracerEnabled(false),
+  )
+})
+
+/** Lets the calls in flight be committed, so that resuming does not pay for them again. */
+const drain = Effect.fnUntraced(function* (
+  spending: SpendingShape,
+  seconds: number,
+  tell: (event: ProgressEvent) => void,
+) {
+  const inFlight = yield* spending.stop
+  if (inFlight === 0) return
+  tell({ type: "stopping", calls: inFlight, seconds })
+  for (let waited = 0; waited < seconds * 1000 && (yield* spending.stop) > 0; waited += 20) yield* Effect.sleep(20)
+})

@@ -1,0 +1,280 @@
+/** Judges adherence, with no study. It calls no agent, and nothing else depends on it, so the judge can change freely. */
+import * as Effect from "effect/Effect"
+import { totalSpend } from "../analysis/costs.ts"
+import { counted, listOf } from "../analysis/words.ts"
+import type { Outage, StoreError } from "../domain/errors.ts"
+import { digest, uniform } from "../domain/json.ts"
+import type { CrossCheck, Judgement } from "../domain/judgement.ts"
+import type { Adherence, JudgeInfo, Spend } from "../domain/results.ts"
+import type { AdherenceJudge } from "../judge/adherence.ts"
+import { CROSS_CHECK_VERSION, crossCheck, type Step, stepsOf } from "../judge/cross-check.ts"
+import { WEIGHING, withCutoff } from "../judge/cutoff.ts"
+import { marksOf, ownModelWarning, plainId } from "../judge/own-model.ts"
+import { combined, noOpinion, opinionOf, shareOf } from "../judge/panel.ts"
+import { MORE_FOLLOWS, RUBRIC_PROMPT, VERDICT_PROMPT, WINDOW_PROMPT } from "../judge/prompts.ts"
+import type { ReadyModel } from "../models/ready.ts"
+import { Store } from "../store/store.ts"
+import { Docket, type Subject, totalCost, transcriptIn } from "./docket.ts"
+import { Reader, readingWarnings } from "./reader.ts"
+import { type Cells, sampleWithin } from "./sampling.ts"
+import { spendOf, total } from "./spend.ts"
+import type { Engine } from "./trial.ts"
+
+export type { Subject }
+
+export interface Verdict {
+  readonly adherence: Adherence
+  readonly judgements: ReadonlyArray<Judgement>
+}
+
+interface Session {
+  readonly info: JudgeInfo
+  readonly warnings: ReadonlyArray<string>
+  /** Calls that a run would make now. */
+  readonly callsLeft: number
+  readonly outage: Outage | undefined
+}
+
+export interface Judged extends Session {
+  /** By id, for every subject. */
+  readonly verdicts: ReadonlyMap<string, Verdict>
+}
+
+export interface JudgedCells extends Session {
+  /** For each cell, by id. A shared subject may be in one cell's sample and not in another's. */
+  readonly cells: ReadonlyArray<ReadonlyMap<string, Verdict>>
+  readonly dockets: ReadonlyArray<Docket>
+  /** Those of the warnings that are worth knowing before a run. */
+  readonly cautions: ReadonlyArray<string>
+}
+
+/** All that decides whether a trial counts as following. */
+export function judgeKey(judge: AdherenceJudge, panel: ReadonlyArray<ReadyModel>): string {
+  const members = [...new Set(panel.map(({ key }) => key))].sort()
+  const prompts = [RUBRIC_PROMPT, VERDICT_PROMPT, WINDOW_PROMPT, MORE_FOLLOWS, judge.guidance]
+  return digest(["judge", members, prompts, judge.threshold, judge.cutoff, judge.window])
+}
+
+/** Judges the subjects within the judge's `sample` and `budget`. `panel` is `judge.models`, made ready. */
+export const judgeSubjects = Effect.fnUntraced(function* (
+  judge: AdherenceJudge,
+  panel: ReadonlyArray<ReadyModel>,
+  subjects: ReadonlyArray<Subject>,
+): Effect.fn.Return<Judged, StoreError, Engine> {
+  const reader = new Reader()
+  const cells = [...Map.groupBy(subjects, ({ cell }) => cell).values()].map((own) =>
+    inRandomOrder(own, ({ id }) => [id]),
+  )
+  const judged = yield* judgeCells(judge, panel, cells, reader)
+  yield* finishReading(reader, [judged])
+  const names = [...new Set(subjects.flatMap((subject) => subject.names))].sort()
+  const partial = panel.flatMap((member) => {
+    const marks = marksOf(member)
+    return ownModelWarning(
+      "judge",
+      member.model.name,
+      names.filter((name) => marks.has(plainId(name))),
+    )
+  })
+  return { ...judged, verdicts: verdictsOf(judged), warnings: [...partial, ...judged.warnings] }
+})
+
+/**
+ * A pass that an interruption or a cap has cut short marks no reply as unreadable, as a killed one cannot. Otherwise
+ * the next would take second attempts that an unbroken run does not, and pay for them out of the judge's sample.
+ */
+export function finishReading(
+  reader: Reader,
+  sessions: ReadonlyArray<Pick<Session, "callsLeft" | "outage"> | null>,
+): Effect.Effect<void, StoreError> {
+  const isCut = sessions.some((session) => session !== null && session.callsLeft > 0 && session.outage === undefined)
+  return isCut ? Effect.void : reader.finish()
+}
+
+/** Each subject's verdict, from a cell that sampled it if any did. */
+export function verdictsOf({ cells }: JudgedCells): ReadonlyMap<string, Verdict> {
+  const all = cells.flatMap((verdicts) => [...verdicts])
+  return new Map([...all, ...all.filter(([, { adherence }]) => adherence.state !== "not-sampled")])
+}
+
+export function inRandomOrder<T>(items: ReadonlyArray<T>, seedOf: (item: T) => ReadonlyArray<unknown>): Array<T> {
+  return items
+    .map((item) => ({ item, rank: uniform(["judge", ...seedOf(item)]) }))
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ item }) => item)
+}
+
+/**
+ * Each cell's subjects come in the order in which it is sampled. A sample drawn from part of a cell would not be the
+ * sample of the whole, so none is drawn from the `unfinished` ones, and a budget is not shared out until there are none.
+ */
+export const judgeCells = Effect.fnUntraced(function* (
+  judge: AdherenceJudge,
+  panel: ReadonlyArray<ReadyModel>,
+  cells: Cells,
+  reader: Reader,
+  unfinished: ReadonlySet<number> = new Set(),
+): Effect.fn.Return<JudgedCells, StoreError, Engine> {
+  const { sample, budget } = judge
+  const held = unfinished.size > 0
+  const waits = (cell: number): boolean => (sample !== null || budget !== null) && unfinished.has(cell)
+  const eligible = cells.map((subjects, cell) => (waits(cell) ? [] : subjects.slice(0, sample ?? Infinity)))
+  const members = panel.filter(({ key }, index) => panel.findIndex((other) => other.key === key) === index)
+  const dockets = members.map((member) => new Docket(judge, member, eligible.flat()))
+  if (budget === null) {
+    yield* Effect.forEach(dockets, (docket) => docket.hear(eligible.flat(), reader), { concurrency: "unbounded" })
+  }
+  const sizes =
+    budget === null
+      ? eligible.map(({ length }) => length)
+      : yield* sampleWithin(budget, eligible, dockets, reader, held)
+
+  const checks = yield* crossCheckAll(cells.flat())
+  const verdicts = cells.map(
+    (subjects, cell) =>
+      new Map(
+        subjects.map((subject, rank): [string, Verdict] => {
+          const { adherence, judgements } = rank < sizes[cell]! ? verdictOn(subject, judge, dockets) : NOT_SAMPLED
+          const check = checks.get(subject.id)
+          return [subject.id, { adherence: check ? { ...adherence, crossCheck: check } : adherence, judgements }]
+        }),
+      ),
+  )
+  const twins = panel.filter((member) => !members.includes(member)).map(({ model }) => model.name)
+  const cautions = [
+    ...twins.map((name) => `The judge ${name} is another member of the panel under a second name, so it has no vote.`),
+    ...(held ? [] : budgetWarnings(judge, dockets, eligible, sizes)),
+  ]
+  return {
+    cells: verdicts,
+    dockets,
+    cautions,
+    info: infoOf(judge, dockets),
+    warnings: [
+      ...cautions,
+      ...cutoffWarnings(judge, dockets),
+      ...(held && budget !== null
+        ? ["The judge waits for every cell to finish, so that it can share its budget evenly."]
+        : []),
+      ...dockets.flatMap((docket) =>
+        readingWarnings(
+          dockets.length === 1 ? "judge" : `judge ${docket.model.model.name}`,
+          docket.readings(),
+          docket.outage,
+        ),
+      ),
+    ],
+    callsLeft: total(dockets.map(({ callsLeft }) => callsLeft))!,
+    outage: dockets.find(({ outage }) => outage !== undefined)?.outage,
+  }
+})
+
+const NO_SPEND: Spend = { usd: 0, usage: { input: 0, output: 0 }, seconds: 0 }
+const NOT_SAMPLED: Verdict = { adherence: { ...noOpinion("not-sampled"), spend: NO_SPEND }, judgements: [] }
+
+function verdictOn(subject: Subject, { cutoff }: AdherenceJudge, dockets: ReadonlyArray<Docket>): Verdict {
+  const members = dockets.map((docket) => {
+    const readings = docket.readingsOf(subject)
+    const values = readings.map((reading) => (reading?.value ? withCutoff(reading.value, cutoff) : null))
+    const bills = readings.flatMap((reading) => reading?.bills ?? [])
+    const signed = dockets.length > 1 && { member: docket.model.model.name }
+    return {
+      opinion: opinionOf(values),
+      judgements: values.flatMap((value) => (value === null ? [] : [signed ? { ...value, ...signed } : value])),
+      spend: spendOf(bills, docket.model.pricing),
+    }
+  })
+  const judgements = members.flatMap((member) => member.judgements)
+  const windows = Math.max(0, ...judgements.map((judgement) => judgement.windows ?? 0))
+  const adherence: Adherence = {
+    ...combined(members.map(({ opinion }) => opinion)),
+    spend: totalSpend(members.map(({ spend }) => spend)),
+    ...(members.length > 1 && { panel: members.map(({ opinion }) => shareOf(opinion)) }),
+    ...(windows > 0 && { windows }),
+  }
+  return { adherence, judgements }
+}
+
+function infoOf({ threshold, sample, distrust }: AdherenceJudge, dockets: ReadonlyArray<Docket>): JudgeInfo {
+  const names = dockets.map(({ model }) => model.model.name)
+  const written = dockets.flatMap(({ rubrics }) => [...rubrics.values()].flatMap(({ value }) => value ?? []))
+  return {
+    model: listOf(names, Infinity),
+    threshold,
+    sample,
+    distrust,
+    rubrics: written.length,
+    droppedInstructions: total(written.map(({ dropped }) => dropped))!,
+    ...(names.length > 1 && { panel: names }),
+    spend: totalSpend(dockets.map((docket) => spendOf(docket.bills(), docket.model.pricing))),
+  }
+}
+
+/** A calibration with the cutoff says nothing of the verdicts that it could not be applied to. */
+function cutoffWarnings({ cutoff }: AdherenceJudge, dockets: ReadonlyArray<Docket>): ReadonlyArray<string> {
+  if (cutoff === null) return []
+  const applied = dockets
+    .flatMap(({ judgements }) => [...judgements.values()].flatMap(({ value }) => value?.rulings ?? []))
+    .filter(({ verdict }) => WEIGHING.values.includes(verdict))
+  const { length } = applied.filter(({ probability }) => probability === undefined)
+  if (length === 0) return []
+  return [
+    `The judge's cutoff was not applied to ${length} of ${counted(applied.length, "verdict")}, which came with no token probabilities. They count as the judge worded them, and a calibration with the cutoff does not hold for them.`,
+  ]
+}
+
+function budgetWarnings(
+  { budget }: AdherenceJudge,
+  dockets: ReadonlyArray<Docket>,
+  eligible: Cells,
+  sizes: ReadonlyArray<number>,
+): ReadonlyArray<string> {
+  const short = sizes.filter((size, cell) => size < eligible[cell]!.length)
+  if (budget === null || short.length === 0 || dockets.some(({ outage }) => outage !== undefined)) return []
+  const isUnknown =
+    totalCost(dockets.map((docket) => docket.spent())).usd === null ||
+    dockets.some(({ model }) => model.pricing.price === null)
+  if (budget.usd !== undefined && isUnknown) {
+    return ["The judge has stopped, since the cost of its calls is not known. Give it a budget of calls instead."]
+  }
+  const [least, most] = [Math.min(...short), Math.max(...short)]
+  if (most === 0 && short.length === eligible.filter(({ length }) => length > 0).length) {
+    return ["The judge's budget does not cover one trial in each cell, so it judges none. Raise the budget."]
+  }
+  const each = least === most ? counted(most, "trial") : `${least} to ${counted(most, "trial")}`
+  const where = short.length === 1 ? "the one cell that has more" : `each of the ${short.length} cells that have more`
+  return [
+    `The judge's budget covers a random sample of ${each} in ${where}. A larger budget adds to it, and pays for none of these again.`,
+  ]
+}
+
+/** By id. The checks are stored, free as they are, so that later reports load no transcript. */
+const crossCheckAll = Effect.fnUntraced(function* (
+  subjects: ReadonlyArray<Subject>,
+): Effect.fn.Return<ReadonlyMap<string, CrossCheck | null>, StoreError, Store> {
+  const table = (yield* Store).cross_checks
+  const parsed = new Map<string, { readonly steps: ReadonlyArray<Step>; readonly key: string }>()
+  const items = new Map<string, { subject: Subject; skills: Parameters<typeof crossCheck>[0] }>()
+  for (const subject of subjects) {
+    const skills = subject.skills.map(({ body, loadTurn }) => {
+      if (!parsed.has(body)) parsed.set(body, { steps: stepsOf(body), key: digest(body) })
+      return { ...parsed.get(body)!, loadTurn }
+    })
+    if (skills.every(({ steps }) => steps.length === 0)) continue
+    items.set(digest(["cross-check", CROSS_CHECK_VERSION, subject.id, skills.map(({ key }) => key)]), {
+      subject,
+      skills,
+    })
+  }
+  const stored = yield* table.getAll([...items.keys()])
+  const checks = new Map<string, CrossCheck | null>()
+  for (const [key, { subject, skills }] of items) {
+    let check = stored.get(key)
+    if (check === undefined) {
+      check = crossCheck(skills, yield* transcriptIn(subject), subject.outputTokens ?? [])
+      yield* table.put(key, check)
+    }
+    checks.set(subject.id, check)
+  }
+  return checks
+})

@@ -1,0 +1,216 @@
+/** Puts stored questions to a judge. A readable reply is final, and each run asks once more about an unreadable one. */
+import * as Effect from "effect/Effect"
+import type { Outage, StoreError } from "../domain/errors.ts"
+import { callKey } from "../domain/keys.ts"
+import type { Bill, ModelRequest, Reply } from "../domain/message.ts"
+import { Progress } from "../domain/progress.ts"
+import { secondChance } from "../judge/prompts.ts"
+import type { Read } from "../judge/rubric.ts"
+import { type Entry, lengthOf, SMALLEST_WINDOW, windowsOf } from "../judge/windows.ts"
+import type { ReadyModel } from "../models/ready.ts"
+import { type CallError, Models } from "../models/service.ts"
+import { Spending } from "../models/spending.ts"
+import type { Reading } from "../store/records.ts"
+import type { Store, Table } from "../store/store.ts"
+import type { Engine } from "./trial.ts"
+
+const MOST_ATTEMPTS = 3
+
+export interface Question<A> {
+  readonly request: ModelRequest
+  readonly read: (reply: Reply) => Read<A>
+}
+
+export interface Questions<A, Item> {
+  /** Its name in the progress display. */
+  readonly job: string
+  readonly model: ReadyModel
+  readonly table: Table<Reading<A>>
+  /** By the key of each one's reading. */
+  readonly items: ReadonlyMap<string, Item>
+  /** Called only for an item that is about to be asked. `postscript` must end the request. */
+  readonly prepare: (item: Item, postscript: string) => Effect.Effect<Question<A>, StoreError, Store>
+}
+
+/** A question whose prompt may not fit, and can then be put in smaller parts. */
+export type Tried<A> = Read<A> | { readonly overflow: string }
+
+/** `postscript` must end the request. */
+type Asked<B> = (postscript: string) => Question<B> | Effect.Effect<Question<B>, StoreError, Store>
+
+export interface Ask {
+  <B>(question: Asked<B>): Effect.Effect<Read<B>, CallError, Store>
+  part<B>(question: Asked<B>): Effect.Effect<Tried<B>, CallError, Store>
+}
+
+/** Readings that may each take several calls. */
+export interface Inquiries<A, Item> extends Omit<Questions<A, Item>, "prepare"> {
+  /** What an item's calls are stored under, so that readings with different keys can share them. Default: its key. */
+  readonly owner?: (item: Item) => string
+  /** How many calls an item is expected to take. Default 1. */
+  readonly calls?: (item: Item) => Effect.Effect<number, StoreError, Store>
+  readonly inquire: (item: Item, ask: Ask) => Effect.Effect<Read<A>, CallError, Store>
+}
+
+export interface Readings<A> {
+  readonly readings: ReadonlyMap<string, Reading<A>>
+  /** Calls that a run would make now. In a run, the items that a stop or an outage left unanswered. */
+  readonly callsLeft: number
+  readonly outage: Outage | undefined
+}
+
+export class Reader {
+  readonly #unreadable: Array<Effect.Effect<void, StoreError>> = []
+
+  /** Gives each item's stored reading, after asking the judge about those that lack one. */
+  readAll<A, Item>(questions: Questions<A, Item>): Effect.Effect<Readings<A>, StoreError, Engine> {
+    const { prepare } = questions
+    return this.inquireAll({ ...questions, inquire: (item, ask) => ask((postscript) => prepare(item, postscript)) })
+  }
+
+  inquireAll<A, Item>(inquiries: Inquiries<A, Item>): Effect.Effect<Readings<A>, StoreError, Engine> {
+    return inquireAll(inquiries, (mark) => this.#unreadable.push(mark))
+  }
+
+  /**
+   * Marks the unreadable replies, once every judge is done. A run that is killed earlier finds the same replies again
+   * when it resumes, and so asks no more often than an unbroken one.
+   */
+  finish(): Effect.Effect<void, StoreError> {
+    return Effect.all(this.#unreadable, { discard: true })
+  }
+}
+
+function attemptsOf(reading: Reading<unknown> | undefined): number {
+  return reading?.attempts ?? reading?.bills.length ?? 0
+}
+
+export function isUnsettled(reading: Reading<unknown> | undefined): boolean {
+  return reading === undefined || (reading.value === null && attemptsOf(reading) < MOST_ATTEMPTS)
+}
+
+const inquireAll = Effect.fnUntraced(function* <A, Item>(
+  { job, model, table, items, owner, calls, inquire }: Inquiries<A, Item>,
+  later: (mark: Effect.Effect<void, StoreError>) => void,
+): Effect.fn.Return<Readings<A>, StoreError, Engine> {
+  const models = yield* Models
+  const { allowed, concurrency } = yield* Spending
+  const tell = yield* Progress
+  const readings = new Map(yield* table.getAll([...items.keys()]))
+  // Keys are hashes, so a run that stops early thins all cells alike.
+  const open = [...items].filter(([key]) => isUnsettled(readings.get(key))).sort(([a], [b]) => (a < b ? -1 : 1))
+  if (!allowed) {
+    const counts = calls && (yield* Effect.forEach(open, ([, item]) => calls(item)))
+    return { readings, callsLeft: counts?.reduce((a, b) => a + b, 0) ?? open.length, outage: undefined }
+  }
+  let outage: Outage | undefined
+  let [done, callsLeft] = [0, open.length]
+
+  const settle = Effect.fnUntraced(function* (key: string, item: Item): Effect.fn.Return<void, CallError, Store> {
+    const attempts = attemptsOf(readings.get(key)) + 1
+    const bills = new Map<string, Bill>()
+    // Earlier attempts come from the store, so only a question that has yet to get a readable reply is paid for.
+    const put = Effect.fnUntraced(function* <B>(question: Asked<B>, divisible: boolean) {
+      for (let attempt = 1, postscript = ""; ; attempt++) {
+        const made = question(postscript)
+        const { request, read } = Effect.isEffect(made) ? yield* made : made
+        const call = callKey(owner?.(item) ?? key, "judge", model.key, request)
+        const { reply, bill } = yield* models.ask(model, call, request)
+        bills.set(call, bill)
+        const result = read(reply)
+        if ("value" in result) return result
+        if (divisible && reply.finish === "overflow") return { overflow: result.problem }
+        if (attempt === attempts) return result
+        postscript = secondChance(result.problem, attempt + 1)
+      }
+    })
+    const ask = Object.assign(<B>(question: Asked<B>) => Effect.map(put(question, false), orProblem), {
+      part: <B>(question: Asked<B>) => put(question, true),
+    })
+    const result = yield* inquire(item, ask)
+    const reading: Reading<A> = {
+      value: null,
+      problem: null,
+      ...result,
+      bills: [...bills.values()],
+      ...(attempts !== bills.size && { attempts }),
+    }
+    readings.set(key, reading)
+    callsLeft--
+    if (reading.value === null) later(table.put(key, reading))
+    else yield* table.put(key, reading)
+  })
+  yield* Effect.forEach(
+    open,
+    ([key, item]) =>
+      settle(key, item).pipe(
+        Effect.catchTags({ Outage: (error) => Effect.sync(() => void (outage ??= error)), NotRun: () => Effect.void }),
+        Effect.map(() => tell({ type: "job", job, done: ++done, total: open.length })),
+      ),
+    { concurrency, discard: true },
+  )
+  return { readings, callsLeft, outage }
+})
+
+function orProblem<A>(tried: Tried<A>): Read<A> {
+  return "overflow" in tried ? { problem: tried.overflow } : tried
+}
+
+export interface Window<B> {
+  readonly entries: ReadonlyArray<Entry>
+  /** Whether it holds all the entries. */
+  readonly isWhole: boolean
+  readonly isLast: boolean
+  readonly size: number
+  /** The readings of the windows before it. */
+  readonly before: ReadonlyArray<B>
+}
+
+/**
+ * Reads the entries in order, in windows of `size` characters. When one overflows the judge's context, all that is left
+ * is read in windows of half its length. A window that is not `wanted` is passed over, unless it is the last.
+ */
+export const readInWindows = Effect.fnUntraced(function* <B>(
+  ask: Ask,
+  entries: ReadonlyArray<Entry>,
+  size: number,
+  question: (window: Window<B>, postscript: string) => Question<B>,
+  wanted: (entries: ReadonlyArray<Entry>) => boolean = () => true,
+): Effect.fn.Return<Read<ReadonlyArray<readonly [Window<B>, B]>>, CallError, Store> {
+  const read: Array<readonly [Window<B>, B]> = []
+  let left = windowsOf(entries, size)
+  for (let isWhole = left.length === 1; left.length > 0; isWhole = false) {
+    const window = { entries: left[0]!, isWhole, isLast: left.length === 1, size, before: read.map(([, one]) => one) }
+    const isRead = window.isLast || wanted(window.entries)
+    const tried = isRead ? yield* ask.part((postscript) => question(window, postscript)) : null
+    if (tried === null || "value" in tried) {
+      if (tried !== null) read.push([window, tried.value])
+      left.shift()
+      continue
+    }
+    size = Math.ceil(lengthOf(window.entries) / 2)
+    if ("problem" in tried || size < SMALLEST_WINDOW) return orProblem(tried)
+    left = windowsOf(left.flat(), size)
+  }
+  return { value: read }
+})
+
+/** What a report says of a judge's outage and unreadable replies. */
+export function readingWarnings(
+  who: string,
+  readings: ReadonlyArray<Reading<unknown>>,
+  outage: Outage | undefined,
+): ReadonlyArray<string> {
+  const problems = readings.flatMap(({ problem }) => problem ?? []).sort()
+  return [
+    ...(outage === undefined ? [] : [`The ${who} had an outage, and the next run asks it again: ${outage.message}`]),
+    ...(problems.length === 0
+      ? []
+      : [`${problems.length} of the ${who}'s replies could not be read. One cause: ${problems[0]}`]),
+  ]
+}
+
+/** In order of key, so that no sum depends on which reply came first. */
+export function inKeyOrder<A>(readings: Iterable<readonly [string, Reading<A>]>): ReadonlyArray<Reading<A>> {
+  return [...readings].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, reading]) => reading)
+}

@@ -1,0 +1,171 @@
+import * as Effect from "effect/Effect"
+import type { StoreError } from "../domain/errors.ts"
+import { gradeKey } from "../domain/keys.ts"
+import type { Design, ModelInfo, Records, Results, TrialDetail } from "../domain/results.ts"
+import { settingsFor } from "../experiment/define.ts"
+import type { Study } from "../experiment/study.ts"
+import { sizeOf } from "../harness/harness.ts"
+import { screeningIdentity } from "../judge/validity-screen.ts"
+import type { ReadyModel } from "../models/ready.ts"
+import { loadFiles } from "../store/files.ts"
+import { lostCalls } from "../store/ledger.ts"
+import { Store } from "../store/store.ts"
+import { judgedDetail, judgedResults, judgeSettings, panelOf } from "./judges.ts"
+import { budgetWarnings } from "./budget.ts"
+import type { Pass } from "./pass.ts"
+import { runRow, trialRows, updateRows } from "./rows.ts"
+import { checkSources } from "./sources.ts"
+import { withTrust } from "./trust.ts"
+
+/** A pass's results. The look-ups work for as long as the store is open. */
+export const recordsOf = Effect.fnUntraced(function* (
+  study: Study,
+  { runs, budgetStop, judges }: Pass,
+): Effect.fn.Return<Records, StoreError, Store> {
+  const store = yield* Store
+  const run = Effect.runPromiseWith(yield* Effect.context<Store>())
+  const { name, note } = study.experiment
+  const models = [...new Map(study.models.map((ready) => [ready.key + ready.model.name, ready])).values()]
+  const lost = yield* lostCalls(store.database, name)
+
+  const facts: Results = {
+    name,
+    note,
+    design: designOf(study),
+    trials: runs.flatMap((cellRun) => trialRows(study, cellRun, judges)),
+    totals: [],
+    runs: runs.map((cellRun) => runRow(study, cellRun)),
+    updates: runs.flatMap((cellRun) => updateRows(cellRun, judges)),
+    models: models.map(modelInfo),
+    ...judgedResults(study, judges),
+    lostCalls: models
+      .map((ready) => ({ model: ready.model.name, count: lost.get(ready.key) ?? 0 }))
+      .filter(({ count }) => count > 0),
+    warnings: [
+      ...budgetWarnings(budgetStop),
+      ...study.warnings,
+      ...(yield* checkSources(study)),
+      ...restartWarnings(runs),
+      ...toolWarnings(runs),
+      ...judges.warnings,
+    ],
+  }
+
+  const results = yield* withTrust(facts, study.experiment.judge, panelOf(study))
+
+  let gradings: ReadonlyMap<string, string> | undefined
+  const detail = Effect.fnUntraced(function* (id: string): Effect.fn.Return<TrialDetail | null, StoreError> {
+    gradings ??= new Map(
+      runs.flatMap(({ stretches }) =>
+        stretches.flatMap(({ outcomes }) => outcomes.map(({ trial, task }) => [trial, task.grading])),
+      ),
+    )
+    const [grading, episode, transcript] = [
+      gradings.get(id),
+      yield* store.episodes.get(id),
+      yield* store.transcripts.get(id),
+    ]
+    if (grading === undefined || episode === undefined || transcript === undefined) return null
+    return {
+      transcript,
+      events: episode.events,
+      grade: (yield* store.grades.get(gradeKey(id, grading))) ?? null,
+      ...judgedDetail(judges, id),
+    }
+  })
+  return { results, settings: settingsOf(study), trial: (id) => run(detail(id)), harness: (id) => run(loadFiles(id)) }
+})
+
+function designOf({ experiment, suites, agents, evolvers, harnesses, replicates, seed }: Study): Design {
+  const names = (models: ReadonlyArray<ReadyModel>): ReadonlyArray<string> => models.map(({ model }) => model.name)
+  return {
+    protocol: experiment.protocol.kind,
+    suites: suites.map(({ suite: { name, threshold } }) => ({ name, threshold })),
+    ...(suites[0]!.school !== suites[0]!.suite && { evolvedOn: suites[0]!.school.name }),
+    agents: names(agents),
+    evolvers: names(evolvers),
+    ...(harnesses.length > 0 && { harnesses: harnesses.map(({ name }) => name) }),
+    anchors: experiment.matrix.anchors,
+    replicates,
+    seed: experiment.seed,
+    seedHarness: { id: seed.id, size: sizeOf(seed) },
+  }
+}
+
+function modelInfo({ model, identity, pricing }: ReadyModel): ModelInfo {
+  return {
+    name: model.name,
+    provider: model.provider,
+    id: model.id,
+    identity,
+    price: pricing.price,
+    priceSource: pricing.source,
+  }
+}
+
+/** A server that drops tools makes an evolver look as if it had chosen to change nothing. */
+function toolWarnings(runs: Pass["runs"]): ReadonlyArray<string> {
+  const withTools = runs.filter(({ cell, updates }) => cell.strategy?.usesTools && updates.length > 0)
+  return [...Map.groupBy(withTools, ({ cell }) => cell.name.evolver)]
+    .filter(([, own]) =>
+      own.every(
+        ({ updates, charges }) =>
+          charges.length <= updates.length && updates.every(({ outcome }) => outcome === "unchanged"),
+      ),
+    )
+    .map(
+      ([evolver]) =>
+        `The evolver ${evolver} never called a file tool, so its harnesses are the seed. Its server may drop tools, which \`crossharness doctor\` checks.`,
+    )
+}
+
+function restartWarnings(runs: Pass["runs"]): ReadonlyArray<string> {
+  const outcomes = runs.flatMap(({ stretches }) => stretches.flatMap((stretch) => stretch.outcomes))
+  const { size } = new Set(outcomes.filter(({ episode }) => episode?.restarts).map(({ trial }) => trial))
+  if (size === 0) return []
+  return [
+    `${size} ${size === 1 ? "trial" : "trials"} restarted after a stop, because the environment could not be restored. Costs leave out the turns that were abandoned.`,
+  ]
+}
+
+function settingsOf({ experiment, replicates, seed, harnesses }: Study): unknown {
+  const { protocol, transfer, controls, limits, evolutionBudget, audit } = experiment
+  return {
+    protocol,
+    limits,
+    evolutionBudget,
+    replicates,
+    seed: experiment.seed,
+    seedHarness: seed.id,
+    harnesses: Object.fromEntries(harnesses.map(({ name, harness }) => [name, harness.id])),
+    transfer,
+    controls,
+    cells: experiment.matrix.cells,
+    ...judgeSettings(experiment),
+    ...(audit && {
+      audit: {
+        model: audit.model?.name ?? null,
+        screening: screeningIdentity(audit),
+        guidance: audit.guidance,
+        allPasses: audit.allPasses,
+      },
+    }),
+    suites: experiment.suites.map((suite) => ({
+      name: suite.name,
+      deliveries: settingsFor(experiment, suite.name).deliveries,
+      strategies: settingsFor(experiment, suite.name).strategies.map(
+        ({ name, kind, version, options, feedback, scope }) => ({ name, kind, version, options, feedback, scope }),
+      ),
+      system: suite.system,
+      threshold: suite.threshold,
+      environment: suite.environment && { name: suite.environment.name, version: suite.environment.version },
+      verifier: { name: suite.verifier.name, version: suite.verifier.version, options: suite.verifier.options },
+      tools: suite.tools.map((tool) => ({
+        name: tool.name,
+        version: tool.version,
+        description: tool.description,
+        parameters: tool.parameters,
+      })),
+    })),
+  }
+}

@@ -1,0 +1,129 @@
+/** Turns what the store holds about one cell into the rows that reports are made from. */
+import { FIXED, NONE, type RunRow, type TrialRow, type UpdateRow } from "../domain/results.ts"
+import { skillUseOf } from "../domain/skill-use.ts"
+import type { Episode } from "../domain/trial.ts"
+import type { Cell, Study } from "../experiment/study.ts"
+import type { ReadyModel } from "../models/ready.ts"
+import type { CellRun } from "./cell.ts"
+import { judgedFields, judgedUpdate, type Judges } from "./judges.ts"
+import { gradeOf, isOpen } from "./outcome.ts"
+import { placementsOf } from "./placements.ts"
+import { serversOf, spendOf, total, UNKNOWN_SPEND } from "./spend.ts"
+
+const NOTHING: ReadonlyArray<never> = []
+
+export function trialRows(study: Study, run: CellRun, judges: Judges): ReadonlyArray<TrialRow> {
+  const { name, replicate } = run.cell
+  const { suite, strategy, delivery, control } = name
+  const sourceAgent = strategy === NONE || strategy === FIXED ? null : (name.sourceAgent ?? name.agent)
+  const judged = judgedFields(judges, run)
+  const pricings = new Map(study.models.map(({ key, pricing }) => [key, pricing]))
+  return placementsOf(study, run).map(
+    ({ task, purpose, position, batch, harness, outcome, status, counts }): TrialRow => {
+      const episode = outcome?.episode
+      const grade = outcome === null ? undefined : gradeOf(outcome)
+      return {
+        suite,
+        agent: name.agent,
+        evolver: name.evolver,
+        strategy,
+        delivery,
+        id: outcome?.trial ?? null,
+        sourceAgent,
+        ...(control !== undefined && { control }),
+        replicate,
+        task: task.id,
+        position,
+        batch,
+        purpose,
+        harness,
+        status,
+        score: counts ? grade!.score : null,
+        passed: counts ? status === "passed" : null,
+        ending: episode?.ending ?? null,
+        turns: episode?.bills.length ?? null,
+        skills: episode === undefined ? null : skillUseOf(episode.events),
+        adherence: null,
+        faults: episode?.faults.length ? episode.faults.map(({ kind }) => kind) : NOTHING,
+        servedBy: serversOf(episode?.bills ?? NOTHING),
+        date: episode?.bills.at(-1)?.date.slice(0, 10) ?? null,
+        ...(episode === undefined ? { spend: UNKNOWN_SPEND } : workOf(episode, run.cell)),
+        gradingUsd:
+          grade === undefined
+            ? null
+            : total(grade.bills.map(({ model, bill }) => pricings.get(model)?.cost(bill) ?? null)),
+        ...(counts && purpose === "scored" && judged(outcome!.trial)),
+      }
+    },
+  )
+}
+
+function workOf(
+  { bills, seconds, aids, harnessCalls }: Episode,
+  { agent, aid }: Cell,
+): Pick<TrialRow, "spend" | "aid" | "harnessCalls"> {
+  const own = { ...spendOf(bills, agent.pricing), seconds }
+  const calls = harnessCalls && { harnessCalls }
+  if (aids === undefined) return { spend: own, ...calls }
+  const { model, pricing } = aid!.model!
+  const spend = spendOf(
+    aids.map(({ bill }) => bill),
+    pricing,
+  )
+  return { spend: { ...own, usd: total([own.usd, spend.usd]) }, aid: { model: model.name, spend }, ...calls }
+}
+
+export function runRow(
+  study: Study,
+  { cell, stretches, charges, course, harness, skills, budgetSpent, outage }: CellRun,
+): RunRow {
+  const finished = harness !== null && !stretches.some(({ outcomes }) => outcomes.some(isOpen))
+  const modelOf = (key: string): ReadyModel =>
+    [cell.evolver!, cell.agent, ...study.models].find((ready) => ready.key === key)!
+  const roles = [...Map.groupBy(charges, ({ role, model }) => `${role} ${model}`)]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, group]) => {
+      const { model, pricing } = modelOf(group[0]!.model)
+      return {
+        role: group[0]!.role,
+        model: model.name,
+        spend: spendOf(
+          group.map(({ bill }) => bill),
+          pricing,
+        ),
+      }
+    })
+  const { transfer, controls } = study.experiment
+  const namesSkills = transfer || controls.length > 0 || study.harnesses.length > 0
+  const evolvers = charges.filter(({ model }) => model === cell.evolver?.key)
+  return {
+    ...cell.name,
+    replicate: cell.replicate,
+    state: finished ? "complete" : outage === undefined ? "unfinished" : "parked",
+    reason: outage?.message ?? null,
+    harness,
+    evolution: {
+      ...spendOf(
+        charges.map(({ bill }) => bill),
+        cell.agent.pricing,
+      ),
+      usd: total(roles.map(({ spend }) => spend.usd)),
+    },
+    evolverServedBy: serversOf(evolvers.map(({ bill }) => bill)),
+    ...(roles.some(({ role, model }) => role !== "evolver" || model !== cell.name.evolver) && { roles }),
+    ...(course !== null && { course }),
+    ...(cell.aid !== null && { runtime: cell.aid.runtime.name }),
+    ...(namesSkills && harness !== null && { skills }),
+    ...(budgetSpent && { budgetSpent }),
+  }
+}
+
+export function updateRows({ cell, updates }: CellRun, judges: Judges): ReadonlyArray<UpdateRow> {
+  return updates.map((update, index) => ({
+    ...cell.name,
+    replicate: cell.replicate,
+    index: index + 1,
+    ...update,
+    ...judgedUpdate(judges, update),
+  }))
+}

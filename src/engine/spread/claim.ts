@@ -1,0 +1,65 @@
+/** One process at a time works on a trial, and starts from what the last one committed. */
+import * as Effect from "effect/Effect"
+import type { StoreError } from "../../domain/errors.ts"
+import type { Exchange } from "../../store/exchange.ts"
+import { Store } from "../../store/store.ts"
+import { isOpen, type Outcome } from "../outcome.ts"
+import { storedOutcomes } from "../stored.ts"
+import { advance, type Engine, type Surroundings } from "../trial.ts"
+import type { Assignment, Job } from "./job.ts"
+
+const CLAIM_POLL_MS = 200
+const RELEASE_MS = 2000
+
+export interface Worked {
+  readonly outcome: Outcome
+  /** False if the trial is still open because spending has stopped, or a whole model is down. */
+  readonly reached: boolean
+}
+
+/** Runs work on a trial while no other fiber or process does. `done` makes the receipt, if it was a job. */
+export type Claimer = <A, E, R>(
+  trial: string,
+  work: Effect.Effect<A, E, R>,
+  done?: (result: A) => Parameters<Exchange["release"]>[1],
+) => Effect.Effect<A, E | StoreError, R>
+
+export function claimer(exchange: Exchange): Claimer {
+  const inHand = new Set<string>()
+  const enter = (trial: string): Effect.Effect<void> =>
+    Effect.suspend(() => {
+      if (inHand.has(trial)) return Effect.andThen(Effect.interruptible(Effect.sleep(CLAIM_POLL_MS)), enter(trial))
+      inHand.add(trial)
+      return Effect.void
+    })
+  return (trial, work, done) =>
+    Effect.acquireUseRelease(
+      enter(trial),
+      () =>
+        Effect.gen(function* () {
+          while (!(yield* exchange.claim(trial))) yield* Effect.sleep(CLAIM_POLL_MS)
+          const result = yield* work
+          yield* exchange.release(trial, done?.(result))
+          return result
+        }).pipe(
+          // The claim ends with the lease in any case.
+          Effect.onError(() =>
+            exchange.release(trial).pipe(Effect.interruptible, Effect.timeout(RELEASE_MS), Effect.ignore),
+          ),
+        ),
+      () => Effect.sync(() => inHand.delete(trial)),
+    )
+}
+
+/** Takes a trial on from where the store has it. `rounds` is the job's. */
+export const resume = Effect.fnUntraced(function* (
+  { setup, verifier, task }: Assignment,
+  { trial, rounds }: Pick<Job, "trial" | "rounds">,
+  surroundings: Surroundings,
+): Effect.fn.Return<Worked, StoreError, Engine> {
+  const before = (yield* storedOutcomes(yield* Store, [{ task, trial }]))[0]!
+  if (!isOpen(before) || (before.setback?.rounds ?? 0) > rounds) return { outcome: before, reached: true }
+  const outcome = yield* advance(setup, verifier, before, surroundings)
+  const { setback } = outcome
+  return { outcome, reached: !isOpen(outcome) || (setback !== before.setback && setback?.wholeModel === false) }
+})

@@ -1,0 +1,28 @@
+import type * as Effect from "effect/Effect"
+import type { Setup } from "../agent/setup.ts"
+import type { Verifier } from "../domain/task.ts"
+import { traced } from "../domain/traces.ts"
+import { gradeOf, type Outcome } from "./outcome.ts"
+
+/** A trial is a trace of its own, with its calls under it. Its id is the report's `trial_id`. */
+export function inTrialSpan<E, R>(
+  work: Effect.Effect<Outcome, E, R>,
+  { agent, harness }: Setup,
+  _verifier: Verifier,
+  start: Outcome,
+): Effect.Effect<Outcome, E, R> {
+  return traced(work, () => ({
+    name: `trial ${agent.model.name}`,
+    attributes: {
+      "crossharness.trial": start.trial,
+      "crossharness.task": start.task.task.id,
+      "crossharness.agent": agent.model.name,
+      "crossharness.harness": harness.id,
+    },
+    result: (outcome) => ({
+      "crossharness.ending": outcome.episode?.ending,
+      "crossharness.score": gradeOf(outcome)?.score,
+      "crossharness.setback": gradeOf(outcome) === undefined ? outcome.setback?.status : undefined,
+    }),
+  }))
+}

@@ -1,0 +1,135 @@
+/** Takes one trial as far as it can go: its attempt, restarted if need be, and its grade. */
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { runTrial } from "../agent/loop.ts"
+import { makeScene, type Scene } from "../agent/scene.ts"
+import { type Setup, skillFiles } from "../agent/setup.ts"
+import type { Stage } from "../domain/environment.ts"
+import { Outage, StoreError } from "../domain/errors.ts"
+import { attemptKey, gradeKey } from "../domain/keys.ts"
+import type { Model } from "../domain/model.ts"
+import type { Verifier } from "../domain/task.ts"
+import type { Transcript } from "../domain/trial.ts"
+import type { Study } from "../experiment/study.ts"
+import { type ReadyModel, readyModel } from "../models/ready.ts"
+import type { Models } from "../models/service.ts"
+import { Spending } from "../models/spending.ts"
+import type { Setback } from "../store/records.ts"
+import { Store } from "../store/store.ts"
+import { verify } from "./grading.ts"
+import type { Outcome } from "./outcome.ts"
+import { inTrialSpan } from "./trial-span.ts"
+
+export type Engine = Models | Store | Spending
+
+export interface Surroundings extends Pick<Stage, "session" | "stateDir"> {
+  ready(model: Model): Promise<ReadyModel>
+}
+
+export function surroundingsOf(study: Study, session: Stage["session"]): Effect.Effect<Surroundings, never, Store> {
+  const readied = new Map(study.models.map((ready) => [ready.model, Promise.resolve(ready)]))
+  const ready = (model: Model): Promise<ReadyModel> =>
+    readied.get(model) ?? readied.set(model, readyModel(model, session.baseDir)).get(model)!
+  return Store.useSync(({ stateDir }) => ({ session, stateDir, ready }))
+}
+
+const UNRESTORABLE =
+  "its verifier needs the world as the agent left it, which cannot be restored. Go back to the earlier verifier, or give the environment a new version to run the trial again"
+
+export const transcriptOf = Effect.fnUntraced(function* (
+  trial: string,
+): Effect.fn.Return<Transcript, StoreError, Store> {
+  const transcript = yield* (yield* Store).transcripts.get(trial)
+  return (
+    transcript ?? (yield* new StoreError({ message: `The store is damaged: trial ${trial} has lost its transcript.` }))
+  )
+})
+
+/** An outage becomes part of the outcome, so that it interrupts no other trial's paid call. */
+export const advance = Effect.fnUntraced(function* (
+  setup: Setup,
+  verifier: Verifier,
+  start: Outcome,
+  surroundings: Surroundings,
+): Effect.fn.Return<Outcome, StoreError, Engine> {
+  const store = yield* Store
+  const { allowed, open } = yield* Spending
+  // Once spending has ended, no world is opened.
+  if (allowed && !open && (start.episode === undefined || verifier.heavy)) return start
+  const { trial } = start
+  const { task } = start.task
+  const key = gradeKey(trial, start.task.grading)
+  let outcome = start
+
+  const sceneFor = (restarts: number): Effect.Effect<Scene | null, never, Engine | Scope> => {
+    if (setup.environment === undefined) return Effect.succeed(null)
+    const { session, stateDir } = surroundings
+    const visible = { id: task.id, input: task.input, ...(task.context === undefined ? {} : { context: task.context }) }
+    const skills = skillFiles(setup.harness)
+    return makeScene(setup.environment, {
+      task: visible,
+      key: attemptKey(trial, restarts),
+      skills,
+      purpose: "trial",
+      session,
+      stateDir,
+    })
+  }
+
+  /** A model's being down must not hide that this task had an outage of its own, which the user may have skipped. */
+  const setBack = Effect.fnUntraced(function* (status: Setback["status"], message: string, wholeModel: boolean) {
+    const earlier = start.setback
+    const rounds = (earlier?.rounds ?? 0) + Number(status === "unjudged")
+    const setback = wholeModel && earlier?.wholeModel === false ? earlier : { status, message, wholeModel, rounds }
+    yield* store.setbacks.put(outcome.episode === undefined ? trial : key, setback)
+    outcome = { ...outcome, setback }
+  })
+
+  const grade = Effect.fnUntraced(function* (transcript: Transcript, scene: Scene | null) {
+    const round = start.setback?.rounds ?? 0
+    const result = yield* verify({ verifier, task, trial, transcript, round, scene, ...surroundings })
+    if ("unjudged" in result) return yield* Effect.as(setBack("unjudged", result.unjudged, false), false)
+    yield* store.grades.put(key, result)
+    outcome = { ...outcome, grade: result }
+    return true
+  })
+
+  const attempt = Effect.fnUntraced(function* (restarts: number) {
+    const scene = yield* sceneFor(restarts)
+    const attempted = yield* runTrial(setup, task, { trial, attempt: attemptKey(trial, restarts) }, scene)
+    const episode = restarts === 0 ? attempted.episode : { ...attempted.episode, restarts }
+    const commit = Effect.gen(function* () {
+      yield* store.transcripts.put(trial, attempted.transcript)
+      yield* store.episodes.put(trial, episode)
+      outcome = { ...outcome, episode }
+    })
+    // A world may not outlive its verifier, so a trial that has one can still restart until it has been graded once.
+    if (scene === null) yield* commit
+    const graded = episode.ending !== "answered" || (yield* grade(attempted.transcript, scene))
+    if (scene !== null && graded) yield* Effect.andThen(commit, scene.settle)
+  }, Effect.scoped)
+
+  const attemptOrRestart = Effect.gen(function* () {
+    const restarts = setup.environment === undefined ? 0 : ((yield* store.restarts.get(trial)) ?? 0)
+    // A new attempt has no record to restore, so it cannot need a second restart.
+    yield* Effect.catchTag(attempt(restarts), "Unrestorable", (error) =>
+      error.restart
+        ? Effect.andThen(store.restarts.put(trial, restarts + 1), attempt(restarts + 1))
+        : Effect.fail(error),
+    )
+  })
+
+  const regrade = Effect.fnUntraced(function* (restarts: number) {
+    const scene = yield* sceneFor(restarts)
+    if ((yield* grade(yield* transcriptOf(trial), scene)) && scene !== null) yield* scene.settle
+  }, Effect.scoped)
+
+  yield* (start.episode === undefined ? attemptOrRestart : regrade(start.episode.restarts ?? 0)).pipe(
+    Effect.catchTag("Unrestorable", () => Effect.fail(new Outage({ message: UNRESTORABLE, wholeModel: false }))),
+    Effect.catchTags({
+      Outage: ({ message, wholeModel }) => setBack("outage", message, wholeModel),
+      NotRun: () => Effect.void,
+    }),
+  )
+  return outcome
+}, inTrialSpan)

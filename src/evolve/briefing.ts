@@ -1,0 +1,41 @@
+/** What an evolver with file tools is told about its scope and its evidence. */
+import type { Scope, Surface } from "../harness/edit.ts"
+import type { Harness } from "../harness/harness.ts"
+import type { Evidence } from "./evidence.ts"
+import { digestOf, excerpt } from "./excerpt.ts"
+import type { StrategyContext } from "./strategy.ts"
+
+const SURFACE_GUIDE: Readonly<Record<Surface, string>> = {
+  skills:
+    "skills/<name>/SKILL.md: one skill. The agent always sees its name and description, and may then read the rest. Its name has only lower-case letters, digits and hyphens. The file starts with these four lines, and its instructions follow:\n---\nname: <name>\ndescription: <when to use it>\n---",
+  prompt: "prompt.md: part of the agent's system prompt in every task.",
+  memory: "memory/<name>.md: facts that the agent is shown in every task.",
+  tools: "tools/<tool name>.md: takes the place of that tool's description.",
+  experience: "experience/: a store that only a strategy's runtime reads.",
+}
+
+export function rulesOf({ writable, caps }: Scope): string {
+  const limits = `The harness may hold ${caps.skills} skills and ${caps.totalCharacters} characters, and one file ${caps.fileCharacters} characters.`
+  return ["You may write only these files.", ...writable.map((surface) => SURFACE_GUIDE[surface]), limits].join("\n\n")
+}
+
+export function briefing(
+  context: StrategyContext,
+  cycle: number,
+  harness: Harness,
+  evidence: ReadonlyArray<Evidence>,
+): string {
+  const { system, tools } = context.suite
+  const files = [...harness.files.keys()].sort()
+  return [
+    `This is update ${cycle}.`,
+    system === "" ? "" : `The agent's fixed instructions:\n${excerpt(system, 8000)}`,
+    tools.length === 0
+      ? ""
+      : `The agent's tools:\n${tools.map((tool) => `- ${tool.name}: ${tool.description}`).join("\n")}`,
+    files.length === 0 ? "The harness has no files yet." : `The harness's files:\n${files.join("\n")}`,
+    `The trials, one JSON object on each line:\n${evidence.map((trial) => JSON.stringify(digestOf(trial))).join("\n")}`,
+  ]
+    .filter((part) => part !== "")
+    .join("\n\n")
+}

@@ -1,0 +1,110 @@
+import * as Schema from "effect/Schema"
+import type { Runtime } from "../agent/runtime.ts"
+import type { Json } from "../domain/json.ts"
+import type { Model } from "../domain/model.ts"
+import { Callable, decodeOptions, Name, PositiveInt, tagged } from "../domain/options.ts"
+import { type Caps, DEFAULT_CAPS, type Surface, SURFACES } from "../harness/edit.ts"
+import type { Harness } from "../harness/harness.ts"
+import { JsonValue, Version } from "../suites/values.ts"
+import { FEEDBACK_LEVELS, type FeedbackLevel } from "./evidence.ts"
+import type { Effort, Strategy, StrategyContext } from "./strategy.ts"
+
+/** What every strategy takes. */
+export interface CommonStrategyOptions {
+  /** The label in reports. It must differ between the strategies of one experiment. */
+  readonly name?: string | undefined
+  /** What the evolver is told about each trial. Default `masked`. */
+  readonly feedback?: FeedbackLevel | undefined
+  readonly caps?: Partial<Caps> | undefined
+}
+
+export interface StrategyDefinition extends CommonStrategyOptions {
+  readonly name: string
+  /** Stands for `run` in store keys. Change it whenever `run` may do something else. */
+  readonly version: string | number
+  /** The settings that `run` depends on. A change here needs no new version. */
+  readonly options?: Json | undefined
+  /** What it may change. Default: skills, prompt and memory. */
+  readonly writable?: ReadonlyArray<Surface> | undefined
+  /** Set this to use `context.tasks`, `context.solve` or a gate. It then needs a split. */
+  readonly repeats?: boolean | undefined
+  /** Models that it names in `ask` or `solve`. */
+  readonly models?: ReadonlyArray<Model> | undefined
+  readonly runtime?: Runtime | undefined
+  /** For plans. The default is one pass over the tasks in batches of ten. */
+  readonly effort?: ((tasks: number) => Effort) | undefined
+  readonly run: (context: StrategyContext) => Promise<Harness>
+}
+
+export const AModel = tagged<Model>("Model", "a model, such as models.openai(id)")
+export const Writable = Schema.optional(Schema.Array(Schema.Literals(SURFACES)).check(Schema.isMinLength(1)))
+
+export const commonStrategyFields = {
+  name: Schema.optional(Name),
+  feedback: Schema.optional(Schema.Literals(FEEDBACK_LEVELS)),
+  caps: Schema.optional(
+    Schema.Struct({
+      skills: Schema.optionalKey(PositiveInt),
+      fileCharacters: Schema.optionalKey(PositiveInt),
+      totalCharacters: Schema.optionalKey(PositiveInt),
+    }),
+  ),
+}
+
+const Definition = Schema.Struct({
+  ...commonStrategyFields,
+  name: Name,
+  version: Version,
+  options: Schema.optional(JsonValue),
+  writable: Writable,
+  repeats: Schema.optional(Schema.Boolean),
+  models: Schema.optional(Schema.Array(AModel)),
+  runtime: Schema.optional(Schema.ObjectKeyword),
+  effort: Schema.optional(Callable),
+  run: Callable,
+})
+
+export function defineStrategy(definition: StrategyDefinition): Strategy {
+  decodeOptions("defineStrategy", Definition, definition)
+  const { name, writable = ["skills", "prompt", "memory"], runtime = null, run } = definition
+  const runtimeModel = typeof runtime?.model === "object" && runtime.model !== null ? [runtime.model] : []
+  return {
+    _tag: "Strategy",
+    name,
+    kind: name,
+    version: String(definition.version),
+    source: run.toString(),
+    options: definition.options ?? null,
+    feedback: definition.feedback ?? "masked",
+    scope: {
+      writable: SURFACES.filter((surface) => writable.includes(surface)),
+      caps: { ...DEFAULT_CAPS, ...definition.caps },
+    },
+    repeats: definition.repeats ?? false,
+    models: [...(definition.models ?? []), ...runtimeModel],
+    runtime,
+    usesTools: false,
+    batchSize: null,
+    effort: definition.effort ?? ((tasks) => inBatches(tasks, 10)),
+    run,
+  }
+}
+
+/** The effort of one pass over the tasks, with an update after each batch. */
+export function inBatches(tasks: number, batchSize: number, calls: number = 3): Effort {
+  return { trials: tasks, updates: Math.ceil(tasks / batchSize), calls, evidence: Math.min(tasks, batchSize) }
+}
+
+/** One of ours. `definition.name` is its kind, and `given` holds the user's label, feedback level and caps. */
+export function builtInStrategy(
+  definition: StrategyDefinition & Pick<Strategy, "usesTools" | "batchSize">,
+  given: CommonStrategyOptions,
+): Strategy {
+  const { usesTools, batchSize, ...rest } = definition
+  const strategy = defineStrategy({
+    ...rest,
+    feedback: given.feedback ?? rest.feedback,
+    caps: { ...rest.caps, ...given.caps },
+  })
+  return { ...strategy, name: given.name ?? strategy.name, source: null, usesTools, batchSize }
+}

@@ -1,0 +1,46 @@
+/** Progress: one trial's goal, and the subgoals that its agent has committed to. */
+import { line, normalised } from "./words.ts"
+
+const LONGEST_GOAL = 300
+
+/** `partial` and `blocked` say whether the latest step towards it worked. One that was left blocked is `dropped`. */
+export type Status = "open" | "partial" | "complete" | "blocked" | "dropped"
+
+export interface Subgoal {
+  readonly text: string
+  readonly status: Status
+}
+
+export interface Progress {
+  readonly goal: Subgoal
+  /** Only the last can be unfinished. */
+  readonly subgoals: ReadonlyArray<Subgoal>
+}
+
+export function startProgress(goal: string): Progress {
+  return { goal: { text: line(goal, LONGEST_GOAL), status: "open" }, subgoals: [] }
+}
+
+/** Closes the subgoal in hand and opens this one. A repeat is moved to the end, and the oldest makes room. */
+export function commit({ goal, subgoals }: Progress, text: string, capacity: number): Progress {
+  const closed = subgoals
+    .filter((subgoal) => normalised(subgoal.text) !== normalised(text))
+    .map(({ text: earlier, status }): Subgoal => {
+      return { text: earlier, status: status === "blocked" || status === "dropped" ? "dropped" : "complete" }
+    })
+  return { goal, subgoals: [...closed, { text: line(text), status: "open" } as const].slice(-capacity) }
+}
+
+/** After a step in the environment. */
+export function advance({ goal, subgoals }: Progress, worked: boolean): Progress {
+  const status = worked ? "partial" : "blocked"
+  return {
+    goal: { ...goal, status },
+    subgoals: subgoals.map((subgoal, i) => (i === subgoals.length - 1 ? { ...subgoal, status } : subgoal)),
+  }
+}
+
+export function showProgress({ goal, subgoals }: Progress): string {
+  const steps = subgoals.map(({ text, status }, i) => `${i + 1}. ${text} (${status})`)
+  return [`Goal: ${goal.text} (${goal.status})`, ...steps].join("\n")
+}

@@ -1,0 +1,81 @@
+/** Lexical retrieval. It reads no use count, so counting uses never changes what an agent is shown. */
+import { CATEGORIES, type Category, entriesFor, type Entry, type Experience } from "./store.ts"
+import { line, termsOf, wordsOf } from "./words.ts"
+
+const MOST_PLACES = 5
+
+type Shelf = Category | "priors"
+
+const ROUTES: ReadonlyArray<{ readonly cue: RegExp; readonly shelves: ReadonlyArray<Shelf> }> = [
+  { cue: /\b(?:where|find|locate|locations?|search)\b/, shelves: ["priors"] },
+  { cue: /\b(?:how|steps|procedure|strategy|method)\b/, shelves: CATEGORIES },
+  { cue: /\b(?:avoid|mistakes?|warnings?|pitfalls?|careful|wrong|stuck)\b/, shelves: ["general", "mistakes"] },
+]
+const HEADINGS: Readonly<Record<Category, string>> = {
+  general: "General skills:",
+  topic: "Skills for this kind of task:",
+  mistakes: "Mistakes to avoid:",
+}
+
+export interface Query {
+  /** If it is blank, the goal is matched against every category. */
+  readonly text: string
+  readonly goal: string
+  readonly topic: string | undefined
+}
+
+export interface Retrieval {
+  /** The most results in each category. */
+  readonly topK: number
+  /** The fewest of the query's words that a result must hold. */
+  readonly minScore: number
+}
+
+export interface Recalled {
+  readonly entries: ReadonlyArray<Entry>
+  readonly priors: ReadonlyArray<{ readonly object: string; readonly places: ReadonlyArray<string> }>
+}
+
+export function retrieve(experience: Experience, query: Query, { topK, minScore }: Retrieval): Recalled {
+  const terms = termsOf(`${query.text.trim() || query.goal} ${query.topic ?? ""}`)
+  const best = <A>(items: ReadonlyArray<A>, textOf: (item: A) => string): ReadonlyArray<A> =>
+    items
+      .map((item) => ({ item, score: [...termsOf(textOf(item))].filter((term) => terms.has(term)).length }))
+      .filter(({ score }) => score >= minScore)
+      .sort((a, b) => b.score - a.score)
+      .slice(0, topK)
+      .map(({ item }) => item)
+
+  const newestFirst = entriesFor(experience, query.topic).toSorted((a, b) => b.id - a.id)
+  const priors = [...Map.groupBy(experience.priors, ({ object }) => object)].map(([object, found]) => ({
+    object,
+    places: found.slice(0, MOST_PLACES).map(({ place }) => place),
+  }))
+  const from = (shelves: ReadonlyArray<Shelf>): Recalled => ({
+    entries: CATEGORIES.filter((category) => shelves.includes(category)).flatMap((wanted) =>
+      best(
+        newestFirst.filter(({ category }) => category === wanted),
+        ({ title, when, advice }) => `${title} ${when} ${advice}`,
+      ),
+    ),
+    priors: shelves.includes("priors") ? best(priors, ({ object }) => object) : [],
+  })
+
+  const wording = wordsOf(query.text).join(" ")
+  const routed = from(ROUTES.flatMap(({ cue, shelves }) => (cue.test(wording) ? shelves : [])))
+  // Most suites have no priors, and there a "where" must not hide the skills.
+  return routed.entries.length + routed.priors.length > 0 ? routed : from([...CATEGORIES, "priors"])
+}
+
+/** Empty if nothing was found. It names no topic, which agents are not told. */
+export function showRecalled({ entries, priors }: Recalled): string {
+  const lists = [...Map.groupBy(entries, ({ category }) => category)].flatMap(([category, found]) => [
+    HEADINGS[category],
+    ...found.map(({ title, when, advice }) => {
+      const context = when === "" ? "" : ` (${category === "mistakes" ? "cause" : "when"}: ${when})`
+      return line(`- ${title}${context}: ${advice}`)
+    }),
+  ])
+  const hints = priors.map(({ object, places }) => line(`- ${object}: ${places.join(", ")}`))
+  return [...lists, ...(hints.length === 0 ? [] : ["Where things were found, likeliest first:", ...hints])].join("\n")
+}

@@ -1,0 +1,113 @@
+/** Gates decide whether a candidate replaces its parent. These run both afresh, so that no luck outlives a decision. */
+import * as Schema from "effect/Schema"
+import type { Json } from "../../domain/json.ts"
+import { decodeOptions, PositiveInt, tagged } from "../../domain/options.ts"
+import type { Harness } from "../../harness/harness.ts"
+import type { Evidence } from "../evidence.ts"
+import type { Decision, Gate, StrategyContext } from "../strategy.ts"
+import { calibratedRule, gainRule, isSettled, pairUp } from "./rules.ts"
+
+export type Question = Parameters<Gate["review"]>[1]
+
+export interface CalibratedOptions {
+  /** The most that it may accept of edits that do nothing. Default 0.05. */
+  readonly alpha?: number | undefined
+  /** Tries at each task under each harness, to find the tasks on which the two may differ. Default 2. */
+  readonly screen?: number | undefined
+  /** Fresh tries at each of those. It takes up to twice as many, from what the other tasks save. Default 5. */
+  readonly confirm?: number | undefined
+}
+
+export interface StrictOptions {
+  /** Tries at each task under each harness. Default 5. */
+  readonly k?: number | undefined
+  /** The regression that it allows, in tasks. Default 0. */
+  readonly tolerance?: number | undefined
+}
+
+export interface ImprovesOptions {
+  /** Tries at each task under each harness. Default 1. */
+  readonly k?: number | undefined
+}
+
+export const AGate = tagged<Gate>("Gate", "a gate, such as gates.calibrated()")
+
+const Calibrated = Schema.Struct({
+  alpha: Schema.optional(Schema.Finite.check(Schema.isGreaterThan(0), Schema.isLessThan(0.5))),
+  screen: Schema.optional(PositiveInt),
+  confirm: Schema.optional(Schema.Int.check(Schema.isGreaterThan(1))),
+})
+const Improves = Schema.Struct({ k: Schema.optional(PositiveInt) })
+const Strict = Schema.Struct({
+  ...Improves.fields,
+  tolerance: Schema.optional(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0))),
+})
+
+/** Measures the noise as it goes, and accepts a gain beyond it that loses nothing beyond it. */
+export function calibrated(options: CalibratedOptions = {}): Gate {
+  const { alpha = 0.05, screen = 2, confirm = 5 } = decodeOptions("gates.calibrated", Calibrated, options)
+
+  async function review(context: StrategyContext, question: Question): Promise<Decision> {
+    const first = await runBoth(context, question, "screen", screen)
+    const screened = pairUp(first.before, first.after)
+    const { accepted, reason } = gainRule(screened)
+    if (!accepted) return { accepted, reason: `Screening: ${reason}`, ...first }
+
+    const tasks = screened.filter((pair) => !isSettled(pair)).map(({ task }) => task)
+    const k = Math.min(2 * confirm, Math.floor((confirm * screened.length) / tasks.length))
+    const second = await runBoth(context, { ...question, tasks }, "confirm", k)
+    const [before, after] = [first.before.concat(second.before), first.after.concat(second.after)]
+    const ruling = calibratedRule(pairUp(second.before, second.after), pairUp(before, after), alpha)
+    return { accepted: ruling.accepted, reason: `Confirmation: ${ruling.reason}`, before, after }
+  }
+
+  const trials = (tasks: number): number => 2 * tasks * (screen + confirm)
+  return { _tag: "Gate", name: "calibrated", options: { alpha, screen, confirm }, trials, review }
+}
+
+/** Accepts a net gain with no drop on any task. On a noisy agent it accepts almost nothing. */
+export function strict(options: StrictOptions = {}): Gate {
+  const { k = 5, tolerance = 0 } = decodeOptions("gates.strict", Strict, options)
+  return oneRound("strict", { k, tolerance })
+}
+
+/** Accepts any net gain. On a noisy agent it accepts nearly half of the edits that do nothing. */
+export function improves(options: ImprovesOptions = {}): Gate {
+  const { k = 1 } = decodeOptions("gates.improves", Improves, options)
+  return oneRound("improves", { k })
+}
+
+/** What a strategy's `options` must hold of its gate. */
+export function gateOptions({ name, options }: Gate): Json {
+  return { name, options }
+}
+
+/** Has the gate review a candidate, records the decision, and keeps and gives the survivor. */
+export async function gated(context: StrategyContext, gate: Gate, question: Question): Promise<Harness> {
+  // An undecided update reads as a kept one, and a spent budget may end the review at any call.
+  context.decide(question.candidate, { accepted: false, reason: "Its review did not finish." })
+  const decision = await gate.review(context, question)
+  context.decide(question.candidate, decision)
+  const survivor = decision.accepted ? question.candidate : question.parent
+  context.keep(survivor)
+  return survivor
+}
+
+function oneRound(name: string, options: { readonly k: number; readonly tolerance?: number }): Gate {
+  async function review(context: StrategyContext, question: Question): Promise<Decision> {
+    const { before, after } = await runBoth(context, question, name, options.k)
+    return { ...gainRule(pairUp(before, after), options.tolerance), before, after }
+  }
+  return { _tag: "Gate", name, options, trials: (tasks) => 2 * tasks * options.k, review }
+}
+
+/** The draw names the candidate too, so that a label used twice still cannot bring back the parent's old luck. */
+export async function runBoth(
+  context: StrategyContext,
+  { parent, candidate, label, tasks = context.tasks.map(({ id }) => id) }: Question,
+  round: string,
+  k: number,
+): Promise<{ readonly before: ReadonlyArray<Evidence>; readonly after: ReadonlyArray<Evidence> }> {
+  const solving = { k, draw: `${label}, ${round}, ${candidate.id}` }
+  return { before: await context.solve(parent, tasks, solving), after: await context.solve(candidate, tasks, solving) }
+}

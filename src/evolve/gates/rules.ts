@@ -1,0 +1,133 @@
+/** The gates' rules, as plain functions over pass counts. Gains and regressions are in tasks: a full fix counts 1. */
+import { critical } from "../../analysis/distributions.ts"
+import { sum } from "../../analysis/numbers.ts"
+import type { Evidence } from "../evidence.ts"
+import type { Decision } from "../strategy.ts"
+
+export interface Tally {
+  readonly passes: number
+  /** Above 0. A missing trial is no try. */
+  readonly tries: number
+}
+
+/** One task under the parent and under the candidate. */
+export interface Pair {
+  readonly task: string
+  readonly before: Tally
+  readonly after: Tally
+}
+
+export type Ruling = Pick<Decision, "accepted" | "reason">
+
+/** Sums of fractions that cancel may miss 0 by this much. */
+const ROUNDING = 1e-9
+/** A shorter run of passes is too often luck to call a task stable. */
+const STABLE_TRIES = 5
+/** How often noise alone may exceed the regression tolerance. */
+const FALSE_ALARMS = 0.01
+
+/** The tasks that have a trial on both sides. */
+export function pairUp(before: ReadonlyArray<Evidence>, after: ReadonlyArray<Evidence>): ReadonlyArray<Pair> {
+  const now = tallies(after)
+  return [...tallies(before)].flatMap(([task, was]) =>
+    now.has(task) ? [{ task, before: was, after: now.get(task)! }] : [],
+  )
+}
+
+function tallies(trials: ReadonlyArray<Evidence>): ReadonlyMap<string, Tally> {
+  const byTask = new Map<string, Tally>()
+  for (const { task, passed } of trials) {
+    if (passed === undefined) throw new Error('a gate must know which trials passed, so feedback cannot be "none"')
+    const { passes = 0, tries = 0 } = byTask.get(task.id) ?? {}
+    byTask.set(task.id, { passes: passes + Number(passed), tries: tries + 1 })
+  }
+  return byTask
+}
+
+const rate = ({ passes, tries }: Tally): number => passes / tries
+const change = ({ before, after }: Pair): number => rate(after) - rate(before)
+
+/** Of a pass rate, without bias. One try tells nothing of the spread, so it gets the most that there can be. */
+const variance = (tally: Tally): number =>
+  tally.tries === 1 ? 1 / 4 : (rate(tally) * (1 - rate(tally))) / (tally.tries - 1)
+
+/** The variance of a task's change. It comes only from repeated runs of one harness, so a true change adds none. */
+const noise = ({ before, after }: Pair): number => variance(before) + variance(after)
+
+/** The normal deviate that is exceeded with this chance. */
+const deviate = (chance: number): number => critical(2 * chance, Infinity)
+
+export function netGain(pairs: ReadonlyArray<Pair>): number {
+  const gain = sum(pairs.map(change))
+  return Math.abs(gain) < ROUNDING ? 0 : gain
+}
+
+/** The sum of the drops, which no gain elsewhere offsets. */
+export function regression(pairs: ReadonlyArray<Pair>): number {
+  return sum(pairs.map((pair) => Math.max(0, -change(pair))))
+}
+
+export function standardError(pairs: ReadonlyArray<Pair>): number {
+  return Math.sqrt(sum(pairs.map(noise)))
+}
+
+/** The regression that noise alone seldom exceeds, from the moments of a normal's negative part. 0 with no noise. */
+export function tolerance(pairs: ReadonlyArray<Pair>): number {
+  const expected = sum(pairs.map((pair) => Math.sqrt(noise(pair) / (2 * Math.PI))))
+  return expected + deviate(FALSE_ALARMS) * standardError(pairs) * Math.sqrt(1 / 2 - 1 / (2 * Math.PI))
+}
+
+/** Whether every try, on both sides, ended the same way. */
+export function isSettled(pair: Pair): boolean {
+  return change(pair) === 0 && Number.isInteger(rate(pair.before))
+}
+
+/** The tasks that the parent always passed, in enough tries to tell, and that the candidate fails half of the time. */
+export function stableLosses(pairs: ReadonlyArray<Pair>): ReadonlyArray<string> {
+  return pairs
+    .filter(({ before, after }) => before.tries >= STABLE_TRIES && rate(before) === 1 && rate(after) <= 1 / 2)
+    .map(({ task }) => task)
+}
+
+const figure = (tasks: number): string => String(Number(tasks.toFixed(2)))
+const refuse = (reason: string): Ruling => ({ accepted: false, reason })
+
+/** A net gain, with a regression of at most `allowed`. */
+export function gainRule(pairs: ReadonlyArray<Pair>, allowed: number = Infinity): Ruling {
+  if (pairs.length === 0) return refuse("No task has a trial under both harnesses.")
+  const [gain, lost] = [netGain(pairs), regression(pairs)]
+  const summary = `Net gain ${figure(gain)} over ${pairs.length} task${pairs.length === 1 ? "" : "s"}`
+  if (gain <= 0) return refuse(`${summary}: no improvement.`)
+  if (lost <= allowed + ROUNDING) return { accepted: true, reason: `${summary}, regression ${figure(lost)}.` }
+  return refuse(`${summary}, but its regression of ${figure(lost)} is above the tolerance of ${figure(allowed)}.`)
+}
+
+/**
+ * A net gain beyond noise at the one-sided level `alpha`, a regression within noise, and no stable task lost.
+ * `fresh` must be trials that played no part in choosing the candidate or the tasks. `all` adds those that did.
+ */
+export function calibratedRule(fresh: ReadonlyArray<Pair>, all: ReadonlyArray<Pair>, alpha: number): Ruling {
+  const lost = stableLosses(all)
+  if (lost.length > 0) return refuse(`It loses what its parent always passed: ${lost.join(", ")}.`)
+  const ruling = gainRule(fresh, tolerance(fresh))
+  if (!ruling.accepted) return ruling
+  const needed = deviate(alpha) * standardError(fresh)
+  const accepted = netGain(fresh) > needed
+  return {
+    accepted,
+    reason: `${ruling.reason} That is ${accepted ? "beyond" : "within"} the noise of ${figure(needed)}.`,
+  }
+}
+
+/** No net loss on the validation tasks nor on the others, and a net gain on one of the two. */
+export function twoPartRule(pairs: ReadonlyArray<Pair>, validation: ReadonlySet<string>): Ruling {
+  const shown = pairs.filter(({ task }) => !validation.has(task))
+  const hidden = pairs.filter(({ task }) => validation.has(task))
+  if (shown.length === 0 || hidden.length === 0)
+    return refuse("One part has no task with a trial under both harnesses.")
+  const [learned, validated] = [netGain(shown), netGain(hidden)]
+  return {
+    accepted: Math.min(learned, validated) >= 0 && Math.max(learned, validated) > 0,
+    reason: `Net gain ${figure(learned)} on the learning tasks and ${figure(validated)} on the validation tasks.`,
+  }
+}

@@ -1,0 +1,132 @@
+import type { Aid } from "../agent/setup.ts"
+import { type CellName, FIXED, NONE } from "../domain/results.ts"
+import type { Suite, Task } from "../domain/task.ts"
+import type { DeliveryName } from "../domain/trial.ts"
+import type { Strategy } from "../evolve/strategy.ts"
+import type { Harness } from "../harness/harness.ts"
+import type { ReadyModel } from "../models/ready.ts"
+import { type Experiment, settingsFor } from "./define.ts"
+import type { Parts } from "./protocol.ts"
+
+export interface KeyedTask {
+  readonly task: Task
+  /** What its agent meets. */
+  readonly key: string
+  /** How it is graded. */
+  readonly grading: string
+}
+
+/** A suite that is scored. */
+export interface LoadedSuite {
+  readonly suite: Suite
+  /** The suite that its stream comes from: itself, unless the split is by suite. */
+  readonly school: Suite
+  /** One for each replicate, in its order. */
+  readonly orders: ReadonlyArray<Parts<KeyedTask>>
+}
+
+/** One replicate of one cell. */
+export interface Cell extends Omit<LoadedSuite, "orders"> {
+  readonly name: CellName
+  readonly replicate: number
+  /** Its place among the study's cells. */
+  readonly order: number
+  readonly tasks: Parts<KeyedTask>
+  readonly agent: ReadyModel
+  readonly delivery: DeliveryName
+  /** These two are null unless the cell evolves its own harness. */
+  readonly evolver: ReadyModel | null
+  readonly strategy: Strategy | null
+  readonly aid: Aid | null
+  /** What a cell that does not evolve is scored under. Null if it does, or if it waits for another that has not finished. */
+  readonly harness: Harness | null
+  /** Its skills are in the prompt from the start, whatever the delivery. */
+  readonly injected: boolean
+}
+
+/** A harness that the matrix gives as a column. */
+export interface FixedHarness {
+  readonly name: string
+  readonly harness: Harness
+}
+
+export function aidOf(
+  { runtime }: Strategy,
+  agent: ReadyModel,
+  evolver: ReadyModel,
+  models: ReadonlyArray<ReadyModel>,
+): Aid | null {
+  if (runtime === null) return null
+  const model =
+    runtime.model === "agent"
+      ? agent
+      : runtime.model === "evolver"
+        ? evolver
+        : models.find((ready) => ready.model === runtime.model)
+  return { runtime, model: model ?? null }
+}
+
+interface Axes {
+  readonly experiment: Experiment
+  readonly seed: Harness
+  readonly suites: ReadonlyArray<LoadedSuite>
+  readonly agents: ReadonlyArray<ReadyModel>
+  readonly evolvers: ReadonlyArray<ReadyModel>
+  readonly harnesses: ReadonlyArray<FixedHarness>
+  readonly models: ReadonlyArray<ReadyModel>
+}
+
+interface Arm extends Pick<Cell, "evolver" | "strategy" | "aid" | "harness"> {
+  readonly label: Pick<CellName, "evolver" | "strategy" | "sourceAgent">
+}
+
+/** Baselines, evolved cells and fixed harnesses. Transfers and controls are derived from these as they finish. */
+export function cellsOf(given: Axes): ReadonlyArray<Cell> {
+  let order = 0
+  return given.suites.flatMap(({ suite, school, orders }) => {
+    const { strategies, deliveries } = settingsFor(given.experiment, suite.name)
+    return deliveries.flatMap((delivery) =>
+      given.agents.flatMap((agent) =>
+        armsOf(given, agent, strategies).flatMap(({ label, ...arm }) => {
+          const name: CellName = { suite: suite.name, agent: agent.model.name, ...label, delivery }
+          return orders.map((tasks, index) => ({
+            name,
+            replicate: index + 1,
+            order: order++,
+            suite,
+            school,
+            tasks,
+            agent,
+            delivery,
+            injected: false,
+            ...arm,
+          }))
+        }),
+      ),
+    )
+  })
+}
+
+function armsOf(given: Axes, agent: ReadyModel, strategies: ReadonlyArray<Strategy>): ReadonlyArray<Arm> {
+  const { matrix } = given.experiment
+  const isAnchor = ({ model }: ReadyModel): boolean => matrix.anchors?.includes(model.name) ?? true
+  const evolvers = given.evolvers.filter((evolver) => matrix.cells === "all" || isAnchor(agent) || isAnchor(evolver))
+  const frozen = { evolver: null, strategy: null, aid: null }
+  return [
+    { ...frozen, label: { evolver: NONE, strategy: NONE }, harness: given.seed },
+    ...strategies.flatMap((strategy) =>
+      evolvers.map((evolver) => ({
+        label: { evolver: evolver.model.name, strategy: strategy.name },
+        evolver,
+        strategy,
+        aid: aidOf(strategy, agent, evolver, given.models),
+        harness: null,
+      })),
+    ),
+    ...given.harnesses.map(({ name, harness }) => ({
+      ...frozen,
+      label: { evolver: name, strategy: FIXED, sourceAgent: null },
+      harness,
+    })),
+  ]
+}

@@ -1,0 +1,257 @@
+import * as Schema from "effect/Schema"
+import { dirname, isAbsolute } from "node:path"
+import { fileURLToPath } from "node:url"
+import util from "node:util"
+import { type Budget, type BudgetOptions, decodeBudget } from "../domain/budget.ts"
+import type { HarnessSource } from "../domain/environment.ts"
+import { InputError } from "../domain/errors.ts"
+import { decodeOptions, Name, Positive, PositiveInt, tagged } from "../domain/options.ts"
+import { FIXED, NONE } from "../domain/results.ts"
+import type { Suite } from "../domain/task.ts"
+import { TraceOptions } from "../domain/traces.ts"
+import { DeliveryName, type Limits } from "../domain/trial.ts"
+import { batch } from "../evolve/batch.ts"
+import type { Strategy } from "../evolve/strategy.ts"
+import type { AdherenceJudge } from "../judge/adherence.ts"
+import type { ContradictionJudge } from "../judge/contradictions.ts"
+import type { RelevanceJudge } from "../judge/relevance.ts"
+import type { ValidityJudge } from "../judge/validity.ts"
+import { AHarness, type Matrix } from "./matrix.ts"
+import { decodeProtocol, type Protocol, schoolOf } from "./protocol.ts"
+
+type Strategies = Strategy | ReadonlyArray<Strategy>
+type Deliveries = DeliveryName | ReadonlyArray<DeliveryName>
+type Judge = AdherenceJudge | ValidityJudge | RelevanceJudge | ContradictionJudge
+
+const Control = Schema.Literals(["placebo", "injected", "knockout"])
+export type Control = typeof Control.Type
+
+export interface SuiteSettings {
+  readonly strategy?: Strategies | undefined
+  readonly delivery?: Deliveries | undefined
+}
+
+export interface EvolutionBudget {
+  /** Distinct learning trials, a teacher's too. */
+  readonly trials?: number | undefined
+  /** The strategy's own model calls. */
+  readonly calls?: number | undefined
+  /** Of both together. Nothing new starts once they are reached. */
+  readonly tokens?: number | undefined
+}
+
+export interface ExperimentOptions {
+  /** Also the name of the report's folder. */
+  readonly name: string
+  /** Your own words on what this is, printed at the top of every report. */
+  readonly note?: string | undefined
+  readonly matrix: Matrix
+  readonly suites: ReadonlyArray<Suite>
+  /** The folder of the seed harness, relative to the experiment's file. Default: an empty harness. */
+  readonly harness?: string | HarnessSource | undefined
+  /** With a list, every evolver runs every strategy. Default `strategies.batch()`. */
+  readonly strategy?: Strategies | undefined
+  /** What each cell may use to evolve in each replicate, so that strategies compare fairly. Default: no limit. */
+  readonly evolutionBudget?: EvolutionBudget | undefined
+  /** Default `{ kind: "in-situ" }`. */
+  readonly protocol?: Protocol | undefined
+  /** Also hands each evolved harness to every other agent, on the held-out tasks. Needs a split. */
+  readonly transfer?: boolean | undefined
+  /** Made from each fixed harness, and from each evolved one, which needs a split. */
+  readonly controls?: ReadonlyArray<Control> | undefined
+  /** With a list, every cell runs under each. Default `tool`. */
+  readonly delivery?: Deliveries | undefined
+  /** Settings that differ for some suites, by their names. */
+  readonly perSuite?: Readonly<Record<string, SuiteSettings>> | undefined
+  /** One judge, or one of each kind. */
+  readonly judge?: Judge | ReadonlyArray<Judge> | undefined
+  /** Default 1. */
+  readonly replicates?: number | undefined
+  /** Decides the order of tasks and the split. Default 0. */
+  readonly seed?: number | undefined
+  /** For each trial. Default: the suite's own limits, or else 30 steps. */
+  readonly limits?: Partial<Limits> | undefined
+  /** The most model calls and tool runs at once. Default 8. */
+  readonly concurrency?: number | undefined
+  /** A cap on all of the experiment's runs together. Default: none. */
+  readonly budget?: BudgetOptions | undefined
+  /** An OpenTelemetry collector for a span of each trial and call. Default: none. */
+  readonly traces?: TraceOptions | undefined
+}
+
+export interface Experiment {
+  readonly _tag: "Experiment"
+  readonly name: string
+  readonly note: string | null
+  readonly matrix: Matrix
+  readonly suites: ReadonlyArray<Suite>
+  readonly harness: string | HarnessSource | null
+  readonly strategy: Strategies
+  readonly evolutionBudget: EvolutionBudget
+  readonly perSuite: Readonly<Record<string, SuiteSettings>>
+  readonly protocol: Protocol
+  readonly transfer: boolean
+  readonly controls: ReadonlyArray<Control>
+  readonly delivery: Deliveries
+  readonly judge: AdherenceJudge | null
+  readonly audit: ValidityJudge | null
+  readonly relevanceJudge: RelevanceJudge | null
+  readonly contradictionJudge: ContradictionJudge | null
+  readonly replicates: number
+  readonly seed: number
+  readonly limits: Partial<Limits>
+  readonly concurrency: number
+  readonly budget: Budget | null
+  readonly traces: TraceOptions | null
+  /** The folder that relative paths start from. */
+  readonly baseDir: string
+}
+
+export const Replicates = PositiveInt.check(Schema.isLessThanOrEqualTo(1000))
+
+const AStrategy = tagged<Strategy>("Strategy", "a strategy, such as strategies.batch()")
+const SomeStrategies = Schema.optional(Schema.Union([AStrategy, Schema.Array(AStrategy).check(Schema.isMinLength(1))]))
+const SomeDeliveries = Schema.optional(
+  Schema.Union([DeliveryName, Schema.Array(DeliveryName).check(Schema.isMinLength(1))]),
+)
+const AJudge = tagged<Judge>("Judge", "a judge, such as judges.adherence({ model })")
+const Most = Schema.optional(PositiveInt)
+
+const Options = Schema.Struct({
+  name: Name.check(
+    Schema.isPattern(/^(?!\.)[^\\/:*?"<>|]+$/, {
+      message: 'Expected a name that a folder can have: no leading dot, and none of \\ / : * ? " < > |',
+    }),
+  ),
+  note: Schema.optional(Schema.String),
+  matrix: tagged<Matrix>("Matrix", "a matrix from defineMatrix({ agents, evolvers })"),
+  suites: Schema.Array(tagged<Suite>("Suite", "a suite, such as suites.file(path)")).check(Schema.isMinLength(1)),
+  harness: Schema.optional(AHarness),
+  strategy: SomeStrategies,
+  evolutionBudget: Schema.optional(Schema.Struct({ trials: Most, calls: Most, tokens: Most })),
+  perSuite: Schema.optional(
+    Schema.Record(Schema.String, Schema.Struct({ strategy: SomeStrategies, delivery: SomeDeliveries })),
+  ),
+  protocol: Schema.optional(Schema.Unknown),
+  transfer: Schema.optional(Schema.Boolean),
+  controls: Schema.optional(Schema.Array(Control)),
+  delivery: SomeDeliveries,
+  judge: Schema.optional(Schema.Union([AJudge, Schema.Array(AJudge)])),
+  replicates: Schema.optional(Replicates),
+  seed: Schema.optional(Schema.Int),
+  limits: Schema.optional(
+    Schema.Struct({
+      steps: Schema.optional(PositiveInt),
+      tokens: Schema.optional(PositiveInt),
+      seconds: Schema.optional(Positive),
+    }),
+  ),
+  concurrency: Schema.optional(PositiveInt.check(Schema.isLessThanOrEqualTo(4096))),
+  budget: Schema.optional(Schema.Unknown),
+  traces: Schema.optional(TraceOptions),
+})
+
+const PLACE = "defineExperiment"
+
+export function defineExperiment(options: ExperimentOptions): Experiment {
+  const misplaced = ["agents", "evolvers", "harnesses", "anchors"].find((key) => Object.hasOwn(Object(options), key))
+  if (misplaced !== undefined) throw InputError.at(PLACE, `"${misplaced}" belongs in matrix: defineMatrix({ ... })`)
+  const given = decodeOptions(PLACE, Options, options)
+  const judges = [given.judge ?? []].flat()
+  if (new Set(judges.map(({ kind }) => kind)).size < judges.length)
+    throw InputError.at(PLACE, "judge: give at most one judge of each kind")
+  const experiment: Experiment = {
+    _tag: "Experiment",
+    name: given.name,
+    note: given.note ?? null,
+    matrix: given.matrix,
+    suites: given.suites,
+    harness: given.harness ?? null,
+    strategy: given.strategy ?? batch(),
+    protocol: decodeProtocol(`${PLACE}: protocol`, given.protocol ?? { kind: "in-situ" }),
+    transfer: given.transfer ?? false,
+    controls: [...new Set(given.controls)],
+    delivery: given.delivery ?? "tool",
+    evolutionBudget: given.evolutionBudget ?? {},
+    perSuite: given.perSuite ?? {},
+    judge: judges.find((judge) => judge.kind === "adherence") ?? null,
+    audit: judges.find((judge) => judge.kind === "validity") ?? null,
+    relevanceJudge: judges.find((judge) => judge.kind === "relevance") ?? null,
+    contradictionJudge: judges.find((judge) => judge.kind === "contradictions") ?? null,
+    replicates: given.replicates ?? 1,
+    seed: given.seed ?? 0,
+    limits: (given.limits ?? {}) as Partial<Limits>,
+    concurrency: given.concurrency ?? 8,
+    budget: given.budget === undefined ? null : decodeBudget(`${PLACE}: budget`, given.budget),
+    traces: given.traces ?? null,
+    baseDir: folderOf(util.getCallSites?.(2)[1]?.scriptName ?? ""),
+  }
+  checkSuites(experiment)
+  checkDerived(experiment)
+  return experiment
+}
+
+export function settingsFor(
+  experiment: Experiment,
+  suite: string,
+): { readonly strategies: ReadonlyArray<Strategy>; readonly deliveries: ReadonlyArray<DeliveryName> } {
+  const own = Object.hasOwn(experiment.perSuite, suite) ? experiment.perSuite[suite] : undefined
+  return {
+    strategies: [own?.strategy ?? experiment.strategy].flat(),
+    deliveries: [...new Set([own?.delivery ?? experiment.delivery].flat())],
+  }
+}
+
+function checkSuites(experiment: Experiment): void {
+  const { suites, protocol, perSuite } = experiment
+  const refuse = (cause: string): InputError => InputError.at(PLACE, cause)
+  const names = suites.map(({ name }) => name)
+  const school = schoolOf(protocol)
+  const stranger = [...Object.keys(perSuite), school].find((name) => name !== undefined && !names.includes(name))
+  if (stranger !== undefined) throw refuse(`there is no suite "${stranger}"; the suites are ${names.join(", ")}`)
+  if (school !== undefined && suites.length === 1)
+    throw refuse(`a split by suite needs a suite to score, besides "${school}"`)
+  if (school !== undefined && Object.hasOwn(perSuite, school))
+    throw refuse(`perSuite: "${school}" is only learned from; give its settings to the suites that are scored`)
+
+  for (const [index, { name, tools, environment }] of suites.entries()) {
+    if (names.indexOf(name) !== index)
+      throw refuse(`duplicate suite name "${name}"; give suites[${index}] its own with { name }`)
+    const { strategies, deliveries } = settingsFor(experiment, name)
+    if (deliveries.includes("choice") && (tools.length > 0 || environment?.takesText === false)) {
+      throw refuse(`under delivery "choice" a reply cannot call a tool, and the suite "${name}" has tools`)
+    }
+    for (const [place, strategy] of strategies.entries()) {
+      if (
+        [NONE, FIXED].includes(strategy.name) ||
+        strategies.findIndex((other) => other.name === strategy.name) !== place
+      ) {
+        throw refuse(`the strategy name "${strategy.name}" is taken; give strategy[${place}] its own with { name }`)
+      }
+      if (strategy.repeats && protocol.kind === "in-situ") {
+        throw refuse(
+          `the strategy "${strategy.name}" tries tasks more than once, so it cannot be scored in situ, on the tasks that it learns from. Use protocol: { kind: "split", train }`,
+        )
+      }
+    }
+  }
+}
+
+function checkDerived({ transfer, controls, matrix, protocol }: Experiment): void {
+  const refuse = (cause: string): InputError => InputError.at(PLACE, cause)
+  const evolves = matrix.evolvers.length > 0
+  if (transfer && (!evolves || matrix.agents.length < 2))
+    throw refuse("transfer hands one agent's evolved harness to another, so it needs an evolver and two agents")
+  if (controls.length > 0 && !evolves && Object.keys(matrix.harnesses).length === 0)
+    throw refuse("controls are made from the matrix's evolved or fixed harnesses; give it evolvers or harnesses")
+  if (evolves && protocol.kind === "in-situ" && (transfer || controls.length > 0)) {
+    throw refuse(
+      `in situ a final harness has learned from every task, so none is left for ${transfer ? "transfer" : "its controls"}. Use protocol: { kind: "split", train }`,
+    )
+  }
+}
+
+function folderOf(script: string): string {
+  if (script.startsWith("file:")) return dirname(fileURLToPath(script))
+  return isAbsolute(script) ? dirname(script) : process.cwd()
+}

@@ -1,0 +1,86 @@
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs"
+import { createRequire } from "node:module"
+import { basename, dirname, extname, join, relative, resolve, sep } from "node:path"
+import { InputError, messageOf } from "../domain/errors.ts"
+import { nearest } from "../domain/options.ts"
+import type { Experiment } from "./define.ts"
+
+export function isScript(path: string): boolean {
+  return /\.[cm]?[jt]s$/i.test(path)
+}
+
+/**
+ * Runs a user's TypeScript or JavaScript file and gives its exports. When the file imports "crossharness" or Effect it
+ * gets this copy of them, so it needs no project around it and shares our classes.
+ */
+export async function importFile(file: string): Promise<{ readonly default?: unknown }> {
+  const path = resolve(file)
+  if (!existsSync(path)) throw InputError.at(file, `no such file; ${insteadOf(file)}`)
+  if (!statSync(path).isFile() || !isScript(path)) throw InputError.at(file, "expected a file that ends in .ts or .js")
+  const { createJiti } = await import("jiti")
+  const library: unknown = await import(new URL(`../index${extname(import.meta.url)}`, import.meta.url).href)
+  const jiti = createJiti(import.meta.url, {
+    fsCache: false,
+    moduleCache: false,
+    virtualModules: { crossharness: library },
+    alias: { effect: dirname(createRequire(import.meta.url).resolve("effect")) },
+    nativeModules: ["effect"],
+  })
+  return jiti.import<{ readonly default?: unknown }>(realpathSync(path)).catch((thrown: unknown) => {
+    throw InputError.at(placeOf(thrown, file), causeOf(thrown))
+  })
+}
+
+function insteadOf(missing: string): string {
+  const folder = dirname(missing)
+  const name = basename(missing)
+  try {
+    const near = nearest(isScript(name) ? name : `${name}.ts`, readdirSync(folder).filter(isScript))
+    if (near !== undefined) return `did you mean ${join(folder, near)}?`
+  } catch {
+    // The folder is missing too.
+  }
+  return "`crossharness init` writes an experiment to start from"
+}
+
+export async function loadExperiment(file: string): Promise<Experiment> {
+  const exported = (await importFile(file)).default as { readonly _tag?: string } | undefined
+  if (exported?._tag === "Training")
+    throw InputError.at(file, "this declares a training, which `crossharness train` runs")
+  if (exported?._tag !== "Experiment") {
+    throw InputError.at(file, "the file must end with `export default defineExperiment({ ... })`")
+  }
+  return { ...(exported as Experiment), baseDir: dirname(realpathSync(file)) }
+}
+
+const PACKAGE = dirname(createRequire(import.meta.url).resolve("crossharness/package.json"))
+const OUR_FOLDERS = ["bin", "dist", "src"].map((folder) => join(PACKAGE, folder, sep))
+const POSITION = /(?:file:\/\/)?((?:\/|[A-Z]:\\)[^\n]*?\.[cm]?[jt]s):(\d+):\d+/g
+
+/** The first file and line in the error that is the user's own. */
+function placeOf(thrown: unknown, file: string): string {
+  const trace = thrown instanceof Error ? `${thrown.message}\n${thrown.stack}` : ""
+  for (const [, path = "", line] of trace.matchAll(POSITION)) {
+    if (OUR_FOLDERS.some((folder) => path.startsWith(folder)) || path.includes("node_modules") || !existsSync(path))
+      continue
+    return `${realpathSync(path) === realpathSync(file) ? file : relative(".", path)}:${line}`
+  }
+  return file
+}
+
+function causeOf(thrown: unknown): string {
+  const message = messageOf(thrown)
+  if (thrown instanceof InputError) return message
+  const cause = message.split(/\n\s*(?:Require stack:|\/|[A-Z]:\\)/)[0]!.trim()
+  // The loader renames what a file imports.
+  return cause.replace(/\(0 ?, _crossharness\.(\w+)\)|_crossharness\./g, "$1")
+}
+
+/** An experiment, or the one that the file at a path exports. */
+export async function experimentOf(source: Experiment | string): Promise<Experiment> {
+  if (typeof source === "string") return loadExperiment(source)
+  if (source?._tag === "Experiment") return source
+  throw new InputError({
+    message: "expected an experiment from defineExperiment, or the path of a file that exports one",
+  })
+}

@@ -1,0 +1,108 @@
+/** Which tasks are learned from, which are scored, and in what order. None of it depends on the cell. */
+import * as Schema from "effect/Schema"
+import { InputError } from "../domain/errors.ts"
+import { uniform } from "../domain/json.ts"
+import { decodeOptions } from "../domain/options.ts"
+import type { Task } from "../domain/task.ts"
+
+export type Protocol =
+  /** Each batch is scored, and then learned from. */
+  | { readonly kind: "in-situ" }
+  /** Learn on one part, freeze the harness, and score the rest. */
+  | {
+      readonly kind: "split"
+      /** Each task's or group's chance of being learned from, or else the ids or groups themselves, or one suite's name. */
+      readonly train: number | ReadonlyArray<string>
+      /** Default `id`. By `suite`, harnesses evolve on all of one suite and are scored on all of each other. */
+      readonly by?: "id" | "group" | "suite" | undefined
+    }
+
+const Kind = Schema.Literals(["in-situ", "split"])
+const InSitu = Schema.Struct({ kind: Kind })
+const Split = Schema.Struct({
+  kind: Kind,
+  train: Schema.Union([
+    Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1, exclusiveMinimum: true, exclusiveMaximum: true })),
+    Schema.Array(Schema.String),
+  ]),
+  by: Schema.optional(Schema.Literals(["id", "group", "suite"])),
+})
+
+export function decodeProtocol(place: string, input: unknown): Protocol {
+  if (typeof input !== "object") throw InputError.at(place, 'expected { kind: "in-situ" } or { kind: "split", train }')
+  const isSplit = input !== null && "kind" in input && input.kind === "split"
+  const protocol = decodeOptions(place, isSplit ? Split : InSitu, input) as Protocol
+  if (
+    protocol.kind === "split" &&
+    protocol.by === "suite" &&
+    (typeof protocol.train === "number" || protocol.train.length !== 1)
+  ) {
+    throw InputError.at(place, 'by "suite", train is a list with the name of one suite')
+  }
+  return protocol
+}
+
+/** The name of the suite that every harness evolves on, if the split is by suite. */
+export function schoolOf(protocol: Protocol): string | undefined {
+  return protocol.kind === "split" && protocol.by === "suite" && typeof protocol.train !== "number"
+    ? protocol.train[0]
+    : undefined
+}
+
+export interface Parts<T> {
+  /** What strategies are given. */
+  readonly stream: ReadonlyArray<T>
+  /** Empty in situ. */
+  readonly heldOut: ReadonlyArray<T>
+}
+
+/** Each task's side depends on that task alone, so adding one moves no other. The sizes are therefore approximate. */
+export function splitTasks<T extends { readonly task: Task }>(
+  suite: string,
+  tasks: ReadonlyArray<T>,
+  protocol: Protocol,
+  seed: number,
+): Parts<T> {
+  if (protocol.kind === "in-situ") return { stream: tasks, heldOut: [] }
+  const { train } = protocol
+  const listed = new Set(typeof train === "number" ? [] : train)
+  const sides = Object.groupBy(tasks, ({ task }) => {
+    const unit = unitOf(task, protocol)
+    if (unit === undefined)
+      throw InputError.at(`suite "${suite}"`, `the split is by group, and task "${task.id}" has none`)
+    const trains = typeof train === "number" ? uniform(["split", seed, unit]) < train : listed.has(unit)
+    return trains ? "stream" : "heldOut"
+  })
+  const { stream = [], heldOut = [] } = sides
+  if (stream.length === 0 || heldOut.length === 0) {
+    throw InputError.at(
+      `suite "${suite}"`,
+      `the split leaves no task ${stream.length === 0 ? "to learn from" : "held out"}, of ${tasks.length}; add tasks, or change train or seed`,
+    )
+  }
+  return { stream, heldOut }
+}
+
+/** A listed id that no suite has is a typing error, which would move its task to the held-out side. */
+export function checkListed(protocol: Protocol, tasks: ReadonlyArray<Task>): void {
+  if (protocol.kind === "in-situ" || typeof protocol.train === "number" || protocol.by === "suite") return
+  const units = new Set(tasks.map((task) => unitOf(task, protocol)))
+  const stranger = protocol.train.find((unit) => !units.has(unit))
+  if (stranger !== undefined)
+    throw InputError.at("protocol.train", `no task has the ${protocol.by ?? "id"} "${stranger}"`)
+}
+
+function unitOf(task: Task, { by }: Protocol & { kind: "split" }): string | undefined {
+  return by === "group" ? task.group : task.id
+}
+
+export function inOrder<T extends { readonly task: Task }>(
+  items: ReadonlyArray<T>,
+  seed: number,
+  replicate: number,
+): ReadonlyArray<T> {
+  return items
+    .map((item) => ({ item, rank: uniform(["order", seed, replicate, item.task.id]) }))
+    .sort((a, b) => a.rank - b.rank || (a.item.task.id < b.item.task.id ? -1 : 1))
+    .map(({ item }) => item)
+}

@@ -1,0 +1,158 @@
+/** An experiment with its files read, its models identified and its cells listed: all that can fail before spending. */
+import * as Schema from "effect/Schema"
+import { resolve } from "node:path"
+import { LOAD_SKILL } from "../agent/delivery.ts"
+import type { HarnessSource } from "../domain/environment.ts"
+import { InputError } from "../domain/errors.ts"
+import type { Json } from "../domain/json.ts"
+import { gradingKey, taskKey } from "../domain/keys.ts"
+import type { Model } from "../domain/model.ts"
+import { decodeOptions, PositiveInt } from "../domain/options.ts"
+import { NONE } from "../domain/results.ts"
+import type { Suite, Task } from "../domain/task.ts"
+import { readHarness } from "../harness/folder.ts"
+import { type Harness, makeHarness } from "../harness/harness.ts"
+import { type ReadyModel, readyModel } from "../models/ready.ts"
+import { type Cell, cellsOf, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
+import { type Experiment, Replicates, settingsFor } from "./define.ts"
+import { checkListed, inOrder, schoolOf, splitTasks } from "./protocol.ts"
+import { hazardsOf } from "./hazards.ts"
+
+/** A part of an experiment, for a smoke test whose trials the full run reuses. */
+export interface Selection {
+  /** The first tasks of each replicate's order: so many to learn from, and so many held out. */
+  readonly limit?: number | undefined
+  readonly agents?: ReadonlyArray<string> | undefined
+  /** Evolvers and fixed harnesses. `["none"]` or `[]` leaves only the baselines. */
+  readonly evolvers?: ReadonlyArray<string> | undefined
+  readonly replicates?: number | undefined
+}
+
+export type { Cell, KeyedTask, LoadedSuite }
+
+export interface Study {
+  readonly experiment: Experiment
+  readonly seed: Harness
+  readonly suites: ReadonlyArray<LoadedSuite>
+  readonly agents: ReadonlyArray<ReadyModel>
+  readonly evolvers: ReadonlyArray<ReadyModel>
+  readonly harnesses: ReadonlyArray<FixedHarness>
+  /** Every model that may be called, the verifiers' among them. */
+  readonly models: ReadonlyArray<ReadyModel>
+  readonly replicates: number
+  readonly limit: number | undefined
+  /** Without transfers and controls, which a pass derives from these. */
+  readonly cells: ReadonlyArray<Cell>
+  readonly warnings: ReadonlyArray<string>
+}
+
+export async function loadStudy(experiment: Experiment, selection: Selection): Promise<Study> {
+  const { matrix, baseDir } = experiment
+  const limit = decodeOptions("--limit", Schema.UndefinedOr(PositiveInt), selection.limit)
+  const replicates = decodeOptions("--replicates", Replicates, selection.replicates ?? experiment.replicates)
+  const agents = select("--agents", matrix.agents, selection.agents)
+  const columns = select(
+    "--evolvers",
+    [...matrix.evolvers, ...Object.keys(matrix.harnesses).map((name) => ({ name }))],
+    selection.evolvers?.filter((name) => name !== NONE),
+  ).map(({ name }) => name)
+  const evolvers = matrix.evolvers.filter(({ name }) => columns.includes(name))
+  if (agents.length === 0) throw InputError.at("--agents", "name at least one agent")
+
+  const { judge, audit, relevanceJudge, contradictionJudge } = experiment
+  const declared = [
+    ...agents,
+    ...evolvers,
+    ...(judge?.models ?? []),
+    ...[audit, relevanceJudge, contradictionJudge].flatMap((other) => other?.model ?? []),
+    ...experiment.suites.flatMap((suite) => suite.verifier.models),
+    ...(evolvers.length === 0 ? [] : experiment.suites).flatMap(({ name }) =>
+      settingsFor(experiment, name).strategies.flatMap(({ models }) => models),
+    ),
+  ]
+  const ready = new Map<Model, ReadyModel>()
+  for (const model of new Set(declared)) ready.set(model, await readyModel(model, baseDir))
+  const readied = (model: Model): ReadyModel => ready.get(model)!
+
+  const seed = await harnessOf(experiment.harness, baseDir)
+  const harnesses: Array<FixedHarness> = []
+  for (const [name, source] of Object.entries(matrix.harnesses)) {
+    if (columns.includes(name)) harnesses.push({ name, harness: await harnessOf(source, baseDir) })
+  }
+  const loaded: Array<ReadonlyArray<Task>> = []
+  const worlds: Array<Json | undefined> = []
+  for (const suite of experiment.suites) {
+    loaded.push(await suite.load(baseDir))
+    worlds.push(await suite.environment?.identify(baseDir))
+  }
+  checkListed(experiment.protocol, loaded.flat())
+
+  const keyed = experiment.suites.map((suite, index) => {
+    const verifier = { ...suite.verifier, models: suite.verifier.models.map((model) => readied(model).key) }
+    const tasks = loaded[index]!.map((task): KeyedTask => ({
+      task,
+      key: taskKey(task, surroundings(suite, worlds[index], task)),
+      grading: gradingKey(verifier, task),
+    }))
+    return { suite, tasks }
+  })
+  const school = keyed.find(({ suite }) => suite.name === schoolOf(experiment.protocol))
+  const suites = keyed
+    .filter((entry) => entry !== school)
+    .map(({ suite, tasks }): LoadedSuite => {
+      const { stream, heldOut } =
+        school === undefined
+          ? splitTasks(suite.name, tasks, experiment.protocol, experiment.seed)
+          : { stream: school.tasks, heldOut: tasks }
+      const orders = Array.from({ length: replicates }, (_, i) => ({
+        stream: inOrder(stream, experiment.seed, i + 1).slice(0, limit),
+        heldOut: inOrder(heldOut, experiment.seed, i + 1).slice(0, limit),
+      }))
+      return { suite, school: school?.suite ?? suite, orders }
+    })
+
+  const study = {
+    experiment,
+    seed,
+    suites,
+    agents: agents.map(readied),
+    evolvers: evolvers.map(readied),
+    harnesses,
+    models: [...ready.values()],
+    replicates,
+    limit,
+  }
+  return { ...study, cells: cellsOf(study), warnings: hazardsOf(study) }
+}
+
+async function harnessOf(source: string | HarnessSource | null, baseDir: string): Promise<Harness> {
+  if (typeof source === "string") return readHarness(resolve(baseDir, source))
+  return makeHarness((await source?.load(baseDir)) ?? new Map())
+}
+
+/** What a task's environment puts before its agent. */
+function surroundings({ name, environment, tools }: Suite, settings: Json | undefined, task: Task): unknown {
+  if (environment === undefined) return undefined
+  const own = environment.tools(task)
+  const clash = own.find((spec) => spec.name === LOAD_SKILL || tools.some((tool) => tool.name === spec.name))
+  if (clash !== undefined)
+    throw InputError.at(`suite "${name}"`, `its environment has a tool "${clash.name}", and that name is taken`)
+  return [environment.name, environment.version, settings, own, environment.seconds(task)]
+}
+
+function select<Named extends { readonly name: string }>(
+  flag: string,
+  models: ReadonlyArray<Named>,
+  names: ReadonlyArray<string> | undefined,
+): ReadonlyArray<Named> {
+  if (names === undefined) return models
+  const known = models.map(({ name }) => name)
+  const stranger = names.find((name) => !known.includes(name))
+  if (stranger !== undefined) {
+    throw InputError.at(
+      flag,
+      `"${stranger}" is not one of the matrix's ${flag.slice(2)} (${known.join(", ") || "it has none"})`,
+    )
+  }
+  return models.filter(({ name }) => names.includes(name))
+}

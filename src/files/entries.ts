@@ -1,0 +1,68 @@
+import { InputError } from "../domain/errors.ts"
+import type { Json } from "../domain/json.ts"
+
+export const DEEPEST_VALUE = 64
+
+/** A number or a boolean with the text that the file has for it, since 007, 1.10 and long integers survive only as text. */
+export class Literal {
+  readonly text: string
+  readonly value: number | boolean
+
+  constructor(text: string, value: number | boolean) {
+    this.text = text
+    this.value = value
+  }
+
+  /** The value if it says what the text says, or else the text. */
+  faithful(): Json {
+    const { text, value } = this
+    return typeof value === "boolean" ||
+      (!/^[-+]?0\d/.test(text) && decimal(text) === decimal(String(value)) && Number.isFinite(value))
+      ? value
+      : text
+  }
+}
+
+export type Raw = null | string | Literal | ReadonlyArray<Raw> | RawObject
+export interface RawObject {
+  readonly [key: string]: Raw
+}
+
+/** One item of a file, with the line that it starts on. */
+export interface Entry {
+  readonly line: number
+  readonly value: Raw
+}
+
+export function isList(value: Raw | undefined): value is ReadonlyArray<Raw> {
+  return Array.isArray(value)
+}
+
+export function isRawObject(value: Raw | undefined): value is RawObject {
+  return typeof value === "object" && value !== null && !isList(value) && !(value instanceof Literal)
+}
+
+export function toJson(raw: Raw, place: string, depth = 0): Json {
+  if (raw === null || typeof raw === "string") return raw
+  if (raw instanceof Literal) return raw.faithful()
+  if (depth > DEEPEST_VALUE) throw tooDeep(place)
+  if (isList(raw)) return raw.map((item) => toJson(item, place, depth + 1))
+  return Object.fromEntries(Object.entries(raw).map(([key, item]) => [key, toJson(item, place, depth + 1)]))
+}
+
+export function tooDeep(place: string): InputError {
+  return InputError.at(place, `a value is nested more than ${DEEPEST_VALUE} levels deep`)
+}
+
+/** One spelling for each decimal number, with no rounding: "1.50" and "15e-1" both give "15e-1". Null for other text. */
+export function decimal(text: string): string | null {
+  const [, sign, whole = "", fraction = "", exponent = "0"] =
+    /^([-+]?)(\d*)(?:\.(\d*))?(?:e([-+]?\d+))?$/i.exec(text) ?? []
+  const digits = whole + fraction
+  if (digits === "") return null
+  const first = digits.search(/[1-9]/)
+  if (first < 0) return "0"
+  let end = digits.length
+  while (digits[end - 1] === "0") end--
+  return `${sign === "-" ? "-" : ""}${digits.slice(first, end)}e${Number(exponent) + whole.length - end}`
+}

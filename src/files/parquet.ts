@@ -1,0 +1,78 @@
+import { readFile, stat } from "node:fs/promises"
+import * as zlib from "node:zlib"
+import { InputError, messageOf } from "../domain/errors.ts"
+import type { Json, JsonObject } from "../domain/json.ts"
+import { DEEPEST_VALUE, tooDeep } from "./entries.ts"
+import { atFile, MEGABYTE } from "./text.ts"
+
+const MAGIC = "PAR1"
+
+export interface ParquetOptions {
+  /** How messages name the file. */
+  readonly place: string
+  /** The limit on the file, and on what the wanted columns unpack to. */
+  readonly mostBytes: number
+  readonly mostRows: number
+  /** Which columns to read. The default is all. */
+  readonly wanted?: (column: string) => boolean
+}
+
+/** The rows of a Parquet file. Times come as ISO text, and an integer too long for a number as its digits. */
+export async function readParquet(path: string, options: ParquetOptions): Promise<ReadonlyArray<JsonObject>> {
+  const { place, mostBytes, mostRows, wanted = (): boolean => true } = options
+  const file = await readBytes(path, place, mostBytes)
+  const { parquetMetadata, parquetReadObjects, parquetSchema } = await import("hyparquet")
+  try {
+    const metadata = parquetMetadata(file)
+    if (metadata.num_rows > mostRows) throw InputError.at(place, `the file is over the limit of ${mostRows} rows`)
+    const columns = parquetSchema(metadata)
+      .children.map(({ element }) => element.name)
+      .filter(wanted)
+    const unpacked = metadata.row_groups
+      .flatMap((group) => group.columns.flatMap(({ meta_data }) => meta_data ?? []))
+      .filter((chunk) => columns.includes(chunk.path_in_schema[0]!))
+      .reduce((sum, chunk) => sum + Number(chunk.total_uncompressed_size), 0)
+    if (unpacked > mostBytes) throw InputError.at(place, `the file unpacks to over ${mostBytes / MEGABYTE} MB`)
+    const compressors = {
+      GZIP: (page: Uint8Array): Uint8Array => zlib.gunzipSync(page, { maxOutputLength: mostBytes }),
+      BROTLI: (page: Uint8Array): Uint8Array => zlib.brotliDecompressSync(page, { maxOutputLength: mostBytes }),
+      ZSTD: (page: Uint8Array): Uint8Array => zlib.zstdDecompressSync(page, { maxOutputLength: mostBytes }),
+    }
+    const rows = await parquetReadObjects({ file, metadata, columns, compressors })
+    return rows.map((row, i) => plain(row, `${place}: row ${i + 1}`, 0) as JsonObject)
+  } catch (thrown) {
+    if (thrown instanceof InputError) throw thrown
+    throw InputError.at(place, `this Parquet file cannot be read (${messageOf(thrown).slice(0, 200)})`)
+  }
+}
+
+async function readBytes(path: string, place: string, mostBytes: number): Promise<ArrayBuffer> {
+  const status = await atFile(place, stat(path))
+  if (status.isDirectory()) throw InputError.at(place, "this is a folder, not a file")
+  if (!status.isFile()) throw InputError.at(place, "this is a pipe or a device. Save its content to a file first")
+  if (status.size > mostBytes) throw InputError.at(place, `the file is over the limit of ${mostBytes / MEGABYTE} MB`)
+  const bytes = await atFile(place, readFile(path))
+  const start = bytes.toString("latin1", 0, 40)
+  if (start.startsWith("version https://git-lfs")) {
+    throw InputError.at(place, "this is a Git LFS pointer, not the data. Run git lfs pull, or download the file")
+  }
+  if (!start.startsWith(MAGIC)) throw InputError.at(place, "this is not a Parquet file")
+  if (bytes.toString("latin1", bytes.length - MAGIC.length) !== MAGIC) {
+    throw InputError.at(place, "this Parquet file is cut short. Download it again")
+  }
+  return bytes.buffer.slice(bytes.byteOffset, bytes.byteOffset + bytes.length)
+}
+
+function plain(value: unknown, place: string, depth: number): Json {
+  if (typeof value === "string" || typeof value === "boolean") return value
+  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value)
+  // pandas writes NaN for a missing value.
+  if (typeof value === "number") return Number.isNaN(value) ? null : Number.isFinite(value) ? value : String(value)
+  if (typeof value !== "object" || value === null) return null
+  if (value instanceof Date) return value.toISOString()
+  if (depth > DEEPEST_VALUE) throw tooDeep(place)
+  if (Array.isArray(value) || ArrayBuffer.isView(value)) {
+    return Array.from(value as ArrayLike<unknown>, (item) => plain(item, place, depth + 1))
+  }
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, plain(item, place, depth + 1)]))
+}

@@ -1,0 +1,106 @@
+import type * as Yaml from "yaml"
+import { InputError, messageOf } from "../domain/errors.ts"
+import { type Entry, isRawObject, Literal, type Raw, tooDeep } from "./entries.ts"
+import { yamlLibrary } from "./lazy.ts"
+import { MEGABYTE, quote } from "./text.ts"
+
+/** Aliases can multiply a small file. This bounds what they may expand to, counting each value and each character. */
+const LARGEST_EXPANSION = 256 * MEGABYTE
+const COST_OF_A_VALUE = 64
+
+/**
+ * The items of a YAML file. Each document is a list, a mapping with the list under the key `wrapper`, or one item.
+ * The schema is always that of YAML 1.2, where `no` and `2024-01-02` are text.
+ */
+export function yamlEntries(text: string, place: string, wrapper: string): ReadonlyArray<Entry> {
+  const { isMap, isSeq, LineCounter, parseAllDocuments } = yamlLibrary()
+  const lineCounter = new LineCounter()
+  const lineAt = (offset: number): number => lineCounter.linePos(offset).line
+  const read = makeReader(text, (offset) => `${place}:${lineAt(offset)}`)
+  try {
+    const options = { schema: "core", resolveKnownTags: false, prettyErrors: false, lineCounter }
+    return parseAllDocuments(text, options).flatMap((document) => {
+      const [fault] = [...document.errors, ...document.warnings]
+      if (fault !== undefined) {
+        const fix = fixFor(text.split("\n")[lineAt(fault.pos[0]) - 1] ?? "")
+        throw InputError.at(`${place}:${lineAt(fault.pos[0])}`, `this is not valid YAML (${fault.message}). ${fix}`)
+      }
+      const root = document.contents
+      // Reading the whole document first gives every anchor its value, wherever it stands.
+      const whole = read(root)
+      const list = isMap(root) && isSeq(root.get(wrapper)) ? root.get(wrapper) : root
+      if (!isSeq<Yaml.ParsedNode>(list)) return whole === null ? [] : [{ line: lineAt(root!.range[0]), value: whole }]
+      return list.items.map((item) => ({ line: lineAt(item.range[0]), value: read(item) }))
+    })
+  } catch (thrown) {
+    if (thrown instanceof InputError) throw thrown
+    throw thrown instanceof RangeError ? tooDeep(place) : InputError.at(place, messageOf(thrown))
+  }
+}
+
+function fixFor(line: string): string {
+  if (/^ *\t/.test(line)) return "Indent with spaces, not tabs"
+  if (line.includes("\u00A0")) return "The line holds a no-break space. Type a plain one in its place"
+  if (line.startsWith("```")) return "Remove the Markdown fence"
+  return 'Check the indentation, and put text that holds ": " or starts with punctuation in double quotes'
+}
+
+function makeReader(text: string, placeAt: (offset: number) => string): (node: unknown) => Raw {
+  const { isAlias, isMap, isNode, isScalar, isSeq } = yamlLibrary()
+  const anchors = new Map<string, { readonly value: Raw; readonly size: number }>()
+  const done = new Map<unknown, Raw>()
+  let size = 0
+
+  function read(node: unknown): Raw {
+    if (!isNode(node)) return null
+    if (done.has(node)) return done.get(node)!
+    const refuse = (cause: string): InputError => InputError.at(placeAt(node.range?.[0] ?? 0), cause)
+    const before = size
+    let value: Raw
+    if (isAlias(node)) {
+      const anchor = anchors.get(node.source)
+      if (anchor === undefined)
+        throw refuse(`*${node.source} names no earlier anchor. If it is text, put it in double quotes`)
+      value = anchor.value
+      size += anchor.size
+    } else if (isScalar(node)) {
+      value = scalar(node, refuse)
+      size += node.source?.length ?? 0
+    } else value = isSeq(node) ? node.items.map(read) : isMap(node) ? mapping(node, refuse) : null
+    if ((size += COST_OF_A_VALUE) > LARGEST_EXPANSION) throw refuse("the aliases expand to too much data")
+    if (node.anchor !== undefined) anchors.set(node.anchor, { value, size: size - before })
+    done.set(node, value)
+    return value
+  }
+
+  function scalar(node: Yaml.Scalar, refuse: (cause: string) => InputError): Raw {
+    const { value, source = "", range } = node
+    const lost = node.type === "PLAIN" && range ? /^[ \t]*(#[^\s#].*)/.exec(text.slice(range[1], range[1] + 80)) : null
+    if (lost !== null) {
+      throw refuse(
+        `YAML would drop ${quote(lost[1]!)} as a comment. Put the value in double quotes, or a space after "#"`,
+      )
+    }
+    if (typeof value === "number" || typeof value === "boolean") return new Literal(source, value)
+    return value === null ? null : source
+  }
+
+  function mapping(node: Yaml.YAMLMap, refuse: (cause: string) => InputError): Raw {
+    const merged: Array<readonly [string, Raw]> = []
+    const own: Array<readonly [string, Raw]> = []
+    for (const pair of node.items) {
+      if (!isScalar(pair.key)) throw refuse("a key is not text. If this is text in braces, put it in double quotes")
+      const value = read(pair.value)
+      if (pair.key.source !== "<<" || pair.key.type !== "PLAIN") own.push([pair.key.source ?? "", value])
+      else {
+        for (const source of [value].flat() as ReadonlyArray<Raw>) {
+          if (!isRawObject(source)) throw refuse('"<<" merges only mappings')
+          merged.unshift(...Object.entries(source))
+        }
+      }
+    }
+    return Object.fromEntries([...merged, ...own])
+  }
+
+  return read
+}

@@ -1,0 +1,127 @@
+/** A three-way merge of harness files. */
+import type { Files } from "../domain/files.ts"
+import { diffLibrary } from "../files/lazy.ts"
+import { skillAt } from "./harness.ts"
+import { formatSkill, parseSkill } from "./skill.ts"
+
+/** The search for a shortest diff is quadratic. Beyond this many changed lines, a file counts as replaced whole. */
+const MOST_CHANGED_LINES = 2000
+
+type Content = string | Uint8Array | undefined
+
+export interface Merge {
+  /** Where there is a conflict, these hold our side's file. */
+  readonly files: Files
+  /** The paths that the two sides changed in ways that cannot both stand, in order. */
+  readonly conflicts: ReadonlyArray<string>
+}
+
+/** `lines` take the place of the old lines from `start` up to `end`. An insertion has no old lines. */
+export interface Hunk {
+  readonly start: number
+  readonly end: number
+  readonly lines: ReadonlyArray<string>
+}
+
+/**
+ * Makes both sides' changes to `base`. What can be united is: prose that both add at one place stands together, ours
+ * first, and a file that one side edits outlives its deletion by the other. Each side must pass `makeHarness`.
+ */
+export function mergeFiles(base: Files, ours: Files, theirs: Files): Merge {
+  const files = new Map<string, string | Uint8Array>()
+  const conflicts: Array<string> = []
+  for (const path of [...new Set([...ours.keys(), ...theirs.keys()])].sort()) {
+    const merged = mergeFile(path, base.get(path), ours.get(path), theirs.get(path))
+    if (merged === null) conflicts.push(path)
+    const content = merged === null ? ours.get(path) : merged
+    if (content !== undefined) files.set(path, content)
+  }
+  return { files, conflicts }
+}
+
+export function isProse(path: string): boolean {
+  return /\.(?:md|txt)$/i.test(path)
+}
+
+/** Whether the last line has a line end makes no difference. */
+export function linesOf(text: string): ReadonlyArray<string> {
+  return text === "" ? [] : text.replace(/\n$/, "").split("\n")
+}
+
+export function hunksBetween(old: ReadonlyArray<string>, now: ReadonlyArray<string>): ReadonlyArray<Hunk> {
+  const changes = diffLibrary().diffArrays([...old], [...now], { maxEditLength: MOST_CHANGED_LINES })
+  if (changes === undefined) return [{ start: 0, end: old.length, lines: now }]
+  const hunks: Array<Hunk> = []
+  let at = 0
+  for (const { added, removed, value } of changes) {
+    const end = added ? at : at + value.length
+    if (added || removed) {
+      const { start, lines } = hunks.at(-1)?.end === at ? hunks.pop()! : { start: at, lines: [] }
+      hunks.push({ start, end, lines: added ? [...lines, ...value] : lines })
+    }
+    at = end
+  }
+  return hunks
+}
+
+/** Undefined is no file, and null is a conflict. */
+function mergeFile(path: string, base: Content, ours: Content, theirs: Content): Content | null {
+  if (same(ours, theirs) || same(base, theirs)) return ours
+  if (same(base, ours)) return theirs
+  if (ours === undefined || theirs === undefined) return ours ?? theirs
+  if (typeof base === "object" || typeof ours === "object" || typeof theirs === "object") return null
+  const skill = skillAt(path)
+  if (skill !== null) return mergeSkill(skill, path, base, ours, theirs)
+  return mergeText(base ?? "", ours, theirs, isProse(path))
+}
+
+function same(a: Content, b: Content): boolean {
+  return a === b || (a !== undefined && b !== undefined && Buffer.from(a).equals(Buffer.from(b)))
+}
+
+/** Front matter is merged whole and apart from the body, since two sets of its lines together are not YAML. */
+function mergeSkill(name: string, path: string, base: string | undefined, ours: string, theirs: string): string | null {
+  const split = (text: string): { head: string; body: string; description: string; plain: boolean } => {
+    const { body, description, fields } = parseSkill(text, path)
+    const plain = Object.keys(fields).every((key) => key === "name" || key === "description")
+    return { head: text.slice(0, text.lastIndexOf(body)), body, description, plain }
+  }
+  const [old, a, b] = [base === undefined ? undefined : split(base), split(ours), split(theirs)]
+  const body = mergeText(old?.body ?? "", a.body, b.body, true)
+  if (body === null || body.trim() === "") return null
+  if (a.head === b.head || b.head === old?.head) return a.head + body
+  if (a.head === old?.head) return b.head + body
+  if (old !== undefined || !a.plain || !b.plain) return null
+  return formatSkill({ name, description: [...new Set([a.description, b.description])].join(" "), body })
+}
+
+function mergeText(base: string, ours: string, theirs: string, unites: boolean): string | null {
+  const old = linesOf(base)
+  const hunks = [ours, theirs]
+    .flatMap((side) => hunksBetween(old, linesOf(side)))
+    .sort((a, b) => a.start - b.start || a.end - b.end)
+  const settled: Array<Hunk> = []
+  for (const hunk of hunks) {
+    const last = settled.at(-1)
+    const twin = last?.start === hunk.start && last.end === hunk.end
+    if (last === undefined || (!twin && last.end <= hunk.start)) settled.push(hunk)
+    else if (twin && JSON.stringify(last.lines) === JSON.stringify(hunk.lines)) continue
+    else if (twin && unites && hunk.start === hunk.end) settled.splice(-1, 1, { ...hunk, lines: unite(last, hunk) })
+    else return null
+  }
+  const lines = settled.reduceRight(
+    (all, hunk) => [...all.slice(0, hunk.start), ...hunk.lines, ...all.slice(hunk.end)],
+    old,
+  )
+  return lines.map((line) => `${line}\n`).join("")
+}
+
+/** A shared opening, such as a heading, is kept once. It stops short of a code fence, which each side must close. */
+function unite({ lines: ours }: Hunk, { lines: theirs }: Hunk): ReadonlyArray<string> {
+  const fork = theirs.findIndex((line, i) => line !== ours[i] || isFence(line))
+  return fork < 0 ? ours : [...ours, ...theirs.slice(fork)]
+}
+
+export function isFence(line: string): boolean {
+  return /^\s*(?:```|~~~)/.test(line)
+}

@@ -1,0 +1,70 @@
+/** A harness as it stands in a git repository's history. */
+import { execFile } from "node:child_process"
+import { existsSync } from "node:fs"
+import { mkdir, mkdtemp, rm } from "node:fs/promises"
+import { tmpdir } from "node:os"
+import { join, sep } from "node:path"
+import { InputError } from "../domain/errors.ts"
+import { readHarness } from "./folder.ts"
+import type { Harness } from "./harness.ts"
+
+/** Null if git fails. */
+function git(cwd: string, args: ReadonlyArray<string>, env: Record<string, string> = {}): Promise<string | null> {
+  return new Promise((resolve) => {
+    execFile("git", args, { cwd, env: { ...process.env, ...env } }, (error, stdout) =>
+      resolve(error === null ? stdout.replace(/\r?\n$/, "") : null),
+    )
+  })
+}
+
+function objectOf(folder: string, name: string): Promise<string | null> {
+  return git(folder, ["rev-parse", "--verify", "--quiet", "--end-of-options", name])
+}
+
+/**
+ * Reads `source`, which is a folder, or a ref of the repository that holds `beside`. A ref gives that folder as it
+ * was then, or null if it was not there. `ref:path` gives another, from the repository's root.
+ */
+export async function readRevision(place: string, source: string, beside: string): Promise<Harness | null> {
+  const [, ref = "", path] = /^([^:]*)(?::(.*))?$/s.exec(source)!
+  const commit = await objectOf(beside, `${ref}^{commit}`)
+  if (existsSync(source)) {
+    if (commit === null) return readHarness(source)
+    throw InputError.at(place, `"${source}" is both a path and a git ref. Write ./${source} or ${commit.slice(0, 12)}`)
+  }
+  const root = await git(beside, ["rev-parse", "--show-toplevel"])
+  if (root === null)
+    throw InputError.at(
+      place,
+      `there is no folder "${source}", and git finds no repository at ${beside} to look for a ref in`,
+    )
+  if (commit === null) {
+    throw InputError.at(
+      place,
+      `"${source}" is neither a folder nor a git ref. A shallow clone, as CI makes, may need \`git fetch\` first`,
+    )
+  }
+  const inside = path ?? (await git(beside, ["rev-parse", "--show-prefix"]))!
+  const tree = await objectOf(root, `${commit}:${inside}`)
+  if (tree === null && path === undefined) return null
+  if (tree === null || (await git(root, ["cat-file", "-t", tree])) !== "tree")
+    throw InputError.at(place, `${ref} has no folder "${inside}"`)
+
+  const scratch = await mkdtemp(join(tmpdir(), "crossharness-"))
+  const folder = join(scratch, "files")
+  try {
+    // An index of its own leaves the user's alone. `git archive` would drop the files that are marked export-ignore.
+    const env = { GIT_INDEX_FILE: join(scratch, "index") }
+    await mkdir(folder)
+    const options = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", `--work-tree=${folder}`]
+    if ((await git(root, [...options, "read-tree", "--reset", "-u", tree], env)) === null)
+      throw InputError.at(place, `git could not read ${ref}:${inside}`)
+    return await readHarness(folder)
+  } catch (thrown) {
+    if (!(thrown instanceof InputError)) throw thrown
+    const shown = `${ref}:${inside.replace(/(?<=[^/])$/, "/")}`
+    throw new InputError({ message: thrown.message.replaceAll(folder + sep, shown).replaceAll(folder, shown) })
+  } finally {
+    await rm(scratch, { recursive: true, force: true })
+  }
+}

@@ -1,0 +1,93 @@
+import { InputError } from "../domain/errors.ts"
+import { nearest } from "../domain/options.ts"
+import { headingKey, type Table } from "../files/csv.ts"
+import { quote } from "../files/text.ts"
+
+// oxfmt-ignore
+export const COLUMNS = [
+  "suite", "agent", "evolver", "strategy", "delivery", "anchor_agent", "anchor_evolver", "protocol", "cost_usd",
+  "task", "score", "passed", "status", "trial_id", "source_agent", "replicate", "position", "batch", "purpose",
+  "harness", "offered", "loaded", "turns", "input_tokens", "cached_input_tokens", "output_tokens", "seconds",
+  "validity", "ending", "updates_failed", "control",
+  "pass_rate", "pass_rate_pct", "n", "evolution_cost_usd", "learning_cost_usd", "tasks", "replicates", "withheld",
+] as const
+export type Column = (typeof COLUMNS)[number]
+
+/** Where each column comes from: a heading of the file, or one value for every row. An empty constant drops the column. */
+export type Columns = { readonly [Name in Column]?: string | { readonly constant: string } | undefined }
+
+/** Headings that are used when the column's own is absent. */
+const OTHER_HEADINGS: { readonly [Name in Column]?: ReadonlyArray<string> } = {
+  n: ["scored"],
+  task: ["task_id"],
+  pass_rate_pct: ["pass_rate_percent"],
+}
+
+/** Parses `agent=submission,score=resolved,suite:=terminal-bench`. A heading that holds a comma goes in double quotes. */
+export function parseColumns(text: string): Columns {
+  const columns = new Map<Column, Columns[Column]>()
+  const refuse = (cause: string): InputError => InputError.at("--columns", cause)
+  if (text.split('"').length % 2 === 0) throw refuse("a double quote is never closed")
+  for (const pair of text.match(/(?:"[^"]*"|[^,"])+/g) ?? [""]) {
+    const [, name = "", sign, rest = ""] = /^([^:=]*)(:?=)([^]*)$/.exec(pair) ?? []
+    const value = rest.trim().replace(/^"([^]*)"$/, "$1")
+    if (sign === undefined || (sign === "=" && value === "")) {
+      throw refuse(`${quote(pair)} is not column=heading or column:=constant, as in agent=model,suite:=office`)
+    }
+    const column = COLUMNS.find((each) => headingKey(each) === headingKey(name))
+    if (column === undefined) {
+      const near = nearest(name.trim(), COLUMNS)
+      const fix = near === undefined ? `Left of "=" goes one of ${COLUMNS.join(", ")}` : `Did you mean ${near}?`
+      throw refuse(`there is no column ${quote(name.trim())}. ${fix}`)
+    }
+    if (columns.has(column)) throw refuse(`${column} is given twice`)
+    columns.set(column, sign === "=" ? value : { constant: value })
+  }
+  return Object.fromEntries(columns)
+}
+
+export function knownHeadings(columns: Columns): ReadonlySet<string> {
+  const mapped = Object.values(columns).filter((source) => typeof source === "string")
+  return new Set([...COLUMNS, ...Object.values(OTHER_HEADINGS).flat(), ...mapped].map(headingKey))
+}
+
+/** For each column that the file has, the index of its cell in a row, or its constant. */
+export type Layout = ReadonlyMap<Column, number | string>
+
+export function layOut(table: Table, columns: Columns, path: string): Layout {
+  const place = `${path}:${table.headerLine}`
+  const keys = table.headings.map(headingKey)
+
+  function find(heading: string, isMapped: boolean): number | undefined {
+    const matches = [...keys.keys()].filter((i) => keys[i] === headingKey(heading) && table.headings[i] !== "")
+    const exact = matches.filter((i) => table.headings[i] === heading)
+    if (matches.length <= 1 || (isMapped && exact.length === 1)) return exact[0] ?? matches[0]
+    throw InputError.at(
+      place,
+      `columns ${matches.map((i) => i + 1).join(" and ")} are both headed ${quote(heading)}. Rename one`,
+    )
+  }
+
+  const layout = new Map<Column, number | string>()
+  for (const column of COLUMNS) {
+    const source = columns[column]
+    if (typeof source === "object" && source.constant !== "") layout.set(column, source.constant)
+    if (typeof source !== "string") continue
+    const index = find(source, true)
+    if (index === undefined) throw InputError.at(place, `no column is headed ${quote(source)}. ${headingsOf(table)}`)
+    layout.set(column, index)
+  }
+  // With `pass_rate_pct=pass_rate`, the heading "pass_rate" no longer means a fraction.
+  const taken = new Set(layout.values())
+  for (const column of COLUMNS.filter((each) => columns[each] === undefined)) {
+    const indices = [column, ...(OTHER_HEADINGS[column] ?? [])].map((heading) => find(heading, false))
+    const index = indices.find((each) => each !== undefined && !taken.has(each))
+    if (index !== undefined) layout.set(column, index)
+  }
+  return layout
+}
+
+export function headingsOf(table: Table): string {
+  const named = table.headings.filter((heading) => heading !== "")
+  return `The headings are ${named.slice(0, 30).map(quote).join(", ")}${named.length > 30 ? " and more" : ""}`
+}

@@ -1,0 +1,18 @@
+/** Tells a file's format from its content, and reads the runs in it. */
+import { InputError } from "../../domain/errors.ts"
+import { isAtif, readAtif } from "./atif.ts"
+import { isClaudeCode, readClaudeCode } from "./claude-code.ts"
+import { readDocuments } from "./documents.ts"
+import type { Run } from "./run.ts"
+
+/** Empty for a file of another kind. Throws an `InputError` for a damaged one. */
+export async function runsInFile(path: string, root: string): Promise<ReadonlyArray<Run>> {
+  const file = await readDocuments(path)
+  const trajectories = file.documents.filter(({ value }) => isAtif(value))
+  if (trajectories.length > 0 && file.broken.length > 0)
+    throw InputError.at(`${path}:${file.broken[0]}`, "this line is not JSON")
+  const runs: Array<Run> = []
+  for (const { value } of trajectories) runs.push(await readAtif(value, path, root))
+  if (file.documents.some(({ value }) => isClaudeCode(value))) runs.push(...(await readClaudeCode(file, path)))
+  return runs.length === 1 ? runs : runs.map((run, i) => ({ ...run, part: i + 1 }))
+}

@@ -1,0 +1,100 @@
+/** Finds the runs in a file or a folder tree. */
+import { readdir, realpath, stat } from "node:fs/promises"
+import { basename, dirname, join, resolve } from "node:path"
+import { InputError } from "../../domain/errors.ts"
+import { atFile } from "../../files/text.ts"
+import { isBundle } from "../bundle.ts"
+import { headOf } from "./documents.ts"
+import { runsInFile } from "./file.ts"
+import { readHarborTrial } from "./harbor.ts"
+import { STUDY_FILE } from "./own.ts"
+import type { Run } from "./run.ts"
+
+const MOST_ENTRIES = 500_000
+const DEEPEST_FOLDER = 32
+const IGNORED = new Set([".git", "node_modules", ".crossharness", "__MACOSX", ".venv"])
+const JSON_FILE = /\.(?:json|jsonl|ndjson)$/i
+const TEXT_FILE = /\.(?:txt|log|out)$/i
+const ARCHIVE = /\.(?:gz|tgz|zip|zst|xz|bz2|tar)$/i
+const LOOKS_LIKE_A_RUN = /"schema_version"\s*:\s*"ATIF|"(?:session_id|sessionId|task_name)"\s*:/
+
+export const FORMATS = "ATIF, a Harbor job or Claude Code's stream JSON or session log"
+
+export type Found =
+  | { readonly kind: "run"; readonly run: Run }
+  /** The study that an export's trajectories belong to. */
+  | { readonly kind: "study"; readonly path: string }
+  | { readonly kind: "damaged" | "foreign"; readonly path: string; readonly cause: string }
+
+export interface FindOptions {
+  readonly reward: string | undefined
+  /** Files and folders that are not searched, such as the report's. */
+  readonly except: ReadonlyArray<string>
+}
+
+/** A file that is named must be a run. In a folder, one that is not is set aside, and the search goes on. */
+export async function* findRuns(path: string, options: FindOptions): AsyncGenerator<Found> {
+  if ((await atFile(path, stat(path))).isDirectory()) return yield* search(path, options)
+  if (await isBundle(path)) throw InputError.at(path, "this is a bundle, which `crossharness report` and `view` open")
+  const folder = dirname(path)
+  const root = await realpath(folder)
+  const trial = /^results?\.json$/.test(basename(path))
+    ? await readHarborTrial(folder, await atFile(folder, readdir(folder)), { ...options, root })
+    : null
+  const runs = trial === null ? await runsInFile(path, root) : [trial]
+  if (runs.length === 0) throw InputError.at(path, `this is not ${FORMATS}${hintFor(path)}`)
+  for (const run of runs) yield { kind: "run", run: { ...run, isFragment: false } }
+}
+
+function hintFor(path: string): string {
+  if (/^results?\.json$/.test(basename(path))) return ". For a Harbor job, name its folder"
+  return /\.[ct]sv$/i.test(path) ? ". `crossharness report` reads a table of results" : ""
+}
+
+async function* search(top: string, { reward, except }: FindOptions): AsyncGenerator<Found> {
+  const root = await realpath(top)
+  const excepted = new Set(except.map((path) => resolve(path)))
+  const visited = new Set<string>()
+  let entries = 0
+
+  async function* visit(path: string, depth: number): AsyncGenerator<Found> {
+    if (++entries > MOST_ENTRIES) throw new TooLarge(`${MOST_ENTRIES.toLocaleString("en")} files and folders`)
+    if (depth > DEEPEST_FOLDER) throw new TooLarge(`${DEEPEST_FOLDER} levels of folders`)
+    try {
+      const status = await atFile(path, stat(path))
+      if (status.isFile()) return yield* inFile(path, root)
+      if (!status.isDirectory() || visited.size === visited.add(await realpath(path)).size) return
+      const names = (await atFile(path, readdir(path))).sort()
+      const run = await readHarborTrial(path, names, { root, reward })
+      if (run !== null) return yield { kind: "run", run }
+      for (const name of names) {
+        const inner = join(path, name)
+        if (!IGNORED.has(name) && !name.startsWith("._") && !excepted.has(resolve(inner)))
+          yield* visit(inner, depth + 1)
+      }
+    } catch (thrown) {
+      if (!(thrown instanceof InputError)) throw thrown
+      yield { kind: "damaged", path, cause: thrown.message }
+    }
+  }
+
+  try {
+    yield* visit(top, 0)
+  } catch (thrown) {
+    if (!(thrown instanceof TooLarge)) throw thrown
+    throw InputError.at(top, `an import searches at most ${thrown.message}. Is this the right folder?`)
+  }
+}
+
+class TooLarge extends Error {}
+
+async function* inFile(path: string, root: string): AsyncGenerator<Found> {
+  const name = basename(path)
+  if (name === STUDY_FILE) return yield { kind: "study", path }
+  if (ARCHIVE.test(name)) return yield { kind: "foreign", path, cause: `${path}: this is an archive. Unpack it first` }
+  if (!JSON_FILE.test(name) && !(TEXT_FILE.test(name) && LOOKS_LIKE_A_RUN.test(await headOf(path)))) return
+  const runs = await runsInFile(path, root)
+  for (const run of runs) yield { kind: "run", run }
+  const isExpected = /^(?:config|lock|results?|agent-.*\.meta)\.json$/.test(name)
+  if (runs.length === 0 && !isExpected) yield { kind: "foreign", path, cause: `${path}: this is not ${FORMATS}` }
+}

@@ -1,0 +1,245 @@
+/** From a path to records like those of our own runs. */
+import { totalSpend } from "../../analysis/costs.ts"
+import { InputError } from "../../domain/errors.ts"
+import type { Files } from "../../domain/files.ts"
+import { type CellName, cellId, FIXED, NONE, type Records, type Results, type RunRow } from "../../domain/results.ts"
+import type { JudgeInfo, TrialDetail, TrialRow } from "../../domain/results.ts"
+import { firstLoads } from "../../domain/skill-use.ts"
+import { readBundle } from "../bundle.ts"
+import { place } from "./arms.ts"
+import { gather, type Held, type Skipped } from "./gather.ts"
+import { readManifest } from "./manifest.ts"
+import { Tally } from "./run.ts"
+import { readShelf, type ShelvedSkill, skillPath } from "./shelf.ts"
+import type { Spool } from "./spool.ts"
+import { type ImportedTrial, offersOf, trialsOf } from "./trials.ts"
+import { importWarnings } from "./warnings.ts"
+
+export interface ReadOptions {
+  readonly name: string | undefined
+  /** For runs that come with no name. */
+  readonly defaultName: string
+  readonly baseline: ReadonlyArray<string>
+  readonly arms: Readonly<Record<string, ReadonlyArray<string>>>
+  readonly manifest: string | undefined
+  readonly skills: ReadonlyArray<string>
+  readonly ignoreSkills: ReadonlyArray<string>
+  readonly reward: string | undefined
+  readonly threshold: number | undefined
+  /** Files and folders that are not searched. */
+  readonly except: ReadonlyArray<string>
+}
+
+export interface Import {
+  /** The look-ups work for as long as the spool is open. */
+  readonly records: Records
+  readonly trials: ReadonlyArray<ImportedTrial>
+  readonly skipped: ReadonlyArray<Skipped>
+}
+
+export async function readRuns(path: string, spool: Spool, options: ReadOptions, signal: AbortSignal): Promise<Import> {
+  const skills = { shelf: await shelfOf(options.skills), ignored: new Set(options.ignoreSkills) }
+  const gathered = await gather(path, spool, options, signal)
+  const foreign = gathered.runs.filter(({ isOwn }) => !isOwn)
+  if (foreign.length === 0) refuseForOwn(options)
+  const own = await ownTrials(gathered.runs, gathered.studies, path)
+  const name = options.name ?? own.name ?? options.defaultName
+  const manifest = options.manifest === undefined ? null : await readManifest(options.manifest, foreign)
+  const placement = place(foreign, { ...options, suite: name, manifest, offersOf: (run) => offersOf(run, skills) })
+  const flaws = new Tally()
+  const threshold = options.threshold ?? 1
+  const others = await trialsOf(placement.placed, { ...skills, threshold, flaws, signal })
+  const trials = [...own.trials, ...others]
+  const skipped = [...gathered.skipped, ...own.skipped, ...placement.skipped]
+
+  const base = own.study?.results ?? { ...NO_RESULTS, name, judge: own.judge }
+  const rows = (own.study === null ? trials : others).flatMap((trial) => trial.rows)
+  const unlisted = manifest === null ? [] : others.filter(({ run }) => !manifest.has(run))
+  const results = withRows({ ...base, name }, rows, threshold)
+  const warnings = [
+    ...base.warnings,
+    ...own.warnings,
+    ...placement.warnings,
+    ...importWarnings({ trials: others, skipped, unlisted, flaws, hasThreshold: options.threshold !== undefined }),
+  ]
+  const byId = new Map(trials.map((trial) => [trial.rows[0]!.id, trial]))
+  const byHarness = Map.groupBy(trials, ({ rows }) => rows[0]!.harness)
+  const records: Records = {
+    results: { ...results, warnings },
+    settings: own.study?.settings ?? null,
+    trial: async (id) => (byId.has(id) ? detailOf(byId.get(id)!) : null),
+    harness: async (id) => (await own.study?.harness(id)) ?? skillsSeen(byHarness.get(id) ?? []),
+  }
+  return { records, trials, skipped }
+}
+
+async function shelfOf(folders: ReadonlyArray<string>): Promise<ReadonlyArray<ShelvedSkill>> {
+  const shelf: Array<ShelvedSkill> = []
+  for (const folder of folders) {
+    const skills = await readShelf(folder)
+    if (skills.length === 0) throw InputError.at("--skills", `there is no SKILL.md under ${folder}`)
+    shelf.push(...skills)
+  }
+  return shelf
+}
+
+function refuseForOwn({ baseline, arms, manifest, threshold, reward, skills, ignoreSkills }: ReadOptions): void {
+  const flags = {
+    baseline: baseline[0],
+    arm: Object.keys(arms)[0],
+    manifest,
+    threshold,
+    reward,
+    skills: skills[0],
+    "ignore-skills": ignoreSkills[0],
+  }
+  const [flag] = Object.entries(flags).find(([, value]) => value !== undefined) ?? []
+  if (flag !== undefined)
+    throw InputError.at(
+      `--${flag}`,
+      "these trials were exported by crossharness, and keep their cells, scores and skills",
+    )
+}
+
+interface Own {
+  readonly name: string | undefined
+  readonly study: Records | null
+  /** As the trajectories tell of it, for where there is no study. */
+  readonly judge: JudgeInfo | null
+  readonly trials: ReadonlyArray<ImportedTrial>
+  readonly skipped: ReadonlyArray<Skipped>
+  readonly warnings: ReadonlyArray<string>
+}
+
+/** Two studies may use one name for different cells, so they are never merged. */
+async function ownTrials(runs: ReadonlyArray<Held>, studies: ReadonlyArray<string>, path: string): Promise<Own> {
+  const names = new Set<string>()
+  const trials = new Map<string | null, ImportedTrial>()
+  const skipped: Array<Skipped> = []
+  let judge: JudgeInfo | undefined
+  for (const run of runs.filter(({ isOwn }) => isOwn)) {
+    const { experiment, rows, events, skills, judge: given } = (await run.bulk()).own!
+    if (!judge?.distrust) judge = given ?? judge
+    names.add(experiment)
+    const original = trials.get(rows[0].id)?.run
+    const bodyOf = (name: string): string | null => skills.find((skill) => skill.name === name)?.body ?? null
+    const bodies = new Map(Array.from(firstLoads(events).keys(), (name) => [name, bodyOf(name)]))
+    if (original === undefined) trials.set(rows[0].id, { run, rows, events, bodies })
+    else skipped.push({ kind: "copy", path: run.path, cause: `${run.name}: it is a copy of ${original.name}` })
+  }
+  if (names.size > 1 || (names.size === 1 && studies.length > 1)) {
+    const which = studies.length > 1 ? studies : [...names]
+    throw InputError.at(path, `this holds several exports (${which.slice(0, 3).join(", ")}). Import one at a time`)
+  }
+  const [name] = names
+  const study = name === undefined || studies.length === 0 ? null : await readBundle(studies[0]!)
+  const ids = new Set(study?.results.trials.filter(({ turns }) => turns !== null).map(({ id }) => id))
+  const absent = ids.difference(new Set(trials.keys())).size
+  const strangers =
+    study === null ? 0 : new Set(trials.keys()).difference(new Set(study.results.trials.map(({ id }) => id))).size
+  const warnings = [
+    name !== undefined &&
+      study === null &&
+      "These exported trials came without their study.bundle, so the report has no updates, no cost of rubrics and no trial that did not run.",
+    absent > 0 &&
+      `The export lacks the trajectories of ${absent} of its trials. They keep their results, and have no transcript.`,
+    strangers > 0 &&
+      `${strangers} exported trajectories are not trials of the study.bundle beside them, and are left out.`,
+  ]
+  const kept = [...trials.values()]
+  const spend = totalSpend(kept.flatMap(({ rows }) => rows[0]!.adherence?.spend ?? []))
+  return {
+    name,
+    study,
+    judge: judge ? { ...judge, spend } : null,
+    trials: kept,
+    skipped,
+    warnings: warnings.filter((text) => text !== false),
+  }
+}
+
+const NO_RESULTS: Omit<Results, "name"> = {
+  note: null,
+  design: {
+    protocol: null,
+    suites: [],
+    agents: [],
+    evolvers: [],
+    anchors: null,
+    replicates: 1,
+    seed: null,
+    seedHarness: null,
+  },
+  trials: [],
+  totals: [],
+  runs: [],
+  updates: [],
+  models: [],
+  judge: null,
+  lostCalls: [],
+  warnings: [],
+}
+
+/** Adds rows, and to the design all that they name. */
+function withRows(results: Results, rows: ReadonlyArray<TrialRow>, threshold: number): Results {
+  const { design } = results
+  const added = (known: ReadonlyArray<string>, names: ReadonlyArray<string>): ReadonlyArray<string> => [
+    ...new Set([...known, ...names.toSorted()]),
+  ]
+  const evolvers = (isFixed: boolean): ReadonlyArray<string> =>
+    rows.filter((row) => row.evolver !== NONE && (row.strategy === FIXED) === isFixed).map((row) => row.evolver)
+  const harnesses = added(design.harnesses ?? [], evolvers(true))
+  const suites = added(
+    design.suites.map(({ name }) => name),
+    rows.map(({ suite }) => suite),
+  )
+  const given = rows.filter(({ delivery }) => delivery === "")
+  return {
+    ...results,
+    design: {
+      ...design,
+      suites: suites.map((name) => design.suites.find((suite) => suite.name === name) ?? { name, threshold }),
+      agents: added(
+        design.agents,
+        rows.map(({ agent }) => agent),
+      ),
+      evolvers: added(design.evolvers, evolvers(false)),
+      ...(harnesses.length > 0 && { harnesses }),
+      replicates: rows.reduce((most, { replicate }) => Math.max(most, replicate), design.replicates),
+    },
+    trials: [...results.trials, ...rows],
+    runs: [...results.runs, ...Array.from(Map.groupBy(given, cellId).values(), runOf)],
+  }
+}
+
+function runOf(rows: ReadonlyArray<TrialRow>): RunRow {
+  const { suite, agent, evolver, strategy, delivery, replicate, harness } = rows[0]!
+  const cell: CellName = { suite, agent, evolver, strategy, delivery, sourceAgent: null }
+  return {
+    ...cell,
+    replicate,
+    state: rows.some(({ status }) => status === "pending") ? "unfinished" : "complete",
+    reason: null,
+    harness,
+    evolution: { usd: 0, usage: { input: 0, output: 0 }, seconds: 0 },
+    evolverServedBy: [],
+  }
+}
+
+async function detailOf({ run, rows, events }: ImportedTrial): Promise<TrialDetail | null> {
+  const { transcript, own } = await run.bulk()
+  if (transcript === null) return null
+  if (own !== undefined)
+    return { transcript, events, grade: own.grade, judgements: own.judgements, ...(own.audit && { audit: own.audit }) }
+  const { score } = rows[0]!
+  const grade = score === null ? null : { score, feedback: "", details: run.remark ?? "", bills: [] }
+  return { transcript, events, grade, judgements: [] }
+}
+
+/** The bodies that the runs of one harness loaded. */
+function skillsSeen(trials: ReadonlyArray<ImportedTrial>): Files | null {
+  const files = trials.flatMap(({ bodies }) =>
+    [...bodies].flatMap(([name, body]) => (body === null ? [] : [[skillPath(name), `${body}\n`] as const])),
+  )
+  return files.length === 0 ? null : new Map(files)
+}

@@ -1,0 +1,93 @@
+/** What every reader of another tool's runs gives. */
+import type { Message } from "../../domain/message.ts"
+import type { Spend, Status } from "../../domain/results.ts"
+import type { Ending, Transcript } from "../../domain/trial.ts"
+import type { OwnTrial } from "./own.ts"
+
+export interface Run {
+  /** The file, or the folder of a Harbor trial. */
+  readonly path: string
+  /** The run's place in a file that holds several, from 1. */
+  readonly part?: number
+  readonly format: "atif" | "stream" | "session" | "harbor"
+  /** The source's own id. It tells two runs that went the same way from two copies of one. */
+  readonly identity: string | null
+  readonly task: string | null
+  /** The program around the model, such as `claude-code`. */
+  readonly program: string | null
+  readonly model: string | null
+  readonly servedBy: ReadonlyArray<string>
+  /** Null if the source holds none. */
+  readonly transcript: Transcript | null
+  /** The skills that the source lists apart from the transcript, with the program's own. Null if it lists none. */
+  readonly listed: ReadonlyArray<string> | null
+  readonly score: number | null
+  /** The status of the run for as long as it has no score. */
+  readonly unscored: Extract<Status, "missing" | "outage" | "unjudged" | "lost" | "pending">
+  readonly ending: Ending | null
+  /** Why it has no score, or how it ended, in the source's words. */
+  readonly remark: string | null
+  /** When it began, in ISO 8601. */
+  readonly started: string | null
+  readonly spend: Spend
+  /** Folders beside the run that may hold its skills. */
+  readonly skillFolders?: ReadonlyArray<string>
+  /** The other files that it was read from, as absolute paths. */
+  readonly parts: ReadonlyArray<string>
+  /** Set for a continuation or a subagent, which is no run by itself. */
+  readonly isFragment?: boolean
+  /** Set for a trial that crossharness exported. */
+  readonly own?: OwnTrial
+  /** Sentences on what was wrong with it, with no full stop. Equal ones are counted together. */
+  readonly flaws: ReadonlyArray<string>
+}
+
+export const UNKNOWN_SPEND: Spend = { usd: null, usage: null, seconds: null }
+
+/** The opening is all that comes before the agent's first reply, unless the source says otherwise. */
+export function transcriptOf(messages: ReadonlyArray<Message>, opening?: number): Transcript {
+  const first = messages.findIndex(({ role }) => role === "assistant")
+  const last = messages.at(-1)
+  return {
+    messages,
+    opening: opening ?? (first < 0 ? messages.length : first),
+    answer: last?.role === "assistant" && last.toolCalls === undefined ? last.content : null,
+  }
+}
+
+export function turnsOf({ messages, opening }: Transcript): number {
+  return messages.slice(opening).filter(({ role }) => role === "assistant").length
+}
+
+/** `openai/gpt-4o` and `gpt-4o` are one model, and sources write it both ways. */
+export function withoutProvider(model: string): string {
+  return model.slice(model.lastIndexOf("/") + 1) || model
+}
+
+export function isoDate(text: string | null | undefined): string | null {
+  return /^\d{4}-\d\d-\d\d/.test(text ?? "") ? text! : null
+}
+
+/** A subagent's messages are in its parent's transcript, after this one. */
+export function toSubagent(prompt: string): Message {
+  return { role: "user", content: `[To a subagent]\n${prompt}` }
+}
+
+/** Counts like things, and keeps the first place of each to show. */
+export class Tally {
+  readonly #found = new Map<string, { count: number; readonly first: string }>()
+
+  add(sentence: string, place: string): void {
+    const found = this.#found.get(sentence) ?? { count: 0, first: place }
+    found.count++
+    this.#found.set(sentence, found)
+  }
+
+  warnings(noun: string): ReadonlyArray<string> {
+    return Array.from(this.#found, ([sentence, { count, first }]) =>
+      count === 1
+        ? `${sentence} (1 ${noun}: ${first}).`
+        : `${sentence} (${count.toLocaleString("en")} ${noun}s, such as ${first}).`,
+    )
+  }
+}

@@ -1,0 +1,210 @@
+/** Makes a trial of each run from another tool. */
+import { existsSync } from "node:fs"
+import { faultsOf } from "../../agent/faults.ts"
+import { digest } from "../../domain/json.ts"
+import type { Reply, ToolSpec } from "../../domain/message.ts"
+import { FIXED, NONE, type Status, type TrialRow } from "../../domain/results.ts"
+import { firstLoads, skillUseOf } from "../../domain/skill-use.ts"
+import type { Fault, SkillEvent, Transcript } from "../../domain/trial.ts"
+import type { Placed } from "./arms.ts"
+import { CLAUDE_CODE_SKILLS } from "./catalogue.ts"
+import type { Held } from "./gather.ts"
+import { loadsIn } from "./loads.ts"
+import { type Tally, turnsOf } from "./run.ts"
+import { narrowed, readShelf, type ShelvedSkill, skillPath } from "./shelf.ts"
+
+export interface ImportedTrial {
+  readonly run: Held
+  /** One for each cell that has the trial. */
+  readonly rows: ReadonlyArray<TrialRow>
+  readonly events: ReadonlyArray<SkillEvent>
+  /** The body of each skill that was in the agent's context, or null where it is not known. */
+  readonly bodies: ReadonlyMap<string, string | null>
+}
+
+export interface SkillOptions {
+  readonly shelf: ReadonlyArray<ShelvedSkill>
+  /** Names that are not counted as skills. */
+  readonly ignored: ReadonlySet<string>
+}
+
+export interface TrialOptions extends SkillOptions {
+  readonly threshold: number
+  readonly flaws: Tally
+  readonly signal: AbortSignal
+}
+
+/** A skill of the user's may have the name of one of Claude Code's own, which shows by its being on the shelf. */
+function isCounted(name: string, { program }: Held, { shelf, ignored }: SkillOptions): boolean {
+  if (ignored.has(name)) return false
+  return program !== "claude-code" || !CLAUDE_CODE_SKILLS.has(name) || shelf.some((skill) => skill.name === name)
+}
+
+export function offersOf(run: Held, options: SkillOptions): ReadonlyArray<string> | null {
+  return run.catalogue?.map(({ name }) => name).filter((name) => isCounted(name, run, options)) ?? null
+}
+
+interface Seen extends Pick<ImportedTrial, "events" | "bodies"> {
+  readonly placed: Placed
+  readonly turns: number | null
+  readonly faults: ReadonlyArray<Fault>
+  /** The skills whose text was given for it. */
+  readonly shelved: number
+}
+
+export async function trialsOf(
+  all: ReadonlyArray<Placed>,
+  options: TrialOptions,
+): Promise<ReadonlyArray<ImportedTrial>> {
+  const folderOf = (task: string): string => task.slice(task.lastIndexOf("/") + 1)
+  const [tasks, arms] = [new Set(all.map(({ task }) => folderOf(task))), new Set(all.map(({ arm }) => arm))]
+  const texts = new Map<string, string>()
+  const once = (text: string): string => texts.get(text) ?? (texts.set((text = structuredClone(text)), text), text)
+
+  const seen: Array<Seen> = []
+  for (const placed of all) {
+    options.signal.throwIfAborted()
+    const { run } = placed
+    const { transcript } = await run.bulk()
+    if (transcript === null) {
+      seen.push({ placed, events: [], bodies: new Map(), turns: null, faults: [], shelved: 0 })
+      continue
+    }
+    const beside = await shelfBeside(run, options.flaws)
+    const given = narrowed(narrowed(options.shelf, folderOf(placed.task), tasks), placed.arm, arms)
+    const shelf = [...beside, ...given.filter(({ name }) => !beside.some((skill) => skill.name === name))]
+    const skills = { ...options, shelf }
+    const loads = loadsIn(transcript, run.catalogue, shelf)
+    const isBaseline = placed.arm === NONE && arms.size > 1
+    const events = structuredClone([
+      ...(offersOf(run, skills) ?? []).map((skill): SkillEvent => ({ kind: "offered", skill, turn: 0 })),
+      ...loads.events.filter(({ skill }) => skill === null || isCounted(skill, run, skills)),
+    ])
+    const bodies = new Map(
+      Array.from(firstLoads(events).keys(), (name) => [
+        name,
+        loads.bodies.has(name) ? once(loads.bodies.get(name)!) : null,
+      ]),
+    )
+    const shelved = new Set((isBaseline ? beside : shelf).map(({ name }) => name)).difference(options.ignored).size
+    seen.push({ placed, events, bodies, turns: turnsOf(transcript), faults: faultsIn(transcript), shelved })
+  }
+
+  const withSkills = new Set(seen.filter(({ events }) => events.length > 0).map(({ placed }) => placed.arm))
+  const ids = new Set<string>()
+  const harnessOf = harnessesOf(seen)
+  return seen.map((each) => {
+    const { run, arm } = each.placed
+    // If only the runs that loaded a skill counted as offered one, every load rate would be 100%.
+    const isAssumed =
+      run.catalogue === null && run.hasTranscript && (each.shelved > 0 || arm !== NONE || withSkills.has(arm))
+    if (isAssumed) options.flaws.add(ASSUMED, run.name)
+    let id = digest(["run", run.identity, run.content])
+    while (ids.has(id)) id = digest(id)
+    ids.add(id)
+    const row = rowOf(each, id, harnessOf(each), isAssumed ? Math.max(1, each.shelved) : null, options.threshold)
+    return { run, rows: [row], events: each.events, bodies: each.bodies }
+  })
+}
+
+const ASSUMED =
+  "Runs that do not record which skills were on offer count as having had an offer, so their load rate is a floor"
+
+async function shelfBeside(run: Held, flaws: Tally): Promise<ReadonlyArray<ShelvedSkill>> {
+  const folder = run.skillFolders?.find((each) => existsSync(each))
+  if (folder === undefined) return []
+  const shelf = await readShelf(folder).catch(() => null)
+  if (shelf === null) flaws.add("The skills in a trial's own folder could not be read", run.name)
+  return shelf?.filter(({ within }) => !within.includes(".system")) ?? []
+}
+
+/** A log does not say why a reply ended, or how much of the prompt was read, so only faults in its text can show. */
+function faultsIn({ messages, opening }: Transcript): ReadonlyArray<Fault> {
+  const replies = messages.slice(opening).filter((message) => message.role === "assistant")
+  const names = new Set([
+    "Skill",
+    "load_skill",
+    ...replies.flatMap(({ toolCalls = [] }) => toolCalls.map(({ name }) => name)),
+  ])
+  const tools = Array.from(names, (name): ToolSpec => ({ name, description: "", parameters: {} }))
+  const replyOf = (message: (typeof replies)[number]): Reply => ({
+    toolCalls: [],
+    ...message,
+    finish: "stop",
+    usage: null,
+    servedBy: null,
+  })
+  // Converters write a reply's reasoning, text and calls as steps of their own, so an empty step is no fault.
+  return replies
+    .flatMap((reply) => faultsOf(replyOf(reply), tools))
+    .filter((fault) => fault !== "empty-reply" && fault !== "reasoning-only")
+}
+
+/**
+ * The harness of an arm is known only by the arm's name, and by the skills that its runs loaded. Where they had several
+ * texts of one name, a run without the first has a harness of its own, so that no run is shown with another's text.
+ */
+function harnessesOf(seen: ReadonlyArray<Seen>): (run: Seen) => string {
+  const placeOf = ({ suite, arm }: Placed, name: string): string => JSON.stringify([suite, arm, skillPath(name)])
+  const versions = new Map<string, Set<string>>()
+  for (const { placed, bodies } of seen) {
+    for (const [name, body] of bodies) {
+      const place = placeOf(placed, name)
+      if (body !== null) versions.set(place, (versions.get(place) ?? new Set<string>()).add(body))
+    }
+  }
+  return ({ placed, bodies }) => {
+    const others = [...bodies].filter(([name, body]) => {
+      const [first, second] = versions.get(placeOf(placed, name)) ?? []
+      return second !== undefined && body !== first
+    })
+    return digest(["imported harness", placed.suite, placed.arm, ...others])
+  }
+}
+
+function rowOf(
+  { placed, events, turns, faults }: Seen,
+  id: string,
+  harness: string,
+  assumed: number | null,
+  threshold: number,
+): TrialRow {
+  const { run, suite, agent, arm, task, score } = placed
+  const passed = score === null ? null : score >= threshold
+  const use = skillUseOf(events)
+  return {
+    suite,
+    agent,
+    evolver: arm,
+    strategy: arm === NONE ? NONE : FIXED,
+    delivery: "",
+    id,
+    sourceAgent: null,
+    // Attempts at a task have no order that holds across tasks or cells, so they are samples of one replicate.
+    replicate: 1,
+    task,
+    position: null,
+    batch: null,
+    purpose: "scored",
+    harness,
+    status: statusOf(run, score, passed),
+    score,
+    passed,
+    ending: run.ending,
+    turns,
+    skills: turns === null ? null : { ...use, offered: assumed ?? use.offered },
+    adherence: null,
+    faults,
+    servedBy: run.servedBy,
+    date: run.started?.slice(0, 10) ?? null,
+    spend: run.spend,
+    gradingUsd: null,
+  }
+}
+
+function statusOf({ unscored, ending }: Held, score: number | null, passed: boolean | null): Status {
+  if (score === null) return unscored
+  if (passed) return "passed"
+  if (score > 0 || ending === null || ending === "answered" || ending === "lost") return "failed"
+  return ending === "no-answer" ? ending : "limit"
+}

@@ -1,0 +1,81 @@
+/** What the reader of an import's report must know of how it was read. Each kind is said once, with its count. */
+import { listOf } from "../../analysis/words.ts"
+import { NONE } from "../../domain/results.ts"
+import type { Skipped } from "./gather.ts"
+import type { Tally } from "./run.ts"
+import type { ImportedTrial } from "./trials.ts"
+
+export const SKIPPED_FILE = "imported-skipped.csv"
+
+interface Facts {
+  /** Those of other tools. */
+  readonly trials: ReadonlyArray<ImportedTrial>
+  readonly skipped: ReadonlyArray<Skipped>
+  /** The runs that a manifest has no row for. */
+  readonly unlisted: ReadonlyArray<ImportedTrial>
+  readonly flaws: Tally
+  readonly hasThreshold: boolean
+}
+
+const LEFT_OUT: Readonly<Record<Skipped["kind"], readonly [one: string, many: string]>> = {
+  damaged: ["file that could not be read", "files that could not be read"],
+  foreign: ["file of another kind", "files of another kind"],
+  fragment: ["part of a run that is not here", "parts of runs that are not here"],
+  copy: ["copy of another run", "copies of other runs"],
+  "no-arm": ["run that is in no arm", "runs that are in no arm"],
+}
+
+export function importWarnings({ trials, skipped, unlisted, flaws, hasThreshold }: Facts): ReadonlyArray<string> {
+  const hasArms = trials.some(({ rows }) => rows[0]!.evolver !== NONE)
+  const inBaseline = trials.flatMap(({ rows, events }) => (rows[0]!.evolver === NONE ? events : []))
+  const names = listOf([...new Set(inBaseline.flatMap(({ skill }) => skill ?? []))].sort(), 5)
+  const leak = `Baseline runs had skills on offer or in use: ${names}. If those are the program's own, name them with --ignore-skills`
+  const contents = new Set<string>()
+  const sessions = new Set<string>()
+  const folders = new Map<string, string>()
+  for (const { run, rows } of trials) {
+    const { suite, agent, evolver, task, score, status, skills, turns } = rows[0]!
+    const note = (sentence: string): void => flaws.add(sentence, run.name)
+    for (const flaw of run.flaws) note(flaw)
+    if (status === "missing" && run.hasTranscript)
+      note(
+        "Runs with no score are missing from pass rates and gains, and count in load and following rates. --manifest can give scores",
+      )
+    else if (score === null && run.remark !== null) note(`Missing data, and in no rate: ${run.remark}`)
+    if (score !== null && run.unscored === "lost")
+      note("Runs whose log ends early keep their score, and may lack loads")
+    if (score !== null && run.unscored === "outage") note("Runs that had an outage were given a score by the manifest")
+    if (score !== null && score > 0 && score < 1 && !hasThreshold)
+      note("Scores between 0 and 1 count as failures, since no --threshold was given")
+    if (!run.hasTranscript && (score !== null || status === "missing"))
+      note("Runs with no transcript are missing from load and following rates")
+    const isUsed = skills !== null && skills.offered + skills.injected + skills.loaded.length > 0
+    if (hasArms && evolver === NONE && isUsed) note(leak)
+    if (evolver !== NONE && skills !== null && !isUsed) note(`Runs of the arm ${evolver} were offered no skill`)
+
+    if (run.format === "harbor") continue
+    if ((turns ?? 0) > 0 && contents.size === contents.add(`${run.identity} ${run.content}`).size)
+      note("Runs have the same transcript as a run of another task or cell, and both are counted")
+    else if (
+      run.program === "claude-code" &&
+      run.identity !== null &&
+      sessions.size === sessions.add(run.identity).size
+    )
+      note("Runs share their session with another, as after --resume, and both are counted")
+    const place = JSON.stringify([suite, agent, evolver, task])
+    if (run.task === null && folders.has(place) && task === folders.get(place))
+      note(
+        "Files of one name in several folders count as attempts at one task. If they are not, --manifest can name their tasks",
+      )
+    if (run.name.includes(task)) folders.set(place, task)
+  }
+  for (const { run } of unlisted) flaws.add("The manifest has no row for some runs", run.name)
+  const leftOut = Array.from(
+    Map.groupBy(skipped, ({ kind }) => kind),
+    ([kind, same]) => {
+      const what = `${same.length.toLocaleString("en")} ${LEFT_OUT[kind][Number(same.length > 1)]}`
+      return `Left out: ${what}${same.length > 1 ? `, which ${SKIPPED_FILE} lists. The first is` : "."} ${same[0]!.cause}.`
+    },
+  )
+  return [...leftOut, ...flaws.warnings("run")]
+}

@@ -1,0 +1,204 @@
+import type { Usage } from "../domain/message.ts"
+import { FIXED, NONE, type SkillUse, type Spend, Status, type TrialRow, Validity } from "../domain/results.ts"
+import type { Results, UpdateRow } from "../domain/results.ts"
+import { Ending } from "../domain/trial.ts"
+import { cellKey, isExported, type Roster } from "./roster.ts"
+import { flagOf, type Row } from "./row.ts"
+
+const MOST_TRIALS = 2_000_000
+const SCORED: ReadonlyArray<Status> = ["passed", "failed", "limit", "no-answer"]
+const NOTHING: ReadonlyArray<never> = Object.freeze([])
+const UNKNOWN_SPEND: Spend = Object.freeze({ usd: null, usage: null, seconds: null })
+/** All that a file of trials tells of a cell's updates is that every one failed, which this one stands for. */
+const FAILED_UPDATE = {
+  replicate: 1,
+  index: 1,
+  afterTasks: 0,
+  parent: "",
+  harness: "",
+  outcome: "failed",
+  note: "",
+  refused: NOTHING,
+  size: { files: 0, skills: 0, characters: 0 },
+} as const
+
+type Outcome = Pick<TrialRow, "status" | "score" | "passed">
+type Draft = { -readonly [Key in keyof TrialRow]: TrialRow[Key] }
+
+/** Builds the trials of a file that has a row for each. */
+export class TrialRows {
+  readonly #roster: Roster
+  readonly #threshold: number | undefined
+  readonly #trials: Draft[] = []
+  /** Each replicate's label, and its number in order of appearance. */
+  readonly #replicates = new Map<string, number>()
+  readonly #failed = new Map<string, UpdateRow>()
+  readonly #skillUses = new Map<string, SkillUse>()
+  /** The lowest score that the file marks as passed, in each suite. */
+  readonly #lowestPass = new Map<string, number>()
+  readonly #counts = { partial: 0, blankButMarked: 0, zeroTokens: 0 }
+
+  constructor(roster: Roster, threshold: number | undefined) {
+    this.#roster = roster
+    this.#threshold = threshold
+  }
+
+  add(row: Row): void {
+    if (this.#trials.length === MOST_TRIALS) throw row.refuse("task", `is past the limit of ${MOST_TRIALS} rows`)
+    const cell = this.#roster.cellOf(row)
+    const { suite, agent, evolver, strategy, delivery, control } = cell
+    if (evolver !== NONE && row.flag("updates_failed")) this.#failed.set(cellKey(cell), { ...cell, ...FAILED_UPDATE })
+    const ending = row.raw("ending")
+    const task = row.name("task")
+    if (/^\d(?:[.,]\d+)?E\+\d\d$/.test(task) && !isExported(row)) {
+      throw row.refuse("task", "is a long id that a spreadsheet has rounded. Format the column as text and save again")
+    }
+    const { status, score, passed } = this.#outcome(row, suite)
+    const validity = row.choice("validity", Validity.literals)
+    this.#trials.push({
+      suite,
+      agent,
+      evolver,
+      strategy,
+      delivery,
+      id: row.id("trial_id"),
+      sourceAgent: evolver === NONE || strategy === FIXED ? null : (cell.sourceAgent ?? agent),
+      replicate: this.#replicate(row),
+      task,
+      position: row.count("position"),
+      batch: row.count("batch"),
+      purpose: row.choice("purpose", ["scored", "learning"]) ?? "scored",
+      harness: row.text("harness"),
+      status,
+      score,
+      passed,
+      ending: Ending.literals.find((each) => each === ending) ?? null,
+      turns: row.count("turns"),
+      skills: this.#skills(row),
+      adherence: null,
+      faults: NOTHING,
+      servedBy: NOTHING,
+      date: null,
+      spend: this.#spend(row),
+      gradingUsd: null,
+      ...(control !== undefined && { control }),
+      ...(validity !== null && { validity }),
+    })
+  }
+
+  #replicate(row: Row): number {
+    const fix = "Fill it in on every row, or leave the column out with --columns replicate:="
+    const written = row.has("replicate") ? row.name("replicate", fix) : "1"
+    const label = /^\d{1,15}(?:[.,]0+)?$/.test(written) ? String(Number.parseInt(written)) : written
+    if (!this.#replicates.has(label)) this.#replicates.set(label, this.#replicates.size)
+    return this.#replicates.get(label)!
+  }
+
+  #outcome(row: Row, suite: string): Outcome {
+    const marked = row.flag("passed")
+    const score = row.has("score") ? row.share("score") : marked === null ? null : Number(marked)
+    // Other tools have statuses of their own, such as "completed". The score alone decides those rows.
+    const written = row.raw("status").toLowerCase()
+    const status = Status.literals.find((each) => each === written)
+    const isUnscored = status !== undefined && !SCORED.includes(status)
+    if (score === null) {
+      if (marked !== null || (status !== undefined && !isUnscored)) this.#counts.blankButMarked++
+      return { status: isUnscored ? status : "missing", score: null, passed: null }
+    }
+    if (isUnscored) throw row.refuse("status", "means missing data, but the row has a score. Clear one of them")
+    if (score === (marked ? 0 : 1) && marked !== null) {
+      throw row.refuse(
+        "passed",
+        `contradicts the score of ${score}. Correct it, or leave it out with --columns passed:=`,
+      )
+    }
+    const isOwnCall = this.#threshold === undefined && marked !== null
+    const passed = isOwnCall ? marked : score >= (this.#threshold ?? 1)
+    if (isOwnCall && passed) this.#lowestPass.set(suite, Math.min(score, this.#lowestPass.get(suite) ?? 1))
+    if (this.#threshold === undefined && marked === null && score > 0 && score < 1) this.#counts.partial++
+    const isCut = score === 0 && (status === "limit" || status === "no-answer")
+    return { status: isCut ? status : passed ? "passed" : "failed", score, passed }
+  }
+
+  #skills(row: Row): SkillUse | null {
+    if (!row.has("loaded")) return null
+    const flag = flagOf(row.raw("offered"))
+    const offered = flag === null ? row.count("offered") : Number(flag)
+    if (offered === null) return null
+    const names = row.text("loaded") ?? ""
+    const key = `${offered} ${names}`
+    let use = this.#skillUses.get(key)
+    if (use === undefined) {
+      const isNothing = !isExported(row) && (flagOf(names) === false || /^(?:none|n\/?a|nan|-|\[\])$/i.test(names))
+      const loaded = isNothing ? [] : [...new Set(names.split(";").map((name) => name.trim()))].filter(Boolean)
+      use = { offered, injected: 0, attempted: loaded.length, malformed: 0, notFound: 0, loaded }
+      this.#skillUses.set(key, use)
+    }
+    return use
+  }
+
+  #spend(row: Row): Spend {
+    const usd = row.amount("cost_usd")
+    const usage = this.#usage(row)
+    const seconds = row.amount("seconds")
+    return usd === null && usage === null && seconds === null ? UNKNOWN_SPEND : { usd, usage, seconds }
+  }
+
+  #usage(row: Row): Usage | null {
+    const input = row.count("input_tokens")
+    const output = row.count("output_tokens")
+    const cachedInput = row.count("cached_input_tokens")
+    if (input === null || output === null) return null
+    if (cachedInput !== null && cachedInput > input) {
+      throw row.refuse("cached_input_tokens", "is more than input_tokens, which must include the cached ones")
+    }
+    if (input === 0 && output === 0 && !isExported(row)) {
+      this.#counts.zeroTokens++
+      return null
+    }
+    return cachedInput ? { input, output, cachedInput } : { input, output }
+  }
+
+  /** With only marks to go by, the lowest score that passed is all that can be known of the threshold. */
+  thresholdOf(suite: string): number {
+    return this.#threshold ?? this.#lowestPass.get(suite) ?? 1
+  }
+
+  /** Numbers the replicates from 1, in the order of their labels. Call it once, after the last row. */
+  finish(): Pick<Results, "trials" | "updates" | "warnings"> & { replicates: number } {
+    const inOrder = new Intl.Collator("en", { numeric: true }).compare
+    const labels = [...this.#replicates.keys()].sort(inOrder)
+    const numbers = new Map(labels.map((label, i) => [this.#replicates.get(label)!, i + 1]))
+    for (const trial of this.#trials) trial.replicate = numbers.get(trial.replicate)!
+
+    const { partial, blankButMarked, zeroTokens } = this.#counts
+    const notes: ReadonlyArray<readonly [number, string]> = [
+      [
+        countRepeats(this.#trials),
+        "Rows that repeat a task within one replicate of a cell count as further samples of it, not as replicates",
+      ],
+      [partial, "Scores between 0 and 1 count as failures, since no threshold was given"],
+      [blankButMarked, "Rows with an outcome but a blank score count as missing"],
+      [zeroTokens, "Rows with no tokens in or out count as having unknown usage"],
+    ]
+    const warnings = notes
+      .filter(([count]) => count > 0)
+      .map(
+        ([count, note]) =>
+          `${note} (${count.toLocaleString("en")} of ${this.#trials.length.toLocaleString("en")} rows).`,
+      )
+    return { trials: this.#trials, updates: [...this.#failed.values()], replicates: labels.length, warnings }
+  }
+}
+
+function countRepeats(trials: ReadonlyArray<TrialRow>): number {
+  const tasksByRun = new Map<string, string[]>()
+  for (const trial of trials) {
+    if (trial.purpose !== "scored") continue
+    const run = `${cellKey(trial)}\0${trial.replicate}`
+    const tasks = tasksByRun.get(run)
+    if (tasks === undefined) tasksByRun.set(run, [trial.task])
+    else tasks.push(trial.task)
+  }
+  return tasksByRun.values().reduce((sum, tasks) => sum + tasks.length - new Set(tasks).size, 0)
+}

@@ -1,0 +1,211 @@
+/** Holds a budget: no call starts until its worst case is in the ledger, beside all else that is spent or in flight. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import { amountInWords, type Budget, type Measure, MEASURES } from "../domain/budget.ts"
+import { NotRun, type StoreError } from "../domain/errors.ts"
+import type { Balance, Cost } from "../store/ledger.ts"
+import type { Account } from "./account.ts"
+
+/** Below this share of the cap, a call that does not fit stops only itself, and smaller ones go on. */
+const FULL_ENOUGH = 0.9
+/** Between looks at what other processes have in flight. */
+const POLL_MS = 40
+const CLOCK_MS = 60_000
+
+export interface Claim {
+  readonly model: string
+  /** Asked when the claim's turn comes, since a worst case can grow while it waits. */
+  cost(): Cost
+  /** The longest that such a call has taken. */
+  seconds(): number
+}
+
+interface Waiter {
+  readonly claim: Claim
+  readonly answer: Deferred.Deferred<void, NotRun | StoreError>
+  reserved?: Cost
+}
+
+export class Cap {
+  readonly #budget: Budget
+  readonly #account: Account
+  readonly #shared: boolean
+  readonly #halt: () => void
+  readonly #waiters = new Set<Waiter>()
+  readonly #wake = Latch.makeUnsafe()
+  #closed: NotRun | StoreError | undefined
+  #cause: { readonly measure: Measure; readonly detail: string } | undefined
+  #declined = false
+
+  /** `halt` is called once no further call will be let through. */
+  constructor(budget: Budget, account: Account, shared: boolean, halt: () => void) {
+    this.#budget = budget
+    this.#account = account
+    this.#shared = shared
+    this.#halt = halt
+  }
+
+  /** How the cap was met, if it was. */
+  get reason(): string | null {
+    if (this.#cause === undefined) return null
+    const { measure, detail } = this.#cause
+    const words = (value: number): string => amountInWords(measure, value)
+    return `${words(this.#account.spent[measure])} of the cap of ${words(this.#budget[measure]!)} is spent${detail}`
+  }
+
+  /** The same, if a call was left unmade. Time may also run out while the last ones are in flight. */
+  get refusal(): string | null {
+    return this.#declined ? this.reason : null
+  }
+
+  declined(): void {
+    this.#declined = true
+  }
+
+  /** The share of each cap that is spent, as the ledger now stands. */
+  readonly used: Effect.Effect<ReadonlyArray<number>, StoreError> = Effect.suspend(() =>
+    // Only `serve` may put a reading in the account, since it relies on one that is newer than its own claim.
+    Effect.map(this.#shared ? this.#account.ledger.others : Effect.succeed(this.#account.others), ({ spent }) => {
+      const [own, before] = [this.#account.spent, this.#account.others.spent]
+      const news = { usd: spent.usd - before.usd, tokens: spent.tokens - before.tokens, seconds: 0 }
+      return this.#capped().map(([measure, cap]) => (own[measure] + news[measure]) / cap)
+    }),
+  )
+
+  get #secondsLeft(): number {
+    return (this.#budget.seconds ?? Infinity) - this.#account.spent.seconds
+  }
+
+  /** Runs `work` once its worst case is reserved. The reservation ends with it, so it must book what it spends. */
+  within<A, E, R>(claim: Claim, work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R> {
+    return Effect.suspend<A, E | NotRun | StoreError, R>(() => {
+      if (this.#closed !== undefined) return Effect.fail(this.#closed)
+      const waiter: Waiter = { claim, answer: Deferred.makeUnsafe() }
+      const leave = Effect.sync(() => {
+        this.#waiters.delete(waiter)
+        if (waiter.reserved !== undefined) this.#account.release(waiter.reserved)
+        this.#wake.openUnsafe()
+      })
+      this.#waiters.add(waiter)
+      this.#wake.openUnsafe()
+      return Effect.ensuring(Effect.andThen(Deferred.await(waiter.answer), work), leave)
+    })
+  }
+
+  /** Turns away all who wait, and all who come. */
+  close(error: NotRun | StoreError = new NotRun()): void {
+    this.#closed ??= error
+    for (const waiter of this.#waiters) Deferred.doneUnsafe(waiter.answer, Effect.fail(error))
+    this.#waiters.clear()
+  }
+
+  /** Ends when the time is up. */
+  readonly keepTime: Effect.Effect<void> = Effect.gen({ self: this }, function* () {
+    while (this.#secondsLeft > 0) yield* Effect.sleep(Math.min(CLOCK_MS, 1000 * this.#secondsLeft + 1))
+    this.#stop("seconds")
+  })
+
+  /** Serves claims in their order, as many at a time as fit. */
+  readonly serve: Effect.Effect<never> = Effect.forever(
+    Effect.suspend(() => this.#wake.await).pipe(
+      Effect.andThen(() => this.#round()),
+      Effect.catchTag("StoreError", (error) => Effect.sync(() => this.close(error))),
+    ),
+  )
+
+  #round(): Effect.Effect<void, StoreError> {
+    return Effect.gen({ self: this }, function* () {
+      const account = this.#account
+      this.#wake.closeUnsafe()
+      const late = [...this.#waiters].some(({ claim }) => this.#secondsLeft <= this.#marginFor(claim))
+      if (late) this.#stop("seconds")
+
+      const taken = this.#takeWhatFits()
+      if (account.changed) yield* account.save
+      // Each process writes its claim before it reads the others', so two cannot both take the last of the cap.
+      if (this.#shared && taken.length > 0) account.others = yield* account.ledger.othersAtMost
+      while (taken.length > 0 && this.#passed({ usd: 0, tokens: 0 }) !== undefined)
+        account.release(taken.pop()!.reserved!)
+      for (const waiter of taken) {
+        this.#waiters.delete(waiter)
+        Deferred.doneUnsafe(waiter.answer, Effect.void)
+      }
+      if (account.changed) yield* account.save
+      if (this.#waiters.size > 0) yield* this.#awaitRoom()
+    })
+  }
+
+  #takeWhatFits(): Array<Waiter> {
+    const taken: Array<Waiter> = []
+    for (const waiter of this.#waiters) {
+      const cost = waiter.claim.cost()
+      if (this.#passed(cost) !== undefined) break
+      this.#account.hold(cost)
+      waiter.reserved = cost
+      taken.push(waiter)
+    }
+    return taken
+  }
+
+  /** Calls in flight mostly settle far below their worst case, so a claim is refused only when none is left. */
+  #awaitRoom(): Effect.Effect<void, StoreError> {
+    return Effect.gen({ self: this }, function* () {
+      const account = this.#account
+      const before = account.others
+      if (this.#shared) account.others = yield* account.ledger.others
+      const [first] = this.#waiters
+      const cost = first?.claim.cost()
+      const measure = cost && this.#passed(cost)
+      if (measure === undefined) return void this.#wake.openUnsafe()
+      // A process that leaves between two queries looks dead for one reading, so it takes two alike.
+      if (account.holds.size === 0 && account.others.held.calls === 0 && areAlike(before, account.others))
+        return this.#refuse(first!, cost!, measure)
+      if (!this.#shared) return
+      yield* Effect.timeoutOption(this.#wake.await, POLL_MS * (0.5 + Math.random()))
+      this.#wake.openUnsafe()
+    })
+  }
+
+  #refuse(waiter: Waiter, cost: Cost, measure: keyof Cost): void {
+    const cap = this.#budget[measure]!
+    const detail = `, and a call of ${waiter.claim.model} could take ${amountInWords(measure, cost[measure])}`
+    if (this.#account.spent[measure] >= FULL_ENOUGH * cap || cost[measure] > cap / 2) return this.#stop(measure, detail)
+    this.#cause = { measure, detail }
+    this.#waiters.delete(waiter)
+    Deferred.doneUnsafe(waiter.answer, Effect.fail(new NotRun()))
+    this.#wake.openUnsafe()
+  }
+
+  #stop(measure: Measure, detail: string = ""): void {
+    if (this.#closed !== undefined) return
+    this.#cause = { measure, detail }
+    this.#halt()
+    this.close()
+  }
+
+  /** A call that was cut off would be paid for twice, so none is, and none starts that is likely to outlast the cap. */
+  #marginFor(claim: Claim): number {
+    return Math.min(claim.seconds(), (1 - FULL_ENOUGH) * (this.#budget.seconds ?? 0))
+  }
+
+  /** The cap that one more cost would pass, if any. */
+  #passed(more: Cost): keyof Cost | undefined {
+    const { spent, held, others } = this.#account
+    return (["usd", "tokens"] as const).find(
+      (measure) =>
+        spent[measure] + others.held[measure] + held[measure] + more[measure] > (this.#budget[measure] ?? Infinity),
+    )
+  }
+
+  #capped(): ReadonlyArray<readonly [Measure, number]> {
+    return MEASURES.flatMap((measure) => {
+      const cap = this.#budget[measure]
+      return cap === undefined ? [] : [[measure, cap] as const]
+    })
+  }
+}
+
+function areAlike(a: Balance, b: Balance): boolean {
+  return a.held.calls === b.held.calls && a.spent.tokens === b.spent.tokens
+}

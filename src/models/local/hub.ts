@@ -1,0 +1,178 @@
+/** Downloads from the Hugging Face hub. It uses only `resolve` URLs, which mirrors serve too. */
+import { createHash } from "node:crypto"
+import { createReadStream, existsSync } from "node:fs"
+import { open, stat, truncate } from "node:fs/promises"
+import { setTimeout as sleep } from "node:timers/promises"
+import { InputError, messageOf, ModelError } from "../../domain/errors.ts"
+import type { Session } from "../../domain/model.ts"
+import { produce } from "../../files/cache.ts"
+
+const MOST_REDIRECTS = 5
+/** Attempts in a row that bring no new byte. */
+const MOST_ATTEMPTS = 4
+const FIRST_DELAY_MS = 100
+
+export interface HubFile {
+  readonly repository: string
+  readonly name: string
+  /** The commit that the revision stands for, or the revision itself if the hub does not say. */
+  readonly commit: string
+  readonly size: number
+  /** SHA-256 for a large file, or git's blob id for a small one. */
+  readonly hash: string | undefined
+}
+
+/** What the hub says about a file, or `undefined` if it has none of that name. */
+export async function describe(
+  repository: string,
+  revision: string,
+  name: string,
+  signal: AbortSignal,
+): Promise<HubFile | undefined> {
+  const response = await head(urlOf(repository, revision, name), signal)
+  if (response.status === 404) return undefined
+  if (response.status >= 400) throw refusal(repository, response.status)
+  const header = (key: string): string | undefined => response.headers.get(key) ?? undefined
+  // A redirect's own length and tag are not the file's.
+  const size = Number(header("x-linked-size") ?? (response.ok ? header("content-length") : undefined))
+  const tag = header("x-linked-etag") ?? (response.ok ? header("etag") : undefined)
+  if (!Number.isSafeInteger(size)) {
+    throw new ModelError({ reason: "server", message: `${repository}: the hub gives no size for ${name}` })
+  }
+  const commit = /^[0-9a-f]{40}$/.exec(header("x-repo-commit") ?? "")?.[0] ?? revision
+  return { repository, name, commit, size, hash: /^(?:W\/)?"?([0-9a-f]{64}|[0-9a-f]{40})"?$/.exec(tag ?? "")?.[1] }
+}
+
+/** Stops at a redirect to another host: the storage behind the hub tags files with a hash of another kind. */
+async function head(start: URL, signal: AbortSignal): Promise<Response> {
+  let url = start
+  for (let hop = 0; hop <= MOST_REDIRECTS; hop++) {
+    const response = await request(url, { method: "HEAD", redirect: "manual", signal })
+    const location = response.status >= 300 && response.status < 400 ? response.headers.get("location") : null
+    if (location === null || response.headers.has("x-linked-size")) return response
+    url = new URL(location, url)
+    if (url.origin !== start.origin) return response
+  }
+  throw new ModelError({ reason: "server", message: `${start.origin} redirects more than ${MOST_REDIRECTS} times` })
+}
+
+/** Puts the file at `path`, going on from whatever an earlier attempt got. `advance` hears how many bytes are there. */
+export async function download(
+  file: HubFile,
+  path: string,
+  session: Session,
+  advance: (bytes: number) => void = () => {},
+): Promise<void> {
+  if (existsSync(path)) return
+  await produce(path, session, async (draft) => {
+    await fetchAll(file, draft, session.signal, advance)
+    if (await isIntact(file, draft)) return
+    await truncate(draft)
+    const message = `${file.repository}: ${file.name} does not have the size and hash that the hub gave, so it was discarded`
+    throw new ModelError({ reason: "server", message })
+  })
+}
+
+async function fetchAll(
+  file: HubFile,
+  draft: string,
+  signal: AbortSignal,
+  advance: (bytes: number) => void,
+): Promise<void> {
+  let most = (await stat(draft)).size
+  for (let have = most, failures = 0; have < file.size;) {
+    const failure = await fetchFrom(have, file, draft, signal, advance).then(
+      () => new ModelError({ reason: "cut", message: `${file.repository}: ${file.name} ended early` }),
+      (error: unknown) => error,
+    )
+    signal.throwIfAborted()
+    if (!(failure instanceof ModelError && failure.retryable)) throw failure
+    have = (await stat(draft)).size
+    failures = have > most ? 0 : failures + 1
+    most = Math.max(most, have)
+    if (failures === MOST_ATTEMPTS) throw failure
+    if (failures > 0) await sleep(FIRST_DELAY_MS * 3 ** failures, undefined, { signal })
+  }
+}
+
+async function fetchFrom(
+  offset: number,
+  file: HubFile,
+  draft: string,
+  signal: AbortSignal,
+  advance: (bytes: number) => void,
+): Promise<void> {
+  const url = urlOf(file.repository, file.commit, file.name)
+  const response = await request(url, { signal }, offset > 0 ? { range: `bytes=${offset}-` } : {})
+  if (!response.ok || response.body === null) {
+    await response.body?.cancel()
+    throw refusal(file.repository, response.status)
+  }
+  // A server may ignore the range and send the whole file.
+  let position = response.status === 206 ? offset : 0
+  const output = await open(draft, "a")
+  try {
+    await output.truncate(position)
+    for await (const chunk of chunksOf(response.body, file)) {
+      await output.appendFile(chunk)
+      position += chunk.length
+      if (position > file.size) return
+      advance(position)
+    }
+  } finally {
+    await output.close()
+  }
+}
+
+/** Tells a broken connection from a full disk. */
+async function* chunksOf(body: AsyncIterable<Uint8Array>, file: HubFile): AsyncGenerator<Uint8Array> {
+  try {
+    yield* body
+  } catch (error) {
+    const message = `${file.repository}: the download of ${file.name} broke off (${causeOf(error)}); run again to resume it`
+    throw new ModelError({ reason: "cut", message })
+  }
+}
+
+async function isIntact(file: HubFile, path: string): Promise<boolean> {
+  if ((await stat(path)).size !== file.size) return false
+  if (file.hash === undefined) return true
+  const hash = file.hash.length === 64 ? createHash("sha256") : createHash("sha1").update(`blob ${file.size}\0`)
+  for await (const chunk of createReadStream(path, { highWaterMark: 2 ** 20 })) hash.update(chunk)
+  return hash.digest("hex") === file.hash
+}
+
+function urlOf(repository: string, revision: string, name: string): URL {
+  const endpoint = (process.env.HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "")
+  const url = URL.parse(`${endpoint}/${repository}/resolve/${revision}/${name}`)
+  if (url === null || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw InputError.at("HF_ENDPOINT", "expected an http or https URL with no user name or password")
+  }
+  return url
+}
+
+/** `fetch` drops the token when it follows a redirect to another host. */
+async function request(url: URL, init: RequestInit, extra: Record<string, string> = {}): Promise<Response> {
+  const token = process.env.HF_TOKEN?.trim()
+  if (token && !/^[!-~]+$/.test(token)) throw InputError.at("HF_TOKEN", "it holds a space or a character beyond ASCII")
+  const headers = { "accept-encoding": "identity", ...(token ? { authorization: `Bearer ${token}` } : {}), ...extra }
+  try {
+    return await fetch(url, { ...init, headers })
+  } catch (error) {
+    init.signal?.throwIfAborted()
+    throw new ModelError({ reason: "unreachable", message: `cannot reach ${url.origin} (${causeOf(error)})` })
+  }
+}
+
+function refusal(repository: string, status: number): InputError | ModelError {
+  if (status === 401 || status === 403) {
+    const cause = `the hub refuses access (${status}). Check the name; for a private or gated model, set HF_TOKEN`
+    return InputError.at(repository, cause)
+  }
+  const reason = status === 429 ? "throttled" : status >= 500 ? "server" : "rejected"
+  return new ModelError({ reason, message: `${repository}: the hub answered with status ${status}` })
+}
+
+function causeOf(error: unknown): string {
+  return messageOf(error instanceof Error ? (error.cause ?? error) : error) || messageOf(error)
+}

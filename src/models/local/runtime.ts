@@ -1,0 +1,72 @@
+/** node-llama-cpp, loaded on first use, and the weights that it holds in memory. */
+import { createRequire } from "node:module"
+import type * as Library from "node-llama-cpp"
+import { messageOf, ModelError } from "../../domain/errors.ts"
+
+const PACKAGE = "node-llama-cpp"
+
+export interface Runtime {
+  readonly library: typeof Library
+  readonly llama: Library.Llama
+}
+
+export interface Lease {
+  readonly model: Library.LlamaModel
+  readonly release: () => Promise<void>
+}
+
+let runtime: Promise<Runtime> | undefined
+/** llama.cpp gives the reason for a failure only in its log. */
+let firstError: string | undefined
+const loaded = new Map<string, { readonly model: Promise<Library.LlamaModel>; users: number }>()
+
+export function missingRuntime(): string | null {
+  try {
+    createRequire(import.meta.url).resolve(PACKAGE)
+    return null
+  } catch {
+    return `embedded models need the optional package ${PACKAGE}, which is not installed. Run: npm install ${PACKAGE}@3`
+  }
+}
+
+/** Uses a prebuilt binary, and never downloads or builds one. Rejects with a `ModelError`. */
+export function loadRuntime(): Promise<Runtime> {
+  return (runtime ??= start().catch((error: unknown) => {
+    runtime = undefined
+    const cause = `${PACKAGE} has no prebuilt binary that loads on this machine (${messageOf(error)})`
+    const message = missingRuntime() ?? `${cause}. Serve the model with Ollama or llama-server instead`
+    throw new ModelError({ reason: "denied", message })
+  }))
+}
+
+async function start(): Promise<Runtime> {
+  const library = await import("node-llama-cpp")
+  const llama = await library.getLlama({
+    build: "never",
+    skipDownload: true,
+    progressLogs: false,
+    // Each context sets its own number.
+    maxThreads: 0,
+    logLevel: library.LlamaLogLevel.error,
+    logger: (_, message) => void (firstError ??= message.trim()),
+  })
+  return { library, llama }
+}
+
+/** Variants of a model share one copy of its weights. */
+export async function lease({ llama }: Runtime, path: string): Promise<Lease> {
+  firstError = undefined
+  const entry = loaded.get(path) ?? { model: llama.loadModel({ modelPath: path }), users: 0 }
+  loaded.set(path, entry)
+  entry.users++
+  const model = await entry.model.catch((error: unknown) => {
+    loaded.delete(path)
+    throw new Error(firstError ?? messageOf(error))
+  })
+  const release = async (): Promise<void> => {
+    if (--entry.users > 0) return
+    loaded.delete(path)
+    await model.dispose()
+  }
+  return { model, release }
+}

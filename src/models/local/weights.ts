@@ -1,0 +1,137 @@
+/** From a model's source to a GGUF file that llama.cpp can load. */
+import { createHash } from "node:crypto"
+import { createReadStream, existsSync } from "node:fs"
+import { open, stat } from "node:fs/promises"
+import { join } from "node:path"
+import { InputError } from "../../domain/errors.ts"
+import { digest, type JsonObject } from "../../domain/json.ts"
+import type { Session } from "../../domain/model.ts"
+import { readConfig } from "./architecture.ts"
+import { cacheFolder, produce } from "../../files/cache.ts"
+import { type Checkpoint, SETTINGS, shardsOf } from "./checkpoint.ts"
+import { convert, CONVERTER_VERSION } from "./convert.ts"
+import type { Quantization } from "./quantize.ts"
+import { fetchCheckpoint, fetchFiles, snapshotOf } from "./snapshot.ts"
+import { isGguf, locate, type Source } from "./source.ts"
+
+const DEFAULT_QUANTIZATION = "q8_0"
+
+export interface WeightOptions {
+  /** The precision that safetensors weights are converted to. Default `q8_0`. A GGUF has its own. */
+  readonly quantization?: Quantization | undefined
+}
+
+export interface Weights {
+  readonly path: string
+  /** Names these very weights: a repository with its commit, or a hash of the content. */
+  readonly origin: string
+}
+
+/** The path of a ready GGUF. Downloads and converts what is not cached. Rejects with an `InputError` or a `ModelError`. */
+export async function ggufFor(
+  source: string,
+  options: WeightOptions = {},
+  session: Session = quiet(),
+): Promise<string> {
+  return (await weightsFor(source, options, session)).path
+}
+
+export function weightsFor(name: string, options: WeightOptions, session: Session): Promise<Weights> {
+  return explained(name, async () => {
+    const source = checked(name, options, session.baseDir)
+    const quantization = options.quantization ?? DEFAULT_QUANTIZATION
+    const converted = `${quantization}.v${CONVERTER_VERSION}.gguf`
+    if (source.kind === "hub") {
+      const snapshot = await snapshotOf(source, session)
+      const path = join(snapshot.folder, source.file ?? converted)
+      if (source.file !== undefined) await fetchFiles(snapshot, [source.file], session)
+      else if (!existsSync(path)) {
+        await fetchCheckpoint(snapshot, session)
+        await produce(path, session, (draft) => convert(snapshot, quantization, draft, session))
+      }
+      await checkMagic(name, path)
+      return { path, origin: `${source.repository}@${snapshot.commit.slice(0, 12)}` }
+    }
+    const content = await contentOf(name, source)
+    const origin = `sha256:${content.slice(0, 12)}`
+    if (source.kind === "file") return { path: source.path, origin }
+    const path = join(cacheFolder(), "converted", `${content}.${converted}`)
+    await produce(path, session, (draft) => convert({ place: name, folder: source.path }, quantization, draft, session))
+    return { path, origin }
+  })
+}
+
+/** The weights' part of a model's identity. Contacts nothing, and holds no path. */
+export function identifyWeights(
+  name: string,
+  options: WeightOptions & { readonly identity?: string | undefined },
+  baseDir: string,
+): Promise<JsonObject> {
+  return explained(name, async () => {
+    const source = checked(name, options, baseDir)
+    const precision = isGguf(source) ? {} : { quantization: options.quantization ?? DEFAULT_QUANTIZATION }
+    if (options.identity !== undefined) return { identity: options.identity, ...precision }
+    if (source.kind !== "hub") return { content: await contentOf(name, source), ...precision }
+    const { repository, revision, file } = source
+    return { repository, revision, ...(file === undefined ? {} : { file }), ...precision }
+  })
+}
+
+function checked(name: string, options: WeightOptions, baseDir: string): Source {
+  const source = locate(name, baseDir)
+  if (isGguf(source) && options.quantization !== undefined) {
+    throw InputError.at(name, "a GGUF is used as it is, so it takes no quantization")
+  }
+  return source
+}
+
+async function contentOf(name: string, { kind, path }: Extract<Source, { path: string }>): Promise<string> {
+  if (kind === "file") {
+    await checkMagic(name, path)
+    return hashOf(path)
+  }
+  const checkpoint: Checkpoint = { place: name, folder: path }
+  await readConfig(checkpoint)
+  const hashes: Record<string, string> = {}
+  for (const file of [...SETTINGS, ...(await shardsOf(checkpoint))]) {
+    if (existsSync(join(path, file))) hashes[file] = await hashOf(join(path, file))
+  }
+  return digest(hashes)
+}
+
+const knownHashes = new Map<string, string>()
+
+/** Gigabytes take seconds, so a file that has not changed is read once in a process. */
+async function hashOf(path: string): Promise<string> {
+  const { ino, size, ctimeNs } = await stat(path, { bigint: true })
+  const key = `${path} ${ino} ${size} ${ctimeNs}`
+  if (!knownHashes.has(key)) {
+    const hash = createHash("sha256")
+    for await (const chunk of createReadStream(path, { highWaterMark: 2 ** 20 })) hash.update(chunk)
+    knownHashes.set(key, hash.digest("hex"))
+  }
+  return knownHashes.get(key)!
+}
+
+async function checkMagic(name: string, path: string): Promise<void> {
+  if ((await stat(path)).isFile()) {
+    const file = await open(path)
+    const { buffer } = await file.read(Buffer.alloc(4), 0, 4, 0).finally(() => file.close())
+    if (buffer.toString("latin1") === "GGUF") return
+  }
+  throw InputError.at(name, "not a GGUF file. For a safetensors model, give its folder")
+}
+
+/** Turns the system's errors, such as a full disk or a cache that cannot be written, into messages. */
+async function explained<A>(name: string, work: () => Promise<A>): Promise<A> {
+  try {
+    return await work()
+  } catch (error) {
+    if (!(error instanceof Error && "syscall" in error)) throw error
+    throw InputError.at(name, `${error.message} (the cache is ${cacheFolder()}; CROSSHARNESS_CACHE moves it)`)
+  }
+}
+
+function quiet(): Session {
+  return { baseDir: process.cwd(), signal: new AbortController().signal, notice: () => {}, progress: () => {} }
+}

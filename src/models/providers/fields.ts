@@ -1,0 +1,47 @@
+/** Combining the fields of a request body: the dialect's, those made from options, and the user's `extraBody`. */
+import type { Json, JsonObject } from "../../domain/json.ts"
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value)
+}
+
+/** The object without its `undefined` members. Its keys must be our own, and none `__proto__`. */
+export function defined(members: Readonly<Record<string, Json | undefined>>): JsonObject {
+  const kept: Record<string, Json> = {}
+  for (const key of Object.keys(members)) if (members[key] !== undefined) kept[key] = members[key]
+  return kept
+}
+
+/** Objects merge at every depth. A null in `over` removes a member that `base` has. */
+export function merge(base: JsonObject, over: JsonObject): JsonObject {
+  const merged = new Map(Object.entries(base))
+  for (const [key, value] of Object.entries(over)) {
+    const old = merged.get(key)
+    if (value === null && old !== undefined) merged.delete(key)
+    else merged.set(key, isObject(old) && isObject(value) ? merge(old, value) : value)
+  }
+  return Object.fromEntries(merged)
+}
+
+/** The dotted path of every member that is no object. */
+export function leaves(object: JsonObject): Array<string> {
+  return Object.entries(object).flatMap(([key, value]) =>
+    isObject(value) ? leaves(value).map((path) => `${key}.${path}`) : [key],
+  )
+}
+
+/** Whether merging `object` would change the member at a dotted path. */
+export function touches(object: JsonObject, path: string): boolean {
+  let at: Json | undefined = object
+  for (const key of path.split(".")) {
+    if (!isObject(at)) break
+    at = at[key]
+  }
+  return at !== undefined
+}
+
+/** Whether arrays and objects nest no deeper than `levels`. Safe on a cycle. */
+export function nestsWithin(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return true
+  return levels > 0 && Object.values(value).every((member) => nestsWithin(member, levels - 1))
+}

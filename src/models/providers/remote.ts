@@ -1,0 +1,218 @@
+/** What the providers that speak HTTP share: options, keys, identity, and the way to a connection. */
+import * as Schema from "effect/Schema"
+import { InputError, ModelError } from "../../domain/errors.ts"
+import type { Json, JsonObject } from "../../domain/json.ts"
+import type { Connection } from "../../domain/model.ts"
+import { Positive, PositiveInt } from "../../domain/options.ts"
+import { commonFields, type CommonOptions, type Served } from "../declare.ts"
+import { type Address, parseAddress } from "./address.ts"
+import { defined, isObject, leaves, merge, nestsWithin, touches } from "./fields.ts"
+
+export const DEFAULT_TIMEOUT_SECONDS = 1800
+const DEFAULT_IDLE_SECONDS = 600
+const MOST_NESTING = 32
+/** Anything shorter is a placeholder such as `none`, and hiding it would change ordinary words in records. */
+const SHORTEST_SECRET = 8
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/
+const HEADER_VALUE = /^[\t\x20-\x7e]*$/
+const SECRET_FIELD = /(^|_)(api_?key|secret|secret_access_key|password|(access|auth|session)_token)$/i
+/** Any other header, such as a tenant's name, may also be a right answer, and is not cut out of replies. */
+const SECRET_HEADER = /auth|key|token|secret|cookie|password|credential|signature|session/i
+/** Body fields that move a call off the standard list price. */
+const REPRICING = ["service_tier", "speed", "inference_geo"]
+
+export interface RemoteOptions {
+  /** Another server that speaks this provider's API. It needs no key, and gets one only through `apiKeyEnv`. */
+  readonly baseUrl?: string | undefined
+  /** The name of the environment variable that holds the key. */
+  readonly apiKeyEnv?: string | undefined
+  /** Sent with every request. The values count as secrets, and are no part of the model's identity. */
+  readonly headers?: Readonly<Record<string, string>> | undefined
+  /** The most tokens in one reply, reasoning included. */
+  readonly maxTokens?: number | undefined
+  /** More fields for the request body, in the provider's own names. */
+  readonly extraBody?: JsonObject | undefined
+  /** The longest that one attempt may take, to the last byte of the reply. Default 1,800. */
+  readonly timeoutSeconds?: number | undefined
+  /** The longest silence once the reply has begun. Default 600. */
+  readonly idleSeconds?: number | undefined
+}
+
+/** The part of an SDK client that every provider's has. */
+export interface ReadyClient {
+  readonly baseURL: string
+  readonly apiKey?: unknown
+  readonly authToken?: unknown
+}
+
+export const Seconds = Positive.check(Schema.isLessThanOrEqualTo(86_400))
+export const Temperature = Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 2 }))
+
+export const remoteFields = {
+  ...commonFields,
+  baseUrl: Schema.optional(Schema.String),
+  apiKeyEnv: Schema.optional(
+    Schema.String.check(
+      Schema.isPattern(/^[A-Za-z_]\w*$/, { message: "Expected the name of an environment variable, not the key" }),
+    ),
+  ),
+  headers: Schema.optional(Schema.Record(Schema.String, Schema.String)),
+  maxTokens: Schema.optional(PositiveInt),
+  extraBody: Schema.optional(
+    Schema.declare(
+      (value): value is JsonObject =>
+        isObject(value) && nestsWithin(value, MOST_NESTING) && Schema.is(Schema.Json)(value),
+      { expected: `an object of plain JSON, at most ${MOST_NESTING} levels deep` },
+    ),
+  ),
+  timeoutSeconds: Schema.optional(Seconds),
+  idleSeconds: Schema.optional(Seconds),
+}
+
+/** An SDK client that has the given resource. */
+export function clientSchema(resource: string, expected: string): Schema.declare<ReadyClient> {
+  return Schema.declare(
+    (value): value is ReadyClient => isObject(value) && typeof value.baseURL === "string" && isObject(value[resource]),
+    { expected },
+  )
+}
+
+/** All that the wire code needs to make a call. */
+export interface Link {
+  readonly id: string
+  readonly url: string
+  readonly query: Readonly<Record<string, string>>
+  readonly key: string | undefined
+  /** Names are in lower case. */
+  readonly headers: Readonly<Record<string, string>>
+  /** Merged into every request body. */
+  readonly fields: JsonObject
+  readonly timeoutSeconds: number
+  readonly idleSeconds: number
+  readonly secrets: ReadonlyArray<string>
+}
+
+export interface Remote {
+  readonly provider: string
+  readonly api: string
+  readonly address: Address
+  /** The variable that holds the key by default. Set only if `address` is the provider's own hosted API. */
+  readonly ownKeyEnv: string | undefined
+  /** The options that change replies, with defaults filled in. They go into store keys, so they cannot be renamed. */
+  readonly settings: Readonly<Record<string, Json | undefined>>
+  /** The same options as fields of the request body. */
+  readonly fields: JsonObject
+  /** Dotted paths in the body that the dialect fills in. */
+  readonly owned: ReadonlyArray<string>
+  connect(link: Link): Promise<Connection>
+}
+
+type Options = RemoteOptions & CommonOptions & { readonly client?: ReadyClient | undefined }
+
+export function placeOf(provider: string, id: string): string {
+  return `models.${provider}(${JSON.stringify(id)})`
+}
+
+/** Where calls go: to the ready client's server, to `baseUrl`, or else `home`. */
+export function addressOf(place: string, options: Options, home: string, surplus?: RegExp): Address {
+  if (options.client === undefined) return parseAddress(`${place}: baseUrl`, options.baseUrl ?? home, surplus)
+  for (const option of ["baseUrl", "apiKeyEnv"] as const) {
+    if (options[option] !== undefined) throw InputError.at(place, `set ${option} or client, not both`)
+  }
+  return parseAddress(`${place}: client.baseURL`, options.client.baseURL, surplus)
+}
+
+export function serveRemote(id: string, options: Options, remote: Remote): Served {
+  const place = placeOf(remote.provider, id)
+  const { address } = remote
+  const extraBody = structuredClone(options.extraBody ?? {})
+  checkExtraBody(place, extraBody, remote)
+  const headers = headersOf(place, options, address)
+  const hidden = Object.keys(extraBody).filter((field) => SECRET_FIELD.test(field))
+  const shown = Object.entries(extraBody).filter(([field]) => !hidden.includes(field))
+
+  const keyEnv = options.client === undefined ? (options.apiKeyEnv ?? remote.ownKeyEnv) : undefined
+  const key = (): string | undefined => (keyEnv === undefined ? undefined : process.env[keyEnv]?.trim() || undefined)
+  const obstacle = (): string | null => {
+    if (keyEnv === undefined) return null
+    // Some keys are valid variable names, so a name that looks like one is not repeated.
+    const name = /[a-z]/.test(keyEnv) && keyEnv.length >= 30 ? "that apiKeyEnv names" : keyEnv
+    const value = key()
+    if (value === undefined) return `the environment variable ${name} is not set`
+    return HEADER_VALUE.test(value) ? null : `the environment variable ${name} holds characters that no key has`
+  }
+  const secrets = (headerNames: RegExp): Array<string> => {
+    const chosen = Object.entries(headers).filter(([name]) => headerNames.test(name))
+    const inHeaders = chosen.flatMap(([, value]) => [value, value.replace(/^(Bearer|Basic) +/i, "")])
+    const others = [key(), options.client?.apiKey, options.client?.authToken, ...hidden.map((f) => extraBody[f])]
+    return [...new Set([...others, ...inHeaders, ...address.secrets].filter((value) => typeof value === "string"))]
+  }
+
+  const identity = defined({
+    provider: remote.provider,
+    api: remote.api,
+    ...(options.identity === undefined
+      ? { id, endpoint: address.url, query: address.queryDigest }
+      : { identity: options.identity }),
+    settings: defined({ ...remote.settings, extraBody: shown.length === 0 ? undefined : Object.fromEntries(shown) }),
+  })
+  const standardPrice = REPRICING.every((field) => {
+    const value = extraBody[field] ?? "default"
+    return typeof value === "string" && ["default", "auto", "standard", "standard_only", "global"].includes(value)
+  })
+
+  return {
+    provider: remote.provider,
+    endpoint: `${address.url} ${id}`,
+    concurrency: options.concurrency,
+    slot: remote.provider === "ollama" && !address.url.startsWith("https://ollama.com") ? address.url : undefined,
+    maxTokens: typeof remote.settings.maxTokens === "number" ? remote.settings.maxTokens : undefined,
+    listedBy: remote.ownKeyEnv !== undefined && standardPrice ? remote.provider : undefined,
+    grammars: false,
+    identify: async () => identity,
+    obstacle,
+    secrets: () => secrets(SECRET_HEADER).filter((secret) => secret.length >= SHORTEST_SECRET),
+    prepare: async () => {},
+    connect: async () => {
+      const message = obstacle()
+      if (message !== null) throw new ModelError({ reason: "denied", message })
+      const link = {
+        id,
+        url: address.url,
+        query: address.query,
+        key: key(),
+        headers,
+        fields: merge(remote.fields, extraBody),
+        timeoutSeconds: options.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
+        idleSeconds: options.idleSeconds ?? DEFAULT_IDLE_SECONDS,
+        secrets: secrets(/./),
+      }
+      return remote.connect(link).catch((thrown: NodeJS.ErrnoException) => {
+        // The SDK's own message may quote one of its environment variables.
+        const cause = thrown.code ?? `${thrown.name}; check its environment variables`
+        throw new ModelError({ reason: "denied", message: `the ${remote.provider} SDK did not start (${cause})` })
+      })
+    },
+  }
+}
+
+function checkExtraBody(place: string, extraBody: JsonObject, remote: Remote): void {
+  const owned = ["model", "stream", "tools", ...remote.owned].find((path) => touches(extraBody, path))
+  if (owned !== undefined) throw InputError.at(place, `extraBody may not set "${owned}", which crossharness fills in`)
+  const twice = leaves(remote.fields).find((path) => touches(extraBody, path))
+  if (twice !== undefined) throw InputError.at(place, `extraBody may not set "${twice}", which an option sets`)
+}
+
+function headersOf(place: string, options: Options, address: Address): Record<string, string> {
+  const given = Object.entries(options.headers ?? {})
+  for (const [name, value] of given) {
+    if (!HEADER_NAME.test(name)) throw InputError.at(place, "headers: a name holds characters that HTTP forbids")
+    if (!HEADER_VALUE.test(value)) throw InputError.at(place, `headers.${name}: expected printable ASCII on one line`)
+  }
+  const headers = Object.fromEntries(given.map(([name, value]) => [name.toLowerCase(), value.trim()]))
+  const logins = [headers.authorization, address.basic, options.apiKeyEnv].filter((login) => login !== undefined)
+  if (logins.length > 1) {
+    throw InputError.at(place, "give only one of apiKeyEnv, an Authorization header and a user in baseUrl")
+  }
+  return address.basic === undefined ? headers : { ...headers, authorization: address.basic }
+}

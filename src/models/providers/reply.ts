@@ -1,0 +1,65 @@
+/** The last step from what any provider said to a `Reply`. */
+import { chancesOf } from "../../domain/chances.ts"
+import type { ModelRequest, Reply, ToolCall, Usage } from "../../domain/message.ts"
+
+const LEADING_THOUGHT = /^\s*<think>([^]*?)(?:<\/think>\s*|$)/
+
+/** Some chat templates write the opening tag themselves, so the reply holds only the closing one, on a line of its own. */
+const PREFILLED_THOUGHT = /^((?:(?!<think>)[^])*?)(?:^|\n)<\/think>[ \t]*(?:\n\s*|$)/
+
+export type WeighedToken = Parameters<typeof chancesOf>[0][number]
+
+export interface Draft {
+  readonly content: string
+  readonly reasoning: string
+  /** An id may be empty. */
+  readonly toolCalls: ReadonlyArray<ToolCall>
+  readonly finish: Reply["finish"]
+  readonly usage: Usage | null
+  /** Empty if the server did not say. */
+  readonly servedBy: string
+  readonly native?: unknown
+  /** The reply's tokens, if the server listed their probabilities. */
+  readonly tokens?: ReadonlyArray<WeighedToken>
+}
+
+export function toReply(draft: Draft, request: ModelRequest): Reply {
+  const thought =
+    LEADING_THOUGHT.exec(draft.content) ??
+    (draft.content.includes("</think>") ? PREFILLED_THOUGHT.exec(draft.content) : null)
+  const reasoning = [draft.reasoning, thought?.[1]?.trim()].filter(Boolean).join("\n\n")
+  return {
+    content: draft.content.slice(thought?.[0].length ?? 0),
+    ...(reasoning === "" ? {} : { reasoning }),
+    toolCalls: withIds(draft.toolCalls, request.messages.length),
+    finish: draft.finish,
+    usage: draft.usage,
+    servedBy: draft.servedBy || null,
+    ...(draft.native === undefined ? {} : { native: draft.native }),
+    ...(request.weigh && draft.tokens?.length ? { chances: chancesOf(draft.tokens, request.weigh) } : {}),
+  }
+}
+
+/** Replaces missing and repeated ids. They go into later store keys, so they are made from positions, not by chance. */
+function withIds(calls: ReadonlyArray<ToolCall>, turn: number): Array<ToolCall> {
+  const taken = new Set([""])
+  return calls.map((call, i) => {
+    let id = taken.has(call.id) ? `call_${turn}_${i}` : call.id
+    while (taken.has(id)) id += "_"
+    taken.add(id)
+    return { id, name: call.name, arguments: call.arguments }
+  })
+}
+
+/** Null unless both totals are known. No prompt has 0 tokens: a server that says so has not counted. */
+export function usageOf(counts: { readonly [Name in keyof Usage]: number | undefined }): Usage | null {
+  const { input, output, cachedInput, cacheWrite, reasoning } = counts
+  if (!input || output === undefined) return null
+  return {
+    input,
+    output,
+    ...(cachedInput ? { cachedInput } : {}),
+    ...(cacheWrite ? { cacheWrite } : {}),
+    ...(reasoning ? { reasoning } : {}),
+  }
+}

@@ -1,0 +1,49 @@
+/** Sends Messages requests through the `@anthropic-ai/sdk` package. */
+import Anthropic, { type ClientOptions } from "@anthropic-ai/sdk"
+import type { Connection } from "../../../domain/model.ts"
+import type { AnthropicClient } from "../anthropic.ts"
+import type { Link } from "../remote.ts"
+import { withBreakpoints } from "./breakpoints.ts"
+import type { Dialect } from "./dialect.ts"
+import { exchangeFetch } from "./http.ts"
+import { messages } from "./messages.ts"
+import { connection, throughOwn, throughReady } from "./transport.ts"
+
+const caching: Dialect = { ...messages, body: (request, id) => withBreakpoints(messages.body(request, id)) }
+
+export function connect(
+  link: Link,
+  ready: AnthropicClient | undefined,
+  { hosted, cache }: { readonly hosted: boolean; readonly cache: boolean },
+): Connection {
+  const client = (ready as Anthropic | undefined) ?? makeClient(link, hosted)
+  // For some models `create` prints a warning on every call. A ready client may need it, to reach its own routes.
+  const send =
+    ready === undefined
+      ? throughOwn(link, (body, options) =>
+          client.post("/v1/messages", { ...options, body, stream: true }).asResponse(),
+        )
+      : throughReady(link, (body, options) =>
+          client.messages.create(body as unknown as Anthropic.MessageCreateParamsStreaming, options).withResponse(),
+        )
+  return connection(link, cache ? caching : messages, send)
+}
+
+/** Every option that the SDK would otherwise read from the environment is given. */
+function makeClient(link: Link, hosted: boolean): Anthropic {
+  const client = new Anthropic({
+    baseURL: link.url,
+    defaultQuery: link.query,
+    // Without a key the SDK would look for credentials on the disk.
+    apiKey: link.key ?? "never sent",
+    webhookKey: null,
+    logLevel: "off",
+    openTelemetry: false,
+    fetch: exchangeFetch,
+  })
+  // No option stops the constructor from adding ANTHROPIC_CUSTOM_HEADERS, so its result is replaced.
+  // The SDK sends a key as a bearer token, while some compatible servers read only x-api-key.
+  const { _options: options } = client as unknown as { _options: ClientOptions }
+  options.defaultHeaders = link.key === undefined ? { authorization: null } : hosted ? {} : { "x-api-key": link.key }
+  return client
+}

@@ -1,0 +1,194 @@
+/** The Chat Completions dialect, as OpenAI and the many servers that imitate it speak it. */
+import { ModelError } from "../../../domain/errors.ts"
+import { type Json, type JsonObject, parseJson } from "../../../domain/json.ts"
+import type { Message, Reply, Usage } from "../../../domain/message.ts"
+import { defined, isObject } from "../fields.ts"
+import { usageOf, type WeighedToken } from "../reply.ts"
+import {
+  argumentJson,
+  argumentText,
+  count,
+  type Dialect,
+  DONE,
+  joined,
+  jsonFormat,
+  logprobFields,
+  nativeOf,
+  object,
+  objects,
+  type Reader,
+  text,
+  weighedTokens,
+} from "./dialect.ts"
+import { reported } from "./failures.ts"
+
+const REASONING_FIELDS = ["reasoning_content", "reasoning"]
+/** Finish reasons with which a server says that it gave up, not the model. */
+const ABANDONED = ["error", "abort", "insufficient_system_resource"]
+const FINISHES = new Map<string, Reply["finish"]>([
+  ["length", "length"],
+  ["model_length", "length"],
+  ["max_tokens", "length"],
+  ["content_filter", "filtered"],
+])
+
+export const chat: Dialect = {
+  body(request) {
+    const format = jsonFormat(request)
+    return defined({
+      messages: joined(request.messages).map(toWire),
+      tools: request.tools?.length
+        ? request.tools.map((tool) => ({ type: "function", function: { ...tool } }))
+        : undefined,
+      response_format: format && {
+        type: "json_schema",
+        json_schema: { name: format.name, schema: format.schema, strict: true },
+      },
+      stream_options: { include_usage: true },
+      ...logprobFields(request),
+    })
+  },
+  reader,
+}
+
+function toWire(message: Message): JsonObject {
+  const { role, content } = message
+  if (role === "tool") return { role, tool_call_id: message.callId, content }
+  if (role !== "assistant" || !message.toolCalls?.length) return { role, content }
+  const native = nativeOf(message, "chat")
+  const reasoningField = text(native.reasoningField)
+  return defined({
+    role,
+    content: content || null,
+    // A server that sent reasoning with a tool call wants it back, under its own name for it. Others refuse the field.
+    ...(reasoningField === "" ? {} : { [reasoningField]: message.reasoning }),
+    tool_calls: message.toolCalls.map((call, i) =>
+      defined({
+        id: call.id,
+        type: "function",
+        function: { name: call.name, arguments: argumentJson(call) },
+        extra_content: object(native.extras)[i],
+      }),
+    ),
+  })
+}
+
+interface OpenCall {
+  readonly index: number | undefined
+  id: string
+  name: string
+  arguments: string
+  /** Gemini's thought signature, which it needs back. */
+  extra?: Json
+}
+
+function reader(): Reader {
+  let content = ""
+  let reasoning = ""
+  let refusal = ""
+  let finish = ""
+  let servedBy = ""
+  let begun = false
+  let reasoningField: string | undefined
+  let usage: Usage | null = null
+  const calls: Array<OpenCall> = []
+  const tokens: Array<WeighedToken> = []
+
+  return {
+    push(event) {
+      if (event === DONE) return begun ? "closed" : "foreign"
+      servedBy = text(event.model) || servedBy
+      usage = readUsage(object(event.usage)) ?? usage
+      const choice = objects(event.choices)[0]
+      if (choice === undefined) return "foreign"
+      if (choice.error) throw reported(choice)
+      const whole = isObject(choice.message) && !isObject(choice.delta)
+      if (!whole && !isObject(choice.delta) && !begun) return "foreign"
+
+      // A stream may end by repeating the whole message.
+      const part = object(whole ? (begun ? null : choice.message) : choice.delta)
+      if (!whole || !begun) for (const token of weighedTokens(object(choice.logprobs).content)) tokens.push(token)
+      begun = true
+      content += partsText(part.content)
+      refusal += text(part.refusal)
+      // Some servers send the same text under both names.
+      const field = REASONING_FIELDS.find((name) => text(part[name]) !== "")
+      reasoningField ??= field
+      reasoning += field === undefined ? thinkingText(part.content) : text(part[field])
+      for (const piece of objects(part.tool_calls)) addPiece(calls, piece, whole)
+
+      finish = text(choice.finish_reason) || finish
+      if (ABANDONED.includes(finish)) {
+        throw new ModelError({ reason: "cut", message: `the server gave up on the reply (finish_reason ${finish})` })
+      }
+      return whole || finish !== "" ? "whole" : "partial"
+    },
+
+    draft() {
+      const extras = calls.flatMap((call, i) => (call.extra === undefined ? [] : [[i, call.extra] as const]))
+      const echo = defined({ reasoningField, extras: extras.length === 0 ? undefined : Object.fromEntries(extras) })
+      return {
+        content: content || refusal,
+        reasoning,
+        toolCalls: calls,
+        finish: refusal === "" ? (FINISHES.get(finish) ?? "stop") : "filtered",
+        usage,
+        servedBy,
+        tokens,
+        native: calls.length > 0 && Object.keys(echo).length > 0 ? { api: "chat", ...echo } : undefined,
+      }
+    },
+  }
+}
+
+/** Servers may leave out `index`, give every call the same one, or repeat the id and the name in each piece. */
+function addPiece(calls: Array<OpenCall>, piece: JsonObject, whole: boolean): void {
+  const index = count(piece.index)
+  const id = text(piece.id)
+  const name = text(object(piece.function).name)
+  const more = argumentText(object(piece.function).arguments)
+  let call = calls.findLast((open) => (index === undefined ? id === "" || open.id === id : open.index === index))
+  const startsAnother = (open: OpenCall): boolean =>
+    name !== "" &&
+    open.name !== "" &&
+    (name !== open.name ||
+      (id !== "" && open.id !== "" && id !== open.id) ||
+      (more.startsWith("{") && parseJson(open.arguments) !== undefined))
+  if (whole || call === undefined || startsAnother(call)) {
+    call = { index, id, name, arguments: "" }
+    calls.push(call)
+  }
+  call.id ||= id
+  call.name ||= name
+  call.arguments += more
+  if (isObject(piece.extra_content)) call.extra = piece.extra_content
+}
+
+/** Content is text, or from some servers a list of typed parts. */
+function partsText(content: Json | undefined): string {
+  if (typeof content === "string") return content
+  return objects(content)
+    .map((part) => text(part.text))
+    .join("")
+}
+
+function thinkingText(content: Json | undefined): string {
+  return objects(content)
+    .map((part) => partsText(part.thinking))
+    .join("")
+}
+
+function readUsage(usage: JsonObject): Usage | null {
+  const input = count(usage.prompt_tokens)
+  const completion = count(usage.completion_tokens)
+  if (input === undefined || completion === undefined) return null
+  const details = object(usage.prompt_tokens_details)
+  return usageOf({
+    input,
+    // Some servers count reasoning in the total but not in the completion.
+    output: Math.max(completion, (count(usage.total_tokens) ?? 0) - input),
+    cachedInput: count(details.cached_tokens) ?? count(usage.prompt_cache_hit_tokens),
+    cacheWrite: count(details.cache_write_tokens),
+    reasoning: count(object(usage.completion_tokens_details).reasoning_tokens),
+  })
+}

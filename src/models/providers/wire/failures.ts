@@ -1,0 +1,153 @@
+/** Decides why a call failed: by status and error code, and by wording only where a server gives nothing else. */
+import { messageOf, ModelError, type ModelFailure } from "../../../domain/errors.ts"
+import type { Json } from "../../../domain/json.ts"
+import { isObject } from "../fields.ts"
+import { count, object, objects, text } from "./dialect.ts"
+
+const LONGEST_MESSAGE = 500
+const SHORTEST_SECRET = 4
+
+const QUOTA_CODE =
+  /^(insufficient_quota|\w*billing_\w+|credit_balance_exhausted|\w*(spend|usage)_limit_(exceeded|reached)|budget_exceeded)$/
+/** Anthropic reports these as plain invalid requests. */
+const QUOTA_WORDS = /credit balance is too low|reached your specified (workspace )?API usage limits/i
+const DENIED_CODE = /^(model_not_found|invalid_api_key|organization_on_hold)$/
+const OVERFLOW_CODE = /^(context_length_exceeded|exceed_context_size_error)$/
+const OVERFLOW_WORDS = new RegExp(
+  [
+    "maximum context length", // OpenAI, vLLM, OpenRouter
+    "exceeds the context window", // OpenAI Responses
+    "longer than the (maximum model|model's context) length", // vLLM, SGLang
+    "context length is only", // vLLM
+    "exceeds the available context size", // llama-server
+    "(prompt|input) is too long", // Anthropic, Bedrock
+    "exceed context limit", // Anthropic, for prompt plus max_tokens
+    "exceeds the context length|prompt too long", // ollama
+    "input token count.{0,30} exceeds the maximum", // Gemini
+  ].join("|"),
+  "i",
+)
+/** What an error in mid-stream, which has no status of its own, would have had. */
+const STATUS_OF_CODE = new Map([
+  ["invalid_request_error", 400],
+  ["invalid_prompt", 400],
+  ["bio_policy", 400],
+  ["misalignment_policy_violation", 400],
+  ["authentication_error", 401],
+  ["permission_error", 403],
+  ["not_found_error", 404],
+  ["rate_limit_error", 429],
+  ["rate_limit_exceeded", 429],
+  ["overloaded_error", 529],
+  ["server_is_overloaded", 529],
+  ["slow_down", 529],
+])
+const NEVER_CONNECTED =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|EADDRNOTAVAIL|UND_ERR_CONNECT_TIMEOUT)$|CERT|^ERR_(SSL|TLS)|^UNABLE_TO/
+
+/** A gateway lost the model's server, which may have gone on answering. */
+const LOST_BEHIND_GATEWAY = [502, 504, 520, 524]
+
+interface HeaderLookup {
+  get(name: string): string | null
+}
+
+/** An error that a server reported: with a status, or without one in the body of a reply that began well. */
+export function reported(body: Json | undefined, status?: number, headers?: HeaderLookup): ModelError {
+  const outer = objects(body)[0] ?? object(body)
+  const error = isObject(outer.error) ? outer.error : outer
+  const said =
+    text(body) || text(error.message) || text(outer.error) || text(outer.detail) || JSON.stringify(body ?? "")
+  const codes = [object(error.details).error_code, error.code, error.type].map(text)
+  const implied = count(error.code) ?? codes.map((code) => STATUS_OF_CODE.get(code)).find(Boolean) ?? 500
+  const redirected = status !== undefined && status >= 300 && status < 400
+  const retryAfterMs = headers && retryAfter(headers, Date.now())
+  const hint = status === 404 ? " (check the model's id and baseUrl; one for Chat Completions mostly ends in /v1)" : ""
+  return new ModelError({
+    reason: reasonOf(status ?? implied, codes, said),
+    message: redirected
+      ? `HTTP ${status}: redirects are not followed, so set baseUrl to the final address`
+      : `${status === undefined ? "error in the reply" : `HTTP ${status}`}: ${said}${hint}`,
+    ...(status !== undefined && LOST_BEHIND_GATEWAY.includes(status) && { begun: true }),
+    ...(retryAfterMs === undefined ? {} : { retryAfterMs }),
+  })
+}
+
+function reasonOf(status: number, codes: ReadonlyArray<string>, said: string): ModelFailure {
+  if (status === 402 || codes.some((code) => QUOTA_CODE.test(code)) || QUOTA_WORDS.test(said)) return "quota"
+  if (status === 429 || status === 529) return "throttled"
+  if ((status >= 300 && status < 400) || [401, 403, 404, 405, 407].includes(status)) return "denied"
+  if (codes.some((code) => DENIED_CODE.test(code))) return "denied"
+  if (leavesNoRoom(said)) return "denied"
+  if (codes.some((code) => OVERFLOW_CODE.test(code)) || OVERFLOW_WORDS.test(said)) return "overflow"
+  if (status === 503 && /overload|busy|slow.down/i.test(`${codes.join(" ")} ${said}`)) return "throttled"
+  return status >= 400 && status < 500 && status !== 408 && status !== 409 ? "rejected" : "server"
+}
+
+/** Whether maxTokens alone fills the context, so that no prompt could fit. That is a wrong setting, and no result. */
+function leavesNoRoom(said: string): boolean {
+  const context = /context length is (?:only )?(\d+)/i.exec(said)?.[1]
+  const output = /(\d+) (?:in the (?:completion|output)|output tokens|tokens for the completion)/i.exec(said)?.[1]
+  return Number(output) >= Number(context)
+}
+
+/** The wait that a server asks for, in milliseconds. */
+export function retryAfter(headers: HeaderLookup, now: number): number | undefined {
+  const number = (value: string | null): number => (value && /^\d{1,12}(\.\d+)?$/.test(value) ? Number(value) : NaN)
+  const after = headers.get("retry-after")
+  // Date.parse finds a date in "-1". A date is read against the server's own clock, since ours may be off.
+  const date = after !== null && /^[A-Za-z]{3}/.test(after) ? Date.parse(after) : NaN
+  const sent = Date.parse(headers.get("date") ?? "") || now
+  const waits = [number(headers.get("retry-after-ms")), number(after) * 1000, Math.max(0, date - sent)]
+  return waits.find(Number.isFinite)
+}
+
+/** Classifies whatever an SDK or fetch threw. SDK errors are known by shape: a ready client may be another copy's. */
+export function failureOf(thrown: unknown): ModelError {
+  if (thrown instanceof ModelError) return thrown
+  const { status, error, headers } = Object(thrown) as {
+    status?: unknown
+    error?: Json
+    headers?: Partial<HeaderLookup>
+  }
+  const lookup = typeof headers?.get === "function" ? (headers as HeaderLookup) : undefined
+  if (typeof status === "number") return reported(error ?? messageOf(thrown).replace(/^\d+ /, ""), status, lookup)
+  if (error !== undefined) return reported(error)
+
+  const causes: Array<unknown> = [thrown]
+  for (let at = thrown; at instanceof Error && at.cause !== undefined && causes.length < 8; at = at.cause) {
+    causes.push(at.cause)
+  }
+  const root = causes.at(-1)
+  const { code = "", syscall } = Object(root) as { code?: string; syscall?: string }
+  const detail = messageOf(root) || code
+  return NEVER_CONNECTED.test(code) || syscall === "connect" || detail === "bad port"
+    ? new ModelError({ reason: "unreachable", message: `no connection: ${detail}` })
+    : new ModelError({ reason: "cut", message: `the call broke off: ${detail}` })
+}
+
+/** The error of an attempt whose reply had begun. */
+export function midReply({ reason, message, retryAfterMs }: ModelError): ModelError {
+  return new ModelError({ reason, message, begun: true, ...(retryAfterMs === undefined ? {} : { retryAfterMs }) })
+}
+
+/** The error as it may be shown and stored: on one line, short, and without secrets. */
+export function presentable(error: ModelError, url: string, secrets: ReadonlyArray<string>): ModelError {
+  const spellings = secrets
+    .filter((secret) => secret.length >= SHORTEST_SECRET)
+    .flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed()), JSON.stringify(secret).slice(1, -1)])
+    .sort((a, b) => b.length - a.length)
+  // Clipping comes last, or half a secret could survive it.
+  const line = spellings
+    .reduce((message, secret) => message.replaceAll(secret, "[secret]"), error.message)
+    .replace(/\bsk-[\w*.-]{6,}/g, "[secret]")
+    .replace(/[\s\p{Cc}]+/gu, " ")
+  const clipped = line.length > LONGEST_MESSAGE ? `${line.slice(0, LONGEST_MESSAGE).toWellFormed()}…` : line
+  const { reason, retryAfterMs, begun } = error
+  return new ModelError({
+    reason,
+    message: `${url}: ${clipped.trim()}`,
+    ...(begun && { begun }),
+    ...(retryAfterMs === undefined ? {} : { retryAfterMs }),
+  })
+}

@@ -1,0 +1,159 @@
+/** The Responses dialect, used without state: the server stores nothing, and each request carries the history. */
+import { ModelError } from "../../../domain/errors.ts"
+import type { JsonObject } from "../../../domain/json.ts"
+import type { AssistantMessage, Message, Reply } from "../../../domain/message.ts"
+import { defined } from "../fields.ts"
+import { type Draft, usageOf } from "../reply.ts"
+import {
+  argumentJson,
+  argumentText,
+  count,
+  type Dialect,
+  joined,
+  jsonFormat,
+  nativeOf,
+  object,
+  objects,
+  type Reader,
+  text,
+} from "./dialect.ts"
+import { reported } from "./failures.ts"
+
+const FINAL_EVENTS = ["response.completed", "response.incomplete", "response.failed"]
+/** Models that have no reasoning to encrypt, and may refuse the request for it. */
+const WITHOUT_REASONING = /^(ft:)?(gpt-[34]|chatgpt)|-chat(-latest)?$/
+
+export const responses: Dialect = {
+  body(request, id) {
+    const format = jsonFormat(request)
+    return defined({
+      input: joined(request.messages).flatMap(toWire),
+      // Tools are strict by default here, which would make every optional parameter required.
+      tools: request.tools?.length
+        ? request.tools.map((tool) => ({ type: "function", ...tool, strict: false }))
+        : undefined,
+      text: format && { format: { type: "json_schema", name: format.name, schema: format.schema, strict: true } },
+      store: false,
+      include: WITHOUT_REASONING.test(id) ? undefined : ["reasoning.encrypted_content"],
+    })
+  },
+  reader,
+}
+
+function toWire(message: Message): Array<JsonObject> {
+  const { role, content } = message
+  if (role === "tool") return [{ type: "function_call_output", call_id: message.callId, output: content }]
+  return role === "assistant" ? assistantItems(message) : [{ role, content }]
+}
+
+/** Stored items go back in their order. A stored call only marks its place, since its arguments may need mending. */
+function assistantItems(message: AssistantMessage): Array<JsonObject> {
+  const calls: Array<JsonObject> = (message.toolCalls ?? []).map((call) => ({
+    type: "function_call",
+    call_id: call.id,
+    name: call.name,
+    arguments: argumentJson(call),
+  }))
+  const stored = objects(nativeOf(message, "responses").items)
+  if (stored.length === 0) {
+    const silent = message.content === "" && calls.length > 0
+    return silent ? calls : [{ type: "message", role: "assistant", content: message.content }, ...calls]
+  }
+  const items = stored.flatMap((item) =>
+    item.type === "function_call" ? calls.splice(0, 1).map((call) => ({ ...item, ...call })) : [item],
+  )
+  return [...items, ...calls]
+}
+
+function reader(sent: JsonObject): Reader {
+  const done: Array<JsonObject> = []
+  let streamed = ""
+  let response: JsonObject = {}
+  return {
+    push(event) {
+      const type = text(event.type)
+      if (type === "response.output_item.done") done.push(object(event.item))
+      if (type === "response.output_text.delta") streamed += text(event.delta)
+      if (type === "error") throw reported(event)
+      const final = FINAL_EVENTS.includes(type)
+      if (!final && !Array.isArray(event.output)) return type.startsWith("response.") ? "partial" : "foreign"
+
+      response = final ? object(event.response) : event
+      const status = text(response.status) || type.replace("response.", "") || "completed"
+      if (response.error || status === "failed") throw reported(response.error ?? "the response failed")
+      if (status !== "completed" && status !== "incomplete") {
+        throw new ModelError({ reason: "cut", message: `the response ended with the status ${status}` })
+      }
+      response = { ...response, status }
+      return "closed"
+    },
+
+    draft() {
+      const listed = objects(response.output)
+      // Only the `done` event of a reasoning item is sure to have its whole encrypted content.
+      const items = (listed.length > 0 ? listed : done).map(
+        (item) => (item.type === "reasoning" && done.find((other) => item.id && other.id === item.id)) || item,
+      )
+      const draft = toDraft(response, items, count(sent.max_output_tokens) ?? Infinity)
+      return items.some((item) => item.type === "message") ? draft : { ...draft, content: streamed }
+    },
+  }
+}
+
+function toDraft(response: JsonObject, items: ReadonlyArray<JsonObject>, outputLimit: number): Draft {
+  const ofType = (type: string): Array<JsonObject> => items.filter((item) => item.type === type)
+  const said = (item: JsonObject): string =>
+    text(item.content) ||
+    objects(item.content)
+      .map((part) => text(part.text) || text(part.refusal))
+      .join("")
+  const paragraphs = (texts: ReadonlyArray<string>): string => texts.filter(Boolean).join("\n\n")
+
+  const messages = ofType("message")
+  // Commentary before a final answer is no part of that answer.
+  const answered = messages.some((item) => item.phase === "final_answer")
+  const asides = messages.filter((item) => answered && item.phase === "commentary")
+  const thoughts = ofType("reasoning").map(
+    (item) => said(item) || paragraphs(objects(item.summary).map((p) => text(p.text))),
+  )
+  const refused = messages.some((item) => objects(item.content).some((part) => part.type === "refusal"))
+  const usage = object(response.usage)
+  return {
+    content: paragraphs(messages.filter((item) => !asides.includes(item)).map(said)),
+    reasoning: paragraphs([...thoughts, ...asides.map(said)]),
+    toolCalls: ofType("function_call").map((item) => ({
+      id: text(item.call_id),
+      name: text(item.name),
+      arguments: argumentText(item.arguments),
+    })),
+    finish: refused ? "filtered" : finishOf(response, outputLimit),
+    usage: usageOf({
+      input: count(usage.input_tokens),
+      output: count(usage.output_tokens),
+      cachedInput: count(object(usage.input_tokens_details).cached_tokens),
+      cacheWrite: count(object(usage.input_tokens_details).cache_write_tokens),
+      reasoning: count(object(usage.output_tokens_details).reasoning_tokens),
+    }),
+    servedBy: text(response.model),
+    native: toNative(items),
+  }
+}
+
+function finishOf(response: JsonObject, outputLimit: number): Reply["finish"] {
+  if (object(response.incomplete_details).reason === "content_filter") return "filtered"
+  // llama-server calls a reply completed even when the limit cut it.
+  const atLimit = (count(object(response.usage).output_tokens) ?? 0) >= outputLimit
+  return response.status === "incomplete" || atLimit ? "length" : "stop"
+}
+
+function toNative(items: ReadonlyArray<JsonObject>): JsonObject | undefined {
+  const kept = items.flatMap((item) => {
+    if (item.type === "function_call") return [defined({ type: item.type, id: item.id })]
+    // The server would look up a reasoning item that has only an id, and it has stored none.
+    const carriesReasoning = item.type === "reasoning" && (item.encrypted_content || objects(item.content).length > 0)
+    return item.type === "message" || carriesReasoning ? [item] : []
+  })
+  // A reasoning item is refused unless the item that it led to follows it.
+  while (kept.at(-1)?.type === "reasoning") kept.pop()
+  return kept.some((item) => item.type === "reasoning" || item.phase) ? { api: "responses", items: kept } : undefined
+}

@@ -1,0 +1,188 @@
+/** One attempt at a call, for any dialect: its deadlines, its size limit, and the proof that the reply is whole. */
+import { StringDecoder } from "node:string_decoder"
+import { ModelError } from "../../../domain/errors.ts"
+import type { Json, JsonObject } from "../../../domain/json.ts"
+import type { ModelRequest, Reply } from "../../../domain/message.ts"
+import type { Connection } from "../../../domain/model.ts"
+import { isObject, merge } from "../fields.ts"
+import type { Link } from "../remote.ts"
+import { toReply } from "../reply.ts"
+import { type Dialect, object, type Progress } from "./dialect.ts"
+import { failureOf, midReply, presentable, reported } from "./failures.ts"
+import { framing, malformed } from "./framing.ts"
+import type { Exchange } from "./http.ts"
+
+const MOST_REPLY_MIB = 64
+/** The wait for the body's end after the last event. Reading to the end lets the socket serve the next call. */
+const LINGER_MS = 250
+
+/** Where a reply goes: as bytes, or as events that an SDK has read from them. */
+export interface Receiver extends Exchange {
+  readonly onParsed: (event: unknown) => void
+}
+
+/** Resolves when the reply's body has ended. */
+export type Send = (body: JsonObject, receiver: Receiver) => Promise<void>
+
+/** Request options for the OpenAI and Anthropic SDKs. Given with each call, they bind a ready client too. */
+interface SdkOptions {
+  readonly maxRetries: 0
+  readonly timeout: number
+  readonly headers: Link["headers"]
+  readonly signal?: AbortSignal
+  readonly fetchOptions: { readonly redirect: "manual"; readonly exchange?: Exchange }
+}
+
+function sdkOptions({ timeoutSeconds, headers }: Link): Omit<SdkOptions, "fetchOptions"> {
+  return { maxRetries: 0, timeout: Math.ceil(timeoutSeconds * 1000) + 1000, headers }
+}
+
+/**
+ * Sends through a client whose fetch is `exchangeFetch`. The SDK is not given the signal, since it would hold each
+ * call's objects weakly, and so keep them until a full garbage collection.
+ */
+export function throughOwn(link: Link, call: (body: JsonObject, options: SdkOptions) => Promise<unknown>): Send {
+  return async (body, exchange) => {
+    try {
+      await call(body, { ...sdkOptions(link), fetchOptions: { redirect: "manual", exchange } })
+    } catch (thrown) {
+      throw exchange.failure ?? thrown
+    }
+  }
+}
+
+/** A reply whose headers have come. */
+interface Opened {
+  readonly response: Response
+  /** The SDK's own reading of the body. */
+  readonly data?: AsyncIterable<unknown>
+}
+
+/** Sends through a user's ready client, which has a fetch of its own. */
+export function throughReady(link: Link, call: (body: JsonObject, options: SdkOptions) => Promise<Opened>): Send {
+  return async (body, { signal, onChunk, onParsed }) => {
+    const { response, data } = await call(body, { ...sdkOptions(link), signal, fetchOptions: { redirect: "manual" } })
+    // Bedrock frames its stream in binary, which only its own SDK reads.
+    if (data !== undefined && response.headers.get("content-type")?.includes("amazon.eventstream")) {
+      for await (const event of data) onParsed(event)
+    } else {
+      for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) onChunk(chunk)
+    }
+  }
+}
+
+export function connection(link: Link, dialect: Dialect, send: Send): Connection {
+  return {
+    complete: (request, { signal }) =>
+      attempt(link, dialect, send, request, signal).catch((thrown: unknown) => {
+        throw presentable(failureOf(thrown), link.url, link.secrets)
+      }),
+    close: async () => {},
+  }
+}
+
+async function attempt(
+  link: Link,
+  dialect: Dialect,
+  send: Send,
+  request: ModelRequest,
+  cancelled: AbortSignal,
+): Promise<Reply> {
+  const asked = { model: link.id, stream: true, ...dialect.body(request, link.id) }
+  const body = object(wellFormed(merge(asked, link.fields)))
+  const reader = dialect.reader(body)
+  const seen = new Set<Progress>()
+  let stray: JsonObject | undefined
+
+  const controller = new AbortController()
+  const cut = (message: string): void => controller.abort(new ModelError({ reason: "cut", message }))
+  const cancel = (): void => cut("the call was cancelled")
+  const deadline = setTimeout(
+    cut,
+    link.timeoutSeconds * 1000,
+    `no whole reply in ${link.timeoutSeconds} s (timeoutSeconds)`,
+  )
+  let idle: NodeJS.Timeout | undefined
+  let linger: NodeJS.Timeout | undefined
+  const onData = (): void => {
+    idle ??= setTimeout(cut, link.idleSeconds * 1000, `the reply stalled for ${link.idleSeconds} s (idleSeconds)`)
+    idle.refresh()
+  }
+  const onEvent = (event: JsonObject): void => {
+    if (seen.has("closed")) return
+    if (event.error || event.object === "error") throw reported(event)
+    const progress = reader.push(event)
+    seen.add(progress)
+    if (progress === "foreign") stray ??= event
+    if (progress === "closed") linger = setTimeout(cancel, LINGER_MS)
+  }
+  const isWhole = (): boolean => seen.has("whole") || seen.has("closed")
+
+  cancelled.addEventListener("abort", cancel)
+  try {
+    if (cancelled.aborted) cancel()
+    controller.signal.throwIfAborted()
+    await read((receiver) => send(body, receiver), controller.signal, onData, onEvent)
+    controller.signal.throwIfAborted()
+  } catch (thrown) {
+    const failure = failureOf(controller.signal.aborted ? controller.signal.reason : thrown)
+    // A finished reply is paid for. Losing the tail of its stream, at worst the usage, is no reason to buy another.
+    if (!isWhole() || failure.reason !== "cut") {
+      // An error that is the whole reply is a refusal. Anything else that arrived may have been paid for.
+      const begun = seen.size > 0 || (idle !== undefined && failure.reason === "server")
+      throw begun ? midReply(failure) : failure
+    }
+  } finally {
+    cancelled.removeEventListener("abort", cancel)
+    for (const timer of [deadline, idle, linger]) clearTimeout(timer)
+  }
+
+  if (isWhole()) return toReply(reader.draft(), request)
+  if (stray !== undefined && !seen.has("partial")) throw midReply(malformed(JSON.stringify(stray)))
+  throw new ModelError({ reason: "cut", message: "the reply ended before its final event" })
+}
+
+async function read(
+  send: (receiver: Receiver) => Promise<void>,
+  signal: AbortSignal,
+  onData: () => void,
+  onEvent: (event: JsonObject) => void,
+): Promise<void> {
+  let size = 0
+  const received = (bytes: number): void => {
+    onData()
+    size += bytes
+    if (size <= MOST_REPLY_MIB * 2 ** 20) return
+    throw new ModelError({ reason: "rejected", message: `the reply is over ${MOST_REPLY_MIB} MiB; set maxTokens` })
+  }
+
+  const decoder = new StringDecoder()
+  const frames = framing(onEvent)
+  await send({
+    signal,
+    onChunk(chunk) {
+      received(chunk.length)
+      frames.feed(decoder.write(chunk))
+    },
+    onParsed(event) {
+      received(JSON.stringify(event).length)
+      onEvent(object(event as Json))
+    },
+  })
+  frames.end()
+}
+
+/** Clipped text can hold half a surrogate pair, and servers refuse the whole request over one. */
+function wellFormed(value: Json): Json {
+  if (isWellFormed(value)) return value
+  if (typeof value === "string") return value.toWellFormed()
+  if (Array.isArray(value)) return value.map(wellFormed)
+  if (!isObject(value)) return value
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key.toWellFormed(), wellFormed(member)]))
+}
+
+function isWellFormed(value: Json): boolean {
+  if (typeof value === "string") return value.isWellFormed()
+  if (Array.isArray(value)) return value.every(isWellFormed)
+  return !isObject(value) || Object.keys(value).every((key) => key.isWellFormed() && isWellFormed(value[key]!))
+}

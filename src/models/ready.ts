@@ -1,0 +1,17 @@
+import { digest, type Json } from "../domain/json.ts"
+import type { Model } from "../domain/model.ts"
+import { type Pricing, pricingOf } from "./pricing.ts"
+
+/** A model whose identity and prices have been looked up. */
+export interface ReadyModel {
+  readonly model: Model
+  readonly identity: Json
+  /** The digest of the identity, which stands for the model in every key. */
+  readonly key: string
+  readonly pricing: Pricing
+}
+
+export async function readyModel(model: Model, baseDir: string): Promise<ReadyModel> {
+  const identity = await model.identify(baseDir)
+  return { model, identity, key: digest(identity), pricing: await pricingOf(model) }
+}

@@ -1,0 +1,249 @@
+/** The one way to call a model: the store first, then attempts paced and retried, then the commit. */
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Random from "effect/Random"
+import * as Result from "effect/Result"
+import type { Scope } from "effect/Scope"
+import type { Budget } from "../domain/budget.ts"
+import { messageOf, ModelError, NotRun, Outage, type StoreError } from "../domain/errors.ts"
+import type { ModelRequest, Reply } from "../domain/message.ts"
+import type { Connection, Model, Session } from "../domain/model.ts"
+import { Progress } from "../domain/progress.ts"
+import { type SpanPlan, traced } from "../domain/traces.ts"
+import type { Answer } from "../store/records.ts"
+import { Store } from "../store/store.ts"
+import type { Cap } from "./cap.ts"
+import type { Ticket } from "./limits.ts"
+import { makeOnce } from "./once.ts"
+import type { ReadyModel } from "./ready.ts"
+import { makeServers, type Server } from "./servers.ts"
+import { Spending } from "./spending.ts"
+import { startStopwatch } from "./stopwatch.ts"
+import { makeTill } from "./till.ts"
+import { promptFate } from "./truncation.ts"
+import { unbounded } from "./worst-case.ts"
+
+const FIRST_WAIT_MS = 500
+const LONGEST_WAIT_MS = 30_000
+const LONGEST_RETRY_AFTER_MS = 600_000
+const MOST_ATTEMPTS = 100
+/** Calls in a row that use up their retries, with no success between, before the model counts as down. */
+const STRIKES = 8
+
+const OVERFLOW: Reply = {
+  content: "",
+  toolCalls: [],
+  finish: "overflow",
+  usage: { input: 0, output: 0 },
+  servedBy: null,
+}
+
+export type CallError = Outage | NotRun | StoreError
+
+export interface ModelsShape {
+  /** The reply stored under `key`. If there is none, the model is called, and its reply committed before it is used. */
+  ask(model: ReadyModel, key: string, request: ModelRequest): Effect.Effect<Answer, CallError>
+  /** Null with no budget, and while nothing may be spent. */
+  readonly cap: Pick<Cap, "used" | "reason" | "refusal"> | null
+}
+
+export class Models extends Context.Service<Models, ModelsShape>()("crossharness/Models") {}
+
+/** A model's state during one run. */
+interface Line extends Server {
+  connection?: Promise<Connection>
+  strikes: number
+  parked?: Outage
+}
+
+export interface ModelsSettings {
+  /** The experiment that spending is booked to. */
+  readonly name: string
+  /** Every model that may be called. */
+  readonly models: ReadonlyArray<ReadyModel>
+  readonly budget?: Budget | null | undefined
+}
+
+/** An attempt that was not sent, since a Retry-After began while it waited. */
+const HUSHED = Symbol("hushed")
+
+export const makeModels = Effect.fnUntraced(function* (
+  { name, models, budget = null }: ModelsSettings,
+  session: Session,
+): Effect.fn.Return<ModelsShape, StoreError, Store | Spending | Scope> {
+  const store = yield* Store
+  const spending = yield* Spending
+  const tell = yield* Progress
+  const once = makeOnce<Answer, CallError>()
+  const till = yield* makeTill(name, budget, models)
+  const serverOf = yield* makeServers(models.map(({ model }) => model))
+  const lines = new Map<string, Line>()
+  yield* Effect.addFinalizer(() =>
+    Effect.promise(() => Promise.allSettled([...lines.values()].map(async (line) => (await line.connection)?.close()))),
+  )
+
+  function lineOf(ready: ReadyModel): Line {
+    const known = lines.get(ready.key)
+    if (known !== undefined) return known
+    const line: Line = { ...serverOf(ready.model), strikes: 0 }
+    // A verifier may ask a model that it did not declare, which no check has seen.
+    const message = budget && unbounded(ready, budget)
+    if (message) line.parked = new Outage({ message, wholeModel: true })
+    lines.set(ready.key, line)
+    return line
+  }
+
+  const connect = (model: Model, line: Line): Promise<Connection> =>
+    (line.connection ??= model.connect(session).catch((error: unknown) => {
+      delete line.connection
+      throw error instanceof ModelError ? error : new ModelError({ reason: "denied", message: messageOf(error) })
+    }))
+
+  const send = Effect.fnUntraced(function* (connection: Connection, key: string, request: ModelRequest) {
+    const elapsed = startStopwatch()
+    const received = yield* Effect.tryPromise({
+      try: (signal) => connection.complete(request, { signal, key }),
+      catch: toModelError,
+    }).pipe(Effect.catchIf(isOverflow, () => Effect.succeed(OVERFLOW)))
+    const finish = promptFate(request.messages, received.usage) === "cut" ? "overflow" : received.finish
+    const date = new Date(yield* Clock.currentTimeMillis).toISOString()
+    const reply = JSON.parse(spending.redact(JSON.stringify({ ...received, finish }))) as Reply
+    const answer: Answer = { reply, bill: { usage: reply.usage, servedBy: reply.servedBy, date, seconds: elapsed() } }
+    return answer
+  })
+
+  /** Much may have happened while an attempt queued, so it looks again at all that could hold it back. */
+  const attempt = Effect.fnUntraced(function* (
+    ready: ReadyModel,
+    line: Line,
+    key: string,
+    request: ModelRequest,
+    ticket: Ticket,
+  ) {
+    if (line.parked !== undefined) return yield* line.parked
+    const connection = yield* Effect.tryPromise({ try: () => connect(ready.model, line), catch: toModelError })
+    if ((yield* line.limits.quietFor) > 0) return HUSHED
+    yield* store.database.lease.confirm
+    if (!spending.open) return yield* new NotRun()
+    yield* ticket.start
+    const sending = till.book(ready, request, send(connection, key, request))
+    const answer = yield* traced(sending, () => spanOf(ready, key))
+    yield* store.answers.put(key, answer)
+    if (answer.bill.usage !== null) yield* ticket.used(answer.bill.usage)
+    return answer
+  })
+
+  /** An attempt waits for its model's turn, its endpoint, a slot and the budget. What it holds, it holds in that order. */
+  function queue(ready: ReadyModel, line: Line, key: string, request: ModelRequest) {
+    const paced = line.endpoint.pass((round) =>
+      line.limits.pass(
+        request,
+        () => line.parked === undefined,
+        (ticket) =>
+          spending.callSlot(
+            till.reserve(ready, request, attempt(ready, line, key, request, ticket)).pipe(
+              Effect.map(Result.succeed),
+              Effect.catchTag("ModelError", (error) => Effect.as(slowDown(line, round, error), Result.fail(error))),
+            ),
+          ),
+      ),
+    )
+    return line.turns?.pass(ready.model.id, paced) ?? paced
+  }
+
+  function giveUp({ model }: ReadyModel, line: Line, error: ModelError, wholeModel: boolean): Outage {
+    const outage = new Outage({ message: spending.redact(`${model.name}: ${error.message}`), wholeModel })
+    if (wholeModel && line.parked === undefined) {
+      line.parked = outage
+      tell({ type: "notice", message: `${outage.message}\nNo more calls go to ${model.name} in this run.` })
+    }
+    return outage
+  }
+
+  const call = Effect.fnUntraced(function* (ready: ReadyModel, key: string, request: ModelRequest) {
+    const line = lineOf(ready)
+    const { endpoint } = line
+    const successesAtStart = endpoint.successes
+    for (let attempts = 0, failures = 0, successes = successesAtStart; ;) {
+      if (line.parked !== undefined) return yield* line.parked
+      if (!spending.open) return yield* new NotRun()
+      const outcome = yield* queue(ready, line, key, request)
+      if (Result.isSuccess(outcome)) {
+        if (outcome.success === HUSHED) continue
+        endpoint.succeeded()
+        line.strikes = 0
+        return outcome.success
+      }
+
+      const error = outcome.failure
+      attempts++
+      if (!error.retryable) return yield* giveUp(ready, line, error, error.reason !== "rejected")
+      if ((error.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS) return yield* giveUp(ready, line, error, true)
+      // Being throttled while other calls get through is only queueing, and uses up no retry.
+      if (error.reason !== "throttled" || endpoint.successes === successes) failures++
+      successes = endpoint.successes
+      if (failures > ready.model.retries || attempts === MOST_ATTEMPTS) {
+        if (successes === successesAtStart) line.strikes++
+        return yield* giveUp(ready, line, error, error.reason === "unreachable" || line.strikes >= STRIKES)
+      }
+      const backOff = Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** Math.max(0, failures - 1))
+      yield* spending.pause(Math.max(error.retryAfterMs ?? 0, backOff * (yield* Random.nextBetween(0.5, 1))))
+    }
+  })
+
+  const { cap } = till
+  return {
+    cap,
+    ask: (model, key, request) =>
+      once(
+        key,
+        Effect.flatMap(store.answers.get(key), (stored) => {
+          if (stored !== undefined) return Effect.succeed(stored)
+          if (!spending.allowed) return Effect.fail<CallError>(new NotRun())
+          const calling = call(model, key, request)
+          return cap === null ? calling : Effect.tapErrorTag(calling, "NotRun", () => Effect.sync(() => cap.declined()))
+        }),
+      ),
+  }
+})
+
+function slowDown({ endpoint, limits }: Line, round: number, error: ModelError): Effect.Effect<void, StoreError> {
+  const wait = error.retryAfterMs ?? 0
+  if (error.reason !== "throttled" || wait > LONGEST_RETRY_AFTER_MS) return Effect.void
+  endpoint.throttled(round)
+  return limits.hush(wait)
+}
+
+/** In the names of OpenTelemetry's conventions for generative AI. */
+function spanOf({ model, pricing }: ReadyModel, key: string): SpanPlan<Answer> {
+  return {
+    name: `chat ${model.name}`,
+    kind: "client",
+    attributes: {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": model.provider,
+      "gen_ai.request.model": model.id,
+      "gen_ai.request.max_tokens": model.maxTokens,
+      "crossharness.call": key,
+    },
+    result: ({ reply, bill }) => ({
+      "gen_ai.response.model": reply.servedBy,
+      "gen_ai.usage.input_tokens": bill.usage?.input,
+      "gen_ai.usage.output_tokens": bill.usage?.output,
+      "gen_ai.usage.cache_read.input_tokens": bill.usage?.cachedInput,
+      "crossharness.finish": reply.finish,
+      "crossharness.cost_usd": pricing.cost(bill),
+    }),
+  }
+}
+
+function isOverflow(error: ModelError): boolean {
+  return error.reason === "overflow"
+}
+
+function toModelError(thrown: unknown): ModelError {
+  return thrown instanceof ModelError
+    ? thrown
+    : new ModelError({ reason: "rejected", message: messageOf(thrown), begun: true })
+}

@@ -1,0 +1,86 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import { NotRun, type StoreError } from "../domain/errors.ts"
+import { Gate } from "./gate.ts"
+
+export interface SpendingShape {
+  /** False while a plan or a report replays the store. */
+  readonly allowed: boolean
+  /** Whether a model may still be called: false once the run is stopping or its budget is spent. */
+  readonly open: boolean
+  /** Waits until `open` is false. */
+  readonly ended: Effect.Effect<void>
+  /** Sleeps, and fails as soon as `open` is false. */
+  readonly pause: (ms: number) => Effect.Effect<void, NotRun>
+  readonly concurrency: number
+  readonly toolsRunning: number
+  /** Runs a tool or an action, with the commit of its result, in one of the experiment's slots. */
+  slot<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R>
+  /** The same for a model call, which confirms the store's lease by itself, once it has nothing else to wait for. */
+  callSlot<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R>
+  /** Lets no model call start. Tools go on, so that a trial whose last reply is paid for can end. */
+  readonly halt: () => void
+  /** Lets nothing new start, and gives the number of slots still in use. */
+  readonly stop: Effect.Effect<number>
+  /** Replaces the experiment's secrets in a text that is about to be stored. */
+  redact(this: void, text: string): string
+}
+
+/** The one door to everything that costs money or has a side effect. */
+export class Spending extends Context.Service<Spending, SpendingShape>()("crossharness/Spending") {}
+
+export function makeSpending(options: {
+  readonly allowed: boolean
+  readonly concurrency: number
+  readonly secrets: ReadonlyArray<string>
+  /** Fails if this process has lost its right to act. */
+  readonly confirm?: Effect.Effect<void, StoreError>
+}): SpendingShape {
+  const gate = new Gate(options.concurrency)
+  // A reply is redacted as JSON, where a quote or a backslash is escaped.
+  const spellings = options.secrets
+    .filter(looksSecret)
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
+  const secrets = [...new Set(spellings)].sort((a, b) => b.length - a.length)
+  const ended = Latch.makeUnsafe(!options.allowed)
+  let running = options.allowed
+  let toolsRunning = 0
+  const callSlot = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R> =>
+    ifRunning(gate.pass(ifRunning(work)))
+  const ifRunning = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R> =>
+    Effect.suspend<A, E | NotRun, R>(() => (running ? work : Effect.fail(new NotRun())))
+  return {
+    allowed: options.allowed,
+    get open() {
+      return !ended.isOpen()
+    },
+    ended: ended.await,
+    pause: (ms) => Effect.raceFirst(Effect.sleep(ms), Effect.andThen(ended.await, Effect.fail(new NotRun()))),
+    concurrency: options.concurrency,
+    get toolsRunning() {
+      return toolsRunning
+    },
+    slot: (work) =>
+      callSlot(
+        Effect.acquireUseRelease(
+          Effect.sync(() => toolsRunning++),
+          () => Effect.andThen(options.confirm ?? Effect.void, work),
+          () => Effect.sync(() => toolsRunning--),
+        ),
+      ),
+    callSlot,
+    halt: () => void ended.openUnsafe(),
+    stop: Effect.sync(() => {
+      running = false
+      ended.openUnsafe()
+      return gate.inside
+    }),
+    redact: (text) => secrets.reduce((clean, secret) => clean.replaceAll(secret, "[secret]"), text),
+  }
+}
+
+/** A dummy key such as `none`, or a header such as `application/json`, must not be cut out of honest answers. */
+function looksSecret(value: string): boolean {
+  return value.length >= 20 || (value.length >= 8 && /^sk-|\d.*[a-z]|[a-z].*\d/i.test(value))
+}

@@ -1,0 +1,39 @@
+/** Some servers cut a long prompt and answer as if they had read it all. Only their token counts give them away. */
+import type { Message, Usage } from "../domain/message.ts"
+
+/** No server has a smaller context, so a smaller count may just be wrong, and alone decides no outcome. */
+const SMALLEST_CONTEXT = 1024
+
+const floors = new WeakMap<Message, number>()
+
+/** Fewer tokens than any real tokenizer makes: one for each word, and one more for every eight letters in it. */
+function fewestTokens(messages: ReadonlyArray<Message>): number {
+  let total = 0
+  for (const message of messages) {
+    let floor = floors.get(message)
+    if (floor === undefined) {
+      floor = message.content.match(/[\p{L}\p{M}\p{N}]{1,8}/gu)?.length ?? 0
+      floors.set(message, floor)
+    }
+    total += floor
+  }
+  return total
+}
+
+/** `cut`: treat the reply as an overflow. `suspect`: count it as a fault, and go on. */
+export type PromptFate = "whole" | "suspect" | "cut"
+
+/** Whether the server counted far fewer tokens than were sent. */
+export function promptFate(sent: ReadonlyArray<Message>, usage: Usage | null): PromptFate {
+  if (usage === null || usage.input === 0) return "whole"
+  const floor = fewestTokens(sent)
+  if (floor < SMALLEST_CONTEXT / 2 || usage.input >= 0.6 * floor) return "whole"
+  return usage.input >= SMALLEST_CONTEXT ? "cut" : "suspect"
+}
+
+/** Whether the server's count stayed flat while the history grew by `added`. */
+export function growthFate(added: ReadonlyArray<Message>, before: Usage | null, after: Usage | null): PromptFate {
+  if (before === null || after === null || after.input === 0 || after.input > before.input) return "whole"
+  if (fewestTokens(added) < 200) return "whole"
+  return after.input >= SMALLEST_CONTEXT ? "cut" : "suspect"
+}

@@ -1,0 +1,16 @@
+/** Which findings a reader meets first. */
+import { isAboutBaselines } from "../analysis/findings.ts"
+import type { Finding, Matrix, Report } from "../analysis/report.ts"
+
+/** Whether the matrix is one of several strategies on its suite. */
+export function isCompared({ strategies = [] }: Report, place: Pick<Matrix, "suite" | "delivery">): boolean {
+  return strategies.some(({ suite, delivery }) => suite === place.suite && delivery === place.delivery)
+}
+
+/** Where strategies are compared, the comparison leads, and what concerns one of them is for look-up. */
+export function leads(report: Report, finding: Finding): boolean {
+  const { kind, strategies, topic } = finding
+  return (
+    (topic ?? strategies) !== undefined || kind === "audit" || isAboutBaselines(kind) || !isCompared(report, finding)
+  )
+}

@@ -1,0 +1,86 @@
+/** The one table model. The terminal, Markdown, HTML and LaTeX all render it, and each escapes its text. */
+
+export const SHOWS = [
+  "pairs",
+  "controlled",
+  "lineage",
+  "offered",
+  "loaded",
+  "judged",
+  "missing",
+  "faults",
+  "learning",
+  "flagged",
+] as const
+
+/** The trials behind a number. A field that is left out or empty selects every value. */
+export interface Selection {
+  readonly suite?: string
+  readonly strategy?: string
+  readonly delivery?: string
+  readonly agents?: ReadonlyArray<string>
+  readonly evolvers?: ReadonlyArray<string>
+  /** The agents whose trials made the harness. Within a suite, the default is each agent itself. */
+  readonly sources?: ReadonlyArray<string>
+  /** Within a suite, the default is the cells that are no control. */
+  readonly control?: string
+  /**
+   * The default is the trials of purpose `scored`. `pairs` sets each one beside its baseline's, and `controlled` sets a
+   * control's beside its harness's. `lineage` is the evolver's work in one cell, and the others name a subset.
+   */
+  readonly show?: (typeof SHOWS)[number]
+}
+
+/** One place in a table. */
+export interface Entry {
+  readonly text: string
+  /** The denominator or the interval. It is set beside the text or under it, and never dropped. */
+  readonly detail?: string | undefined
+  /** The highest of its kind: bold, or starred where there is no bold. */
+  readonly best?: boolean
+  /** Colours what the text or the detail already says. */
+  readonly tone?: "gain" | "loss" | "warning"
+  /** Points to one of the table's notes. */
+  readonly mark?: string
+  readonly trials?: Selection | undefined
+}
+
+export interface Column {
+  readonly label: string
+  /** Numbers go on the right and never wrap. The default is left. */
+  readonly align?: "left" | "right"
+}
+
+export type Row = ReadonlyArray<string | Entry>
+
+export interface Table {
+  readonly title?: string
+  readonly columns: ReadonlyArray<Column>
+  /** Each has an entry for every column, and the first entry names the row. */
+  readonly rows: ReadonlyArray<Row>
+  /** Rows that sum up the others, set under a rule. */
+  readonly footer?: ReadonlyArray<Row>
+  readonly notes?: ReadonlyArray<string>
+}
+
+export function toEntry(value: string | Entry): Entry {
+  return typeof value === "string" ? { text: value } : value
+}
+
+/** The table with only the columns at these indexes. */
+export function pickColumns(table: Table, indexes: ReadonlyArray<number>): Table {
+  const pick = <T>(row: ReadonlyArray<T>): Array<T> => indexes.map((index) => row[index]!)
+  return { ...table, columns: pick(table.columns), rows: table.rows.map(pick), footer: (table.footer ?? []).map(pick) }
+}
+
+export function entriesOf(table: Table): Array<Entry> {
+  return [...table.rows, ...(table.footer ?? [])].flat().map(toEntry)
+}
+
+/** The notes as one paragraph. `best` is what the format sets the best entries in, such as "Bold". */
+export function notesOf(table: Table, best: string): string {
+  const key = entriesOf(table).some((entry) => entry.best)
+    ? [`${best} marks the highest estimate, which may lead by chance.`]
+    : []
+  return [...(table.notes ?? []), ...key].join(" ")
+}

@@ -1,0 +1,53 @@
+/** Deliveries side by side. Each function gives null where it has nothing to show. */
+import type { Deliveries, DeliveryPair, DeliveryRow } from "../../analysis/disentangled.ts"
+import { NONE } from "../../domain/results.ts"
+import type { Selection, Table } from "../table.ts"
+import { type Field, numbers, tabulate, words } from "./build.ts"
+import { changeEntry, changeNotes, holderFields, ofHolder } from "./changes.ts"
+import { faultNotes, LOAD_RATE, type Use } from "./process.ts"
+
+export function byDelivery({ suite, rows }: Deliveries): Table | null {
+  const trials = (row: DeliveryRow, show: Selection["show"]): Selection =>
+    ofHolder({ suite, delivery: row.delivery }, row, show)
+  const uses = new Map<DeliveryRow, Use>()
+  for (const row of rows) {
+    const { agent, process } = row
+    if (process !== null) uses.set(row, { agent, process, trials: (show) => trials(row, show) })
+  }
+  const loading = LOAD_RATE.map((field): Field<DeliveryRow> => {
+    const entries = field.entries([...uses.values()])
+    const byRow = new Map([...uses.keys()].map((row, i) => [row, entries[i]!]))
+    return numbers(field.label, (row) => byRow.get(row) ?? null)
+  })
+  return tabulate<DeliveryRow>(
+    "Loading and gain under each delivery",
+    rows,
+    [
+      ...holderFields(rows),
+      words("Delivery", (row) => row.delivery),
+      numbers("Gain, points", (row) => changeEntry(row.gain, trials(row, "pairs"))),
+      ...loading,
+    ],
+    [...faultNotes([...uses.values()]), ...changeNotes(rows.map((row) => row.gain))],
+  )
+}
+
+export function deliveryPairs({ suite, pairs }: Deliveries): Table | null {
+  return tabulate<DeliveryPair>(
+    "First delivery minus second, in points",
+    pairs,
+    [
+      ...holderFields(pairs),
+      words("First", (pair) => pair.first),
+      words("Second", (pair) => pair.second),
+      numbers("In load rate", (pair) => changeEntry(pair.loadRate, ofHolder({ suite }, pair, "offered"))),
+      numbers("In gain", (pair) =>
+        changeEntry(pair.gain, ofHolder({ suite }, pair, pair.strategy === NONE ? undefined : "pairs")),
+      ),
+    ],
+    [
+      pairs.some((pair) => pair.strategy === NONE) && "For the seed, the last column is the difference in pass rate.",
+      ...changeNotes(pairs.flatMap(({ loadRate, gain }) => [loadRate, gain])),
+    ],
+  )
+}

@@ -1,0 +1,86 @@
+/** Fixed harnesses. Each function gives null where it has nothing to show. */
+import { marginOf } from "../../analysis/claims.ts"
+import type { FixedHarnesses, Versus } from "../../analysis/disentangled.ts"
+import type { Cell, Matrix } from "../../analysis/report.ts"
+import { FIXED, NONE } from "../../domain/results.ts"
+import { count, rateEntry } from "../format.ts"
+import type { Selection, Table } from "../table.ts"
+import { cellAt, type Field, numbers, ofCell, tabulate, within, words } from "./build.ts"
+import { changeEntry, changeNotes, verdictField } from "./changes.ts"
+
+export function ofFixed(
+  fixed: FixedHarnesses,
+  agents: ReadonlyArray<string>,
+  harnesses: ReadonlyArray<string>,
+): Selection {
+  return within({ ...fixed, strategy: FIXED }, agents, harnesses, "pairs")
+}
+
+/** `matrix` holds the fixed harnesses' cells and their baselines. */
+export function fixedGains(fixed: FixedHarnesses, matrix: Matrix, margin: number): Table | null {
+  type Row = FixedHarnesses["gains"][number]
+  const rate = (label: string, cellOf: (row: Row) => Cell | undefined): Field<Row> =>
+    numbers(label, (row) => {
+      const cell = cellOf(row)
+      return cell ? rateEntry(cell.passRate, ofCell(cell)) : null
+    })
+  const own = ({ agent, harness }: Row): Cell => cellAt(matrix, agent, harness)!
+  const trials = ({ agent, harness }: Row): Selection => ofFixed(fixed, [agent], [harness])
+  const gains = fixed.gains.map(({ gain }) => gain)
+  return tabulate<Row>(
+    gains.some(Boolean) ? "Gain from each harness" : "Pass rate with each harness",
+    fixed.gains,
+    [
+      words("Harness", (row) => row.harness),
+      words("Agent", (row) => row.agent),
+      rate("Baseline", (row) => cellAt(matrix, row.agent, NONE)),
+      rate("With it", own),
+      numbers("Gain, points", (row) => changeEntry(row.gain, trials(row))),
+      numbers("Pairs", (row) => (own(row).pairs ? { text: count(own(row).pairs), trials: trials(row) } : null)),
+      verdictField((row) => row.gain, ["Helps", "Harms", "No effect"]),
+    ],
+    [
+      ...changeNotes(gains),
+      gains.some((gain) => gain?.verdict === "equivalent") &&
+        `No effect means less than ${marginOf(margin)} either way.`,
+    ],
+  )
+}
+
+function pairs<Pair extends Versus>(
+  title: string,
+  all: ReadonlyArray<Pair>,
+  first: Field<Pair>,
+  trials: (pair: Pair) => Selection,
+): Table | null {
+  return tabulate<Pair>(
+    title,
+    all,
+    [
+      first,
+      words("First", (pair) => pair.first),
+      words("Second", (pair) => pair.second),
+      numbers("Difference, points", (pair) => changeEntry(pair.difference, trials(pair))),
+      verdictField((pair) => pair.difference, ["First is higher", "Second is higher", "Equivalent"]),
+    ],
+    changeNotes(all.map((pair) => pair.difference)),
+  )
+}
+
+export function fixedAgentPairs(fixed: FixedHarnesses): Table | null {
+  return pairs(
+    "Agents compared by gain",
+    fixed.agentPairs,
+    words("Harness", (pair) => pair.harness),
+    ({ first, second, harness }) => ofFixed(fixed, [first, second], [harness]),
+  )
+}
+
+export function fixedHarnessPairs(fixed: FixedHarnesses): Table | null {
+  return pairs(
+    "Harnesses compared by pass rate",
+    fixed.harnessPairs,
+    words("Agent", (pair) => pair.agent),
+    ({ first, second, agent }) => ofFixed(fixed, [agent], [first, second]),
+  )
+}

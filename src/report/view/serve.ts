@@ -1,0 +1,76 @@
+/** Serves the report on loopback, with the trials behind it. */
+import { once } from "node:events"
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http"
+import type { AddressInfo } from "node:net"
+import { InputError, messageOf } from "../../domain/errors.ts"
+import type { Drawings } from "../figures/draw.ts"
+import { contentPolicy } from "../page/document.ts"
+import { ASSETS, pageAt } from "./pages.ts"
+import { type Loaded, watch } from "./snapshots.ts"
+
+export type { Loaded }
+
+export interface View {
+  readonly url: string
+  close(): Promise<void>
+}
+
+const HOST = "127.0.0.1"
+/** Any port, so that a forwarded one works. Any other name may be a web site that has pointed its DNS at loopback. */
+const OWN_HOST = /^(?:127\.0\.0\.1|localhost)(?::\d+)?$/i
+/** An address may name every anchor. */
+const MOST_HEADER_BYTES = 256 * 1024
+
+/**
+ * Calls `load` once before it listens, and rejects if that does. After that it calls it only while a page is open,
+ * one call at a time. Port 0 takes any free port. A port that cannot be had is an `InputError`.
+ */
+export async function serveView(load: () => Promise<Loaded>, { port }: { readonly port: number }): Promise<View> {
+  if (!Number.isInteger(port) || port < 0 || port > 65_535)
+    throw InputError.at("--port", "expected a whole number from 0 to 65535")
+  const snapshots = await watch(load)
+  const drawings: Drawings = new Map()
+  const headers = {
+    "content-security-policy": `${contentPolicy(ASSETS)}; frame-ancestors 'none'`,
+    "cross-origin-resource-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
+    allow: "GET, HEAD",
+  }
+  const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const send = (status: number, body: string, type = "plain"): void => {
+      response.writeHead(status, { ...headers, "content-type": `text/${type}; charset=utf-8` }).end(body)
+    }
+    if (!OWN_HOST.test(request.headers.host ?? "")) return send(403, `The viewer answers only as ${HOST} or localhost.`)
+    if (request.method !== "GET" && request.method !== "HEAD") return send(405, "The viewer only reads.")
+    const url = URL.parse(`http://${HOST}${request.url}`)
+    if (url === null) return send(400, "That is not a valid address.")
+    const snapshot = await snapshots.current()
+    if (url.pathname === "/version") return send(200, snapshot.version)
+    const { status, html } = await pageAt(url, snapshot, drawings)
+    send(status, html, "html")
+  }
+  const server = createServer({ maxHeaderSize: MOST_HEADER_BYTES }, (request, response) => {
+    answer(request, response).catch(() => response.destroy())
+  })
+  await listen(server, port)
+  return {
+    url: `http://${HOST}:${(server.address() as AddressInfo).port}/`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve))
+      server.closeAllConnections()
+      await Promise.all([closed, snapshots.settled()])
+    },
+  }
+}
+
+async function listen(server: Server, port: number): Promise<void> {
+  try {
+    await once(server.listen(port, HOST), "listening")
+  } catch (error) {
+    const busy = (error as NodeJS.ErrnoException).code === "EADDRINUSE"
+    const cause = busy ? `port ${port} is in use` : `cannot listen on port ${port} (${messageOf(error)})`
+    throw InputError.at("--port", `${cause}. Name another, or 0 for any free port`)
+  }
+}

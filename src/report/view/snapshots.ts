@@ -1,0 +1,74 @@
+/** Keeps the viewer's copy of the results fresh, without taking the machine from the run that it watches. */
+import { createHash } from "node:crypto"
+import type { Report } from "../../analysis/report.ts"
+import { messageOf } from "../../domain/errors.ts"
+import type { Records } from "../../domain/results.ts"
+
+export interface Loaded {
+  readonly records: Records
+  readonly report: Report
+  /** Whether a run is going on. */
+  readonly live: boolean
+}
+
+export interface Snapshot extends Loaded {
+  /** Changes whenever a page might. */
+  readonly version: string
+  /** Why the last attempt to load again failed. The results are then those from before. */
+  readonly problem: string | null
+}
+
+/** The rest after a load: at least `ms`, and at least `times` what the load took. */
+const REST = { live: { ms: 1000, times: 4 }, idle: { ms: 2000, times: 10 } }
+/** How long a page waits for a load before it is served from the last one. */
+const PATIENCE_MS = 1000
+
+export interface Snapshots {
+  /** Loads again first if that is due. Nothing is loaded while nobody asks. */
+  current(): Promise<Snapshot>
+  /** Resolves once no load is under way. */
+  settled(): Promise<void>
+}
+
+/** Rejects if the first load does. */
+export async function watch(load: () => Promise<Loaded>): Promise<Snapshots> {
+  let due = 0
+  let live = false
+  const timed = async (): Promise<Snapshot> => {
+    const start = performance.now()
+    try {
+      const loaded = await load()
+      live = loaded.live
+      return { ...loaded, version: versionOf(loaded), problem: null }
+    } finally {
+      const rest = live ? REST.live : REST.idle
+      due = performance.now() + Math.max(rest.ms, rest.times * (performance.now() - start))
+    }
+  }
+  let snapshot = await timed()
+  let loading: Promise<void> | null = null
+  const refresh = async (): Promise<void> => {
+    snapshot = await timed().catch((error: unknown) => ({
+      ...snapshot,
+      version: `${versionOf(snapshot)}-stale`,
+      problem: messageOf(error),
+    }))
+    loading = null
+  }
+  return {
+    async current() {
+      if (performance.now() >= due) loading ??= refresh()
+      if (loading) await Promise.race([loading, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS).unref())])
+      return snapshot
+    },
+    async settled() {
+      await loading
+    },
+  }
+}
+
+function versionOf({ records: { results }, report, live }: Loaded): string {
+  const hash = createHash("sha256").update(JSON.stringify([live, report, results.runs, results.updates]))
+  for (const trial of results.trials) hash.update(`${trial.id} ${trial.status} ${trial.adherence?.state}\n`)
+  return hash.digest("hex").slice(0, 16)
+}

@@ -1,0 +1,124 @@
+/** Sandboxes with no daemon: a Dockerfile's layers under an overlay, in namespaces of their own. */
+import { existsSync } from "node:fs"
+import { lstat, mkdir } from "node:fs/promises"
+import { join } from "node:path"
+import type { Session } from "../../domain/model.ts"
+import { digest } from "../../domain/json.ts"
+import {
+  type Backend,
+  BUILD_SECONDS,
+  type Image,
+  type Machine,
+  type MachineSettings,
+  NO_IMAGE,
+  SAVE_SECONDS,
+} from "../backend.ts"
+import { readContext, withoutExcluded } from "../image/context.ts"
+import { parseDockerfile } from "../image/dockerfile.ts"
+import { NOT_FOUND, probe, runProgram } from "../program.ts"
+import { type ImageSpec, SandboxError } from "../sandbox.ts"
+import { removeTree, withScratch } from "../scratch.ts"
+import { buildLayers } from "./build.ts"
+import { PATH } from "./debian.ts"
+import { jail, MOUNT_POINTS, overlay, supervisor } from "./jail.ts"
+import { hostNetwork } from "./network.ts"
+import { plan, type Stage } from "./plan.ts"
+import { hasFilter } from "./seccomp.ts"
+import { slirpObstacle } from "./slirp.ts"
+
+export const bubblewrap: Backend = { obstacle, build }
+
+async function obstacle(): Promise<string | null> {
+  if (process.platform !== "linux" || !hasFilter()) return "it needs Linux on x64 or arm64"
+  const version = await probe({ argv: ["bwrap", "--version"] })
+  if (!version.ok) return version.log
+  if (/ 0\.(?:\d|10)\./.test(version.log)) return `${version.log} has no overlays. Install 0.11 or later`
+  const env = { PATH: `${process.env["PATH"]}:${PATH}` }
+  if ((await probe({ argv: ["debootstrap", "--version"], env })).code === NOT_FOUND)
+    return "debootstrap is not installed"
+  return withScratch(async (scratch) => {
+    const lower = join(scratch, "lower")
+    await mkdir(lower)
+    const root = await overlay([lower], join(scratch, "upper"), join(scratch, "work"))
+    const mounts = ["/usr", "/bin", "/lib", "/lib64", "/nix"].flatMap((path) => ["--ro-bind-try", path, path])
+    const argv = ["/bin/sh", "-c", ":"]
+    const { ok, log } = await probe(
+      jail({ root, mounts, network: "none", building: false, sharedMb: 1, cwd: "/", env: {}, argv }),
+    )
+    return ok
+      ? null
+      : `${log}. It needs user namespaces, and a cache folder on a local disk that is not itself an overlay`
+  })
+}
+
+async function build(spec: ImageSpec | null, session: Session): Promise<Image> {
+  const text = spec?.dockerfile ?? (spec?.name === undefined ? undefined : `FROM ${spec.name}`)
+  if (spec === null || text === undefined) throw new SandboxError(NO_IMAGE)
+  const context = await readContext(spec)
+  const instructions = [...parseDockerfile(text, "Dockerfile"), ...parseDockerfile(spec.append ?? "", "appended")]
+  const stage = plan(withoutExcluded(instructions, context), context, parseDockerfile(spec.prepend ?? "", "prepended"))
+  if (stage.difference !== null) session.notice(`Under bubblewrap, ${stage.difference}`)
+  for (const name of hostNetwork().withheld) session.notice(`${name} may hold a credential, so no sandbox is given it`)
+  const secondsLeft = spec.buildSeconds ?? BUILD_SECONDS
+  const layers = await buildLayers(stage.layer, { context: context.folder, session, secondsLeft })
+  return {
+    id: digest([stage.layer.id, stage.env]),
+    workdir: stage.workdir,
+    machine: (settings) => machine(stage, layers, settings, session),
+  }
+}
+
+function machine(stage: Stage, layers: ReadonlyArray<string>, settings: MachineSettings, session: Session): Machine {
+  const { folder, memoryMb } = settings
+  const [upper, work, sealed] = [join(folder, "upper"), join(folder, "work"), join(folder, "sealed")]
+  return {
+    writesThrough: true,
+    async canResume(isSealed) {
+      const kept = isSealed ? sealed : upper
+      const points = [...MOUNT_POINTS, ...settings.mounts.map(({ target }) => target)]
+      return existsSync(kept) && !(await Promise.all(points.map((point) => passesLink(kept, point)))).includes(true)
+    },
+    async program(mode) {
+      if (mode === "sealed") {
+        await removeTree(work)
+        if (!(await copyTree(sealed, upper, session.signal))) throw new SandboxError("the snapshot cannot be copied")
+      }
+      return jail({
+        root: await overlay(layers, upper, work),
+        mounts: settings.mounts.flatMap(({ source, target }) => ["--ro-bind", source, target]),
+        network: settings.network ? await wayOut(session) : "none",
+        building: false,
+        sharedMb: memoryMb / 2,
+        cwd: "/",
+        env: stage.env,
+        argv: supervisor(memoryMb),
+      })
+    },
+    save: () => copyTree(upper, sealed, session.signal),
+    discard: async () => {},
+  }
+}
+
+/** An overlay records deletions as devices and in extended attributes, so a copy that loses either has failed. */
+async function copyTree(from: string, to: string, signal: AbortSignal): Promise<boolean> {
+  await removeTree(to)
+  const argv = ["cp", "--archive", "--preserve=xattr", "--reflink=auto", from, to]
+  return (await runProgram({ argv, seconds: SAVE_SECONDS }, signal)).ok
+}
+
+async function wayOut(session: Session): Promise<"host" | "outward"> {
+  const obstacle = await slirpObstacle()
+  if (obstacle === null) return "outward"
+  session.notice(`Sandboxes with a network share the host's, loopback and ports included, because ${obstacle}`)
+  return "host"
+}
+
+/** bwrap makes mount points while it can still see the host, so it must never follow a link that an agent left. */
+async function passesLink(upper: string, point: string): Promise<boolean> {
+  let path = upper
+  for (const part of point.split("/")) {
+    path = join(path, part)
+    if ((await lstat(path).catch(() => null))?.isSymbolicLink()) return true
+  }
+  return false
+}

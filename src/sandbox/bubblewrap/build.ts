@@ -1,0 +1,116 @@
+/** Builds layers into the cache. A layer's folder appears whole or not at all, and never changes. */
+import { existsSync, rmSync } from "node:fs"
+import { rename } from "node:fs/promises"
+import { totalmem } from "node:os"
+import { join } from "node:path"
+import type { Session } from "../../domain/model.ts"
+import { produce } from "../../files/cache.ts"
+import { codeOf, MEGABYTE } from "../../files/text.ts"
+import { Channel } from "../channel.ts"
+import { copyEntries } from "../image/context.ts"
+import { LOG_BYTES, runProgram } from "../program.ts"
+import { SandboxError } from "../sandbox.ts"
+import { sandboxCache, withScratch, writeFiles } from "../scratch.ts"
+import { bootstrap, PATH, type Release } from "./debian.ts"
+import { type Jail, jail, overlay, supervisor } from "./jail.ts"
+import { INLINE, ORIGIN, placingFiles } from "./place.ts"
+import { BASE, type Job, type Layer } from "./plan.ts"
+
+const BASE_SECONDS = 3600
+
+export interface Build {
+  /** The folder of the context. */
+  readonly context: string
+  readonly session: Session
+  /** The time that this image's own steps have left. Waiting for another builder takes none. */
+  secondsLeft: number
+}
+
+/** The folders of a layer and of those below it, lowest first. */
+export async function buildLayers(layer: Layer | null, build: Build): Promise<ReadonlyArray<string>> {
+  if (layer === null) return []
+  const below = await buildLayers(layer.parent, build)
+  const folder = join(await sandboxCache("layers"), layer.id)
+  if (existsSync(folder)) return [...below, folder]
+  const origin = layer.job.kind === "place" ? await buildLayers(layer.job.origin, build) : []
+  // The empty file only gives builders their turns. If one is left from a layer that was deleted, it goes first.
+  const turn = join(await sandboxCache("turns"), layer.id)
+  if (existsSync(turn) && !existsSync(folder)) rmSync(turn, { force: true })
+  await produce(turn, { ...build.session, notice: () => {} }, () =>
+    withScratch((scratch) => fill(layer, { below, origin, scratch, folder }, build)),
+  )
+  return [...below, folder]
+}
+
+interface Site {
+  readonly below: ReadonlyArray<string>
+  readonly origin: ReadonlyArray<string>
+  readonly scratch: string
+  readonly folder: string
+}
+
+async function fill({ job, label }: Layer, site: Site, build: Build): Promise<void> {
+  const { session } = build
+  const upper = join(site.scratch, "upper")
+  const isBase = job.kind === "bootstrap" || label.startsWith(`${BASE}:`)
+  const started = performance.now()
+  if (job.kind === "bootstrap") session.notice(`Building ${label} for the sandbox. This takes a few minutes, once`)
+  const failure = await (job.kind === "bootstrap"
+    ? unpack(job.release, upper, session.signal)
+    : perform(await stepOf(job, site, upper, build.context), isBase ? BASE_SECONDS : build.secondsLeft, session.signal))
+  if (failure !== null) throw new SandboxError(`the build failed at ${label}, ${failure}`)
+  if (!isBase) build.secondsLeft -= (performance.now() - started) / 1000
+  await rename(upper, site.folder).catch((thrown: unknown) => {
+    if (!["ENOTEMPTY", "EEXIST"].includes(codeOf(thrown))) throw thrown
+  })
+}
+
+/** Gives what went wrong, or else null. */
+async function unpack(release: Release, folder: string, signal: AbortSignal): Promise<string | null> {
+  for (const program of await bootstrap(release, folder)) {
+    const { ok, log } = await runProgram({ ...program, seconds: BASE_SECONDS }, signal)
+    if (!ok) return `in debootstrap:\n${log}`
+  }
+  // A layer is flushed when its overlay is unmounted, but this one had none.
+  await runProgram({ argv: ["sync", "--file-system", folder] }, signal)
+  return null
+}
+
+type Step = Omit<Jail, "building" | "sharedMb">
+
+/** Gives what went wrong, or else null. */
+async function perform(step: Step, seconds: number, signal: AbortSignal): Promise<string | null> {
+  const memoryMb = totalmem() / MEGABYTE
+  const program = jail({ ...step, building: true, sharedMb: memoryMb / 2, cwd: "/", argv: supervisor(memoryMb) })
+  const [channel] = await Channel.open(program, signal)
+  try {
+    const { argv, cwd } = step
+    const command = { argv, cwd, env: {}, stdin: new Uint8Array(), seconds, mergeOutput: true, outputBytes: LOG_BYTES }
+    const { exitCode, timedOut, stdout } = await channel.run(command, signal)
+    if (exitCode === 0 && !timedOut) return null
+    return `${timedOut ? "out of time" : `with exit ${exitCode}`}:\n${stdout.text().trim()}`
+  } finally {
+    await channel.close()
+  }
+}
+
+async function stepOf(
+  job: Exclude<Job, { kind: "bootstrap" }>,
+  site: Site,
+  upper: string,
+  context: string,
+): Promise<Step> {
+  const root = await overlay(site.below, upper, join(site.scratch, "work"))
+  const [inline, copy] = [join(site.scratch, "inline"), join(site.scratch, "context")]
+  const mounts = ["--ro-bind", inline, INLINE]
+  if (job.kind === "run") {
+    await writeFiles(inline, new Map(job.script === null ? [] : [["script", job.script]]))
+    return { ...job, root, mounts, network: job.network ? "host" : "none" }
+  }
+  await writeFiles(inline, placingFiles(job.placements))
+  await copyEntries(context, job.entries, copy)
+  if (job.origin === null) mounts.push("--ro-bind", copy, ORIGIN)
+  else mounts.push(...site.origin.flatMap((layer) => ["--overlay-src", layer]), "--ro-overlay", ORIGIN)
+  const network = job.placements.some(({ verb }) => verb === "fetch") ? "host" : "none"
+  return { root, mounts, network, cwd: "/", env: { PATH }, argv: ["/bin/bash", `${INLINE}/script`] }
+}

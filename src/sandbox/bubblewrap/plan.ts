@@ -1,0 +1,260 @@
+/** Turns a Dockerfile into layers, each named by all that decides its content. Reads and runs nothing. */
+import { posix } from "node:path"
+import { digest } from "../../domain/json.ts"
+import { type Context, digestOf, type Entry, NO_CONTEXT, select } from "../image/context.ts"
+import {
+  flagOf,
+  heredocsOf,
+  type Instruction,
+  jsonForm,
+  parseDockerfile,
+  withoutHeredocs,
+} from "../image/dockerfile.ts"
+import { fromTop, hasWildcard } from "../image/glob.ts"
+import { expand, expandText, splitWords } from "../image/words.ts"
+import { SandboxError, type Variables } from "../sandbox.ts"
+import { baseFor, PATH, type Release } from "./debian.ts"
+import { INLINE, type Placement } from "./place.ts"
+
+/** Raise it when the same layer id would now give other files. */
+const VERSION = 1
+const SCRIPT = `${INLINE}/script`
+/** The name of the steps that stand in for a FROM line. */
+export const BASE = "base"
+
+/** These say how a container is run or described, and a sandbox runs only the commands that it is given, as root. */
+const IGNORED = ["CMD", "ENTRYPOINT", "EXPOSE", "HEALTHCHECK", "LABEL", "MAINTAINER", "STOPSIGNAL", "USER", "VOLUME"]
+const FLAGS: Readonly<Record<string, ReadonlyArray<string>>> = {
+  FROM: ["platform"],
+  RUN: ["mount", "network"],
+  COPY: ["from", "chmod", "chown", "link"],
+  ADD: ["chmod", "chown", "link"],
+}
+
+export type Job =
+  | { readonly kind: "bootstrap"; readonly release: Release }
+  | {
+      readonly kind: "run"
+      readonly argv: ReadonlyArray<string>
+      readonly env: Variables
+      readonly cwd: string
+      readonly network: boolean
+      /** The content of `SCRIPT`. */
+      readonly script: string | null
+    }
+  | {
+      readonly kind: "place"
+      readonly placements: ReadonlyArray<Placement>
+      /** The stage that is copied from, or null for the context's `entries`. */
+      readonly origin: Layer | null
+      readonly entries: ReadonlyArray<Entry>
+    }
+
+export interface Layer {
+  readonly id: string
+  readonly parent: Layer | null
+  readonly label: string
+  readonly job: Job
+}
+
+export interface Stage {
+  readonly layer: Layer
+  readonly env: Variables
+  readonly args: Variables
+  readonly workdir: string
+  readonly shell: ReadonlyArray<string>
+  /** How its base differs from the image named. */
+  readonly difference: string | null
+}
+
+interface Scope {
+  readonly context: Context
+  readonly globals: Variables
+  /** Earlier stages, by number and by name. */
+  readonly stages: ReadonlyMap<string, Stage>
+}
+
+/** The last stage. `prepend` follows its FROM line. */
+export function plan(
+  instructions: ReadonlyArray<Instruction>,
+  context: Context,
+  prepend: ReadonlyArray<Instruction>,
+): Stage {
+  const stages = new Map<string, Stage>()
+  const last = instructions.findLast(({ keyword }) => keyword === "FROM")
+  let globals: Variables = { TARGETOS: "linux", TARGETARCH: process.arch === "x64" ? "amd64" : process.arch }
+  let stage: Stage | null = null
+  let names: ReadonlyArray<string> = []
+  let count = 0
+  for (const instruction of instructions) {
+    const { keyword, flags, place, rest } = instruction
+    const flag = flags.find(([name]) => !IGNORED.includes(keyword) && !FLAGS[keyword]?.includes(name))
+    if (flag !== undefined) throw unsupported(instruction, `${keyword} --${flag[0]}`)
+    if (keyword === "FROM") {
+      if (stage !== null) for (const name of names) stages.set(name, stage)
+      const [image = "", , alias] = splitWords(rest).map((word) => expand(word, globals, place))
+      const parent = stages.get(image.toLowerCase())
+      stage = parent ?? base(image, instruction)
+      if (instruction === last) stage = replay(stage, prepend)
+      names = [String(count++), ...(alias === undefined ? [] : [alias.toLowerCase()])]
+    } else if (stage !== null) stage = apply(stage, instruction, { context, globals, stages })
+    else if (keyword === "ARG") globals = { ...globals, ...declared(instruction, globals, globals) }
+    else throw new SandboxError(`${place}: ${keyword} comes before any FROM`)
+  }
+  if (stage === null) throw new SandboxError("the Dockerfile has no FROM line")
+  return stage
+}
+
+function base(image: string, from: Instruction): Stage {
+  const found = baseFor(image)
+  if (found === null) throw unsupported(from, `a base other than debian, ubuntu, python or buildpack-deps (${image})`)
+  const { release, steps, difference } = found
+  const layer = layerOf(null, `Debian ${release}`, { kind: "bootstrap", release })
+  const told = difference === null ? null : `${difference} stands in for ${image}`
+  const root = { layer, env: { PATH }, args: {}, workdir: "/", shell: ["/bin/sh", "-c"], difference: told }
+  return replay(root, parseDockerfile(steps, BASE))
+}
+
+function replay(start: Stage, instructions: ReadonlyArray<Instruction>): Stage {
+  const scope = { context: NO_CONTEXT, globals: {}, stages: new Map<string, Stage>() }
+  return instructions.reduce((stage, instruction) => apply(stage, instruction, scope), start)
+}
+
+function apply(stage: Stage, instruction: Instruction, scope: Scope): Stage {
+  const { keyword, rest, place } = instruction
+  const variables = { ...stage.args, ...stage.env }
+  switch (keyword) {
+    case "ARG":
+      return { ...stage, args: { ...stage.args, ...declared(instruction, variables, scope.globals) } }
+    case "ENV":
+      return { ...stage, env: { ...stage.env, ...assigned(instruction, variables) } }
+    case "SHELL": {
+      const shell = jsonForm(rest)
+      if (!shell?.length) throw new SandboxError(`${place}: SHELL takes a JSON array of strings`)
+      return { ...stage, shell }
+    }
+    case "WORKDIR": {
+      const workdir = posix.resolve(stage.workdir, expand(rest, variables, place))
+      const folder = { verb: "folder", source: "", target: workdir, mode: "" } as const
+      return { ...stage, workdir, layer: placed(stage.layer, instruction, [folder], null, []) }
+    }
+    case "RUN":
+      return { ...stage, layer: layerOf(stage.layer, labelOf(instruction), runJob(stage, instruction, variables)) }
+    case "COPY":
+    case "ADD":
+      return { ...stage, layer: copied(stage, instruction, variables, scope) }
+    default:
+      if (IGNORED.includes(keyword)) return stage
+      throw unsupported(instruction, `the instruction ${keyword}`)
+  }
+}
+
+function declared({ rest, place }: Instruction, variables: Variables, globals: Variables): Variables {
+  const pairs = splitWords(rest).flatMap((word) => {
+    const [name = "", value] = word.split(/=(.*)/s)
+    if (value !== undefined) return [[name, expand(value, variables, place)] as const]
+    return Object.hasOwn(globals, name) ? [[name, globals[name]!] as const] : []
+  })
+  return Object.fromEntries(pairs)
+}
+
+function assigned({ rest, place }: Instruction, variables: Variables): Variables {
+  const spaced = /^([^\s=]+)\s+(.*)$/s.exec(rest)
+  const pairs = spaced === null ? splitWords(rest).map((word) => word.split(/=(.*)/s)) : [spaced.slice(1)]
+  return Object.fromEntries(
+    pairs.map(([name, value]) => {
+      if (!name || value === undefined) throw new SandboxError(`${place}: ENV takes NAME=value`)
+      return [expand(name, variables, place), expand(value, variables, place)]
+    }),
+  )
+}
+
+function runJob({ shell, workdir }: Stage, instruction: Instruction, env: Variables): Job {
+  const { rest, body, flags } = instruction
+  const mount = flags.find(([name, value]) => name === "mount" && !/(?:^|,)type=cache(?:,|$)/.test(value))
+  if (mount !== undefined) throw unsupported(instruction, `RUN --mount=${mount[1]}`)
+  const job = {
+    kind: "run",
+    env,
+    cwd: workdir,
+    network: flagOf(instruction, "network") !== "none",
+    script: null,
+  } as const
+  if (rest === "" || withoutHeredocs(rest) !== "") {
+    return { ...job, argv: jsonForm(rest) ?? [...shell, [rest, ...body].join("\n")] }
+  }
+  const script = heredocsOf(instruction)[0]!.content
+  return script.startsWith("#!") ? { ...job, argv: [SCRIPT], script } : { ...job, argv: [...shell, script] }
+}
+
+function copied(stage: Stage, instruction: Instruction, variables: Variables, { context, stages }: Scope): Layer {
+  const { keyword, rest, place } = instruction
+  const heredocs = heredocsOf(instruction)
+  const written = jsonForm(rest) ?? splitWords(heredocs.length > 0 ? withoutHeredocs(rest) : rest)
+  const sources = written.map((word) => expand(word, variables, place))
+  const destination = sources.pop()
+  const count = sources.length + heredocs.length
+  if (destination === undefined || count === 0)
+    throw new SandboxError(`${place}: ${keyword} needs a source and a target`)
+  const isFolder = count > 1 || /(?:^|\/)\.{0,2}$/.test(destination)
+  const target = posix.resolve(stage.workdir, destination) + (isFolder ? "/" : "")
+  const mode = expand(flagOf(instruction, "chmod") ?? "", variables, place)
+
+  const from = flagOf(instruction, "from")
+  const origin = from === undefined ? null : stages.get(from.toLowerCase())?.layer
+  if (origin === undefined) throw unsupported(instruction, `COPY --from an image (${from})`)
+
+  const inside = (name: string): string => (isFolder ? posix.join(target, name) : target)
+  const placements = sources.map((source): Placement => {
+    if (keyword === "ADD" && /^git@|^\w+:\/\/.*\.git(?:#|$)/.test(source))
+      throw unsupported(instruction, "ADD from git")
+    if (keyword === "ADD" && /^https?:\/\//.test(source)) {
+      return {
+        verb: "fetch",
+        source,
+        target: inside(posix.basename(source.replace(/[?#].*/s, ""))),
+        mode: mode || "600",
+      }
+    }
+    const path = fromTop(source)
+    if (origin === null && path !== "" && !hasWildcard(path) && select(context, [path]).length === 0) {
+      throw new SandboxError(`${place}: ${source} is not in the build's context`)
+    }
+    return { verb: keyword === "ADD" ? "add" : "copy", source: path, target, mode }
+  })
+  const paths = placements.filter(({ verb }) => verb !== "fetch").map(({ source }) => source)
+  for (const { name, content, expands } of heredocs) {
+    const source = expands ? expandText(content, variables, place) : content
+    placements.push({ verb: "write", source, target: inside(name), mode: mode || "644" })
+  }
+  return placed(stage.layer, instruction, placements, origin, origin === null ? select(context, paths) : [])
+}
+
+/** Placements in a row make one layer, since a mount takes only some fifty. */
+function placed(
+  below: Layer,
+  instruction: Instruction,
+  placements: ReadonlyArray<Placement>,
+  origin: Layer | null,
+  entries: ReadonlyArray<Entry>,
+): Layer {
+  const { job, parent, label } = below
+  if (job.kind !== "place" || job.origin !== origin) {
+    return layerOf(below, labelOf(instruction), { kind: "place", placements, origin, entries })
+  }
+  const joined = { placements: [...job.placements, ...placements], entries: [...new Set([...job.entries, ...entries])] }
+  return layerOf(parent, `${label.replace(/ and on$/, "")} and on`, { ...job, ...joined })
+}
+
+function layerOf(parent: Layer | null, label: string, job: Job): Layer {
+  const content = job.kind === "place" ? [job.placements, job.origin?.id, digestOf(job.entries)] : job
+  return { id: digest([VERSION, process.arch, parent?.id, content]).slice(0, 20), parent, label, job }
+}
+
+function labelOf({ place, keyword, rest }: Instruction): string {
+  return `${place} (${keyword} ${rest.replace(/\s+/g, " ").replace(/^(.{80}).+/s, "$1...")})`
+}
+
+function unsupported({ place }: Instruction, what: string): SandboxError {
+  return new SandboxError(`${place}: bubblewrap cannot build ${what}. Use Docker or Podman`)
+}

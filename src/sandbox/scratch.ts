@@ -1,0 +1,79 @@
+/** Folders in the cache that last no longer than their process, even a killed one. */
+import { readlinkSync } from "node:fs"
+import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises"
+import { hostname } from "node:os"
+import { dirname, join, resolve, sep } from "node:path"
+import { digest } from "../domain/json.ts"
+import type { Files } from "../domain/files.ts"
+import { cacheFolder } from "../files/cache.ts"
+import { codeOf } from "../files/text.ts"
+import { NEVER, runProgram } from "./program.ts"
+import { SandboxError } from "./sandbox.ts"
+
+const swept = new Set<string>()
+
+/** A folder of the sandboxes' cache. No other user may enter it, since images hold set-user-id programs. */
+export async function sandboxCache(name: string): Promise<string> {
+  const folder = join(cacheFolder(), "sandbox", name)
+  await mkdir(dirname(folder), { recursive: true })
+  await mkdir(folder, { recursive: true, mode: 0o700 })
+  return folder
+}
+
+export async function makeScratch(): Promise<string> {
+  const parent = await sandboxCache("scratch")
+  const space = processSpace()
+  if (!swept.has(parent)) {
+    swept.add(parent)
+    for (const name of await readdir(parent)) {
+      const [owner, pid] = name.split("-")
+      // Another process may be sweeping too.
+      if (owner === space && !isAlive(Number(pid))) await removeTree(join(parent, name)).catch(() => {})
+    }
+  }
+  return mkdtemp(join(parent, `${space}-${process.pid}-`))
+}
+
+export async function withScratch<T>(use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await makeScratch()
+  try {
+    return await use(folder)
+  } finally {
+    await removeTree(folder)
+  }
+}
+
+/** Removes what a sandbox wrote, which may be unreadable or nested beyond the longest path. Follows no link. */
+export async function removeTree(folder: string): Promise<void> {
+  try {
+    await rm(folder, { recursive: true, force: true })
+  } catch {
+    await runProgram({ argv: ["chmod", "-R", "u+rwX", folder] }, NEVER)
+    const { ok, log } = await runProgram({ argv: ["rm", "-rf", folder] }, NEVER)
+    if (!ok) throw new SandboxError(`${folder} cannot be removed: ${log}`)
+  }
+}
+
+/** A harness keeps no modes, so a file is executable if it starts with `#!`. */
+export async function writeFiles(folder: string, files: Files): Promise<void> {
+  await mkdir(folder, { recursive: true })
+  for (const [name, content] of files) {
+    const path = resolve(folder, name)
+    if (!path.startsWith(folder + sep)) throw new SandboxError(`the path ${JSON.stringify(name)} leaves its folder`)
+    await mkdir(dirname(path), { recursive: true })
+    await writeFile(path, content, { mode: Buffer.from(content.slice(0, 2)).toString() === "#!" ? 0o755 : 0o644 })
+  }
+}
+
+/** Names the set of processes in which a process id has meaning. Machines and containers may share one cache. */
+function processSpace(): string {
+  return digest([hostname(), process.platform === "linux" ? readlinkSync("/proc/self/ns/pid") : null]).slice(0, 8)
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0)
+  } catch (error) {
+    return codeOf(error) !== "ESRCH"
+  }
+}

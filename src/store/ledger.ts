@@ -1,0 +1,125 @@
+/**
+ * What an experiment has spent. Each engine owns one row and rewrites it whole, so a write that is sent twice counts
+ * once, and no process ever waits for another's lock.
+ */
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import type { Amounts } from "../domain/budget.ts"
+import { StoreError } from "../domain/errors.ts"
+import { parseJson } from "../domain/json.ts"
+import { Usage } from "../domain/message.ts"
+import type { Database } from "./store.ts"
+
+export type Cost = Pick<Amounts, "usd" | "tokens">
+
+/** What a row's totals leave out about one model. */
+export const Note = Schema.Struct({
+  /** The model's key. */
+  key: Schema.String,
+  id: Schema.String,
+  /** Attempts that ended with no reply, but may have been billed. */
+  lost: Schema.Int,
+  /** Attempts with no usage and no worst case, which no total holds. */
+  unknown: Schema.Int,
+  /** What was used while the model had no price. */
+  unpriced: Usage,
+  /** The most by which the server's counts have passed a call's worst case. */
+  surplus: Usage,
+})
+export type Note = typeof Note.Type
+
+export interface Entry {
+  /** `seconds` is the experiment's clock: where it stood when the engine began, plus the time since. */
+  readonly spent: Amounts
+  /** The worst case of the calls in flight. */
+  readonly held: Cost & { readonly calls: number }
+  readonly notes: ReadonlyArray<Note>
+}
+
+/** All rows but the reader's own. What a process held when it died counts as spent. */
+export type Balance = Pick<Entry, "spent" | "held">
+
+export interface Ledger {
+  /** Entries take effect in the order in which this is called. */
+  write(entry: Entry): Effect.Effect<void, StoreError>
+  readonly others: Effect.Effect<Balance, StoreError>
+  /** `others`, without asking who is alive: all that is held seems to be in flight. */
+  readonly othersAtMost: Effect.Effect<Balance, StoreError>
+  readonly notes: Effect.Effect<ReadonlyArray<Note>, StoreError>
+}
+
+interface Sums {
+  readonly who: string
+  readonly usd: number
+  readonly tokens: number
+  readonly seconds: number
+  readonly held_usd: number
+  readonly held_tokens: number
+  readonly held_calls: number
+}
+
+const FIGURES = ["version", "usd", "tokens", "seconds", "held_usd", "held_tokens", "held_calls", "notes"]
+const SUMS = `SELECT CASE WHEN held_calls > 0 THEN holder ELSE '' END AS who, sum(usd) AS usd, sum(tokens) AS tokens,
+  max(seconds) AS seconds, sum(held_usd) AS held_usd, sum(held_tokens) AS held_tokens, sum(held_calls) AS held_calls
+  FROM ledger WHERE experiment = ? AND writer <> ? GROUP BY 1`
+
+const decodeNotes = Schema.decodeUnknownOption(Schema.Array(Note))
+
+export function ledgerOf(database: Database, experiment: string): Ledger {
+  const { lease } = database
+  const writer = crypto.randomUUID()
+  let version = 0
+  const upsert = `INSERT INTO ledger (experiment, writer, holder, ${FIGURES.join(", ")})
+    SELECT ?, ?, ?${", ?".repeat(FIGURES.length)} WHERE ${lease.held}
+    ON CONFLICT (experiment, writer) DO UPDATE SET ${FIGURES.map((name) => `${name} = excluded.${name}`).join(", ")}
+    WHERE ledger.version < excluded.version`
+  const damaged = (): StoreError =>
+    new StoreError({ message: `${database.name} is damaged: its ledger cannot be read. Restore it from a copy.` })
+
+  const balance = Effect.fnUntraced(function* (alive: Effect.Effect<(holder: string) => boolean, StoreError>) {
+    const rows = yield* database.query<Sums>(SUMS, [experiment, writer])
+    const isAlive = rows.some((row) => row.held_calls > 0) ? yield* alive : () => false
+    const spent = { usd: 0, tokens: 0, seconds: 0 }
+    const held = { usd: 0, tokens: 0, calls: 0 }
+    for (const row of rows) {
+      const reserved = isAlive(row.who) ? held : spent
+      spent.usd += row.usd
+      spent.tokens += row.tokens
+      spent.seconds = Math.max(spent.seconds, row.seconds)
+      reserved.usd += row.held_usd
+      reserved.tokens += row.held_tokens
+      if (reserved === held) held.calls += row.held_calls
+    }
+    if (![...Object.values(spent), ...Object.values(held)].every((figure) => figure >= 0)) return yield* damaged()
+    return { spent, held }
+  })
+
+  return {
+    write: ({ spent, held, notes }) => {
+      const figures = [++version, spent.usd, spent.tokens, spent.seconds, held.usd, held.tokens, held.calls]
+      return Effect.asVoid(database.query(upsert, [experiment, writer, lease.token, ...figures, JSON.stringify(notes)]))
+    },
+    others: balance(Effect.map(lease.holders, (holders) => (holder) => holders.includes(holder))),
+    othersAtMost: balance(Effect.succeed(() => true)),
+    notes: Effect.gen(function* () {
+      const rows = yield* database.query<{ notes: string }>("SELECT notes FROM ledger WHERE experiment = ?", [
+        experiment,
+      ])
+      const notes = Option.all(rows.map((row) => decodeNotes(parseJson(row.notes))))
+      return Option.isSome(notes) ? notes.value.flat() : yield* damaged()
+    }),
+  }
+}
+
+/** How many attempts of each model, by its key, ended with no reply but may have been billed. */
+export function lostCalls(
+  database: Database,
+  experiment: string,
+): Effect.Effect<ReadonlyMap<string, number>, StoreError> {
+  return Effect.map(ledgerOf(database, experiment).notes, (notes) => {
+    const counts = new Map<string, number>()
+    for (const { key, lost } of notes) counts.set(key, (counts.get(key) ?? 0) + lost)
+    return counts
+  })
+}

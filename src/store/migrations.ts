@@ -1,0 +1,111 @@
+import * as Effect from "effect/Effect"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
+import { StoreError } from "../domain/errors.ts"
+
+const FIRST_TABLES = [
+  "answers",
+  "tool_runs",
+  "actions",
+  "restarts",
+  "transcripts",
+  "episodes",
+  "grades",
+  "setbacks",
+  "seals",
+  "courses",
+  "harnesses",
+  "contents",
+  "rubrics",
+  "judgements",
+  "audits",
+  "relevances",
+  "contradictions",
+  "cross_checks",
+  "calibrations",
+  "labels",
+  "sources",
+  "footprints",
+]
+
+/** Tables of many small records, which SQLite reads fastest when they lie in the index itself. */
+const SMALL = ["episodes", "grades"]
+
+type Dialect = "sqlite" | "pg"
+
+function recordTable(table: string, dialect: Dialect): string {
+  if (dialect === "pg") return `CREATE TABLE ${table} (key TEXT COLLATE "C" PRIMARY KEY, body TEXT NOT NULL)`
+  return `CREATE TABLE ${table} (key TEXT PRIMARY KEY, body TEXT NOT NULL)${SMALL.includes(table) ? " WITHOUT ROWID" : ""}`
+}
+
+/** Where the processes that share a database meet. The queue makes its own table, `jobs`. */
+const EXCHANGE = [
+  `CREATE TABLE members (token TEXT PRIMARY KEY, role TEXT NOT NULL, name TEXT NOT NULL, machine TEXT NOT NULL,
+    pid INTEGER NOT NULL, slots INTEGER NOT NULL, seconds DOUBLE PRECISION NOT NULL, seen TIMESTAMPTZ NOT NULL,
+    number BIGSERIAL)`,
+  "CREATE UNIQUE INDEX one_run ON members (role) WHERE role = 'run'",
+  "CREATE TABLE runs (experiment TEXT PRIMARY KEY, id TEXT NOT NULL, state TEXT NOT NULL, body TEXT NOT NULL)",
+  "CREATE TABLE claims (trial TEXT PRIMARY KEY, token TEXT NOT NULL REFERENCES members ON DELETE CASCADE)",
+  "CREATE TABLE receipts (run TEXT, job TEXT, body TEXT NOT NULL, PRIMARY KEY (run, job))",
+]
+
+/** Entry `n` takes a store from format `n` to format `n + 1`. A released entry is never edited. */
+const MIGRATIONS: ReadonlyArray<(dialect: Dialect) => ReadonlyArray<string>> = [
+  (dialect) => [
+    "CREATE TABLE crossharness_format (version INTEGER PRIMARY KEY)",
+    `CREATE TABLE ledger (experiment TEXT NOT NULL, writer TEXT NOT NULL, holder TEXT NOT NULL, version INTEGER NOT NULL,
+      usd DOUBLE PRECISION NOT NULL, tokens DOUBLE PRECISION NOT NULL, seconds DOUBLE PRECISION NOT NULL,
+      held_usd DOUBLE PRECISION NOT NULL, held_tokens DOUBLE PRECISION NOT NULL, held_calls INTEGER NOT NULL,
+      notes TEXT NOT NULL, PRIMARY KEY (experiment, writer))`,
+    "CREATE TABLE paces (name TEXT PRIMARY KEY, free_at DOUBLE PRECISION NOT NULL)",
+    `CREATE TABLE seats (name TEXT NOT NULL, writer TEXT NOT NULL, holder TEXT NOT NULL, version INTEGER NOT NULL,
+      model TEXT NOT NULL, taken INTEGER NOT NULL, PRIMARY KEY (name, writer))`,
+    ...FIRST_TABLES.map((table) => recordTable(table, dialect)),
+    ...(dialect === "pg" ? EXCHANGE : []),
+  ],
+]
+
+function dialectOf(sql: SqlClient): Dialect {
+  return sql.onDialectOrElse({ pg: () => "pg" as const, orElse: () => "sqlite" as const })
+}
+
+export const FORMAT: number = MIGRATIONS.length
+
+/** The store's format version: 0 for an empty database. Fails for one that this release must not touch. */
+export const formatOf = Effect.fnUntraced(function* (
+  sql: SqlClient,
+  path: string,
+): Effect.fn.Return<number, SqlError | StoreError> {
+  const tables = yield* sql.unsafe<{ name: string }>(
+    dialectOf(sql) === "pg"
+      ? "SELECT tablename::text AS name FROM pg_tables WHERE schemaname = btrim(current_setting('search_path'), '\"')"
+      : "SELECT name FROM sqlite_master WHERE type = 'table'",
+  )
+  if (tables.length === 0) return 0
+  if (!tables.some(({ name }) => name === "crossharness_format")) {
+    return yield* new StoreError({ message: `${path} is a database, but not a crossharness store. Name another.` })
+  }
+  const [row] = yield* sql<{ version: number }>`SELECT max(version) AS version FROM crossharness_format`
+  const version = row?.version ?? 0
+  if (version > FORMAT) {
+    return yield* new StoreError({
+      message: `${path} has store format ${version}, and this release reads up to ${FORMAT}. Upgrade crossharness.`,
+    })
+  }
+  // A missing table would otherwise show only once a run had begun to spend.
+  const expected = MIGRATIONS.slice(0, version).flatMap((statements) => statements(dialectOf(sql)))
+  const lost = expected
+    .flatMap((statement) => /^CREATE TABLE (\w+)/.exec(statement)?.[1] ?? [])
+    .find((table) => !tables.some(({ name }) => name === table))
+  if (version > 0 && lost === undefined) return version
+  const what = lost === undefined ? "its format number" : `the table ${lost}`
+  return yield* new StoreError({ message: `${path} is damaged: it has lost ${what}. Restore it from a copy.` })
+})
+
+export const migrate = Effect.fnUntraced(function* (sql: SqlClient, from: number): Effect.fn.Return<void, SqlError> {
+  for (const [index, statements] of MIGRATIONS.entries()) {
+    if (index < from) continue
+    const steps = [...statements(dialectOf(sql)), `INSERT INTO crossharness_format VALUES (${index + 1})`]
+    yield* sql.withTransaction(Effect.forEach(steps, (statement) => sql.unsafe(statement)))
+  }
+})

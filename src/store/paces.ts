@@ -1,0 +1,71 @@
+/** What the processes of a run share about the servers that they call: when each is free, and who is using it. */
+import * as Effect from "effect/Effect"
+import type { StoreError } from "../domain/errors.ts"
+import type { Database } from "./store.ts"
+
+/** Named moments, in milliseconds since 1970. */
+export interface Paces {
+  /** Moves a moment to `from` if it is earlier, and then on by `ms`. Gives where it ends up. */
+  advance(name: string, from: number, ms: number): Effect.Effect<number, StoreError>
+  /** 0 for one that has never been moved. */
+  read(name: string): Effect.Effect<number, StoreError>
+}
+
+export function pacesOf(database: Database): Paces {
+  // If a lost connection sends this twice, a call only waits longer.
+  const advance = `INSERT INTO paces (name, free_at) SELECT ?, ? WHERE ${database.lease.held} ON CONFLICT (name) DO UPDATE
+    SET free_at = CASE WHEN paces.free_at + ? > excluded.free_at THEN paces.free_at + ? ELSE excluded.free_at END
+    RETURNING free_at`
+  const moment = (statement: string, ...values: Array<string | number>): Effect.Effect<number, StoreError> =>
+    Effect.map(database.query<{ free_at: number }>(statement, values), (rows) => rows[0]?.free_at ?? 0)
+  return {
+    advance: (name, from, ms) => moment(advance, name, from + ms, ms, ms),
+    read: (name) => moment("SELECT free_at FROM paces WHERE name = ?", name),
+  }
+}
+
+export function pacesInMemory(): Paces {
+  const moments = new Map<string, number>()
+  const read = (name: string): number => moments.get(name) ?? 0
+  return {
+    advance: (name, from, ms) => Effect.sync(() => moments.set(name, Math.max(read(name), from) + ms).get(name)!),
+    read: (name) => Effect.sync(() => read(name)),
+  }
+}
+
+export interface Seated {
+  readonly model: string
+  readonly taken: number
+}
+
+/**
+ * The use of one server. A process declares its own and then looks at the others', so of two that do so at once, at
+ * least one sees the other.
+ */
+export interface Seats {
+  /** Declarations take effect in the order in which they are begun. */
+  declare(own: Seated): Effect.Effect<void, StoreError>
+  /** Of the processes that are alive. */
+  readonly others: Effect.Effect<ReadonlyArray<Seated>, StoreError>
+}
+
+export function seatsOf(database: Database, name: string): Seats {
+  const { lease } = database
+  const writer = crypto.randomUUID()
+  let version = 0
+  const upsert = `INSERT INTO seats (name, writer, holder, version, model, taken) SELECT ?, ?, ?, ?, ?, ? WHERE ${lease.held}
+    ON CONFLICT (name, writer) DO UPDATE SET version = excluded.version, model = excluded.model, taken = excluded.taken
+    WHERE seats.version < excluded.version`
+  return {
+    declare: ({ model, taken }) =>
+      Effect.suspend(() => Effect.asVoid(database.query(upsert, [name, writer, lease.token, ++version, model, taken]))),
+    others: Effect.gen(function* () {
+      const rows = yield* database.query<Seated & { holder: string }>(
+        "SELECT holder, model, taken FROM seats WHERE name = ? AND writer <> ? AND taken > 0",
+        [name, writer],
+      )
+      const holders = rows.length === 0 ? [] : yield* lease.holders
+      return rows.filter(({ holder }) => holders.includes(holder))
+    }),
+  }
+}

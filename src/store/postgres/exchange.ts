@@ -1,0 +1,156 @@
+/** Jobs travel on Effect's `PersistedQueue`, which may give one out twice. A claim then keeps the second taker waiting. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as PersistedQueue from "effect/persistence/PersistedQueue"
+import * as References from "effect/References"
+import * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
+import { SqlClient } from "effect/sql/SqlClient"
+import { isSqlError, type SqlError } from "effect/sql/SqlError"
+import * as Layer from "effect/Layer"
+import { StoreError } from "../../domain/errors.ts"
+import { parseJson } from "../../domain/json.ts"
+import { type Exchange, Notice, type Posted, type Queue, Receipt, type Worker } from "../exchange.ts"
+import type { Connection } from "./connection.ts"
+import { type Membership, OVERDUE } from "./lease.ts"
+
+const POLL_MS = 100
+const ANY_NUMBER = 2 ** 31 - 1
+
+/** The queue would log each failed poll while the server is away, which the connection reports once. */
+const quietly = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  work.pipe(Effect.provideService(References.MinimumLogLevel, "None"), Effect.withTracerEnabled(false))
+
+/** The database's own error, from inside those of the queue. */
+function rootOf(thrown: unknown): SqlError | undefined {
+  if (isSqlError(thrown)) return thrown
+  if (Cause.isCause(thrown)) return rootOf(Cause.squash(thrown))
+  return typeof thrown === "object" && thrown !== null && "cause" in thrown ? rootOf(thrown.cause) : undefined
+}
+
+function unwrapped<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, SqlError, R> {
+  return Effect.catchCause(work, (cause) => {
+    const root = rootOf(cause)
+    return root === undefined ? Effect.orDie(Effect.failCause(cause)) : Effect.fail(root)
+  })
+}
+
+function decoder<A>(connection: Connection, schema: Schema.Decoder<A>): (body: string) => Effect.Effect<A, StoreError> {
+  const message = `${connection.name} holds a run that this release cannot read. Use one release on every machine.`
+  const decode = Schema.decodeUnknownEffect(schema)
+  return (body) => Effect.mapError(decode(parseJson(body)), () => new StoreError({ message }))
+}
+
+/** The last run of each experiment. */
+export function postedRuns({ query }: Connection): Effect.Effect<ReadonlyArray<Posted>, StoreError> {
+  const live = `EXISTS (SELECT 1 FROM members WHERE token = runs.id AND NOT ${OVERDUE})`
+  return query<Posted>(`SELECT experiment, id, state, ${live} AS live FROM runs`)
+}
+
+export const noticeOf = Effect.fnUntraced(function* (
+  connection: Connection,
+  run: string,
+): Effect.fn.Return<Notice | null, StoreError> {
+  const [row] = yield* connection.query<{ body: string }>("SELECT body FROM runs WHERE id = ?", [run])
+  return row === undefined ? null : yield* decoder(connection, Notice)(row.body)
+})
+
+export function makeExchange(connection: Connection, lease: Membership, leaseSeconds: number): Exchange {
+  const { query, queryLists, gather, transaction, sql, patiently } = connection
+  const { token, held } = lease
+  const decodeReceipt = decoder(connection, Receipt)
+  const clear = Effect.forEach(["jobs", "receipts"], (table) => query(`DELETE FROM ${table} WHERE ${held}`))
+  const migrateQueue = Layer.build(PersistedQueue.layerMigrationsSql({ tableName: "jobs" })).pipe(
+    Effect.scoped,
+    Effect.provideService(SqlClient, sql),
+    quietly,
+    unwrapped,
+    patiently,
+  )
+
+  const queues = Effect.fnUntraced(function* <Job>(
+    run: string,
+    schema: Schema.Codec<Job>,
+  ): Effect.fn.Return<(lane: string) => Queue<Job>, never, Scope> {
+    const storage = yield* PersistedQueue.makeStorageSql({
+      tableName: "jobs",
+      pollInterval: POLL_MS,
+      lockRefreshInterval: (leaseSeconds * 1000) / 4,
+      lockExpiration: leaseSeconds * 1000,
+    }).pipe(Effect.provideService(SqlClient, sql))
+    const factory = yield* Effect.provideService(
+      PersistedQueue.makeFactory,
+      PersistedQueue.PersistedQueueStore,
+      storage,
+    )
+    return (lane) => {
+      const queue = Effect.runSync(factory.make({ name: `${run} ${lane}`, schema, maxAttempts: ANY_NUMBER }))
+      return {
+        offer: (id, job) => Effect.asVoid(patiently(unwrapped(queue.offer(job, { id })))),
+        // A job whose end could not be recorded comes round again, and is found done.
+        take: (work) => Effect.ignoreCause(queue.take((job, { id }) => work(id, job))),
+      }
+    }
+  }, quietly)
+
+  // To claim a trial again, as after a lost connection, succeeds again.
+  const claim = gather((trials: ReadonlyArray<string>) =>
+    queryLists<{ trial: string }>(
+      `INSERT INTO claims (trial, token) SELECT unnest($1::text[]), $2 WHERE ${held}
+        ON CONFLICT (trial) DO UPDATE SET token = claims.token WHERE claims.token = excluded.token RETURNING trial`,
+      [[...new Set(trials)].sort(), token],
+    ).pipe(Effect.map((rows) => new Set(rows.map(({ trial }) => trial)))),
+  )
+  // Without a lease no receipt is written, so the job must not be taken for done: the run would wait for it for ever.
+  const release = gather((rows: ReadonlyArray<readonly [trial: string, run: string, job: string, body: string]>) =>
+    queryLists(
+      `WITH released AS (DELETE FROM claims WHERE trial = ANY($1::text[]) AND token = $5 RETURNING trial),
+        written AS (INSERT INTO receipts (run, job, body) SELECT run, job, body
+          FROM unnest($1::text[], $2::text[], $3::text[], $4::text[]) AS given (trial, run, job, body)
+          JOIN released USING (trial) WHERE job <> '' ON CONFLICT DO NOTHING)
+        SELECT 1 WHERE ${held}`,
+      [...[0, 1, 2, 3].map((column) => rows.map((row) => row[column]!)), token],
+    ).pipe(Effect.flatMap((leases) => (leases.length > 0 ? Effect.void : lease.confirm))),
+  )
+
+  return {
+    leaseSeconds,
+    lost: lease.lost,
+    workers: query<Worker>("SELECT token, name, slots FROM members WHERE role = 'worker' ORDER BY name"),
+    post: Effect.fnUntraced(function* (experiment, notice) {
+      yield* migrateQueue
+      yield* clear
+      yield* transaction(
+        Effect.all([
+          query(`UPDATE runs SET state = 'stopped' WHERE state = 'running' AND ${held}`),
+          query(
+            `INSERT INTO runs (experiment, id, state, body) SELECT ?, ?, 'running', ? WHERE ${held}
+              ON CONFLICT (experiment) DO UPDATE SET id = excluded.id, state = excluded.state, body = excluded.body`,
+            [experiment, token, JSON.stringify(notice)],
+          ),
+        ]),
+      )
+    }),
+    // A `stopped` that was sent first may arrive last, and workers would then wait for the run to be resumed.
+    close: (state) =>
+      Effect.asVoid(
+        Effect.andThen(
+          query(`UPDATE runs SET state = ? WHERE id = ? AND state <> 'ended' AND ${held}`, [state, token]),
+          state === "ended" ? clear : Effect.void,
+        ),
+      ),
+    queues,
+    claim: (trial) =>
+      Effect.flatMap(claim(trial), (won) => (won.has(trial) ? Effect.succeed(true) : Effect.as(lease.confirm, false))),
+    release: (trial, done) => release([trial, done?.run ?? "", done?.job ?? "", JSON.stringify(done?.receipt ?? null)]),
+    // To read and delete in one statement would lose receipts along with a connection.
+    collect: Effect.gen(function* () {
+      const rows = yield* query<{ job: string; body: string }>("SELECT job, body FROM receipts WHERE run = ?", [token])
+      const receipts = new Map<string, Receipt>()
+      for (const { job, body } of rows) receipts.set(job, yield* decodeReceipt(body))
+      if (rows.length === 0) return receipts
+      yield* queryLists("DELETE FROM receipts WHERE run = $1 AND job = ANY($2::text[])", [token, [...receipts.keys()]])
+      return receipts
+    }),
+  }
+}

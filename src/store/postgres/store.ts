@@ -1,0 +1,97 @@
+/** A store in one schema of a PostgreSQL database, which many machines can share. */
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Scope } from "effect/Scope"
+import { resolve } from "node:path"
+import { StoreError } from "../../domain/errors.ts"
+import { digest } from "../../domain/json.ts"
+import type { PostgresAddress } from "../address.ts"
+import type { Exchange } from "../exchange.ts"
+import { FORMAT, formatOf, migrate } from "../migrations.ts"
+import { emptyStore } from "../sqlite.ts"
+import { type Activity, type Lease, makeTables, soleLease, Store, type Tables } from "../store.ts"
+import { connect, connectHeart, type Connection } from "./connection.ts"
+import { makeExchange } from "./exchange.ts"
+import { type Applicant, join, OVERDUE } from "./lease.ts"
+import { gatheredRows } from "./rows.ts"
+
+export const DEFAULT_LEASE_SECONDS = 30
+
+/** To `read` changes nothing, and a database with no store in it reads as an empty store. */
+export function postgresStore(
+  address: PostgresAddress,
+  access: "read" | "write",
+  leaseSeconds: number = DEFAULT_LEASE_SECONDS,
+): Layer.Layer<Store, StoreError> {
+  const open = Effect.gen(function* () {
+    const connection = yield* connect(address, access)
+    const format = yield* storedFormat(connection)
+    if (access === "read") {
+      if (format === 0) return yield* emptyStore(address.name, stateDirOf(connection))
+      return tablesOn(connection, soleLease(), null)
+    }
+    yield* checkEncoding(connection)
+    if (format < FORMAT) yield* create(connection)
+    const heart = yield* connectHeart(address)
+    return yield* tablesUnderLease(connection, heart, { role: "run", seconds: leaseSeconds, slots: 0 })
+  })
+  return Layer.effect(Store, open)
+}
+
+/** The lease lasts as long as the scope. */
+export const tablesUnderLease = Effect.fnUntraced(function* (
+  connection: Connection,
+  heart: Connection,
+  applicant: Applicant,
+): Effect.fn.Return<Tables, StoreError, Scope> {
+  const lease = yield* join(connection, heart, applicant)
+  return tablesOn(connection, lease, makeExchange(connection, lease, applicant.seconds))
+})
+
+export function storedFormat({ sql, name, patiently }: Connection): Effect.Effect<number, StoreError> {
+  return patiently(formatOf(sql, name))
+}
+
+/** Only a lease lets anyone write, and each takes a number from a sequence. */
+export const activityOf = Effect.fnUntraced(function* (
+  address: PostgresAddress,
+): Effect.fn.Return<Activity, StoreError, Scope> {
+  const connection = yield* connect(address, "read", 1)
+  if ((yield* storedFormat(connection)) === 0) return { live: false, state: "" }
+  const writers = yield* connection.query<{ role: string }>(`SELECT role FROM members WHERE NOT ${OVERDUE}`)
+  const [leases] = yield* connection.query<{ last_value: number }>(
+    "SELECT last_value, is_called FROM members_number_seq",
+  )
+  const state = JSON.stringify([leases, writers.length > 0 && Date.now()])
+  return { live: writers.some(({ role }) => role === "run"), state }
+}, Effect.scoped)
+
+function tablesOn(connection: Connection, lease: Lease, exchange: Exchange | null): Tables {
+  const { query, transaction, name, secrets } = connection
+  const [writable, stateDir] = [exchange !== null, stateDirOf(connection)]
+  const database = { query, transaction, name, secrets, shared: true, writable, stateDir, lease, exchange }
+  return makeTables(database, (table) => gatheredRows(connection, lease, table))
+}
+
+export function stateDirOf({ name }: Connection): string {
+  return resolve(".crossharness", `postgres-${digest(name).slice(0, 12)}.state`)
+}
+
+/** Another encoding would refuse some replies after they were paid for. */
+const checkEncoding = Effect.fnUntraced(function* ({ query, name }: Connection) {
+  const [row] = yield* query<{ encoding: string }>("SELECT current_setting('server_encoding') AS encoding")
+  if (row?.encoding === "UTF8" || row?.encoding === "SQL_ASCII") return
+  const fix = "Make one with `createdb --encoding UTF8 --template template0`"
+  return yield* new StoreError({ message: `${name} is in ${row?.encoding}, and a store needs UTF8. ${fix}.` })
+})
+
+/** The lock lets two runs start together on a new database. */
+function create({ sql, schema, name, patiently }: Connection): Effect.Effect<void, StoreError> {
+  const steps = Effect.gen(function* () {
+    yield* sql`SELECT 1 FROM pg_advisory_xact_lock(hashtext(${`crossharness ${schema}`}))`
+    const existing = yield* sql`SELECT 1 FROM pg_namespace WHERE nspname = ${schema}`
+    if (existing.length === 0) yield* sql`CREATE SCHEMA ${sql(schema)}`
+    yield* migrate(sql, yield* formatOf(sql, name))
+  })
+  return patiently(sql.withTransaction(steps))
+}

@@ -1,0 +1,130 @@
+/** What the store holds, beyond the domain's own records. A change here needs a migration. */
+import * as Schema from "effect/Schema"
+import { CalibrationNote, Label } from "../domain/calibration.ts"
+import { Audit, Contradiction, CrossCheck, Judgement, Rubric } from "../domain/judgement.ts"
+import { Bill, Reply } from "../domain/message.ts"
+import { updateFields } from "../domain/results.ts"
+import { Episode, Grade, ModelBill, Transcript } from "../domain/trial.ts"
+
+export const Answer = Schema.Struct({ reply: Reply, bill: Bill })
+export type Answer = typeof Answer.Type
+
+export const ToolRun = Schema.Union([
+  /** Written before a tool that is not replayable starts. If it is still there on resume, the result is unknown. */
+  Schema.Struct({ state: Schema.Literal("started") }),
+  Schema.Struct({ state: Schema.Literal("not-done") }),
+  Schema.Struct({ state: Schema.Literal("threw"), message: Schema.String }),
+  Schema.Struct({ state: Schema.Literal("timed-out"), seconds: Schema.Finite }),
+  Schema.Struct({
+    state: Schema.Literal("done"),
+    content: Schema.String,
+    isError: Schema.Boolean,
+    seconds: Schema.Finite,
+  }),
+])
+export type ToolRun = typeof ToolRun.Type
+
+/** An action in an environment. */
+export const ActionRun = Schema.Union([
+  Schema.Struct({ state: Schema.Literal("started") }),
+  Schema.Struct({ state: Schema.Literal("timed-out"), seconds: Schema.Finite }),
+  Schema.Struct({
+    state: Schema.Literal("done"),
+    action: Schema.Unknown,
+    observation: Schema.Struct({
+      content: Schema.String,
+      isError: Schema.optionalKey(Schema.Boolean),
+      done: Schema.optionalKey(Schema.Boolean),
+      skillsRead: Schema.optionalKey(Schema.Array(Schema.String)),
+    }),
+    seconds: Schema.Finite,
+  }),
+])
+export type ActionRun = typeof ActionRun.Type
+
+/** Why a trial has no episode or no grade yet. It means nothing once the trial has. */
+export const Setback = Schema.Struct({
+  status: Schema.Literals(["outage", "unjudged"]),
+  message: Schema.String,
+  wholeModel: Schema.Boolean,
+  /** How often a verifier has said that it cannot tell. Its model is asked afresh in each round. */
+  rounds: Schema.Int,
+})
+export type Setback = typeof Setback.Type
+
+export const Update = Schema.Struct(updateFields)
+export type Update = typeof Update.Type
+
+/** A strategy's call. */
+export const Charge = Schema.Struct({ role: Schema.String, ...ModelBill.fields })
+export type Charge = typeof Charge.Type
+
+/** Trials that a strategy asked for: the next `size` of the stream, or some of its tasks again. */
+export const Leg = Schema.Union([
+  Schema.Struct({ harness: Schema.String, size: Schema.Int }),
+  Schema.Struct({ harness: Schema.String, places: Schema.Array(Schema.Int), draws: Schema.Array(Schema.String) }),
+])
+export type Leg = typeof Leg.Type
+
+/** What a strategy did from start to end, so that a finished evolution is read and not replayed. */
+export const Course = Schema.Struct({
+  legs: Schema.Array(Leg),
+  updates: Schema.Array(Update),
+  charges: Schema.Array(Charge),
+  harness: Schema.String,
+  budgetSpent: Schema.Boolean,
+})
+export type Course = typeof Course.Type
+
+/** A judge's reading, or its unreadable attempts so far. */
+export interface Reading<A> {
+  readonly value: A | null
+  readonly problem: string | null
+  /** One for each call. */
+  readonly bills: ReadonlyArray<Bill>
+  /** The runs that have asked for it, where that is not the number of bills. */
+  readonly attempts?: number
+}
+
+const reading = <S extends Schema.Top>(value: S) =>
+  Schema.Struct({
+    value: Schema.NullOr(value),
+    problem: Schema.NullOr(Schema.String),
+    bills: Schema.Array(Bill),
+    attempts: Schema.optionalKey(Schema.Int),
+  })
+
+/** How a cell was set up when it last ran, so that a plan can say what has changed since. */
+export const Footprint = Schema.Struct({ parts: Schema.Record(Schema.String, Schema.String), updates: Schema.Int })
+export type Footprint = typeof Footprint.Type
+
+/** Each table maps a key to one JSON record. */
+export const TABLES = {
+  answers: Answer,
+  tool_runs: ToolRun,
+  actions: ActionRun,
+  restarts: Schema.Int,
+  transcripts: Transcript,
+  episodes: Episode,
+  grades: Grade,
+  setbacks: Setback,
+  /** The trials of a batch that its evolver never sees. */
+  seals: Schema.Array(Schema.String),
+  courses: Course,
+  /** Paths, each with the key of its content. */
+  harnesses: Schema.Array(Schema.Tuple([Schema.String, Schema.String])),
+  contents: Schema.Union([Schema.String, Schema.Struct({ base64: Schema.String })]),
+  rubrics: reading(Rubric),
+  judgements: reading(Judgement),
+  audits: reading(Audit),
+  relevances: reading(Schema.Array(Schema.String)),
+  contradictions: reading(Schema.Array(Contradiction)),
+  cross_checks: Schema.NullOr(CrossCheck),
+  /** By the judge's key, one for each labelled set. */
+  calibrations: Schema.Array(CalibrationNote),
+  /** By experiment, what its user said of a sample of its trials. */
+  labels: Schema.Array(Label),
+  /** The digest of a user's function when its version was first run, and a mark for each experiment that ran here. */
+  sources: Schema.String,
+  footprints: Footprint,
+}

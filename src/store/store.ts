@@ -1,0 +1,137 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { StoreError } from "../domain/errors.ts"
+import { parseJson } from "../domain/json.ts"
+import type { Exchange } from "./exchange.ts"
+import { TABLES } from "./records.ts"
+
+const KEYS_PER_QUERY = 500
+
+export interface Table<A> {
+  get(key: string): Effect.Effect<A | undefined, StoreError>
+  /** Keys that the table lacks are not in the result. */
+  getAll(keys: ReadonlyArray<string>): Effect.Effect<ReadonlyMap<string, A>, StoreError>
+  /** The record is committed when this returns. */
+  put(key: string, value: A): Effect.Effect<void, StoreError>
+}
+
+export type Tables = { readonly [Name in keyof typeof TABLES]: Table<(typeof TABLES)[Name]["Type"]> } & {
+  /** A folder for what is too large for a record, such as a sandbox's snapshot. */
+  readonly stateDir: string
+  /** For what is no plain record, such as the ledger. */
+  readonly database: Database
+}
+
+/** Every paid step, and every record made from them. */
+export class Store extends Context.Service<Store, Tables>()("crossharness/Store") {}
+
+/** This process's right to write and to spend. On a shared database, one that falls silent loses it for good. */
+export interface Lease {
+  /** New each time that a store is opened. */
+  readonly token: string
+  /** Comes last before anything that costs money or has a side effect. Waits for a database that is away. */
+  readonly confirm: Effect.Effect<void, StoreError>
+  /** An SQL condition that is true while the lease is held, and keeps it so until the statement is committed. */
+  readonly held: string
+  /** The tokens of all who hold a lease now, this one included. What any other token began will never be finished. */
+  readonly holders: Effect.Effect<ReadonlyArray<string>, StoreError>
+}
+
+/** The lease of a process that has its database to itself. */
+export function soleLease(): Lease {
+  const token = crypto.randomUUID()
+  return { token, confirm: Effect.void, held: "TRUE", holders: Effect.succeed([token]) }
+}
+
+export interface Database {
+  /** Takes SQL that SQLite and PostgreSQL both read, with `?` for each value. It may run twice if a connection is lost. */
+  query<Row extends object>(
+    this: void,
+    statement: string,
+    values?: ReadonlyArray<string | number>,
+  ): Effect.Effect<ReadonlyArray<Row>, StoreError>
+  /** Commits all the queries of `work` or none; it must not use a table. It may run twice if a connection is lost, even after its commit. */
+  transaction<A>(this: void, work: Effect.Effect<A, StoreError>): Effect.Effect<A, StoreError>
+  /** Whether other processes may be writing to it now. */
+  readonly shared: boolean
+  readonly lease: Lease
+  /** Null unless it is shared and open for writing. */
+  readonly exchange: Exchange | null
+  /** What must never be stored or printed, such as the database's password. */
+  readonly secrets: ReadonlyArray<string>
+  /** The store's name in messages. */
+  readonly name: string
+  /** If false, what is put lasts only as long as this process, and the database is not changed. */
+  readonly writable: boolean
+  readonly stateDir: string
+}
+
+export interface Activity {
+  /** Whether a run holds the store now. */
+  readonly live: boolean
+  /** Changes whenever the store may have. */
+  readonly state: string
+}
+
+export interface Row {
+  readonly key: string
+  readonly body: string
+}
+
+/** One table as text. */
+export interface Rows {
+  read(keys: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Row>, StoreError>
+  write(row: Row): Effect.Effect<void, StoreError>
+}
+
+export function makeTables(database: Database, rowsOf: (table: string) => Rows): Tables {
+  const tables = Object.entries(TABLES).map(([name, schema]) => {
+    const table = typedTable<unknown>(database, name, schema, rowsOf(name))
+    return [name, database.writable ? table : withOverlay(table)]
+  })
+  return { ...Object.fromEntries(tables), stateDir: database.stateDir, database } as Tables
+}
+
+function typedTable<A>(database: Database, table: string, schema: Schema.Decoder<A>, rows: Rows): Table<A> {
+  const decode = Schema.decodeUnknownOption(schema)
+
+  const getAll = Effect.fnUntraced(function* (keys: ReadonlyArray<string>) {
+    const found = new Map<string, A>()
+    // Most grades are alike, and one record then serves them all.
+    const decoded = new Map<string, Option.Option<A>>()
+    for (let start = 0; start < keys.length; start += KEYS_PER_QUERY) {
+      for (const { key, body } of yield* rows.read(keys.slice(start, start + KEYS_PER_QUERY))) {
+        const record = decoded.get(body) ?? decode(parseJson(body))
+        decoded.set(body, record)
+        if (Option.isNone(record)) {
+          return yield* new StoreError({
+            message: `${database.name} is damaged: record ${key} of ${table} cannot be read. Restore it from a copy.`,
+          })
+        }
+        found.set(key, record.value)
+      }
+    }
+    return found
+  })
+
+  return {
+    getAll,
+    get: (key) => Effect.map(getAll([key]), (found) => found.get(key)),
+    put: (key, value) => rows.write({ key, body: JSON.stringify(value) }),
+  }
+}
+
+function withOverlay<A>(table: Table<A>): Table<A> {
+  const overlay = new Map<string, A>()
+  return {
+    get: (key) => Effect.suspend(() => (overlay.has(key) ? Effect.succeed(overlay.get(key)) : table.get(key))),
+    getAll: (keys) =>
+      Effect.map(table.getAll(keys), (stored) => {
+        const added = keys.filter((key) => overlay.has(key)).map((key) => [key, overlay.get(key)!] as const)
+        return added.length === 0 ? stored : new Map([...stored, ...added])
+      }),
+    put: (key, value) => Effect.sync(() => void overlay.set(key, value)),
+  }
+}

@@ -1,0 +1,135 @@
+/** What the benchmarks that are one table of tasks and a model for a grader have in common. */
+import { extname, resolve } from "node:path"
+import * as Schema from "effect/Schema"
+import { InputError } from "../domain/errors.ts"
+import type { Json, JsonObject } from "../domain/json.ts"
+import type { Model } from "../domain/model.ts"
+import { Name } from "../domain/options.ts"
+import { headingKey, readTable } from "../files/csv.ts"
+import { toJson } from "../files/entries.ts"
+import { jsonEntries } from "../files/json.ts"
+import { readParquet } from "../files/parquet.ts"
+import { MEGABYTE, quote, readText } from "../files/text.ts"
+import { PerCall } from "./checklist.ts"
+import { MOST_TASKS } from "./tasks.ts"
+import { isJsonObject } from "./values.ts"
+import { DeclaredModel } from "./verifier.ts"
+
+const MOST_BYTES = 256 * MEGABYTE
+
+export interface BenchmarkOptions {
+  /** The model that rules on answers. */
+  readonly grader: Model
+  readonly name?: string | undefined
+  /** More guidance for the grader. */
+  readonly instructions?: string | undefined
+  /** Whether the grader also sees the task's input. The default is false, as in the official scorers. */
+  readonly graderSeesTask?: boolean | undefined
+  /** The most criteria that one call of the grader rules on. */
+  readonly perCall?: number | undefined
+  /** The ids of tasks to leave out. Their rows are not checked. */
+  readonly exclude?: ReadonlyArray<string> | undefined
+}
+
+export const benchmarkFields = {
+  grader: DeclaredModel,
+  name: Schema.optional(Name),
+  instructions: Schema.optional(Schema.String),
+  graderSeesTask: Schema.optional(Schema.Boolean),
+  perCall: Schema.optional(PerCall),
+  exclude: Schema.optional(Schema.Array(Schema.String)),
+}
+
+export interface Row<Column extends string> {
+  readonly place: string
+  /** Null where the row has no value. */
+  readonly cells: Readonly<Record<Column, Json>>
+}
+
+interface Found {
+  readonly place: string
+  readonly value: Json
+}
+
+/** How messages name the call `call(path)`. */
+export function benchmarkPlace(call: string, path: unknown): string {
+  if (typeof path !== "string" || path === "") throw InputError.at(call, "expected the path of a task file")
+  return `${call}(${JSON.stringify(path)})`
+}
+
+/** These columns of a JSONL, JSON, CSV or Parquet file, whatever their case. Other columns are ignored. */
+export async function readRows<Column extends string>(
+  baseDir: string,
+  path: string,
+  columns: ReadonlyArray<Column>,
+): Promise<ReadonlyArray<Row<Column>>> {
+  const records = await readRecords(resolve(baseDir, path), path, new Set(columns.map(headingKey)))
+  const seen = new Set<Column>()
+  const rows = records.map(({ place, value }) => {
+    if (!isJsonObject(value)) throw InputError.at(place, `expected an object with ${columns.map(quote).join(", ")}`)
+    const cells = columns.map((column) => {
+      const [key, other] = Object.keys(value).filter((each) => headingKey(each) === headingKey(column))
+      if (other !== undefined) throw twice(place, column)
+      if (key !== undefined) seen.add(column)
+      return [column, key === undefined ? null : value[key]]
+    })
+    return { place, cells: Object.fromEntries(cells) as Record<Column, Json> }
+  })
+  const absent = columns.find((column) => !seen.has(column))
+  if (rows.length > 0 && absent !== undefined) {
+    throw InputError.at(path, `there is no column ${quote(absent)}. The file needs ${columns.map(quote).join(", ")}`)
+  }
+  return rows
+}
+
+async function readRecords(path: string, place: string, known: ReadonlySet<string>): Promise<ReadonlyArray<Found>> {
+  const wanted = (column: string): boolean => known.has(headingKey(column))
+  const ending = extname(path).toLowerCase()
+  if (ending === ".parquet") {
+    const rows = await readParquet(path, { place, mostBytes: MOST_BYTES, mostRows: MOST_TASKS, wanted })
+    return rows.map((value, i) => ({ place: `${place}: row ${i + 1}`, value }))
+  }
+  if ([".jsonl", ".ndjson", ".json"].includes(ending)) {
+    const { utf8 } = await readText(path, { place, mostBytes: MOST_BYTES, legacy: false })
+    return jsonEntries(utf8.toString(), place, "tasks").map(({ line, value }) => ({
+      place: `${place}:${line}`,
+      value: toJson(value, `${place}:${line}`),
+    }))
+  }
+  if (ending !== ".csv" && ending !== ".tsv") {
+    throw InputError.at(place, "expected a file that ends in .jsonl, .json, .csv, .tsv or .parquet")
+  }
+  const table = await readTable(path, { place, mostBytes: MOST_BYTES, known })
+  const named = [...table.headings.entries()].filter(([, heading]) => wanted(heading))
+  const repeated = named.find(([i, heading]) => table.headings.indexOf(heading) < i)
+  if (repeated !== undefined) throw twice(`${place}:${table.headerLine}`, repeated[1])
+  const records: Found[] = []
+  table.forEach((cells, line) => {
+    if (records.length > MOST_TASKS) return
+    const value: JsonObject = Object.fromEntries(named.map(([i, name]) => [name, cells[i]?.trim() ? cells[i] : null]))
+    records.push({ place: `${place}:${line}`, value })
+  })
+  return records
+}
+
+function twice(place: string, column: string): InputError {
+  return InputError.at(place, `two columns are named ${quote(column)}. Remove one`)
+}
+
+/** An id or a label as text, or `undefined` if there is none. */
+export function labelOf(value: Json | undefined): string | undefined {
+  return typeof value === "string" || typeof value === "number" ? String(value).trim() || undefined : undefined
+}
+
+/** A misspelt id would silently leave its task in, so it is refused. */
+export function without<Item extends { readonly id: string | undefined }>(
+  items: ReadonlyArray<Item>,
+  exclude: ReadonlyArray<string>,
+  place: string,
+): ReadonlyArray<Item> {
+  const ids = new Set(items.map(({ id }) => id))
+  const unknown = exclude.find((id) => !ids.has(id))
+  if (unknown !== undefined) throw InputError.at(place, `exclude: no task has the id ${quote(unknown)}`)
+  const excluded = new Set<string | undefined>(exclude)
+  return items.filter(({ id }) => !excluded.has(id))
+}

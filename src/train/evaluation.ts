@@ -1,0 +1,126 @@
+/** The trained models as agents of one matrix, on the held-out tasks. */
+import { findCopies } from "../analysis/copies.ts"
+import { type Fit, rate, tested } from "../analysis/fit.ts"
+import { fitOf } from "../analysis/interval.ts"
+import { mean, sum } from "../analysis/numbers.ts"
+import type { Estimate, Rate, Tested } from "../analysis/report.ts"
+import { gridOf, paired, type Sample, sampleOf, slotted } from "../analysis/sample.ts"
+import { meanOf } from "../analysis/statistic.ts"
+import { InputError, messageOf } from "../domain/errors.ts"
+import type { Model } from "../domain/model.ts"
+import { NONE, type Results, type TrialRow } from "../domain/results.ts"
+import { experienceWith } from "../evolve/experience/experience.ts"
+import type { Experiment } from "../experiment/define.ts"
+import { defineMatrix } from "../experiment/matrix.ts"
+import type { Harness } from "../harness/harness.ts"
+import { idle, type Training, type Weights } from "./define.ts"
+
+/** The column of the matrix in which the agents have their harness. */
+const WITH = "final-store"
+
+/** Throws an `InputError`. */
+export function agentOf({ serve }: Training, weights: Weights): Model {
+  const place = `defineTraining: serve, for "${weights.name}"`
+  let model: Model | undefined
+  try {
+    model = serve(weights)
+  } catch (thrown) {
+    throw InputError.at(place, messageOf(thrown))
+  }
+  if (model?._tag !== "Model")
+    throw InputError.at(place, "it must return a model, such as models.local(path, { name })")
+  return { ...model, name: weights.name }
+}
+
+/** Every agent has the same frozen store, so that only their weights differ. Their baselines have none of the aids. */
+export function evaluationOf(training: Training, agents: ReadonlyArray<Model>, harness: Harness): Experiment {
+  return {
+    ...training.experiment,
+    limits: training.heldOutLimits,
+    matrix: defineMatrix({ agents, evolvers: [idle(WITH)] }),
+    harness: { _tag: "HarnessSource", load: async () => harness.files },
+    strategy: experienceWith({ runtime: training.experience.runtime, learning: null }, {}),
+  }
+}
+
+/** Without the model that only holds the harness's column, and with no path of this machine in a trained model's id. */
+export function published(results: Results, trained: ReadonlyArray<Weights>): Results {
+  const models = results.models
+    .filter(({ name }) => name !== WITH)
+    .map((model) => (trained.some(({ path }) => path === model.id) ? { ...model, id: `${model.name}/model` } : model))
+  return { ...results, models }
+}
+
+/** One agent on the held-out tasks. */
+export interface Attainment {
+  readonly agent: string
+  readonly passWithout: Rate
+  readonly passWith: Rate
+  /** The share of its trials with the harness that took a harness action or loaded a skill. */
+  readonly use: Rate
+  readonly callsPerTrial: number | null
+  /** Against the agent before it, with the harness, on the tasks that both scored. All are one family of tests. */
+  readonly passChange: Tested | null
+  readonly useChange: Tested | null
+  /** In calls for each trial. */
+  readonly callsChange: Tested | null
+  /** Its trials with the harness that had a serving fault, such as a reply cut at `maxTokens`, and failed. */
+  readonly spoiled: number
+}
+
+export function attainmentsOf({ design, trials }: Results): ReadonlyArray<Attainment> {
+  const scored = trials.filter((row) => row.purpose === "scored" && row.passed !== null)
+  const rowsOf = (agent: string, evolver: string): ReadonlyArray<TrialRow> =>
+    scored.filter((row) => row.agent === agent && row.evolver === evolver)
+  const arms = design.agents.flatMap((agent) => [rowsOf(agent, NONE), rowsOf(agent, WITH)])
+  const grid = gridOf(scored, findCopies(arms, false))
+  const sample = (rows: ReadonlyArray<TrialRow>, holds: (row: TrialRow) => boolean | number): Sample =>
+    sampleOf(slotted(grid, rows), (row) => Number(holds(row)))
+  const fit = (of: Sample, reach: number): Fit | null => {
+    const statistic = meanOf(of, reach)
+    return statistic && fitOf(statistic)
+  }
+  const rateOf = (of: Sample): Rate => rate(fit(of, 0), sum(of.rows))
+  const passed = (row: TrialRow): boolean => row.passed === true
+  const used = (row: TrialRow): boolean => callsOf(row) + (row.skills?.loaded.length ?? 0) > 0
+  // Intervals are made for values from 0 to 1.
+  const most = scored.reduce((found, row) => Math.max(found, callsOf(row)), 1)
+  const called = (row: TrialRow): number => callsOf(row) / most
+
+  const aided = design.agents.map((agent) => rowsOf(agent, WITH))
+  const changes = tested(
+    aided.flatMap((rows, i) =>
+      [passed, used, called].map((holds) =>
+        i === 0 ? null : fit(paired(sample(rows, holds), sample(aided[i - 1]!, holds)), 1),
+      ),
+    ),
+  )
+  return design.agents.map((agent, i) => {
+    const rows = aided[i]!
+    return {
+      agent,
+      passWithout: rateOf(sample(rowsOf(agent, NONE), passed)),
+      passWith: rateOf(sample(rows, passed)),
+      use: rateOf(sample(rows, used)),
+      callsPerTrial: rows.length === 0 ? null : mean(rows.map(callsOf)),
+      passChange: changes[3 * i] ?? null,
+      useChange: changes[3 * i + 1] ?? null,
+      callsChange: scaled(changes[3 * i + 2] ?? null, most),
+      spoiled: rows.filter((row) => !row.passed && row.faults.length > 0).length,
+    }
+  })
+}
+
+function callsOf(row: TrialRow): number {
+  return row.harnessCalls?.length ?? 0
+}
+
+function scaled(test: Tested | null, factor: number): Tested | null {
+  const times = <Own extends Estimate>(own: Own): Own => ({
+    ...own,
+    value: own.value * factor,
+    low: own.low && own.low * factor,
+    high: own.high && own.high * factor,
+  })
+  return test && { ...times(test), ...(test.joint && { joint: times(test.joint) }) }
+}

@@ -1,0 +1,143 @@
+/** The examples of SFT: winning trials of the training tasks, from a teacher or from records. */
+import * as Effect from "effect/Effect"
+import { createHash } from "node:crypto"
+import { join } from "node:path"
+import { makeSetup } from "../agent/setup.ts"
+import { InputError, type StoreError } from "../domain/errors.ts"
+import { canonical } from "../domain/json.ts"
+import { Progress } from "../domain/progress.ts"
+import type { Records } from "../domain/results.ts"
+import type { Task } from "../domain/task.ts"
+import { DELIVERIES, type Transcript } from "../domain/trial.ts"
+import type { Engine } from "../engine/trial.ts"
+import { makeHarness } from "../harness/harness.ts"
+import type { CallError } from "../models/service.ts"
+import type { SftSettings } from "./define.ts"
+import { writeWhole } from "./folder.ts"
+import { type Example, FORMATS, trimmed } from "./formats.ts"
+import { type School, type Standing, toolsOf } from "./school.ts"
+
+/** A consolidation, as the report plots it. */
+export interface StoreChange {
+  readonly counts: Readonly<Record<string, number>>
+  readonly failures: ReadonlyArray<string>
+}
+
+export interface Collected {
+  readonly examples: ReadonlyArray<Example>
+  /** The store that was built on the way, which GRPO starts from. */
+  readonly standing: Standing
+  readonly changes: ReadonlyArray<StoreChange>
+}
+
+type Collecting = Effect.fn.Return<Collected, CallError | InputError, Engine>
+
+/** The teacher plays in batches, and the store is consolidated after each. A null `batchSize` is one batch. */
+export const fromTeacher = Effect.fnUntraced(function* (
+  school: School,
+  start: Standing,
+  { tasks, tries }: SftSettings,
+  batchSize: number | null,
+): Collecting {
+  const tell = yield* Progress
+  const { agent: teacher, tasks: parts } = school.cell
+  const places = [...parts.stream.keys()].slice(0, tasks ?? undefined)
+  const draws = Array.from({ length: tries }, (_, i) => (i === 0 ? "" : JSON.stringify(["teacher", i])))
+  const size = batchSize ?? places.length
+  const examples: Array<Example> = []
+  const changes: Array<StoreChange> = []
+  let standing = start
+  for (let done = 0; done < places.length; done += size) {
+    tell({ type: "job", job: "Collecting the teacher's trials", done, total: places.length })
+    const { harness } = standing
+    const trials = yield* school.graded(yield* school.play(teacher, harness, places.slice(done, done + size), draws))
+    for (const { task, transcript } of trials.flatMap((trial) => (trial?.passed ? [trial] : [])))
+      examples.push(exampleOf(transcript, yield* toolsOf(school.setup(teacher, harness), task)))
+    const { counts, failures, ...after } = yield* school.revise(`batch ${done / size + 1}`, standing, trials)
+    if (batchSize !== null) changes.push({ counts, failures })
+    standing = after
+  }
+  tell({ type: "job", job: "Collecting the teacher's trials", done: 1, total: 1 })
+  if (examples.length > 0) return { examples, standing, changes }
+  const cause = `${teacher.model.name} won none of its ${places.length * tries} trials, so there is nothing to learn from`
+  return yield* InputError.at("sft.teacher", cause)
+})
+
+/** Only trials of this suite's training tasks are taken, whichever side of a split they were on in their own experiment. */
+export const fromRecords = Effect.fnUntraced(function* (
+  school: School,
+  standing: Standing,
+  { from, agents }: NonNullable<SftSettings["trials"]>,
+  records: Records,
+): Collecting {
+  const tell = yield* Progress
+  const { cell } = school
+  const { design, trials } = records.results
+  const stranger = agents?.find((name) => !design.agents.includes(name))
+  if (stranger !== undefined)
+    return yield* InputError.at(from, `it has no agent "${stranger}"; its agents are ${design.agents.join(", ")}`)
+  const tasks = new Map(cell.tasks.stream.map(({ task }) => [task.id, task]))
+  const wins = trials.filter(
+    (row) =>
+      row.passed && row.suite === cell.school.name && tasks.has(row.task) && (agents?.includes(row.agent) ?? true),
+  )
+  // Cells that share a trial each have a row for it, and any of them may be the one that was audited.
+  const cheats = new Set(wins.filter(({ validity }) => validity === "invalid").map(({ id }) => id))
+  const distinct = new Map(wins.flatMap((row) => (row.id === null ? [] : [[row.id, row] as const])))
+  const examples: Array<Example> = []
+  for (const [id, row] of [...distinct].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const task = tasks.get(row.task)!
+    const transcript = (yield* Effect.promise(() => records.trial(id)))?.transcript
+    const files = row.harness === null ? null : yield* Effect.promise(() => records.harness(row.harness!))
+    const delivery = DELIVERIES.find((name) => name === row.delivery)
+    if (!transcript || !files || !delivery || cheats.has(id) || !opensWith(transcript, task)) continue
+    const aid = row.harnessCalls === undefined ? null : cell.aid
+    const setup = makeSetup({
+      agent: cell.agent,
+      suite: cell.school,
+      harness: makeHarness(files),
+      delivery,
+      limits: {},
+      aid,
+    })
+    examples.push(exampleOf(transcript, yield* toolsOf(setup, task)))
+  }
+  const left = "has no transcript or harness, was given another input than the task now has, or was found invalid"
+  if (examples.length === 0) {
+    const cause = `it has no winning trial of a training task of the suite "${cell.school.name}"`
+    return yield* InputError.at(from, wins.length === 0 ? cause : `each of its wins ${left}`)
+  }
+  if (examples.length < distinct.size)
+    tell({
+      type: "notice",
+      message: `Left out ${distinct.size - examples.length} of the wins in ${from}: each ${left}.`,
+    })
+  return { examples, standing, changes: [] }
+})
+
+/** An id alone could stand for another task in the records, even one that is held out here. */
+function opensWith({ messages, opening }: Transcript, { input }: Task): boolean {
+  const asked = typeof input === "string" ? [{ role: "user", content: input }] : input
+  const said = (list: ReadonlyArray<{ readonly role: string; readonly content: string }>): string =>
+    canonical(list.flatMap(({ role, content }) => (role === "system" ? [] : [content])))
+  return said(messages.slice(0, opening)) === said(asked)
+}
+
+function exampleOf({ messages, opening }: Transcript, tools: Example["tools"]): Example {
+  return trimmed({ messages, opening, tools })
+}
+
+/** Writes every format, and gives the digest of the file that SFT reads. */
+export const writeExamples = Effect.fnUntraced(function* (
+  folder: string,
+  examples: ReadonlyArray<Example>,
+): Effect.fn.Return<string, StoreError> {
+  function* lines(name: keyof typeof FORMATS): Iterable<string> {
+    for (const example of examples) for (const row of FORMATS[name](example)) yield `${JSON.stringify(row)}\n`
+  }
+  for (const name of Object.keys(FORMATS) as Array<keyof typeof FORMATS>)
+    yield* writeWhole(join(folder, name), lines(name))
+  const hash = createHash("sha256")
+  for (const line of lines("trl.jsonl")) hash.update(line)
+  return hash.digest("hex")
+})

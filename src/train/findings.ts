@@ -1,0 +1,49 @@
+/** What each stage changed, in the sentences that a training's report opens with. */
+import { isClear } from "../analysis/fit.ts"
+import type { Finding, Report, Tested } from "../analysis/report.ts"
+import { counted, inPoints } from "../analysis/words.ts"
+import type { Attainment } from "./evaluation.ts"
+import { LABELS } from "./stage.ts"
+
+/** The matrix's own finding on evolvers is left out, since its one column is no evolver's work. */
+export function withTrainingFindings(report: Report, agents: ReadonlyArray<Attainment>): Report {
+  const { suite, strategy, delivery } = report.matrices[0]!
+  const own = agents.slice(1).flatMap((after, i) => findingsOf(agents[i]!, after))
+  const findings = [
+    ...own.map((finding) => ({ ...finding, suite, strategy, delivery, evolvers: [] })),
+    ...report.findings.filter(({ kind }) => kind !== "updating"),
+  ]
+  return { ...report, findings }
+}
+
+function findingsOf(
+  before: Attainment,
+  after: Attainment,
+): Array<Pick<Finding, "kind" | "strength" | "agents" | "text">> {
+  const changes = [
+    { what: "the held-out pass rate", change: after.passChange, show: inPoints },
+    { what: "harness use", change: after.useChange, show: inPoints },
+    { what: "harness calls in one trial", change: after.callsChange, show: inCalls },
+  ].flatMap(({ what, change, show }) => (change === null ? [] : [{ clear: isClear(change), what, size: show(change) }]))
+  const stage = LABELS[after.agent as keyof typeof LABELS]
+  const doubts = [before, after]
+    .filter(({ spoiled }) => spoiled > 0)
+    .map(({ agent, spoiled }) => ` Serving faults may have hurt ${agent}: ${counted(spoiled, "failed trial")} had one.`)
+  return [...Map.groupBy(changes, ({ clear }) => clear)].map(([clear, alike]) => {
+    const list = alike.map(({ what, size }) => `${what}${clear ? " by" : ":"} ${size}`).join("; ")
+    return {
+      kind: clear ? "agents-differ" : "agents-unclear",
+      strength: clear ? "established" : "inconclusive",
+      agents: [after.agent, before.agent],
+      text: clear
+        ? `In this training, ${stage} changed ${list}. That is ${after.agent} against ${before.agent}, both with the harness.${doubts.join("")}`
+        : `${stage} made no clear change in ${list}.`,
+    }
+  })
+}
+
+function inCalls({ value, low, high }: Tested): string {
+  return (
+    value.toFixed(2) + (low === null || high === null ? "" : ` (95% interval ${low.toFixed(2)} to ${high.toFixed(2)})`)
+  )
+}

@@ -1,0 +1,71 @@
+/** Winning trials in the forms that trainers read. Reasoning is in none of them, as it is in no later prompt. */
+import { parseJson } from "../domain/json.ts"
+import type { Message, ToolSpec } from "../domain/message.ts"
+import type { Transcript } from "../domain/trial.ts"
+import { type Turn as PlainTurn, turnsOf } from "../models/local/tool-text.ts"
+import { isObject } from "../models/providers/fields.ts"
+
+export interface Example extends Pick<Transcript, "messages" | "opening"> {
+  readonly tools: ReadonlyArray<ToolSpec>
+}
+
+export interface Turn extends PlainTurn {
+  /** The ids that the policy sampled for this reply. */
+  readonly tokens?: ReadonlyArray<number>
+  /** 0 for an assistant's turn that came with the task. */
+  readonly weight?: 0
+}
+
+/** The turns that `models.local` would put through the chat template, with what the trainer must know of each reply. */
+export function markedTurns({ messages, tools, opening }: Example, sampled: boolean): ReadonlyArray<Turn> {
+  const replies = messages.flatMap((message, at) => (message.role === "assistant" ? [{ message, at }] : []))
+  return turnsOf({ messages, tools }).map((turn) => {
+    const { role, content } = turn
+    if (role !== "assistant") return { role, content }
+    const { message, at } = replies.shift()!
+    if (at < opening) return { role, content, weight: 0 }
+    return sampled ? { role, content, tokens: message.native as ReadonlyArray<number> } : { role, content }
+  })
+}
+
+/** Without what follows the last reply, from which nothing can be learned. */
+export function trimmed(example: Example): Example {
+  const last = example.messages.findLastIndex(({ role }) => role === "assistant")
+  return { ...example, messages: example.messages.slice(0, last + 1) }
+}
+
+/** Each file's rows for one example. */
+export const FORMATS = {
+  "trl.jsonl": (example) => [{ messages: markedTurns(example, false) }],
+  "trl-turns.jsonl": (example) => {
+    const marked = markedTurns(example, false)
+    const turns = marked.map(({ role, content }) => ({ role, content }))
+    return marked.flatMap(({ role, weight }, i) =>
+      role === "assistant" && weight !== 0 ? [{ prompt: turns.slice(0, i), completion: [turns[i]] }] : [],
+    )
+  },
+  "openai.jsonl": ({ messages, tools, opening }) => [
+    {
+      messages: messages.map((message, at) => forOpenAI(message, at < opening)),
+      ...(tools.length > 0 && {
+        tools: tools.map(({ name, description, parameters }) => ({
+          type: "function",
+          function: { name, description, parameters },
+        })),
+      }),
+    },
+  ],
+} as const satisfies Record<string, (example: Example) => ReadonlyArray<object>>
+
+function forOpenAI(message: Message, given: boolean): object {
+  const { role, content } = message
+  if (message.role === "tool") return { role, tool_call_id: message.callId, content }
+  if (message.role !== "assistant" || message.toolCalls === undefined)
+    return { role, content, ...(given && role === "assistant" && { weight: 0 }) }
+  const calls = message.toolCalls.map(({ id, name, arguments: text }) => ({
+    id,
+    type: "function",
+    function: { name, arguments: isObject(parseJson(text)) ? text : "{}" },
+  }))
+  return { role, ...(content !== "" && { content }), tool_calls: calls }
+}

@@ -1,0 +1,227 @@
+/** GRPO's side of the method: which tasks an update plays, what each episode earns, and the store between updates. */
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import type { Scope } from "effect/Scope"
+import { sum } from "../analysis/numbers.ts"
+import { stepLimit } from "../agent/setup.ts"
+import { InputError } from "../domain/errors.ts"
+import { digest, uniform } from "../domain/json.ts"
+import { Progress } from "../domain/progress.ts"
+import type { Outcome } from "../engine/outcome.ts"
+import type { Engine } from "../engine/trial.ts"
+import type { GradedTrial } from "../evolve/evidence.ts"
+import type { Experiment } from "../experiment/define.ts"
+import { readyModel } from "../models/ready.ts"
+import type { CallError } from "../models/service.ts"
+import type { GrpoSettings, Weights } from "./define.ts"
+import { type Example, markedTurns, type Turn } from "./formats.ts"
+import { Desk } from "./policy.ts"
+import { centred, conductOf, rewardOf } from "./reward.ts"
+import { type School, type Standing, toolsOf } from "./school.ts"
+import { type Rollouts, runStage, type Trained } from "./stage.ts"
+import { type Played, readUpdate, saveUpdate, totalsOf, type Update } from "./updates.ts"
+
+const THINKS =
+  "The policy writes <think> blocks. GRPO keeps them in its context and evaluation does not, so prompt it to reason in plain text."
+
+export interface Course {
+  readonly out: string
+  readonly experiment: Experiment
+  readonly school: School
+  readonly settings: GrpoSettings
+  readonly from: Weights
+  readonly start: Standing
+  /** Lets the paid calls in flight be committed. */
+  readonly stop: Effect.Effect<void>
+}
+
+export interface Reinforced extends Trained {
+  readonly updates: ReadonlyArray<Update>
+  readonly standing: Standing
+}
+
+type Stop = CallError | InputError
+
+/** The tasks of one update, by place. Each pass over the training tasks has an order of its own. */
+export function placesFor(
+  ids: ReadonlyArray<string>,
+  seed: number,
+  update: number,
+  size: number,
+): ReadonlyArray<number> {
+  const orders = new Map<number, ReadonlyArray<number>>()
+  const orderOf = (pass: number): ReadonlyArray<number> =>
+    ids
+      .map((id, place) => ({ place, rank: uniform(["grpo", seed, pass, id]) }))
+      .sort((a, b) => a.rank - b.rank)
+      .map(({ place }) => place)
+  return Array.from({ length: size }, (_, i) => {
+    const at = update * size + i
+    const pass = Math.floor(at / ids.length)
+    return (orders.get(pass) ?? orders.set(pass, orderOf(pass)).get(pass)!)[at % ids.length]!
+  })
+}
+
+export const reinforce = Effect.fnUntraced(function* (course: Course): Effect.fn.Return<Reinforced, Stop, Engine> {
+  const { out, experiment, school, settings, from, start } = course
+  const { updates: count, tasks, generations, kl, temperature, maxTokens, reward } = settings
+  const { cell } = school
+  const trained = yield* runStage<Stop, Engine>({
+    name: "rl",
+    out,
+    from,
+    settings,
+    job: {
+      seed: seedOf(experiment),
+      updates: count,
+      batchSize: tasks * generations,
+      generations,
+      kl,
+      temperature,
+      maxTokens,
+    },
+    basis: {
+      reward,
+      suite: [cell.school.system, cell.school.threshold, cell.school.tools.map(({ name, version }) => [name, version])],
+      tasks: cell.tasks.stream.map(({ key, grading }) => key + grading),
+      limits: experiment.limits,
+      delivery: cell.delivery,
+      harness: start.harness.id,
+      experience: [cell.strategy!.options, cell.strategy!.feedback],
+      evolver: cell.evolver!.key,
+    },
+    rollouts: rolloutsOf(course),
+  })
+  const updates: Array<Update> = []
+  let standing = start
+  for (let number = 1; number <= count; number++) {
+    const saved = yield* readUpdate(out, number, start)
+    updates.push(saved.update)
+    standing = saved.standing
+  }
+  return { ...trained, updates, standing }
+})
+
+/** Python's generators take no negative seed, and none past 32 bits. */
+export function seedOf({ seed }: Experiment): number {
+  return seed >>> 0
+}
+
+const rolloutsOf = Effect.fnUntraced(function* (
+  course: Course,
+): Effect.fn.Return<Rollouts<Stop, Engine>, never, Scope> {
+  const { experiment, settings, from } = course
+  const scope = yield* Effect.scope
+  let current: { readonly desk: Desk; readonly playing: Fiber.Fiber<object, Stop> } | undefined
+
+  const answer: Rollouts<Stop, Engine>["answer"] = Effect.fnUntraced(function* (said) {
+    if (said.route === "begin") {
+      const desk = new Desk(settings.tasks * settings.generations, experiment.concurrency)
+      const { temperature, maxTokens, contextSize } = settings
+      const weights = digest([
+        from.identity,
+        said.weights,
+        said.update,
+        experiment.seed,
+        temperature,
+        maxTokens,
+        contextSize,
+      ])
+      const playing = yield* Effect.forkIn(playUpdate(course, desk, said.update, weights), scope)
+      const mine = (current = { desk, playing })
+      // This runs before the fiber is interrupted, so that a verifier's or the evolver's call is not paid for twice.
+      yield* Effect.addFinalizer(() =>
+        current === mine
+          ? Effect.andThen(
+              Effect.sync(() => desk.close()),
+              course.stop,
+            )
+          : Effect.void,
+      )
+    } else current!.desk.deliver(said.samples)
+    const { desk, playing } = current!
+    const asking = Effect.flatMap(
+      Effect.promise(() => desk.requests()),
+      (requests) => (requests.length > 0 ? Effect.succeed({ requests }) : Effect.never),
+    )
+    const round = yield* Effect.raceFirst(asking, Fiber.join(playing))
+    if (!("requests" in round)) current = undefined
+    return round
+  })
+  return { answer }
+})
+
+/** Plays the groups of one update on a store that stays as it is, rewards them, and then consolidates the store. */
+const playUpdate = Effect.fnUntraced(function* (
+  { out, experiment, school, settings, start }: Course,
+  desk: Desk,
+  before: number,
+  weights: string,
+): Effect.fn.Return<object, Stop, Engine> {
+  const tell = yield* Progress
+  const { cell } = school
+  const { generations } = settings
+  const standing = before === 0 ? start : (yield* readUpdate(out, before, start)).standing
+  const ids = cell.tasks.stream.map(({ task }) => task.id)
+  const places = placesFor(ids, experiment.seed, before, settings.tasks).flatMap((place) =>
+    Array<number>(generations).fill(place),
+  )
+
+  const playOne = Effect.fnUntraced(function* (place: number, id: number) {
+    const policy = yield* Effect.promise(() =>
+      readyModel(desk.model(id, weights, settings.maxTokens), experiment.baseDir),
+    )
+    const [outcome] = yield* school.play(policy, standing.harness, [place], [""])
+    desk.finished()
+    return outcome as Outcome
+  })
+  const outcomes = yield* Effect.forEach(places, playOne, { concurrency: experiment.concurrency })
+  const trials = yield* school.graded(outcomes)
+
+  const limit = stepLimit(experiment.limits, cell.school)
+  const setup = school.setup(cell.agent, standing.harness)
+  const played: Array<Played> = []
+  const sequences: Array<ReadonlyArray<Turn>> = []
+  for (const [index, trial] of trials.entries()) {
+    const conduct = trial && conductOf(trial.episode, trial.transcript, trial.passed)
+    const scored = conduct && { conduct, reward: rewardOf(conduct, settings.reward, limit, before) }
+    played.push({ id: outcomes[index]!.trial, task: ids[places[index]!]!, scored })
+    sequences.push(trial === null ? [] : sampledTurns(trial, yield* toolsOf(setup, trial.task)))
+    if (trial?.transcript.messages.some((message) => "reasoning" in message)) tell({ type: "notice", message: THINKS })
+  }
+  if (sequences.every((turns) => turns.length === 0)) {
+    const cause = trials.every((trial) => trial === null)
+      ? "none of its episodes could be scored"
+      : `no prompt left room for a reply in ${settings.contextSize} tokens. Raise grpo.contextSize`
+    return yield* InputError.at(`update ${before + 1}`, cause)
+  }
+
+  const groups = Array.from({ length: settings.tasks }, (_, i) => played.slice(i * generations, (i + 1) * generations))
+  const update = yield* saveUpdate(
+    out,
+    before + 1,
+    groups,
+    yield* school.revise(`update ${before + 1}`, standing, trials),
+  )
+  tell({ type: "notice", message: describe(update, settings) })
+  const rewards = groups.flatMap((group) => centred(totalsOf(group)))
+  return { episodes: sequences.map((turns, i) => ({ turns, reward: rewards[i] })) }
+})
+
+/** Up to the last reply that has tokens. Empty if there is none. */
+function sampledTurns({ transcript }: GradedTrial, tools: Example["tools"]): ReadonlyArray<Turn> {
+  const turns = markedTurns({ ...transcript, tools }, true)
+  return turns.slice(0, turns.findLastIndex(({ tokens = [] }) => tokens.length > 0) + 1)
+}
+
+function describe(update: Update, { updates, tasks }: GrpoSettings): string {
+  const facts = [
+    `passed ${Math.round(update.passRate * update.episodes)} of ${update.episodes}`,
+    ...(update.missing > 0 ? [`${update.missing} unscored`] : []),
+    `reward ${update.reward.total!.toFixed(2)}`,
+    `${sum(Object.values(update.calls)).toFixed(2)} harness calls an episode`,
+    ...(update.flatGroups > 0 ? [`${update.flatGroups} of ${tasks} groups with equal rewards`] : []),
+    ...(update.failures.length > 0 ? [`consolidation failed (${update.failures[0]})`] : []),
+  ]
+  return `Update ${update.update} of ${updates}: ${facts.join(", ")}`
+}

@@ -1,0 +1,55 @@
+/** The trainer's way in: HTTP on loopback, for whoever has this run's token. */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
+import { randomBytes, timingSafeEqual } from "node:crypto"
+import { once } from "node:events"
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http"
+import type { AddressInfo } from "node:net"
+import type { StoreError } from "../domain/errors.ts"
+import { parseJson } from "../domain/json.ts"
+import { onDisk } from "./folder.ts"
+import { Said } from "./protocol.ts"
+
+export const MOST_BODY_BYTES = 64 * 2 ** 20
+
+/** The trainer waits until it is answered. */
+export interface Heard {
+  readonly said: Said
+  answer(this: void, body: object): void
+}
+
+export interface Link {
+  readonly port: number
+  readonly token: string
+}
+
+export const openLink = Effect.fnUntraced(function* (
+  hear: (heard: Heard) => void,
+): Effect.fn.Return<Link, StoreError, Scope> {
+  const token = randomBytes(32).toString("hex")
+  const expected = Buffer.from(`Bearer ${token}`)
+
+  async function handle(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+    const refuse = (status: number, cause: string): unknown =>
+      response.writeHead(status, { connection: "close" }).end(cause)
+    const given = Buffer.from(request.headers.authorization ?? "")
+    if (given.length !== expected.length || !timingSafeEqual(given, expected)) return refuse(401, "the token is wrong")
+    if (!(Number(request.headers["content-length"]) <= MOST_BODY_BYTES))
+      return refuse(413, `a message must give its length, of at most ${MOST_BODY_BYTES} bytes`)
+    const body = parseJson(Buffer.concat(await request.toArray()).toString())
+    const route = request.url?.slice(1)
+    // This is never finished. The trainer takes its end as the end of this process.
+    if (route === "watch") return response.flushHeaders()
+    const said = Schema.decodeUnknownOption(Said)({ ...Object(body), route })
+    if (said._tag === "None") return refuse(400, "the message is not one of the protocol's")
+    return hear({ said: said.value, answer: (reply) => response.end(JSON.stringify(reply)) })
+  }
+
+  const server = createServer((request, response) => void handle(request, response).catch(() => response.destroy()))
+  yield* Effect.acquireRelease(
+    onDisk("127.0.0.1", () => once(server.listen(0, "127.0.0.1"), "listening")),
+    () => Effect.sync(() => server.close().closeAllConnections()),
+  )
+  return { port: (server.address() as AddressInfo).port, token }
+})

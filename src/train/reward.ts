@@ -1,0 +1,109 @@
+/** The reward of EvoHarness-RL: one number for each episode. */
+import { canonical, parseJson } from "../domain/json.ts"
+import type { AssistantMessage } from "../domain/message.ts"
+import type { Episode, Transcript } from "../domain/trial.ts"
+import type { Trace } from "../evolve/experience/runtime.ts"
+import { VERBS } from "../evolve/experience/actions.ts"
+import { commandIn } from "../suites/text.ts"
+
+export const REWARD_PARTS = ["success", "efficiency", "diversity", "repeats", "invalid"] as const
+export type RewardPart = (typeof REWARD_PARTS)[number]
+
+export interface RewardSettings {
+  /** For a pass. */
+  readonly success: number
+  /** For a pass, times the share of the step limit that is left. */
+  readonly efficiency: number
+  /** The weight of diversity at the first update. */
+  readonly diversity: number
+  /** `verbs`: distinct verbs over actions. `harness`: the share of the four harness verbs that were used. */
+  readonly diversityOf: "verbs" | "harness"
+  /** The updates over which that weight falls to 0, along a cosine. */
+  readonly annealUpdates: number
+  /** Taken off for each action that equals the one before it, up to `mostRepeats` times. */
+  readonly repeats: number
+  readonly mostRepeats: number
+  /** Taken off for each action that was malformed or failed. */
+  readonly invalid: number
+}
+
+/** What the reward needs to know of an episode. */
+export interface Conduct {
+  readonly won: boolean
+  /** Harness actions too. */
+  readonly turns: number
+  /** In order. A reply with nothing in it is an empty text. */
+  readonly actions: ReadonlyArray<string>
+  readonly harnessCalls: ReadonlyArray<string>
+  readonly invalid: number
+}
+
+/** Each part with its weight and sign, so that they sum to the total. */
+export type Reward = Readonly<Record<RewardPart | "total", number>>
+
+/** `update` is the number of updates so far. */
+export function rewardOf(conduct: Conduct, settings: RewardSettings, stepLimit: number, update: number): Reward {
+  const { won, turns } = conduct
+  const actions = conduct.actions.map((action) => action.toLowerCase().trim().replace(/\s+/g, " "))
+  const verbs = actions.filter((action) => action !== "").map(verbOf)
+  const variety =
+    settings.diversityOf === "harness"
+      ? new Set(conduct.harnessCalls).size / VERBS.length
+      : new Set(verbs).size / Math.max(1, verbs.length)
+  const annealed = (1 + Math.cos((Math.PI * Math.min(update, settings.annealUpdates)) / settings.annealUpdates)) / 2
+  const repeated = actions.filter((action, i) => action === actions[i - 1]).length
+  const parts = {
+    success: won ? settings.success : 0,
+    efficiency: won ? settings.efficiency * Math.max(0, 1 - turns / stepLimit) : 0,
+    diversity: settings.diversity * annealed * variety,
+    repeats: 0 - settings.repeats * Math.min(repeated, settings.mostRepeats),
+    invalid: 0 - settings.invalid * conduct.invalid,
+  }
+  return { ...parts, total: REWARD_PARTS.reduce((sum, part) => sum + parts[part], 0) }
+}
+
+export function conductOf(episode: Episode, transcript: Transcript, won: boolean): Conduct {
+  const played = transcript.messages.slice(transcript.opening)
+  const replies = played.filter((message) => message.role === "assistant")
+  // A prompt that did not fit left a reply that the policy never made.
+  if (episode.ending === "context") replies.pop()
+  const actions = replies.flatMap(actionsOf)
+
+  // The runtime sees every move that was carried out. A call that was refused before that shows only in its result.
+  const errors = played.flatMap((message) => (message.role === "tool" && message.isError ? [message.name] : []))
+  const failed = (transcript.runtime as Trace).actions.filter(
+    ({ action, worked }) => !worked && !errors.includes(verbOf(action)),
+  )
+  const badLoads = episode.events.filter(
+    ({ kind, turn }) => (kind === "malformed" || kind === "not-found") && !replies[turn - 1]?.toolCalls,
+  )
+  const empty = replies.filter(({ content, toolCalls }) => !toolCalls && content.trim() === "")
+  const invalid = errors.length + failed.length + badLoads.length + empty.length
+  return { won, turns: replies.length, actions, harnessCalls: episode.harnessCalls ?? [], invalid }
+}
+
+function actionsOf({ content, toolCalls }: AssistantMessage): ReadonlyArray<string> {
+  if (toolCalls === undefined) return [commandIn(content)]
+  return toolCalls.map((call) => `${call.name} ${canonical(parseJson(call.arguments) ?? call.arguments)}`)
+}
+
+function verbOf(action: string): string {
+  return action.split(/[\s[]/, 1)[0]!
+}
+
+/**
+ * A group's rewards as the trainer gets them. It normalises them, so only their differences matter. An episode with no
+ * reward is put at the mean, where it has no advantage. Equal rewards give exact zeros: an optimiser that scales its
+ * steps would take a whole one on the rounding error of their mean.
+ */
+export function centred(rewards: ReadonlyArray<number | null>): ReadonlyArray<number> {
+  const known = rewards.filter((reward) => reward !== null)
+  const mean = known.reduce((sum, reward) => sum + reward, 0) / known.length
+  return rewards.map((reward) => (reward === null || isFlat(rewards) ? 0 : reward - mean))
+}
+
+/** Whether a group teaches nothing. */
+export function isFlat(rewards: ReadonlyArray<number | null>): boolean {
+  const known = rewards.filter((reward) => reward !== null)
+  return known.every((reward) => Math.abs(reward - known[0]!) < 1e-9)
+}

@@ -1,0 +1,109 @@
+/** A training from its examples to its last model. Whatever is in the store or in the folder is not done again. */
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { rm } from "node:fs/promises"
+import { join } from "node:path"
+import type { InputError, StoreError } from "../domain/errors.ts"
+import type { Session } from "../domain/model.ts"
+import { Progress } from "../domain/progress.ts"
+import type { Records } from "../domain/results.ts"
+import type { Engine } from "../engine/trial.ts"
+import type { Study } from "../experiment/study.ts"
+import { writeHarness } from "../harness/folder.ts"
+import type { Harness } from "../harness/harness.ts"
+import type { CallError } from "../models/service.ts"
+import { counted } from "../report/format.ts"
+import type { Training, Weights } from "./define.ts"
+import { fromRecords, fromTeacher, type StoreChange, writeExamples } from "./examples.ts"
+import { onDisk } from "./folder.ts"
+import { reinforce, seedOf } from "./grpo.ts"
+import { openSchool, type Standing } from "./school.ts"
+import { runStage, type Step } from "./stage.ts"
+import { timed } from "./times.ts"
+import type { Update } from "./updates.ts"
+
+export interface Plan {
+  readonly training: Training
+  readonly study: Study
+  readonly out: string
+  readonly base: Weights
+  /** The stored trials that SFT names, if it does. */
+  readonly records: Records | null
+  readonly until: "export" | "sft" | "grpo" | undefined
+}
+
+/** What the stages did. */
+export interface History {
+  /** The base first. */
+  readonly models: ReadonlyArray<Weights>
+  /** With the store as the last stage left it. */
+  readonly harness: Harness
+  readonly examples: number
+  /** The consolidations while the teacher played. */
+  readonly collection: ReadonlyArray<StoreChange>
+  readonly sft: ReadonlyArray<Step>
+  readonly grpo: ReadonlyArray<Update & Partial<Pick<Step, "loss" | "kl">>>
+}
+
+export const runStages = Effect.fnUntraced(function* (
+  { training, study, out, base, records, until }: Plan,
+  session: Session,
+  stop: Effect.Effect<void>,
+): Effect.fn.Return<History, CallError | InputError, Engine | Scope> {
+  const tell = yield* Progress
+  const { sft, grpo, experiment } = training
+  const { learning } = training.experience
+  const school = yield* openSchool(study, learning, session)
+  let standing: Standing = { harness: study.seed, waiting: [] }
+  let history: Omit<History, "harness"> = { models: [base], examples: 0, collection: [], sft: [], grpo: [] }
+
+  if (sft !== null) {
+    const collecting =
+      sft.trials === null
+        ? fromTeacher(school, standing, sft, learning?.batchSize ?? null)
+        : fromRecords(school, standing, sft.trials, records!)
+    const { examples, changes, standing: after } = yield* timed(out, "export", () => collecting)
+    const data = yield* writeExamples(join(out, "data"), examples)
+    tell({ type: "notice", message: `Exported ${counted(examples.length, "winning trial")} to ${join(out, "data")}.` })
+    yield* replaceHarness(join(out, "data", "harness"), after.harness)
+    standing = after
+    history = { ...history, examples: examples.length, collection: changes }
+
+    if (until !== "export") {
+      const job = { seed: seedOf(experiment), epochs: sft.epochs, batchSize: sft.batchSize }
+      const basis = { "the examples": data }
+      const { weights, steps } = yield* runStage<never, never>({
+        name: "sft",
+        out,
+        from: base,
+        settings: sft,
+        job,
+        basis,
+      })
+      history = { ...history, models: [base, weights], sft: steps }
+    }
+  }
+
+  if (grpo !== null && (until ?? "grpo") === "grpo") {
+    const from = history.models.at(-1)!
+    const done = yield* reinforce({ out, experiment, school, settings: grpo, from, start: standing, stop })
+    const updates = done.updates.map((update) => {
+      const step = done.steps.find((one) => one.step === update.update)
+      return { ...update, ...(step && { loss: step.loss, kl: step.kl }) }
+    })
+    standing = done.standing
+    history = { ...history, models: [...history.models, done.weights], grpo: updates }
+  }
+
+  // An earlier stage's store must not take the place of the one that goes with the last model.
+  if (history.models.length === [base, sft, grpo].filter((part) => part !== null).length)
+    yield* replaceHarness(join(out, "harness"), standing.harness)
+  return { ...history, harness: standing.harness }
+}, Effect.scoped)
+
+function replaceHarness(folder: string, { files }: Harness): Effect.Effect<void, StoreError> {
+  return onDisk(folder, async () => {
+    await rm(folder, { recursive: true, force: true })
+    await writeHarness(files, folder)
+  })
+}

@@ -1,0 +1,10 @@
+/** All that a training needs once it runs, so that declaring one loads none of it. */
+export { beforeAndAfter, trainingChapter } from "./chapter.ts"
+export { claimFolder } from "./claim.ts"
+export { agentOf, attainmentsOf, evaluationOf, published } from "./evaluation.ts"
+export { withTrainingFindings } from "./findings.ts"
+export { writeRecord } from "./folder.ts"
+export { runStages } from "./stages.ts"
+export { readTimes, timed } from "./times.ts"
+export { trainerObstacle } from "./trainer.ts"
+export { weightsAt } from "./weights.ts"

@@ -1,0 +1,104 @@
+/** The Python trainer as a child process, which does not outlive its scope or this process. */
+import * as Effect from "effect/Effect"
+import * as Queue from "effect/Queue"
+import type { Scope } from "effect/Scope"
+import { type ChildProcess, spawn, spawnSync } from "node:child_process"
+import { closeSync, fstatSync, openSync, readSync } from "node:fs"
+import { createRequire } from "node:module"
+import { dirname, join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import type { StoreError } from "../domain/errors.ts"
+import { onDisk } from "./folder.ts"
+import { type Heard, openLink } from "./link.ts"
+
+const GRACE_MS = 5000
+const TAIL_BYTES = 4096
+const TAIL_LINES = 8
+
+/** Null for a clean exit. Otherwise how it ended, and the last lines that it wrote. */
+export interface Ended {
+  readonly ended: { readonly how: string; readonly tail: string } | null
+}
+
+function uv(): string {
+  return process.env.CROSSHARNESS_UV || "uv"
+}
+
+/** Why no trainer can be started here, or else null. */
+export function trainerObstacle(): string | null {
+  if (process.platform === "win32") return "Training needs Linux or macOS. On Windows, run it under WSL."
+  if (spawnSync(uv(), ["--version"], { stdio: "ignore" }).status === 0) return null
+  const cause = process.env.CROSSHARNESS_UV
+    ? `CROSSHARNESS_UV names ${uv()}, which does not run`
+    : "it is not on the PATH"
+  return `Training needs uv, and ${cause}. Install it (\`pip install uv\`, or see https://docs.astral.sh/uv/), or use --until export, which needs no Python.`
+}
+
+/** Starts the trainer on a job file. The effect that this gives waits for its next message, or for its end. */
+export const startTrainer = Effect.fnUntraced(function* (
+  job: string,
+  log: string,
+): Effect.fn.Return<Effect.Effect<Heard | Ended>, StoreError, Scope> {
+  const inbox = yield* Queue.unbounded<Heard | Ended>()
+  const { port, token } = yield* openLink((heard) => Queue.offerUnsafe(inbox, heard))
+  const python = join(dirname(createRequire(import.meta.url).resolve("crossharness/package.json")), "python")
+  const packages = ["--python", ">=3.11", "--with-requirements", join(python, "requirements.txt")]
+  const launch = ["python", "-m", "accelerate.commands.launch", "--module", "crossharness_train", job]
+  const args = ["run", "--no-project", "--isolated", ...packages, ...launch]
+  const env = {
+    ...process.env,
+    PYTHONPATH: python,
+    PYTHONSAFEPATH: "1",
+    PYTHONUNBUFFERED: "1",
+    HF_HUB_DISABLE_TELEMETRY: "1",
+    HF_HUB_DISABLE_PROGRESS_BARS: "1",
+    CROSSHARNESS_TRAIN_PORT: String(port),
+    CROSSHARNESS_TRAIN_TOKEN: token,
+  }
+
+  const start = async (): Promise<{ child: ChildProcess; atExit: () => void }> => {
+    const output = openSync(log, "a")
+    const from = fstatSync(output).size
+    // In a group of its own, so that one signal reaches all of it, and a terminal's Ctrl-C reaches only us.
+    const child = spawn(uv(), args, { env, detached: true, stdio: ["ignore", output, output] })
+    closeSync(output)
+    const end = (how: string | null): boolean =>
+      Queue.offerUnsafe(inbox, { ended: how === null ? null : { how, tail: tailOf(log, from) } })
+    child.on("error", ({ message }) => end(message))
+    child.on("exit", (code, signal) => end(code === 0 ? null : signal === null ? `exit code ${code}` : signal))
+    const atExit = (): void => void signalAll(child, "SIGKILL")
+    process.on("exit", atExit)
+    return { child, atExit }
+  }
+  yield* Effect.acquireRelease(onDisk(log, start), ({ child, atExit }) =>
+    Effect.promise(async () => {
+      for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+        signalAll(child, signal)
+        for (let waited = 0; waited < GRACE_MS && signalAll(child, 0); waited += 25) await sleep(25)
+      }
+      process.off("exit", atExit)
+    }),
+  )
+  return Queue.take(inbox)
+})
+
+/** False if nothing of the child's group is left. */
+function signalAll({ pid }: ChildProcess, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return pid !== undefined && process.kill(-pid, signal)
+  } catch {
+    return false
+  }
+}
+
+function tailOf(log: string, from: number): string {
+  try {
+    const file = openSync(log, "r")
+    const buffer = Buffer.alloc(TAIL_BYTES)
+    const read = readSync(file, buffer, 0, TAIL_BYTES, Math.max(from, fstatSync(file).size - TAIL_BYTES))
+    closeSync(file)
+    return buffer.toString("utf8", 0, read).trimEnd().split("\n").slice(-TAIL_LINES).join("\n")
+  } catch {
+    return ""
+  }
+}

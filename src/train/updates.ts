@@ -1,0 +1,104 @@
+/** What each GRPO update saw, and the store that it left. A checkpoint resumes from the record of its own step. */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { join } from "node:path"
+import { mean } from "../analysis/numbers.ts"
+import type { StoreError } from "../domain/errors.ts"
+import { VERBS } from "../evolve/experience/actions.ts"
+import type { Case } from "../evolve/experience/consolidation.ts"
+import { STORE_PATH } from "../evolve/experience/store.ts"
+import { textAt } from "../harness/harness.ts"
+import { damaged, readRecord, writeRecord } from "./folder.ts"
+import { type Conduct, isFlat, type Reward, REWARD_PARTS } from "./reward.ts"
+import { type Revised, type Standing, withStore } from "./school.ts"
+
+const Numbers = Schema.Record(Schema.String, Schema.Finite)
+
+/** Means are over the episodes that have a score. */
+const Update = Schema.Struct({
+  /** From 1. */
+  update: Schema.Int,
+  episodes: Schema.Int,
+  /** Episodes that could not be scored, and that nothing was learned from. */
+  missing: Schema.Int,
+  passRate: Schema.Finite,
+  turns: Schema.Finite,
+  /** Harness calls in one episode, by verb. */
+  calls: Numbers,
+  /** Each part, and the `total`. */
+  reward: Numbers,
+  /** Groups whose rewards were all equal. */
+  flatGroups: Schema.Int,
+  counts: Numbers,
+  failures: Schema.Array(Schema.String),
+})
+export type Update = typeof Update.Type
+
+const Saved = Schema.Struct({
+  ...Update.fields,
+  /** Each episode's trial in the store, and its reward. */
+  trials: Schema.Array(Schema.Struct({ id: Schema.String, task: Schema.String, reward: Schema.NullOr(Numbers) })),
+  store: Schema.NullOr(Schema.String),
+  waiting: Schema.Array(Schema.Unknown),
+})
+
+export interface Played {
+  readonly id: string
+  readonly task: string
+  /** Null for missing data. */
+  readonly scored: { readonly conduct: Conduct; readonly reward: Reward } | null
+}
+
+function fileOf(out: string, update: number): string {
+  return join(out, "rl", "updates", `${update}.json`)
+}
+
+export function totalsOf(group: ReadonlyArray<Played>): ReadonlyArray<number | null> {
+  return group.map(({ scored }) => scored?.reward.total ?? null)
+}
+
+/** At least one episode has a score. */
+export const saveUpdate = Effect.fnUntraced(function* (
+  out: string,
+  number: number,
+  groups: ReadonlyArray<ReadonlyArray<Played>>,
+  { harness, waiting, counts, failures }: Revised,
+): Effect.fn.Return<Update, StoreError> {
+  const all = groups.flat()
+  const scored = all.flatMap((episode) => episode.scored ?? [])
+  const over = (measure: (conduct: Conduct, reward: Reward) => number): number =>
+    mean(scored.map(({ conduct, reward }) => measure(conduct, reward)))
+  const update: Update = {
+    update: number,
+    episodes: scored.length,
+    missing: all.length - scored.length,
+    passRate: over(({ won }) => Number(won)),
+    turns: over(({ turns }) => turns),
+    calls: Object.fromEntries(
+      VERBS.map((verb) => [verb, over(({ harnessCalls }) => harnessCalls.filter((call) => call === verb).length)]),
+    ),
+    reward: Object.fromEntries(
+      [...REWARD_PARTS, "total" as const].map((part) => [part, over((_, reward) => reward[part])]),
+    ),
+    flatGroups: groups.filter((group) => isFlat(totalsOf(group))).length,
+    counts,
+    failures,
+  }
+  const trials = all.map(({ id, task, scored: own }) => ({ id, task, reward: own?.reward ?? null }))
+  const store = harness.files.has(STORE_PATH) ? textAt(harness.files, STORE_PATH) : null
+  yield* writeRecord(fileOf(out, number), { ...update, trials, store, waiting })
+  return update
+})
+
+/** The record of an update that was made, and the standing after it. */
+export const readUpdate = Effect.fnUntraced(function* (
+  out: string,
+  number: number,
+  start: Standing,
+): Effect.fn.Return<{ readonly update: Update; readonly standing: Standing }, StoreError> {
+  const saved = yield* readRecord(fileOf(out, number), Saved)
+  if (saved === null) return yield* damaged(fileOf(out, number))
+  const { trials: _trials, store, waiting, ...update } = saved
+  const harness = store === null ? start.harness : withStore(start.harness, store)
+  return { update, standing: { harness, waiting: waiting as ReadonlyArray<Case> } }
+})

@@ -1,0 +1,73 @@
+import { expect, it } from "vitest"
+import * as ch from "../../src/index.ts"
+import { lab } from "../support/lab.ts"
+import {
+  ABLE,
+  agentScript,
+  evolverScript,
+  experimentOf,
+  makeTasks,
+  rightAnswer,
+  scripted,
+  suiteOf,
+  textOf,
+} from "../support/world.ts"
+
+const protocol = { kind: "split", train: ["t0", "t1"] } as const
+const suites = [suiteOf(makeTasks(42))]
+
+async function select(declared: Parameters<typeof experimentOf>[0]) {
+  const { run, store } = lab()
+  const experiment = experimentOf({ protocol, suites, ...declared })
+  await run(experiment)
+  return (await ch.harnessSelect(experiment, { store }))[0]!
+}
+
+it("confirms only the chosen harness, on tasks that had no part in the choice", async () => {
+  const evolvers = [scripted("poor", evolverScript(0)), scripted("good", evolverScript(1))]
+  const selected = await select({ agents: [scripted("a", agentScript("a", ABLE))], evolvers })
+  expect(selected).toMatchObject({
+    verdict: "confirmed",
+    ship: selected.contenders[0]!.harness,
+    gain: { pairs: selected.confirmationTasks },
+  })
+  expect([
+    selected.contenders.map(({ evolver }) => evolver),
+    selected.validationTasks + selected.confirmationTasks,
+  ]).toEqual([["good", "none", "poor"], 40])
+})
+
+it("gives a tie to the seed", async () => {
+  expect(
+    await select({ agents: [scripted("a", () => "x")], evolvers: [scripted("e", evolverScript(1))] }),
+  ).toMatchObject({ verdict: "seed", gain: null })
+})
+
+it("keeps the seed with a runtime apart from the seed alone", async () => {
+  const runtime: ch.Runtime = {
+    name: "hint",
+    version: "1",
+    options: null,
+    model: null,
+    injects: false,
+    applies: () => true,
+    begin: async () => ({ prompt: "HINT" }),
+  }
+  const strategy = ch.defineStrategy({ name: "hinting", version: 1, runtime, run: async ({ seed }) => seed })
+  const agent = scripted("a", (request) => (textOf(request).includes("HINT") ? rightAnswer(request) : "x"))
+  const { contenders } = await select({ agents: [agent], evolvers: [scripted("e", () => "x")], strategy })
+  expect(contenders).toMatchObject([
+    { runtime: "hint", passRate: 1 },
+    { evolver: "none", runtime: null, passRate: 0 },
+  ])
+})
+
+it("is refused in situ, where no task is untouched", async () => {
+  await expect(
+    select({
+      agents: [scripted("a", () => "x")],
+      evolvers: [scripted("e", evolverScript(1))],
+      protocol: { kind: "in-situ" },
+    }),
+  ).rejects.toThrow("none is left to choose on")
+})

@@ -1,0 +1,69 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs"
+import { dirname, join } from "node:path"
+import { afterEach, expect, it, vi } from "vitest"
+import { plan, report, run } from "../../src/index.ts"
+import { ROOT } from "../support/cli.ts"
+import { readCsv, tempDir } from "../support/world.ts"
+
+const PAGES = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => join("docs", name))]
+
+afterEach(() => {
+  vi.unstubAllEnvs()
+})
+
+it("prices the paper's whole study with no data and no key, and will not run it so", async () => {
+  const experiment = (await import("../../experiments/paper.ts")).default
+  const store = join(tempDir(), "store.db")
+  const { cells, usd } = await plan(experiment, { store })
+  expect([cells.length, cells.reduce((sum, { trials }) => sum + trials, 0)]).toEqual([108, 39_096])
+  expect(usd).toBeGreaterThan(1000)
+  await expect(run(experiment, { store })).rejects.toThrow(/"swe" is a stand-in.*SWE_BENCH_FILE/)
+})
+
+it("needs only one key for the hosted example", async () => {
+  vi.stubEnv("OPENAI_API_KEY", "").stubEnv("ANTHROPIC_API_KEY", "dummy")
+  const planned = await plan((await import("../../experiments/hosted.ts")).default, {
+    store: join(tempDir(), "store.db"),
+  })
+  expect([planned.cells.length, planned.obstacles, planned.unpriced]).toEqual([6, [], []])
+})
+
+it("has the paper's report as today's code makes it", async () => {
+  const out = tempDir()
+  await report(join(ROOT, "experiments/data/paper.csv"), { out, anchors: ["opus-4.6", "sonnet-4.6", "qwen3-235b"] })
+  for (const name of ["updating.csv", "benefit.csv"])
+    expect(readCsv(join(ROOT, "reports/paper", name))).toEqual(readCsv(join(out, name)))
+  const opusOnMcp = readCsv(join(out, "updating.csv")).find(
+    ({ suite, evolver }) => suite === "mcp" && evolver === "opus-4.6",
+  )
+  expect(Number(opusOnMcp!.delta_update)).toBeCloseTo(0.036, 3)
+})
+
+it("has no link in its docs to a file that is not there", () => {
+  const links = PAGES.flatMap((page) =>
+    [...readFileSync(join(ROOT, page), "utf8").matchAll(/\]\((?!https?:|#)([\w./-]+)(?:#[^)]*)?\)/g)].map(([, path]) =>
+      join(dirname(page), path!),
+    ),
+  )
+  expect(links.length).toBeGreaterThan(30)
+  expect(links.filter((path) => !existsSync(join(ROOT, path)))).toEqual([])
+})
+
+it("has no link in its docs to a heading that is not there", () => {
+  const read = (page: string) => readFileSync(join(ROOT, page), "utf8")
+  const anchorsOf = (page: string) =>
+    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+      heading!
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    )
+  const links = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/\]\(([\w./-]*)#([^)]+)\)/g)].map(([, path, anchor]) => ({
+      to: path ? join(dirname(page), path) : page,
+      anchor: anchor!,
+    })),
+  )
+  expect(links.length).toBeGreaterThan(30)
+  expect(links.filter(({ to, anchor }) => existsSync(join(ROOT, to)) && !anchorsOf(to).includes(anchor))).toEqual([])
+})

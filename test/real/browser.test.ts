@@ -1,0 +1,204 @@
+import { existsSync } from "node:fs"
+import { mkdtemp, rm } from "node:fs/promises"
+import { tmpdir } from "node:os"
+import { delimiter, join } from "node:path"
+import { pathToFileURL } from "node:url"
+import axe from "axe-core"
+import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core"
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest"
+import { analyse } from "../../src/analysis/analyse.ts"
+import type { Results } from "../../src/domain/results.ts"
+import { serveView } from "../../src/report/view/serve.ts"
+import { writeReport } from "../../src/report/write.ts"
+import { distrusted, HOSTILE, hostile, joined, nothingRun, recordsOf, small, strategic } from "../report/studies.ts"
+
+const executablePath = (process.env.PATH ?? "")
+  .split(delimiter)
+  .map((folder) => join(folder, "chromium"))
+  .find((path) => existsSync(path))
+const FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+]
+const MARKUP = HOSTILE[2]!
+
+describe.skipIf(executablePath === undefined && !process.env.CI)("in Chromium", () => {
+  let browser: Browser
+  let folder: string
+  beforeAll(async () => {
+    folder = await mkdtemp(join(tmpdir(), "crossharness-browser-"))
+    browser = await chromium.launch({ executablePath: executablePath ?? "chromium", args: FLAGS })
+  })
+  afterAll(async () => {
+    await browser?.close()
+    await rm(folder, { recursive: true })
+  })
+
+  /** Fails the test if the page logs an error, breaks its policy, or asks for anything but `url` and its pages. */
+  async function visit(url: string, options: BrowserContextOptions = {}) {
+    const page = await browser.newPage(options)
+    const problems: string[] = []
+    page.on("request", (request) => request.url().startsWith(url) || problems.push(request.url()))
+    page.on("console", (message) => message.type() === "error" && problems.push(message.text()))
+    page.on("pageerror", (error) => problems.push(error.message))
+    onTestFinished(async () => {
+      await page.close()
+      expect(problems).toEqual([])
+    })
+    await page.goto(url)
+    return page
+  }
+
+  async function file(results: Results) {
+    await writeReport(analyse(results), results, folder)
+    return pathToFileURL(join(folder, "report.html")).href
+  }
+
+  async function served(current: () => Results, text?: string, live = false) {
+    const load = () => Promise.resolve({ records: recordsOf(current(), text), report: analyse(current()), live })
+    const view = await serveView(load, { port: 0 })
+    onTestFinished(() => view.close())
+    return view.url
+  }
+
+  /** One address for each kind of the viewer's pages. */
+  function addresses({ trials, updates }: Results) {
+    const trial = trials.find((one) => one.adherence !== null)!
+    const { agent, evolver, harness, parent } = updates[1]!
+    const at = (path: string, query: Record<string, string>) => `${path}?${new URLSearchParams(query).toString()}`
+    return [
+      "",
+      at("trials", { agent }),
+      at("trials", { agent, show: "pairs" }),
+      at("trial", { id: trial.id! }),
+      at("trials", { show: "lineage" }),
+      at("trials", { agent, evolver, show: "lineage" }),
+      at("harness", { id: harness, parent }),
+    ]
+  }
+
+  async function violations(page: Page) {
+    await page.evaluate(`for (const fold of document.querySelectorAll("details")) fold.open = true; ${axe.source}`)
+    const found = await page.evaluate<axe.AxeResults>("axe.run({ preload: false, resultTypes: ['violations'] })")
+    return found.violations.map(({ id, nodes }) => `${id} in ${page.url()}: ${nodes[0]!.html}`)
+  }
+
+  async function tabTo(page: Page, target: Locator) {
+    for (let presses = 0; presses < 200; presses++) {
+      await page.keyboard.press("Tab")
+      if ((await target.and(page.locator(":focus")).count()) > 0) return
+    }
+    throw new Error("The keyboard never reached it")
+  }
+
+  async function follow(page: Page, target: Locator) {
+    await tabTo(page, target)
+    await Promise.all([page.waitForEvent("load"), page.keyboard.press("Enter")])
+  }
+
+  describe.each(["light", "dark"] as const)("in %s mode", (colorScheme) => {
+    test("report.html opens with its findings, works offline and passes axe", async () => {
+      const results = joined([distrusted(), small({ suite: "bare", bare: true })])
+      const page = await visit(await file(results), { colorScheme, offline: true })
+      expect(await page.locator("h2").first().textContent()).toBe("Findings")
+      expect(analyse(results).findings[0]!.text).toBe(
+        `office: ${await page.locator(".findings p").first().textContent()}`,
+      )
+      const paper = await page.evaluate(`getComputedStyle(document.querySelector("svg > rect")).fill`)
+      expect(paper).toBe(colorScheme === "light" ? "rgb(255, 255, 255)" : "rgb(26, 30, 36)")
+      expect(await violations(page)).toEqual([])
+    })
+
+    test("strategies, a lineage tree and an audit pass axe", async () => {
+      const results = strategic()
+      const url = await served(() => results)
+      const { id } = results.trials.find((trial) => trial.validity === "invalid")!
+      const page = await visit(url, { colorScheme })
+      expect(await page.locator(".chapter h2").first().textContent()).toBe("office, strategies compared")
+      for (const address of ["", "trials?show=lineage&strategy=darwin-x&evolver=small", `trial?id=${id}`]) {
+        expect((await page.goto(url + address))!.status()).toBe(200)
+        expect(await violations(page)).toEqual([])
+      }
+    })
+
+    test("every page of the viewer passes axe", async () => {
+      const results = distrusted()
+      const url = await served(() => results, undefined, true)
+      const page = await visit(url, { colorScheme })
+      for (const address of addresses(results)) {
+        expect((await page.goto(url + address))!.status()).toBe(200)
+        expect(await violations(page)).toEqual([])
+      }
+    })
+  })
+
+  test("markup in names, transcripts and harnesses stays text, and no page is wider than a phone", async () => {
+    const results = hostile()
+    const url = await served(() => results, MARKUP)
+    const phone = { viewport: { width: 360, height: 740 } }
+    const check = async (page: Page) => {
+      expect(await page.locator("main").textContent()).toContain(MARKUP)
+      expect(await page.locator("[onerror], main script, main style").count()).toBe(0)
+      expect(await page.title()).toContain(MARKUP)
+      expect(await page.evaluate("document.documentElement.scrollWidth"), page.url()).toBe(360)
+    }
+    await check(await visit(await file(results), phone))
+    const page = await visit(url, phone)
+    for (const address of addresses(results)) {
+      await page.goto(url + address)
+      await check(page)
+    }
+  })
+
+  test("the keyboard alone goes from a gain to a transcript, and on to a harness diff", async () => {
+    const results = small()
+    const page = await visit(await served(() => results))
+    await follow(page, page.locator("#office-updating figure table a").last())
+    expect(await page.locator("h1").textContent()).toBe("Pairs won and lost")
+    await follow(page, page.getByRole("link", { name: /^Won/ }))
+    await follow(page, page.locator("tbody").getByRole("link", { name: "Passed" }).first())
+    expect(await page.locator("#transcript").textContent()).toContain("Loaded: skill-1")
+    expect(await page.locator("#verdicts").textContent()).toContain("Omitted")
+    await follow(page, page.getByRole("link", { name: "Lineage" }))
+    await follow(page, page.getByRole("link", { name: "Update 2" }).first())
+    expect(await page.locator("ins").textContent()).toBe("+Version 2")
+  })
+
+  test("a number in a figure leads to its pairs, and the filter narrows them", async () => {
+    const results = small()
+    const page = await visit(await served(() => results))
+    await page.locator("#office-matrix svg a text").first().click()
+    await page.getByLabel("Task").fill("task-30")
+    await page.getByLabel("Replicate").selectOption("2")
+    await Promise.all([page.waitForEvent("load"), page.getByRole("button", { name: "Filter" }).click()])
+    expect(await page.locator(".facts").textContent()).toContain("agent smallevolver small")
+    expect(await page.locator("tbody th").allTextContents()).toEqual(["task-30"])
+  })
+
+  test("an open page follows a run that starts later, and keeps its place, focus and open folds", async () => {
+    let results = nothingRun()
+    const page = await visit(await served(() => results, undefined, true))
+    await page.getByText("No trial has a score yet.").waitFor()
+    results = small({ missing: 0.5 })
+    const fold = page.locator("#office-benefit details")
+    await fold.locator("summary").click()
+    const link = page.locator("#office-benefit table a").first()
+    await link.focus()
+    const before = { box: await link.boundingBox(), text: await page.locator("#office-benefit").textContent() }
+
+    results = small()
+    await page.getByText("540 scored trials").waitFor({ state: "attached" })
+    expect(await page.locator("#office-benefit").textContent()).not.toBe(before.text)
+    expect(await link.and(page.locator(":focus")).count()).toBe(1)
+    expect(await fold.getAttribute("open")).not.toBeNull()
+    expect(Math.abs((await link.boundingBox())!.y - before.box!.y)).toBeLessThan(2)
+
+    const patched = await page.locator("main").textContent()
+    await page.reload()
+    expect(patched).toBe(await page.locator("main").textContent())
+  })
+})

@@ -1,0 +1,65 @@
+import { execFileSync, spawnSync } from "node:child_process"
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import * as fc from "fast-check"
+import { afterAll, beforeAll, describe, expect, test } from "vitest"
+import { analyse } from "../../src/analysis/analyse.ts"
+import { renderLatex } from "../../src/report/latex.ts"
+import { writeReport } from "../../src/report/write.ts"
+import { STUDIES, wide } from "../report/studies.ts"
+
+const installed = ["pdflatex", "pdftotext"].every((program) => spawnSync(program, ["-v"]).error === undefined)
+
+describe.skipIf(!installed && !process.env.CI)("pdflatex, with only booktabs", () => {
+  let folder: string
+  beforeAll(() => void (folder = mkdtempSync(join(tmpdir(), "crossharness-latex-"))))
+  afterAll(() => rmSync(folder, { recursive: true }))
+
+  /** The text of the PDF. */
+  function compile(body: string) {
+    writeFileSync(
+      join(folder, "paper.tex"),
+      `\\documentclass{article}\\usepackage{booktabs}\\begin{document}\n${body}\n\\end{document}\n`,
+    )
+    const run = spawnSync("pdflatex", ["-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"], {
+      cwd: folder,
+      encoding: "utf8",
+    })
+    expect(run.status, run.stdout?.slice(-1500)).toBe(0)
+    expect(readFileSync(join(folder, "paper.log"), "utf8").match(/^(Missing character|Overfull \\vbox).*/gm)).toBeNull()
+    return execFileSync("pdftotext", ["-layout", "paper.pdf", "-"], { cwd: folder, encoding: "utf8" })
+  }
+
+  const named = (names: string[]) =>
+    renderLatex({
+      title: names.join(" "),
+      columns: [{ label: names[0]! }, { label: names.at(-1)!, align: "right" }],
+      rows: names.map((name) => [name, { text: "-1.0", best: true }]),
+    })
+
+  test.each(Object.entries({ ...STUDIES, wide }))("sets every table of %s", async (name, study) => {
+    const results = study()
+    await writeReport(analyse(results), results, join(folder, name))
+    const inputs = readdirSync(join(folder, name, "tables")).map((file) => `\\input{${name}/tables/${file}}`)
+    expect(compile(inputs.join("\n"))).toContain("Agent")
+  })
+
+  test("prints awkward names as they are, inside a float too", () => {
+    const names = ["b&c%", "[first]", "*star", "<a|b>", '"quoted"', "a--b", "$5 #1", "{x}\\y"]
+    const text = compile(`\\begin{table}\\caption{Names}${named([...names, "a_b&c%", "日本"])}\\end{table}`)
+    const lines = text.split("\n").map((line) => line.replaceAll(" ", ""))
+    for (const name of [...names, "[U+65E5][U+672C]"]) expect(lines).toContain(`${name.replaceAll(" ", "")}−1.0`)
+  })
+
+  test("sets any Unicode", async () => {
+    const alphabets = Array.from({ length: 0x400 / 16 }, (_, row) =>
+      String.fromCodePoint(...Array.from({ length: 16 }, (_, i) => row * 16 + i)),
+    )
+    const random = await fc.sample(fc.oneof(fc.string({ maxLength: 30 }), fc.string({ unit: "binary" })), {
+      seed: 1,
+      numRuns: 300,
+    })
+    expect(compile([...alphabets, ...random].map((name) => named([name])).join("\n"))).toContain("[U+03FF]")
+  })
+})

@@ -1,0 +1,18 @@
+import { expect, test } from "vitest"
+import { analyse } from "../../src/analysis/analyse.ts"
+import { exhibitsOf, outline } from "../../src/report/outline.ts"
+import { disentangled } from "./studies.ts"
+
+const exhibits = exhibitsOf(outline(analyse(disentangled())))
+const shown = (kind: string, name: string) =>
+  JSON.stringify(exhibits.find((one) => one.kind === kind && one.name.endsWith(name)))
+
+test.each([
+  ["figure", "tool-fixedfunnel", "Serving faults could explain a load rate"],
+  ["figure", "-controlsmissed", "Faulty or invalid trials could explain"],
+  ["table", "-controlsmissed", "could explain the load rate of a0"],
+  ["table", "-deliveries", "Calls left in text"],
+  ["table", "-deliveries", "(?) Those turns could explain this rate."],
+])("the %s %s does not show a spoiled load rate as the model's: %s", (kind, name, words) => {
+  expect(shown(kind, name)).toContain(words)
+})

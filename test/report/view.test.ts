@@ -1,0 +1,181 @@
+import { get } from "node:http"
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest"
+import { analyse } from "../../src/analysis/analyse.ts"
+import type { Records } from "../../src/domain/results.ts"
+import { exhibitsOf, outline } from "../../src/report/outline.ts"
+import { markup } from "../../src/report/page/html.ts"
+import { entriesOf } from "../../src/report/table.ts"
+import { selectionLink } from "../../src/report/view/links.ts"
+import { serveView, type View } from "../../src/report/view/serve.ts"
+import { watch } from "../../src/report/view/snapshots.ts"
+import { pairsPage } from "../../src/report/view/trials.ts"
+import { resultsOf, trialRow } from "../support/simulate.ts"
+import { HOSTILE, nothingRun, recordsOf, small, totalsOnly } from "./studies.ts"
+
+const results = small({ missing: 0.05 })
+const report = analyse(results)
+const loaded = (records: Records, live = false) => ({ records, report: analyse(records.results), live })
+const open = (records: Records, port = 0) => serveView(() => Promise.resolve(loaded(records)), { port })
+
+let view: View
+beforeAll(async () => {
+  const records = recordsOf(results, HOSTILE[2])
+  view = await serveView(() => Promise.resolve({ records, report, live: false }), { port: 0 })
+})
+afterAll(() => view.close())
+
+const page = async (path: string, from = view) => (await fetch(new URL(path, from.url))).text()
+const links = (html: string, start: string) =>
+  [...html.matchAll(/href="([^"]+)"/g)]
+    .map(([, href]) => href!.replaceAll("&#38;", "&"))
+    .filter((href) => href.startsWith(start))
+const tab = (html: string, name: string) =>
+  Number(new RegExp(`>${name} <b>([\\d,]+)`).exec(html)?.[1]!.replace(",", "") ?? 0)
+
+describe("the server", () => {
+  test("listens on loopback, and answers only to its own names", async () => {
+    expect(view.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/$/)
+    const status = (host: string) =>
+      new Promise((resolve) =>
+        get(`${view.url}version`, { headers: { host } }, (response) => resolve(response.resume().statusCode)),
+      )
+    const hosts = ["localhost:9000", "127.0.0.1", "other.example", "127.0.0.1.other.example"]
+    expect(await Promise.all(hosts.map(status))).toEqual([200, 200, 403, 403])
+  })
+
+  test("only reads, under a strict policy", async () => {
+    const response = await fetch(view.url, { method: "POST" })
+    expect(response.status).toBe(405)
+    expect(response.headers.get("content-security-policy")).toMatch(
+      /^default-src 'none';(?!.*unsafe).*frame-ancestors 'none'$/,
+    )
+  })
+
+  test.each([
+    ["nowhere", 404],
+    ["trial?id=unknown", 404],
+    ["harness?id=unknown", 404],
+    ["trials?page=0", 400],
+    ["trials?show=constructor", 400],
+  ])("answers /%s with %i", async (path, status) => expect((await fetch(view.url + path)).status).toBe(status))
+
+  test("refuses a busy or impossible port", async () => {
+    const port = Number(new URL(view.url).port)
+    await expect(open(recordsOf(nothingRun()), port)).rejects.toMatchObject({
+      _tag: "InputError",
+      message: expect.stringContaining(`port ${port} is in use`),
+    })
+    await expect(open(recordsOf(nothingRun()), 70_000)).rejects.toMatchObject({ _tag: "InputError" })
+  })
+})
+
+describe("drilling down", () => {
+  test("every number in every table of results has trials behind it", () => {
+    const tables = exhibitsOf(outline(report)).flatMap((item) =>
+      item.kind === "table" && item.name !== "models" ? [item.table] : [],
+    )
+    expect(tables.flatMap(entriesOf).filter((entry) => /^[-+$<]?\d/.test(entry.text) && !entry.trials)).toEqual([])
+  })
+
+  test("a gain is its pairs won minus its pairs lost", async () => {
+    for (const cell of report.matrices[0]!.cells.filter((one) => one.gain)) {
+      const html = await page(selectionLink({ ...cell, agents: [cell.agent], evolvers: [cell.evolver], show: "pairs" }))
+      expect(tab(html, "All") - tab(html, "Not scored in both")).toBe(cell.pairs)
+      expect((tab(html, "Won") - tab(html, "Lost")) / cell.pairs!).toBeCloseTo(cell.gain!.value, 12)
+    }
+  })
+
+  test("rows that repeat a task are paired in order, and the page says so", () => {
+    const trials = [true, false].flatMap((passed) => [
+      trialRow({ task: "t", passed }),
+      trialRow({ task: "t", passed, evolver: "evolver" }),
+    ])
+    const html = markup`${pairsPage(resultsOf({ trials }), {}, new URLSearchParams()).content}`.source
+    expect([tab(html, "Both passed"), tab(html, "Both failed")]).toEqual([1, 1])
+    expect(html).toContain("a gain averages them first")
+  })
+
+  test("a skill-load rate is the trials that loaded, of those offered", async () => {
+    const { agent, process } = report.matrices[0]!.process[0]!
+    const html = await page(selectionLink({ agents: [agent], evolvers: ["small", "large"], show: "offered" }))
+    expect([tab(html, "Loaded"), tab(html, "All")]).toEqual([process.loaded, process.offered])
+  })
+
+  test("trials are paged and filtered", async () => {
+    expect(links(await page("/trials"), "/trial?")).toHaveLength(100)
+    expect(await page("/trials?page=99")).toContain("501 to 540 of 540")
+    expect(links(await page("/trials?task=TASK-30&only-agent=large&only-replicate=2"), "/trial?")).toHaveLength(3)
+    expect(await page("/trials?task=nothing")).toContain("No trials match")
+  })
+
+  test("a trial shows its transcript, skill events, grade and verdicts, all as text", async () => {
+    const html = await page(links(await page("/trials?evolver=large&page=2"), "/trial?").at(-1)!)
+    for (const part of [
+      "Order 1182",
+      "Offered: skill-1",
+      "Loaded: skill-1",
+      "Feedback",
+      "Omitted",
+      'href="#turn-2"',
+      'id="turn-2"',
+    ]) {
+      expect(html).toContain(part)
+    }
+    expect(html).toContain("&#60;img src=x")
+    expect(html).not.toContain("<img src=x")
+  })
+
+  test("a lineage leads to each update's diff", async () => {
+    const lineage = await page(links(await page("/trials?show=lineage"), "/trials?")[0]!)
+    const diff = await page(links(lineage, "/harness?")[1]!)
+    expect(diff).toContain("<del>-Version 1</del><ins>+Version 2</ins>")
+  })
+
+  test("records from a file say that they have no transcripts", async () => {
+    const imported = await open({ ...recordsOf(results), trial: () => Promise.resolve(null) })
+    const totals = await open(recordsOf(totalsOnly()))
+    for (const one of [imported, totals]) onTestFinished(() => one.close())
+    const scored = results.trials.find((trial) => trial.score !== null)!
+    expect(await page(`/trial?id=${scored.id}`, imported)).toContain("but no transcript")
+    expect(await page("/", totals)).toContain("no trials or transcripts behind the numbers")
+    expect(links(await page("/", totals), "/trials")).toEqual([])
+  })
+})
+
+describe("staying current", () => {
+  afterEach(() => void vi.useRealTimers())
+
+  test("a run that starts after the viewer is seen, and a slow load is repeated less often", async () => {
+    vi.useFakeTimers()
+    const running = { records: recordsOf(results), report, live: true }
+    const load = vi.fn(() => {
+      vi.advanceTimersByTime(900)
+      return Promise.resolve(running)
+    })
+    load.mockResolvedValueOnce(loaded(recordsOf(nothingRun())))
+    const snapshots = await watch(load)
+    const first = await snapshots.current()
+    vi.advanceTimersByTime(60_000)
+    expect(load).toHaveBeenCalledTimes(1)
+    const [second] = await Promise.all([snapshots.current(), snapshots.current()])
+    expect(second.live).toBe(true)
+    expect(second.version).not.toBe(first.version)
+    vi.advanceTimersByTime(3000)
+    await snapshots.current()
+    expect(load).toHaveBeenCalledTimes(2)
+    vi.advanceTimersByTime(1000)
+    expect((await snapshots.current()).version).toBe(second.version)
+    expect(load).toHaveBeenCalledTimes(3)
+  })
+
+  test("a failed load keeps the earlier results and says why, until one succeeds", async () => {
+    vi.useFakeTimers()
+    const load = vi.fn(() => Promise.resolve({ records: recordsOf(results), report, live: false }))
+    const snapshots = await watch(load)
+    load.mockRejectedValueOnce(new Error("the store is locked"))
+    vi.advanceTimersByTime(2000)
+    expect(await snapshots.current()).toMatchObject({ report, problem: "the store is locked" })
+    vi.advanceTimersByTime(2000)
+    expect((await snapshots.current()).problem).toBeNull()
+  })
+})
