@@ -1,7 +1,7 @@
 /** What a design can detect: the chance that a cell's 95% interval, as a report makes it, leaves out 0. */
 import * as Schema from "effect/Schema"
 import { decodeOptions, PositiveInt, Share } from "../domain/options.ts"
-import { NONE, type Results } from "../domain/results.ts"
+import { cellId, isInMatrix, isTransfer, NONE, type Results } from "../domain/results.ts"
 import { chiSquaredQuantile, critical, normalCdf } from "./distributions.ts"
 import { ALPHA } from "./fit.ts"
 import { fitSummary } from "./interval.ts"
@@ -179,6 +179,37 @@ function powerCurve(replicates: number, assumptions: Assumptions): (gain: number
       }),
     )
   }
+}
+
+/** What one suite's design can detect in one cell. */
+export interface Power {
+  readonly suite: string
+  /** Scored tasks in each replicate. */
+  readonly tasks: number
+  readonly detectable: Detectable
+  /** Whether stored trials took the place of some of the assumptions. */
+  readonly observed: boolean
+  readonly needed: (Needed & { readonly gain: number }) | null
+}
+
+/** For each suite of `results`, whose trials include those that are only planned. */
+export function powerOf(results: Results, gain: number | undefined): Power[] {
+  const { suites, replicates } = results.design
+  return suites.map(({ name: suite }) => {
+    const trials = results.trials.filter((row) => row.suite === suite)
+    const planned = trials.filter((row) => row.purpose === "scored" && row.replicate === 1)
+    const tasks = new Set(planned.map((row) => row.task)).size
+    const tested = planned.filter((row) => row.evolver !== NONE && row.control === undefined && !isTransfer(row))
+    const observed = observedAssumptions({ ...results, trials: trials.filter(isInMatrix) })
+    const design = { tasks, replicates, cells: Math.max(1, new Set(tested.map(cellId)).size), ...observed }
+    return {
+      suite,
+      tasks,
+      detectable: detectableGain(design),
+      observed: Object.keys(observed).length > 0,
+      needed: gain === undefined ? null : { gain, ...designFor({ ...design, gain }) },
+    }
+  })
 }
 
 const FEWEST_PAIRS = 20

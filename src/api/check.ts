@@ -7,7 +7,8 @@ import { InputError } from "../domain/errors.ts"
 import { Progress } from "../domain/progress.ts"
 import { checkTask, type TaskCheck } from "../engine/check.ts"
 import { sessionOf } from "../engine/engine.ts"
-import { type Failure } from "./attempt.ts"
+import { experimentOf } from "../experiment/load.ts"
+import { attempt, type Failure } from "./attempt.ts"
 import { checkOptions, type ExperimentSource, openStudy, studyFields } from "./source.ts"
 
 export interface CheckOptions {
@@ -31,7 +32,9 @@ export const check = Effect.fn("check")(function* (source: ExperimentSource, opt
     options,
   )
   const tell = yield* Progress
-  const study = yield* openStudy(source, { limit: options.limit, replicates: 1 })
+  const declared = yield* attempt(() => experimentOf(source))
+  const protocol = declared.protocol.kind === "split" ? { ...declared.protocol, draws: undefined } : declared.protocol
+  const study = yield* openStudy({ ...declared, protocol }, { limit: options.limit, replicates: 1 })
   const suites = study.suites.filter(({ suite }) => options.suites?.includes(suite.name) ?? true)
   const chosen = suites
     .flatMap(({ suite, orders }) => [...orders[0]!.stream, ...orders[0]!.heldOut].map(({ task }) => ({ suite, task })))

@@ -3,7 +3,6 @@ import * as Effect from "effect/Effect"
 import { mkdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import type { Regression } from "../analysis/regression.ts"
-import { isMarked } from "../analysis/serving.ts"
 import type { HarnessSource } from "../domain/environment.ts"
 import { budgetWarnings } from "../engine/budget.ts"
 import type { PassOptions } from "../engine/pass.ts"
@@ -110,21 +109,15 @@ function between(experiment: Experiment, base: Harness, head: Harness): Experime
 
 function warningsOf(
   { harnesses }: Study,
-  { results: { warnings, runs, trials }, budgetStop = null }: Pick<Reported, "results" | "budgetStop">,
+  { results: { warnings, runs }, budgetStop = null }: Pick<Reported, "results" | "budgetStop">,
 ): ReadonlyArray<string> {
   // The list of changed files says what the head lacks, and the opening says why the budget stopped.
   const isSaid = (warning: string): boolean =>
     warning.startsWith(`The harness ${harnesses[0]!.name} takes the place`) ||
     budgetWarnings(budgetStop).includes(warning)
-  const spoiled = trials.filter((trial) => isMarked(trial) || trial.ending === "context").length
   return [
     ...warnings.filter((warning) => !isSaid(warning)),
     ...new Set(runs.flatMap(({ agent, reason }) => (reason === null ? [] : [`${agent} was stopped: ${reason}`]))),
-    ...(spoiled > 0
-      ? [
-          `Serving faults, malformed loads or a full context mark ${spoiled} of the ${trials.length} trials, and may have moved the verdicts.`,
-        ]
-      : []),
   ]
 }
 

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { Detectable, Needed } from "../analysis/power.ts"
-import { isInMatrix, NONE, type Results } from "../domain/results.ts"
+import type { Power } from "../analysis/power.ts"
 import { budgetObstacles } from "../engine/budget.ts"
 import { recordsOf } from "../engine/records.ts"
 import { pass } from "../engine/pass.ts"
@@ -18,16 +17,7 @@ export interface PlanOptions extends StudyOptions, CapOptions {
   readonly gain?: number | undefined
 }
 
-/** What one suite's design can detect in one cell. */
-export interface Power {
-  readonly suite: string
-  /** Scored tasks in each replicate. */
-  readonly tasks: number
-  readonly detectable: Detectable
-  /** Whether stored trials took the place of some of the assumptions. */
-  readonly observed: boolean
-  readonly needed: (Needed & { readonly gain: number }) | null
-}
+export type { Power }
 
 export interface Plan extends Workload {
   readonly name: string
@@ -72,33 +62,6 @@ export const plan = Effect.fn("plan")(function* (
   const power =
     study.evolvers.length + study.harnesses.length === 0
       ? []
-      : yield* attempt(() => powerOf(study, results, options.gain))
+      : yield* attempt(async () => (await import("../analysis/power.ts")).powerOf(results, options.gain))
   return { name: results.name, replicates: study.replicates, ...workload, power, obstacles: yield* obstaclesOf(study) }
 })
-
-async function powerOf(
-  { suites, replicates, cells: all }: Study,
-  results: Results,
-  gain: number | undefined,
-): Promise<ReadonlyArray<Power>> {
-  const { designFor, detectableGain, observedAssumptions } = await import("../analysis/power.ts")
-  return suites.map(({ suite, orders }) => {
-    const tasks = orders[0]!.heldOut.length || orders[0]!.stream.length
-    const cells = Math.max(
-      1,
-      all.filter((cell) => cell.suite === suite && cell.name.evolver !== NONE).length / replicates,
-    )
-    const observed = observedAssumptions({
-      ...results,
-      trials: results.trials.filter((row) => row.suite === suite.name && isInMatrix(row)),
-    })
-    const design = { tasks, replicates, cells, ...observed }
-    return {
-      suite: suite.name,
-      tasks,
-      detectable: detectableGain(design),
-      observed: Object.keys(observed).length > 0,
-      needed: gain === undefined ? null : { gain, ...designFor({ ...design, gain }) },
-    }
-  })
-}

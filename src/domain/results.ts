@@ -53,6 +53,14 @@ export function cellId(name: CellName): string {
   return JSON.stringify([suite, agent, evolver, strategy, delivery, sourceAgent ?? agent, control])
 }
 
+/** A score may fall short of the threshold by this share of it, which covers a sum of 32-bit floating-point numbers. */
+const SCORE_ROUNDING = 5e-7
+
+/** Whether a score counts as a pass. 0.7 + 0.1 + 0.1 + 0.1 is 0.9999999999999999, and passes a threshold of 1. */
+export function passes(score: number, threshold: number): boolean {
+  return score >= threshold * (1 - SCORE_ROUNDING)
+}
+
 /** What some calls used. Each part is null where it is unknown for any of them. */
 export const Spend = Schema.Struct({
   usd: maybe(Schema.Finite),
@@ -131,6 +139,11 @@ export const TrialRow = Schema.Struct({
   /** From 1. */
   replicate: Count,
   task: Text,
+  /** The task's group. The tasks of a group are one cluster in every interval, unless `clustered` is false. */
+  group: Schema.optionalKey(Text),
+  clustered: Schema.optionalKey(Schema.Literal(false)),
+  /** Set if the run takes only a part of the cell's design, as with `--limit`: that part's share of the trials. */
+  designShare: Schema.optionalKey(Schema.Finite.check(Schema.isGreaterThan(0), Schema.isLessThan(1))),
   /** The place in this replicate's order of learning or of scored tasks, from 1. The same in every cell. */
   position: maybe(Count),
   /** From 1. Null for held-out tasks. */

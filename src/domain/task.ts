@@ -15,7 +15,7 @@ export interface Task {
   readonly expected?: Json
   /** The kind of task. Evolvers see it and agents do not. */
   readonly topic?: string
-  /** Tasks of one group stay on one side of a split by group. */
+  /** Tasks of one group are one cluster in every interval, and stay on one side of a split by group. */
   readonly group?: string
   /** For the tools. Part of the trial's key. */
   readonly context?: Json
@@ -100,6 +100,8 @@ export interface Suite {
   readonly verifier: Verifier
   /** The score that counts as a pass. */
   readonly threshold: number
+  /** Whether the tasks of a group are one cluster. The default is true. `held-out`: only if groups are held out whole. */
+  readonly clusters?: boolean | "held-out"
   readonly environment?: Environment
   /** The turns that a trial usually takes, for a plan that has no stored trial to go by. */
   readonly turns?: number

@@ -1,5 +1,5 @@
 import { Outage } from "../domain/errors.ts"
-import type { Status } from "../domain/results.ts"
+import { passes, type Status } from "../domain/results.ts"
 import type { Episode, Grade } from "../domain/trial.ts"
 import type { KeyedTask } from "../experiment/study.ts"
 import type { Setback } from "../store/records.ts"
@@ -28,7 +28,7 @@ export function statusOf(outcome: Outcome, threshold: number): Status {
   const grade = gradeOf(outcome)
   const ending = outcome.episode?.ending
   if (grade === undefined) return ending === "lost" ? "lost" : (outcome.setback?.status ?? "pending")
-  if (ending === "answered") return grade.score >= threshold ? "passed" : "failed"
+  if (ending === "answered") return passes(grade.score, threshold) ? "passed" : "failed"
   return ending === "no-answer" ? "no-answer" : "limit"
 }
 

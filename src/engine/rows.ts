@@ -13,9 +13,10 @@ import { serversOf, spendOf, total, UNKNOWN_SPEND } from "./spend.ts"
 const NOTHING: ReadonlyArray<never> = []
 
 export function trialRows(study: Study, run: CellRun, judges: Judges): ReadonlyArray<TrialRow> {
-  const { name, replicate } = run.cell
+  const { name, replicate, clustered } = run.cell
   const { suite, strategy, delivery, control } = name
   const sourceAgent = strategy === NONE || strategy === FIXED ? null : (name.sourceAgent ?? name.agent)
+  const designShare = run.cell.designShare[sourceAgent === null ? "fixed" : "evolved"]
   const judged = judgedFields(judges, run)
   const pricings = new Map(study.models.map(({ key, pricing }) => [key, pricing]))
   return placementsOf(study, run).map(
@@ -33,6 +34,8 @@ export function trialRows(study: Study, run: CellRun, judges: Judges): ReadonlyA
         ...(control !== undefined && { control }),
         replicate,
         task: task.id,
+        ...(task.group !== undefined && { group: task.group, ...(!clustered && { clustered }) }),
+        ...(designShare < 1 && { designShare }),
         position,
         batch,
         purpose,

@@ -21,6 +21,10 @@ export interface LoadedSuite {
   readonly suite: Suite
   /** The suite that its stream comes from: itself, unless the split is by suite. */
   readonly school: Suite
+  /** Whether the tasks of a group are one cluster. */
+  readonly clustered: boolean
+  /** The share of the declared trials that this run takes, in a cell that learns and in one that does not. */
+  readonly designShare: { readonly evolved: number; readonly fixed: number }
   /** One for each replicate, in its order. */
   readonly orders: ReadonlyArray<Parts<KeyedTask>>
 }
@@ -83,7 +87,8 @@ interface Arm extends Pick<Cell, "evolver" | "strategy" | "aid" | "harness"> {
 /** Baselines, evolved cells and fixed harnesses. Transfers and controls are derived from these as they finish. */
 export function cellsOf(given: Axes): ReadonlyArray<Cell> {
   let order = 0
-  return given.suites.flatMap(({ suite, school, orders }) => {
+  return given.suites.flatMap(({ orders, ...loaded }) => {
+    const { suite } = loaded
     const { strategies, deliveries } = settingsFor(given.experiment, suite.name)
     return deliveries.flatMap((delivery) =>
       given.agents.flatMap((agent) =>
@@ -93,8 +98,7 @@ export function cellsOf(given: Axes): ReadonlyArray<Cell> {
             name,
             replicate: index + 1,
             order: order++,
-            suite,
-            school,
+            ...loaded,
             tasks,
             agent,
             delivery,

@@ -17,7 +17,7 @@ import type { ContradictionJudge } from "../judge/contradictions.ts"
 import type { RelevanceJudge } from "../judge/relevance.ts"
 import type { ValidityJudge } from "../judge/validity.ts"
 import { AHarness, type Matrix } from "./matrix.ts"
-import { decodeProtocol, type Protocol, schoolOf } from "./protocol.ts"
+import { decodeProtocol, drawsOf, type Protocol, schoolOf } from "./protocol.ts"
 
 type Strategies = Strategy | ReadonlyArray<Strategy>
 type Deliveries = DeliveryName | ReadonlyArray<DeliveryName>
@@ -186,6 +186,9 @@ export function defineExperiment(options: ExperimentOptions): Experiment {
     traces: given.traces ?? null,
     baseDir: folderOf(util.getCallSites?.(2)[1]?.scriptName ?? ""),
   }
+  const { replicates, protocol } = experiment
+  if (replicates > (drawsOf(protocol) ?? replicates))
+    throw InputError.at(PLACE, `each replicate needs its own draw, so protocol.draws must be at least ${replicates}`)
   checkSuites(experiment)
   checkDerived(experiment)
   return experiment

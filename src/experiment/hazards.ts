@@ -42,7 +42,7 @@ export function hazardsOf(subject: Subject): ReadonlyArray<string> {
   if (evolvers.length === 0) return hazards
   for (const { suite, orders } of suites) {
     const { stream, heldOut } = orders[0]!
-    const repeated = repeats(stream, heldOut)
+    const repeated = repeats(heldOut.length === 0 ? stream : orders.flatMap((order) => order.stream), heldOut)
     if (repeated > 0) {
       hazards.push(
         `${suite.name}: ${repeated} scored tasks have the same input as a task that evolvers learn from, so a gain may be recall of answers.`,

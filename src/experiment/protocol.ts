@@ -2,8 +2,8 @@
 import * as Schema from "effect/Schema"
 import { InputError } from "../domain/errors.ts"
 import { uniform } from "../domain/json.ts"
-import { decodeOptions } from "../domain/options.ts"
-import type { Task } from "../domain/task.ts"
+import { decodeOptions, PositiveInt } from "../domain/options.ts"
+import type { Suite, Task } from "../domain/task.ts"
 
 export type Protocol =
   /** Each batch is scored, and then learned from. */
@@ -15,6 +15,11 @@ export type Protocol =
       readonly train: number | ReadonlyArray<string>
       /** Default `id`. By `suite`, harnesses evolve on all of one suite and are scored on all of each other. */
       readonly by?: "id" | "group" | "suite" | undefined
+      /**
+       * Deals the training tasks into this many equal parts, and each replicate learns from a part of its own. Only then
+       * is a finding about evolvers more than one about this training set. Default: every replicate learns from all.
+       */
+      readonly draws?: number | undefined
     }
 
 const Kind = Schema.Literals(["in-situ", "split"])
@@ -26,6 +31,7 @@ const Split = Schema.Struct({
     Schema.Array(Schema.String),
   ]),
   by: Schema.optional(Schema.Literals(["id", "group", "suite"])),
+  draws: Schema.optional(PositiveInt),
 })
 
 export function decodeProtocol(place: string, input: unknown): Protocol {
@@ -94,6 +100,42 @@ export function checkListed(protocol: Protocol, tasks: ReadonlyArray<Task>): voi
 
 function unitOf(task: Task, { by }: Protocol & { kind: "split" }): string | undefined {
   return by === "group" ? task.group : task.id
+}
+
+export function drawsOf(protocol: Protocol): number | undefined {
+  return protocol.kind === "split" ? protocol.draws : undefined
+}
+
+/** Whether the tasks of a group are one cluster in a suite's intervals. `school` is the suite that is learned from. */
+export function hasClusters(suite: Suite, school: Suite, { stream, heldOut }: Parts<{ readonly task: Task }>): boolean {
+  if (suite.clusters !== "held-out") return suite.clusters ?? true
+  const learned = new Set(stream.map(({ task }) => task.group))
+  return school.clusters === "held-out" && heldOut.length > 0 && !heldOut.some(({ task }) => learned.has(task.group))
+}
+
+/**
+ * The training tasks of each replicate, counted from 1. Draws share no task, so their luck is independent. Where groups
+ * are clusters and are not split by id, they share no group either.
+ */
+export function trainingSets<T extends { readonly task: Task }>(
+  school: Suite,
+  stream: ReadonlyArray<T>,
+  protocol: Protocol,
+  seed: number,
+): (replicate: number) => ReadonlyArray<T> {
+  if (protocol.kind === "in-situ" || protocol.draws === undefined) return () => stream
+  const { draws, by = "id" } = protocol
+  const byGroup = by !== "id" && school.clusters !== false && stream.every(({ task }) => task.group !== undefined)
+  const units = [...Map.groupBy(stream, ({ task }) => (byGroup ? task.group! : task.id))]
+    .map(([name, tasks]) => ({ name, tasks, rank: uniform(["draw", seed, name]) }))
+    .sort((a, b) => a.rank - b.rank || (a.name < b.name ? -1 : 1))
+  if (units.length < draws) {
+    throw InputError.at(
+      `suite "${school.name}"`,
+      `${draws} draws need as many ${byGroup ? "groups" : "tasks"} to learn from, and the split leaves ${units.length}; raise train, or lower draws`,
+    )
+  }
+  return (replicate) => units.flatMap(({ tasks }, place) => (place % draws === replicate - 1 ? tasks : []))
 }
 
 export function inOrder<T extends { readonly task: Task }>(

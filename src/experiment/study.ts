@@ -15,7 +15,7 @@ import { type Harness, makeHarness } from "../harness/harness.ts"
 import { type ReadyModel, readyModel } from "../models/ready.ts"
 import { type Cell, cellsOf, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
 import { type Experiment, Replicates, settingsFor } from "./define.ts"
-import { checkListed, inOrder, schoolOf, splitTasks } from "./protocol.ts"
+import { checkListed, drawsOf, hasClusters, inOrder, schoolOf, splitTasks, trainingSets } from "./protocol.ts"
 import { hazardsOf } from "./hazards.ts"
 
 /** A part of an experiment, for a smoke test whose trials the full run reuses. */
@@ -50,6 +50,8 @@ export async function loadStudy(experiment: Experiment, selection: Selection): P
   const { matrix, baseDir } = experiment
   const limit = decodeOptions("--limit", Schema.UndefinedOr(PositiveInt), selection.limit)
   const replicates = decodeOptions("--replicates", Replicates, selection.replicates ?? experiment.replicates)
+  if (replicates > experiment.replicates && drawsOf(experiment.protocol) !== undefined)
+    throw InputError.at("--replicates", "with protocol.draws, raise the replicates in the experiment itself")
   const agents = select("--agents", matrix.agents, selection.agents)
   const columns = select(
     "--evolvers",
@@ -104,11 +106,24 @@ export async function loadStudy(experiment: Experiment, selection: Selection): P
         school === undefined
           ? splitTasks(suite.name, tasks, experiment.protocol, experiment.seed)
           : { stream: school.tasks, heldOut: tasks }
+      const learnsOn = school?.suite ?? suite
+      const trainingSet = trainingSets(learnsOn, stream, experiment.protocol, experiment.seed)
       const orders = Array.from({ length: replicates }, (_, i) => ({
-        stream: inOrder(stream, experiment.seed, i + 1).slice(0, limit),
+        stream: inOrder(trainingSet(i + 1), experiment.seed, i + 1).slice(0, limit),
         heldOut: inOrder(heldOut, experiment.seed, i + 1).slice(0, limit),
       }))
-      return { suite, school: school?.suite ?? suite, orders }
+      const shareOf = (sizes: ReadonlyArray<number>): number =>
+        (Math.min(1, replicates / experiment.replicates) *
+          sizes.reduce((taken, size) => taken + Math.min(size, limit ?? size), 0)) /
+        sizes.reduce((all, size) => all + size, 0)
+      const learned = Math.max(...orders.map((_, i) => trainingSet(i + 1).length))
+      return {
+        suite,
+        school: learnsOn,
+        clustered: hasClusters(suite, learnsOn, { stream, heldOut }),
+        designShare: { evolved: shareOf([learned, heldOut.length]), fixed: shareOf([heldOut.length || stream.length]) },
+        orders,
+      }
     })
 
   const study = {

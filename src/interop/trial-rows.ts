@@ -1,5 +1,5 @@
 import type { Usage } from "../domain/message.ts"
-import { FIXED, NONE, type SkillUse, type Spend, Status, type TrialRow, Validity } from "../domain/results.ts"
+import { FIXED, NONE, passes, type SkillUse, type Spend, Status, type TrialRow, Validity } from "../domain/results.ts"
 import type { Results, UpdateRow } from "../domain/results.ts"
 import { Ending } from "../domain/trial.ts"
 import { cellKey, isExported, type Roster } from "./roster.ts"
@@ -113,9 +113,9 @@ export class TrialRows {
       )
     }
     const isOwnCall = this.#threshold === undefined && marked !== null
-    const passed = isOwnCall ? marked : score >= (this.#threshold ?? 1)
+    const passed = isOwnCall ? marked : passes(score, this.#threshold ?? 1)
     if (isOwnCall && passed) this.#lowestPass.set(suite, Math.min(score, this.#lowestPass.get(suite) ?? 1))
-    if (this.#threshold === undefined && marked === null && score > 0 && score < 1) this.#counts.partial++
+    if (this.#threshold === undefined && marked === null && score > 0 && !passed) this.#counts.partial++
     const isCut = score === 0 && (status === "limit" || status === "no-answer")
     return { status: isCut ? status : passed ? "passed" : "failed", score, passed }
   }

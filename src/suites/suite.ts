@@ -19,6 +19,8 @@ export interface SuiteSettings {
   readonly verifier?: VerifierLike | undefined
   /** The score that counts as a pass, above 0 and at most 1. The default is 1. */
   readonly threshold?: number | undefined
+  /** False if `group` only labels tasks, as for a split, and tasks of one group are no more alike than others. */
+  readonly clusters?: boolean | undefined
 }
 
 export interface SuiteOptions extends SuiteSettings {
@@ -35,6 +37,7 @@ export const settingsFields = {
   environment: Schema.optional(tagged<Environment>("Environment", "one of `environments`")),
   verifier: Schema.optional(Schema.Unknown),
   threshold: Schema.optional(Share.check(Schema.isGreaterThan(0))),
+  clusters: Schema.optional(Schema.Boolean),
 }
 
 const Options = Schema.Struct({
@@ -72,7 +75,7 @@ export function defineSuite(options: SuiteOptions): Suite {
 
 /** A suite but for its tasks. The settings have been checked against `settingsFields`. */
 export function withSettings(name: string, settings: SuiteSettings, place: string): Omit<Suite, "load"> {
-  const { system = "", tools = [], verifier = exact, threshold = 1, environment } = settings
+  const { system = "", tools = [], verifier = exact, threshold = 1, clusters, environment } = settings
   const repeated = tools.find((tool, i) => tools.findIndex((other) => other.name === tool.name) < i)
   if (repeated !== undefined) throw InputError.at(place, `two tools are named "${repeated.name}"`)
   return {
@@ -82,6 +85,7 @@ export function withSettings(name: string, settings: SuiteSettings, place: strin
     tools: [...tools],
     verifier: toVerifier(verifier, name, place),
     threshold,
+    ...(clusters !== undefined && { clusters }),
     ...(environment && { environment }),
   }
 }

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs"
 import { faultsOf } from "../../agent/faults.ts"
 import { digest } from "../../domain/json.ts"
 import type { Reply, ToolSpec } from "../../domain/message.ts"
-import { FIXED, NONE, type Status, type TrialRow } from "../../domain/results.ts"
+import { FIXED, NONE, passes, type Status, type TrialRow } from "../../domain/results.ts"
 import { firstLoads, skillUseOf } from "../../domain/skill-use.ts"
 import type { Fault, SkillEvent, Transcript } from "../../domain/trial.ts"
 import type { Placed } from "./arms.ts"
@@ -170,7 +170,7 @@ function rowOf(
   threshold: number,
 ): TrialRow {
   const { run, suite, agent, arm, task, score } = placed
-  const passed = score === null ? null : score >= threshold
+  const passed = score === null ? null : passes(score, threshold)
   const use = skillUseOf(events)
   return {
     suite,

@@ -35,6 +35,8 @@ export interface AlfworldOptions {
   readonly legalCommands?: "shown" | "hidden" | undefined
   /** The default is all six. */
   readonly types?: ReadonlyArray<TaskType> | undefined
+  /** Whether each split is one cluster in the intervals. The default is false. */
+  readonly clusters?: boolean | undefined
   /** Replaces the built-in instructions on how to play. */
   readonly system?: string | undefined
 }
@@ -45,6 +47,7 @@ const Options = Schema.Struct({
   dialect: Schema.optional(Schema.Literals(DIALECTS)),
   legalCommands: Schema.optional(Schema.Literals(["shown", "hidden"])),
   types: Schema.optional(Schema.NonEmptyArray(Schema.Literals(TASK_TYPES))),
+  clusters: Schema.optional(Schema.Boolean),
   system: Schema.optional(Schema.String),
 })
 
@@ -138,6 +141,7 @@ export function alfworld(path: string | ReadonlyArray<string>, options: Alfworld
 
   return {
     ...withSettings(name, { system: settings.system ?? instructions(dialect), verifier }, place),
+    clusters: settings.clusters ?? false,
     environment: { ...environment, source: null },
     oracle: () => oracle,
     load,

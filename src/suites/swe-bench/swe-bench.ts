@@ -36,6 +36,8 @@ export interface SweBenchOptions {
   readonly testSeconds?: number | undefined
   /** Whether the tests have the network, and so the agent's patch too. The default is false. The agent never has it. */
   readonly testNetwork?: boolean | undefined
+  /** Whether each repository is one cluster in the intervals. By default it is only if repositories are held out whole. */
+  readonly clusters?: boolean | undefined
   /** Replaces the built-in instructions. */
   readonly system?: string | undefined
 }
@@ -50,6 +52,7 @@ const Options = Schema.Struct({
   memoryMb: Schema.optional(PositiveInt),
   testSeconds: Schema.optional(Positive),
   testNetwork: Schema.optional(Schema.Boolean),
+  clusters: Schema.optional(Schema.Boolean),
   system: Schema.optional(Schema.String),
 })
 
@@ -145,6 +148,7 @@ export function sweBench(path: string, options: SweBenchOptions = {}): Suite {
 
   return {
     ...withSettings(name, { system: settings.system ?? INSTRUCTIONS, verifier }, place),
+    clusters: settings.clusters ?? "held-out",
     environment: { ...shell, obstacle },
     oracle: () => oracle,
     load,
