@@ -1,7 +1,6 @@
 import type { Environment } from "../domain/environment.ts"
 import type { Files } from "../domain/files.ts"
-import { digest } from "../domain/json.ts"
-import { settingKey } from "../domain/keys.ts"
+import { runtimeKey, settingKey } from "../domain/keys.ts"
 import type { ToolSpec } from "../domain/message.ts"
 import type { Suite, Tool } from "../domain/task.ts"
 import type { DeliveryName, Limits } from "../domain/trial.ts"
@@ -82,10 +81,7 @@ export function makeSetup(given: {
   const whole = briefOn(harness)
   const tools = suite.tools.toSorted((a, b) => (a.name < b.name ? -1 : 1))
   const handOver = harness.skills[0] === undefined ? "" : whole.offer.handOver(harness.skills[0], "")
-  const runtime =
-    aid === null
-      ? ""
-      : digest([aid.runtime.name, aid.runtime.version, aid.runtime.options, aid.runtime.injects, aid.model?.key])
+  const runtime = aid === null ? "" : runtimeKey({ ...aid.runtime, model: aid.model?.key })
   return {
     key: settingKey({
       model: agent.key,

@@ -5,7 +5,7 @@ import { totalSpend } from "../analysis/costs.ts"
 import { counted, listOf } from "../analysis/words.ts"
 import type { Budget } from "../domain/budget.ts"
 import { InputError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
+import { importedKey } from "../domain/keys.ts"
 import { Progress } from "../domain/progress.ts"
 import { type Adherence, cellId, type Records, type TrialRow } from "../domain/results.ts"
 import { firstLoads } from "../domain/skill-use.ts"
@@ -86,7 +86,7 @@ function isJudgeable({ purpose, score, status, turns }: TrialRow): boolean {
 /** It depends on no path, task or arm, so runs may be moved and renamed. Our own trials keep their stored verdicts. */
 function subjectId({ run, rows, events }: ImportedTrial): string {
   const ranHere = rows[0]!.delivery !== ""
-  return ranHere ? rows[0]!.id! : digest(["imported", run.content, [...firstLoads(events)]])
+  return ranHere ? rows[0]!.id! : importedKey(run.content, firstLoads(events))
 }
 
 function subjectsOf(trial: ImportedTrial): ReadonlyArray<Subject> {

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { existsSync } from "node:fs"
 import { dirname, join, relative, resolve } from "node:path"
 import type { StoreError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
+import { homeKey } from "../domain/keys.ts"
 import { Progress } from "../domain/progress.ts"
 import type { Experiment } from "../experiment/define.ts"
 import { Store } from "../store/store.ts"
@@ -16,7 +16,7 @@ interface Home {
 }
 
 function markOf({ experiment }: Home): string {
-  return digest(["home", experiment.name, experiment.baseDir])
+  return homeKey(experiment.name, experiment.baseDir)
 }
 
 export function markStore(study: Home): Effect.Effect<void, StoreError, Store> {

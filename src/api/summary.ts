@@ -7,6 +7,7 @@ import { randomUUID } from "node:crypto"
 import { join } from "node:path"
 import type { StoreError } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
+import { lastRunKey } from "../domain/keys.ts"
 import type { Results } from "../domain/results.ts"
 import type { Study } from "../experiment/study.ts"
 import { Store } from "../store/store.ts"
@@ -14,7 +15,7 @@ import { packageVersion } from "../files/version.ts"
 
 /** Below this, reading the store takes about as long as starting up. */
 const FEWEST_TRIALS = 10_000
-const LAST_RUN = digest(["last run"])
+const LAST_RUN = lastRunKey()
 
 /** Comes before a run's first write, and makes every summary of the store stale. */
 export const beginRun: Effect.Effect<void, StoreError, Store> = Store.use(({ sources }) =>

@@ -1,11 +1,49 @@
 /**
  * Every key in the store. They decide what stored records mean, so none may change: golden tests pin them.
- * No key holds an order, a path, a price, a label or a secret.
+ * No key of a paid step holds an order, a path, a price, a label or a secret.
  */
+import { hash } from "node:crypto"
+import type { Files } from "./files.ts"
 import { digest, type Json } from "./json.ts"
 import type { ModelRequest, ToolSpec } from "./message.ts"
 import type { Task } from "./task.ts"
-import type { Limits } from "./trial.ts"
+import type { Limits, Transcript } from "./trial.ts"
+
+// Models, harnesses and code
+
+export function modelKey(identity: Json): string {
+  return digest(identity)
+}
+
+/** `files` are sorted by path. */
+export function harnessKey(files: Files): string {
+  return digest([...files].map(([path, content]) => [path, hash("sha256", content, "hex")]))
+}
+
+/** One file of a harness, as the store holds it. */
+export function contentKey(content: string | { readonly base64: string }): string {
+  return digest(content)
+}
+
+/** A strategy's agent-side part. `model` is the key of the model that it asks. */
+export interface RuntimeIdentity {
+  readonly name: string
+  readonly version: string
+  readonly options: Json
+  readonly injects: boolean
+  readonly model: string | undefined
+}
+
+export function runtimeKey({ name, version, options, injects, model }: RuntimeIdentity): string {
+  return digest([name, version, options, injects, model])
+}
+
+/** Under it, store format 1 keeps the digest of a user's function as it was when its version first ran. */
+export function sourceKey(owner: string, kind: string, name: string, version: string): string {
+  return digest(["source", owner, kind, name, version])
+}
+
+// Trials
 
 /** What an agent meets in every task of a suite under one harness. */
 export interface Setting {
@@ -74,6 +112,8 @@ export function gradeKey(trial: string, grading: string): string {
   return digest(["grade", trial, grading])
 }
 
+// Evolutions
+
 /** One replicate of an evolved cell. The suite enters through the content of each call. */
 export function cellKey(agent: string, evolver: string, strategy: string, replicate: number): string {
   return digest(["cell", agent, evolver, strategy, replicate])
@@ -82,4 +122,152 @@ export function cellKey(agent: string, evolver: string, strategy: string, replic
 /** A call outside the agent loop, found again by whose it is, its label and its content. */
 export function callKey(owner: string, label: string, model: string, request: ModelRequest): string {
   return digest(["call", owner, label, model, request])
+}
+
+/** Everything that a strategy's finished evolution depends on. A change to any of it replays the strategy. */
+export interface CourseIdentity {
+  readonly cell: string
+  readonly strategy: {
+    readonly version: string
+    readonly options: Json
+    readonly feedback: string
+    readonly scope: unknown
+    readonly repeats: boolean
+  }
+  /** The keys of the strategy's own models. */
+  readonly models: ReadonlyArray<string>
+  readonly runtime: RuntimeIdentity | null
+  /** The setting's key under the seed harness. */
+  readonly setting: string
+  readonly seed: number
+  readonly budget: unknown
+  readonly protocol: string
+  readonly threshold: number
+  /** The task key and grading key of each task that it may learn from, in order. */
+  readonly tasks: ReadonlyArray<{ readonly key: string; readonly grading: string }>
+}
+
+export function courseKey(course: CourseIdentity): string {
+  const { version, options, feedback, scope, repeats } = course.strategy
+  const { runtime } = course
+  const aid = runtime && [
+    runtime.name,
+    runtime.version,
+    runtime.options,
+    runtime.model,
+    ...(runtime.injects ? [true] : []),
+  ]
+  return digest([
+    "course",
+    course.cell,
+    [version, options, feedback, scope, repeats, course.models, aid],
+    course.setting,
+    [course.seed, course.budget, course.protocol, course.threshold],
+    course.tasks.map(({ key, grading }) => key + grading).join(""),
+  ])
+}
+
+/** One batch of evidence, under which are the trials that were left out of it. */
+export function sealKey(owner: string, trials: ReadonlyArray<string>): string {
+  return digest(["seal", owner, trials])
+}
+
+/** The owner of an evolver's calls during a training. */
+export function trainingKey(evolver: string): string {
+  return digest(["training", evolver])
+}
+
+// Judges. `model` is a model's key, and `terms` the digest of a judge's prompts and settings.
+
+export function termsKey(terms: unknown): string {
+  return digest(terms)
+}
+
+export function rubricKey(model: string, prompt: string, skillBody: string): string {
+  return digest(["rubric", model, prompt, skillBody.trim()])
+}
+
+/** The owner of the calls about one skill in one trial. */
+export function judgementKey(rubric: string, terms: string, subject: string, skill: string): string {
+  return digest(["judgement", rubric, terms, subject, skill])
+}
+
+/** The owner of the calls about one trial's validity. `flags` are what the rules found in it. */
+export function auditKey(model: string, terms: string, trial: string, flags: unknown): string {
+  return digest(["audit", model, terms, trial, flags])
+}
+
+/** The owner of the calls about one update, from the harness `before` to `after`. */
+export function contradictionsKey(model: string, terms: string, before: string, after: string): string {
+  return digest(["contradictions", model, terms, before, after])
+}
+
+/** A verdict on a text that is read in windows. Its calls' keys hold no window, so one that still fits is free. */
+export function windowedKey(owner: string, window: number | string): string {
+  return digest([owner, window])
+}
+
+export function relevanceKey(model: string, terms: string, offer: unknown): string {
+  return digest(["relevance", model, terms, offer])
+}
+
+/** What the validity rules make of one trial. */
+export function screeningKey(terms: string, trial: string): string {
+  return digest(["screening", terms, trial])
+}
+
+/** `skills` are the digests of the loaded skills' bodies. */
+export function crossCheckKey(version: number, subject: string, skills: ReadonlyArray<string>): string {
+  return digest(["cross-check", version, subject, skills])
+}
+
+/** An adherence judge's calibrations. */
+export function calibrationKey(
+  models: ReadonlyArray<string>,
+  prompts: ReadonlyArray<string>,
+  judge: { readonly threshold: number; readonly cutoff: number | null; readonly window: number },
+): string {
+  return digest(["judge", [...new Set(models)].sort(), prompts, judge.threshold, judge.cutoff, judge.window])
+}
+
+/** All that a judge is shown of a labelled case. Its id, kind and label can change with no new call. */
+export function caseKey(given: {
+  readonly skill: string
+  readonly transcript: Transcript
+  readonly loadTurn: number
+}): string {
+  return digest(["case", given.skill, given.transcript, given.loadTurn])
+}
+
+/** A run made by another program, as a judge's subject. `loads` gives the turn in which each skill was first loaded. */
+export function importedKey(content: string, loads: ReadonlyMap<string, number>): string {
+  return digest(["imported", content, [...loads]])
+}
+
+// Notes about an experiment, by its name
+
+export function labelsKey(experiment: string): string {
+  return digest(["labels", experiment])
+}
+
+export function budgetStopKey(experiment: string): string {
+  return digest(["budget stop", experiment])
+}
+
+export function footprintKey(experiment: string, cell: string, replicate: number, limit: number | undefined): string {
+  return digest(["footprint", experiment, cell, replicate, limit])
+}
+
+/** Marks the store that the experiment in this folder has used. */
+export function homeKey(experiment: string, folder: string): string {
+  return digest(["home", experiment, folder])
+}
+
+/** The kind of sandbox that a suite's trials ran in, by the key of its first task. */
+export function backendKey(task: string): string {
+  return digest(["backend", task])
+}
+
+export function lastRunKey(): string {
+  return digest(["last run"])
 }

@@ -1,8 +1,8 @@
 /** Audits stored trials: the rules read each one once, and the judge reads some. It calls no agent. */
 import * as Effect from "effect/Effect"
 import type { Outage, StoreError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
 import type { Audit } from "../domain/judgement.ts"
+import { auditKey, screeningKey, termsKey, windowedKey } from "../domain/keys.ts"
 import type { Spend } from "../domain/results.ts"
 import type { Study } from "../experiment/study.ts"
 import { auditEntries, auditRequest, type Hearing, mergedAudit, readAudit, termsOf } from "../judge/validity-hearing.ts"
@@ -57,13 +57,13 @@ export const auditRuns = Effect.fnUntraced(function* (
   }
 
   // A verdict's key holds the flags and not the rules, so a new rule costs only the trials that it flags.
-  const terms = digest(termsOf(judge))
+  const terms = termsKey(termsOf(judge))
   const items = new Map(
     scored
       .map((entry) => ({ ...entry, flags: screened.get(entry.trial)!.findings }))
       .filter(({ flags, passed }) => flags.length > 0 || (passed && judge.allPasses))
-      .map((item) => ({ ...item, owner: digest(["audit", model.key, terms, item.trial, item.flags]) }))
-      .map((item) => [digest([item.owner, judge.window]), item]),
+      .map((item) => ({ ...item, owner: auditKey(model.key, terms, item.trial, item.flags) }))
+      .map((item) => [windowedKey(item.owner, judge.window), item]),
   )
   const hearingOf = (item: Scored & Pick<Hearing, "flags">): Effect.Effect<Hearing, StoreError, Store> =>
     Effect.map(transcriptOf(item.trial), (transcript) => ({ ...item, transcript }))
@@ -121,8 +121,8 @@ const screenAll = Effect.fnUntraced(function* (
   scored: ReadonlyArray<Scored>,
 ): Effect.fn.Return<ReadonlyMap<string, Audit>, StoreError, Store> {
   const { audits } = yield* Store
-  const rules = digest(screeningIdentity(judge))
-  const keys = new Map(scored.map(({ trial }) => [trial, digest(["screening", rules, trial])]))
+  const rules = termsKey(screeningIdentity(judge))
+  const keys = new Map(scored.map(({ trial }) => [trial, screeningKey(rules, trial)]))
   const stored = yield* audits.getAll([...keys.values()])
   const screened = new Map<string, Audit>()
   for (const [trial, key] of keys) {

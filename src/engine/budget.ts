@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { amountInWords, type Measure, MEASURES } from "../domain/budget.ts"
 import type { StoreError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
+import { budgetStopKey } from "../domain/keys.ts"
 import type { Study } from "../experiment/study.ts"
 import { historyOf } from "../models/account.ts"
 import { Models } from "../models/service.ts"
@@ -87,7 +87,7 @@ export function describeStanding(standing: Standing | null): ReadonlyArray<strin
   return [`Budget: ${[...sentences, ...standing.caveats].join(" ")}`]
 }
 
-const stopKey = ({ experiment }: Study): string => digest(["budget stop", experiment.name])
+const stopKey = ({ experiment }: Study): string => budgetStopKey(experiment.name)
 
 /** A run that is then interrupted must not leave an earlier run's cap as the reason for its gaps. */
 export const forgetBudgetStop = Effect.fnUntraced(function* (study: Study): Effect.fn.Return<void, StoreError, Store> {

@@ -5,8 +5,7 @@
  */
 import * as Effect from "effect/Effect"
 import { type InputError, type Outage, StoreError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
-import { cellKey } from "../domain/keys.ts"
+import { cellKey, courseKey } from "../domain/keys.ts"
 import type { Strategy } from "../evolve/strategy.ts"
 import type { Cell, Study } from "../experiment/study.ts"
 import { type Harness, makeHarness } from "../harness/harness.ts"
@@ -62,7 +61,7 @@ export const freezeCell = Effect.fnUntraced(function* (
 
   const learn = Effect.fnUntraced(function* (strategy: Strategy) {
     const owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
-    const key = courseKey(study, cell, owner, journey.setup(study.seed, "stream").key)
+    const key = courseKeyOf(study, cell, owner, journey.setup(study.seed, "stream").key)
     let course = yield* courses.get(key)
     if (course === undefined) {
       const lineage = new Lineage(study.seed, strategy.scope)
@@ -112,26 +111,24 @@ export const freezeCell = Effect.fnUntraced(function* (
   }).pipe(Effect.catchTags({ Outage: stopped, NotRun: () => stopped() }))
 })
 
-/** Everything that a strategy's course depends on. A change to any of it replays the strategy against the store. */
-function courseKey(
+function courseKeyOf(
   { experiment, models }: Study,
   { strategy, school, tasks, aid }: Cell,
   owner: string,
   setting: string,
 ): string {
-  const { version, options, feedback, scope, repeats } = strategy!
-  const others = strategy!.models.map((model) => models.find((ready) => ready.model === model)!.key)
-  const runtime = aid && [aid.runtime.name, aid.runtime.version, aid.runtime.options, aid.model?.key]
-  const stream = tasks.stream.map(({ key, grading }) => key + grading).join("")
-  const rules = [experiment.seed, experiment.evolutionBudget, experiment.protocol.kind, school.threshold]
-  return digest([
-    "course",
-    owner,
-    [version, options, feedback, scope, repeats, others, runtime],
+  return courseKey({
+    cell: owner,
+    strategy: strategy!,
+    models: strategy!.models.map((model) => models.find((ready) => ready.model === model)!.key),
+    runtime: aid && { ...aid.runtime, model: aid.model?.key },
     setting,
-    rules,
-    stream,
-  ])
+    seed: experiment.seed,
+    budget: experiment.evolutionBudget,
+    protocol: experiment.protocol.kind,
+    threshold: school.threshold,
+    tasks: tasks.stream,
+  })
 }
 
 export const storedHarness = Effect.fnUntraced(function* (id: string): Effect.fn.Return<Harness, StoreError, Store> {

@@ -1,8 +1,8 @@
 /** The rubrics and verdicts that a panel owes on some subjects: what is stored, what the rest would cost, and asking. */
 import * as Effect from "effect/Effect"
 import type { Outage, StoreError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
 import type { Judgement, Rubric } from "../domain/judgement.ts"
+import { judgementKey, rubricKey, termsKey, windowedKey } from "../domain/keys.ts"
 import type { Bill } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
@@ -78,17 +78,17 @@ export class Docket {
   constructor(judge: AdherenceJudge, model: ReadyModel, subjects: Iterable<Subject>) {
     this.#judge = judge
     this.model = model
-    const prompts = digest([VERDICT_PROMPT, judge.guidance, ...(judge.probabilities ? ["weigh"] : [])])
-    const windows = digest([judge.window, WINDOW_PROMPT, MORE_FOLLOWS])
+    const prompts = termsKey([VERDICT_PROMPT, judge.guidance, ...(judge.probabilities ? ["weigh"] : [])])
+    const windows = termsKey([judge.window, WINDOW_PROMPT, MORE_FOLLOWS])
     const rubrics = new Map<string, string>()
     for (const subject of subjects) {
       if (this.#units.has(subject.id)) continue
       const units = subject.skills.map((skill): Unit => {
         const { name, body } = skill
-        if (!rubrics.has(body)) rubrics.set(body, digest(["rubric", model.key, RUBRIC_PROMPT, body.trim()]))
+        if (!rubrics.has(body)) rubrics.set(body, rubricKey(model.key, RUBRIC_PROMPT, body))
         const rubric = rubrics.get(body)!
-        const owner = digest(["judgement", rubric, prompts, subject.id, name])
-        return { subject, skill, rubric, owner, key: digest([owner, windows]) }
+        const owner = judgementKey(rubric, prompts, subject.id, name)
+        return { subject, skill, rubric, owner, key: windowedKey(owner, windows) }
       })
       this.#units.set(subject.id, units)
     }

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
+import { footprintKey } from "../domain/keys.ts"
 import { cellId, FIXED } from "../domain/results.ts"
 import { settingsFor } from "../experiment/define.ts"
 import type { Cell, KeyedTask, Study } from "../experiment/study.ts"
@@ -50,7 +51,7 @@ function partsOf(
 function keyOf({ experiment, limit }: Study, { name, replicate }: Cell): string {
   // With one delivery, another is a change to this cell. With several, it is another cell.
   const delivery = settingsFor(experiment, name.suite).deliveries.length > 1 ? name.delivery : ""
-  return digest(["footprint", experiment.name, cellId({ ...name, delivery }), replicate, limit])
+  return footprintKey(experiment.name, cellId({ ...name, delivery }), replicate, limit)
 }
 
 /** A cell that is about to run keeps its old footprint until it has, so that an interrupted change is still explained. */

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { makeSetup, type Setup } from "../agent/setup.ts"
 import { NotRun, type StoreError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
+import { sealKey } from "../domain/keys.ts"
 import { type Evidence, evidenceOf } from "../evolve/evidence.ts"
 import type { Cell, Study } from "../experiment/study.ts"
 import type { Harness } from "../harness/harness.ts"
@@ -92,7 +92,10 @@ export class Journey {
     const { school, strategy } = this.#cell
     return Effect.gen(function* () {
       const { seals } = yield* Store
-      const key = digest(["seal", owner, outcomes.map(({ trial }) => trial)])
+      const key = sealKey(
+        owner,
+        outcomes.map(({ trial }) => trial),
+      )
       const sealed = new Set((yield* seals.get(key)) ?? [])
       const unsealed = outcomes.filter(({ trial }) => !sealed.has(trial))
       if (unsealed.some(skipOutages ? isUnreached : isOpen)) return yield* outageAmong(unsealed) ?? new NotRun()

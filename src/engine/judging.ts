@@ -3,8 +3,9 @@ import * as Effect from "effect/Effect"
 import { totalSpend } from "../analysis/costs.ts"
 import { counted, listOf } from "../analysis/words.ts"
 import type { Outage, StoreError } from "../domain/errors.ts"
-import { digest, uniform } from "../domain/json.ts"
+import { uniform } from "../domain/json.ts"
 import type { CrossCheck, Judgement } from "../domain/judgement.ts"
+import { calibrationKey, contentKey, crossCheckKey } from "../domain/keys.ts"
 import type { Adherence, JudgeInfo, Spend } from "../domain/results.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
 import { CROSS_CHECK_VERSION, crossCheck, type Step, stepsOf } from "../judge/cross-check.ts"
@@ -50,9 +51,12 @@ export interface JudgedCells extends Session {
 
 /** All that decides whether a trial counts as following. */
 export function judgeKey(judge: AdherenceJudge, panel: ReadonlyArray<ReadyModel>): string {
-  const members = [...new Set(panel.map(({ key }) => key))].sort()
   const prompts = [RUBRIC_PROMPT, VERDICT_PROMPT, WINDOW_PROMPT, MORE_FOLLOWS, judge.guidance]
-  return digest(["judge", members, prompts, judge.threshold, judge.cutoff, judge.window])
+  return calibrationKey(
+    panel.map(({ key }) => key),
+    prompts,
+    judge,
+  )
 }
 
 /** Judges the subjects within the judge's `sample` and `budget`. `panel` is `judge.models`, made ready. */
@@ -257,14 +261,21 @@ const crossCheckAll = Effect.fnUntraced(function* (
   const items = new Map<string, { subject: Subject; skills: Parameters<typeof crossCheck>[0] }>()
   for (const subject of subjects) {
     const skills = subject.skills.map(({ body, loadTurn }) => {
-      if (!parsed.has(body)) parsed.set(body, { steps: stepsOf(body), key: digest(body) })
+      if (!parsed.has(body)) parsed.set(body, { steps: stepsOf(body), key: contentKey(body) })
       return { ...parsed.get(body)!, loadTurn }
     })
     if (skills.every(({ steps }) => steps.length === 0)) continue
-    items.set(digest(["cross-check", CROSS_CHECK_VERSION, subject.id, skills.map(({ key }) => key)]), {
-      subject,
-      skills,
-    })
+    items.set(
+      crossCheckKey(
+        CROSS_CHECK_VERSION,
+        subject.id,
+        skills.map(({ key }) => key),
+      ),
+      {
+        subject,
+        skills,
+      },
+    )
   }
   const stored = yield* table.getAll([...items.keys()])
   const checks = new Map<string, CrossCheck | null>()

@@ -1,8 +1,8 @@
 /** The judges of relevance and of contradictions. Neither calls an agent, and nothing else depends on them. */
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
 import type { Contradiction } from "../domain/judgement.ts"
+import { contradictionsKey, relevanceKey, termsKey, windowedKey } from "../domain/keys.ts"
 import type { Study } from "../experiment/study.ts"
 import * as contradictions from "../judge/contradictions.ts"
 import * as relevance from "../judge/relevance.ts"
@@ -39,7 +39,7 @@ export const judgeRelevance = Effect.fnUntraced(function* (
   cells: ReadonlyArray<Candidates>,
   reader: Reader,
 ): Effect.fn.Return<Side<ReadonlyArray<string>>, StoreError, Engine> {
-  const terms = digest(relevance.relevanceTerms(judge))
+  const terms = termsKey(relevance.relevanceTerms(judge))
   const keys = new Map<string, string>()
   const items = new Map<string, relevance.Offer>()
   for (const { id, trials, isFinished } of cells) {
@@ -51,7 +51,7 @@ export const judgeRelevance = Effect.fnUntraced(function* (
       if (skills.length === 0) continue
       if (room-- === 0) break
       const offer = { system: run.cell.suite.system, input: task.input, skills }
-      const key = digest(["relevance", model.key, terms, offer])
+      const key = relevanceKey(model.key, terms, offer)
       keys.set(trialPlace(id, trial), key)
       items.set(key, offer)
     }
@@ -90,7 +90,7 @@ export const judgeUpdates = Effect.fnUntraced(function* (
   reader: Reader,
 ): Effect.fn.Return<Side<ReadonlyArray<Contradiction>>, StoreError, Engine> {
   const harnessOf = harnessesOf(study)
-  const terms = digest(contradictions.contradictionTerms(judge))
+  const terms = termsKey(contradictions.contradictionTerms(judge))
   const keys = new Map<string, string>()
   const items = new Map<string, { readonly owner: string; readonly change: contradictions.Change }>()
   for (const update of runs.flatMap(({ updates }) => updates)) {
@@ -98,8 +98,8 @@ export const judgeUpdates = Effect.fnUntraced(function* (
     const [before, after] = [yield* harnessOf(update.parent), yield* harnessOf(update.harness)]
     const change = contradictions.changeOf(before.files, after.files)
     if (change === null) continue
-    const owner = digest(["contradictions", model.key, terms, before.id, after.id])
-    const key = digest([owner, judge.window])
+    const owner = contradictionsKey(model.key, terms, before.id, after.id)
+    const key = windowedKey(owner, judge.window)
     keys.set(updatePlace(update), key)
     items.set(key, { owner, change })
   }

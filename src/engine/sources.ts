@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
+import { sourceKey } from "../domain/keys.ts"
 import type { Versioned } from "../domain/task.ts"
 import type { Study } from "../experiment/study.ts"
 import { Store } from "../store/store.ts"
@@ -29,7 +30,7 @@ function watched({ experiment, cells }: Study): ReadonlyArray<Watched> {
   const watch = (owner: string, kind: string, { name, version, source }: Versioned): ReadonlyArray<Watched> =>
     source === null
       ? []
-      : [{ kind, name, version, key: digest(["source", owner, kind, name, version]), code: digest(essenceOf(source)) }]
+      : [{ kind, name, version, key: sourceKey(owner, kind, name, version), code: digest(essenceOf(source)) }]
   return [
     ...experiment.suites.flatMap(({ name, tools, verifier, environment }) => [
       ...tools.flatMap((tool) => watch(name, "tool", tool)),

@@ -4,7 +4,7 @@ import { agreementOf, FEWEST_CASES, noteOf } from "../analysis/agreement.ts"
 import { canBeLabelled, randomLabels, ratedTrials } from "../analysis/correction.ts"
 import type { CalibrationNote, Label } from "../domain/calibration.ts"
 import type { StoreError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
+import { labelsKey } from "../domain/keys.ts"
 import { cellId, type JudgeInfo, type Results, type TrialRow } from "../domain/results.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
 import type { ReadyModel } from "../models/ready.ts"
@@ -15,10 +15,6 @@ const OWN_LABELS = "the labelled trials"
 const UNCALIBRATED =
   "As far as this store knows, the judge was never calibrated as it is now declared. `crossharness judge calibrate` measures its error."
 const UNUSED_OPENS = "Some labels correct no rate: "
-
-export function labelsKey(experiment: string): string {
-  return digest(["labels", experiment])
-}
 
 export const withTrust = Effect.fnUntraced(function* (
   results: Results,

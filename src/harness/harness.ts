@@ -1,7 +1,6 @@
-import { hash } from "node:crypto"
 import { InputError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
-import { digest } from "../domain/json.ts"
+import { harnessKey } from "../domain/keys.ts"
 import type { HarnessSize } from "../domain/results.ts"
 import { parseSkill } from "./skill.ts"
 
@@ -52,7 +51,7 @@ export function makeHarness(files: Files): Harness {
 }
 
 export function harnessId(files: Files): string {
-  return digest([...sortFiles(files)].map(([path, content]) => [path, hash("sha256", content, "hex")]))
+  return harnessKey(sortFiles(files))
 }
 
 /** By code unit, so that no locale can change an id. */

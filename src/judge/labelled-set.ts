@@ -2,7 +2,7 @@
 import { basename, extname } from "node:path"
 import { type Class, CLASSES } from "../domain/calibration.ts"
 import { InputError } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
+import { caseKey } from "../domain/keys.ts"
 import type { Message, ToolCall } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
 import { headingKey, readTable } from "../files/csv.ts"
@@ -37,11 +37,6 @@ export interface LabelledSet {
   readonly cases: ReadonlyArray<LabelledCase>
   /** Whether the file holds more cases than these. */
   readonly partial: boolean
-}
-
-/** All that the judge is shown of a case. Its id, kind and label can change with no new call. */
-export function caseKey({ skill, transcript, loadTurn }: LabelledCase): string {
-  return digest(["case", skill, transcript, loadTurn])
 }
 
 /** The first `limit` cases. Throws an `InputError` that names the line. */

@@ -1,4 +1,5 @@
-import { digest, type Json } from "../domain/json.ts"
+import type { Json } from "../domain/json.ts"
+import { modelKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
 import { type Pricing, pricingOf } from "./pricing.ts"
 
@@ -13,5 +14,5 @@ export interface ReadyModel {
 
 export async function readyModel(model: Model, baseDir: string): Promise<ReadyModel> {
   const identity = await model.identify(baseDir)
-  return { model, identity, key: digest(identity), pricing: await pricingOf(model) }
+  return { model, identity, key: modelKey(identity), pricing: await pricingOf(model) }
 }

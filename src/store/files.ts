@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { StoreError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
-import { digest } from "../domain/json.ts"
+import { contentKey } from "../domain/keys.ts"
 import { Store } from "./store.ts"
 
 export const saveFiles = Effect.fnUntraced(function* (
@@ -14,7 +14,7 @@ export const saveFiles = Effect.fnUntraced(function* (
   const listing: Array<readonly [string, string]> = []
   for (const [path, file] of files) {
     const content = typeof file === "string" ? file : { base64: Buffer.from(file).toString("base64") }
-    const key = digest(content)
+    const key = contentKey(content)
     yield* store.contents.put(key, content)
     listing.push([path, key])
   }

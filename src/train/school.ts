@@ -4,8 +4,7 @@ import type { Scope } from "effect/Scope"
 import { accompany } from "../agent/companion.ts"
 import { type Setup, specOf } from "../agent/setup.ts"
 import { NotRun } from "../domain/errors.ts"
-import { digest } from "../domain/json.ts"
-import { callKey } from "../domain/keys.ts"
+import { callKey, trainingKey } from "../domain/keys.ts"
 import type { ToolSpec } from "../domain/message.ts"
 import type { Session } from "../domain/model.ts"
 import type { Task } from "../domain/task.ts"
@@ -69,7 +68,7 @@ export const openSchool = Effect.fnUntraced(function* (
   const journey = new Journey(study, yield* makeSolver(study, "run", session), cell)
   const models = yield* Models
   const evolver = cell.evolver!
-  const owner = digest(["training", evolver.key])
+  const owner = trainingKey(evolver.key)
   yield* saveFiles(study.seed.id, study.seed.files)
 
   const graded = Effect.fnUntraced(function* (outcomes: ReadonlyArray<Outcome>) {

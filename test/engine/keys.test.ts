@@ -24,43 +24,74 @@ describe("golden keys", () => {
     expect(digest("abc")).toBe("6cc43f858fbb763301637b5af970e2a4")
   })
 
+  const task = { id: "t", input: "in", expected: "out", context: { a: 1 } }
+  const runtime = { name: "r", version: "1", options: {}, injects: false, model: "m" }
+  const course = {
+    cell: "c",
+    strategy: { version: "1", options: {}, feedback: "masked", scope: {}, repeats: false },
+    models: ["m"],
+    runtime,
+    setting: "s",
+    seed: 0,
+    budget: {},
+    protocol: "split",
+    threshold: 1,
+    tasks: [{ key: "t", grading: "g" }],
+  }
+
   it("pins every kind of key", () => {
-    const task = { id: "t", input: "in", expected: "out", context: { a: 1 } }
     const tools = [{ name: "n", description: "d", parameters: { type: "object" }, version: "1" }]
-    expect({
-      setting: keys.settingKey({
-        model: "m",
-        prompt: "p",
-        tools,
-        limits: { steps: 3 },
-        harness: "h",
-        delivery: { name: "tool", wording: "" },
-      }),
-      task: keys.taskKey(task),
-      trial: keys.trialKey("s", "t", 1),
-      attempt: keys.attemptKey("t", 1),
-      turn: keys.turnKey("t", 1),
-      toolCall: keys.toolCallKey("t", 1, 0),
-      action: keys.actionKey("t", 0),
-      grading: keys.gradingKey({ name: "v", version: "1", options: {}, models: [] }, task),
-      grade: keys.gradeKey("t", "g"),
-      cell: keys.cellKey("a", "e", "batch", 1),
-      call: keys.callKey("o", "l", "m", { messages: [{ role: "user", content: "c" }] }),
-    }).toMatchInlineSnapshot(`
-      {
-        "action": "e2207a82c66eb04654929df51955e48e",
-        "attempt": "e4ce405549c88c3e6d67dcedbaf7dec7",
-        "call": "c716e058abbb4fa0e7e6596cc06580eb",
-        "cell": "1fffda3c813d0c709531c5244ef6400a",
-        "grade": "e4d5d3e6cb60e0ecb4b8945498aaa0b4",
-        "grading": "d2cfc936814b42cfb2f767ac3fac03e7",
-        "setting": "688a3d0302172897b3fc214b493c9ef4",
-        "task": "c339b356494b78ebdfc1795f604c2751",
-        "toolCall": "d5df0c764f5cfe3f51668f2f1a6bcd91",
-        "trial": "ace1722ca44743e1386422ba0acc0e4f",
-        "turn": "b52eb698889bb49a0b48cccacb3ebc8c",
-      }
-    `)
+    const delivery = { name: "tool", wording: "" }
+    const transcript = { messages: [], opening: 0, answer: null }
+    // A new key with no example here is a type error, and fails below.
+    const examples: { [Name in keyof typeof keys]: Parameters<(typeof keys)[Name]> } = {
+      modelKey: [{ id: "m" }],
+      harnessKey: [new Map([["prompt.md", "p"]])],
+      contentKey: ["c"],
+      runtimeKey: [runtime],
+      sourceKey: ["o", "tool", "n", "1"],
+      settingKey: [{ model: "m", prompt: "p", tools, limits: { steps: 3 }, harness: "h", delivery }],
+      taskKey: [task],
+      trialKey: ["s", "t", 1],
+      attemptKey: ["t", 1],
+      turnKey: ["t", 1],
+      toolCallKey: ["t", 1, 0],
+      actionKey: ["t", 0],
+      gradingKey: [{ name: "v", version: "1", options: {}, models: [] }, task],
+      gradeKey: ["t", "g"],
+      cellKey: ["a", "e", "batch", 1],
+      callKey: ["o", "l", "m", { messages: [{ role: "user", content: "c" }] }],
+      courseKey: [course],
+      sealKey: ["o", ["t"]],
+      trainingKey: ["e"],
+      termsKey: [["p"]],
+      rubricKey: ["m", "p", "b"],
+      judgementKey: ["r", "p", "t", "s"],
+      auditKey: ["m", "p", "t", []],
+      contradictionsKey: ["m", "p", "a", "b"],
+      windowedKey: ["o", 100],
+      relevanceKey: ["m", "p", {}],
+      screeningKey: ["p", "t"],
+      crossCheckKey: [1, "t", ["s"]],
+      calibrationKey: [["m"], ["p"], { threshold: 1, cutoff: null, window: 100 }],
+      caseKey: [{ skill: "s", transcript, loadTurn: 0 }],
+      importedKey: ["c", new Map([["s", 1]])],
+      labelsKey: ["e"],
+      budgetStopKey: ["e"],
+      footprintKey: ["e", "c", 1, undefined],
+      homeKey: ["e", "f"],
+      backendKey: ["t"],
+      lastRunKey: [],
+    }
+    const made = Object.entries(keys).map(([name, make]) => [
+      name,
+      (make as (...args: unknown[]) => string)(...examples[name as keyof typeof keys]),
+    ])
+    expect(Object.fromEntries(made)).toMatchSnapshot()
+  })
+
+  it("tells apart the evolutions of a runtime that injects and one that does not", () => {
+    expect(keys.courseKey({ ...course, runtime: { ...runtime, injects: true } })).not.toBe(keys.courseKey(course))
   })
 
   it.each(["tool", "text-strict", "text-lenient", "choice", "inject"] as const)(

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import type { Runtime } from "../../agent/runtime.ts"
 import { makeSetup, type Setup } from "../../agent/setup.ts"
 import { InputError, type StoreError } from "../../domain/errors.ts"
-import { digest } from "../../domain/json.ts"
+import { runtimeKey } from "../../domain/keys.ts"
 import type { Suite } from "../../domain/task.ts"
 import { DeliveryName } from "../../domain/trial.ts"
 import { settingsFor } from "../../experiment/define.ts"
@@ -57,7 +57,7 @@ export class Catalogue {
         this.#add(suite, heldOut)
       }
       for (const { runtime } of settingsFor(study.experiment, suite.name).strategies) {
-        if (runtime !== null) this.#runtimes.set(runtimeKey(runtime), runtime)
+        if (runtime !== null) this.#runtimes.set(runtimeKey({ ...runtime, model: undefined }), runtime)
       }
     }
   }
@@ -80,7 +80,10 @@ export class Catalogue {
         harness: harness.id,
         delivery,
         injected,
-        aid: aid && { runtime: runtimeKey(aid.runtime), model: aid.model && nameOf(aid.model) },
+        aid: aid && {
+          runtime: runtimeKey({ ...aid.runtime, model: undefined }),
+          model: aid.model && nameOf(aid.model),
+        },
       },
       task: outcome.task.task.id,
       replicate,
@@ -131,8 +134,4 @@ export class Catalogue {
 
 function nameOf({ model, key }: ReadyModel): typeof ModelName.Type {
   return { name: model.name, key }
-}
-
-function runtimeKey({ name, version, options, injects }: Runtime): string {
-  return digest([name, version, options, injects])
 }

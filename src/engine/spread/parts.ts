@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { messageOf, StoreError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
+import { backendKey } from "../../domain/keys.ts"
 import type { Versioned } from "../../domain/task.ts"
 import { settingsFor } from "../../experiment/define.ts"
 import type { Study } from "../../experiment/study.ts"
@@ -119,7 +120,7 @@ export const keepBackends = Effect.fnUntraced(function* (study: Study): Effect.f
     const here = backends[backendLabel(name)]
     if (here === undefined || task === undefined) continue
     // A task's key changes when a sandbox is declared, and its trials then run again.
-    const key = digest(["backend", task.key])
+    const key = backendKey(task.key)
     const earlier = (yield* sources.get(key)) ?? here
     if (earlier !== here) {
       const fix = `Resume it where ${earlier} is used, or declare "sandbox" to run them again`
