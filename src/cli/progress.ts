@@ -31,8 +31,13 @@ export class Tally {
         if (this.#said.has(event.message)) return undefined
         this.#said.add(event.message)
         return event.message
-      case "stopping":
-        return `Stopping. Waiting up to ${event.seconds} s for ${counted(event.calls, "call")} in flight. Ctrl-C stops at once.`
+      case "stopping": {
+        const waits = [
+          event.calls > 0 && `up to ${event.seconds} s for ${counted(event.calls, "call")} in flight`,
+          event.tools > 0 && `for ${counted(event.tools, "running tool")} to end`,
+        ]
+        return `Stopping. Waiting ${waits.filter(Boolean).join(", and ")}. Ctrl-C stops at once.`
+      }
       case "job":
         this.#job = event.done < event.total ? event : undefined
         return undefined

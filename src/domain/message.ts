@@ -98,6 +98,11 @@ export const Bill = Schema.Struct({
 })
 export type Bill = typeof Bill.Type
 
+/** Whether the bill is that of a request refused as an overflow. It cost nothing, so a later run may send it again. */
+export function isUnanswered({ usage, servedBy }: Bill): boolean {
+  return usage?.input === 0 && usage.output === 0 && servedBy === null
+}
+
 /** A reply as the next request's history holds it. */
 export function toMessage(reply: Reply): AssistantMessage {
   return {

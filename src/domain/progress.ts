@@ -7,8 +7,8 @@ export type ProgressEvent =
   | { readonly type: "job"; readonly job: string; readonly done: number; readonly total: number }
   /** Spending begins. `cells` counts each replicate. `stored` of the `trials` need no call. */
   | { readonly type: "start"; readonly cells: number; readonly trials: number; readonly stored: number }
-  /** No new call will start, and those in flight get up to so long to be committed. */
-  | { readonly type: "stopping"; readonly calls: number; readonly seconds: number }
+  /** No new call will start, and those in flight get up to so long to be committed. `tools` are waited for. */
+  | { readonly type: "stopping"; readonly calls: number; readonly tools: number; readonly seconds: number }
   /** Some more trials have an outcome, whether from the store or from calls. */
   | { readonly type: "trials"; readonly count: number }
   /** A call that this run paid for. Null is unknown. */

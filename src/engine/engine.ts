@@ -82,7 +82,10 @@ export const withEngine = Effect.fnUntraced(function* <A, E>(
   )
 })
 
-/** Lets the calls in flight be committed, so that resuming does not pay for them again. */
+/**
+ * Lets the calls in flight be committed, so that resuming does not pay for them again. Work with a side effect cannot
+ * be done again at all, so it is waited for as long as its own time limit allows.
+ */
 const drain = Effect.fnUntraced(function* (
   spending: SpendingShape,
   seconds: number,
@@ -90,6 +93,7 @@ const drain = Effect.fnUntraced(function* (
 ) {
   const inFlight = yield* spending.stop
   if (inFlight === 0) return
-  tell({ type: "stopping", calls: inFlight, seconds })
-  for (let waited = 0; waited < seconds * 1000 && (yield* spending.stop) > 0; waited += 20) yield* Effect.sleep(20)
+  tell({ type: "stopping", calls: inFlight - spending.mustEnd, tools: spending.mustEnd, seconds })
+  for (let waited = 0; spending.mustEnd > 0 || (waited < seconds * 1000 && (yield* spending.stop) > 0); waited += 20)
+    yield* Effect.sleep(20)
 })

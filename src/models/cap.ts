@@ -6,12 +6,15 @@ import { amountInWords, type Budget, type Measure, MEASURES } from "../domain/bu
 import { NotRun, type StoreError } from "../domain/errors.ts"
 import type { Balance, Cost } from "../store/ledger.ts"
 import type { Account } from "./account.ts"
+import type { SpendingShape } from "./spending.ts"
 
 /** Below this share of the cap, a call that does not fit stops only itself, and smaller ones go on. */
 const FULL_ENOUGH = 0.9
 /** Between looks at what other processes have in flight. */
 const POLL_MS = 40
 const CLOCK_MS = 60_000
+/** Tools and verifiers may outlast a cap in time by the larger of these. */
+const GRACE = { seconds: 3, share: 0.01 }
 
 export interface Claim {
   readonly model: string
@@ -19,6 +22,8 @@ export interface Claim {
   cost(): Cost
   /** The longest that such a call has taken. */
   seconds(): number
+  /** The run is complete without this call, so a cap that has no room for it refuses it and stops nothing. */
+  readonly optional: boolean
 }
 
 interface Waiter {
@@ -31,19 +36,18 @@ export class Cap {
   readonly #budget: Budget
   readonly #account: Account
   readonly #shared: boolean
-  readonly #halt: () => void
+  readonly #spending: Pick<SpendingShape, "halt" | "expire">
   readonly #waiters = new Set<Waiter>()
   readonly #wake = Latch.makeUnsafe()
   #closed: NotRun | StoreError | undefined
   #cause: { readonly measure: Measure; readonly detail: string } | undefined
   #declined = false
 
-  /** `halt` is called once no further call will be let through. */
-  constructor(budget: Budget, account: Account, shared: boolean, halt: () => void) {
+  constructor(budget: Budget, account: Account, shared: boolean, spending: Pick<SpendingShape, "halt" | "expire">) {
     this.#budget = budget
     this.#account = account
     this.#shared = shared
-    this.#halt = halt
+    this.#spending = spending
   }
 
   /** How the cap was met, if it was. */
@@ -54,7 +58,7 @@ export class Cap {
     return `${words(this.#account.spent[measure])} of the cap of ${words(this.#budget[measure]!)} is spent${detail}`
   }
 
-  /** The same, if a call was left unmade. Time may also run out while the last ones are in flight. */
+  /** The same, if a call was left unmade or a tool cut off. Time may also run out while the last ones are in flight. */
   get refusal(): string | null {
     return this.#declined ? this.reason : null
   }
@@ -100,11 +104,20 @@ export class Cap {
     this.#waiters.clear()
   }
 
-  /** Ends when the time is up. */
+  /** Stops calls when the time is up, and tools and verifiers after their grace. */
   readonly keepTime: Effect.Effect<void> = Effect.gen({ self: this }, function* () {
-    while (this.#secondsLeft > 0) yield* Effect.sleep(Math.min(CLOCK_MS, 1000 * this.#secondsLeft + 1))
+    yield* this.#untilPassedBy(0)
     this.#stop("seconds")
+    yield* this.#untilPassedBy(Math.max(GRACE.seconds, GRACE.share * this.#budget.seconds!))
+    this.#spending.expire(() => this.declined())
   })
+
+  #untilPassedBy(seconds: number): Effect.Effect<void> {
+    return Effect.gen({ self: this }, function* () {
+      const left = (): number => this.#secondsLeft + seconds
+      while (left() > 0) yield* Effect.sleep(Math.min(CLOCK_MS, 1000 * left() + 1))
+    })
+  }
 
   /** Serves claims in their order, as many at a time as fit. */
   readonly serve: Effect.Effect<never> = Effect.forever(
@@ -118,8 +131,11 @@ export class Cap {
     return Effect.gen({ self: this }, function* () {
       const account = this.#account
       this.#wake.closeUnsafe()
-      const late = [...this.#waiters].some(({ claim }) => this.#secondsLeft <= this.#marginFor(claim))
-      if (late) this.#stop("seconds")
+      for (const waiter of this.#waiters) {
+        if (this.#secondsLeft > this.#marginFor(waiter.claim)) continue
+        if (waiter.claim.optional) this.#turnAway(waiter)
+        else this.#stop("seconds")
+      }
 
       const taken = this.#takeWhatFits()
       if (account.changed) yield* account.save
@@ -168,10 +184,15 @@ export class Cap {
   }
 
   #refuse(waiter: Waiter, cost: Cost, measure: keyof Cost): void {
+    if (waiter.claim.optional) return this.#turnAway(waiter)
     const cap = this.#budget[measure]!
     const detail = `, and a call of ${waiter.claim.model} could take ${amountInWords(measure, cost[measure])}`
     if (this.#account.spent[measure] >= FULL_ENOUGH * cap || cost[measure] > cap / 2) return this.#stop(measure, detail)
     this.#cause = { measure, detail }
+    this.#turnAway(waiter)
+  }
+
+  #turnAway(waiter: Waiter): void {
     this.#waiters.delete(waiter)
     Deferred.doneUnsafe(waiter.answer, Effect.fail(new NotRun()))
     this.#wake.openUnsafe()
@@ -180,7 +201,7 @@ export class Cap {
   #stop(measure: Measure, detail: string = ""): void {
     if (this.#closed !== undefined) return
     this.#cause = { measure, detail }
-    this.#halt()
+    this.#spending.halt()
     this.close()
   }
 

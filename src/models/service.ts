@@ -7,7 +7,7 @@ import * as Result from "effect/Result"
 import type { Scope } from "effect/Scope"
 import type { Budget } from "../domain/budget.ts"
 import { messageOf, ModelError, NotRun, Outage, type StoreError } from "../domain/errors.ts"
-import type { ModelRequest, Reply } from "../domain/message.ts"
+import { isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
 import type { Connection, Model, Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
 import { type SpanPlan, traced } from "../domain/traces.ts"
@@ -15,13 +15,13 @@ import type { Answer } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import type { Cap } from "./cap.ts"
 import type { Ticket } from "./limits.ts"
+import { isHollow, NO_REPLY } from "./hollow.ts"
 import { makeOnce } from "./once.ts"
 import type { ReadyModel } from "./ready.ts"
 import { makeServers, type Server } from "./servers.ts"
 import { Spending } from "./spending.ts"
 import { startStopwatch } from "./stopwatch.ts"
 import { makeTill } from "./till.ts"
-import { promptFate } from "./truncation.ts"
 import { unbounded } from "./worst-case.ts"
 
 const FIRST_WAIT_MS = 500
@@ -42,7 +42,10 @@ const OVERFLOW: Reply = {
 export type CallError = Outage | NotRun | StoreError
 
 export interface ModelsShape {
-  /** The reply stored under `key`. If there is none, the model is called, and its reply committed before it is used. */
+  /**
+   * The reply stored under `key`. If there is none, the model is called, and its reply committed before it is used.
+   * A request that was refused as an overflow is sent again, once in each run.
+   */
   ask(model: ReadyModel, key: string, request: ModelRequest): Effect.Effect<Answer, CallError>
   /** Null with no budget, and while nothing may be spent. */
   readonly cap: Pick<Cap, "used" | "reason" | "refusal"> | null
@@ -65,6 +68,15 @@ export interface ModelsSettings {
   readonly budget?: Budget | null | undefined
 }
 
+/** A request on its way to a model. */
+interface Asking {
+  readonly ready: ReadyModel
+  readonly key: string
+  readonly request: ModelRequest
+  /** Whether the store holds a refusal of it, which stands if nothing better comes. */
+  readonly refused: boolean
+}
+
 /** An attempt that was not sent, since a Retry-After began while it waited. */
 const HUSHED = Symbol("hushed")
 
@@ -79,6 +91,8 @@ export const makeModels = Effect.fnUntraced(function* (
   const till = yield* makeTill(name, budget, models)
   const serverOf = yield* makeServers(models.map(({ model }) => model))
   const lines = new Map<string, Line>()
+  /** The keys of refused requests that this run has sent. */
+  const tried = new Set<string>()
   yield* Effect.addFinalizer(() =>
     Effect.promise(() => Promise.allSettled([...lines.values()].map(async (line) => (await line.connection)?.close()))),
   )
@@ -100,49 +114,48 @@ export const makeModels = Effect.fnUntraced(function* (
       throw error instanceof ModelError ? error : new ModelError({ reason: "denied", message: messageOf(error) })
     }))
 
-  const send = Effect.fnUntraced(function* (connection: Connection, key: string, request: ModelRequest) {
+  const send = Effect.fnUntraced(function* (connection: Connection, { ready, key, request }: Asking) {
     const elapsed = startStopwatch()
     const received = yield* Effect.tryPromise({
       try: (signal) => connection.complete(request, { signal, key }),
       catch: toModelError,
     }).pipe(Effect.catchIf(isOverflow, () => Effect.succeed(OVERFLOW)))
-    const finish = promptFate(request.messages, received.usage) === "cut" ? "overflow" : received.finish
+    if (isHollow(ready.model, received)) return yield* new ModelError({ reason: "server", message: NO_REPLY })
     const date = new Date(yield* Clock.currentTimeMillis).toISOString()
-    const reply = JSON.parse(spending.redact(JSON.stringify({ ...received, finish }))) as Reply
-    const answer: Answer = { reply, bill: { usage: reply.usage, servedBy: reply.servedBy, date, seconds: elapsed() } }
+    const isCounted = Boolean(received.usage?.input)
+    const isRefused = received.finish === "overflow" && !isCounted
+    const reply = isRefused ? OVERFLOW : (JSON.parse(spending.redact(JSON.stringify(received))) as Reply)
+    const usage = isRefused || isCounted ? reply.usage : null
+    const answer: Answer = { reply, bill: { usage, servedBy: reply.servedBy, date, seconds: elapsed() } }
     return answer
   })
 
   /** Much may have happened while an attempt queued, so it looks again at all that could hold it back. */
-  const attempt = Effect.fnUntraced(function* (
-    ready: ReadyModel,
-    line: Line,
-    key: string,
-    request: ModelRequest,
-    ticket: Ticket,
-  ) {
+  const attempt = Effect.fnUntraced(function* (asking: Asking, line: Line, ticket: Ticket) {
+    const { ready, key, request } = asking
     if (line.parked !== undefined) return yield* line.parked
     const connection = yield* Effect.tryPromise({ try: () => connect(ready.model, line), catch: toModelError })
     if ((yield* line.limits.quietFor) > 0) return HUSHED
     yield* store.database.lease.confirm
     if (!spending.open) return yield* new NotRun()
     yield* ticket.start
-    const sending = till.book(ready, request, send(connection, key, request))
+    const sending = till.book(ready, request, send(connection, asking))
     const answer = yield* traced(sending, () => spanOf(ready, key))
-    yield* store.answers.put(key, answer)
+    if (!asking.refused || !isRefusal(answer)) yield* store.answers.put(key, answer)
     if (answer.bill.usage !== null) yield* ticket.used(answer.bill.usage)
     return answer
   })
 
   /** An attempt waits for its model's turn, its endpoint, a slot and the budget. What it holds, it holds in that order. */
-  function queue(ready: ReadyModel, line: Line, key: string, request: ModelRequest) {
+  function queue(asking: Asking, line: Line) {
+    const { ready, request, refused } = asking
     const paced = line.endpoint.pass((round) =>
       line.limits.pass(
         request,
         () => line.parked === undefined,
         (ticket) =>
           spending.callSlot(
-            till.reserve(ready, request, attempt(ready, line, key, request, ticket)).pipe(
+            till.reserve(ready, request, refused, attempt(asking, line, ticket)).pipe(
               Effect.map(Result.succeed),
               Effect.catchTag("ModelError", (error) => Effect.as(slowDown(line, round, error), Result.fail(error))),
             ),
@@ -161,14 +174,15 @@ export const makeModels = Effect.fnUntraced(function* (
     return outage
   }
 
-  const call = Effect.fnUntraced(function* (ready: ReadyModel, key: string, request: ModelRequest) {
+  const call = Effect.fnUntraced(function* (asking: Asking) {
+    const { ready } = asking
     const line = lineOf(ready)
     const { endpoint } = line
     const successesAtStart = endpoint.successes
     for (let attempts = 0, failures = 0, successes = successesAtStart; ;) {
       if (line.parked !== undefined) return yield* line.parked
       if (!spending.open) return yield* new NotRun()
-      const outcome = yield* queue(ready, line, key, request)
+      const outcome = yield* queue(asking, line)
       if (Result.isSuccess(outcome)) {
         if (outcome.success === HUSHED) continue
         endpoint.succeeded()
@@ -193,20 +207,34 @@ export const makeModels = Effect.fnUntraced(function* (
   })
 
   const { cap } = till
-  return {
-    cap,
-    ask: (model, key, request) =>
-      once(
-        key,
-        Effect.flatMap(store.answers.get(key), (stored) => {
-          if (stored !== undefined) return Effect.succeed(stored)
-          if (!spending.allowed) return Effect.fail<CallError>(new NotRun())
-          const calling = call(model, key, request)
-          return cap === null ? calling : Effect.tapErrorTag(calling, "NotRun", () => Effect.sync(() => cap.declined()))
-        }),
-      ),
-  }
+  const answer = Effect.fnUntraced(function* (ready: ReadyModel, key: string, request: ModelRequest) {
+    const stored = yield* store.answers.get(key)
+    if (!spending.allowed) return stored ?? (yield* new NotRun())
+    if (stored !== undefined && isRefusal(stored)) {
+      if (tried.has(key)) return stored
+      tried.add(key)
+      const keep = (): Effect.Effect<Answer> => Effect.succeed(stored)
+      const again = yield* Effect.catchTags(call({ ready, key, request, refused: true }), {
+        Outage: keep,
+        NotRun: keep,
+      })
+      return isRefusal(again) ? stored : again
+    }
+    // Release 0.1.0 stored such replies.
+    if (stored !== undefined && !isHollow(ready.model, stored.reply)) return stored
+    const calling = call({ ready, key, request, refused: false })
+    const fresh = yield* Effect.tapErrorTag(calling, "NotRun", () => Effect.sync(() => cap?.declined()))
+    if (isRefusal(fresh)) tried.add(key)
+    return fresh
+  })
+
+  return { cap, ask: (model, key, request) => once(key, answer(model, key, request)) }
 })
+
+/** Release 0.1.0 also gave a refusal's bill to a `defineModel` function's reply with counts of 0. */
+function isRefusal({ reply, bill }: Answer): boolean {
+  return reply.finish === "overflow" && isUnanswered(bill)
+}
 
 function slowDown({ endpoint, limits }: Line, round: number, error: ModelError): Effect.Effect<void, StoreError> {
   const wait = error.retryAfterMs ?? 0

@@ -1,4 +1,5 @@
 import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import { NotRun, type StoreError } from "../domain/errors.ts"
@@ -15,12 +16,27 @@ export interface SpendingShape {
   readonly pause: (ms: number) => Effect.Effect<void, NotRun>
   readonly concurrency: number
   readonly toolsRunning: number
-  /** Runs a tool or an action, with the commit of its result, in one of the experiment's slots. */
-  slot<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R>
+  /** How many of those were started with `mustEnd`. */
+  readonly mustEnd: number
+  /**
+   * Runs a tool or an action, with the commit of its result, in one of the experiment's slots. `mustEnd` marks work with
+   * a side effect, which a stopping run waits for beyond its grace period.
+   */
+  slot<A, E, R>(
+    work: Effect.Effect<A, E, R>,
+    options?: { readonly mustEnd?: boolean },
+  ): Effect.Effect<A, E | NotRun | StoreError, R>
   /** The same for a model call, which confirms the store's lease by itself, once it has nothing else to wait for. */
   callSlot<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R>
   /** Lets no model call start. Tools go on, so that a trial whose last reply is paid for can end. */
   readonly halt: () => void
+  /**
+   * Completes once `budget.time` has passed by a short grace, and never without such a cap. Race a tool or a verifier
+   * against it: its completing also records that the budget cut work off.
+   */
+  readonly overdue: Effect.Effect<void>
+  /** Completes `overdue`. `onCutOff` is called for each piece of work that waits on it. */
+  readonly expire: (onCutOff: () => void) => void
   /** Lets nothing new start, and gives the number of slots still in use. */
   readonly stop: Effect.Effect<number>
   /** Replaces the experiment's secrets in a text that is about to be stored. */
@@ -46,6 +62,13 @@ export function makeSpending(options: {
   const ended = Latch.makeUnsafe(!options.allowed)
   let running = options.allowed
   let toolsRunning = 0
+  let mustEnd = 0
+  const expired = Deferred.makeUnsafe<() => void>()
+  const count = (change: number, hasSideEffect: boolean): Effect.Effect<void> =>
+    Effect.sync(() => {
+      toolsRunning += change
+      if (hasSideEffect) mustEnd += change
+    })
   const callSlot = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R> =>
     ifRunning(gate.pass(ifRunning(work)))
   const ifRunning = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R> =>
@@ -61,16 +84,21 @@ export function makeSpending(options: {
     get toolsRunning() {
       return toolsRunning
     },
-    slot: (work) =>
+    get mustEnd() {
+      return mustEnd
+    },
+    slot: (work, { mustEnd: hasSideEffect = false } = {}) =>
       callSlot(
         Effect.acquireUseRelease(
-          Effect.sync(() => toolsRunning++),
+          count(1, hasSideEffect),
           () => Effect.andThen(options.confirm ?? Effect.void, work),
-          () => Effect.sync(() => toolsRunning--),
+          () => count(-1, hasSideEffect),
         ),
       ),
     callSlot,
     halt: () => void ended.openUnsafe(),
+    overdue: Effect.map(Deferred.await(expired), (onCutOff) => onCutOff()),
+    expire: (onCutOff) => void Deferred.doneUnsafe(expired, Effect.succeed(onCutOff)),
     stop: Effect.sync(() => {
       running = false
       ended.openUnsafe()

@@ -27,6 +27,7 @@ export interface Till {
   reserve<A, E, R>(
     ready: ReadyModel,
     request: ModelRequest,
+    optional: boolean,
     work: Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E | NotRun | StoreError, R>
   book<A extends { readonly bill: Bill }>(
@@ -46,7 +47,7 @@ export const makeTill = Effect.fnUntraced(function* (
   const tell = yield* Progress
   const ledger = ledgerOf(database, experiment)
   const account = new Account(ledger, yield* historyOf(ledger, models))
-  const cap = spending.allowed && budget ? new Cap(budget, account, database.shared, spending.halt) : null
+  const cap = spending.allowed && budget ? new Cap(budget, account, database.shared, spending) : null
   const latest = new Map<string, Pick<Bill, "servedBy" | "seconds">>()
   if (spending.allowed && database.writable) yield* keepSaved(account)
   if (cap !== null) {
@@ -99,13 +100,14 @@ export const makeTill = Effect.fnUntraced(function* (
 
   return {
     cap,
-    reserve: (ready, request, work) => {
+    reserve: (ready, request, optional, work) => {
       if (cap === null) return work
       const cost = (): { usd: number; tokens: number } => {
         const { usage, usd } = worstOf(ready, request)
         return { usd: usd ?? 0, tokens: usage.input + usage.output }
       }
-      return cap.within({ model: ready.model.name, cost, seconds: () => latest.get(ready.key)?.seconds ?? 0 }, work)
+      const seconds = (): number => latest.get(ready.key)?.seconds ?? 0
+      return cap.within({ model: ready.model.name, cost, seconds, optional }, work)
     },
     book: (ready, request, attempt) =>
       Effect.onExit(attempt, (exit) => {
