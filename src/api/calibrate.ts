@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { existsSync, realpathSync } from "node:fs"
+import { realpathSync } from "node:fs"
 import { createRequire } from "node:module"
 import { dirname, join } from "node:path"
 import { type Budget, decodeBudget, parseBudget } from "../domain/budget.ts"
@@ -13,6 +13,7 @@ import type { Judged } from "../engine/judging.ts"
 import type { Engine } from "../engine/trial.ts"
 import type { Experiment } from "../experiment/define.ts"
 import { importFile } from "../experiment/load.ts"
+import { checkOutput, writeOutput } from "../files/output.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
 import type { Calibration, JudgeCalibration } from "../judge/calibration.ts"
 import type { LabelledSet } from "../judge/labelled-set.ts"
@@ -22,7 +23,7 @@ import { unbounded } from "../models/worst-case.ts"
 import type { Store } from "../store/store.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions } from "./cap.ts"
-import { checkWritable, prepare } from "./run.ts"
+import { prepare } from "./run.ts"
 import { checkOptions, Path } from "./source.ts"
 import { DEFAULT_STORE, storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
@@ -79,9 +80,9 @@ export const judgeCalibrate = Effect.fn("judgeCalibrate")(function* (
     (await import("../judge/labelled-set.ts")).readLabelledSet(options.set ?? shippedSet(), options.limit),
   )
   const folder = options.out ?? join("reports", "calibration")
-  const candidates = yield* attempt(() => {
-    checkSet(set, options, folder)
-    checkWritable(folder)
+  const candidates = yield* attempt(async () => {
+    checkSet(set, options)
+    await checkOutput(folder, ["calibration.md", "calibration.json", "cases.csv"], { inputs: [options.set] })
     return Promise.all(judges.map((judge) => candidateOf(judge, options.fit ?? false, baseDir)))
   })
   const store = experiment === null ? (options.store ?? DEFAULT_STORE) : yield* storePath({ experiment }, options.store)
@@ -111,8 +112,7 @@ export const judgeCalibrate = Effect.fn("judgeCalibrate")(function* (
 
 async function write(calibration: Calibration, folder: string, note: string | undefined): Promise<void> {
   const { calibrationFiles } = await import("../report/calibration.ts")
-  const { replace } = await import("../report/write.ts")
-  for (const [name, text] of calibrationFiles(calibration, note)) await replace(join(folder, name), text)
+  await writeOutput(folder, calibrationFiles(calibration, note))
 }
 
 /** The budget of the experiment that the judge came from, if any, with the caps of `cap` in the place of its own. */
@@ -141,15 +141,11 @@ export async function openJudges(
   return { judges: judges as Array<AdherenceJudge>, baseDir, experiment: experiment && { ...experiment, baseDir } }
 }
 
-function checkSet({ cases }: LabelledSet, { set, limit }: CalibrateOptions, folder: string): void {
+function checkSet({ cases }: LabelledSet, { set, limit }: CalibrateOptions): void {
   const lacking = ["followed", "violated"].find((wanted) => !cases.some(({ label }) => label === wanted))
   if (lacking !== undefined) {
     const among = limit === undefined ? "no case" : `none of the first ${limit} cases`
     throw InputError.at(set ?? "--limit", `${among} has the label ${lacking}, so no judge could be told from chance`)
-  }
-  const written = join(folder, "cases.csv")
-  if (set !== undefined && existsSync(written) && realpathSync(written) === realpathSync(set)) {
-    throw InputError.at("--out", `${folder} holds ${set}, which the results would replace; name another folder`)
   }
 }
 

@@ -1,7 +1,5 @@
 /** A check for pull requests: is any agent worse off under a changed harness? */
 import * as Effect from "effect/Effect"
-import { mkdir, writeFile } from "node:fs/promises"
-import { join } from "node:path"
 import type { Regression } from "../analysis/regression.ts"
 import type { HarnessSource } from "../domain/environment.ts"
 import { budgetWarnings } from "../engine/budget.ts"
@@ -9,7 +7,7 @@ import type { PassOptions } from "../engine/pass.ts"
 import type { Experiment } from "../experiment/define.ts"
 import { experimentOf } from "../experiment/load.ts"
 import type { Study } from "../experiment/study.ts"
-import { atFile } from "../files/text.ts"
+import { checkOutput, writeOutput } from "../files/output.ts"
 import { diffFiles } from "../harness/diff.ts"
 import { readHarness } from "../harness/folder.ts"
 import { type Harness, makeHarness } from "../harness/harness.ts"
@@ -56,6 +54,8 @@ export const compare = Effect.fn("compare")(function* (
 ): Effect.fn.Return<Compared, Failure> {
   yield* checkOptions("compare", fields, options)
   const { base: from, head: to, margin = 0.03, ...running } = options
+  const { out } = options
+  if (out !== undefined) yield* attempt(() => checkOutput(out, ["compare.json", "compare.md"]))
   const head = yield* attempt(() => readHarness(to))
   const found = yield* attempt(() => readRevision("--base", from, to))
   const base = found ?? makeHarness(new Map())
@@ -87,7 +87,7 @@ export const compare = Effect.fn("compare")(function* (
       budgetStop: ran?.budgetStop ?? null,
     }
     const markdown = renderRegression(regression)
-    if (options.out !== undefined) await save(options.out, regression, markdown)
+    if (out !== undefined) await save(out, regression, markdown)
     return { ...regression, markdown }
   })
 })
@@ -121,8 +121,9 @@ function warningsOf(
   ]
 }
 
-async function save(folder: string, regression: Regression, markdown: string): Promise<void> {
-  await atFile(folder, mkdir(folder, { recursive: true }))
-  await atFile(folder, writeFile(join(folder, "compare.md"), markdown))
-  await atFile(folder, writeFile(join(folder, "compare.json"), `${JSON.stringify(regression, null, 2)}\n`))
+function save(folder: string, regression: Regression, markdown: string): Promise<void> {
+  return writeOutput(folder, [
+    ["compare.json", `${JSON.stringify(regression, null, 2)}\n`],
+    ["compare.md", markdown],
+  ])
 }

@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { mkdir, writeFile } from "node:fs/promises"
-import { dirname } from "node:path"
-import { InputError, messageOf } from "../domain/errors.ts"
+import { InputError } from "../domain/errors.ts"
 import type { Results } from "../domain/results.ts"
 import type { BundleMeta } from "../interop/bundle.ts"
 import { cellFields, type CellOptions } from "./harness.ts"
+import { writeOutputFile } from "../files/output.ts"
 import { packageVersion } from "../files/version.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { checkOptions, type ExperimentSource, openRecords, studyFields, type StudyOptions } from "./source.ts"
@@ -26,7 +25,7 @@ export const exportAtif = Effect.fn("exportAtif")(function* (source: ExperimentS
   const folder = options.out ?? `${records.results.name.replace(/[\\/:*?"<>|]/g, "_")}-atif`
   const trajectories = yield* attempt(async () => {
     const { writeAtif } = await import("../interop/runs/export.ts")
-    return writeAtif({ ...records, results: narrowed(records.results, options) }, folder, bundleMeta())
+    return writeAtif({ ...records, results: narrowed(records.results, options) }, folder, bundleMeta(), [source])
   })
   return { folder, trajectories }
 }, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<unknown, Failure>
@@ -58,7 +57,7 @@ export const exportBundle = Effect.fn("exportBundle")(function* (
   yield* checkOptions("exportBundle", { ...studyFields, out: Schema.optional(Schema.NonEmptyString) }, options)
   const records = yield* openRecords(source, options)
   const path = options.out ?? `${records.results.name}.bundle`
-  yield* attempt(async () => (await import("../interop/bundle.ts")).writeBundle(records, path, bundleMeta()))
+  yield* attempt(async () => (await import("../interop/bundle.ts")).writeBundle(records, path, bundleMeta(), [source]))
   return path
 }, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<string, Failure>
 
@@ -79,9 +78,7 @@ export const exportPredictions = Effect.fn("exportPredictions")(function* (
     const { predictionsOf } = await import("../suites/swe-bench/predictions.ts")
     const lines: Array<string> = []
     for await (const line of predictionsOf(records, options)) lines.push(line)
-    await mkdir(dirname(path), { recursive: true })
-      .then(() => writeFile(path, lines))
-      .catch((error: unknown) => Promise.reject(InputError.at(path, `cannot write it: ${messageOf(error)}`)))
+    await writeOutputFile(path, lines, { inputs: [source] })
   })
   return path
 }, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<string, Failure>

@@ -5,7 +5,7 @@ import { InputError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
 import { cellId, isInMatrix, NONE, type Records, type Results, type RunRow, type UpdateRow } from "../domain/results.ts"
 import { diffFiles, type FileChange } from "../harness/diff.ts"
-import { writeHarness } from "../harness/folder.ts"
+import { exportHarness } from "../harness/folder.ts"
 import { cellLabel } from "./describe.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { checkOptions, type ExperimentSource, openRecords, Path, studyFields, type StudyOptions } from "./source.ts"
@@ -78,7 +78,7 @@ export const harnessExport = Effect.fn("harnessExport")(function* (
   yield* checkOptions("harnessExport", { ...cellFields, version: Text, out: Path.schema }, options)
   const records = yield* openRecords(source, options)
   const { id, files } = yield* attempt(() => find(records, options.version ?? "final", options))
-  yield* attempt(() => writeHarness(files, options.out))
+  yield* attempt(() => exportHarness(files, options.out))
   return id
 }, Effect.scoped)
 

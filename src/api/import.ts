@@ -6,12 +6,13 @@ import { basename, dirname, join, resolve } from "node:path"
 import { InputError } from "../domain/errors.ts"
 import { Name, PositiveInt } from "../domain/options.ts"
 import { NONE } from "../domain/results.ts"
+import type { OutputFile } from "../files/output.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields } from "./cap.ts"
 import { bundleMeta } from "./export.ts"
 import { type ImportJudging, judgeImport, openJudge } from "./import-judging.ts"
-import { folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
-import { checkWritable, GraceSeconds } from "./run.ts"
+import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
+import { GraceSeconds } from "./run.ts"
 import { checkOptions, Path } from "./source.ts"
 
 const BUNDLE_FILE = "imported.bundle"
@@ -79,18 +80,17 @@ export const importRuns = Effect.fn("importRuns")(function* (
   if (typeof path !== "string" || path === "") return yield* InputError.at("importRuns", "expected a file or a folder")
   const arms = yield* attempt(() => armsOf(options))
   const judge = yield* attempt(() => openJudge(options))
-  const [{ readRuns }, { listingsOf }, { Spool }, { writeBundle }, { replace }] = yield* Effect.promise(() =>
+  const [{ readRuns }, { listingsOf }, { Spool }, { bundleBytes }] = yield* Effect.promise(() =>
     Promise.all([
       import("../interop/runs/import.ts"),
       import("../interop/runs/listing.ts"),
       import("../interop/runs/spool.ts"),
       import("../interop/bundle.ts"),
-      import("../report/write.ts"),
     ]),
   )
   const defaultName = nameOf(path)
   const intended = folderFor(options.name ?? defaultName, options)
-  yield* attempt(() => checkFolder(intended, path, options.manifest))
+  yield* attempt(() => checkFolder(intended, path))
 
   const spool = yield* Effect.acquireRelease(
     attempt(() => Spool.open()),
@@ -109,16 +109,19 @@ export const importRuns = Effect.fn("importRuns")(function* (
     except: [intended],
   }
   const read = yield* attempt((signal) => readRuns(path, spool, reading, signal))
+  const listings = listingsOf(read)
+  const inputs = [path, options.manifest]
+  yield* checkReportFolder(intended, read.records.results.runs, { names: [...listings.keys(), BUNDLE_FILE], inputs })
   const { records, ...ending } =
     judge === null ? { records: read.records, complete: true } : yield* judgeImport(read, judge, options)
 
   const results = { ...records.results, note: options.note ?? records.results.note }
-  const published = yield* attempt(() => publish(results, { ...options, out: intended }))
   const bundle = join(intended, BUNDLE_FILE)
-  yield* attempt(async () => {
-    for (const [name, text] of listingsOf(read)) await replace(join(intended, name), text)
-    await writeBundle({ ...records, results }, bundle, bundleMeta())
-  })
+  const files: Array<OutputFile> = [
+    ...listings,
+    [BUNDLE_FILE, bundleBytes({ ...records, results }, bundle, bundleMeta())],
+  ]
+  const published = yield* attempt(() => publish(results, { ...options, out: intended }, { files, inputs }))
   return { ...published, ...ending, bundle, runs: read.trials.length, skipped: read.skipped.length }
 }, Effect.scoped)
 
@@ -139,16 +142,8 @@ function armsOf({ arms = {} }: ImportOptions): Readonly<Record<string, ReadonlyA
   return Object.fromEntries(Object.entries(arms).map(([name, patterns]) => [name, [patterns].flat()]))
 }
 
-/** A report must not write over, or in among, what it is made from. */
-function checkFolder(folder: string, path: string, manifest: string | undefined): void {
-  checkWritable(folder)
-  const isHere = (other: string): boolean =>
-    existsSync(folder) && existsSync(other) && realpathSync(folder) === realpathSync(other)
-  if (isHere(path)) throw InputError.at("--out", `${folder} holds the runs. Name another folder`)
-  if (
-    manifest !== undefined &&
-    isHere(dirname(manifest)) &&
-    /^(?:imported-\w+|trials|cells)\.csv$/.test(basename(manifest))
-  )
-    throw InputError.at("--manifest", `the report would replace ${manifest}. Save it under another name`)
+/** The report's folder is not searched for runs, so it cannot be the one that holds them. */
+function checkFolder(folder: string, path: string): void {
+  if (existsSync(folder) && existsSync(path) && realpathSync(folder) === realpathSync(path))
+    throw InputError.at("--out", `${folder} holds the runs. Name another folder`)
 }

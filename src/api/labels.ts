@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { existsSync } from "node:fs"
-import { basename, dirname, extname, join } from "node:path"
+import { basename, dirname, extname } from "node:path"
 import { type Agreement, agreementOf } from "../analysis/agreement.ts"
 import { canBeLabelled, drawOrder, ratedTrials } from "../analysis/correction.ts"
 import type { Label } from "../domain/calibration.ts"
@@ -11,12 +11,13 @@ import { labelsKey } from "../domain/keys.ts"
 import { PositiveInt } from "../domain/options.ts"
 import type { Records, Results, TrialRow } from "../domain/results.ts"
 import { withLabels } from "../engine/trust.ts"
+import { type OutputFile, writeOutput } from "../files/output.ts"
 import type { SheetRow } from "../interop/label-sheet.ts"
 import { bodyIn } from "../interop/runs/shelf.ts"
 import { blinder } from "../judge/blind.ts"
 import { Store } from "../store/store.ts"
 import { attempt, type Failure } from "./attempt.ts"
-import { outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
+import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
 import {
   checkOptions,
   type ExperimentSource,
@@ -86,43 +87,43 @@ export const judgeSample = Effect.fn("judgeSample")(function* (source: Experimen
   const labels = new Map([...labelsOf(records.results), ...stored].map((label) => [label.trial, label]))
   yield* attempt(async () => {
     const { writeSheet } = await import("../interop/label-sheet.ts")
-    const { replace } = await import("../report/write.ts")
     const sheet: Array<SheetRow> = []
+    const files: Array<OutputFile> = []
     for (const trial of trials) {
-      sheet.push({ trial, label: labels.get(trial), ...(await textsOf(records, rows.get(trial)!, path)) })
+      sheet.push({ trial, label: labels.get(trial), ...(await textsOf(records, rows.get(trial)!, path, files)) })
     }
-    await replace(path, writeSheet(sheet))
+    await writeOutput(dirname(path), [...files, [basename(path), writeSheet(sheet)]])
   })
   return { path, trials, from: order.length, labelled: trials.filter((trial) => labels.has(trial)).length }
 }, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<Sampled, Failure>
 
-/** A text that no cell could hold goes whole into a file beside the sheet. */
+/** A text that no cell could hold goes whole into a file beside the sheet, which is added to `files`. */
 async function textsOf(
   records: Records,
   row: TrialRow,
   sheet: string,
+  files: Array<OutputFile>,
 ): Promise<Pick<SheetRow, "skills" | "transcript">> {
   const { codeOf, LONGEST_CELL, sheetTexts } = await import("../interop/label-sheet.ts")
-  const { replace } = await import("../report/write.ts")
   const detail = await records.trial(row.id!)
   if (detail === null) throw InputError.at(records.results.name, `the transcript of trial ${row.id} is missing`)
-  const files = row.harness === null ? null : await records.harness(row.harness)
+  const harness = row.harness === null ? null : await records.harness(row.harness)
   const loads = detail.events.filter(({ kind }) => kind === "loaded" || kind === "injected")
   const skills = [...new Map(loads.toReversed().map(({ skill, turn }) => [skill ?? "", turn]))]
-    .map(([name, loadTurn]) => ({ name, loadTurn, body: bodyIn(files, name) ?? "(Its text is in the transcript.)" }))
+    .map(([name, loadTurn]) => ({ name, loadTurn, body: bodyIn(harness, name) ?? "(Its text is in the transcript.)" }))
     .sort((a, b) => a.loadTurn - b.loadTurn)
   const { transcript } = detail
   const ids = records.results.models.filter(({ name }) => name === row.agent).map(({ id }) => id)
   const told = transcript.messages.slice(0, transcript.opening).filter(({ role }) => role !== "system")
   const subject = [...told.map(({ content }) => content), ...skills.map(({ body }) => body)].join("\n")
   const texts = sheetTexts({ skills, transcript }, blinder([...ids, ...row.servedBy], subject))
-  const fitted = async (column: keyof typeof texts): Promise<string> => {
+  const fitted = (column: keyof typeof texts): string => {
     if (texts[column].length <= LONGEST_CELL) return texts[column]
-    const file = join(`${basename(sheet, extname(sheet))}-long`, `${codeOf(row.id!)}-${column}.txt`)
-    await replace(join(dirname(sheet), file), texts[column])
+    const file = `${basename(sheet, extname(sheet))}-long/${codeOf(row.id!)}-${column}.txt`
+    files.push([file, texts[column]])
     return `Too long for a cell. Read it in ${file}`
   }
-  return { skills: await fitted("skills"), transcript: await fitted("transcript") }
+  return { skills: fitted("skills"), transcript: fitted("transcript") }
 }
 
 function labelsOf({ trials }: Results): ReadonlyArray<Label> {
@@ -163,10 +164,12 @@ export const judgeLabel = Effect.fn("judgeLabel")(function* (
   const before = yield* openResults(source, options)
   const trials = yield* judgedTrials(before)
   const read = yield* attempt(async () => (await import("../interop/label-sheet.ts")).readSheet(options.labels, trials))
+  const inputs = [source, options.labels]
+  yield* checkReportFolder(folderFor(before.name, options), before.runs, { inputs })
   const labels = isExperiment(source)
     ? yield* inLabels(source, options, before.name, read)
     : [...labelsOf(before), ...read]
   const results = withLabels(before, labels)
   const agreement = agreementOf(ratedTrials(results.trials, results.judge!.threshold))
-  return { ...(yield* attempt(() => publish(results, options))), read: read.length, agreement }
+  return { ...(yield* attempt(() => publish(results, options, { inputs }))), read: read.length, agreement }
 })

@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { existsSync, realpathSync } from "node:fs"
-import { basename, dirname, join } from "node:path"
+import { join } from "node:path"
 import type { Report } from "../analysis/report.ts"
-import { InputError } from "../domain/errors.ts"
 import type { Results } from "../domain/results.ts"
+import { checkOutput } from "../files/output.ts"
+import { reportNames, type ReportPlace } from "../report/file-names.ts"
+import type { ReportExtras } from "../report/write.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import {
   checkOptions,
@@ -54,11 +55,24 @@ export async function analyse(results: Results, margin: number | undefined): Pro
   return (await import("../analysis/analyse.ts")).analyse(results, { margin })
 }
 
-export async function publish(results: Results, options: OutputOptions): Promise<Omit<Reported, "complete">> {
+/** Refuses a folder that the report of these cells could not be written to. */
+export function checkReportFolder(
+  folder: string,
+  cells: ReadonlyArray<ReportPlace>,
+  { names = [], inputs }: { readonly names?: ReadonlyArray<string> } & Pick<ReportExtras, "inputs"> = {},
+): Effect.Effect<void, Failure> {
+  return attempt(async () => checkOutput(folder, [...(await reportNames(folder, cells)), ...names], { inputs }))
+}
+
+export async function publish(
+  results: Results,
+  options: OutputOptions,
+  extras?: ReportExtras,
+): Promise<Omit<Reported, "complete">> {
   const { writeReport } = await import("../report/write.ts")
   const analysed = await analyse(results, options.margin)
   const folder = folderFor(results.name, options)
-  await writeReport(analysed, results, folder)
+  await writeReport(analysed, results, folder, extras)
   return { report: analysed, results, folder }
 }
 
@@ -69,20 +83,7 @@ export const report = Effect.fn("report")(function* (
 ): Effect.fn.Return<Reported, Failure> {
   yield* checkOptions("report", { ...sourceFields, ...outputFields, note: Schema.optional(Schema.String) }, options)
   const results = yield* openResults(source, options)
-  if (typeof source === "string") yield* protect(source, folderFor(results.name, options))
-  const published = yield* attempt(() => publish({ ...results, note: options.note ?? results.note }, options))
+  const noted = { ...results, note: options.note ?? results.note }
+  const published = yield* attempt(() => publish(noted, options, { inputs: [source] }))
   return { ...published, complete: !isExperiment(source) || results.runs.every(({ state }) => state === "complete") }
 })
-
-const WRITTEN = /^(?:cells|updating|benefit|comparisons|process|curves|trials)\.csv$/i
-
-/** A report must not write over the file that it was made from. */
-function protect(source: string, folder: string): Effect.Effect<void, InputError> {
-  const atRisk =
-    WRITTEN.test(basename(source)) && existsSync(folder) && realpathSync(folder) === dirname(realpathSync(source))
-  return atRisk
-    ? Effect.fail(
-        InputError.at("--out", `${folder} holds ${source}, which the report would replace; name another folder`),
-      )
-    : Effect.void
-}

@@ -1,8 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { accessSync, constants, existsSync, statSync } from "node:fs"
-import { dirname, resolve } from "node:path"
-import { InputError, messageOf, ModelError, StoreError } from "../domain/errors.ts"
+import { existsSync } from "node:fs"
+import { InputError, ModelError, StoreError } from "../domain/errors.ts"
 import { Progress } from "../domain/progress.ts"
 import { sessionOf } from "../engine/engine.ts"
 import { isUnreached } from "../engine/outcome.ts"
@@ -15,7 +14,7 @@ import type { Study } from "../experiment/study.ts"
 import { isUrl } from "../store/address.ts"
 import { describeWorkload } from "./describe.ts"
 import { obstaclesOf } from "./plan.ts"
-import { folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
+import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
 import { checkOptions, type ExperimentSource, openStudy, studyFields, type StudyOptions } from "./source.ts"
@@ -47,21 +46,27 @@ export const run = Effect.fn("run")(function* (
   source: ExperimentSource,
   options: RunOptions = {},
 ): Effect.fn.Return<Reported, Failure> {
-  const { results, ...ending } = yield* execute(source, options)
+  const checkFolder = ({ experiment, cells }: Study): Effect.Effect<void, Failure> =>
+    checkReportFolder(
+      folderFor(experiment.name, options),
+      cells.map(({ name }) => name),
+    )
+  const { results, ...ending } = yield* execute(source, options, checkFolder)
   return { ...(yield* attempt(() => publish(results, options))), ...ending }
 })
 
-/** All of a run but its report. */
+/** All of a run but its report. `check` may refuse the study before anything is spent or written. */
 export const execute = Effect.fnUntraced(function* (
   source: ExperimentSource,
   options: RunOptions,
+  check: (study: Study) => Effect.Effect<void, Failure> = () => Effect.void,
 ): Effect.fn.Return<Pick<Reported, "results" | "complete" | "budgetStop">, Failure> {
   yield* checkOptions("run", fields, options)
   const tell = yield* Progress
   const study = yield* withCap(yield* openStudy(source, options), options)
   const obstacles = yield* obstaclesOf(study)
   if (obstacles.length > 0) return yield* new InputError({ message: obstacles.join("\n") })
-  yield* attempt(() => checkWritable(folderFor(study.experiment.name, options)))
+  yield* check(study)
 
   const work = Effect.gen(function* () {
     yield* beginRun
@@ -113,15 +118,3 @@ export const prepare = Effect.fnUntraced(function* (
     )
   }
 })
-
-export function checkWritable(folder: string): void {
-  let nearest = resolve(folder)
-  while (!existsSync(nearest)) nearest = dirname(nearest)
-  if (!statSync(nearest).isDirectory())
-    throw InputError.at("--out", `${nearest} is a file, and the report needs a folder`)
-  try {
-    accessSync(nearest, constants.W_OK)
-  } catch (error) {
-    throw InputError.at("--out", `cannot write to ${nearest}: ${messageOf(error)}`)
-  }
-}

@@ -8,7 +8,7 @@ import { type PairedGain, pairedGain } from "../analysis/paired-gain.ts"
 import { InputError } from "../domain/errors.ts"
 import { uniform } from "../domain/json.ts"
 import { isInMatrix, NONE, type Results, type TrialRow } from "../domain/results.ts"
-import { writeHarness } from "../harness/folder.ts"
+import { exportHarness } from "../harness/folder.ts"
 import { cellLabel } from "./describe.ts"
 import { cellFields, type CellOptions, lineages } from "./harness.ts"
 import { attempt, type Failure } from "./attempt.ts"
@@ -65,7 +65,7 @@ export const harnessSelect = Effect.fn("harnessSelect")(function* (
       "--out",
       "a harness is chosen for each suite and agent, so name one with --suite and --agent",
     )
-  yield* attempt(async () => writeHarness((await records.harness(selections[0]!.ship))!, out))
+  yield* attempt(async () => exportHarness((await records.harness(selections[0]!.ship))!, out))
   return selections
 }, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<Selected>, Failure>
 

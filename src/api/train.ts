@@ -6,6 +6,7 @@ import { dirname, join, resolve } from "node:path"
 import { InputError } from "../domain/errors.ts"
 import { Progress } from "../domain/progress.ts"
 import { engineSettings, withEngine } from "../engine/engine.ts"
+import { STORE_PATH } from "../evolve/experience/store.ts"
 import { importFile } from "../experiment/load.ts"
 import { loadStudy } from "../experiment/study.ts"
 import { historyOf } from "../models/account.ts"
@@ -19,11 +20,13 @@ import type { History } from "../train/stages.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
 import { obstaclesOf } from "./plan.ts"
-import { analyse, type Reported } from "./report.ts"
+import { analyse, checkReportFolder, type Reported } from "./report.ts"
 import { execute, GraceSeconds, prepare } from "./run.ts"
 import { checkOptions, isExperiment, openRecords, Path } from "./source.ts"
 import { markStore, storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
+
+const TRAINING_FILE = "training.json"
 
 export const UNTIL = ["export", "sft", "grpo"] as const
 
@@ -65,7 +68,7 @@ export const train = Effect.fn("train")(function* (
   yield* checkOptions("train", fields, options)
   const tell = yield* Progress
   const { out, until, graceSeconds } = options
-  const { agentOf, claimFolder, runStages, trainerObstacle, weightsAt } = yield* load
+  const { agentOf, checkProducts, claimFolder, runStages, trainerObstacle, weightsAt } = yield* load
   const training = yield* attempt(() => trainingOf(source))
   const { experiment, sft, grpo } = training
   if (until !== undefined && (until === "grpo" ? grpo : sft) === null)
@@ -82,6 +85,12 @@ export const train = Effect.fn("train")(function* (
   const obstacles = [...(yield* obstaclesOf({ ...study, models })), ...(noTrainer === null ? [] : [noTrainer])]
   if (obstacles.length > 0) return yield* new InputError({ message: obstacles.join("\n") })
   yield* claimFolder(out)
+  const seed = [...study.seed.files.keys()]
+  const seedFolder = typeof experiment.harness === "string" ? resolve(experiment.baseDir, experiment.harness) : null
+  const inputs = seedFolder === null ? [] : seed.map((path) => join(seedFolder, path))
+  yield* attempt(() => checkProducts(out, [...seed, STORE_PATH], inputs))
+  const cells = study.cells.map(({ name }) => name)
+  if (until === undefined) yield* checkReportFolder(join(out, "report"), cells, { names: [TRAINING_FILE] })
   yield* prepare(models, experiment.baseDir)
 
   const store = yield* storePath(study, options.store)
@@ -119,12 +128,12 @@ const evaluate = Effect.fnUntraced(function* (
 ): Effect.fn.Return<NonNullable<Trained["evaluation"]>, Failure> {
   const tell = yield* Progress
   const { agentOf, attainmentsOf, evaluationOf, published, readTimes, timed, ...reporting } = yield* load
-  const { trainingChapter, withTrainingFindings, writeRecord } = reporting
+  const { trainingChapter, withTrainingFindings } = reporting
   const agents = yield* attempt(() => models.map((weights) => agentOf(training, weights)))
   tell({ type: "notice", message: `Evaluating ${agents.map(({ name }) => name).join(", ")} on the held-out tasks.` })
   const folder = join(out, "report")
   const { results: raw, complete } = yield* timed(out, "evaluation", () =>
-    execute(evaluationOf(training, agents, harness), { out: folder, store, graceSeconds }),
+    execute(evaluationOf(training, agents, harness), { store, graceSeconds }),
   )
   const results = published(raw, models.slice(1))
   const ledger = Store.use(({ database }) => historyOf(ledgerOf(database, training.experiment.name), []))
@@ -140,9 +149,11 @@ const evaluate = Effect.fnUntraced(function* (
   }
   const report = yield* attempt(async () => withTrainingFindings(await analyse(results, undefined), own.agents))
   yield* attempt(async () =>
-    (await import("../report/write.ts")).writeReport(report, results, folder, [trainingChapter(own)]),
+    (await import("../report/write.ts")).writeReport(report, results, folder, {
+      first: [trainingChapter(own)],
+      files: [[TRAINING_FILE, `${JSON.stringify(own, null, 2)}\n`]],
+    }),
   )
-  yield* writeRecord(join(folder, "training.json"), own)
   return { report, results, folder, complete, training: own }
 })
 

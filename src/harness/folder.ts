@@ -1,7 +1,9 @@
-import { mkdir, readdir, readFile, realpath, stat, writeFile } from "node:fs/promises"
+import { readdir, readFile, realpath, stat } from "node:fs/promises"
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path"
 import { InputError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
+import { listIn, namesIn, writeOutput } from "../files/output.ts"
+import { isReserved, ownPathsUnder } from "../files/ownership.ts"
 import { atFile, codeOf, decodeUnicode, MEGABYTE, quote } from "../files/text.ts"
 import { MOST_FILES } from "./edit.ts"
 import { type Harness, makeHarness, PROMPT, skillAt, textAt } from "./harness.ts"
@@ -13,7 +15,7 @@ const MOST_BYTES = 32 * MEGABYTE
 const MOST_ENTRIES = 2 * MOST_FILES
 const LAYOUT = `A harness holds ${PROMPT}, skills/<name>/SKILL.md and files under memory/`
 
-/** Reads a harness from disk. The id does not depend on encodings, line ends or clutter. */
+/** Reads a harness from disk. The id does not depend on encodings, line ends or clutter, nor on the stores and outputs of crossharness in it. */
 export async function readHarness(folder: string): Promise<Harness> {
   const root = await atFile(folder, realpath(folder))
   if (!(await atFile(folder, stat(root))).isDirectory()) {
@@ -35,10 +37,13 @@ async function readTree(folder: string, root: string): Promise<Files> {
   let bytes = 0
   const tooLarge = (limit: string): InputError =>
     InputError.at(folder, `a harness holds at most ${limit}. Is this the right folder?`)
+  const isOwn = ownPathsUnder(root)
 
   async function visit(path: string, ancestors: ReadonlyArray<string>): Promise<void> {
     const place = join(folder, path)
+    if (path !== "" && (await isOwn(join(root, path)))) return
     const real = await atFile(place, resolveInside(root, path, place))
+    if (real !== join(root, path) && real !== root && (await isOwn(real))) return
     const status = await atFile(place, stat(real))
     if (++entries > MOST_ENTRIES) throw tooLarge(`${MOST_ENTRIES} files and folders`)
     if (status.isDirectory()) {
@@ -141,24 +146,35 @@ function properPath(path: string, content: string | Uint8Array, skills: Readonly
     : null
 }
 
-/** Writes a harness into a new or empty folder, with every skill made valid under the Agent Skills specification. */
-export async function writeHarness(files: Files, folder: string): Promise<void> {
-  checkPaths(files, folder)
-  const standard = standardFiles(files)
-  const existing = await readdir(folder).catch((thrown: unknown) =>
-    codeOf(thrown) === "ENOENT" ? [] : atFile(folder, Promise.reject(thrown)),
-  )
-  if (existing.length > 0) throw InputError.at(folder, "this folder is not empty. Name a new or an empty one")
-  await atFile(folder, mkdir(folder, { recursive: true }))
-  for (const [path, content] of standard) {
-    const target = join(folder, path)
-    const mode = typeof content === "string" && content.startsWith("#!") ? 0o777 : 0o666
-    await atFile(target, mkdir(dirname(target), { recursive: true }))
-    await atFile(target, writeFile(target, content, { flag: "wx", mode }))
+/** Writes a harness into a new or empty folder, or finishes a write of the same one. Gives the files' paths. */
+export async function writeHarness(files: Files, folder: string): Promise<ReadonlyArray<string>> {
+  const standard = standardFiles(files, folder)
+  const paths = [...standard.keys()]
+  // The top is looked at first, so that a mistaken path such as a home folder fails at once.
+  for (const recursive of [false, true]) {
+    for (const name of await namesIn(folder, "", recursive)) {
+      if (isReserved(name.split("/")[0]!) || paths.some((path) => path.startsWith(`${name}/`))) continue
+      const found = standard.has(name) ? await readFile(join(folder, name)).catch(() => null) : null
+      if (!found?.equals(Buffer.from(standard.get(name)!)))
+        throw InputError.at(folder, `this folder is not empty: it holds ${quote(name)}. Name a new or an empty one`)
+    }
   }
+  await writeOutput(folder, standard, { unlisted: true })
+  return paths
 }
 
-function standardFiles(files: Files): Files {
+/** As `writeHarness`. The folder above lists the files, so that they are no part of a harness that holds this one. */
+export async function exportHarness(files: Files, folder: string): Promise<void> {
+  const paths = await writeHarness(files, folder)
+  const real = await realpath(folder)
+  const names = paths.map((path) => `${basename(real)}/${path}`)
+  // The export is whole even if the folder above is read-only.
+  await listIn(dirname(real), names).catch(() => {})
+}
+
+/** A harness as it is written to `folder`, with every skill made valid under the Agent Skills specification. */
+export function standardFiles(files: Files, folder: string): Files {
+  checkPaths(files, folder)
   const paths = [...files.keys()].sort()
   const taken = new Set(paths.filter((path) => path.startsWith("skills/")).map((path) => path.split("/")[1]))
   const renamed = new Map<string, string>()

@@ -1,6 +1,6 @@
-import { createHash, hash, randomUUID } from "node:crypto"
-import { type FileHandle, mkdir, open, rename, rm, stat } from "node:fs/promises"
-import { basename, dirname, join, resolve } from "node:path"
+import { createHash, hash } from "node:crypto"
+import { type FileHandle, open, stat } from "node:fs/promises"
+import { resolve } from "node:path"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { InputError } from "../domain/errors.ts"
@@ -9,6 +9,7 @@ import { parseJson } from "../domain/json.ts"
 import { Audit, Judgement } from "../domain/judgement.ts"
 import { type Records, Results, type TrialDetail, type TrialRow } from "../domain/results.ts"
 import { Grade, SkillEvent, Transcript } from "../domain/trial.ts"
+import { writeOutputFile } from "../files/output.ts"
 import { atFile, MEGABYTE } from "../files/text.ts"
 import { fromFrame, LONGEST_LINE, peek, readAt, readFrame, startsFrame, toFrame } from "./frames.ts"
 import { PackedRows, packRows, unpackRows } from "./packed-rows.ts"
@@ -66,28 +67,24 @@ function decodeLine(text: string): Line | string {
 }
 
 /** Writes all of an experiment's records to one file. Until that is whole, whatever was at `path` stays. */
-export async function writeBundle(records: Records, path: string, meta: BundleMeta): Promise<void> {
-  const draft = join(dirname(path), `.${basename(path).slice(0, 50)}.${randomUUID()}.partial`)
-  const existing = await stat(path).catch(() => null)
-  if (existing !== null && !(existing.isFile() && (existing.size === 0 || (await isBundle(path))))) {
-    throw InputError.at(path, "this exists and is not a bundle, so it is not replaced. Name a new file")
+export function writeBundle(
+  records: Records,
+  path: string,
+  meta: BundleMeta,
+  inputs?: ReadonlyArray<unknown>,
+): Promise<void> {
+  return writeOutputFile(path, bundleBytes(records, path, meta), { inputs })
+}
+
+/** `path` names the bundle in errors. */
+export async function* bundleBytes(records: Records, path: string, meta: BundleMeta): AsyncGenerator<Uint8Array> {
+  const checksum = createHash("sha256")
+  for await (const line of linesOf(records, meta)) {
+    const frame = toFrame(encodeLine(line, path))
+    checksum.update(frame)
+    yield frame
   }
-  await atFile(path, mkdir(dirname(path), { recursive: true }))
-  try {
-    await using file = await atFile(path, open(draft, "wx"))
-    const checksum = createHash("sha256")
-    for await (const line of linesOf(records, meta)) {
-      const frame = toFrame(encodeLine(line, path))
-      checksum.update(frame)
-      await atFile(path, file.writeFile(frame))
-    }
-    await atFile(path, file.writeFile(toFrame(encodeLine({ kind: "end", sha256: checksum.digest("hex") }, path))))
-    await atFile(path, file.sync())
-    await file.close()
-    await atFile(path, rename(draft, path))
-  } finally {
-    await rm(draft, { force: true })
-  }
+  yield toFrame(encodeLine({ kind: "end", sha256: checksum.digest("hex") }, path))
 }
 
 /** Reads each line back, so that a fault shows to the author and not to the reviewer. */

@@ -5,10 +5,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, wri
 import { hostname } from "node:os"
 import { join } from "node:path"
 import { InputError, messageOf } from "../domain/errors.ts"
-import { codeOf } from "../files/text.ts"
-
-const MARK = ".crossharness-training"
-const OURS = ["data", "sft", "rl", "harness", "report", "times.json"]
+import { isRunning } from "../files/drafts.ts"
+import { TRAINING_ENTRIES, TRAINING_MARK } from "../files/ownership.ts"
 
 export function claimFolder(out: string): Effect.Effect<unknown, InputError, Scope> {
   const lock = join(out, ".lock")
@@ -16,10 +14,11 @@ export function claimFolder(out: string): Effect.Effect<unknown, InputError, Sco
   const claim = (): void => {
     if (existsSync(out) && !statSync(out).isDirectory()) throw refuse(`${out} is a file, and a training needs a folder`)
     mkdirSync(out, { recursive: true })
-    const foreign = existsSync(join(out, MARK)) ? undefined : readdirSync(out).find((name) => OURS.includes(name))
+    const isMarked = existsSync(join(out, TRAINING_MARK))
+    const foreign = isMarked ? undefined : readdirSync(out).find((name) => TRAINING_ENTRIES.includes(name))
     if (foreign !== undefined)
       throw refuse(`${join(out, foreign)} is not a training's, and would be replaced. Name another folder`)
-    writeFileSync(join(out, MARK), "")
+    if (!isMarked) writeFileSync(join(out, TRAINING_MARK), "This is the folder of a crossharness training.\n")
     if (existsSync(lock)) {
       const [pid, host] = readFileSync(lock, "utf8").split(" ")
       if (host === hostname() && isRunning(Number(pid)))
@@ -35,12 +34,4 @@ export function claimFolder(out: string): Effect.Effect<unknown, InputError, Sco
     }),
     () => Effect.sync(() => rmSync(lock, { force: true })),
   )
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return pid > 0 && process.kill(pid, 0)
-  } catch (error) {
-    return codeOf(error) === "EPERM"
-  }
 }

@@ -1,7 +1,6 @@
 /** The examples of SFT: winning trials of the training tasks, from a teacher or from records. */
 import * as Effect from "effect/Effect"
 import { createHash } from "node:crypto"
-import { join } from "node:path"
 import { makeSetup } from "../agent/setup.ts"
 import { InputError, type StoreError } from "../domain/errors.ts"
 import { canonical } from "../domain/json.ts"
@@ -13,7 +12,7 @@ import type { Engine } from "../engine/trial.ts"
 import { makeHarness } from "../harness/harness.ts"
 import type { CallError } from "../models/service.ts"
 import type { SftSettings } from "./define.ts"
-import { writeWhole } from "./folder.ts"
+import { writeProducts } from "./folder.ts"
 import { type Example, FORMATS, trimmed } from "./formats.ts"
 import { type School, type Standing, toolsOf } from "./school.ts"
 
@@ -129,14 +128,17 @@ function exampleOf({ messages, opening }: Transcript, tools: Example["tools"]): 
 
 /** Writes every format, and gives the digest of the file that SFT reads. */
 export const writeExamples = Effect.fnUntraced(function* (
-  folder: string,
+  out: string,
   examples: ReadonlyArray<Example>,
-): Effect.fn.Return<string, StoreError> {
+): Effect.fn.Return<string, InputError | StoreError> {
   function* lines(name: keyof typeof FORMATS): Iterable<string> {
     for (const example of examples) for (const row of FORMATS[name](example)) yield `${JSON.stringify(row)}\n`
   }
-  for (const name of Object.keys(FORMATS) as Array<keyof typeof FORMATS>)
-    yield* writeWhole(join(folder, name), lines(name))
+  const names = Object.keys(FORMATS) as Array<keyof typeof FORMATS>
+  yield* writeProducts(
+    out,
+    names.map((name) => [`data/${name}`, lines(name)]),
+  )
   const hash = createHash("sha256")
   for (const line of lines("trl.jsonl")) hash.update(line)
   return hash.digest("hex")

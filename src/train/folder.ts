@@ -4,8 +4,10 @@ import * as Schema from "effect/Schema"
 import { existsSync, readdirSync } from "node:fs"
 import { mkdir, readFile, rename, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
-import { messageOf, StoreError } from "../domain/errors.ts"
+import { InputError, messageOf, StoreError } from "../domain/errors.ts"
 import { parseJson } from "../domain/json.ts"
+import { checkOutput, namesIn, type OutputFile, writeOutput } from "../files/output.ts"
+import { FORMATS } from "./formats.ts"
 
 export function onDisk<A>(path: string, action: () => Promise<A>): Effect.Effect<A, StoreError> {
   return Effect.uninterruptible(
@@ -13,16 +15,44 @@ export function onDisk<A>(path: string, action: () => Promise<A>): Effect.Effect
   )
 }
 
-export function writeWhole(path: string, text: string | Iterable<string>): Effect.Effect<void, StoreError> {
+/** Writes what the training reads back in order to resume. */
+export function writeRecord(path: string, record: unknown): Effect.Effect<void, StoreError> {
   return onDisk(path, async () => {
     await mkdir(dirname(path), { recursive: true })
-    await writeFile(`${path}.partial`, text)
+    await writeFile(`${path}.partial`, `${JSON.stringify(record, null, 2)}\n`)
     await rename(`${path}.partial`, path)
   })
 }
 
-export function writeRecord(path: string, record: unknown): Effect.Effect<void, StoreError> {
-  return writeWhole(path, `${JSON.stringify(record, null, 2)}\n`)
+const HARNESSES = ["data/harness", "harness"] as const
+
+/** Writes what the training makes for the user. With `mirrored`, they become the only files of ours in that folder. */
+export function writeProducts(
+  out: string,
+  files: ReadonlyArray<OutputFile>,
+  mirrored?: (typeof HARNESSES)[number],
+): Effect.Effect<void, InputError | StoreError> {
+  const write = async (): Promise<void> =>
+    writeOutput(out, files, { earlier: mirrored && (await namesIn(out, mirrored, true)) })
+  return Effect.uninterruptible(
+    Effect.tryPromise({
+      try: write,
+      catch: (error) => (error instanceof InputError ? error : new StoreError({ message: messageOf(error) })),
+    }),
+  )
+}
+
+/** Refuses a folder in which the examples or a harness could not be replaced. `paths` are a harness's. */
+export async function checkProducts(
+  out: string,
+  paths: ReadonlyArray<string>,
+  inputs: ReadonlyArray<string>,
+): Promise<void> {
+  const names = [
+    ...Object.keys(FORMATS).map((name) => `data/${name}`),
+    ...HARNESSES.flatMap((folder) => paths.map((path) => `${folder}/${path}`)),
+  ]
+  await checkOutput(out, names, { inputs })
 }
 
 /** Null if there is no such file. */

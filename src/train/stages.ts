@@ -1,7 +1,6 @@
 /** A training from its examples to its last model. Whatever is in the store or in the folder is not done again. */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import { rm } from "node:fs/promises"
 import { join } from "node:path"
 import type { InputError, StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/model.ts"
@@ -9,13 +8,13 @@ import { Progress } from "../domain/progress.ts"
 import type { Records } from "../domain/results.ts"
 import type { Engine } from "../engine/trial.ts"
 import type { Study } from "../experiment/study.ts"
-import { writeHarness } from "../harness/folder.ts"
+import { standardFiles } from "../harness/folder.ts"
 import type { Harness } from "../harness/harness.ts"
 import type { CallError } from "../models/service.ts"
 import { counted } from "../report/format.ts"
 import type { Training, Weights } from "./define.ts"
 import { fromRecords, fromTeacher, type StoreChange, writeExamples } from "./examples.ts"
-import { onDisk } from "./folder.ts"
+import { writeProducts } from "./folder.ts"
 import { reinforce, seedOf } from "./grpo.ts"
 import { openSchool, type Standing } from "./school.ts"
 import { runStage, type Step } from "./stage.ts"
@@ -63,9 +62,9 @@ export const runStages = Effect.fnUntraced(function* (
         ? fromTeacher(school, standing, sft, learning?.batchSize ?? null)
         : fromRecords(school, standing, sft.trials, records!)
     const { examples, changes, standing: after } = yield* timed(out, "export", () => collecting)
-    const data = yield* writeExamples(join(out, "data"), examples)
+    const data = yield* writeExamples(out, examples)
     tell({ type: "notice", message: `Exported ${counted(examples.length, "winning trial")} to ${join(out, "data")}.` })
-    yield* replaceHarness(join(out, "data", "harness"), after.harness)
+    yield* replaceHarness(out, "data/harness", after.harness)
     standing = after
     history = { ...history, examples: examples.length, collection: changes }
 
@@ -97,13 +96,15 @@ export const runStages = Effect.fnUntraced(function* (
 
   // An earlier stage's store must not take the place of the one that goes with the last model.
   if (history.models.length === [base, sft, grpo].filter((part) => part !== null).length)
-    yield* replaceHarness(join(out, "harness"), standing.harness)
+    yield* replaceHarness(out, "harness", standing.harness)
   return { ...history, harness: standing.harness }
 }, Effect.scoped)
 
-function replaceHarness(folder: string, { files }: Harness): Effect.Effect<void, StoreError> {
-  return onDisk(folder, async () => {
-    await rm(folder, { recursive: true, force: true })
-    await writeHarness(files, folder)
-  })
+function replaceHarness(
+  out: string,
+  folder: "data/harness" | "harness",
+  { files }: Harness,
+): Effect.Effect<void, InputError | StoreError> {
+  const named = Array.from(standardFiles(files, folder), ([path, content]) => [`${folder}/${path}`, content] as const)
+  return writeProducts(out, named, folder)
 }

@@ -1,6 +1,6 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
-import { dirname, join } from "node:path"
+import { dirname, join, relative } from "node:path"
 import { expect, onTestFinished } from "vitest"
 import { InputError } from "../../src/domain/errors.ts"
 
@@ -13,6 +13,13 @@ export function scratch(files: Record<string, string | Uint8Array> = {}): string
     writeFileSync(join(folder, path), content)
   }
   return folder
+}
+
+/** The text of every file under a folder, by its path from there, in order. */
+export function contentsOf(folder: string): Record<string, string> {
+  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
+  const paths = files.map(({ parentPath, name }) => join(parentPath, name)).sort()
+  return Object.fromEntries(paths.map((path) => [relative(folder, path), readFileSync(path, "utf8")]))
 }
 
 /** The message of the `InputError` that an action ends in. */

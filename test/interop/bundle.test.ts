@@ -148,7 +148,7 @@ describe("a bundle", () => {
     ).rejects.toThrow("no store")
     expect([readdirSync(join(folder, "out")), readFileSync(path)]).toEqual([["study.dat"], bytes])
     expect(await refusal(writeBundle(records, join(folder, "r.csv"), META))).toMatch(
-      /is not a bundle, so it is not replaced/,
+      /crossharness did not write this file/,
     )
   })
 })

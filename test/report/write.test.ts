@@ -5,11 +5,14 @@ import { parse } from "csv-parse/sync"
 import { afterAll, beforeAll, describe, expect, test } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
 import type { Results } from "../../src/domain/results.ts"
+import { MANIFEST } from "../../src/files/ownership.ts"
 import { readResults } from "../../src/interop/results-csv.ts"
 import { csvFiles } from "../../src/report/csv.ts"
+import { reportNames } from "../../src/report/file-names.ts"
 import { nameMatrices } from "../../src/report/names.ts"
 import { outline } from "../../src/report/outline.ts"
 import { writeReport } from "../../src/report/write.ts"
+import { refusal } from "../files/scratch.ts"
 import { resultsOf, trialRow } from "../support/simulate.ts"
 import {
   baselinesOnly,
@@ -18,6 +21,7 @@ import {
   hostile,
   nothingRun,
   small,
+  strategic,
   totalsOnly,
   unpricedAndUnjudged,
 } from "./studies.ts"
@@ -72,16 +76,23 @@ describe("the folder", () => {
     expect(paths.filter((path) => /swe|\.tmp/.test(path))).toEqual([])
   })
 
-  test("that cannot be written gives a StoreError with the path and the cause, and leaves no draft", async () => {
+  test("that cannot be written is refused with the path and the cause, and leaves no draft", async () => {
     await writeFile(join(root, "file"), "")
-    await expect(written(nothingRun(), "file")).rejects.toMatchObject({
-      _tag: "StoreError",
-      message: `${join(root, "file")}: cannot write the report: a file stands where a folder is needed`,
-    })
+    expect(await refusal(written(nothingRun(), "file"))).toContain(`${join(root, "file")} is a file`)
     await mkdir(join(root, "blocked/report.json"), { recursive: true })
-    await expect(written(nothingRun(), "blocked")).rejects.toMatchObject({ _tag: "StoreError" })
+    expect(await refusal(written(nothingRun(), "blocked"))).toContain("report.json: this is a folder")
     expect(await readdir(join(root, "blocked"))).toEqual(["report.json"])
   })
+
+  test.each([distrusted, strategic, hostile])(
+    "has only names that a run checks before it spends (%#)",
+    async (study) => {
+      const results = study()
+      const files = await written(results, `names-${study.name}`)
+      const checked = await reportNames(join(root, `names-${study.name}`), results.runs)
+      expect([...files.keys()].filter((name) => !checked.includes(name))).toEqual([MANIFEST])
+    },
+  )
 
   test("has safe and distinct file names for any suites", () => {
     const suites = ["SWE", "swe", "../swe", "日本", "中国", "a b", "a-b", "x".repeat(199), "x".repeat(200), "Café"]

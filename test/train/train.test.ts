@@ -274,6 +274,26 @@ describe("the export", () => {
     writeFileSync(join(dir, "harness"), "mine")
     await expect(train({ out: dir, until: "export" })).rejects.toThrow(/harness is not a training's/)
   })
+
+  it("keeps a file that the user added, and refuses to replace one that they edited or that is the seed", async () => {
+    const { out, train } = gym()
+    await train({ until: "export" })
+    writeFileSync(join(out, "data/harness/notes.txt"), "mine")
+    await train({ until: "export" })
+    expect(readFileSync(join(out, "data/harness/notes.txt"), "utf8")).toBe("mine")
+    const seeded = train({ until: "export" }, { harness: join(out, "data/harness") })
+    await expect(seeded).rejects.toThrow("this command reads this file")
+    writeFileSync(join(out, "data/trl.jsonl"), "mine")
+    await expect(train({ until: "export" })).rejects.toThrow("trl.jsonl: this file was changed")
+  })
+
+  it("goes on in a folder of version 0.1.0, which has no manifest", async () => {
+    const { out, train } = gym()
+    await train({ until: "export" })
+    rmSync(join(out, ".crossharness-files"))
+    writeFileSync(join(out, ".crossharness-training"), "")
+    expect((await train({ until: "export" })).complete).toBe(true)
+  })
 })
 
 it.each([

@@ -1,7 +1,5 @@
 /** Writes trials as ATIF 1.7, one file each, beside a bundle of all else that their report is made from. */
-import { randomUUID } from "node:crypto"
-import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises"
-import { basename, dirname, join, resolve } from "node:path"
+import { join } from "node:path"
 import { InputError } from "../../domain/errors.ts"
 import type { Files } from "../../domain/files.ts"
 import { digest, parseJson } from "../../domain/json.ts"
@@ -9,8 +7,9 @@ import type { AssistantMessage, Message, ToolCall } from "../../domain/message.t
 import type { Records, Results, TrialDetail, TrialRow } from "../../domain/results.ts"
 import { firstLoads } from "../../domain/skill-use.ts"
 import type { Transcript } from "../../domain/trial.ts"
-import { atFile, codeOf } from "../../files/text.ts"
-import { type BundleMeta, writeBundle } from "../bundle.ts"
+import { checkOutput, namesIn, type OutputFile, writeOutput } from "../../files/output.ts"
+import { isReserved } from "../../files/ownership.ts"
+import { bundleBytes, type BundleMeta } from "../bundle.ts"
 import { isObject } from "./documents.ts"
 import { type OwnTrial, STUDY_FILE } from "./own.ts"
 import { bodyIn } from "./shelf.ts"
@@ -23,13 +22,16 @@ const DEEPEST_ARGUMENTS = 64
 type Fields = Readonly<Record<string, unknown>>
 
 /** Gives how many trajectories it wrote. Until all are written, an earlier export in `folder` stays. */
-export async function writeAtif(records: Records, folder: string, meta: BundleMeta): Promise<number> {
-  await checkReplaceable(folder)
-  const target = resolve(folder)
-  const draft = join(dirname(target), `.${basename(target).slice(0, 50)}.${randomUUID()}.partial`)
-  await atFile(folder, mkdir(draft, { recursive: true }))
-  try {
-    let written = 0
+export async function writeAtif(
+  records: Records,
+  folder: string,
+  meta: BundleMeta,
+  inputs?: ReadonlyArray<unknown>,
+): Promise<number> {
+  const earlier = await earlierExport(folder)
+  let written = 0
+  async function* contents(): AsyncGenerator<OutputFile> {
+    yield [STUDY_FILE, bundleBytes({ ...records, trial: async () => null }, join(folder, STUDY_FILE), meta)]
     let harness: readonly [id: string | null, files: Files | null] = [null, null]
     for (const [id, rows] of Map.groupBy(records.results.trials, (row) => row.id)) {
       const detail = id === null ? null : await records.trial(id)
@@ -38,36 +40,31 @@ export async function writeAtif(records: Records, folder: string, meta: BundleMe
       if (row.harness !== harness[0])
         harness = [row.harness, row.harness === null ? null : await records.harness(row.harness)]
       const trajectory = trajectoryOf(records.results, rows as [TrialRow], detail, harness[1], meta)
-      await atFile(folder, writeFile(join(draft, fileOf(row)), `${JSON.stringify(trajectory, wellFormed, 2)}\n`))
+      yield [fileOf(row), `${JSON.stringify(trajectory, wellFormed, 2)}\n`]
       written++
     }
     if (written === 0)
       throw new InputError({
         message: "these results hold no transcript to export. Name an experiment that has run, or a bundle",
       })
-    await writeBundle({ ...records, trial: async () => null }, join(draft, STUDY_FILE), meta)
-    await checkReplaceable(folder)
-    // The folder itself stays, since it may be the working one.
-    await atFile(folder, mkdir(folder, { recursive: true }))
-    const names = new Set([STUDY_FILE, ...(await readdir(draft))])
-    for (const name of names) await atFile(folder, rename(join(draft, name), join(folder, name)))
-    for (const name of await readdir(folder))
-      if (OUR_FILE.test(name) && !names.has(name)) await atFile(folder, rm(join(folder, name)))
-    return written
-  } finally {
-    await rm(draft, { recursive: true, force: true })
   }
+  // A trajectory that stayed would be imported with this export's, so each must be one that can go.
+  await checkOutput(folder, earlier, { inputs })
+  await writeOutput(folder, contents(), { inputs, earlier })
+  return written
 }
 
-async function checkReplaceable(folder: string): Promise<void> {
-  const names = await readdir(folder).catch((thrown: unknown): Promise<ReadonlyArray<string>> | [] =>
-    codeOf(thrown) === "ENOENT" ? [] : atFile(folder, Promise.reject(thrown)),
+/** The files of the export that a folder holds. `import` reads the whole folder, so it may hold no others. */
+async function earlierExport(folder: string): Promise<ReadonlyArray<string>> {
+  const names = (await namesIn(folder, "")).filter((name) => !isReserved(name))
+  const earlier = names.includes(STUDY_FILE) ? names.filter((name) => name === STUDY_FILE || OUR_FILE.test(name)) : []
+  const known = new Set(earlier)
+  const other = names.find((name) => !known.has(name) && !(known.size > 0 && name.startsWith(".")))
+  if (other === undefined) return earlier
+  throw InputError.at(
+    folder,
+    `this folder holds other files than an earlier export's, such as ${other}. Name a new or an empty one`,
   )
-  const isExport =
-    names.includes(STUDY_FILE) &&
-    names.every((name) => name === STUDY_FILE || name.startsWith(".") || OUR_FILE.test(name))
-  if (names.length > 0 && !isExport)
-    throw InputError.at(folder, "this folder holds other files than an earlier export's. Name a new or an empty one")
 }
 
 function fileOf({ id, agent, evolver, task, replicate }: TrialRow): string {

@@ -200,7 +200,7 @@ describe("an export", () => {
     }
 
     expect((await ch.exportAtif(experiment, { store, out: folder, evolver: "none" })).trajectories).toBe(8)
-    expect(readdirSync(folder)).toHaveLength(9)
+    expect(readdirSync(folder).filter((name) => name.endsWith(".json"))).toHaveLength(8)
     await expect(ch.exportAtif(experiment, { store, out: dir })).rejects.toThrow(/holds other files/)
     await expect(ch.exportAtif(experiment, { store, out: folder, agent: "b" })).rejects.toThrow(
       /--agent: no trial has "b"/,
