@@ -5,6 +5,7 @@ import type { Task } from "../domain/task.ts"
 import type { ModelBill } from "../domain/trial.ts"
 import { bridge } from "../models/bridge.ts"
 import { type CallError, Models } from "../models/service.ts"
+import { askWhole } from "../models/whole-prompt.ts"
 import type { Companion, Runtime } from "./runtime.ts"
 import type { Setup } from "./setup.ts"
 
@@ -29,7 +30,7 @@ export const accompany = Effect.fnUntraced(function* (
       ask: async (label, request) => {
         if (model === null) throw new Error("it asked a model, and declares none")
         const key = callKey(trial, label, model.key, request)
-        const { reply, bill } = await call(models.ask(model, key, request))
+        const { reply, bill } = await call(askWhole(models, model, key, request))
         bills.set(key, { model: model.key, bill })
         return reply
       },

@@ -89,7 +89,8 @@ export const runTrial = Effect.fnUntraced(function* (
     // A trial with a world may restart. Its replies are found by content, so it pays again only once its history differs.
     const key = scene === null ? turnKey(keys.trial, turn) : callKey(keys.trial, "turn", setup.agent.key, request)
     const { reply, bill } = yield* models.ask(setup.agent, key, request)
-    const fate = fateOf(request.messages, bills.at(-1), bill)
+    // A bill leaves out a count that is too low for its prompt, which the reply keeps.
+    const fate = fateOf(request.messages, bills.at(-1), { ...bill, usage: reply.usage })
     bills.push(bill)
     messages.push(toMessage(reply))
     moves.seconds += bill.seconds

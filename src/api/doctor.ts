@@ -7,8 +7,10 @@ import type { Connection, Model, Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
 import { sessionOf } from "../engine/engine.ts"
 import type { Study } from "../experiment/study.ts"
+import { isHollow, NO_REPLY } from "../models/hollow.ts"
 import { missingRuntime } from "../models/local/runtime.ts"
 import type { ReadyModel } from "../models/ready.ts"
+import { credibleUsage, withAllTokens } from "../models/usage.ts"
 import { isUrl, storeName } from "../store/address.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { checkOptions, type ExperimentSource, openStudy, Path } from "./source.ts"
@@ -143,7 +145,9 @@ async function probe(model: Model, session: Session, withTools: boolean): Promis
     : { messages: [{ role: "user", content: 'Reply with the word "ready".' }] }
   const signal = AbortSignal.any([session.signal, AbortSignal.timeout(PROBE_SECONDS * 1000)])
   const connection: Connection = await model.connect(session)
-  const reply = await connection.complete(request, { signal, key: "0".repeat(32) }).finally(() => connection.close())
+  const received = await connection.complete(request, { signal, key: "0".repeat(32) }).finally(() => connection.close())
+  const reply = withAllTokens(request, received)
+  if (isHollow(model, reply)) return ["failed", NO_REPLY]
   const answers = `answers${reply.servedBy === null ? "" : ` as ${reply.servedBy}`}`
   const faults = faultsOf(reply, request.tools ?? [])
   if (faults.length > 0)
@@ -151,10 +155,12 @@ async function probe(model: Model, session: Session, withTools: boolean): Promis
       "warning",
       `${answers}, but the reply shows ${faults.join(" and ")}; check the server's parsers and maxTokens`,
     ]
-  if (!withTools) return ["ok", answers]
-  if (reply.toolCalls.some(({ name }) => name === "echo")) return ["ok", `${answers}, and calls tools`]
-  return [
-    "warning",
-    `${answers}, but did not call a tool when told to; the server may drop tools, which would look like an agent that never loads`,
-  ]
+  if (withTools && !reply.toolCalls.some(({ name }) => name === "echo"))
+    return [
+      "warning",
+      `${answers}, but did not call a tool when told to; the server may drop tools, which would look like an agent that never loads`,
+    ]
+  const works = withTools ? `${answers}, and calls tools` : answers
+  if (credibleUsage(request, reply) !== null) return ["ok", works]
+  return ["warning", `${works}, but its token counts are missing or too low, so its usage and costs will be unknown`]
 }

@@ -22,6 +22,7 @@ export class Tally {
   #tokens = 0
   #usd = 0
   #unpriced = 0
+  #uncounted = 0
 
   /** Takes in an event, and gives the line that it leaves in the log, if any. */
   add(event: ProgressEvent, now: number): string | undefined {
@@ -49,8 +50,12 @@ export class Tally {
         this.#trials += event.count
         return undefined
       case "call":
+        if (event.tokens === null) {
+          this.#uncounted++
+          return undefined
+        }
         this.#calls++
-        this.#tokens += event.tokens ?? 0
+        this.#tokens += event.tokens
         this.#usd += event.usd ?? 0
         this.#unpriced += Number(event.usd === null)
         return undefined
@@ -63,9 +68,16 @@ export class Tally {
     }
   }
 
-  /** What this run has paid for. Calls with no price are never shown as free. */
+  /** What this run has paid for. Calls with no price or no usage are never shown as free. */
   spent(): string | undefined {
-    if (this.#calls === 0) return undefined
+    const parts = [
+      this.#calls > 0 && this.#known(),
+      this.#uncounted > 0 && `${counted(this.#uncounted, "call")} of unknown usage`,
+    ]
+    return parts.filter(Boolean).join(", and ") || undefined
+  }
+
+  #known(): string {
     const tokens = `${counted(this.#calls, "call")}, ${count(this.#tokens)} tokens`
     if (this.#unpriced === this.#calls) return tokens
     return `${tokens}, ${dollars(this.#usd)}${this.#unpriced > 0 ? ` plus ${counted(this.#unpriced, "unpriced call")}` : ""}`

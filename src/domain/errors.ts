@@ -15,7 +15,7 @@ export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
  * Why a model call failed. An adapter decides this once, from the status and the provider's error code.
  *
  * - `throttled`: a rate limit or an overload. Retried, and the endpoint's concurrency falls.
- * - `server`: 5xx, 408 or 409, or a reply that is not in the provider's format. Retried.
+ * - `server`: 5xx, 408 or 409, or a reply that is not in the provider's format or that no model made. Retried.
  * - `unreachable`: no connection was made. Retried.
  * - `cut`: the reply stalled, timed out or ended early. Retried, and recorded as possibly billed.
  * - `quota`: credit is spent. Parks the model.
@@ -42,6 +42,8 @@ export class ModelError extends Schema.TaggedError<ModelError>()("ModelError", {
   retryAfterMs: Schema.optional(Schema.Finite),
   /** The model may have begun to answer, so the attempt may be billed. A `cut` one always may. */
   begun: Schema.optional(Schema.Boolean),
+  /** An estimate of the tokens that had arrived. */
+  written: Schema.optional(Schema.Finite),
 }) {
   get mayBeBilled(): boolean {
     return this.reason === "cut" || this.begun === true

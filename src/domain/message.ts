@@ -77,7 +77,7 @@ export const Reply = Schema.Struct({
   toolCalls: Schema.Array(ToolCall),
   /** `length`: the output limit cut the reply. `overflow`: the prompt did not fit the context. */
   finish: Schema.Literals(["stop", "length", "filtered", "overflow"]),
-  /** Null if the server did not say. */
+  /** As the server counted, which may be wrong. Null if it did not say. */
   usage: Schema.NullOr(Usage),
   /** The model that the server says answered. */
   servedBy: Schema.NullOr(Schema.String),
@@ -89,6 +89,7 @@ export type Reply = typeof Reply.Type
 
 /** What one paid call used. Costs are derived from these, so prices can change without new calls. */
 export const Bill = Schema.Struct({
+  /** Null if the server did not say, or gave counts that are too low for the text. */
   usage: Schema.NullOr(Usage),
   servedBy: Schema.NullOr(Schema.String),
   /** When the reply came, as an ISO 8601 date in UTC. */

@@ -20,8 +20,11 @@ export interface Call {
 }
 
 export interface Connection {
-  /** Makes one attempt, with no retry of its own. Rejects with a `ModelError`. */
-  complete(request: ModelRequest, call: Call): Promise<Reply>
+  /**
+   * Makes one attempt, with no retry of its own. Rejects with a `ModelError`. A reply that is repeated from memory has
+   * `seconds`: how long it took to make.
+   */
+  complete(request: ModelRequest, call: Call): Promise<Reply & { readonly seconds?: number }>
   close(): Promise<void>
 }
 

@@ -67,7 +67,7 @@ export const standingOf = Effect.fnUntraced(function* (
       `That leaves out earlier calls of ${unpriced.join(", ")}, which have no price.`,
     (budget.usd ?? budget.tokens) !== undefined &&
       unknown > 0 &&
-      `That leaves out the output of ${unknown} earlier ${unknown === 1 ? "attempt" : "attempts"} with no usage and no maxTokens.`,
+      `That may leave out some output of ${unknown} earlier ${unknown === 1 ? "attempt" : "attempts"} with no usage and no maxTokens.`,
   ]
   return { caps, caveats: caveats.filter((caveat) => caveat !== false) }
 })

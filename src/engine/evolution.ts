@@ -12,6 +12,7 @@ import type { Harness } from "../harness/harness.ts"
 import { bridge } from "../models/bridge.ts"
 import type { ReadyModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
+import { askWhole } from "../models/whole-prompt.ts"
 import { saveFiles } from "../store/files.ts"
 import type { Charge } from "../store/records.ts"
 import { Allowance, type BudgetSpent } from "./allowance.ts"
@@ -151,7 +152,7 @@ export const evolve = Effect.fnUntraced(function* (
       async ask(label, request, { role = "evolver", model = "evolver" } = {}) {
         const who = modelOf(model)
         const key = callKey(owner, label, who.key, request)
-        const answer = Effect.andThen(allowance.admit("calls", [key]), models.ask(who, key, request))
+        const answer = Effect.andThen(allowance.admit("calls", [key]), askWhole(models, who, key, request))
         const { reply, bill } = await call(
           Effect.tap(answer, (paid) => Effect.sync(() => charges.set(key, { role, model: who.key, bill: paid.bill }))),
         )

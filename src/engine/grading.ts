@@ -9,6 +9,7 @@ import type { Grade, Transcript } from "../domain/trial.ts"
 import { type ReadyModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
 import { Spending } from "../models/spending.ts"
+import { askWhole } from "../models/whole-prompt.ts"
 import { bridge } from "../models/bridge.ts"
 
 export interface Submission {
@@ -45,7 +46,7 @@ export const verify = Effect.fnUntraced(function* (
           typeof asked === "string" ? { messages: [{ role: "user", content: asked }] } : asked
         const ready = await submission.ready(model)
         const key = callKey(trial, `grade ${round}`, ready.key, request)
-        const { reply, bill } = await call(models.ask(ready, key, request))
+        const { reply, bill } = await call(askWhole(models, ready, key, request))
         bills.set(key, { model: ready.key, bill })
         return reply
       },

@@ -10,6 +10,7 @@ import { type Entry, lengthOf, SMALLEST_WINDOW, windowsOf } from "../judge/windo
 import type { ReadyModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
 import { Spending } from "../models/spending.ts"
+import { askWhole } from "../models/whole-prompt.ts"
 import type { Reading } from "../store/records.ts"
 import type { Store, Table } from "../store/store.ts"
 import type { Engine } from "./trial.ts"
@@ -115,7 +116,7 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
         const made = question(postscript)
         const { request, read } = Effect.isEffect(made) ? yield* made : made
         const call = callKey(owner?.(item) ?? key, "judge", model.key, request)
-        const { reply, bill } = yield* models.ask(model, call, request)
+        const { reply, bill } = yield* askWhole(models, model, call, request)
         bills.set(call, bill)
         const result = read(reply)
         if ("value" in result) return result

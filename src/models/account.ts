@@ -15,16 +15,16 @@ export interface History {
   readonly repricedUsd: number
   /** The ids of models that were used without a price, and still have none. */
   readonly unpriced: ReadonlyArray<string>
-  /** Attempts with no usage and no worst case, which no total holds. */
+  /** Attempts with no usage and no worst case, whose output a total may not hold in full. */
   readonly unknown: number
-  readonly notes: ReadonlyArray<Note>
 }
 
 export const historyOf = Effect.fnUntraced(function* (
   ledger: Ledger,
   models: ReadonlyArray<ReadyModel>,
 ): Effect.fn.Return<History, StoreError> {
-  const notes = yield* ledger.notes
+  const balance = yield* ledger.others
+  const { notes } = balance
   const date = new Date().toISOString()
   const unpriced = new Set<string>()
   let repricedUsd = 0
@@ -36,7 +36,7 @@ export const historyOf = Effect.fnUntraced(function* (
     repricedUsd += usd ?? 0
   }
   const unknown = notes.reduce((sum, note) => sum + note.unknown, 0)
-  return { balance: yield* ledger.others, repricedUsd, unpriced: [...unpriced], unknown, notes }
+  return { balance, repricedUsd, unpriced: [...unpriced], unknown }
 })
 
 export class Account {
@@ -106,9 +106,9 @@ export class Account {
     this.#changed = true
   }
 
-  /** The most by which the model's server has passed a worst case, in any run. */
+  /** The most by which the model's server has passed a worst case, in any run and any process. */
   surplusOf({ key }: ReadyModel): Usage {
-    const all = [...this.#history.notes, ...this.#notes.values()].filter((note) => note.key === key)
+    const all = [...this.others.notes, ...this.#notes.values()].filter((note) => note.key === key)
     const most = (part: "input" | "output"): number => Math.max(0, ...all.map(({ surplus }) => surplus[part]))
     return { input: most("input"), output: most("output") }
   }

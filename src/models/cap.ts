@@ -141,7 +141,9 @@ export class Cap {
       if (account.changed) yield* account.save
       // Each process writes its claim before it reads the others', so two cannot both take the last of the cap.
       if (this.#shared && taken.length > 0) account.others = yield* account.ledger.othersAtMost
-      while (taken.length > 0 && this.#passed({ usd: 0, tokens: 0 }) !== undefined)
+      // A server may meanwhile have passed a worst case, here or in another process.
+      const isOutgrown = taken.some(({ claim, reserved }) => claim.cost().tokens > reserved!.tokens)
+      while (taken.length > 0 && (isOutgrown || this.#passed({ usd: 0, tokens: 0 }) !== undefined))
         account.release(taken.pop()!.reserved!)
       for (const waiter of taken) {
         this.#waiters.delete(waiter)

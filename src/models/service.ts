@@ -7,7 +7,7 @@ import * as Result from "effect/Result"
 import type { Scope } from "effect/Scope"
 import type { Budget } from "../domain/budget.ts"
 import { messageOf, ModelError, NotRun, Outage, type StoreError } from "../domain/errors.ts"
-import { isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
+import { type Bill, isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
 import type { Connection, Model, Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
 import { type SpanPlan, traced } from "../domain/traces.ts"
@@ -22,6 +22,7 @@ import { makeServers, type Server } from "./servers.ts"
 import { Spending } from "./spending.ts"
 import { startStopwatch } from "./stopwatch.ts"
 import { makeTill } from "./till.ts"
+import { credibleUsage, withAllTokens } from "./usage.ts"
 import { unbounded } from "./worst-case.ts"
 
 const FIRST_WAIT_MS = 500
@@ -115,19 +116,29 @@ export const makeModels = Effect.fnUntraced(function* (
     }))
 
   const send = Effect.fnUntraced(function* (connection: Connection, { ready, key, request }: Asking) {
-    const elapsed = startStopwatch()
-    const received = yield* Effect.tryPromise({
-      try: (signal) => connection.complete(request, { signal, key }),
+    let elapsed = startStopwatch()
+    const { seconds, ...received } = yield* Effect.tryPromise({
+      try: (signal) => {
+        // A function that blocks, as execSync does, looks to the stopwatch like a sleeping machine.
+        const before = performance.now()
+        const completing = connection.complete(request, { signal, key })
+        elapsed = startStopwatch((performance.now() - before) / 1000)
+        return completing
+      },
       catch: toModelError,
-    }).pipe(Effect.catchIf(isOverflow, () => Effect.succeed(OVERFLOW)))
-    if (isHollow(ready.model, received)) return yield* new ModelError({ reason: "server", message: NO_REPLY })
-    const date = new Date(yield* Clock.currentTimeMillis).toISOString()
-    const isCounted = Boolean(received.usage?.input)
-    const isRefused = received.finish === "overflow" && !isCounted
-    const reply = isRefused ? OVERFLOW : (JSON.parse(spending.redact(JSON.stringify(received))) as Reply)
-    const usage = isRefused || isCounted ? reply.usage : null
-    const answer: Answer = { reply, bill: { usage, servedBy: reply.servedBy, date, seconds: elapsed() } }
-    return answer
+    }).pipe(Effect.catchIf(isOverflow, () => Effect.succeed({ ...OVERFLOW, seconds: undefined })))
+    const counted = withAllTokens(request, received)
+    if (isHollow(ready.model, counted))
+      return yield* new ModelError({ reason: "server", message: NO_REPLY, begun: Boolean(counted.usage?.output) })
+    const isRefused = counted.finish === "overflow" && !counted.usage?.input
+    const reply = isRefused ? OVERFLOW : (JSON.parse(spending.redact(JSON.stringify(counted))) as Reply)
+    const bill: Bill = {
+      usage: isRefused ? reply.usage : credibleUsage(request, reply),
+      servedBy: reply.servedBy,
+      date: new Date(yield* Clock.currentTimeMillis).toISOString(),
+      seconds: seconds ?? elapsed(),
+    }
+    return { reply, bill }
   })
 
   /** Much may have happened while an attempt queued, so it looks again at all that could hold it back. */

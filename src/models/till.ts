@@ -7,12 +7,14 @@ import type { Budget } from "../domain/budget.ts"
 import { type ModelError, type NotRun, type StoreError } from "../domain/errors.ts"
 import type { Bill, ModelRequest, Usage } from "../domain/message.ts"
 import { Progress } from "../domain/progress.ts"
-import { ledgerOf } from "../store/ledger.ts"
+import { type Cost, ledgerOf } from "../store/ledger.ts"
+import type { Answer } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { Account, historyOf } from "./account.ts"
 import { Cap } from "./cap.ts"
 import type { ReadyModel } from "./ready.ts"
 import { Spending } from "./spending.ts"
+import { type Counts, credibleCounts, estimatedOutput } from "./usage.ts"
 import { dearestCost, mostInput } from "./worst-case.ts"
 
 /** With no cap, calls do not wait for the ledger, which is at most this far behind. */
@@ -20,6 +22,8 @@ const SAVE_MS = 100
 /** The experiment's clock is saved once in so many looks. */
 const CLOCK_LOOKS = 10
 const LAST_SAVE_SECONDS = 5
+/** Output that maxTokens does not bound is multiplied by this: where it is estimated, and where it is reserved. */
+const MARGIN = 2
 
 export interface Till {
   readonly cap: Cap | null
@@ -30,11 +34,11 @@ export interface Till {
     optional: boolean,
     work: Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E | NotRun | StoreError, R>
-  book<A extends { readonly bill: Bill }>(
+  book(
     ready: ReadyModel,
     request: ModelRequest,
-    attempt: Effect.Effect<A, ModelError>,
-  ): Effect.Effect<A, ModelError>
+    attempt: Effect.Effect<Answer, ModelError>,
+  ): Effect.Effect<Answer, ModelError>
 }
 
 export const makeTill = Effect.fnUntraced(function* (
@@ -56,65 +60,75 @@ export const makeTill = Effect.fnUntraced(function* (
     yield* Effect.forkScoped(Effect.map(spending.ended, () => cap.close()))
   }
 
-  const declaredOf = ({ model }: ReadyModel, request: ModelRequest): Usage => ({
-    input: mostInput(request),
-    output: model.maxTokens ?? 0,
-  })
-
-  function worstOf(ready: ReadyModel, request: ModelRequest): { usage: Usage; usd: number | null } {
-    const [declared, surplus] = [declaredOf(ready, request), account.surplusOf(ready)]
-    const usage = { input: declared.input + surplus.input, output: declared.output + surplus.output }
-    return { usage, usd: dearestCost(ready, usage, new Date().toISOString(), latest.get(ready.key)?.servedBy ?? null) }
+  /** The declared worst case, and `times` what the server has passed it by. */
+  function worstOf(ready: ReadyModel, request: ModelRequest, times: number = 1): Usage {
+    const surplus = account.surplusOf(ready)
+    return { input: mostInput(request) + surplus.input, output: (ready.model.maxTokens ?? 0) + times * surplus.output }
   }
 
-  function bookWorst(ready: ReadyModel, request: ModelRequest): void {
-    if (ready.model.maxTokens === undefined) account.note(ready, ({ unknown }) => ({ unknown: unknown + 1 }))
-    const { usage, usd } = worstOf(ready, request)
-    account.spend(ready, usage, usd)
+  const dearest = (ready: ReadyModel, usage: Usage): number | null =>
+    dearestCost(ready, usage, new Date().toISOString(), latest.get(ready.key)?.servedBy ?? null)
+
+  function warn(ready: ReadyModel, what: string): void {
+    if (cap !== null) tell({ type: "notice", message: `The server of ${ready.model.name} ${what}.` })
   }
 
   /** A server may add a prompt of its own, or ignore maxTokens. */
-  function checkBound(ready: ReadyModel, request: ModelRequest, usage: Usage): void {
-    const [declared, known] = [declaredOf(ready, request), account.surplusOf(ready)]
-    const input = Math.max(known.input, usage.input - declared.input)
-    const output = Math.max(known.output, ready.model.maxTokens === undefined ? 0 : usage.output - declared.output)
+  function noteSurplus(ready: ReadyModel, request: ModelRequest, used: Usage): void {
+    const known = account.surplusOf(ready)
+    const input = Math.max(known.input, used.input - mostInput(request))
+    const output = Math.max(known.output, used.output - (ready.model.maxTokens ?? Infinity))
     if (input === known.input && output === known.output) return
     account.note(ready, () => ({ surplus: { input, output } }))
-    const what = output > known.output ? "more output than its maxTokens" : "more input than its prompt can hold"
-    const message = `The server of ${ready.model.name} counted ${what}. Later calls reserve the difference too, but those in flight may pass the cap.`
-    tell({ type: "notice", message })
+    const what =
+      output > known.output ? "gave more output than its maxTokens" : "counted more input than its prompt can hold"
+    warn(ready, `${what}. Later calls reserve more, but those in flight may pass the cap`)
   }
 
-  function bookBill(ready: ReadyModel, request: ModelRequest, bill: Bill): void {
+  /** A count that is null is booked at its worst case. `written` is an estimate of the output that arrived. */
+  function bookUnknown(ready: ReadyModel, request: ModelRequest, counts: Counts, written: number): void {
+    const { maxTokens } = ready.model
+    const byText = written > (maxTokens ?? 0) ? MARGIN * written : 0
+    noteSurplus(ready, request, { input: counts.input ?? 0, output: counts.output ?? byText })
+    if (counts.output === null && maxTokens === undefined)
+      account.note(ready, ({ unknown }) => ({ unknown: unknown + 1 }))
+    const worst = worstOf(ready, request)
+    const usage = { input: counts.input ?? worst.input, output: counts.output ?? Math.max(worst.output, byText) }
+    account.spend(ready, usage, dearest(ready, usage))
+  }
+
+  function bookAnswer(ready: ReadyModel, request: ModelRequest, { reply, bill }: Answer): void {
     const { usage, servedBy } = bill
     const usd = ready.pricing.cost(bill)
     tell({ type: "call", model: ready.model.name, usd, tokens: usage && usage.input + usage.output })
-    if (usage === null) bookWorst(ready, request)
-    else account.spend(ready, usage, usd)
-    if (cap === null) return
     latest.set(ready.key, { servedBy, seconds: Math.max(bill.seconds, latest.get(ready.key)?.seconds ?? 0) })
-    if (usage !== null) return checkBound(ready, request, usage)
-    const message = `The server of ${ready.model.name} reports no usage, so the budget counts each call at its worst case.`
-    tell({ type: "notice", message })
+    if (usage === null) {
+      bookUnknown(ready, request, credibleCounts(request, reply), estimatedOutput(reply))
+      const what = reply.usage === null ? "reports no usage" : "counts too few tokens for the text"
+      return warn(ready, `${what}, so the budget takes such a call at its worst case`)
+    }
+    account.spend(ready, usage, usd)
+    if (cap !== null) noteSurplus(ready, request, usage)
   }
 
   return {
     cap,
     reserve: (ready, request, optional, work) => {
       if (cap === null) return work
-      const cost = (): { usd: number; tokens: number } => {
-        const { usage, usd } = worstOf(ready, request)
-        return { usd: usd ?? 0, tokens: usage.input + usage.output }
+      const cost = (): Cost => {
+        const usage = worstOf(ready, request, MARGIN)
+        return { usd: dearest(ready, usage) ?? 0, tokens: usage.input + usage.output }
       }
       const seconds = (): number => latest.get(ready.key)?.seconds ?? 0
       return cap.within({ model: ready.model.name, cost, seconds, optional }, work)
     },
     book: (ready, request, attempt) =>
       Effect.onExit(attempt, (exit) => {
-        if (Exit.isSuccess(exit)) bookBill(ready, request, exit.value.bill)
-        else if (Option.getOrUndefined(Exit.findErrorOption(exit))?.mayBeBilled ?? true) {
+        const error = Option.getOrUndefined(Exit.findErrorOption(exit))
+        if (Exit.isSuccess(exit)) bookAnswer(ready, request, exit.value)
+        else if (error?.mayBeBilled ?? true) {
           account.note(ready, ({ lost }) => ({ lost: lost + 1 }))
-          bookWorst(ready, request)
+          bookUnknown(ready, request, { input: null, output: null }, error?.written ?? 0)
         }
         return Effect.void
       }),

@@ -20,7 +20,7 @@ function fewestTokens(messages: ReadonlyArray<Message>): number {
   return total
 }
 
-/** `cut`: treat the reply as an overflow. `suspect`: count it as a fault, and go on. */
+/** `cut`: the count could be a context's size. `suspect`: it is too small for one. Neither is proof. */
 export type PromptFate = "whole" | "suspect" | "cut"
 
 /** Whether the server counted far fewer tokens than were sent. */

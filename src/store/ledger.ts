@@ -20,11 +20,11 @@ export const Note = Schema.Struct({
   id: Schema.String,
   /** Attempts that ended with no reply, but may have been billed. */
   lost: Schema.Int,
-  /** Attempts with no usage and no worst case, which no total holds. */
+  /** Attempts with no usage and no worst case, whose output a total may not hold in full. */
   unknown: Schema.Int,
   /** What was used while the model had no price. */
   unpriced: Usage,
-  /** The most by which the server's counts have passed a call's worst case. */
+  /** The most by which the server has passed a call's worst case. */
   surplus: Usage,
 })
 export type Note = typeof Note.Type
@@ -38,7 +38,7 @@ export interface Entry {
 }
 
 /** All rows but the reader's own. What a process held when it died counts as spent. */
-export type Balance = Pick<Entry, "spent" | "held">
+export type Balance = Entry
 
 export interface Ledger {
   /** Entries take effect in the order in which this is called. */
@@ -46,7 +46,6 @@ export interface Ledger {
   readonly others: Effect.Effect<Balance, StoreError>
   /** `others`, without asking who is alive: all that is held seems to be in flight. */
   readonly othersAtMost: Effect.Effect<Balance, StoreError>
-  readonly notes: Effect.Effect<ReadonlyArray<Note>, StoreError>
 }
 
 interface Sums {
@@ -57,12 +56,14 @@ interface Sums {
   readonly held_usd: number
   readonly held_tokens: number
   readonly held_calls: number
+  readonly notes: string
+  readonly copies: number
 }
 
 const FIGURES = ["version", "usd", "tokens", "seconds", "held_usd", "held_tokens", "held_calls", "notes"]
 const SUMS = `SELECT CASE WHEN held_calls > 0 THEN holder ELSE '' END AS who, sum(usd) AS usd, sum(tokens) AS tokens,
-  max(seconds) AS seconds, sum(held_usd) AS held_usd, sum(held_tokens) AS held_tokens, sum(held_calls) AS held_calls
-  FROM ledger WHERE experiment = ? AND writer <> ? GROUP BY 1`
+  max(seconds) AS seconds, sum(held_usd) AS held_usd, sum(held_tokens) AS held_tokens, sum(held_calls) AS held_calls,
+  notes, count(*) AS copies FROM ledger WHERE experiment = ? AND writer <> ? GROUP BY 1, notes`
 
 const decodeNotes = Schema.decodeUnknownOption(Schema.Array(Note))
 
@@ -82,7 +83,11 @@ export function ledgerOf(database: Database, experiment: string): Ledger {
     const isAlive = rows.some((row) => row.held_calls > 0) ? yield* alive : () => false
     const spent = { usd: 0, tokens: 0, seconds: 0 }
     const held = { usd: 0, tokens: 0, calls: 0 }
+    const notes: Array<Note> = []
     for (const row of rows) {
+      const own = decodeNotes(parseJson(row.notes))
+      if (Option.isNone(own)) return yield* damaged()
+      for (let copy = 0; copy < row.copies; copy++) notes.push(...own.value)
       const reserved = isAlive(row.who) ? held : spent
       spent.usd += row.usd
       spent.tokens += row.tokens
@@ -92,7 +97,7 @@ export function ledgerOf(database: Database, experiment: string): Ledger {
       if (reserved === held) held.calls += row.held_calls
     }
     if (![...Object.values(spent), ...Object.values(held)].every((figure) => figure >= 0)) return yield* damaged()
-    return { spent, held }
+    return { spent, held, notes }
   })
 
   return {
@@ -102,13 +107,6 @@ export function ledgerOf(database: Database, experiment: string): Ledger {
     },
     others: balance(Effect.map(lease.holders, (holders) => (holder) => holders.includes(holder))),
     othersAtMost: balance(Effect.succeed(() => true)),
-    notes: Effect.gen(function* () {
-      const rows = yield* database.query<{ notes: string }>("SELECT notes FROM ledger WHERE experiment = ?", [
-        experiment,
-      ])
-      const notes = Option.all(rows.map((row) => decodeNotes(parseJson(row.notes))))
-      return Option.isSome(notes) ? notes.value.flat() : yield* damaged()
-    }),
   }
 }
 
@@ -117,7 +115,7 @@ export function lostCalls(
   database: Database,
   experiment: string,
 ): Effect.Effect<ReadonlyMap<string, number>, StoreError> {
-  return Effect.map(ledgerOf(database, experiment).notes, (notes) => {
+  return Effect.map(ledgerOf(database, experiment).othersAtMost, ({ notes }) => {
     const counts = new Map<string, number>()
     for (const { key, lost } of notes) counts.set(key, (counts.get(key) ?? 0) + lost)
     return counts

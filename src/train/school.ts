@@ -23,6 +23,7 @@ import { type Harness, makeHarness } from "../harness/harness.ts"
 import { bridge } from "../models/bridge.ts"
 import type { ReadyModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
+import { askWhole } from "../models/whole-prompt.ts"
 import { saveFiles } from "../store/files.ts"
 
 export type Lesson<A> = Effect.Effect<A, CallError, Engine>
@@ -101,7 +102,7 @@ export const openSchool = Effect.fnUntraced(function* (
     const ended = yield* bridge<Consolidated, CallError, never>((call) =>
       consolidate(start, [...before.waiting, ...fresh], learning, async (topic, request) => {
         const key = callKey(owner, `${label}, ${topic}`, evolver.key, request)
-        return (await call(models.ask(evolver, key, request))).reply
+        return (await call(askWhole(models, evolver, key, request))).reply
       }),
     )
     if ("thrown" in ended) return yield* Effect.die(ended.thrown)

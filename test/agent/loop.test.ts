@@ -157,7 +157,7 @@ describe("serving faults", () => {
   })
 
   it("bills and counts an empty reply, and goes on", async () => {
-    const result = await trial([{ content: null, usage: { input: 5, output: 200 } }, "right"])
+    const result = await trial([{ content: null, usage: { input: 50, output: 200 } }, "right"])
     expect(result).toMatchObject({ status: "passed", faults: ["empty-reply"], spend: { usage: { output: 210 } } })
   })
 

@@ -135,7 +135,7 @@ describe("a budget", () => {
   it("of dollars is kept", async () => {
     const costly: Script = async (request) => ({
       content: (await judgeScript(request)) as string,
-      usage: { input: 1000, output: 0 },
+      usage: { input: 1000, output: 100 },
     })
     const judge = scripted("judge", costly, { price: { input: 1000, output: 0 } })
     const { judged, report } = await setUp(three()).run(ch.judges.adherence({ model: judge, budget: { usd: 17.5 } }))

@@ -162,3 +162,13 @@ it("never has two models of one slot in use, in all engines together", async () 
   )
   expect([a.requests.length, b.requests.length, clashes]).toEqual([20, 10, 0])
 })
+
+it("tells every engine of a server that ignores maxTokens", async () => {
+  const agent = scripted("a", () => ({ content: "ok", usage: { input: 10, output: 4000 } }), { maxTokens: 10 })
+  await inCluster({ models: [agent], budget: { tokens: 14_000 } }, ({ engine }) =>
+    engine("idle", (ask) =>
+      Effect.andThen(Effect.orDie(engine("first", (own) => own(agent, "first"))), many(ask, agent, "later", 20)),
+    ),
+  )
+  expect(agent.requests).toHaveLength(2)
+})

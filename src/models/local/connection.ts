@@ -6,6 +6,7 @@ import { digest, uniform } from "../../domain/json.ts"
 import type { ModelRequest } from "../../domain/message.ts"
 import type { Call, Connection, Session } from "../../domain/model.ts"
 import { toReply } from "../providers/reply.ts"
+import { startStopwatch } from "../stopwatch.ts"
 import { type Codec, codecOf } from "./codec.ts"
 import { BATCH_SIZE, generate, type Generated } from "./generate.ts"
 import { sharedLength, slotFor } from "./prefixes.ts"
@@ -89,7 +90,7 @@ function answerer(
 ): Connection["complete"] {
   const sequences = Array.from({ length: context.totalSequences }, () => context.getSequence())
   // Rounding depends on what was cached, so this also keeps a repeated greedy request from getting another reply.
-  const remembered = new Map<string, Generated>()
+  const remembered = new Map<string, Generated & { readonly cachedInput: number; readonly seconds: number }>()
 
   return async (request, { signal, key }) => {
     signal.throwIfAborted()
@@ -104,16 +105,17 @@ function answerer(
     // The order of a schema's properties matters, and `digest` would sort them.
     const question = digest([prompt, JSON.stringify(format), mayCall, weigh])
     let generated = remembered.get(question)
-    let cachedInput = prompt.length
+    const earlier = generated && { seconds: generated.seconds }
     if (generated === undefined) {
+      const elapsed = startStopwatch()
       const slot = slotFor(
         sequences.map(({ contextTokens }) => contextTokens),
         prompt,
       )
       const sequence = sequences.splice(slot, 1)[0]!
       sequences.push(sequence)
-      cachedInput = Math.min(sharedLength(sequence.contextTokens, prompt), prompt.length - 1)
-      generated = await generate({
+      const cachedInput = Math.min(sharedLength(sequence.contextTokens, prompt), prompt.length - 1)
+      const fresh = await generate({
         sequence,
         codec,
         prompt,
@@ -130,15 +132,20 @@ function answerer(
             grammar: await llama.createGrammar({ grammar }),
           }),
       })
+      generated = { ...fresh, cachedInput, seconds: elapsed() }
       if (temperature === 0) remembered.set(question, generated)
       if (remembered.size > MOST_REMEMBERED) remembered.delete(remembered.keys().next().value!)
     }
     // Some templates open the model's reasoning themselves.
     const opened = format === undefined && /<think>\s*$/.test(promptText) ? "<think>" : ""
-    const usage = { input: prompt.length, output: generated.tokens, cachedInput }
+    const usage = { input: prompt.length, output: generated.tokens, cachedInput: generated.cachedInput }
     const text = opened + generated.text
     const said = mayCall ? readCalls(text) : { content: text, toolCalls: [] }
     const { finish, chances } = generated
-    return { ...toReply({ ...said, reasoning: "", finish, usage, servedBy }, request), ...(chances && { chances }) }
+    return {
+      ...toReply({ ...said, reasoning: "", finish, usage, servedBy }, request),
+      ...(chances && { chances }),
+      ...earlier,
+    }
   }
 }

@@ -51,10 +51,10 @@ function withIds(calls: ReadonlyArray<ToolCall>, turn: number): Array<ToolCall> 
   })
 }
 
-/** Null unless both totals are known. No prompt has 0 tokens: a server that says so has not counted. */
+/** Null if the server counted nothing. Some servers leave out a count of 0. */
 export function usageOf(counts: { readonly [Name in keyof Usage]: number | undefined }): Usage | null {
-  const { input, output, cachedInput, cacheWrite, reasoning } = counts
-  if (!input || output === undefined) return null
+  const { input = 0, output = 0, cachedInput, cacheWrite, reasoning } = counts
+  if (!Object.values(counts).some(Boolean)) return null
   return {
     input,
     output,

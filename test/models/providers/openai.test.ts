@@ -161,7 +161,10 @@ describe("Chat Completions", () => {
 
   it.each([
     [{ prompt_tokens: 0, completion_tokens: 0 }, null],
-    [{ prompt_tokens: 9, completion_tokens: -1 }, null],
+    [
+      { prompt_tokens: 9, completion_tokens: -1 },
+      { input: 9, output: 0 },
+    ],
     [
       { prompt_tokens: 9, completion_tokens: 1, total_tokens: 15, completion_tokens_details: { reasoning_tokens: 5 } },
       { input: 9, output: 6, reasoning: 5 },

@@ -125,6 +125,8 @@ function reader(): Reader {
     },
 
     draft() {
+      // A prompt's count alone does not show that a model began to answer it.
+      const isUnstarted = finish === "" && usage?.output === 0 && content + reasoning === "" && calls.length === 0
       const extras = calls.flatMap((call, i) => (call.extra === undefined ? [] : [[i, call.extra] as const]))
       const echo = defined({ reasoningField, extras: extras.length === 0 ? undefined : Object.fromEntries(extras) })
       return {
@@ -132,7 +134,7 @@ function reader(): Reader {
         reasoning,
         toolCalls: calls,
         finish: refusal === "" ? (FINISHES.get(finish) ?? "stop") : "filtered",
-        usage,
+        usage: isUnstarted ? null : usage,
         servedBy,
         tokens,
         native: calls.length > 0 && Object.keys(echo).length > 0 ? { api: "chat", ...echo } : undefined,
@@ -179,16 +181,27 @@ function thinkingText(content: Json | undefined): string {
 }
 
 function readUsage(usage: JsonObject): Usage | null {
-  const input = count(usage.prompt_tokens)
-  const completion = count(usage.completion_tokens)
-  if (input === undefined || completion === undefined) return null
+  const [prompt = 0, completion = 0, total = 0] = [
+    usage.prompt_tokens,
+    usage.completion_tokens,
+    usage.total_tokens,
+  ].map(count)
   const details = object(usage.prompt_tokens_details)
+  const reads = [
+    details.cached_tokens,
+    usage.prompt_cache_hit_tokens,
+    usage.cache_read_input_tokens,
+    usage.cached_tokens,
+  ]
+  const cachedInput = reads.map(count).find(Boolean) ?? 0
+  const cacheWrite = count(details.cache_write_tokens) ?? count(usage.cache_creation_input_tokens) ?? 0
+  // Some servers count cached tokens in the total but not in the prompt, and others do so with reasoning.
+  const input = total === prompt + cachedInput + cacheWrite + completion ? total - completion : prompt
   return usageOf({
     input,
-    // Some servers count reasoning in the total but not in the completion.
-    output: Math.max(completion, (count(usage.total_tokens) ?? 0) - input),
-    cachedInput: count(details.cached_tokens) ?? count(usage.prompt_cache_hit_tokens),
-    cacheWrite: count(details.cache_write_tokens),
+    output: input === 0 ? completion : Math.max(completion, total - input),
+    cachedInput,
+    cacheWrite,
     reasoning: count(object(usage.completion_tokens_details).reasoning_tokens),
   })
 }

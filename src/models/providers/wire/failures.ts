@@ -127,8 +127,14 @@ export function failureOf(thrown: unknown): ModelError {
 }
 
 /** The error of an attempt whose reply had begun. */
-export function midReply({ reason, message, retryAfterMs }: ModelError): ModelError {
-  return new ModelError({ reason, message, begun: true, ...(retryAfterMs === undefined ? {} : { retryAfterMs }) })
+export function midReply({ reason, message, retryAfterMs }: ModelError, written: number): ModelError {
+  return new ModelError({
+    reason,
+    message,
+    begun: true,
+    written,
+    ...(retryAfterMs === undefined ? {} : { retryAfterMs }),
+  })
 }
 
 /** The error as it may be shown and stored: on one line, short, and without secrets. */
@@ -143,11 +149,12 @@ export function presentable(error: ModelError, url: string, secrets: ReadonlyArr
     .replace(/\bsk-[\w*.-]{6,}/g, "[secret]")
     .replace(/[\s\p{Cc}]+/gu, " ")
   const clipped = line.length > LONGEST_MESSAGE ? `${line.slice(0, LONGEST_MESSAGE).toWellFormed()}…` : line
-  const { reason, retryAfterMs, begun } = error
+  const { reason, retryAfterMs, begun, written } = error
   return new ModelError({
     reason,
     message: `${url}: ${clipped.trim()}`,
     ...(begun && { begun }),
+    ...(written && { written }),
     ...(retryAfterMs === undefined ? {} : { retryAfterMs }),
   })
 }

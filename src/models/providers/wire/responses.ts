@@ -1,6 +1,6 @@
 /** The Responses dialect, used without state: the server stores nothing, and each request carries the history. */
 import { ModelError } from "../../../domain/errors.ts"
-import type { JsonObject } from "../../../domain/json.ts"
+import { type JsonObject, parseJson } from "../../../domain/json.ts"
 import type { AssistantMessage, Message, Reply } from "../../../domain/message.ts"
 import { defined } from "../fields.ts"
 import { type Draft, usageOf } from "../reply.ts"
@@ -126,7 +126,7 @@ function toDraft(response: JsonObject, items: ReadonlyArray<JsonObject>, outputL
       name: text(item.name),
       arguments: argumentText(item.arguments),
     })),
-    finish: refused ? "filtered" : finishOf(response, outputLimit),
+    finish: refused ? "filtered" : finishOf(response, items.at(-1), outputLimit),
     usage: usageOf({
       input: count(usage.input_tokens),
       output: count(usage.output_tokens),
@@ -139,11 +139,12 @@ function toDraft(response: JsonObject, items: ReadonlyArray<JsonObject>, outputL
   }
 }
 
-function finishOf(response: JsonObject, outputLimit: number): Reply["finish"] {
+function finishOf(response: JsonObject, last: JsonObject | undefined, outputLimit: number): Reply["finish"] {
   if (object(response.incomplete_details).reason === "content_filter") return "filtered"
   // llama-server calls a reply completed even when the limit cut it.
-  const atLimit = (count(object(response.usage).output_tokens) ?? 0) >= outputLimit
-  return response.status === "incomplete" || atLimit ? "length" : "stop"
+  const atLimit = count(object(response.usage).output_tokens) === outputLimit
+  const endsInWholeCall = last?.type === "function_call" && parseJson(argumentText(last.arguments)) !== undefined
+  return response.status === "incomplete" || (atLimit && !endsInWholeCall) ? "length" : "stop"
 }
 
 function toNative(items: ReadonlyArray<JsonObject>): JsonObject | undefined {

@@ -4,6 +4,7 @@ import { ModelError } from "../../../domain/errors.ts"
 import type { Json, JsonObject } from "../../../domain/json.ts"
 import type { ModelRequest, Reply } from "../../../domain/message.ts"
 import type { Connection } from "../../../domain/model.ts"
+import { estimatedOutput } from "../../usage.ts"
 import { isObject, merge } from "../fields.ts"
 import type { Link } from "../remote.ts"
 import { toReply } from "../reply.ts"
@@ -130,7 +131,7 @@ async function attempt(
     if (!isWhole() || failure.reason !== "cut") {
       // An error that is the whole reply is a refusal. Anything else that arrived may have been paid for.
       const begun = seen.size > 0 || (idle !== undefined && failure.reason === "server")
-      throw begun ? midReply(failure) : failure
+      throw begun ? midReply(failure, estimatedOutput(reader.draft())) : failure
     }
   } finally {
     cancelled.removeEventListener("abort", cancel)
@@ -138,8 +139,9 @@ async function attempt(
   }
 
   if (isWhole()) return toReply(reader.draft(), request)
-  if (stray !== undefined && !seen.has("partial")) throw midReply(malformed(JSON.stringify(stray)))
-  throw new ModelError({ reason: "cut", message: "the reply ended before its final event" })
+  if (stray !== undefined && !seen.has("partial")) throw midReply(malformed(JSON.stringify(stray)), 0)
+  const written = estimatedOutput(reader.draft())
+  throw new ModelError({ reason: "cut", message: "the reply ended before its final event", written })
 }
 
 async function read(

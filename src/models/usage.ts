@@ -1,0 +1,86 @@
+/** Checks a server's token counts against the text that was sent and received. */
+import type { Message, ModelRequest, Reply, ToolCall, Usage } from "../domain/message.ts"
+
+/** A count may fall short of its text by the smaller of these, since servers add markup and summaries of their own. */
+const SLACK = { tokens: 32, times: 4 }
+
+const floors = new WeakMap<Message, number>()
+
+type Written = Pick<Reply, "content" | "reasoning" | "toolCalls">
+
+function callsText(calls: ReadonlyArray<ToolCall> = []): string {
+  return calls.map((call) => ` ${call.name} ${call.arguments}`).join("")
+}
+
+function textOf({ content, reasoning, toolCalls }: Written): string {
+  return `${reasoning ? `${reasoning} ` : ""}${content}${callsText(toolCalls)}`
+}
+
+function countOf(text: string, piece: RegExp): number {
+  let count = 0
+  while (piece.test(text)) count++
+  return count
+}
+
+/** Fewer tokens than any tokenizer makes of a text, and than a gateway that counts one for four characters. */
+function fewestTokens(text: string): number {
+  const [words, pieces] = [countOf(text, /[\p{L}\p{N}]\S*/gu), countOf(text, /[\p{L}\p{M}\p{N}]{1,8}/gu)]
+  return Math.min(text.length / 4, Math.max(0.9 * words, 0.6 * pieces))
+}
+
+/** Tools and past reasoning are left out, since some chat templates drop them. */
+function fewestInput({ messages }: ModelRequest): number {
+  let total = 0
+  for (const message of messages) {
+    if (!floors.has(message))
+      floors.set(
+        message,
+        fewestTokens(message.content + (message.role === "assistant" ? callsText(message.toolCalls) : "")),
+      )
+    total += floors.get(message)!
+  }
+  return total
+}
+
+/** About as many tokens as a reply has, or more: one for up to four small letters, and one for any other character. */
+export function estimatedOutput(reply: Written): number {
+  return countOf(textOf(reply), / ?(?:[A-Za-z][a-z]{0,3}|\S)|[^\S ]| {2,4}/g)
+}
+
+function isTooLow(count: number, floor: number): boolean {
+  return count + Math.min(SLACK.tokens, SLACK.times * count) < floor
+}
+
+/** Some servers list cached or reasoning tokens beside a total that should hold them. This adds them to it. */
+export function withAllTokens(request: ModelRequest, reply: Reply): Reply {
+  const { usage } = reply
+  if (usage === null) return reply
+  const { input, output, cachedInput = 0, cacheWrite = 0, reasoning = 0 } = usage
+  const cached = cachedInput + cacheWrite
+  const lacksCached = cached > input || (cached > 0 && isTooLow(input, fewestInput(request)))
+  const whole = {
+    input: lacksCached ? input + cached : input,
+    output: reasoning > output ? output + reasoning : output,
+  }
+  return { ...reply, usage: { ...usage, ...whole } }
+}
+
+/** A count that is missing, or too low for its text, is null. */
+export type Counts = Readonly<Record<"input" | "output", number | null>>
+
+export function credibleCounts(request: ModelRequest, reply: Reply): Counts {
+  if (reply.usage === null) return { input: null, output: null }
+  const { input, output } = reply.usage
+  const text = textOf(reply)
+  const isOutputFalse = output === 0 ? text !== "" || reply.finish === "length" : isTooLow(output, fewestTokens(text))
+  return {
+    input: input === 0 || isTooLow(input, fewestInput(request)) ? null : input,
+    output: isOutputFalse ? null : output,
+  }
+}
+
+/** The reply's usage, or null if it is unknown. */
+export function credibleUsage(request: ModelRequest, reply: Reply): Usage | null {
+  const { input, output } = credibleCounts(request, reply)
+  return input === null || output === null ? null : reply.usage
+}
