@@ -3,7 +3,10 @@ import * as Exit from "effect/Exit"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import type { Records } from "../domain/results.ts"
+import { loadExperiment } from "../experiment/load.ts"
+import { hasChanged, type Reads, startRecording, stopRecording } from "../files/reads.ts"
 import type { Loaded } from "../report/view/serve.ts"
+import type { Activity } from "../store/store.ts"
 import { analyse, Margin } from "./report.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import {
@@ -29,49 +32,73 @@ export interface ViewOptions extends SourceOptions {
 
 const Port = Schema.optional(Schema.Int.check(Schema.isBetween({ minimum: 0, maximum: 65_535 })))
 
-/** Serves a report on loopback until the scope ends, and gives its address. An experiment's page follows its run. */
+/**
+ * Serves a report on loopback until the scope ends, and gives its address, which holds a secret. The page follows a run,
+ * and changes to the files that the source was read from.
+ */
 export const view = Effect.fn("view")(function* (
   source: ExperimentSource,
   options: ViewOptions = {},
 ): Effect.fn.Return<string, Failure, Scope.Scope> {
   yield* checkOptions("view", { ...sourceFields, port: Port, margin: Margin }, options)
-  const present = async (records: Records, live: boolean): Promise<Loaded> => ({
-    records,
-    live,
-    report: await analyse(records.results, options.margin),
-  })
-  let load: () => Promise<Loaded>
-  if (isExperiment(source)) load = yield* follow(source, options, present)
-  else {
-    const loaded = present(yield* openRecords(source, options), false)
-    load = () => loaded
-  }
+  const { load, isOutdated } = yield* follow(source, options)
   const serve = attempt(async () =>
-    (await import("../report/view/serve.ts")).serveView(load, { port: options.port ?? 0 }),
+    (await import("../report/view/serve.ts")).serveView(load, { port: options.port ?? 0, isOutdated }),
   )
   const { url } = yield* Effect.acquireRelease(serve, (server) => Effect.promise(() => server.close()))
   return url
 })
 
-/** Gives a function that reads the store again whenever it has changed. */
-const follow = Effect.fnUntraced(function* (
+/** A source as its files were when they were read. */
+interface Opened {
+  readonly activity: Effect.Effect<Activity, Failure>
+  readonly records: Effect.Effect<Records, Failure, Scope.Scope>
+}
+
+const open = Effect.fnUntraced(function* (
   source: ExperimentSource,
   options: ViewOptions,
-  present: (records: Records, live: boolean) => Promise<Loaded>,
-) {
+): Effect.fn.Return<Opened, Failure> {
+  if (!isExperiment(source)) {
+    // A file of results needs nothing to stay open.
+    const records = yield* Effect.scoped(openRecords(source, options))
+    return { activity: Effect.succeed({ live: false, state: "" }), records: Effect.succeed(records) }
+  }
   yield* attempt(() => refuse(options, ["columns", "threshold"], "an experiment"))
-  const study = yield* openStudy(source, options)
+  const experiment =
+    typeof source === "string" ? yield* attempt(() => loadExperiment(source, { afresh: true })) : source
+  const study = yield* openStudy(experiment, options)
   const store = yield* storePath(study, options.store)
+  return {
+    activity: activityOf(store),
+    records: Effect.flatMap(storedRecords(study, store), (records) =>
+      attempt(() => withAnchors(records, options.anchors)),
+    ),
+  }
+})
+
+/** `load` opens the source again if one of its files has changed, and reads the store again if that has. */
+const follow = Effect.fnUntraced(function* (source: ExperimentSource, options: ViewOptions) {
   const parent = yield* Effect.scope
   const scopes: Array<Scope.Closeable> = []
+  let reads: Reads = new Map()
+  let opened: Opened | undefined
   let last: { readonly state: string; readonly loaded: Loaded } | undefined
 
   const reload = Effect.gen(function* () {
-    const { live, state } = yield* activityOf(store)
+    if (opened === undefined || hasChanged(reads)) {
+      opened = last = undefined
+      opened = yield* Effect.acquireUseRelease(
+        Effect.sync(() => (reads = startRecording())),
+        () => open(source, options),
+        (recorded) => Effect.sync(() => stopRecording(recorded)),
+      )
+    }
+    const { live, state } = yield* opened.activity
     if (last?.state === state) return last.loaded
     const scope = yield* Scope.fork(parent)
-    const read = Effect.flatMap(storedRecords(study, store), (records) =>
-      attempt(() => present(withAnchors(records, options.anchors), live)),
+    const read = Effect.flatMap(opened.records, (records) =>
+      attempt(async (): Promise<Loaded> => ({ records, live, report: await analyse(records.results, options.margin) })),
     )
     const loaded = yield* read.pipe(
       Scope.provide(scope),
@@ -83,5 +110,8 @@ const follow = Effect.fnUntraced(function* (
     return loaded
   })
   yield* reload
-  return (): Promise<Loaded> => Effect.runPromise(reload)
+  return {
+    load: (): Promise<Loaded> => Effect.runPromise(reload),
+    isOutdated: (): boolean => hasChanged(reads),
+  }
 })

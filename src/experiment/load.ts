@@ -1,32 +1,29 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs"
-import { createRequire } from "node:module"
-import { basename, dirname, extname, join, relative, resolve, sep } from "node:path"
+import { basename, dirname, join, relative, resolve } from "node:path"
 import { InputError, messageOf } from "../domain/errors.ts"
 import { nearest } from "../domain/options.ts"
 import type { Experiment } from "./define.ts"
+import { isUsersFile, runModule } from "./modules.ts"
 
 export function isScript(path: string): boolean {
   return /\.[cm]?[jt]s$/i.test(path)
 }
 
-/**
- * Runs a user's TypeScript or JavaScript file and gives its exports. When the file imports "crossharness" or Effect it
- * gets this copy of them, so it needs no project around it and shares our classes.
- */
-export async function importFile(file: string): Promise<{ readonly default?: unknown }> {
+export interface LoadOptions {
+  /** Also reads again the JavaScript files that Node has loaded before. */
+  readonly afresh?: boolean
+}
+
+/** Runs a user's TypeScript or JavaScript file and gives its exports. */
+export async function importFile(
+  file: string,
+  { afresh = false }: LoadOptions = {},
+): Promise<{ readonly default?: unknown }> {
   const path = resolve(file)
   if (!existsSync(path)) throw InputError.at(file, `no such file; ${insteadOf(file)}`)
   if (!statSync(path).isFile() || !isScript(path)) throw InputError.at(file, "expected a file that ends in .ts or .js")
-  const { createJiti } = await import("jiti")
-  const library: unknown = await import(new URL(`../index${extname(import.meta.url)}`, import.meta.url).href)
-  const jiti = createJiti(import.meta.url, {
-    fsCache: false,
-    moduleCache: false,
-    virtualModules: { crossharness: library },
-    alias: { effect: dirname(createRequire(import.meta.url).resolve("effect")) },
-    nativeModules: ["effect"],
-  })
-  return jiti.import<{ readonly default?: unknown }>(realpathSync(path)).catch((thrown: unknown) => {
+  const running = runModule(realpathSync(path), afresh) as Promise<{ readonly default?: unknown }>
+  return running.catch((thrown: unknown) => {
     throw InputError.at(placeOf(thrown, file), causeOf(thrown))
   })
 }
@@ -43,8 +40,8 @@ function insteadOf(missing: string): string {
   return "`crossharness init` writes an experiment to start from"
 }
 
-export async function loadExperiment(file: string): Promise<Experiment> {
-  const exported = (await importFile(file)).default as { readonly _tag?: string } | undefined
+export async function loadExperiment(file: string, options?: LoadOptions): Promise<Experiment> {
+  const exported = (await importFile(file, options)).default as { readonly _tag?: string } | undefined
   if (exported?._tag === "Training")
     throw InputError.at(file, "this declares a training, which `crossharness train` runs")
   if (exported?._tag !== "Experiment") {
@@ -53,16 +50,13 @@ export async function loadExperiment(file: string): Promise<Experiment> {
   return { ...(exported as Experiment), baseDir: dirname(realpathSync(file)) }
 }
 
-const PACKAGE = dirname(createRequire(import.meta.url).resolve("crossharness/package.json"))
-const OUR_FOLDERS = ["bin", "dist", "src"].map((folder) => join(PACKAGE, folder, sep))
-const POSITION = /(?:file:\/\/)?((?:\/|[A-Z]:\\)[^\n]*?\.[cm]?[jt]s):(\d+):\d+/g
+const POSITION = /(?:file:\/\/)?((?:\/|[A-Z]:\\)[^\n]*?\.[cm]?[jt]s)(?:\?load=[\w-]+)?:(\d+):\d+/g
 
 /** The first file and line in the error that is the user's own. */
 function placeOf(thrown: unknown, file: string): string {
   const trace = thrown instanceof Error ? `${thrown.message}\n${thrown.stack}` : ""
   for (const [, path = "", line] of trace.matchAll(POSITION)) {
-    if (OUR_FOLDERS.some((folder) => path.startsWith(folder)) || path.includes("node_modules") || !existsSync(path))
-      continue
+    if (!isUsersFile(path) || !existsSync(path)) continue
     return `${realpathSync(path) === realpathSync(file) ? file : relative(".", path)}:${line}`
   }
   return file

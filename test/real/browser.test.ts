@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs"
-import { mkdtemp, rm } from "node:fs/promises"
+import { mkdtemp, rm, writeFile } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { delimiter, join } from "node:path"
 import { pathToFileURL } from "node:url"
@@ -8,6 +8,7 @@ import { type Browser, type BrowserContextOptions, chromium, type Locator, type 
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
 import type { Results } from "../../src/domain/results.ts"
+import { view } from "../../src/index.ts"
 import { serveView } from "../../src/report/view/serve.ts"
 import { writeReport } from "../../src/report/write.ts"
 import { distrusted, HOSTILE, hostile, joined, nothingRun, recordsOf, small, strategic } from "../report/studies.ts"
@@ -60,9 +61,9 @@ describe.skipIf(executablePath === undefined && !process.env.CI)("in Chromium", 
 
   async function served(current: () => Results, text?: string, live = false) {
     const load = () => Promise.resolve({ records: recordsOf(current(), text), report: analyse(current()), live })
-    const view = await serveView(load, { port: 0 })
-    onTestFinished(() => view.close())
-    return view.url
+    const viewer = await serveView(load, { port: 0 })
+    onTestFinished(() => viewer.close())
+    return viewer.url
   }
 
   /** One address for each kind of the viewer's pages. */
@@ -177,6 +178,31 @@ describe.skipIf(executablePath === undefined && !process.env.CI)("in Chromium", 
     await Promise.all([page.waitForEvent("load"), page.getByRole("button", { name: "Filter" }).click()])
     expect(await page.locator(".facts").textContent()).toContain("agent smallevolver small")
     expect(await page.locator("tbody th").allTextContents()).toEqual(["task-30"])
+  })
+
+  test("an open page follows an edit of the source, shows a broken one's error, and needs the secret", async () => {
+    const path = join(folder, "results.csv")
+    const save = (tasks: number, last = "") =>
+      writeFile(
+        path,
+        `agent,evolver,task,score\n${Array.from({ length: tasks }, (_, i) => `a,none,t${i},1\n`).join("")}${last}`,
+      )
+    await save(3)
+    const viewer = await view(path)
+    onTestFinished(() => viewer.close())
+    const page = await visit(viewer.url)
+    await save(5)
+    await page.getByText("5 scored trials").first().waitFor()
+    await save(5, "a,none,t9,plenty\n")
+    await page.getByText("results.csv:7").waitFor()
+    expect(await page.locator("body").innerText()).not.toContain("scored trials")
+    expect(await violations(page)).toEqual([])
+    await save(7)
+    await page.getByText("7 scored trials").first().waitFor()
+    expect(await page.title()).toBe("results")
+
+    const stranger = await page.context().request.get(new URL(viewer.url).origin)
+    expect(stranger.status()).toBe(403)
   })
 
   test("an open page follows a run that starts later, and keeps its place, focus and open folds", async () => {

@@ -24,23 +24,40 @@ beforeAll(async () => {
 })
 afterAll(() => view.close())
 
-const page = async (path: string, from = view) => (await fetch(new URL(path, from.url))).text()
+const page = async (path: string, from = view) => (await fetch(new URL(path.replace(/^\//, "./"), from.url))).text()
 const links = (html: string, start: string) =>
   [...html.matchAll(/href="([^"]+)"/g)]
-    .map(([, href]) => href!.replaceAll("&#38;", "&"))
+    .map(([, href]) => href!.replaceAll("&#38;", "&").replace(/^\.\//, "/"))
     .filter((href) => href.startsWith(start))
 const tab = (html: string, name: string) =>
   Number(new RegExp(`>${name} <b>([\\d,]+)`).exec(html)?.[1]!.replace(",", "") ?? 0)
 
 describe("the server", () => {
   test("listens on loopback, and answers only to its own names", async () => {
-    expect(view.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/$/)
+    expect(view.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]{32}\/$/)
     const status = (host: string) =>
       new Promise((resolve) =>
         get(`${view.url}version`, { headers: { host } }, (response) => resolve(response.resume().statusCode)),
       )
     const hosts = ["localhost:9000", "127.0.0.1", "other.example", "127.0.0.1.other.example"]
     expect(await Promise.all(hosts.map(status))).toEqual([200, 200, 403, 403])
+  })
+
+  test("answers only to its secret, under which every link and form stays", async () => {
+    const other = await open(recordsOf(nothingRun()))
+    onTestFinished(() => other.close())
+    const { origin, pathname } = new URL(view.url)
+    const wrong = ["/", "/version", "/trials", pathname.slice(0, -2), `/x${pathname}`, new URL(other.url).pathname]
+    for (const path of wrong) {
+      const response = await fetch(origin + path)
+      expect([response.status, await response.text()]).toEqual([403, expect.stringMatching(/^Open the whole address/)])
+    }
+    expect((await fetch(view.url.slice(0, -1))).url).toBe(view.url)
+    for (const path of ["", "trials", "trials?show=lineage"]) {
+      const targets = [...(await page(path)).matchAll(/(?:href|action)="(?!data:)([^"]*)"/g)].map(([, href]) => href!)
+      expect(targets.length).toBeGreaterThan(1)
+      expect(targets.filter((href) => !new URL(href, view.url).href.startsWith(view.url))).toEqual([])
+    }
   })
 
   test("only reads, under a strict policy", async () => {
@@ -158,7 +175,7 @@ describe("staying current", () => {
     vi.advanceTimersByTime(60_000)
     expect(load).toHaveBeenCalledTimes(1)
     const [second] = await Promise.all([snapshots.current(), snapshots.current()])
-    expect(second.live).toBe(true)
+    expect(second).toMatchObject({ live: true })
     expect(second.version).not.toBe(first.version)
     vi.advanceTimersByTime(3000)
     await snapshots.current()
@@ -176,6 +193,6 @@ describe("staying current", () => {
     vi.advanceTimersByTime(2000)
     expect(await snapshots.current()).toMatchObject({ report, problem: "the store is locked" })
     vi.advanceTimersByTime(2000)
-    expect((await snapshots.current()).problem).toBeNull()
+    expect(await snapshots.current()).toMatchObject({ problem: null })
   })
 })

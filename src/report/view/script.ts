@@ -28,12 +28,15 @@ function patch(old, fresh) {
 }
 
 async function update() {
-  const version = await (await fetch("/version")).text()
+  const response = await fetch("version")
+  if (!response.ok) throw new Error("Another viewer has this port")
+  const version = await response.text()
   if (version === page.dataset.version) return
   const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html")
   const focused = document.activeElement
   const { top } = focused.getBoundingClientRect()
   const inView = focused !== document.body && top >= 0 && top < innerHeight
+  document.title = fresh.title
   patch(page, fresh.getElementById("page"))
   if (inView && focused.isConnected) scrollBy({ top: focused.getBoundingClientRect().top - top, behavior: "instant" })
   if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true })

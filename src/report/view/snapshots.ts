@@ -1,7 +1,8 @@
 /** Keeps the viewer's copy of the results fresh, without taking the machine from the run that it watches. */
 import { createHash } from "node:crypto"
 import type { Report } from "../../analysis/report.ts"
-import { messageOf } from "../../domain/errors.ts"
+import { InputError, messageOf } from "../../domain/errors.ts"
+import { digest } from "../../domain/json.ts"
 import type { Records } from "../../domain/results.ts"
 
 export interface Loaded {
@@ -14,8 +15,14 @@ export interface Loaded {
 export interface Snapshot extends Loaded {
   /** Changes whenever a page might. */
   readonly version: string
-  /** Why the last attempt to load again failed. The results are then those from before. */
+  /** Why the store could not be read again. The results are then those from before. */
   readonly problem: string | null
+}
+
+/** The source's files have changed and cannot be read, so no earlier results stand for them. */
+export interface Broken {
+  readonly version: string
+  readonly error: string
 }
 
 /** The rest after a load: at least `ms`, and at least `times` what the load took. */
@@ -25,13 +32,13 @@ const PATIENCE_MS = 1000
 
 export interface Snapshots {
   /** Loads again first if that is due. Nothing is loaded while nobody asks. */
-  current(): Promise<Snapshot>
+  current(): Promise<Snapshot | Broken>
   /** Resolves once no load is under way. */
   settled(): Promise<void>
 }
 
-/** Rejects if the first load does. */
-export async function watch(load: () => Promise<Loaded>): Promise<Snapshots> {
+/** Rejects if the first load does. `isOutdated` says whether the files behind the last load have changed. */
+export async function watch(load: () => Promise<Loaded>, isOutdated: () => boolean = () => false): Promise<Snapshots> {
   let due = 0
   let live = false
   const timed = async (): Promise<Snapshot> => {
@@ -45,19 +52,28 @@ export async function watch(load: () => Promise<Loaded>): Promise<Snapshots> {
       due = performance.now() + Math.max(rest.ms, rest.times * (performance.now() - start))
     }
   }
-  let snapshot = await timed()
+  let snapshot: Snapshot | Broken = await timed()
   let loading: Promise<void> | null = null
+  /** The results in hand are of files that have changed, so no page is served from them. */
+  let isVoid = false
   const refresh = async (): Promise<void> => {
-    snapshot = await timed().catch((error: unknown) => ({
-      ...snapshot,
-      version: `${versionOf(snapshot)}-stale`,
-      problem: messageOf(error),
-    }))
+    snapshot = await timed().catch((thrown: unknown): Snapshot | Broken => {
+      const error = messageOf(thrown)
+      if (isVoid || "error" in snapshot || thrown instanceof InputError) return { version: digest(error), error }
+      return { ...snapshot, version: `${versionOf(snapshot)}-stale`, problem: error }
+    })
     loading = null
+    isVoid = false
   }
   return {
     async current() {
-      if (performance.now() >= due) loading ??= refresh()
+      if (!isVoid && isOutdated()) {
+        // A load that is under way may have begun before the change.
+        await loading
+        isVoid = true
+      }
+      if (isVoid || performance.now() >= due) loading ??= refresh()
+      if (isVoid) await loading
       if (loading) await Promise.race([loading, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS).unref())])
       return snapshot
     },
