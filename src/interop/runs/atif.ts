@@ -10,6 +10,7 @@ import { quote } from "../../files/text.ts"
 import { Amount, decode, Extra, isObject, loose, readDocuments, sumOf, Text, textOf } from "./documents.ts"
 import { OwnTrial } from "./own.ts"
 import { isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
+import { distinct, type Unknown, unknownInTrajectory } from "./unknown.ts"
 
 const MOST_PARTS = 1000
 const DEEPEST_SUBAGENT = 16
@@ -64,7 +65,7 @@ const Trajectory = Schema.Struct({
   subagent_trajectories: list(Schema.Unknown),
   extra: Extra,
 })
-type Trajectory = typeof Trajectory.Type
+type Trajectory = typeof Trajectory.Type & { readonly unknown: ReadonlyArray<Unknown> }
 
 export function isAtif(value: JsonObject): boolean {
   return typeof value.schema_version === "string" && /^ATIF/i.test(value.schema_version)
@@ -74,7 +75,7 @@ function parse(value: unknown, place: string): Trajectory {
   const version = isObject(value) && isAtif(value) ? (value.schema_version as string) : null
   if (version !== null && !/^ATIF-v1\.\d+$/i.test(version))
     throw InputError.at(place, `this is ${quote(version)}, and crossharness reads ATIF-v1.0 to ATIF-v1.8`)
-  return decode(Trajectory, value, place, "ATIF")
+  return { ...decode(Trajectory, value, place, "ATIF"), unknown: distinct(unknownInTrajectory(value)) }
 }
 
 /** `root` is the real path of the folder that references may not leave. */
@@ -111,6 +112,7 @@ export async function readAtif(value: JsonObject, path: string, root: string): P
       (agent.extra?.parent_session_id !== undefined || Number(agent.extra?.continuation_index) > 0),
     ...(own && { own }),
     flaws: [...reader.flaws],
+    unknown: distinct(reader.unknown.flat()),
   }
 }
 
@@ -122,6 +124,7 @@ class AtifReader {
   readonly models = new Set<string>()
   readonly files: Set<string>
   readonly flaws = new Set<string>()
+  readonly unknown: Array<ReadonlyArray<Unknown>> = []
   opening: number | undefined
   isCut = false
   readonly #root: string
@@ -149,6 +152,7 @@ class AtifReader {
   }
 
   async #readOne(trajectory: Trajectory, path: string, depth: number, isFirst: boolean): Promise<void> {
+    this.unknown.push(trajectory.unknown)
     const embedded = new Set((trajectory.subagent_trajectories ?? []).map((value) => parse(value, path)))
     const ids = new Set(Array.from(embedded, ({ trajectory_id }) => trajectory_id))
     const delegate = async ({ trajectory_id: id, trajectory_path: file }: typeof Reference.Type): Promise<void> => {

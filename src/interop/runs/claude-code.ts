@@ -8,6 +8,7 @@ import type { Spend } from "../../domain/results.ts"
 import { CLAUDE_CODE_VERSION } from "./catalogue.ts"
 import { Amount, decode, type Documents, isObject, loose, readDocuments, sumOf, Text, textOf } from "./documents.ts"
 import { isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
+import { distinct, type Unknown, unknownInEvent } from "./unknown.ts"
 
 const Flag = loose(Schema.Boolean)
 const Names = loose(Schema.Array(Schema.Union([Schema.String, Schema.Struct({ name: Schema.String })])))
@@ -95,20 +96,40 @@ function eventsIn({ documents }: Documents, path: string): ReadonlyArray<Event> 
 /** A stream may hold several sessions, one after another. A saved log holds one, with its subagents in a folder. */
 export async function readClaudeCode(file: Documents, path: string): Promise<ReadonlyArray<Run>> {
   const events = eventsIn(file, path)
-  const damage = file.broken.length > Number(file.isCut) ? ["Lines that are not JSON were left out of the run"] : []
   if (events.some(({ sessionId }) => sessionId)) {
     const folder = join(path.replace(/\.jsonl$/, ""), "subagents")
     const names = (await readdir(folder).catch(() => [])).filter((name) => name.endsWith(".jsonl")).sort()
     const parts = await Promise.all(names.map((name) => realpath(join(folder, name))))
     let all = events
-    for (const part of parts) all = interleaved(all, eventsIn(await readDocuments(part), part))
+    const files = [file]
+    for (const part of parts) {
+      files.push(await readDocuments(part))
+      all = interleaved(all, eventsIn(files.at(-1)!, part))
+    }
     const isFragment = events.every(({ isSidechain }) => isSidechain)
-    return [{ ...runOf(all, path, file.isCut, damage), parts, isFragment }]
+    const unknown = distinct(files.flatMap(({ documents }) => documents.flatMap(({ value }) => unknownInEvent(value))))
+    return [{ ...runOf(all, path, file.isCut, damageIn(files), unknown), parts, isFragment }]
   }
   const started = new Set(events.filter(({ type }) => type === "system").map(({ session_id }) => session_id))
   let current = [...started][0]
   const sessions = Map.groupBy(events, ({ session_id }) => (current = started.has(session_id) ? session_id : current))
-  return Array.from(sessions.values(), (own) => runOf(own, path, own.at(-1)?.type !== "result", damage))
+  // An event that names none of the sessions could be any one's.
+  const ofSession = Map.groupBy(file.documents, ({ value: { session_id: id } }) =>
+    typeof id === "string" && started.has(id) ? id : null,
+  )
+  const unknownIn = (id: string | null): ReadonlyArray<Unknown> =>
+    distinct((ofSession.get(id) ?? []).flatMap(({ value }) => unknownInEvent(value)))
+  const shared = unknownIn(null)
+  const damage = damageIn([{ ...file, isCut: file.isCut && events.at(-1)?.type !== "result" }])
+  return Array.from(sessions, ([id, own]) =>
+    runOf(own, path, own.at(-1)?.type !== "result", damage, distinct([...shared, ...unknownIn(id ?? null)])),
+  )
+}
+
+/** A cut at the end of the first file shows in the run's status. */
+function damageIn(files: ReadonlyArray<Documents>): ReadonlyArray<string> {
+  const isDamaged = files.some(({ broken, isCut }, i) => broken.length > Number(isCut && i === 0))
+  return isDamaged ? ["Lines that are not JSON were left out of the run"] : []
 }
 
 /** Puts a subagent's events, in one piece, where it began. */
@@ -118,7 +139,13 @@ function interleaved(events: ReadonlyArray<Event>, subagent: ReadonlyArray<Event
   return at < 1 ? [...events, ...subagent] : [...events.slice(0, at), ...subagent, ...events.slice(at)]
 }
 
-function runOf(repeating: ReadonlyArray<Event>, path: string, isCut: boolean, flaws: ReadonlyArray<string>): Run {
+function runOf(
+  repeating: ReadonlyArray<Event>,
+  path: string,
+  isCut: boolean,
+  flaws: ReadonlyArray<string>,
+  unknown: ReadonlyArray<Unknown>,
+): Run {
   // A resumed session repeats its history.
   const seen = new Set<string>()
   const events = repeating.filter(({ uuid, message }) => {
@@ -149,6 +176,7 @@ function runOf(repeating: ReadonlyArray<Event>, path: string, isCut: boolean, fl
     spend: spendOf(events, isCut ? [] : results),
     parts: [],
     flaws: [...flaws, ...(events.some(isNewer) ? [NEWER] : []), ...(hasGaps ? [GAPS] : [])],
+    unknown,
   }
 }
 

@@ -19,7 +19,7 @@ export interface Document {
 
 export interface Documents {
   readonly documents: ReadonlyArray<Document>
-  /** The lines that start as JSON objects and are not. */
+  /** The lines that start as JSON objects and are not, or that hold an event after other text. */
   readonly broken: ReadonlyArray<number>
   /** The last such line ends the file. */
   readonly isCut: boolean
@@ -51,7 +51,7 @@ export async function readDocuments(path: string): Promise<Documents> {
   const documents: Array<Document> = []
   const broken: Array<number> = []
   for (const [index, line] of lines.entries()) {
-    if (!/^\s*\{/.test(line)) continue
+    if (!/^\s*\{|\{\s*"type"\s*:/.test(line)) continue
     const value = parseJson(line.trim())
     if (isObject(value)) documents.push({ value: shallow(value, `${path}:${index + 1}`), line: index + 1 })
     else broken.push(index + 1)

@@ -4,6 +4,7 @@ import { isAtif, readAtif } from "./atif.ts"
 import { isClaudeCode, readClaudeCode } from "./claude-code.ts"
 import { readDocuments } from "./documents.ts"
 import type { Run } from "./run.ts"
+import { distinct, unknown } from "./unknown.ts"
 
 /** Empty for a file of another kind. Throws an `InputError` for a damaged one. */
 export async function runsInFile(path: string, root: string): Promise<ReadonlyArray<Run>> {
@@ -11,8 +12,14 @@ export async function runsInFile(path: string, root: string): Promise<ReadonlyAr
   const trajectories = file.documents.filter(({ value }) => isAtif(value))
   if (trajectories.length > 0 && file.broken.length > 0)
     throw InputError.at(`${path}:${file.broken[0]}`, "this line is not JSON")
+  const others = file.documents.filter(({ value }) => !isAtif(value))
+  const hasEvents = others.some(({ value }) => isClaudeCode(value))
+  const strays = hasEvents ? [] : distinct(others.map(({ value }) => unknown("record", value.type, value)))
   const runs: Array<Run> = []
-  for (const { value } of trajectories) runs.push(await readAtif(value, path, root))
-  if (file.documents.some(({ value }) => isClaudeCode(value))) runs.push(...(await readClaudeCode(file, path)))
+  for (const { value } of trajectories) {
+    const run = await readAtif(value, path, root)
+    runs.push({ ...run, unknown: [...run.unknown, ...strays] })
+  }
+  if (hasEvents) runs.push(...(await readClaudeCode({ ...file, documents: others }, path)))
   return runs.length === 1 ? runs : runs.map((run, i) => ({ ...run, part: i + 1 }))
 }

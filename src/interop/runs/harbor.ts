@@ -7,10 +7,12 @@ import { InputError } from "../../domain/errors.ts"
 import type { Message } from "../../domain/message.ts"
 import type { Spend } from "../../domain/results.ts"
 import type { Ending } from "../../domain/trial.ts"
+import { isEmptyFile } from "../../files/ownership.ts"
 import { quote } from "../../files/text.ts"
 import { Amount, decode, Extra, loose, readDocuments, sumOf, Text } from "./documents.ts"
 import { runsInFile } from "./file.ts"
 import { isoDate, type Run, transcriptOf, UNKNOWN_SPEND, withoutProvider } from "./run.ts"
+import { distinct } from "./unknown.ts"
 
 const Config = Schema.Struct({
   task: loose(Schema.Struct({ name: Text, path: Text })),
@@ -113,6 +115,7 @@ async function trialOf(folder: string, result: TrialResult, { root }: HarborOpti
     skillFolders: folders.flatMap((each) => [join(each, "sessions", "skills"), join(each, "skills")]),
     parts: [],
     flaws: [...new Set([...flaws, ...logs.flatMap((log) => log.flaws)])],
+    unknown: distinct(logs.flatMap(({ unknown }) => unknown)),
   }
 }
 
@@ -138,15 +141,20 @@ async function logIn(folder: string, root: string, flaws: Array<string>): Promis
     const runs = await runsInFile(path, root).catch((thrown: unknown) => {
       if (!(thrown instanceof InputError)) throw thrown
       flaws.push(`A trial's ${basename(path)} could not be read: ${thrown.message.split(": ").slice(1).join(": ")}`)
-      return []
+      return null
     })
-    logs.push(...runs.filter(({ isFragment }) => !isFragment))
+    if (runs?.length === 0 && !isEmptyFile(path))
+      flaws.push(
+        `A trial's ${path.startsWith(projects) ? "session log" : basename(path)} holds no known event, and was left out`,
+      )
+    logs.push(...(runs ?? []).filter(({ isFragment }) => !isFragment))
     if (logs[0]?.program !== "claude-code" ? logs.length > 0 : logs.some(({ listed }) => listed !== null)) break
   }
   const log = logs.find(({ transcript }) => transcript !== null)
   if (log === undefined) return logs.slice(0, 1)
   const { listed, unscored, ending, remark } = logs.find((each) => each.listed !== null) ?? log
-  return [{ ...log, listed, unscored, ending, remark, flaws: logs.flatMap((each) => each.flaws) }]
+  const unknown = logs.flatMap((each) => each.unknown)
+  return [{ ...log, listed, unscored, ending, remark, flaws: logs.flatMap((each) => each.flaws), unknown }]
 }
 
 function exceptionsOf(result: TrialResult): ReadonlyArray<string> {

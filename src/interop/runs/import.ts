@@ -13,7 +13,7 @@ import { Tally } from "./run.ts"
 import { readShelf, type ShelvedSkill, skillPath } from "./shelf.ts"
 import type { Spool } from "./spool.ts"
 import { type ImportedTrial, offersOf, trialsOf } from "./trials.ts"
-import { importWarnings } from "./warnings.ts"
+import { importWarnings, unknownWarnings } from "./warnings.ts"
 
 export interface ReadOptions {
   readonly name: string | undefined
@@ -59,6 +59,7 @@ export async function readRuns(path: string, spool: Spool, options: ReadOptions,
   const warnings = [
     ...base.warnings,
     ...own.warnings,
+    ...unknownWarnings(trials),
     ...placement.warnings,
     ...importWarnings({ trials: others, skipped, unlisted, flaws, hasThreshold: options.threshold !== undefined }),
   ]

@@ -40,6 +40,7 @@ export function listingsOf({ trials, skipped }: Import): ReadonlyMap<string, str
     namesOf(events, "malformed"),
     namesOf(events, "not-found"),
     run.remark,
+    run.unknown.map(({ name }) => name).join(";"),
   ])
   const uses = placed.flatMap(({ row, events }) =>
     Array.from(
@@ -72,7 +73,7 @@ export function listingsOf({ trials, skipped }: Import): ReadonlyMap<string, str
     [
       RUNS_FILE,
       csv(
-        "file trial_id format program model suite agent arm task status score offered loaded injected malformed not_found remark".split(
+        "file trial_id format program model suite agent arm task status score offered loaded injected malformed not_found remark unknown".split(
           " ",
         ),
         runs,

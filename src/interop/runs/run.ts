@@ -3,6 +3,7 @@ import type { Message } from "../../domain/message.ts"
 import type { Spend, Status } from "../../domain/results.ts"
 import type { Ending, Transcript } from "../../domain/trial.ts"
 import type { OwnTrial } from "./own.ts"
+import type { Unknown } from "./unknown.ts"
 
 export interface Run {
   /** The file, or the folder of a Harbor trial. */
@@ -40,6 +41,8 @@ export interface Run {
   readonly own?: OwnTrial
   /** Sentences on what was wrong with it, with no full stop. Equal ones are counted together. */
   readonly flaws: ReadonlyArray<string>
+  /** What its files hold that was not read. */
+  readonly unknown: ReadonlyArray<Unknown>
 }
 
 export const UNKNOWN_SPEND: Spend = { usd: null, usage: null, seconds: null }

@@ -91,6 +91,13 @@ export async function trialsOf(
   }
 
   const withSkills = new Set(seen.filter(({ events }) => events.length > 0).map(({ placed }) => placed.arm))
+  // Leaving out only these runs would leave out the likely loaders, so the whole cell has no load rate.
+  const cellOf = ({ placed }: Seen): string => JSON.stringify([placed.suite, placed.agent, placed.arm])
+  const doubtful = new Set(
+    seen
+      .filter(({ placed, bodies }) => bodies.size === 0 && placed.run.unknown.some(({ mayBeLoad }) => mayBeLoad))
+      .map(cellOf),
+  )
   const ids = new Set<string>()
   const harnessOf = harnessesOf(seen)
   return seen.map((each) => {
@@ -103,10 +110,13 @@ export async function trialsOf(
     while (ids.has(id)) id = digest(id)
     ids.add(id)
     const row = rowOf(each, id, harnessOf(each), isAssumed ? Math.max(1, each.shelved) : null, options.threshold)
-    return { run, rows: [row], events: each.events, bodies: each.bodies }
+    const isDoubtful = doubtful.has(cellOf(each))
+    if (isDoubtful) options.flaws.add(DOUBTFUL, run.name)
+    return { run, rows: [isDoubtful ? { ...row, skills: null } : row], events: each.events, bodies: each.bodies }
   })
 }
 
+const DOUBTFUL = "Cells in which an unknown event may have loaded a skill have no load rate"
 const ASSUMED =
   "Runs that do not record which skills were on offer count as having had an offer, so their load rate is a floor"
 

@@ -1,5 +1,5 @@
 /** What the reader of an import's report must know of how it was read. Each kind is said once, with its count. */
-import { listOf } from "../../analysis/words.ts"
+import { counted, listOf } from "../../analysis/words.ts"
 import { NONE } from "../../domain/results.ts"
 import type { Skipped } from "./gather.ts"
 import type { Tally } from "./run.ts"
@@ -23,6 +23,25 @@ const LEFT_OUT: Readonly<Record<Skipped["kind"], readonly [one: string, many: st
   fragment: ["part of a run that is not here", "parts of runs that are not here"],
   copy: ["copy of another run", "copies of other runs"],
   "no-arm": ["run that is in no arm", "runs that are in no arm"],
+}
+
+const MOST_UNKNOWN = 10
+
+/** Names what the readers did not know, the most common first. */
+export function unknownWarnings(trials: ReadonlyArray<ImportedTrial>): ReadonlyArray<string> {
+  const runs = trials.map(({ run }) => run).filter(({ unknown }) => unknown.length > 0)
+  if (runs.length === 0) return []
+  const kinds = [
+    ...Map.groupBy(
+      runs.flatMap(({ unknown }) => unknown),
+      ({ name }) => name,
+    ),
+  ]
+    .sort(([, a], [, b]) => b.length - a.length)
+    .map(([name, same]) => `${name} in ${counted(same.length, "run")}`)
+  return [
+    `Unknown events were not read, so transcripts may lack what they held: ${listOf(kinds, MOST_UNKNOWN)}. The first is in ${runs[0]!.name}, and imported-runs.csv has each run's.`,
+  ]
 }
 
 export function importWarnings({ trials, skipped, unlisted, flaws, hasThreshold }: Facts): ReadonlyArray<string> {
