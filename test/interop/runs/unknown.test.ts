@@ -55,7 +55,7 @@ describe("what the readers do not know is named", () => {
     expect(trials.map(({ run }) => run.unknown.length)).toEqual([0, 1])
   })
 
-  it("whatever its shape", () => {
+  it("whatever its shape", async () => {
     const keys = fc.constantFrom(
       "type",
       "subtype",
@@ -73,7 +73,7 @@ describe("what the readers do not know is named", () => {
     const hasNames = fc.property(object, (value) =>
       [...unknownInEvent(value as never), ...unknownInTrajectory(value)].every(({ name }) => /^\w.* \S/.test(name)),
     )
-    fc.assert(hasNames, { seed: 1, numRuns: 300 })
+    await fc.assert(hasNames, { seed: 1, numRuns: 300 })
   })
 })
 
