@@ -50,7 +50,7 @@ export async function loadExperiment(file: string, options?: LoadOptions): Promi
   return { ...(exported as Experiment), baseDir: dirname(realpathSync(file)) }
 }
 
-const POSITION = /(?:file:\/\/)?((?:\/|[A-Z]:\\)[^\n]*?\.[cm]?[jt]s)(?:\?load=[\w-]+)?:(\d+):\d+/g
+const POSITION = /(?:file:\/\/)?((?:\/|[A-Z]:\\)[^\n]*?\.[cm]?[jt]s)(?:\?load=[\w-]+)?:(\d+)(?::\d+|\n)/g
 
 /** The first file and line in the error that is the user's own. */
 function placeOf(thrown: unknown, file: string): string {

@@ -49,6 +49,11 @@ describe("a file that throws runs once", () => {
   })
 })
 
+it.each(["a.cjs", "a.mjs", "a.ts"])("names the line of a syntax error in %s, and runs none of it", async (name) => {
+  const { main, runs } = project({ [name]: `${MARK}\nconst a = (;` })
+  expect([await refusal(importFile(main)), runs()]).toEqual([expect.stringContaining(`${name}:2: `), 0])
+})
+
 it("gives JavaScript the library, TypeScript and paths with no extension, with nothing installed", async () => {
   const { main, runs } = project({
     "a.mjs": `import { b } from "./b"; import { c } from "./c.cjs"; ${MARK} export default [b, c]`,

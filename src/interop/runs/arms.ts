@@ -28,6 +28,8 @@ export interface Placed {
   /** `NONE` for the baseline. */
   readonly arm: string
   readonly task: string
+  /** Neither the run nor the manifest says what its task is. */
+  readonly isNamedByFile: boolean
   readonly score: number | null
 }
 
@@ -50,6 +52,7 @@ export function place(all: ReadonlyArray<Held>, options: ArmOptions): Placement 
       suite: tidy(given?.suite ?? options.suite),
       agent: tidy(given?.agent ?? agent),
       task: tidy(given?.task ?? run.task ?? taskFromPath(run)),
+      isNamedByFile: (given?.task ?? run.task) === null,
       score: given?.score ?? run.score,
     }
   })

@@ -48,6 +48,8 @@ interface Seen extends Pick<ImportedTrial, "events" | "bodies"> {
   readonly placed: Placed
   readonly turns: number | null
   readonly faults: ReadonlyArray<Fault>
+  /** A digest of what the user asked, if the task is known only by its file. */
+  readonly prompt?: string | undefined
   /** The skills whose text was given for it. */
   readonly shelved: number
 }
@@ -87,7 +89,8 @@ export async function trialsOf(
       ]),
     )
     const shelved = new Set((isBaseline ? beside : shelf).map(({ name }) => name)).difference(options.ignored).size
-    seen.push({ placed, events, bodies, turns: turnsOf(transcript), faults: faultsIn(transcript), shelved })
+    const prompt = placed.isNamedByFile ? promptOf(transcript) : undefined
+    seen.push({ placed, events, bodies, prompt, turns: turnsOf(transcript), faults: faultsIn(transcript), shelved })
   }
 
   const withSkills = new Set(seen.filter(({ events }) => events.length > 0).map(({ placed }) => placed.arm))
@@ -100,6 +103,7 @@ export async function trialsOf(
   )
   const ids = new Set<string>()
   const harnessOf = harnessesOf(seen)
+  const groups = groupsOf(seen)
   return seen.map((each) => {
     const { run, arm } = each.placed
     // If only the runs that loaded a skill counted as offered one, every load rate would be 100%.
@@ -112,10 +116,40 @@ export async function trialsOf(
     const row = rowOf(each, id, harnessOf(each), isAssumed ? Math.max(1, each.shelved) : null, options.threshold)
     const isDoubtful = doubtful.has(cellOf(each))
     if (isDoubtful) options.flaws.add(DOUBTFUL, run.name)
-    return { run, rows: [isDoubtful ? { ...row, skills: null } : row], events: each.events, bodies: each.bodies }
+    const group = groups.get(taskOf(each))
+    if (group !== undefined) options.flaws.add(GROUPED, run.name)
+    return {
+      run,
+      rows: [{ ...row, ...(group !== undefined && { group }), ...(isDoubtful && { skills: null }) }],
+      events: each.events,
+      bodies: each.bodies,
+    }
   })
 }
 
+function promptOf({ messages, opening }: Transcript): string | undefined {
+  const asked = messages.slice(0, opening).flatMap(({ role, content }) => (role === "user" && content ? [content] : []))
+  return asked.length === 0 ? undefined : digest(asked)
+}
+
+function taskOf({ placed }: Seen): string {
+  return JSON.stringify([placed.suite, placed.task])
+}
+
+/** Files with one prompt are most likely attempts at one task. Gives each such task the first one's name as its group. */
+function groupsOf(seen: ReadonlyArray<Seen>): ReadonlyMap<string, string> {
+  const groups = new Map<string, string>()
+  const prompted = seen.filter(({ prompt }) => prompt !== undefined)
+  for (const same of Map.groupBy(prompted, ({ placed, prompt }) => JSON.stringify([placed.suite, prompt])).values()) {
+    const tasks = [...new Set(same.map(taskOf))]
+    const group = tasks.flatMap((task) => groups.get(task) ?? [])[0] ?? same[0]!.placed.task
+    if (tasks.length > 1) for (const task of tasks) groups.set(task, group)
+  }
+  return groups
+}
+
+const GROUPED =
+  "Files of different names with the same prompt are one cluster in every interval. If they are different tasks, name those with --manifest"
 const DOUBTFUL = "Cells in which an unknown event may have loaded a skill have no load rate"
 const ASSUMED =
   "Runs that do not record which skills were on offer count as having had an offer, so their load rate is a floor"

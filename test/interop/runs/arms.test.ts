@@ -130,3 +130,17 @@ describe("a manifest", () => {
     await expect(withManifest(text)).rejects.toThrow(message)
   })
 })
+
+it("makes files with the same prompt one group, unless their tasks are named", async () => {
+  const prompts = { "try-1": "Fix it.", "try-2": "Fix it.", other: "Test it." }
+  const files = Object.fromEntries(
+    Object.entries(prompts).map(([name, prompt]) => [`${name}.json`, atif([user(prompt), agent(name)])]),
+  )
+  expect((await read(files)).rows.map(({ task, group }) => [task, group])).toEqual([
+    ["other", undefined],
+    ["try-1", "try-1"],
+    ["try-2", "try-1"],
+  ])
+  const named = await read({ ...files, "m.csv": "file,task\ntry-1.json,a\ntry-2.json,b\n" }, { manifest: "m.csv" })
+  expect(named.rows.filter(({ group }) => group !== undefined)).toEqual([])
+})
