@@ -13,7 +13,7 @@ import type { Setup } from "./setup.ts"
 export const accompany = Effect.fnUntraced(function* (
   { aid, harness, environment, delivery, tools }: Setup,
   task: Task,
-  trial: string,
+  journal: string,
 ): Effect.fn.Return<{ readonly companion: Companion; readonly aids: ReadonlyArray<ModelBill> }, CallError, Models> {
   if (aid === null) return { companion: {}, aids: [] }
   const models = yield* Models
@@ -29,7 +29,7 @@ export const accompany = Effect.fnUntraced(function* (
       tools: [...(environment?.tools(task) ?? []), ...tools].map(({ name }) => name),
       ask: async (label, request) => {
         if (model === null) throw new Error("it asked a model, and declares none")
-        const key = callKey(trial, label, model.key, request)
+        const key = callKey(journal, label, model.key, request)
         const { reply, bill } = await call(askWhole(models, model, key, request))
         bills.set(key, { model: model.key, bill })
         return reply

@@ -4,7 +4,7 @@
  */
 import * as Effect from "effect/Effect"
 import { callKey, turnKey } from "../domain/keys.ts"
-import { type Bill, toMessage } from "../domain/message.ts"
+import { type Bill, type ModelRequest, toMessage } from "../domain/message.ts"
 import type { Task } from "../domain/task.ts"
 import type { Ending, Episode, Fault, Transcript } from "../domain/trial.ts"
 import { type CallError, Models } from "../models/service.ts"
@@ -20,6 +20,8 @@ import { SkillDesk } from "./skills.ts"
 
 /** Replies in a row with nothing usable in them, after which the trial ends with no answer. */
 const MOST_STALLS = 3
+/** Turns that only ask for skills use no step, up to one for each skill and so many more. */
+const SPARE_LOADS = 5
 const NUDGE = "Your reply had no answer and no tool call. Go on with the task."
 
 export interface Attempt {
@@ -33,12 +35,12 @@ type Attempting = Effect.fn.Return<Attempt, CallError | Unrestorable, Models | S
 export const runTrial = Effect.fnUntraced(function* (
   setup: Setup,
   task: Task,
-  keys: { readonly trial: string; readonly attempt: string },
+  keys: { readonly journal: string; readonly attempt: string },
   scene: Scene | null,
 ): Attempting {
   const models = yield* Models
   const { limits } = setup
-  const { companion, aids } = yield* accompany(setup, task, keys.trial)
+  const { companion, aids } = yield* accompany(setup, task, keys.journal)
   const briefing = setup.brief(companion.skills)
   const { offer } = briefing
   const messages = openingOf(joined([briefing.system, companion.prompt ?? ""]), task)
@@ -48,6 +50,7 @@ export const runTrial = Effect.fnUntraced(function* (
   const faults: Array<{ kind: Fault; turn: number }> = []
   const bills: Array<Bill> = []
   let steps = 0
+  let freeLoads = briefing.harness.skills.length + SPARE_LOADS
   let tokens = 0
   let stalls = 0
 
@@ -56,7 +59,9 @@ export const runTrial = Effect.fnUntraced(function* (
   }
 
   const end = Effect.fnUntraced(function* (reason: Ending, answer: string = ""): Attempting {
-    const last = reason === "answered" ? yield* moves.finish() : {}
+    const isCut = reason !== "answered" && reason !== "lost"
+    const actions = isCut ? scene?.actions : undefined
+    const last = reason === "lost" ? {} : yield* moves.finish(isCut)
     const ending = last.ending === "lost" ? "lost" : reason
     const { seconds, harnessCalls } = moves
     return {
@@ -66,6 +71,8 @@ export const runTrial = Effect.fnUntraced(function* (
         faults,
         bills,
         seconds,
+        steps,
+        ...(actions !== undefined && { actions }),
         ...(aids.length > 0 && { aids }),
         ...(companion.intercept && { harnessCalls }),
       },
@@ -82,13 +89,12 @@ export const runTrial = Effect.fnUntraced(function* (
   say(yield* moves.start())
 
   for (let turn = 1; ; turn++) {
-    if (++steps > limits.steps) return yield* end("steps")
+    if (steps >= limits.steps) return yield* end("steps")
     if (tokens >= (limits.tokens ?? Infinity)) return yield* end("tokens")
+    steps++
 
     const request = requestOf(messages, moves.tools, offer.format(skills.loaded))
-    // A trial with a world may restart. Its replies are found by content, so it pays again only once its history differs.
-    const key = scene === null ? turnKey(keys.trial, turn) : callKey(keys.trial, "turn", setup.agent.key, request)
-    const { reply, bill } = yield* models.ask(setup.agent, key, request)
+    const { reply, bill } = yield* models.ask(setup.agent, replyKey(setup, keys.journal, turn, request), request)
     // A bill leaves out a count that is too low for its prompt, which the reply keeps.
     const fate = fateOf(request.messages, bills.at(-1), { ...bill, usage: reply.usage })
     bills.push(bill)
@@ -97,16 +103,20 @@ export const runTrial = Effect.fnUntraced(function* (
     tokens += tokensOf(bill, messages)
     for (const kind of faultsOf(reply, moves.tools)) faults.push({ kind, turn })
     if (fate !== "whole") faults.push({ kind: "prompt-cut", turn })
-    if (reply.finish === "overflow" || fate === "cut") return yield* end("context")
+    // A server's count of tokens may be wrong, so it ends no trial. Store format 1 has such replies as overflows.
+    if (reply.finish === "overflow" && fate !== "cut") return yield* end("context")
     if (moves.secondsLeft <= 0) return yield* end("time")
 
     // A harness action takes a step of its own, even when it shares a reply with other calls.
     const [stepsBefore, actionsBefore] = [steps, moves.harnessCalls.length]
     const stepsAt = (index: number): number => stepsBefore + Math.min(index, moves.harnessCalls.length - actionsBefore)
+    let loads = 0
     for (const [index, call] of reply.toolCalls.entries()) {
       if (stepsAt(index) > limits.steps) return yield* end("steps")
       const cut = reply.finish === "length" && index === reply.toolCalls.length - 1
+      const { requests } = skills
       const { content, isError, ending } = yield* moves.call(call, turn, index, cut)
+      if (skills.requests > requests) loads++
       if (content !== undefined)
         messages.push({ role: "tool", callId: call.id, name: call.name, content, ...(isError && { isError }) })
       if (ending !== undefined) return yield* end(ending, reply.content)
@@ -123,6 +133,9 @@ export const runTrial = Effect.fnUntraced(function* (
       if (result.ending !== undefined) return yield* end(result.ending, intent.answer)
     }
 
+    const onlyLoads = loads === reply.toolCalls.length && (loads > 0 || intent.kind === "load")
+    if (onlyLoads && freeLoads-- > 0) steps--
+
     const stalled = intent.kind !== "load" && !speaks && reply.toolCalls.every(isMangled)
     stalls = stalled ? stalls + 1 : 0
     // Asking again would only pay for the provider's filter to refuse again.
@@ -131,3 +144,8 @@ export const runTrial = Effect.fnUntraced(function* (
     if (stalled && reply.toolCalls.length === 0) say({ content: NUDGE })
   }
 })
+
+/** A trial with a world may restart. Its replies are found by content, so it pays again only once its history differs. */
+export function replyKey({ agent, environment }: Setup, journal: string, turn: number, request: ModelRequest): string {
+  return environment === undefined ? turnKey(journal, turn) : callKey(journal, "turn", agent.key, request)
+}

@@ -68,9 +68,9 @@ export class Moves {
     return Effect.flatMap(opening, (result) => this.#withRuntimesView(null, result))
   }
 
-  /** The environment's last word, for the verifier. */
-  finish(): Working<Result> {
-    return this.#parts.scene === null ? Effect.succeed({}) : this.#act({ kind: "finish" }, 0)
+  /** The environment's last word, for the verifier. `isCut`: the agent did not stop by itself. */
+  finish(isCut: boolean): Working<Result> {
+    return this.#parts.scene === null ? Effect.succeed({}) : this.#act({ kind: "finish" }, 0, isCut)
   }
 
   /** A reply with no tool call: the final answer, unless the runtime or the environment takes it as a move. */
@@ -134,7 +134,7 @@ export class Moves {
 
   #use(tool: Tool, { args }: Move & { kind: "tool" }, key: string): Working<Result> {
     return Effect.map(
-      callTool({ key, tool, args, task: this.#parts.task, secondsLeft: this.secondsLeft }),
+      callTool({ key, tool, args, task: this.#parts.task, limits: this.#parts.setup.limits }, this.secondsLeft),
       (run): Result => {
         if (run.state === "started") return { ending: "lost" }
         this.seconds += run.seconds
@@ -144,10 +144,10 @@ export class Moves {
     )
   }
 
-  #act(action: Action, turn: number): Working<Result> {
+  #act(action: Action, turn: number, isCut: boolean = false): Working<Result> {
     const { scene, skills } = this.#parts
     const isAgents = action.kind === "tool" || action.kind === "text"
-    return scene!.act(action, isAgents ? this.secondsLeft : Infinity).pipe(
+    return scene!.act(action, isAgents ? this.secondsLeft : Infinity, isCut).pipe(
       Effect.map((run): Result => {
         if (isAgents) this.seconds += run.seconds
         if (run.state === "timed-out") return { ending: "time" }

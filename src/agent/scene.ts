@@ -5,14 +5,15 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import type { Action, Environment, Observation, Stage, World } from "../domain/environment.ts"
-import { messageOf, Outage } from "../domain/errors.ts"
+import type { Action, Environment, Stage, World } from "../domain/environment.ts"
+import { messageOf, NotRun, Outage } from "../domain/errors.ts"
 import { actionKey } from "../domain/keys.ts"
 import type { CallError } from "../models/service.ts"
 import { Spending } from "../models/spending.ts"
 import { startStopwatch, withinSeconds } from "../models/stopwatch.ts"
 import type { ActionRun } from "../store/records.ts"
 import { Store } from "../store/store.ts"
+import { CALL_SECONDS, checkTime, inTime } from "./deadline.ts"
 import { clip } from "./tool-call.ts"
 
 /** The world cannot be brought back. `restart` says whether beginning the trial again is safe. */
@@ -21,19 +22,32 @@ export class Unrestorable extends Data.TaggedError("Unrestorable")<{ readonly re
 type Done = ActionRun & { readonly state: "done" }
 
 export interface Scene {
+  /** How many actions have a result so far. */
+  readonly actions: number
+  /** `isCut` marks the `finish` of a trial that reached a limit. */
   act(
     action: Action,
     secondsLeft: number,
+    isCut: boolean,
   ): Effect.Effect<Exclude<ActionRun, { state: "started" }>, CallError | Unrestorable>
-  /** The world after every recorded action. */
+  /** The world as the agent left it. */
   readonly world: Effect.Effect<World, CallError | Unrestorable>
   /** Says that no later run will need this world. */
   readonly settle: Effect.Effect<void>
 }
 
+export interface SceneOptions {
+  readonly toolSeconds: number | undefined
+  /** Where the `finish` of a trial that reaches a limit is stored. */
+  readonly finishKey: string
+  /** For a finished trial that reached a limit: its count of actions. The journal may go on beyond them. */
+  readonly cutAfter: number | undefined
+}
+
 export const makeScene = Effect.fnUntraced(function* (
   environment: Environment,
   stage: Omit<Stage, "actions">,
+  { toolSeconds, finishKey, cutAfter }: SceneOptions,
 ): Effect.fn.Return<Scene, never, Store | Spending | Scope> {
   const { actions } = yield* Store
   const spending = yield* Spending
@@ -41,7 +55,11 @@ export const makeScene = Effect.fnUntraced(function* (
   const recorded: Array<Done> = []
   let open: World | undefined
   let resumable = true
-  yield* Effect.addFinalizer(() => Effect.promise(async () => open?.close(resumable).catch(() => {})))
+  const actionSeconds =
+    environment.timesActions || environment.seconds(stage.task) ? Infinity : (toolSeconds ?? CALL_SECONDS)
+
+  const close = Effect.promise(async () => open?.close(resumable).catch(() => {}))
+  yield* Effect.addFinalizer(() => withinSeconds(Effect.interruptible(close), startStopwatch(), actionSeconds))
 
   const outage = (thrown: unknown): Outage =>
     new Outage({ message: spending.redact(`${environment.name}: ${messageOf(thrown)}`), wholeModel: false })
@@ -50,18 +68,26 @@ export const makeScene = Effect.fnUntraced(function* (
     return Effect.fail(new Unrestorable({ restart: recovery !== "none" }))
   })
 
-  const perform = (world: World, action: Action): Effect.Effect<Observation, Outage> =>
-    Effect.tryPromise({ try: (signal) => world.act(action, signal), catch: outage }).pipe(
-      Effect.map(({ content, isError = false, done = false, skillsRead = [] }) => {
-        const clean = spending.redact(content)
-        return { content: action.kind === "finish" ? clean : clip(clean), isError, done, skillsRead }
-      }),
-    )
+  /** Undefined if the trial's time ran out first. */
+  const perform = Effect.fnUntraced(function* (
+    world: World,
+    action: Action,
+    elapsed: () => number,
+    secondsLeft: number,
+  ) {
+    const acting = Effect.tryPromise({ try: (signal) => world.act(action, signal), catch: outage })
+    const deadline = { elapsed, seconds: Math.min(secondsLeft, actionSeconds), option: "limits.toolSeconds" }
+    const ended = yield* inTime(acting, deadline, spending)
+    if ("late" in ended) return elapsed() >= secondsLeft ? undefined : yield* outage(ended.late)
+    const { content, isError = false, done = false, skillsRead = [] } = ended.value
+    const clean = spending.redact(content)
+    return { content: action.kind === "finish" ? clean : clip(clean), isError, done, skillsRead }
+  })
 
   const restore = Effect.gen(function* () {
     if (open !== undefined) return open
     yield* spending.slot(Effect.void)
-    const world = yield* Effect.tryPromise({
+    const opening = Effect.tryPromise({
       try: async (signal) => {
         const session = { ...stage.session, signal }
         const opened = await environment.open({ ...stage, session, actions: recorded.length })
@@ -70,42 +96,56 @@ export const makeScene = Effect.fnUntraced(function* (
       },
       catch: outage,
     })
+    const world = yield* Effect.raceFirst(opening, Effect.andThen(spending.overdue, Effect.fail(new NotRun())))
     if (world.restored && recorded.length > 0) return world
     // Doing `start` again is always safe.
     if (recorded.length > 1 && recovery !== "replay") return yield* unrestorable
     for (const { action, observation } of recorded) {
-      const again = yield* spending.slot(perform(world, action as Action))
-      if (again.content !== observation.content) return yield* unrestorable
+      const again = yield* spending.slot(perform(world, action as Action, startStopwatch(), Infinity))
+      if (again?.content !== observation.content) return yield* unrestorable
     }
     return world
   })
 
-  const act = Effect.fnUntraced(function* (action: Action, secondsLeft: number) {
-    const key = actionKey(stage.key, recorded.length)
+  const act = Effect.fnUntraced(function* (action: Action, secondsLeft: number, isCut: boolean) {
+    const key = isCut ? finishKey : actionKey(stage.key, recorded.length)
+    const hasEffect = (action.kind === "tool" || action.kind === "text") && recovery !== "replay"
     const live = Effect.fnUntraced(function* (world: World) {
-      const isAgents = action.kind === "tool" || action.kind === "text"
-      if (isAgents && recovery !== "replay") yield* actions.put(key, { state: "started" })
+      if (hasEffect) yield* Effect.andThen(checkTime(spending), actions.put(key, { state: "started" }))
       const elapsed = startStopwatch()
-      const observation = yield* withinSeconds(perform(world, action), elapsed, secondsLeft)
+      const observation = yield* perform(world, action, elapsed, secondsLeft)
       const run: ActionRun =
         observation === undefined
           ? { state: "timed-out", seconds: elapsed() }
           : { state: "done", action, observation, seconds: elapsed() }
       return yield* Effect.as(actions.put(key, run), run)
     })
-    const run = (yield* actions.get(key)) ?? (yield* spending.slot(live(yield* restore)))
+    const stored = yield* actions.get(key)
+    // An action that a lower time limit cut off has left no result.
+    const isVoid = stored?.state === "timed-out" && stored.seconds < secondsLeft
+    if (isVoid && hasEffect) return yield* unrestorable
+    const run =
+      stored === undefined || isVoid ? yield* spending.slot(live(yield* restore), { mustEnd: hasEffect }) : stored
     if (run.state === "started") return yield* unrestorable
     if (run.state === "done") recorded.push(run)
     return run
   })
 
   const world = Effect.gen(function* () {
-    for (;;) {
-      const run = yield* actions.get(actionKey(stage.key, recorded.length))
-      if (run?.state !== "done") return yield* restore
+    while (open === undefined && (recorded.at(-1)?.action as Action | undefined)?.kind !== "finish") {
+      const run = yield* actions.get(recorded.length === cutAfter ? finishKey : actionKey(stage.key, recorded.length))
+      if (run?.state !== "done") break
       recorded.push(run)
     }
+    return yield* restore
   })
 
-  return { act, world, settle: Effect.sync(() => void (resumable = false)) }
+  return {
+    get actions() {
+      return recorded.length
+    },
+    act,
+    world,
+    settle: Effect.sync(() => void (resumable = false)),
+  }
 })

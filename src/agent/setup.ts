@@ -39,6 +39,8 @@ export interface Briefing {
 /** One agent, ready for any task of one suite under one harness. Baselines and evolved cells differ only in `harness` and `aid`. */
 export interface Setup {
   readonly key: string
+  /** The key that it would have under other limits. */
+  keyUnder(this: void, limits: Limits): string
   readonly agent: ReadyModel
   readonly harness: Harness
   readonly aid: Aid | null
@@ -52,7 +54,10 @@ export interface Setup {
   brief(skills?: ReadonlyArray<string>): Briefing
 }
 
-export function stepLimit(limits: Partial<Limits>, suite: Pick<Suite, "environment">): number {
+export function stepLimit(
+  limits: { readonly steps?: number | undefined },
+  suite: { readonly environment?: Environment | undefined },
+): number {
   return limits.steps ?? suite.environment?.steps ?? DEFAULT_STEPS
 }
 
@@ -82,15 +87,18 @@ export function makeSetup(given: {
   const tools = suite.tools.toSorted((a, b) => (a.name < b.name ? -1 : 1))
   const handOver = harness.skills[0] === undefined ? "" : whole.offer.handOver(harness.skills[0], "")
   const runtime = aid === null ? "" : runtimeKey({ ...aid.runtime, model: aid.model?.key })
-  return {
-    key: settingKey({
+  const keyUnder = (others: Limits): string =>
+    settingKey({
       model: agent.key,
       prompt: whole.system,
       tools: [...tools, ...whole.offer.tools.map((spec) => ({ ...spec, version: "" }))],
-      limits,
+      limits: others,
       harness: harness.id,
       delivery: { name: delivery, wording: handOver + runtime },
-    }),
+    })
+  return {
+    key: keyUnder(limits),
+    keyUnder,
     agent,
     harness,
     aid,

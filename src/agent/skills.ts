@@ -6,6 +6,8 @@ import type { Briefing } from "./setup.ts"
 export class SkillDesk {
   readonly events: Array<SkillEvent>
   readonly loaded: Array<string> = []
+  /** The requests so far, whatever came of them, and the first reading of each skill in the environment. */
+  requests = 0
   readonly #briefing: Briefing
   readonly #question: string
 
@@ -31,6 +33,7 @@ export class SkillDesk {
   read(name: string, turn: number): void {
     if (!this.#briefing.harness.skills.some((skill) => skill.name === name)) return
     for (const kind of ["attempted", "loaded"] as const) this.events.push({ kind, skill: name, turn, route: "shell" })
+    if (!this.loaded.includes(name)) this.requests++
     this.loaded.push(name)
   }
 
@@ -40,6 +43,7 @@ export class SkillDesk {
 
   #record(kind: SkillEvent["kind"], name: string | null, turn: number): void {
     const skill = name?.slice(0, 200) ?? null
+    this.requests++
     this.events.push({ kind: "attempted", skill, turn }, { kind, skill, turn })
   }
 }

@@ -1,85 +1,130 @@
 /** Runs one call of a suite's tool, so that its side effect happens at most once however the run ends. */
+import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { messageOf, Outage, ToolError, ToolOutage } from "../domain/errors.ts"
 import type { JsonObject } from "../domain/json.ts"
 import type { Task, Tool } from "../domain/task.ts"
+import type { Limits } from "../domain/trial.ts"
 import type { CallError } from "../models/service.ts"
-import { Spending } from "../models/spending.ts"
-import { startStopwatch, withinSeconds } from "../models/stopwatch.ts"
+import { Spending, type SpendingShape } from "../models/spending.ts"
+import { startStopwatch } from "../models/stopwatch.ts"
 import type { ToolRun } from "../store/records.ts"
 import { Store } from "../store/store.ts"
+import { CALL_SECONDS, checkTime, inTime } from "./deadline.ts"
 
 const LONGEST_RESULT = 200_000
 const UNKNOWN_EFFECT =
-  "It is not replayable, so it will not run again. If the agent is at fault, throw a ToolError; if running it twice is harmless, declare it replayable"
+  "It is not replayable, so it will not run again; if running it twice is harmless, declare it replayable"
 
 /** `started` means that the call began in an earlier run, may not run again, and left no result. */
 export type ToolOutcome = Exclude<ToolRun, { state: "not-done" | "threw" }>
+
+class Thrown extends Data.TaggedError("Thrown")<{ readonly thrown: unknown }> {}
 
 export interface ToolUse {
   readonly key: string
   readonly tool: Tool
   readonly args: JsonObject
   readonly task: Task
-  readonly secondsLeft: number
+  readonly limits: Limits
 }
 
 export const callTool = Effect.fnUntraced(function* (
   use: ToolUse,
+  secondsLeft: number,
 ): Effect.fn.Return<ToolOutcome, CallError, Store | Spending> {
-  const { key, tool, task } = use
+  const { key, tool } = use
   const { tool_runs: runs } = yield* Store
   const spending = yield* Spending
   const stored = yield* runs.get(key)
   const outage = (thrown: unknown): Outage =>
     new Outage({ message: spending.redact(`tool ${tool.name}: ${messageOf(thrown)}`), wholeModel: false })
-  if (stored?.state === "done" || stored?.state === "timed-out") return stored
-  if (stored?.state === "started" && !tool.replayable) return stored
+  if (stored?.state === "done" || (stored?.state === "timed-out" && stored.seconds >= secondsLeft)) return stored
+  // A call that a lower time limit cut off has left no result either.
+  if ((stored?.state === "started" || stored?.state === "timed-out") && !tool.replayable) return { state: "started" }
   // This stays an outage. Tools mostly throw on an agent's mistakes, so dropping such trials would raise its pass rate.
   if (stored?.state === "threw" && !tool.replayable) return yield* outage(`${stored.message}. ${UNKNOWN_EFFECT}`)
 
-  const done = (content: string, isError: boolean, seconds: number): ToolOutcome => ({
+  const run = Effect.gen(function* () {
+    yield* checkTime(spending)
+    const began = tool.replayable ? Effect.void : runs.put(key, { state: "started" })
+    const ended = yield* runOnce(use, secondsLeft, began, spending)
+    if ("state" in ended) return yield* Effect.as(runs.put(key, ended), ended)
+    if (ended.wasIdle) return yield* Effect.andThen(runs.put(key, { state: "not-done" }), outage(ended.message))
+    yield* runs.put(key, { state: "threw", message: ended.message })
+    return yield* outage(`${ended.message}${tool.replayable ? "" : `. ${UNKNOWN_EFFECT}`}${ended.advice}`)
+  })
+  return yield* spending.slot(run, { mustEnd: !tool.replayable })
+})
+
+/** What a replayable tool gives now for a call that it has answered before, or null if it fails. Nothing is stored. */
+export const repeatTool = Effect.fnUntraced(function* (use: ToolUse): Effect.fn.Return<string | null, never, Spending> {
+  const ended = yield* runOnce(use, Infinity, Effect.void, yield* Spending)
+  return "content" in ended ? ended.content : null
+})
+
+interface Failed {
+  readonly message: string
+  readonly advice: string
+  /** The tool is known to have done nothing. */
+  readonly wasIdle: boolean
+}
+
+const runOnce = Effect.fnUntraced(function* <E>(
+  { key, tool, args, task, limits: { toolSeconds = CALL_SECONDS } }: ToolUse,
+  secondsLeft: number,
+  began: Effect.Effect<void, E>,
+  spending: SpendingShape,
+): Effect.fn.Return<ToolOutcome | Failed, E> {
+  let elapsed = startStopwatch()
+  let wasIdle = true
+  const done = (content: string, isError: boolean): ToolOutcome => ({
     state: "done",
     content: clip(spending.redact(content)),
     isError,
-    seconds,
+    seconds: elapsed(),
   })
-  const commit = (outcome: ToolOutcome) => Effect.as(runs.put(key, outcome), outcome)
-
-  const checked = yield* Effect.tryPromise({ try: () => tool.check(use.args), catch: outage })
-  if ("problem" in checked) return yield* commit(done(`Error: ${checked.problem}`, true, 0))
-
-  const run = Effect.gen(function* () {
-    if (!tool.replayable) yield* runs.put(key, { state: "started" })
-    let elapsed = startStopwatch()
-    const context = {
-      task: { id: task.id, input: task.input, ...(task.context === undefined ? {} : { context: task.context }) },
-      callId: key,
-    }
-    const result = Effect.tryPromise({
-      try: (signal) => {
-        // A tool that blocks, as execSync does, looks to the stopwatch like a sleeping machine.
-        const before = performance.now()
-        const running = tool.run(checked.value, { ...structuredClone(context), signal })
-        elapsed = startStopwatch((performance.now() - before) / 1000)
-        return running
-      },
-      catch: (thrown) => ({ thrown }),
-    }).pipe(
-      Effect.map((content) => done(content, false, elapsed())),
-      Effect.catch(({ thrown }): Effect.Effect<ToolOutcome, CallError> => {
-        if (thrown instanceof ToolError) return Effect.succeed(done(`Error: ${thrown.message}`, true, elapsed()))
-        if (thrown instanceof ToolOutage)
-          return Effect.andThen(runs.put(key, { state: "not-done" }), Effect.fail(outage(thrown)))
-        const message = spending.redact(messageOf(thrown))
-        const advice = tool.replayable ? "If the agent is at fault, throw a ToolError" : UNKNOWN_EFFECT
-        return Effect.andThen(runs.put(key, { state: "threw", message }), Effect.fail(outage(`${message}. ${advice}`)))
-      }),
-    )
-    const outcome = yield* withinSeconds(result, () => elapsed(), use.secondsLeft)
-    return yield* commit(outcome ?? { state: "timed-out", seconds: elapsed() })
-  })
-  return yield* spending.slot(run)
+  const orThrown = <A>(action: (signal: AbortSignal) => Promise<A>): Effect.Effect<A, Thrown> =>
+    Effect.tryPromise({ try: action, catch: (thrown) => new Thrown({ thrown }) })
+  const call = Effect.gen(function* () {
+    const checked = yield* orThrown(() => tool.check(args))
+    if ("problem" in checked) return done(`Error: ${checked.problem}`, true)
+    yield* began
+    wasIdle = false
+    const visible = { id: task.id, input: task.input, ...(task.context === undefined ? {} : { context: task.context }) }
+    const content = yield* orThrown((signal) => {
+      // A tool that blocks, as execSync does, looks to the stopwatch like a sleeping machine.
+      const before = performance.now()
+      const running = tool.run(checked.value, { task: structuredClone(visible), callId: key, signal })
+      elapsed = startStopwatch((performance.now() - before) / 1000)
+      return running
+    })
+    return done(content, false)
+  }).pipe(
+    Effect.catchIf(
+      (error) => error instanceof Thrown,
+      ({ thrown }) =>
+        Effect.succeed<ToolOutcome | Failed>(
+          thrown instanceof ToolError
+            ? done(`Error: ${thrown.message}`, true)
+            : {
+                message: spending.redact(messageOf(thrown)),
+                advice: ". If the agent is at fault, throw a ToolError",
+                wasIdle: wasIdle || thrown instanceof ToolOutage,
+              },
+        ),
+    ),
+  )
+  const deadline = {
+    elapsed: () => elapsed(),
+    seconds: Math.min(secondsLeft, toolSeconds),
+    option: "limits.toolSeconds",
+  }
+  const ended = yield* inTime(call, deadline, spending)
+  if ("value" in ended) return ended.value
+  return elapsed() >= secondsLeft
+    ? { state: "timed-out", seconds: elapsed() }
+    : { message: ended.late, advice: "", wasIdle }
 })
 
 export function clip(content: string): string {

@@ -3,7 +3,6 @@ import * as Effect from "effect/Effect"
 import type { Regression } from "../analysis/regression.ts"
 import type { HarnessSource } from "../domain/environment.ts"
 import { budgetWarnings } from "../engine/budget.ts"
-import type { PassOptions } from "../engine/pass.ts"
 import type { Experiment } from "../experiment/define.ts"
 import { experimentOf } from "../experiment/load.ts"
 import type { Study } from "../experiment/study.ts"
@@ -15,16 +14,19 @@ import { readRevision } from "../harness/revision.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions } from "./cap.ts"
 import { Margin, type Reported } from "./report.ts"
-import { execute, GraceSeconds } from "./run.ts"
+import { execute, GraceSeconds, type RunOptions, storedFields } from "./run.ts"
 import { checkOptions, type ExperimentSource, openStudy, Path, studyFields, type StudyOptions } from "./source.ts"
 
-export interface CompareOptions extends Omit<StudyOptions, "evolvers">, CapOptions, Pick<PassOptions, "graceSeconds"> {
+export interface CompareOptions
+  extends Omit<StudyOptions, "evolvers">, CapOptions, Pick<RunOptions, "graceSeconds" | "acceptCode" | "skipOutages"> {
   /** The harness before the change: a folder, a git ref at which `head` is read, or `ref:path`. */
   readonly base: string
   /** The folder of the changed harness. */
   readonly head: string
   /** The loss of pass rate that is tolerated, as a fraction. Default 0.03. */
   readonly margin?: number | undefined
+  /** By default, an arm that another model served runs again. False leaves it; true also runs what ran under an old default. */
+  readonly refresh?: boolean | undefined
   /** A folder for compare.md and compare.json. */
   readonly out?: string | undefined
 }
@@ -44,6 +46,7 @@ const fields = {
   margin: Margin,
   out: Path,
   ...capFields,
+  ...storedFields,
   graceSeconds: GraceSeconds,
 }
 
@@ -61,7 +64,7 @@ export const compare = Effect.fn("compare")(function* (
   const base = found ?? makeHarness(new Map())
   const experiment = between(yield* attempt(() => experimentOf(source)), base, head)
   const study = yield* openStudy(experiment, running)
-  const ran = base.id === head.id ? null : yield* execute(experiment, running)
+  const ran = base.id === head.id ? null : yield* execute(experiment, running, { stale: options.refresh ?? true })
 
   return yield* attempt(async () => {
     const { gravest, trendsOf } = await import("../analysis/regression.ts")

@@ -3,18 +3,20 @@ import * as Schema from "effect/Schema"
 import type { Power } from "../analysis/power.ts"
 import { budgetObstacles } from "../engine/budget.ts"
 import { recordsOf } from "../engine/records.ts"
-import { pass } from "../engine/pass.ts"
-import { type Workload, workloadOf } from "../engine/plan.ts"
+import type { Workload } from "../engine/plan.ts"
 import type { Study } from "../experiment/study.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
 import { checkOptions, type ExperimentSource, openStudy, studyFields, type StudyOptions } from "./source.ts"
 import { storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
+import { survey } from "./survey.ts"
 
 export interface PlanOptions extends StudyOptions, CapOptions {
   /** A gain, as a fraction. The plan then says what design would detect it. */
   readonly gain?: number | undefined
+  /** Plans a run with `refresh`. */
+  readonly refresh?: boolean | undefined
 }
 
 export type { Power }
@@ -53,15 +55,30 @@ export const plan = Effect.fn("plan")(function* (
   source: ExperimentSource,
   options: PlanOptions = {},
 ): Effect.fn.Return<Plan, Failure> {
-  yield* checkOptions("plan", { ...studyFields, ...capFields, gain: Gain }, options)
-  const study = yield* withCap(yield* openStudy(source, options), options)
-  const survey = Effect.flatMap(pass(study, "regrade"), (stored) =>
-    Effect.all([workloadOf(study, stored), recordsOf(study, stored)]),
+  yield* checkOptions(
+    "plan",
+    { ...studyFields, ...capFields, gain: Gain, refresh: Schema.optional(Schema.Boolean) },
+    options,
   )
-  const [workload, { results }] = yield* Effect.scoped(inStore(yield* storePath(study, options.store), "read", survey))
+  const study = yield* withCap(yield* openStudy(source, options), options)
+  const reading = Effect.gen(function* () {
+    const { refresh = false } = options
+    const found = yield* survey(study, { outdated: refresh, stale: refresh })
+    return { ...found, results: (yield* recordsOf(found.study, found.stored)).results }
+  })
+  const { workload, results, ...found } = yield* Effect.scoped(
+    inStore(yield* storePath(study, options.store), "read", reading),
+  )
   const power =
     study.evolvers.length + study.harnesses.length === 0
       ? []
       : yield* attempt(async () => (await import("../analysis/power.ts")).powerOf(results, options.gain))
-  return { name: results.name, replicates: study.replicates, ...workload, power, obstacles: yield* obstaclesOf(study) }
+  return {
+    name: results.name,
+    replicates: study.replicates,
+    ...workload,
+    power,
+    warnings: [...found.notices, ...workload.warnings],
+    obstacles: [...(yield* obstaclesOf(study)), ...found.obstacles],
+  }
 })

@@ -38,6 +38,8 @@ export interface Reported {
   readonly complete: boolean
   /** From `run`: why the budget left work undone, if it did. */
   readonly budgetStop?: string | null
+  /** From `run`: the task of each lost trial that `skipOutages` has yet to accept. */
+  readonly lost?: ReadonlyArray<string>
 }
 
 export const Margin = Schema.optional(

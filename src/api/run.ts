@@ -2,16 +2,18 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { existsSync } from "node:fs"
 import { InputError, ModelError, StoreError } from "../domain/errors.ts"
+import { acceptedLossKey } from "../domain/keys.ts"
 import { Progress } from "../domain/progress.ts"
 import { sessionOf } from "../engine/engine.ts"
 import { isUnreached } from "../engine/outcome.ts"
 import { type Pass, pass, type PassOptions } from "../engine/pass.ts"
-import { workloadOf } from "../engine/plan.ts"
+import { workLeft } from "../engine/plan.ts"
 import { recordsOf } from "../engine/records.ts"
-import { acceptSources } from "../engine/sources.ts"
+import { staleTrials } from "../engine/refresh.ts"
 import { total } from "../engine/spend.ts"
 import type { Study } from "../experiment/study.ts"
 import { isUrl } from "../store/address.ts"
+import { Store } from "../store/store.ts"
 import { describeWorkload } from "./describe.ts"
 import { obstaclesOf } from "./plan.ts"
 import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
@@ -21,22 +23,30 @@ import { checkOptions, type ExperimentSource, openStudy, studyFields, type Study
 import { markStore, storePath } from "./store-path.ts"
 import { beginRun, writeSummary } from "./summary.ts"
 import { inStore } from "./stores.ts"
+import { survey } from "./survey.ts"
 
 export interface RunOptions extends StudyOptions, OutputOptions, PassOptions, CapOptions {
   /** Says that functions whose code has changed under the same version still behave as they did. */
   readonly acceptCode?: boolean | undefined
+  /** Runs again what another model served, and what ran under an old default. */
+  readonly refresh?: boolean | undefined
   /** On PostgreSQL: the seconds that this run or a worker may be silent before another takes its work. Default 30. */
   readonly lease?: number | undefined
 }
 
 export const GraceSeconds = Schema.optional(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)))
 
+export const storedFields = {
+  acceptCode: Schema.optional(Schema.Boolean),
+  skipOutages: Schema.optional(Schema.Boolean),
+  refresh: Schema.optional(Schema.Boolean),
+}
+
 const fields = {
   ...studyFields,
   ...outputFields,
   ...capFields,
-  acceptCode: Schema.optional(Schema.Boolean),
-  skipOutages: Schema.optional(Schema.Boolean),
+  ...storedFields,
   graceSeconds: GraceSeconds,
   lease: Schema.optional(Schema.Finite.check(Schema.isBetween({ minimum: 1, maximum: 86_400 }))),
 }
@@ -51,52 +61,94 @@ export const run = Effect.fn("run")(function* (
       folderFor(experiment.name, options),
       cells.map(({ name }) => name),
     )
-  const { results, ...ending } = yield* execute(source, options, checkFolder)
+  const { results, ...ending } = yield* execute(source, options, { check: checkFolder })
   return { ...(yield* attempt(() => publish(results, options))), ...ending }
 })
 
-/** All of a run but its report. `check` may refuse the study before anything is spent or written. */
+interface Execution {
+  /** May refuse the study before anything is spent or written. */
+  readonly check?: (study: Study) => Effect.Effect<void, Failure>
+  /** Whether to run again what another model served. The default is `refresh`. */
+  readonly stale?: boolean
+}
+
+/** All of a run but its report. */
 export const execute = Effect.fnUntraced(function* (
   source: ExperimentSource,
   options: RunOptions,
-  check: (study: Study) => Effect.Effect<void, Failure> = () => Effect.void,
-): Effect.fn.Return<Pick<Reported, "results" | "complete" | "budgetStop">, Failure> {
+  { check = () => Effect.void, stale = options.refresh ?? false }: Execution = {},
+): Effect.fn.Return<Pick<Reported, "results" | "complete" | "budgetStop" | "lost">, Failure> {
   yield* checkOptions("run", fields, options)
   const tell = yield* Progress
-  const study = yield* withCap(yield* openStudy(source, options), options)
-  const obstacles = yield* obstaclesOf(study)
-  if (obstacles.length > 0) return yield* new InputError({ message: obstacles.join("\n") })
-  yield* check(study)
+  const declared = yield* withCap(yield* openStudy(source, options), options)
+  yield* stopFor(yield* obstaclesOf(declared))
+  yield* check(declared)
 
-  const work = Effect.gen(function* () {
-    yield* beginRun
-    yield* markStore(study)
-    if (options.acceptCode) yield* acceptSources(study)
-    const workload = yield* Effect.flatMap(pass(study, "regrade"), (stored) => workloadOf(study, stored))
-    for (const message of [...describeWorkload(workload), ...workload.warnings]) tell({ type: "notice", message })
-    const sum = (part: "trials" | "stored" | "toGrade" | "updates"): number =>
-      total(workload.cells.map((cell) => cell[part]))!
-    if (sum("trials") - sum("stored") + sum("toGrade") + sum("updates") + workload.judgeCalls > 0)
-      yield* prepare(study.models, study.experiment.baseDir)
+  const spend = Effect.fnUntraced(function* () {
+    const { acceptCode, refresh: outdated = false } = options
+    const { study, workload, notices, ...found } = yield* survey(declared, {
+      acceptCode,
+      repeatsTools: true,
+      outdated,
+      stale,
+    })
+    yield* stopFor(found.obstacles)
+    for (const message of [...notices, ...describeWorkload(workload), ...workload.warnings])
+      tell({ type: "notice", message })
+    if (workLeft(workload) > 0) yield* prepare(study.models, study.experiment.baseDir)
+    const sum = (part: "trials" | "stored"): number => total(workload.cells.map((cell) => cell[part]))!
     tell({
       type: "start",
       cells: workload.cells.length * study.replicates,
       trials: sum("trials"),
       stored: sum("stored"),
     })
-    const finished = yield* pass(study, "run", options)
+    const finished = yield* pass(study, "run", { ...options, repeatsTools: true })
+    yield* stopFor(finished.codeChanges)
+    return { study, finished }
+  })
+
+  const work = Effect.gen(function* () {
+    yield* beginRun
+    yield* markStore(declared)
+    const first = yield* spend()
+    // Only a new trial shows that another model serves an agent now.
+    const { study, finished } = stale && staleTrials(first.finished.runs).length > 0 ? yield* spend() : first
     const { results } = yield* recordsOf(study, finished)
     yield* writeSummary(study, results)
     const cellsDone = options.skipOutages
       ? onlySkipped(finished)
       : results.runs.every(({ state }) => state === "complete")
-    const outage = finished.judges.outage
-    const { budgetStop } = finished
-    return { results, budgetStop, complete: cellsDone && budgetStop === null && outage === undefined }
+    const lost = yield* unacceptedLosses(finished, options.skipOutages ?? false)
+    const { budgetStop, judges } = finished
+    const complete = cellsDone && lost.length === 0 && budgetStop === null && judges.outage === undefined
+    return { results, budgetStop, lost, complete }
   })
-  const store = yield* storePath(study, options.store)
+  const store = yield* storePath(declared, options.store)
   if (!isUrl(store) && !existsSync(store)) tell({ type: "notice", message: `Starting a new store, ${store}.` })
   return yield* Effect.scoped(inStore(store, "write", work, options.lease))
+})
+
+function stopFor(obstacles: ReadonlyArray<string>): Effect.Effect<void, InputError> {
+  return obstacles.length === 0 ? Effect.void : Effect.fail(new InputError({ message: obstacles.join("\n") }))
+}
+
+/** The task of each lost trial that the user has yet to accept. With `accept`, they all are from now on. */
+const unacceptedLosses = Effect.fnUntraced(function* (
+  { runs }: Pass,
+  accept: boolean,
+): Effect.fn.Return<ReadonlyArray<string>, StoreError, Store> {
+  const { sources } = yield* Store
+  const lost = new Map(
+    runs
+      .flatMap(({ stretches }) =>
+        stretches.flatMap(({ outcomes }) => outcomes.filter(({ episode }) => episode?.ending === "lost")),
+      )
+      .map(({ trial, task }) => [acceptedLossKey(trial), task.task.id]),
+  )
+  if (accept) for (const key of lost.keys()) yield* sources.put(key, "")
+  const accepted = yield* sources.getAll([...lost.keys()])
+  return [...lost].flatMap(([key, task]) => (accepted.has(key) ? [] : [task]))
 })
 
 function onlySkipped({ runs }: Pass): boolean {

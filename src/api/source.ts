@@ -6,6 +6,7 @@ import { statSync } from "node:fs"
 import { InputError } from "../domain/errors.ts"
 import { decodeOptions } from "../domain/options.ts"
 import type { Records, Results } from "../domain/results.ts"
+import { asStored } from "../engine/old-defaults.ts"
 import { pass } from "../engine/pass.ts"
 import { recordsOf } from "../engine/records.ts"
 import type { Experiment } from "../experiment/define.ts"
@@ -62,7 +63,9 @@ export function storedRecords(study: Study, store: string): Effect.Effect<Record
   return inStore(
     store,
     "read",
-    Effect.flatMap(pass(study, "read"), (stored) => recordsOf(study, stored)),
+    Effect.flatMap(asStored(study), (known) =>
+      Effect.flatMap(pass(known, "read"), (stored) => recordsOf(known, stored)),
+    ),
   )
 }
 

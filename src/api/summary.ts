@@ -24,7 +24,7 @@ export const beginRun: Effect.Effect<void, StoreError, Store> = Store.use(({ sou
 
 /** It walks the whole declaration, so that no setting can be forgotten here. */
 function fingerprintOf(
-  { experiment, seed, harnesses, models, suites, cells }: Study,
+  { experiment, seed, harnesses, models, suites, cells, code }: Study,
   lastRun: string | undefined,
 ): string {
   const declared = JSON.stringify({ ...experiment, baseDir: "" }, (_key, value: unknown) =>
@@ -44,6 +44,7 @@ function fingerprintOf(
     packageVersion(),
     lastRun,
     declared,
+    code.watched.map(({ parts, inputs }) => [parts, inputs]),
     seed.id,
     harnesses.map(({ harness }) => harness.id),
     priced,

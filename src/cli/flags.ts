@@ -64,6 +64,10 @@ export const studyFlags = {
   replicates: optional(Flag.Int("replicates"), "n", "This many replicates"),
 }
 
+export const refresh = toggle("refresh", "Run again what another model served, or what ran under an old default")
+export const skipOutages = toggle("skip-outages", "Go on without the tasks that had an outage, and accept lost trials")
+export const acceptCode = toggle("accept-code", "Say that functions changed under one version still behave as they did")
+
 export const fileFlags = {
   columns: optional(Flag.String("columns"), "ours=theirs,...", "For a CSV file: its names for our columns"),
   threshold: optional(Flag.Finite("threshold"), "score", "For a CSV file: the score that counts as a pass (default 1)"),

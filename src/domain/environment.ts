@@ -35,7 +35,7 @@ export interface World {
    * elsewhere. Otherwise it is as at the start.
    */
   readonly restored: boolean
-  /** A mistake of the agent's is an observation. A rejection is an outage. After an abort, only `close` is called. */
+  /** A mistake of the agent's is an observation. A rejection is an outage. After an abort, only `finish` and `close` follow. */
   act(action: Action, signal: AbortSignal): Promise<Observation>
   /** Leaves nothing running. `resumable`: the trial has no grade yet, so a snapshot is worth keeping. */
   close(resumable: boolean): Promise<void>
@@ -72,6 +72,8 @@ export interface Environment extends Versioned {
   readonly takesText: boolean
   /** Where the agent finds each skill's folder, if it can. */
   readonly skillsPath: string | null
+  /** True if it limits the time of each action itself, so that `limits.toolSeconds` does not apply. */
+  readonly timesActions?: boolean
   /** The step limit of an experiment that sets none. */
   readonly steps: number | null
   /**

@@ -7,7 +7,7 @@ import type { Files } from "./files.ts"
 import { digest, type Json } from "./json.ts"
 import type { ModelRequest, ToolSpec } from "./message.ts"
 import type { Task } from "./task.ts"
-import type { Limits, Transcript } from "./trial.ts"
+import { agentLimits, type Limits, type Transcript } from "./trial.ts"
 
 // Models, harnesses and code
 
@@ -43,7 +43,12 @@ export function sourceKey(owner: string, kind: string, name: string, version: st
   return digest(["source", owner, kind, name, version])
 }
 
-// Trials
+/** The code that a function had when this experiment last ran. */
+export function lastCodeKey(experiment: string, suite: string, kind: string, name: string, version: string): string {
+  return digest(["last code", experiment, suite, kind, name, version])
+}
+
+// Trials. A trial's replies and results are stored under its journal: its own key, or that of a trial that it continues.
 
 /** What an agent meets in every task of a suite under one harness. */
 export interface Setting {
@@ -62,7 +67,7 @@ export function settingKey({ model, prompt, tools, limits, harness, delivery }: 
     model,
     prompt,
     tools.map(({ name, description, parameters, version }) => [name, description, parameters, version]),
-    limits,
+    agentLimits(limits),
     harness,
     [delivery.name, delivery.wording],
   ])
@@ -78,17 +83,27 @@ export function trialKey(setting: string, task: string, replicate: number, draw:
   return digest(["trial", setting, task, replicate, draw])
 }
 
+/** The trial that takes a finished one's place. */
+export function successorKey(trial: string): string {
+  return digest(["successor", trial])
+}
+
 /** A trial that restarts begins a new record of actions, and leaves the old one as it is. */
-export function attemptKey(trial: string, restarts: number): string {
-  return restarts === 0 ? trial : digest(["restart", trial, restarts])
+export function attemptKey(journal: string, restarts: number): string {
+  return restarts === 0 ? journal : digest(["restart", journal, restarts])
 }
 
 export function actionKey(attempt: string, index: number): string {
   return digest(["action", attempt, index])
 }
 
-export function turnKey(trial: string, turn: number): string {
-  return digest(["turn", trial, turn])
+/** The `finish` of a trial that reached a limit. It is kept out of the journal, which a higher limit continues. */
+export function finishKey(trial: string, restarts: number): string {
+  return digest(["finish", trial, restarts])
+}
+
+export function turnKey(journal: string, turn: number): string {
+  return digest(["turn", journal, turn])
 }
 
 export function toolCallKey(attempt: string, turn: number, index: number): string {
@@ -110,6 +125,16 @@ export function gradingKey({ name, version, options, models }: VerifierIdentity,
 
 export function gradeKey(trial: string, grading: string): string {
   return digest(["grade", trial, grading])
+}
+
+/** A grade that other code of the same verifier has replaced, by its own key and the id of its own code. */
+export function codeGradeKey(grade: string, code: string): string {
+  return digest(["grade by code", grade, code])
+}
+
+/** The user's word that a trial may stay lost. */
+export function acceptedLossKey(trial: string): string {
+  return digest(["accepted loss", trial])
 }
 
 // Evolutions
@@ -270,4 +295,18 @@ export function backendKey(task: string): string {
 
 export function lastRunKey(): string {
   return digest(["last run"])
+}
+
+export function usedLimitsKey(): string {
+  return digest(["used limits"])
+}
+
+/** Marks a study that has been run with `--refresh`, by the keys of its models and the part of it that ran. */
+export function refreshedKey(
+  experiment: string,
+  models: ReadonlyArray<string>,
+  limit: number | undefined,
+  replicates: number,
+): string {
+  return digest(["refreshed", experiment, models.toSorted(), limit, replicates])
 }

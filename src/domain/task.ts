@@ -34,8 +34,10 @@ export interface ToolContext {
 export interface Versioned {
   readonly name: string
   readonly version: string
-  /** The function's text, watched for a change that came with no new version. Null for built-ins. */
+  /** The function's text. Null for built-ins. */
   readonly source: string | null
+  /** The user's functions that decide what it does. They are watched for a change that came with no new version. */
+  readonly functions?: ReadonlyArray<unknown> | undefined
 }
 
 export interface Tool extends ToolSpec, Versioned {
@@ -86,8 +88,13 @@ export interface Verifier extends Versioned {
   readonly models: ReadonlyArray<Model>
   /** Why this task cannot be graded, such as a missing `expected`, or else null. Asked before anything is spent. */
   objection(task: Task): string | null
-  /** True if it starts a sandbox, which a plan must not. */
+  /** True if it starts a sandbox, which a plan must not. Such a verifier has its own time limit. */
   readonly heavy?: boolean
+  /**
+   * Whether it grades what the agent did, and so also a trial that ended with no answer. Left out, it does so in a suite
+   * with an environment, if it reads `result` or `world`.
+   */
+  readonly readsWorld?: boolean | undefined
   verify(grading: Grading): Promise<Verdict>
 }
 

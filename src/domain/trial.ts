@@ -2,12 +2,25 @@ import * as Schema from "effect/Schema"
 import { Bill, Message } from "./message.ts"
 
 export interface Limits {
-  /** The most model calls in a trial. A turn that loads a skill counts. */
+  /** The most model calls in a trial. Turns that only load skills are bounded apart. */
   readonly steps: number
   /** No turn starts once the trial's calls have used this many tokens, input and output together. */
   readonly tokens?: number | undefined
   /** The most working time of the model and the tools. */
   readonly seconds?: number | undefined
+  /** A tool call that takes longer is an outage. Default 600. An environment that times its own tools keeps its limits. */
+  readonly toolSeconds?: number | undefined
+  /** The same for a verifier, apart from its model calls. Default 600, or `seconds` if that is less. */
+  readonly verifierSeconds?: number | undefined
+}
+
+/** The limits that can end a trial, and so are part of its key. */
+export function agentLimits({
+  steps,
+  tokens,
+  seconds,
+}: Partial<Limits>): Record<"steps" | "tokens" | "seconds", number | undefined> {
+  return { steps, tokens, seconds }
 }
 
 export const DELIVERIES = ["tool", "text-strict", "text-lenient", "choice", "inject"] as const
@@ -74,6 +87,10 @@ export const Episode = Schema.Struct({
   harnessCalls: Schema.optionalKey(Schema.Array(Schema.String)),
   /** How often it began again because its world could not be restored. */
   restarts: Schema.optionalKey(Schema.Int),
+  /** The steps that it used. Store format 1 did not count them. */
+  steps: Schema.optionalKey(Schema.Int),
+  /** For a trial that reached a limit in an environment: how many of its actions are recorded. */
+  actions: Schema.optionalKey(Schema.Int),
 })
 export type Episode = typeof Episode.Type
 
@@ -89,11 +106,19 @@ export const Transcript = Schema.Struct({
 })
 export type Transcript = typeof Transcript.Type
 
+/** The code of a user's function. `id` changes with all that it holds, and `lineage` only with an edit. */
+export const CodeStamp = Schema.Struct({ id: Schema.String, lineage: Schema.String })
+export type CodeStamp = typeof CodeStamp.Type
+
 export const Grade = Schema.Struct({
   score: Schema.Finite,
   feedback: Schema.String,
   details: Schema.String,
   /** The verifier's model calls. */
   bills: Schema.Array(ModelBill),
+  /** Absent for a built-in verifier, and in store format 1. */
+  code: Schema.optionalKey(CodeStamp),
+  /** Set once a change to the verifier's code has changed the grade. */
+  revised: Schema.optionalKey(Schema.Boolean),
 })
 export type Grade = typeof Grade.Type

@@ -10,13 +10,12 @@ import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import type { Scope } from "effect/Scope"
 import type { StoreError } from "../domain/errors.ts"
-import type { Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
 import type { Cell, Study } from "../experiment/study.ts"
 import { Models } from "../models/service.ts"
 import { Spending } from "../models/spending.ts"
 import { isOpen } from "./outcome.ts"
-import { makeSolver, type Solver, type Wanted } from "./solver.ts"
+import type { Solver, Wanted } from "./solver.ts"
 import type { Engine } from "./trial.ts"
 
 /** Of what is left, the share that may be promised at once. Later trials may cost more than those seen so far. */
@@ -50,13 +49,11 @@ const CurrentLane = Context.Reference<Lane | null>("crossharness/Lane", { defaul
 export const keepAbreast = Effect.fnUntraced(function* (
   study: Study,
   solver: Solver,
-  session: Session,
 ): Effect.fn.Return<Abreast, StoreError, Engine | Scope> {
   const { cap } = yield* Models
   if (cap === null || study.cells.length === 1) return { solver, inLane: (work) => work }
   const spending = yield* Spending
   const tell = yield* Progress
-  const reader = yield* Effect.provideService(makeSolver(study, "read", session), Progress, () => {})
   const usedAtStart = yield* cap.used
   const lanes = new Set<Lane>()
   const learned = new Map<Cell, number>()
@@ -106,21 +103,20 @@ export const keepAbreast = Effect.fnUntraced(function* (
   const solve: Solver["solve"] = Effect.fnUntraced(function* (cell, setup, verifier, wanted) {
     const lane = yield* CurrentLane
     if (lane === null || wanted.length === 0) return yield* solver.solve(cell, setup, verifier, wanted)
-    const outcomes = [...(yield* reader.solve(cell, setup, verifier, wanted))]
+    const outcomes = [...(yield* solver.read(cell, setup, verifier, wanted))]
     const open = [...outcomes.keys()].filter((index) => isOpen(outcomes[index]!))
     tell({ type: "trials", count: wanted.length - open.length })
     const errand = errandFor(cell, wanted, open)
     lane.errands.add(errand)
     changed.openUnsafe()
 
-    const fill = Effect.fnUntraced(function* (by: Solver, indices: ReadonlyArray<number>) {
+    const fill = Effect.fnUntraced(function* (by: Solver["solve"], indices: ReadonlyArray<number>) {
       const some = indices.map((index) => wanted[index]!)
-      for (const [i, outcome] of (yield* by.solve(cell, setup, verifier, some)).entries())
-        outcomes[indices[i]!] = outcome
+      for (const [i, outcome] of (yield* by(cell, setup, verifier, some)).entries()) outcomes[indices[i]!] = outcome
     })
     const failed = Deferred.makeUnsafe<never, StoreError>()
     const run = Effect.fnUntraced(function* (piece: ReadonlyArray<number>) {
-      yield* Effect.onError(fill(solver, piece), (cause) => Deferred.failCause(failed, cause))
+      yield* Effect.onError(fill(solver.solve, piece), (cause) => Deferred.failCause(failed, cause))
       for (const index of piece) {
         errand.unfinished.delete(index)
         if (outcomes[index]!.episode !== undefined) paid.add(outcomes[index]!.trial)
@@ -144,7 +140,7 @@ export const keepAbreast = Effect.fnUntraced(function* (
     }
     yield* Fiber.joinAll(pieces)
     // Another cell may have run some of the rest.
-    yield* fill(reader, open.slice(next))
+    yield* fill(solver.read, open.slice(next))
     lane.errands.delete(errand)
     lane.reached = Math.max(lane.reached, errand.offset() + errand.end)
     changed.openUnsafe()

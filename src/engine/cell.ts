@@ -5,17 +5,20 @@
  */
 import * as Effect from "effect/Effect"
 import { type InputError, type Outage, StoreError } from "../domain/errors.ts"
+import { digest } from "../domain/json.ts"
 import { cellKey, courseKey } from "../domain/keys.ts"
+import { isUnanswered } from "../domain/message.ts"
 import type { Strategy } from "../evolve/strategy.ts"
 import type { Cell, Study } from "../experiment/study.ts"
 import { type Harness, makeHarness } from "../harness/harness.ts"
+import { Spending } from "../models/spending.ts"
 import { loadFiles, saveFiles } from "../store/files.ts"
 import type { Charge, Course, Update } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { evolve } from "./evolution.ts"
 import { Journey, type Stretch } from "./journey.ts"
 import { Lineage } from "./lineage.ts"
-import { outageAmong } from "./outcome.ts"
+import { outageAmong, revisionOf } from "./outcome.ts"
 import type { Solver } from "./solver.ts"
 import type { Engine } from "./trial.ts"
 
@@ -51,7 +54,8 @@ export const freezeCell = Effect.fnUntraced(function* (
   skipOutages: boolean,
 ): Effect.fn.Return<Frozen, StoreError | InputError, Engine> {
   const { courses } = yield* Store
-  const journey = new Journey(study, solver, cell)
+  const spending = yield* Spending
+  let journey = new Journey(study, solver, cell)
   let sofar = (): Pick<CellRun, "updates" | "charges" | "course" | "budgetSpent"> => ({
     updates: [],
     charges: [],
@@ -59,11 +63,27 @@ export const freezeCell = Effect.fnUntraced(function* (
     budgetSpent: false,
   })
 
+  /** Takes a finished evolution's trials from the store. False if any is no longer what the strategy saw. */
+  const retrace = Effect.fnUntraced(function* ({ legs, revisions = [] }: Course) {
+    for (const [index, leg] of legs.entries()) {
+      const outcomes = yield* journey.travel(yield* storedHarness(leg.harness), leg)
+      if (revisionOf(outcomes) !== (revisions[index] ?? "")) return false
+    }
+    return true
+  })
+
   const learn = Effect.fnUntraced(function* (strategy: Strategy) {
     const owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
     const key = courseKeyOf(study, cell, owner, journey.setup(study.seed, "stream").key)
+    const stamps = [strategy, cell.school.verifier].flatMap((part) => solver.code.stamps.get(part)?.stamp ?? [])
+    const code = stamps.length === 0 ? undefined : digest(stamps.map(({ id }) => id))
     let course = yield* courses.get(key)
-    if (course === undefined) {
+    const isOwn = course?.code === undefined ? stamps.every(({ asReleased }) => asReleased) : course.code === code
+    // A request that was refused as too long may fit now.
+    const mayDiffer = !isOwn || (spending.open && course?.charges.some(({ bill }) => isUnanswered(bill)))
+    if (course === undefined || mayDiffer || !(yield* retrace(course))) {
+      // Replaying a strategy pays only for the calls that differ.
+      journey = new Journey(study, solver, cell)
       const lineage = new Lineage(study.seed, strategy.scope)
       const byKey = new Map<string, Charge>()
       const charges = (): ReadonlyArray<Charge> =>
@@ -78,11 +98,18 @@ export const freezeCell = Effect.fnUntraced(function* (
         charges: byKey,
         skipOutages,
       })
-      course = { legs: journey.legs, updates: lineage.updates, charges: charges(), harness: harness.id, budgetSpent }
+      const revisions = journey.stretches.map(({ outcomes }) => revisionOf(outcomes))
+      course = {
+        legs: journey.legs,
+        updates: lineage.updates,
+        charges: charges(),
+        harness: harness.id,
+        budgetSpent,
+        ...(code !== undefined && { code }),
+        ...(revisions.some((revision) => revision !== "") && { revisions }),
+      }
       yield* courses.put(key, course)
-    } else {
-      for (const leg of course.legs) yield* journey.travel(yield* storedHarness(leg.harness), leg)
-    }
+    } else if (code !== undefined && course.code === undefined) yield* courses.put(key, { ...course, code })
     const { updates, charges, budgetSpent }: Course = course
     sofar = () => ({ updates, charges, course: key, budgetSpent })
     return yield* storedHarness(course.harness)

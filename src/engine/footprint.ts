@@ -4,6 +4,7 @@ import type { StoreError } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
 import { footprintKey } from "../domain/keys.ts"
 import { cellId, FIXED } from "../domain/results.ts"
+import { agentLimits } from "../domain/trial.ts"
 import { settingsFor } from "../experiment/define.ts"
 import type { Cell, KeyedTask, Study } from "../experiment/study.ts"
 import { Store } from "../store/store.ts"
@@ -11,10 +12,12 @@ import type { CellRun } from "./cell.ts"
 
 export const GRADING = "the verifier or the expected answers"
 
+const LIMITS = "the limits"
+
 const taskDigests = new WeakMap<object, readonly [content: string, grading: string]>()
 
 function partsOf(
-  { experiment, seed }: Study,
+  { experiment, seed, code }: Study,
   { name, agent, evolver, strategy, harness, delivery, suite, tasks }: Cell,
 ): Record<string, string> {
   if (!taskDigests.has(tasks)) {
@@ -23,15 +26,18 @@ function partsOf(
     taskDigests.set(tasks, [over(({ key }) => key), over(({ grading }) => grading)])
   }
   const [content, grading] = taskDigests.get(tasks)!
+  const codeOf = (part: object | null): string => digest(code.watched.find(({ of }) => of === part)?.parts)
   return {
     "the agent's model or settings": agent.key,
     "the suite's prompt": digest(suite.system),
     "the tools": digest(suite.tools.map((tool) => [tool.name, tool.description, tool.parameters, tool.version])),
-    "the limits": digest(experiment.limits),
+    [LIMITS]: digest(agentLimits(experiment.limits)),
     ...(name.strategy === FIXED ? { "the fixed harness": harness!.id } : { "the seed harness": seed.id }),
     "the delivery": delivery,
     "the tasks or their order": content,
     [GRADING]: grading,
+    "the verifier's code": codeOf(suite.verifier),
+    "the strategy's code": codeOf(strategy),
     ...(evolver === null || strategy === null
       ? {}
       : {
@@ -62,6 +68,13 @@ export const leaveFootprint = Effect.fnUntraced(function* (
   yield* (yield* Store).footprints.put(keyOf(study, cell), { parts: partsOf(study, cell), updates: updates.length })
 })
 
+/** The digest of the limits that the study last ran under, if it has run. */
+export function lastLimitsOf(study: Study): Effect.Effect<string | undefined, StoreError, Store> {
+  return Store.use(({ footprints }) =>
+    Effect.map(footprints.get(keyOf(study, study.cells[0]!)), (last) => last?.parts[LIMITS]),
+  )
+}
+
 export interface Change {
   /** What differs from the last run, as phrases. */
   readonly changed: ReadonlyArray<string>
@@ -77,7 +90,7 @@ export const changeSince = Effect.fnUntraced(function* (
   const before = yield* (yield* Store).footprints.get(keyOf(study, run.cell))
   if (before === undefined) return null
   const differing = Object.entries(partsOf(study, run.cell)).flatMap(([part, value]) =>
-    before.parts[part] === value ? [] : [part],
+    before.parts[part] === value || (part.endsWith("code") && !(part in before.parts)) ? [] : [part],
   )
   // Other tasks are of course graded otherwise.
   const changed = differing.includes("the tasks or their order")

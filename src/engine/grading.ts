@@ -1,22 +1,27 @@
 import * as Effect from "effect/Effect"
+import { CALL_SECONDS, inTime } from "../agent/deadline.ts"
 import type { Scene, Unrestorable } from "../agent/scene.ts"
+import type { World } from "../domain/environment.ts"
 import { messageOf, Outage } from "../domain/errors.ts"
 import { callKey } from "../domain/keys.ts"
-import type { Message, ModelRequest, Reply } from "../domain/message.ts"
+import { isUnanswered, type Message, type ModelRequest, type Reply } from "../domain/message.ts"
 import type { Model, Session } from "../domain/model.ts"
-import type { Task, Verdict, Verifier } from "../domain/task.ts"
-import type { Grade, Transcript } from "../domain/trial.ts"
+import type { Grading, Task, Verdict, Verifier } from "../domain/task.ts"
+import type { Grade, Limits, Transcript } from "../domain/trial.ts"
 import { type ReadyModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
 import { Spending } from "../models/spending.ts"
 import { askWhole } from "../models/whole-prompt.ts"
 import { bridge } from "../models/bridge.ts"
+import { startStopwatch } from "../models/stopwatch.ts"
+import { ZERO } from "./outcome.ts"
 
 export interface Submission {
   readonly verifier: Verifier
   readonly task: Task
   readonly trial: string
   readonly transcript: Transcript
+  readonly limits: Limits
   /** How often the verifier has been unable to judge this answer. A new round asks its models afresh. */
   readonly round: number
   readonly scene: Scene | null
@@ -24,43 +29,97 @@ export interface Submission {
   ready(model: Model): Promise<ReadyModel>
 }
 
-/** Runs a verifier on a stored answer. A verifier that throws is an outage, and never a score. */
+export interface Unjudged {
+  readonly unjudged: string
+  /** Its model refused a request as too long. That cost nothing, so the round does not count. */
+  readonly wasRefused: boolean
+}
+
+/** Runs a verifier on a stored trial. A verifier that throws or hangs is an outage, and never a score. */
 export const verify = Effect.fnUntraced(function* (
   submission: Submission,
-): Effect.fn.Return<Grade | { readonly unjudged: string }, CallError | Unrestorable, Models | Spending> {
-  const { verifier, task, trial, transcript, round, scene } = submission
+): Effect.fn.Return<Grade | Unjudged, CallError | Unrestorable, Models | Spending> {
+  const { verifier, task, trial, transcript, limits, round, scene } = submission
   const models = yield* Models
   const spending = yield* Spending
   const bills = new Map<string, Grade["bills"][number]>()
+  const clock = startOwnStopwatch()
+  let readWorld = verifier.readsWorld === true
+  const outage = (cause: string): Outage =>
+    new Outage({ message: spending.redact(`verifier ${verifier.name}: ${cause}`), wholeModel: false })
 
-  const ended = yield* bridge<Verdict, CallError | Unrestorable, never>((call, signal) =>
-    verifier.verify({
+  const verifying = bridge<Verdict, CallError | Unrestorable, never>((call, signal) => {
+    const grading: Grading = {
       task,
       answer: transcript.answer ?? "",
       transcript: transcript.messages.map(withoutReasoning),
       signal,
       session: { ...submission.session, signal },
-      ...(scene === null ? {} : { result: transcript.result ?? "", world: () => call(scene.world) }),
       ask: async (model: Model, asked: string | ModelRequest): Promise<Reply> => {
         const request: ModelRequest =
           typeof asked === "string" ? { messages: [{ role: "user", content: asked }] } : asked
         const ready = await submission.ready(model)
         const key = callKey(trial, `grade ${round}`, ready.key, request)
-        const { reply, bill } = await call(askWhole(models, ready, key, request))
+        const { reply, bill } = await call(clock.without(askWhole(models, ready, key, request)))
         bills.set(key, { model: ready.key, bill })
         return reply
       },
-    }),
+    }
+    if (scene === null) return verifier.verify(grading)
+    const watched = (value: unknown): PropertyDescriptor => ({
+      enumerable: true,
+      get: () => {
+        readWorld = true
+        return value
+      },
+    })
+    const world = (): Promise<World> => call(clock.without(scene.world))
+    return verifier.verify(
+      Object.defineProperties(grading, { result: watched(transcript.result ?? ""), world: watched(world) }),
+    )
+  })
+  const seconds = verifier.heavy
+    ? Infinity
+    : (limits.verifierSeconds ?? Math.min(CALL_SECONDS, limits.seconds ?? Infinity))
+  const timed = yield* inTime(
+    verifying,
+    { elapsed: clock.elapsed, seconds, option: "limits.verifierSeconds" },
+    spending,
   )
-  if ("thrown" in ended) {
-    const message = spending.redact(`verifier ${verifier.name}: ${messageOf(ended.thrown)}`)
-    return yield* new Outage({ message, wholeModel: false })
-  }
+  if ("late" in timed) return yield* outage(timed.late)
+  // A verifier of answers alone might pass the empty one of a trial that gave none.
+  if (transcript.answer === null && !readWorld) return { ...ZERO, bills: [...bills.values()] }
+
+  const ended = timed.value
+  if ("thrown" in ended) return yield* outage(messageOf(ended.thrown))
   const feedback = spending.redact(ended.value.feedback ?? "")
   const details = spending.redact(ended.value.details ?? "")
-  if (ended.value.score === null) return { unjudged: `verifier ${verifier.name}: ${feedback || "it gave no score"}` }
-  return { score: ended.value.score, feedback, details, bills: [...bills.values()] }
+  if (ended.value.score !== null) return { score: ended.value.score, feedback, details, bills: [...bills.values()] }
+  return {
+    unjudged: `verifier ${verifier.name}: ${feedback || "it gave no score"}`,
+    wasRefused: [...bills.values()].some(({ bill }) => isUnanswered(bill)),
+  }
 })
+
+/** A stopwatch that stands still while a verifier waits for the engine, whose queues are no fault of its own. */
+function startOwnStopwatch(): {
+  readonly elapsed: () => number
+  without<A, E>(work: Effect.Effect<A, E>): Effect.Effect<A, E>
+} {
+  let [before, waits, since] = [0, 0, startStopwatch()]
+  const elapsed = (): number => before + (waits > 0 ? 0 : since())
+  const wait = (change: number): Effect.Effect<void> =>
+    Effect.sync(() => void ([before, waits, since] = [elapsed(), waits + change, startStopwatch()]))
+  return {
+    elapsed,
+    without: (work) =>
+      Effect.acquireUseRelease(
+        wait(1),
+        () => work,
+        () => wait(-1),
+      ),
+  }
+}
 
 function withoutReasoning(message: Message): Message {
   if (message.role !== "assistant") return message

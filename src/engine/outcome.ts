@@ -1,35 +1,66 @@
 import { Outage } from "../domain/errors.ts"
+import { digest } from "../domain/json.ts"
 import { passes, type Status } from "../domain/results.ts"
 import type { Episode, Grade } from "../domain/trial.ts"
 import type { KeyedTask } from "../experiment/study.ts"
 import type { Setback } from "../store/records.ts"
+import type { Stamp } from "./stamps.ts"
 
-/** How far one trial has come. */
-export interface Outcome {
+/** What the store needs to know of a suite's verifier. */
+export interface Grader {
+  /** Whether it may also grade a trial that ended with no answer. */
+  readonly readsWorld: boolean
+  /** Null for a built-in. */
+  readonly code: Stamp | null
+}
+
+export interface TrialRef {
   readonly task: KeyedTask
   readonly trial: string
+  /** What its replies and results are stored under: its own key, or that of a trial that it continues. */
+  readonly journal: string
+  readonly grader: Grader
+  /** The finished trial whose place it has taken. */
+  readonly replaces?: string | undefined
+}
+
+/** How far one trial has come. */
+export interface Outcome extends TrialRef {
   readonly episode: Episode | undefined
   readonly grade: Grade | undefined
   readonly setback: Setback | undefined
+  /** Until it has its own: the grade that other code of the same verifier gave. */
+  readonly earlier?: Grade | undefined
 }
 
 /** A verifier that cannot judge an answer is asked again in later runs, up to this many times in all. */
 const MOST_ROUNDS = 3
 
-const ZERO: Grade = { score: 0, feedback: "", details: "", bills: [] }
+export const ZERO: Grade = { score: 0, feedback: "", details: "", bills: [] }
 
-/** A trial that ended with no answer scores 0 without a verifier. Undefined is missing data. */
+/** If not, it scores 0. Store format 1 kept no world of a trial that reached a limit. */
+export function needsVerifier({ ending, steps }: Episode, { readsWorld }: Grader): boolean {
+  return ending === "answered" || (ending !== "lost" && readsWorld && steps !== undefined)
+}
+
+/** Undefined is missing data. */
 export function gradeOf({ episode, grade }: Outcome): Grade | undefined {
-  if (episode === undefined || episode.ending === "lost") return undefined
-  return episode.ending === "answered" ? grade : ZERO
+  return episode === undefined || episode.ending === "lost" ? undefined : grade
+}
+
+/** A digest of the trials that have changed since they first had a grade. Empty if none has. */
+export function revisionOf(outcomes: ReadonlyArray<Outcome>): string {
+  const changed = outcomes.filter(({ replaces, grade, earlier }) => replaces ?? (grade ? grade.revised : earlier))
+  if (changed.length === 0) return ""
+  return digest(changed.map(({ trial, grade }) => [trial, grade?.score, grade?.feedback, grade?.details]))
 }
 
 export function statusOf(outcome: Outcome, threshold: number): Status {
   const grade = gradeOf(outcome)
   const ending = outcome.episode?.ending
   if (grade === undefined) return ending === "lost" ? "lost" : (outcome.setback?.status ?? "pending")
-  if (ending === "answered") return passes(grade.score, threshold) ? "passed" : "failed"
-  return ending === "no-answer" ? "no-answer" : "limit"
+  if (passes(grade.score, threshold)) return "passed"
+  return ending === "answered" ? "failed" : ending === "no-answer" ? "no-answer" : "limit"
 }
 
 /** Whether a later run can still change the outcome. */

@@ -10,6 +10,7 @@ import type { Store } from "../store/store.ts"
 import { keepAbreast } from "./abreast.ts"
 import { budgetStopOf, forgetBudgetStop } from "./budget.ts"
 import { type CellRun, freezeCell, type Frozen } from "./cell.ts"
+import type { CodeOptions } from "./code-check.ts"
 import { engineSettings, type Mode, withEngine } from "./engine.ts"
 import { leaveFootprint } from "./footprint.ts"
 import { type Judges, runJudges } from "./judges.ts"
@@ -22,6 +23,8 @@ export interface Pass {
   /** Why the budget left work undone, if it did. */
   readonly budgetStop: string | null
   readonly judges: Judges
+  /** One sentence for each of the user's functions whose stored results cannot be used. */
+  readonly codeChanges: ReadonlyArray<string>
 }
 
 export interface PassOptions {
@@ -33,11 +36,11 @@ export interface PassOptions {
 export const pass = Effect.fn("pass")(function* (
   study: Study,
   mode: Mode,
-  options: PassOptions = {},
+  options: PassOptions & CodeOptions = {},
 ): Effect.fn.Return<Pass, StoreError | InputError, Store> {
   const work = Effect.fnUntraced(function* (session: Session, stop: Effect.Effect<void>) {
     const tell = yield* Progress
-    const { solver, inLane } = yield* keepAbreast(study, yield* makeSolver(study, mode, session), session)
+    const { solver, inLane } = yield* keepAbreast(study, yield* makeSolver(study, mode, session, options))
     yield* saveFiles(study.seed.id, study.seed.files)
     if (mode === "run") yield* forgetBudgetStop(study)
     const concurrency = mode === "run" ? "unbounded" : 1
@@ -60,7 +63,7 @@ export const pass = Effect.fn("pass")(function* (
     }, drained)
     const runs = (yield* Effect.forEach(study.cells, (cell) => inLane(family(cell)), { concurrency })).flat()
     const judges = yield* runJudges(study, runs)
-    return { runs, judges, budgetStop: yield* budgetStopOf(study, runs, judges) }
+    return { runs, judges, budgetStop: yield* budgetStopOf(study, runs, judges), codeChanges: [...solver.code.changes] }
   }, Effect.scoped)
 
   return yield* withEngine({ ...engineSettings(study), graceSeconds: options.graceSeconds }, mode, work)

@@ -12,7 +12,6 @@ import { type Change, changeSince } from "./footprint.ts"
 import { type Ahead, judgeWorkOf } from "./judge-plan.ts"
 import { isOpen, type Outcome } from "./outcome.ts"
 import type { Pass } from "./pass.ts"
-import { checkSources } from "./sources.ts"
 import { total } from "./spend.ts"
 
 /** All of a cell's replicates together. */
@@ -135,14 +134,17 @@ export const workloadOf = Effect.fnUntraced(function* (
     budget: yield* standingOf(study, left),
     unpriced: [...unpriced],
     assumes: assumed ? ASSUMPTIONS : null,
-    warnings: [
-      ...study.warnings,
-      ...judges.cautions,
-      ...unknownKnockouts(study, runs),
-      ...(yield* checkSources(study)),
-    ],
+    warnings: [...study.warnings, ...judges.cautions, ...unknownKnockouts(study, runs)],
   }
 })
+
+/** The trials, grades, updates and judge calls that are left, as one count. */
+export function workLeft({ cells, judgeCalls }: Workload): number {
+  return cells.reduce(
+    (sum, { trials, stored, toGrade, updates }) => sum + trials - stored + toGrade + updates,
+    judgeCalls,
+  )
+}
 
 function unknownKnockouts({ experiment }: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
   const evolving = runs.filter(({ cell, harness }) => cell.strategy !== null && harness === null)

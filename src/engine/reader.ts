@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { Outage, StoreError } from "../domain/errors.ts"
 import { callKey } from "../domain/keys.ts"
-import type { Bill, ModelRequest, Reply } from "../domain/message.ts"
+import { type Bill, isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
 import { Progress } from "../domain/progress.ts"
 import { secondChance } from "../judge/prompts.ts"
 import type { Read } from "../judge/rubric.ts"
@@ -90,6 +90,10 @@ export function isUnsettled(reading: Reading<unknown> | undefined): boolean {
   return reading === undefined || (reading.value === null && attemptsOf(reading) < MOST_ATTEMPTS)
 }
 
+function wasRefused(reading: Reading<unknown> | undefined): boolean {
+  return reading?.value === null && reading.bills.some(isUnanswered)
+}
+
 const inquireAll = Effect.fnUntraced(function* <A, Item>(
   { job, model, table, items, owner, calls, inquire }: Inquiries<A, Item>,
   later: (mark: Effect.Effect<void, StoreError>) => void,
@@ -98,8 +102,10 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
   const { allowed, concurrency } = yield* Spending
   const tell = yield* Progress
   const readings = new Map(yield* table.getAll([...items.keys()]))
+  // A request that was refused as too long cost nothing, and may fit now.
+  const isDue = (reading: Reading<A> | undefined): boolean => isUnsettled(reading) || (allowed && wasRefused(reading))
   // Keys are hashes, so a run that stops early thins all cells alike.
-  const open = [...items].filter(([key]) => isUnsettled(readings.get(key))).sort(([a], [b]) => (a < b ? -1 : 1))
+  const open = [...items].filter(([key]) => isDue(readings.get(key))).sort(([a], [b]) => (a < b ? -1 : 1))
   if (!allowed) {
     const counts = calls && (yield* Effect.forEach(open, ([, item]) => calls(item)))
     return { readings, callsLeft: counts?.reduce((a, b) => a + b, 0) ?? open.length, outage: undefined }
@@ -108,7 +114,7 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
   let [done, callsLeft] = [0, open.length]
 
   const settle = Effect.fnUntraced(function* (key: string, item: Item): Effect.fn.Return<void, CallError, Store> {
-    const attempts = attemptsOf(readings.get(key)) + 1
+    const attempts = Math.min(MOST_ATTEMPTS, attemptsOf(readings.get(key)) + 1)
     const bills = new Map<string, Bill>()
     // Earlier attempts come from the store, so only a question that has yet to get a readable reply is paid for.
     const put = Effect.fnUntraced(function* <B>(question: Asked<B>, divisible: boolean) {

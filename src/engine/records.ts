@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
-import { gradeKey } from "../domain/keys.ts"
 import type { Design, ModelInfo, Records, Results, TrialDetail } from "../domain/results.ts"
 import { settingsFor } from "../experiment/define.ts"
 import type { Study } from "../experiment/study.ts"
@@ -12,15 +11,16 @@ import { lostCalls } from "../store/ledger.ts"
 import { Store } from "../store/store.ts"
 import { judgedDetail, judgedResults, judgeSettings, panelOf } from "./judges.ts"
 import { budgetWarnings } from "./budget.ts"
+import { needsVerifier, type Outcome } from "./outcome.ts"
 import type { Pass } from "./pass.ts"
+import { oldDefaultsOf } from "./refresh.ts"
 import { runRow, trialRows, updateRows } from "./rows.ts"
-import { checkSources } from "./sources.ts"
 import { withTrust } from "./trust.ts"
 
 /** A pass's results. The look-ups work for as long as the store is open. */
 export const recordsOf = Effect.fnUntraced(function* (
   study: Study,
-  { runs, budgetStop, judges }: Pass,
+  { runs, budgetStop, judges, codeChanges }: Pass,
 ): Effect.fn.Return<Records, StoreError, Store> {
   const store = yield* Store
   const run = Effect.runPromiseWith(yield* Effect.context<Store>())
@@ -44,7 +44,11 @@ export const recordsOf = Effect.fnUntraced(function* (
     warnings: [
       ...budgetWarnings(budgetStop),
       ...study.warnings,
-      ...(yield* checkSources(study)),
+      ...codeChanges,
+      ...oldDefaultsOf(study, runs).map(
+        (what) =>
+          `These results were made under a default that has changed: ${what}. \`run --refresh\` brings them up to date.`,
+      ),
       ...restartWarnings(runs),
       ...toolWarnings(runs),
       ...judges.warnings,
@@ -53,23 +57,18 @@ export const recordsOf = Effect.fnUntraced(function* (
 
   const results = yield* withTrust(facts, study.experiment.judge, panelOf(study))
 
-  let gradings: ReadonlyMap<string, string> | undefined
+  let outcomes: ReadonlyMap<string, Outcome> | undefined
   const detail = Effect.fnUntraced(function* (id: string): Effect.fn.Return<TrialDetail | null, StoreError> {
-    gradings ??= new Map(
-      runs.flatMap(({ stretches }) =>
-        stretches.flatMap(({ outcomes }) => outcomes.map(({ trial, task }) => [trial, task.grading])),
-      ),
+    outcomes ??= new Map(
+      runs.flatMap(({ stretches }) => stretches.flatMap((stretch) => stretch.outcomes.map((own) => [own.trial, own]))),
     )
-    const [grading, episode, transcript] = [
-      gradings.get(id),
-      yield* store.episodes.get(id),
-      yield* store.transcripts.get(id),
-    ]
-    if (grading === undefined || episode === undefined || transcript === undefined) return null
+    const [outcome, transcript] = [outcomes.get(id), yield* store.transcripts.get(id)]
+    if (outcome?.episode === undefined || transcript === undefined) return null
+    const { episode, grade, grader } = outcome
     return {
       transcript,
       events: episode.events,
-      grade: (yield* store.grades.get(gradeKey(id, grading))) ?? null,
+      grade: grade !== undefined && needsVerifier(episode, grader) ? grade : null,
       ...judgedDetail(judges, id),
     }
   })

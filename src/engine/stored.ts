@@ -1,28 +1,65 @@
+/** Reads from the store how far trials have come. */
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
-import { gradeKey } from "../domain/keys.ts"
+import { codeGradeKey, gradeKey } from "../domain/keys.ts"
+import type { Episode, Grade } from "../domain/trial.ts"
 import type { Tables } from "../store/store.ts"
-import type { Outcome } from "./outcome.ts"
+import { needsVerifier, type Outcome, type TrialRef, ZERO } from "./outcome.ts"
 
 /** The key of the next thing that a trial needs: its episode, and then its grade. A setback is stored under it. */
-export function openKey({ task, trial, episode }: Pick<Outcome, "task" | "trial" | "episode">): string {
+export function openKey({ task, trial }: TrialRef, episode: Episode | undefined): string {
   return episode === undefined ? trial : gradeKey(trial, task.grading)
 }
 
-/** How far some trials have come, in order. */
+function isOwn({ code }: Grade, { grader }: TrialRef): boolean {
+  return grader.code === null || (code === undefined ? grader.code.asReleased : code.id === grader.code.id)
+}
+
+/** One outcome for each trial, in order. */
 export const storedOutcomes = Effect.fnUntraced(function* (
   store: Tables,
-  wanted: ReadonlyArray<Pick<Outcome, "task" | "trial">>,
+  wanted: ReadonlyArray<TrialRef>,
 ): Effect.fn.Return<Array<Outcome>, StoreError> {
   const episodes = yield* store.episodes.getAll(wanted.map(({ trial }) => trial))
-  const keys = wanted.map(({ task, trial }) => openKey({ task, trial, episode: episodes.get(trial) }))
-  const grades = yield* store.grades.getAll(keys.filter((key, i) => key !== wanted[i]!.trial))
-  const setbacks = yield* store.setbacks.getAll(keys.filter((key) => !grades.has(key)))
-  return wanted.map(({ task, trial }, i) => ({
-    task,
-    trial,
-    episode: episodes.get(trial),
-    grade: grades.get(keys[i]!),
-    setback: setbacks.get(keys[i]!),
-  }))
+  const keys = wanted.map((ref) => openKey(ref, episodes.get(ref.trial)))
+  const latest = yield* store.grades.getAll(keys.filter((key, i) => key !== wanted[i]!.trial))
+  // A grade that other code of the same verifier has replaced is kept under the id of its own code.
+  const ownKeys = keys.map((key, i) => {
+    const grade = latest.get(key)
+    return grade === undefined || isOwn(grade, wanted[i]!) ? null : codeGradeKey(key, wanted[i]!.grader.code!.id)
+  })
+  const replaced = yield* store.grades.getAll(ownKeys.filter((key) => key !== null))
+  const graded = keys.map((key, i) => (ownKeys[i] === null ? latest.get(key) : replaced.get(ownKeys[i]!)))
+  const setbacks = yield* store.setbacks.getAll(keys.filter((_, i) => graded[i] === undefined))
+  return wanted.map(({ task, trial, journal, grader, replaces }, i) => {
+    const episode = episodes.get(trial)
+    const grade = episode === undefined || needsVerifier(episode, grader) ? graded[i] : ZERO
+    const earlier = grade === undefined ? latest.get(keys[i]!) : undefined
+    const setback = setbacks.get(keys[i]!)
+    const isOthers =
+      episode !== undefined && (setback?.code ?? earlier?.code?.id ?? grader.code?.id) !== grader.code?.id
+    return {
+      task,
+      trial,
+      journal,
+      grader,
+      episode,
+      grade,
+      setback: isOthers ? undefined : setback,
+      ...(replaces && { replaces }),
+      ...(earlier && { earlier }),
+    }
+  })
+})
+
+/** Stores a verifier's grade, and keeps any that other code gave. */
+export const saveGrade = Effect.fnUntraced(function* (
+  { grades }: Tables,
+  { task, trial, grader, earlier }: Outcome,
+  given: Grade,
+): Effect.fn.Return<Grade, StoreError> {
+  const key = gradeKey(trial, task.grading)
+  const grade = grader.code === null ? given : { ...given, code: { id: grader.code.id, lineage: grader.code.lineage } }
+  if (earlier !== undefined) yield* grades.put(codeGradeKey(key, earlier.code?.id ?? ""), earlier)
+  return yield* Effect.as(grades.put(key, grade), grade)
 })

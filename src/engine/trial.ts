@@ -6,10 +6,10 @@ import { makeScene, type Scene } from "../agent/scene.ts"
 import { type Setup, skillFiles } from "../agent/setup.ts"
 import type { Stage } from "../domain/environment.ts"
 import { Outage, StoreError } from "../domain/errors.ts"
-import { attemptKey, gradeKey } from "../domain/keys.ts"
+import { attemptKey, finishKey, gradeKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
 import type { Verifier } from "../domain/task.ts"
-import type { Transcript } from "../domain/trial.ts"
+import type { Grade, Transcript } from "../domain/trial.ts"
 import type { Study } from "../experiment/study.ts"
 import { type ReadyModel, readyModel } from "../models/ready.ts"
 import type { Models } from "../models/service.ts"
@@ -17,7 +17,8 @@ import { Spending } from "../models/spending.ts"
 import type { Setback } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { verify } from "./grading.ts"
-import type { Outcome } from "./outcome.ts"
+import { needsVerifier, type Outcome, ZERO } from "./outcome.ts"
+import { saveGrade } from "./stored.ts"
 import { inTrialSpan } from "./trial-span.ts"
 
 export type Engine = Models | Store | Spending
@@ -45,6 +46,29 @@ export const transcriptOf = Effect.fnUntraced(function* (
   )
 })
 
+/** Null for a suite with no environment. */
+export function sceneOf(
+  { environment, harness, limits }: Setup,
+  { task: { task }, trial, journal, episode }: Outcome,
+  restarts: number,
+  { session, stateDir }: Surroundings,
+): Effect.Effect<Scene | null, never, Store | Spending | Scope> {
+  if (environment === undefined) return Effect.succeed(null)
+  const visible = { id: task.id, input: task.input, ...(task.context === undefined ? {} : { context: task.context }) }
+  return makeScene(
+    environment,
+    {
+      task: visible,
+      key: attemptKey(journal, restarts),
+      skills: skillFiles(harness),
+      purpose: "trial",
+      session,
+      stateDir,
+    },
+    { toolSeconds: limits.toolSeconds, finishKey: finishKey(trial, restarts), cutAfter: episode?.actions },
+  )
+}
+
 /** An outage becomes part of the outcome, so that it interrupts no other trial's paid call. */
 export const advance = Effect.fnUntraced(function* (
   setup: Setup,
@@ -56,80 +80,79 @@ export const advance = Effect.fnUntraced(function* (
   const { allowed, open } = yield* Spending
   // Once spending has ended, no world is opened.
   if (allowed && !open && (start.episode === undefined || verifier.heavy)) return start
-  const { trial } = start
+  const { trial, journal, grader, earlier } = start
   const { task } = start.task
   const key = gradeKey(trial, start.task.grading)
   let outcome = start
 
-  const sceneFor = (restarts: number): Effect.Effect<Scene | null, never, Engine | Scope> => {
-    if (setup.environment === undefined) return Effect.succeed(null)
-    const { session, stateDir } = surroundings
-    const visible = { id: task.id, input: task.input, ...(task.context === undefined ? {} : { context: task.context }) }
-    const skills = skillFiles(setup.harness)
-    return makeScene(setup.environment, {
-      task: visible,
-      key: attemptKey(trial, restarts),
-      skills,
-      purpose: "trial",
-      session,
-      stateDir,
-    })
-  }
-
   /** A model's being down must not hide that this task had an outage of its own, which the user may have skipped. */
-  const setBack = Effect.fnUntraced(function* (status: Setback["status"], message: string, wholeModel: boolean) {
-    const earlier = start.setback
-    const rounds = (earlier?.rounds ?? 0) + Number(status === "unjudged")
-    const setback = wholeModel && earlier?.wholeModel === false ? earlier : { status, message, wholeModel, rounds }
+  const setBack = Effect.fnUntraced(function* (cause: Omit<Setback, "rounds" | "code">, newRounds: number = 0) {
+    const before = start.setback
+    const code = outcome.episode && grader.code && { code: grader.code.id }
+    const fresh = { ...cause, rounds: (before?.rounds ?? 0) + newRounds, ...code }
+    const setback = cause.wholeModel && before?.wholeModel === false ? before : fresh
     yield* store.setbacks.put(outcome.episode === undefined ? trial : key, setback)
     outcome = { ...outcome, setback }
   })
 
   const grade = Effect.fnUntraced(function* (transcript: Transcript, scene: Scene | null) {
-    const round = start.setback?.rounds ?? 0
-    const result = yield* verify({ verifier, task, trial, transcript, round, scene, ...surroundings })
-    if ("unjudged" in result) return yield* Effect.as(setBack("unjudged", result.unjudged, false), false)
-    yield* store.grades.put(key, result)
-    outcome = { ...outcome, grade: result }
+    // The round that gave an earlier grade has the verifier's stored replies.
+    const round = (start.setback ?? (earlier && (yield* store.setbacks.get(key))))?.rounds ?? 0
+    const { limits } = setup
+    const result = yield* verify({ verifier, task, trial, transcript, limits, round, scene, ...surroundings })
+    if ("unjudged" in result) {
+      yield* setBack({ status: "unjudged", message: result.unjudged, wholeModel: false }, Number(!result.wasRefused))
+      return false
+    }
+    outcome = { ...outcome, grade: yield* saveGrade(store, start, revise(result, start)) }
     return true
   })
 
   const attempt = Effect.fnUntraced(function* (restarts: number) {
-    const scene = yield* sceneFor(restarts)
-    const attempted = yield* runTrial(setup, task, { trial, attempt: attemptKey(trial, restarts) }, scene)
+    const scene = yield* sceneOf(setup, start, restarts, surroundings)
+    const attempted = yield* runTrial(setup, task, { journal, attempt: attemptKey(journal, restarts) }, scene)
     const episode = restarts === 0 ? attempted.episode : { ...attempted.episode, restarts }
+    const isVerified = needsVerifier(episode, grader)
     const commit = Effect.gen(function* () {
       yield* store.transcripts.put(trial, attempted.transcript)
       yield* store.episodes.put(trial, episode)
-      outcome = { ...outcome, episode }
+      outcome = { ...outcome, episode, ...(!isVerified && { grade: ZERO }) }
     })
     // A world may not outlive its verifier, so a trial that has one can still restart until it has been graded once.
     if (scene === null) yield* commit
-    const graded = episode.ending !== "answered" || (yield* grade(attempted.transcript, scene))
+    const graded = !isVerified || (yield* grade(attempted.transcript, scene))
     if (scene !== null && graded) yield* Effect.andThen(commit, scene.settle)
   }, Effect.scoped)
 
   const attemptOrRestart = Effect.gen(function* () {
-    const restarts = setup.environment === undefined ? 0 : ((yield* store.restarts.get(trial)) ?? 0)
+    const restarts = setup.environment === undefined ? 0 : ((yield* store.restarts.get(journal)) ?? 0)
     // A new attempt has no record to restore, so it cannot need a second restart.
     yield* Effect.catchTag(attempt(restarts), "Unrestorable", (error) =>
       error.restart
-        ? Effect.andThen(store.restarts.put(trial, restarts + 1), attempt(restarts + 1))
+        ? Effect.andThen(store.restarts.put(journal, restarts + 1), attempt(restarts + 1))
         : Effect.fail(error),
     )
   })
 
   const regrade = Effect.fnUntraced(function* (restarts: number) {
-    const scene = yield* sceneFor(restarts)
+    const scene = yield* sceneOf(setup, start, restarts, surroundings)
     if ((yield* grade(yield* transcriptOf(trial), scene)) && scene !== null) yield* scene.settle
   }, Effect.scoped)
 
   yield* (start.episode === undefined ? attemptOrRestart : regrade(start.episode.restarts ?? 0)).pipe(
     Effect.catchTag("Unrestorable", () => Effect.fail(new Outage({ message: UNRESTORABLE, wholeModel: false }))),
     Effect.catchTags({
-      Outage: ({ message, wholeModel }) => setBack("outage", message, wholeModel),
+      Outage: ({ message, wholeModel }) => setBack({ status: "outage", message, wholeModel }),
       NotRun: () => Effect.void,
     }),
   )
   return outcome
 }, inTrialSpan)
+
+/** Feedback may hold a time or an id. So where the verifier was not edited, a grade with the same score stays as it was. */
+function revise(grade: Grade, { earlier, grader }: Outcome): Grade {
+  if (earlier === undefined) return grade
+  const isEdited = earlier.code?.lineage !== grader.code?.lineage
+  const saysMore = grade.feedback !== earlier.feedback || grade.details !== earlier.details
+  return grade.score !== earlier.score || (isEdited && saysMore) ? { ...grade, revised: true } : earlier
+}

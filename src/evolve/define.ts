@@ -74,6 +74,7 @@ export function defineStrategy(definition: StrategyDefinition): Strategy {
     kind: name,
     version: String(definition.version),
     source: run.toString(),
+    functions: [run],
     options: definition.options ?? null,
     feedback: definition.feedback ?? "masked",
     scope: {
@@ -98,7 +99,7 @@ export function inBatches(tasks: number, batchSize: number, calls: number = 3): 
 /** One of ours. `definition.name` is its kind, and `given` holds the user's label, feedback level and caps. */
 export function builtInStrategy(
   definition: StrategyDefinition & Pick<Strategy, "usesTools" | "batchSize">,
-  given: CommonStrategyOptions,
+  given: CommonStrategyOptions & { readonly gate?: object | undefined },
 ): Strategy {
   const { usesTools, batchSize, ...rest } = definition
   const strategy = defineStrategy({
@@ -106,5 +107,12 @@ export function builtInStrategy(
     feedback: given.feedback ?? rest.feedback,
     caps: { ...rest.caps, ...given.caps },
   })
-  return { ...strategy, name: given.name ?? strategy.name, source: null, usesTools, batchSize }
+  return {
+    ...strategy,
+    name: given.name ?? strategy.name,
+    source: null,
+    functions: given.gate && [given.gate],
+    usesTools,
+    batchSize,
+  }
 }

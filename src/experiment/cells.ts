@@ -12,6 +12,8 @@ export interface KeyedTask {
   readonly task: Task
   /** What its agent meets. */
   readonly key: string
+  /** The key that it would have if its environment gave it another time limit. */
+  keyUnder(this: void, seconds: number | null): string
   /** How it is graded. */
   readonly grading: string
 }

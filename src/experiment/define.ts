@@ -144,6 +144,8 @@ const Options = Schema.Struct({
       steps: Schema.optional(PositiveInt),
       tokens: Schema.optional(PositiveInt),
       seconds: Schema.optional(Positive),
+      toolSeconds: Schema.optional(Positive),
+      verifierSeconds: Schema.optional(Positive),
     }),
   ),
   concurrency: Schema.optional(PositiveInt.check(Schema.isLessThanOrEqualTo(4096))),

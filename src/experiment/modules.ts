@@ -14,6 +14,9 @@ const require = createRequire(import.meta.url)
 const PACKAGE = dirname(require.resolve("crossharness/package.json"))
 const OUR_FOLDERS = ["bin", "dist", "src"].map((folder) => join(PACKAGE, folder, sep))
 
+/** Every file that this process has transpiled. V8 forgets one that holds only constants. */
+export const transpiled: Set<string> = new Set()
+
 export function isUsersFile(path: string): boolean {
   return isAbsolute(path) && !path.includes("node_modules") && !OUR_FOLDERS.some((folder) => path.startsWith(folder))
 }
@@ -71,6 +74,7 @@ export async function runModule(path: string, afresh: boolean): Promise<unknown>
     nativeModules: ["effect"],
     transform: (source) => {
       if (thrownBy.has(source.filename ?? "")) throw thrownBy.get(source.filename!)
+      transpiled.add(source.filename ?? "")
       return { code: transpiler.transform(source) }
     },
   }

@@ -14,6 +14,7 @@ import { readHarness } from "../harness/folder.ts"
 import { type Harness, makeHarness } from "../harness/harness.ts"
 import { type ReadyModel, readyModel } from "../models/ready.ts"
 import { type Cell, cellsOf, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
+import { type UsersCode, watchCode } from "./code/watched.ts"
 import { type Experiment, Replicates, settingsFor } from "./define.ts"
 import { checkListed, drawsOf, hasClusters, inOrder, schoolOf, splitTasks, trainingSets } from "./protocol.ts"
 import { hazardsOf } from "./hazards.ts"
@@ -39,11 +40,16 @@ export interface Study {
   readonly harnesses: ReadonlyArray<FixedHarness>
   /** Every model that may be called, the verifiers' among them. */
   readonly models: ReadonlyArray<ReadyModel>
+  readonly code: UsersCode
   readonly replicates: number
   readonly limit: number | undefined
   /** Without transfers and controls, which a pass derives from these. */
   readonly cells: ReadonlyArray<Cell>
   readonly warnings: ReadonlyArray<string>
+  /** The same study with the keys that release 0.1.0 gave it, if those differ. It serves to read what that stored. */
+  readonly released: Study | null
+  /** In such a study: each default that made an agent, evolver or judge act otherwise than it would now, as a clause. */
+  readonly oldDefaults: ReadonlyArray<string>
 }
 
 export async function loadStudy(experiment: Experiment, selection: Selection): Promise<Study> {
@@ -91,11 +97,16 @@ export async function loadStudy(experiment: Experiment, selection: Selection): P
 
   const keyed = experiment.suites.map((suite, index) => {
     const verifier = { ...suite.verifier, models: suite.verifier.models.map((model) => readied(model).key) }
-    const tasks = loaded[index]!.map((task): KeyedTask => ({
-      task,
-      key: taskKey(task, surroundings(suite, worlds[index], task)),
-      grading: gradingKey(verifier, task),
-    }))
+    const tasks = loaded[index]!.map((task): KeyedTask => {
+      const keyUnder = (seconds: number | null): string =>
+        taskKey(task, surroundings(suite, worlds[index], task, seconds))
+      return {
+        task,
+        key: keyUnder(suite.environment?.seconds(task) ?? null),
+        keyUnder,
+        grading: gradingKey(verifier, task),
+      }
+    })
     return { suite, tasks }
   })
   const school = keyed.find(({ suite }) => suite.name === schoolOf(experiment.protocol))
@@ -134,10 +145,11 @@ export async function loadStudy(experiment: Experiment, selection: Selection): P
     evolvers: evolvers.map(readied),
     harnesses,
     models: [...ready.values()],
+    code: await watchCode(experiment),
     replicates,
     limit,
   }
-  return { ...study, cells: cellsOf(study), warnings: hazardsOf(study) }
+  return { ...study, cells: cellsOf(study), warnings: hazardsOf(study), released: null, oldDefaults: [] }
 }
 
 async function harnessOf(source: string | HarnessSource | null, baseDir: string): Promise<Harness> {
@@ -146,13 +158,18 @@ async function harnessOf(source: string | HarnessSource | null, baseDir: string)
 }
 
 /** What a task's environment puts before its agent. */
-function surroundings({ name, environment, tools }: Suite, settings: Json | undefined, task: Task): unknown {
+function surroundings(
+  { name, environment, tools }: Suite,
+  settings: Json | undefined,
+  task: Task,
+  seconds: number | null,
+): unknown {
   if (environment === undefined) return undefined
   const own = environment.tools(task)
   const clash = own.find((spec) => spec.name === LOAD_SKILL || tools.some((tool) => tool.name === spec.name))
   if (clash !== undefined)
     throw InputError.at(`suite "${name}"`, `its environment has a tool "${clash.name}", and that name is taken`)
-  return [environment.name, environment.version, settings, own, environment.seconds(task)]
+  return [environment.name, environment.version, settings, own, seconds]
 }
 
 function select<Named extends { readonly name: string }>(

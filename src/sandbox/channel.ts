@@ -19,6 +19,7 @@ export interface Command {
   readonly seconds: number
   readonly mergeOutput: boolean
   readonly outputBytes: number
+  readonly stop?: AbortSignal | undefined
 }
 
 export interface Outcome {
@@ -78,6 +79,7 @@ export class Channel {
     ]
     if (fields.some((field) => field.includes("\0"))) throw new SandboxError("a command cannot hold a NUL character")
     signal?.throwIfAborted()
+    command.stop?.throwIfAborted()
 
     const [stdout, stderr] = [new Capture(command.outputBytes), new Capture(command.outputBytes)]
     let [timedOut, outOfMemory] = [false, false]
@@ -89,14 +91,17 @@ export class Channel {
       this.send("i", command.stdin.subarray(at, at + LONGEST_FRAME))
     }
     this.send("r", Buffer.from(`${fields.join("\0")}\0`))
-    const limit = after(command.seconds, () => {
+    const kill = (): void => {
       timedOut = true
       this.send("s")
-    })
+    }
+    const limit = after(command.seconds, kill)
+    command.stop?.addEventListener("abort", kill)
     try {
       const exitCode = Number(await this.answer(command.seconds + PATIENCE_SECONDS, signal))
       return { exitCode, stdout, stderr, timedOut, outOfMemory }
     } finally {
+      command.stop?.removeEventListener("abort", kill)
       clearTimeout(limit)
     }
   }

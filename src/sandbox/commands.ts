@@ -37,7 +37,7 @@ export async function toSandbox(life: Lifetime, backend: BackendName, options: S
     const [cwd, env] = [absolute(given.cwd ?? workdir), { ...options.env, ...given.env }]
     const input = typeof stdin === "string" ? Buffer.from(stdin) : stdin
     const spareCwd = given.cwd === undefined ? "/" : undefined
-    return { argv, cwd, spareCwd, env, stdin: input, seconds, outputBytes, mergeOutput }
+    return { argv, cwd, spareCwd, env, stdin: input, seconds, outputBytes, mergeOutput, stop: given.stop }
   }
 
   /** Runs one of the scripts above. It starts in `/`, since the agent may have removed the working folder. */

@@ -86,6 +86,8 @@ export interface ExecOptions {
   readonly mergeOutput?: boolean | undefined
   /** An abort rejects the call and kills the whole sandbox, which must still be closed. */
   readonly signal?: AbortSignal | undefined
+  /** An abort kills only the command, as its time limit would. */
+  readonly stop?: AbortSignal | undefined
 }
 
 export interface ExecResult {

@@ -28,6 +28,11 @@ const FIRST_TABLES = [
   "footprints",
 ]
 
+const SECOND_TABLES = ["links", "limits", "editions", "last_code", "trial_code"]
+
+/** The key in `sources` that marks a store which held replies when it left format 1. */
+export const HAD_FORMAT_1 = "had format 1"
+
 /** Tables of many small records, which SQLite reads fastest when they lie in the index itself. */
 const SMALL = ["episodes", "grades"]
 
@@ -63,6 +68,10 @@ const MIGRATIONS: ReadonlyArray<(dialect: Dialect) => ReadonlyArray<string>> = [
     ...FIRST_TABLES.map((table) => recordTable(table, dialect)),
     ...(dialect === "pg" ? EXCHANGE : []),
   ],
+  (dialect) => [
+    ...SECOND_TABLES.map((table) => recordTable(table, dialect)),
+    `INSERT INTO sources SELECT '${HAD_FORMAT_1}', '""' WHERE EXISTS (SELECT 1 FROM answers)`,
+  ],
 ]
 
 function dialectOf(sql: SqlClient): Dialect {
@@ -70,6 +79,12 @@ function dialectOf(sql: SqlClient): Dialect {
 }
 
 export const FORMAT: number = MIGRATIONS.length
+
+export function tablesIn(format: number, dialect: Dialect = "sqlite"): ReadonlyArray<string> {
+  return MIGRATIONS.slice(0, format)
+    .flatMap((statements) => statements(dialect))
+    .flatMap((statement) => /^CREATE TABLE (\w+)/.exec(statement)?.[1] ?? [])
+}
 
 /** The store's format version: 0 for an empty database. Fails for one that this release must not touch. */
 export const formatOf = Effect.fnUntraced(function* (
@@ -93,10 +108,7 @@ export const formatOf = Effect.fnUntraced(function* (
     })
   }
   // A missing table would otherwise show only once a run had begun to spend.
-  const expected = MIGRATIONS.slice(0, version).flatMap((statements) => statements(dialectOf(sql)))
-  const lost = expected
-    .flatMap((statement) => /^CREATE TABLE (\w+)/.exec(statement)?.[1] ?? [])
-    .find((table) => !tables.some(({ name }) => name === table))
+  const lost = tablesIn(version, dialectOf(sql)).find((table) => !tables.some(({ name }) => name === table))
   if (version > 0 && lost === undefined) return version
   const what = lost === undefined ? "its format number" : `the table ${lost}`
   return yield* new StoreError({ message: `${path} is damaged: it has lost ${what}. Restore it from a copy.` })

@@ -49,6 +49,8 @@ export const Setback = Schema.Struct({
   wholeModel: Schema.Boolean,
   /** How often a verifier has said that it cannot tell. Its model is asked afresh in each round. */
   rounds: Schema.Int,
+  /** The id of the verifier's code, if that is the user's. */
+  code: Schema.optionalKey(Schema.String),
 })
 export type Setback = typeof Setback.Type
 
@@ -73,6 +75,10 @@ export const Course = Schema.Struct({
   charges: Schema.Array(Charge),
   harness: Schema.String,
   budgetSpent: Schema.Boolean,
+  /** A digest of the user's code that it ran under, if there was any. */
+  code: Schema.optionalKey(Schema.String),
+  /** For each leg, a digest of those of its trials that had been replaced or graded anew. Empty if none had. */
+  revisions: Schema.optionalKey(Schema.Array(Schema.String)),
 })
 export type Course = typeof Course.Type
 
@@ -97,6 +103,17 @@ const reading = <S extends Schema.Top>(value: S) =>
 /** How a cell was set up when it last ran, so that a plan can say what has changed since. */
 export const Footprint = Schema.Struct({ parts: Schema.Record(Schema.String, Schema.String), updates: Schema.Int })
 export type Footprint = typeof Footprint.Type
+
+export const UsedLimits = Schema.Struct({
+  steps: Schema.optional(Schema.Int),
+  tokens: Schema.optional(Schema.Int),
+  seconds: Schema.optional(Schema.Finite),
+  /** The time limits that an environment gave its tasks, by their ids. */
+  tasks: Schema.optional(Schema.Record(Schema.String, Schema.Finite)),
+})
+export type UsedLimits = typeof UsedLimits.Type
+
+const Digests = Schema.Record(Schema.String, Schema.String)
 
 /** Each table maps a key to one JSON record. */
 export const TABLES = {
@@ -124,7 +141,21 @@ export const TABLES = {
   calibrations: Schema.Array(CalibrationNote),
   /** By experiment, what its user said of a sample of its trials. */
   labels: Schema.Array(Label),
-  /** The digest of a user's function when its version was first run, and a mark for each experiment that ran here. */
+  /** Small notes, such as a mark for each experiment that ran here. */
   sources: Schema.String,
   footprints: Footprint,
+  /** By a trial's key: the trial that stands for it, and the journal that this one's steps are stored under. */
+  links: Schema.Struct({ trial: Schema.String, journal: Schema.String }),
+  limits: Schema.Array(UsedLimits),
+  /** Each fingerprint that a user's function has had, by the digest of its parts. */
+  editions: Schema.Struct({ lineage: Schema.String, parts: Digests }),
+  /** `sources` is a digest of all the user's source files at that time, and `text` of the function's own text. */
+  last_code: Schema.Struct({
+    edition: Schema.String,
+    lineage: Schema.String,
+    sources: Schema.String,
+    text: Schema.String,
+  }),
+  /** By journal: the lineage of each of the user's functions that the trial met. */
+  trial_code: Digests,
 }

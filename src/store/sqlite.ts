@@ -9,7 +9,7 @@ import { existsSync, mkdirSync, realpathSync, statSync } from "node:fs"
 import { dirname, resolve } from "node:path"
 import { InputError, messageOf, StoreError } from "../domain/errors.ts"
 import { Progress } from "../domain/progress.ts"
-import { formatOf, migrate } from "./migrations.ts"
+import { FORMAT, formatOf, migrate } from "./migrations.ts"
 import { openWriter } from "./sqlite-writer.ts"
 import { type Activity, type Database, makeTables, soleLease, Store, type Tables } from "./store.ts"
 
@@ -24,10 +24,11 @@ export function sqliteStore(path: string, access: "read" | "write"): Layer.Layer
     )
     const stateDir = resolve(`${path}.state`)
     if (access === "write") {
-      return tablesOn(yield* openWriter(path, (cause) => explainCause(path, cause)), path, stateDir, true)
+      return tablesOn(yield* openWriter(path, (cause) => explainCause(path, cause)), path, stateDir, true, FORMAT)
     }
     yield* Effect.ignore(sql`PRAGMA cache_size = -40000`)
-    return tablesOn(queriesOn(sql, path), path, stateDir, false)
+    const format = yield* Effect.catchTag(formatOf(sql, path), "SqlError", (error) => Effect.fail(explain(path, error)))
+    return tablesOn(queriesOn(sql, path), path, stateDir, false, format)
   })
   return Layer.effect(Store, open).pipe(Layer.provide(Reactivity.layer))
 }
@@ -36,7 +37,7 @@ export function sqliteStore(path: string, access: "read" | "write"): Layer.Layer
 export function emptyStore(name: string, stateDir: string): Effect.Effect<Tables, StoreError, Scope> {
   return openEmpty.pipe(
     Effect.mapBoth({
-      onSuccess: (sql) => tablesOn(queriesOn(sql, name), name, stateDir, false),
+      onSuccess: (sql) => tablesOn(queriesOn(sql, name), name, stateDir, false, FORMAT),
       onFailure: (error) => explain(name, error),
     }),
     Effect.provide(Reactivity.layer),
@@ -54,7 +55,7 @@ function queriesOn(sql: SqlClient, name: string): Queries {
   }
 }
 
-function tablesOn(queries: Queries, name: string, stateDir: string, writable: boolean): Tables {
+function tablesOn(queries: Queries, name: string, stateDir: string, writable: boolean, format: number): Tables {
   const database: Database = {
     ...queries,
     shared: false,
@@ -64,6 +65,7 @@ function tablesOn(queries: Queries, name: string, stateDir: string, writable: bo
     name,
     stateDir,
     writable,
+    format,
   }
   return makeTables(database, (table) => {
     const upsert = `INSERT INTO ${table} (key, body) VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET body = excluded.body`

@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema"
 import { StoreError } from "../domain/errors.ts"
 import { parseJson } from "../domain/json.ts"
 import type { Exchange } from "./exchange.ts"
+import { HAD_FORMAT_1, tablesIn } from "./migrations.ts"
 import { TABLES } from "./records.ts"
 
 const KEYS_PER_QUERY = 500
@@ -65,6 +66,8 @@ export interface Database {
   readonly name: string
   /** If false, what is put lasts only as long as this process, and the database is not changed. */
   readonly writable: boolean
+  /** A store that is only read keeps an older format, whose missing tables read as empty. */
+  readonly format: number
   readonly stateDir: string
 }
 
@@ -87,11 +90,26 @@ export interface Rows {
 }
 
 export function makeTables(database: Database, rowsOf: (table: string) => Rows): Tables {
-  const tables = Object.entries(TABLES).map(([name, schema]) => {
-    const table = typedTable<unknown>(database, name, schema, rowsOf(name))
-    return [name, database.writable ? table : withOverlay(table)]
-  })
-  return { ...Object.fromEntries(tables), stateDir: database.stateDir, database } as Tables
+  const present = tablesIn(database.format)
+  const none: Rows = { read: () => Effect.succeed([]), write: () => Effect.void }
+  const tables = Object.entries(TABLES).map(([name, schema]) => [
+    name,
+    typedTable<unknown>(database, name, schema, present.includes(name) ? rowsOf(name) : none),
+  ])
+  const store = { ...Object.fromEntries(tables), stateDir: database.stateDir, database } as Tables
+  return database.writable ? store : readOnly(store)
+}
+
+/** The same store, where what is put lasts only as long as this value. */
+export function readOnly(store: Tables): Tables {
+  const names = Object.keys(TABLES) as Array<keyof typeof TABLES>
+  const tables = names.map((name) => [name, withOverlay(store[name] as Table<unknown>)])
+  return { ...store, ...Object.fromEntries(tables), database: { ...store.database, writable: false } }
+}
+
+/** Whether some of its replies were stored under the defaults of release 0.1.0. */
+export function hasFormat1Records({ sources, database }: Tables): Effect.Effect<boolean, StoreError> {
+  return Effect.map(sources.get(HAD_FORMAT_1), (mark) => database.format === 1 || mark !== undefined)
 }
 
 function typedTable<A>(database: Database, table: string, schema: Schema.Decoder<A>, rows: Rows): Table<A> {

@@ -52,7 +52,7 @@ export async function runShell(
     return mistake(`The command is over ${LONGEST_COMMAND_BYTES} bytes. Write long files with edit_file.`)
   }
   return describe(
-    await sandbox.exec(command, { seconds, signal, mergeOutput: true, outputBytes: OUTPUT_BYTES }),
+    await sandbox.exec(command, { seconds, stop: signal, mergeOutput: true, outputBytes: OUTPUT_BYTES }),
     seconds,
   )
 }

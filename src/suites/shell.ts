@@ -56,6 +56,7 @@ export function shellEnvironment(options: ShellOptions): Environment {
     version,
     source: null,
     takesText: false,
+    timesActions: true,
     skillsPath: sandbox === "host" ? `..${SKILLS_PATH}` : SKILLS_PATH,
     steps,
     identify: async (baseDir) => ({
@@ -107,6 +108,8 @@ async function open(options: ShellOptions, stage: Stage): Promise<World> {
     async act(action, signal) {
       signal.throwIfAborted()
       const observation = await observe(action, signal)
+      // An action that was cut off has no record, so the files after it are no checkpoint.
+      signal.throwIfAborted()
       await sandbox.checkpoint(++done)
       return observation
     },

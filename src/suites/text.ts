@@ -76,6 +76,7 @@ export function text<State>(declared: TextOptions<State>): Environment {
     name,
     version: String(version),
     source: [declared.start, declared.step, declared.result].map(String).join("\n"),
+    functions: [declared.start, declared.step, declared.result],
     takesText: true,
     skillsPath: null,
     steps,

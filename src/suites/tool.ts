@@ -75,6 +75,7 @@ export function defineTool<const Parameters extends object>(options: ToolOptions
     parameters: schema,
     version: String(version),
     source: String(options.run),
+    functions: [options.run],
     replayable,
     check,
     run: async (value, context) => resultText(await options.run(value as ArgumentsOf<Parameters>, context)),

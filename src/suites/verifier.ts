@@ -18,6 +18,11 @@ export interface VerifierOptions {
   readonly options?: Json | undefined
   /** The models that `run` asks, so that they are checked before anything is spent. */
   readonly models?: ReadonlyArray<Model> | undefined
+  /**
+   * Whether it also grades a trial that reached a limit, with an empty answer. The default is to do so if it reads an
+   * environment's `result` or `world`. Set it if `run` looks by itself at what the tools did.
+   */
+  readonly readsWorld?: boolean | undefined
   /** Why a task cannot be graded, or else null. Asked of every task before anything is spent. */
   readonly objection?: ((task: Task) => string | null) | undefined
   readonly run: Verify
@@ -37,6 +42,7 @@ const Options = Schema.Struct({
   version: Version,
   options: Schema.optional(JsonValue),
   models: Schema.optional(Schema.Array(DeclaredModel)),
+  readsWorld: Schema.optional(Schema.Boolean),
   objection: Schema.optional(Callable),
   run: Callable,
 })
@@ -55,6 +61,8 @@ export function defineVerifier(declared: VerifierOptions): Verifier {
     name,
     version: String(version),
     source: String(declared.run),
+    functions: [declared.run],
+    readsWorld: declared.readsWorld,
     options,
     models,
     objection: (task) => declared.objection?.(task) ?? null,
@@ -100,7 +108,7 @@ export function withOptions<Make extends (options: never) => Verifier>(make: Mak
 
 /** Raise a built-in's `version` whenever a change to it could change a grade. */
 export function builtIn(parts: Omit<Verifier, "_tag" | "source">): Verifier {
-  return { _tag: "Verifier", source: null, ...parts }
+  return { _tag: "Verifier", source: null, readsWorld: false, ...parts }
 }
 
 export const NO_EXPECTED = 'it has no "expected"'

@@ -161,12 +161,12 @@ describe("serving faults", () => {
     expect(result).toMatchObject({ status: "passed", faults: ["empty-reply"], spend: { usage: { output: 210 } } })
   })
 
-  it("gives a prompt that was silently cut the same outcome as one that was refused", async () => {
+  it("marks a prompt that the server's count shows as cut, and still grades the answer", async () => {
     const input = "word ".repeat(8000)
     const cut = await trial([{ content: "right", usage: { input: 2050, output: 1 } }], { input })
     const refused = await trial([{ finish: "overflow" }], { input })
     expect([cut, refused]).toMatchObject([
-      { status: "limit", ending: "context", faults: ["prompt-cut"] },
+      { status: "passed", ending: "answered", faults: ["prompt-cut"] },
       { status: "limit", ending: "context" },
     ])
     expect((await trial([{ content: "right", usage: { input: 8020, output: 1 } }], { input })).status).toBe("passed")
@@ -190,7 +190,7 @@ describe("serving faults", () => {
         ],
         { tools },
       )
-    expect(await flat(2048)).toMatchObject({ ending: "context", faults: ["prompt-cut"] })
+    expect(await flat(2048)).toMatchObject({ status: "passed", faults: ["prompt-cut"] })
     expect(await flat(100)).toMatchObject({ status: "passed", faults: ["prompt-cut"] })
   })
 })

@@ -89,7 +89,7 @@ describe("a resumed trial", () => {
 
   it("is lost, with no action done twice, if a restart is not safe", async () => {
     const { environment, log } = counter("none")
-    expect(await stopAndResume(environment)).toMatchObject({ status: "lost", complete: true })
+    expect(await stopAndResume(environment)).toMatchObject({ status: "lost", complete: false })
     expect(log.filter((kind) => kind === "tool")).toHaveLength(2)
   })
 })

@@ -2,7 +2,6 @@
 import { describe, expect, it } from "vitest"
 import { canonical, digest } from "../../src/domain/json.ts"
 import * as keys from "../../src/domain/keys.ts"
-import { essenceOf } from "../../src/engine/sources.ts"
 import { inOrder, type Protocol, splitTasks as splitKeyed } from "../../src/experiment/protocol.ts"
 import * as ch from "../../src/index.ts"
 import { lab } from "../support/lab.ts"
@@ -82,6 +81,13 @@ describe("golden keys", () => {
       homeKey: ["e", "f"],
       backendKey: ["t"],
       lastRunKey: [],
+      lastCodeKey: ["e", "s", "tool", "n", "1"],
+      successorKey: ["t"],
+      finishKey: ["t", 0],
+      codeGradeKey: ["g", "c"],
+      acceptedLossKey: ["t"],
+      usedLimitsKey: [],
+      refreshedKey: ["e", ["m"], undefined, 1],
     }
     const made = Object.entries(keys).map(([name, make]) => [
       name,
@@ -150,7 +156,6 @@ describe("a trial's key", () => {
       4,
       "the agent's model",
     ],
-    ["the step limit", () => ({ limits: { steps: 7 } }), 4, "the limits"],
     ["the prompt", () => ({ suites: [suiteOf(tasks, { tools: [tool()], system: "New." })] }), 4, "the suite's prompt"],
     ["a tool's version", () => ({ suites: [suiteOf(tasks, { tools: [tool({ version: 2 })] })] }), 4, "the tools"],
     ["a seed skill", ({ dir }) => ({ harness: `${dir}/edited` }), 4, "the seed harness"],
@@ -288,36 +293,6 @@ describe("a grade", () => {
     expect((await run(experiment)).cell("none")).toMatchObject({ scored: 3, passRate: { value: 1 } })
     expect(grader.requests).toHaveLength(4)
   })
-})
-
-it("warns when a function's code changes and its version does not", async () => {
-  const { run, plan } = lab()
-  const using = (version: number, verify: () => ch.Verdict) =>
-    experimentOf({
-      agents: [scripted("agent", () => "x")],
-      suites: [suiteOf(makeTasks(1), { verifier: { version, run: verify } })],
-    })
-  expect((await run(using(1, () => ({ score: 0 })))).results.warnings).toEqual([])
-  const stale = await run(using(1, () => ({ score: 1 })))
-  expect([stale.scored[0]!.score, stale.results.warnings]).toEqual([
-    0,
-    [expect.stringMatching(/has changed, but its version is still "1"/)],
-  ])
-  expect(
-    (
-      await run(
-        using(1, () => ({ score: 1 })),
-        { acceptCode: true },
-      )
-    ).results.warnings,
-  ).toEqual([])
-  expect((await plan(using(2, () => ({ score: 1 })))).warnings).toEqual([])
-})
-
-it("sees no change of code in a comment, in formatting, or in how a loader names imports", () => {
-  const plain = essenceOf("(x) => readFile(x, 'a // b')")
-  expect(essenceOf('x => /* why */ (0, _fs.readFile)(x, "a // b",); // done')).toBe(plain)
-  expect(essenceOf("(x) => readFile(x, 'a // c')")).not.toBe(plain)
 })
 
 it("reports no change between a smoke test and the full run, and says that the smoke test is a part", async () => {

@@ -83,6 +83,8 @@ it("never runs a tool twice when the kill comes inside it, and shows that trial 
   const args = ["run", "experiment.ts", "--agents", "a", "--evolvers", "none"]
   expect((await cli(dir, ...args)).signal).toBe("SIGKILL")
   rmSync(join(dir, "die"))
+  expect(await cli(dir, ...args)).toMatchObject({ code: 3, stderr: expect.stringContaining("To accept the loss") })
+  expect((await cli(dir, ...args, "--skip-outages")).code).toBe(0)
   expect((await cli(dir, ...args)).code).toBe(0)
 
   const lost = readCsv(join(dir, "reports/study/trials.csv")).filter(({ status }) => status === "lost")

@@ -383,7 +383,7 @@ describe("the records", () => {
     expect(updates[1]).toMatchObject({ parent: updates[0]!.harness, merged: [updates[0]!.parent] })
   })
 
-  it("warn of a changed run under an old version, whose result stands until the version changes", async () => {
+  it("follow a changed run, with a new version or without", async () => {
     const { run, bench } = world(strategyOf(async ({ seed }) => seed))
     await run()
     const changed = async (version: number) => {
@@ -391,7 +391,7 @@ describe("the records", () => {
       const { results, cell } = await bench.run(world(strategy).experiment)
       return [results.warnings, cell("evolver").passRate.value]
     }
-    expect(await changed(1)).toEqual([[expect.stringContaining('the strategy "own" has changed')], 0])
+    expect(await changed(1)).toEqual([[], 1])
     expect(await changed(2)).toEqual([[], 1])
   })
 })

@@ -1,7 +1,9 @@
 /** What users stored with a release opens, whole, in every later one. */
+import { readFileSync, writeFileSync } from "node:fs"
 import { describe, expect, it } from "vitest"
 import * as ch from "../../src/index.ts"
 import { factsIn, released } from "../support/released.ts"
+import { questionOf } from "../support/world.ts"
 
 const STUDIES = [
   ["options", "experiment.ts", "cells.csv"],
@@ -17,11 +19,50 @@ describe("a store of format 1", () => {
     expect(reported()).toEqual(factsIn(at(cells)))
   })
 
-  it.each(STUDIES)("runs again with no call: %s/%s", async (folder, file, cells) => {
-    const { at, options, reported, server } = await released(folder)
+  it.each(STUDIES.filter(([, file]) => file !== "steps.ts"))(
+    "runs again with no call: %s/%s",
+    async (folder, file, cells) => {
+      const { at, options, reported, server } = await released(folder)
+      expect((await ch.run(at(file), options)).complete).toBe(true)
+      expect(reported()).toEqual(factsIn(at(cells)))
+      expect(server.received).toEqual([])
+    },
+  )
+
+  it("needs --refresh for trials that an old default ended, and pays only for their last turn", async () => {
+    const { at, options, server } = await released("defaults", ({ request }) => {
+      return `shelf-${7 * Number(/parcel (\d+)/.exec(questionOf(request))![1])}-x`
+    })
+    const cost = /8 trials reached the limit on steps.*--refresh.*about 8 trials.*estimated cost is \$/s
+    expect((await ch.plan(at("steps.ts"), { store: options.store })).obstacles).toEqual([expect.stringMatching(cost)])
+    await expect(ch.run(at("steps.ts"), options)).rejects.toThrow(cost)
+    expect(server.received).toHaveLength(0)
+    for (const refresh of [true, false]) {
+      const { results } = await ch.run(at("steps.ts"), { ...options, refresh })
+      expect(results.trials.filter(({ passed }) => passed)).toHaveLength(24)
+      expect([server.received.length, results.warnings]).toEqual([8, []])
+    }
+  })
+
+  it.each([
+    ["options", "experiment.ts", /replicates: 2,/, "replicates: 2, limits: { steps: 40 },", 0],
+    ["defaults", "steps.ts", /steps: 3/, "steps: 4", 8],
+  ] as const)("goes on under a higher limit: %s/%s", async (folder, file, from, to, calls) => {
+    const { at, options, server } = await released(folder)
+    writeFileSync(at(file), readFileSync(at(file), "utf8").replace(from, to))
     expect((await ch.run(at(file), options)).complete).toBe(true)
-    expect(reported()).toEqual(factsIn(at(cells)))
-    expect(server.received).toEqual([])
+    expect(server.received).toHaveLength(calls)
+  })
+
+  it("is regraded by an edited verifier, and stops for an edited tool", async () => {
+    const { at, options, server } = await released("options")
+    const text = readFileSync(at("experiment.ts"), "utf8")
+    writeFileSync(at("experiment.ts"), text.replace("? 1 : 0", "? 0.5 : 0"))
+    const { results } = await ch.run(at("experiment.ts"), { ...options, evolvers: [] })
+    expect(new Set(results.trials.map(({ score }) => score))).toEqual(new Set([0, 0.5]))
+    writeFileSync(at("experiment.ts"), text.replace("desk of", "floor of"))
+    await expect(ch.run(at("experiment.ts"), options)).rejects.toThrow('The code of the tool "lookup"')
+    expect(server.received).toHaveLength(0)
   })
 
   it("keeps the verdicts of every judge", async () => {

@@ -5,7 +5,7 @@ import { brotliDecompressSync } from "node:zlib"
 import { onTestFinished, vi } from "vitest"
 import { ROOT } from "./cli.ts"
 import { startServer } from "./server.ts"
-import { readCsv, type Script, tempDir } from "./world.ts"
+import { readCsv, tempDir } from "./world.ts"
 
 /** Intervals and verdicts may be corrected, and these may not. */
 const FACTS =
@@ -14,7 +14,10 @@ const FACTS =
 export const factsIn = (path: string) =>
   readCsv(path).map((row) => Object.fromEntries(Object.entries(row).filter(([column]) => FACTS.test(column))))
 
-export async function released(name: "options" | "defaults", script: Script = () => "no idea") {
+export async function released(
+  name: "options" | "defaults",
+  script: Parameters<typeof startServer>[0] = () => "no idea",
+) {
   const dir = tempDir()
   cpSync(join(ROOT, "test/fixtures/released", name), dir, { recursive: true })
   const store = join(dir, "store.db")

@@ -1,9 +1,10 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import { compare } from "../../api/compare.ts"
 import { cap } from "../cap.ts"
-import { experiment, optional, studyFlags, toggle } from "../flags.ts"
+import { acceptCode, experiment, optional, skipOutages, studyFlags, toggle } from "../flags.ts"
 import { EXIT, exitWith, print, printJson } from "../output.ts"
 import { withProgress } from "../progress.ts"
 
@@ -11,7 +12,7 @@ const { store, limit, agents, replicates } = studyFlags
 
 function resume(budgetStop: string | null): string {
   return budgetStop === null
-    ? "The comparison is not complete. Run the same command again to resume it."
+    ? "The comparison is not complete. Run the same command again to resume it, or add --skip-outages to do without the missing trials."
     : `The budget stopped the comparison: ${budgetStop}.\nTo go on, add --cap with a higher one. What is stored is not paid for again.`
 }
 
@@ -35,6 +36,15 @@ export const compareCommand = Command.make(
     agents,
     replicates,
     cap,
+    refresh: Flag.Boolean("refresh").pipe(
+      Flag.withDescription(
+        "Also run again what ran under an old default. --no-refresh keeps an arm that another model served",
+      ),
+      Flag.optional,
+      Flag.map(Option.getOrUndefined),
+    ),
+    skipOutages,
+    acceptCode,
     json: toggle("json", "Print JSON in place of Markdown"),
   },
   Effect.fnUntraced(function* ({ source, inconclusive, json, ...options }) {

@@ -7,7 +7,7 @@ import type { CellName } from "../../domain/results.ts"
 import { count, counted, dollars } from "../../report/format.ts"
 import type { Table } from "../../report/table.ts"
 import { cap } from "../cap.ts"
-import { experiment, json, optional, studyFlags } from "../flags.ts"
+import { experiment, json, optional, refresh, studyFlags } from "../flags.ts"
 import { printBlocks, printJson } from "../output.ts"
 import { withProgress } from "../progress.ts"
 
@@ -71,6 +71,7 @@ export const planCommand = Command.make(
     source: experiment,
     ...studyFlags,
     cap,
+    refresh,
     gain: optional(Flag.Finite("gain"), "fraction", "Also say what design detects this gain, such as 0.05"),
     json,
   },

@@ -13,7 +13,7 @@ export const show = Effect.fnUntraced(function* (reported: Reported, whenIncompl
   yield* print(renderTerminal(reported.report, terminal()))
   console.error(forTerminal(`\nThe report is in ${reported.folder}. Open ${join(reported.folder, "report.html")}.`))
   if (reported.complete) return
-  console.error(whenIncomplete)
+  console.error(forTerminal(whenIncomplete))
   yield* exitWith(EXIT.incomplete)
 })
 

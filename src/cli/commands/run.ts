@@ -1,9 +1,11 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
+import type { Reported } from "../../api/report.ts"
 import { run } from "../../api/run.ts"
+import { counted } from "../../report/format.ts"
 import { cap, capReached } from "../cap.ts"
-import { experiment, margin, optional, out, studyFlags, toggle } from "../flags.ts"
+import { acceptCode, experiment, margin, optional, out, refresh, skipOutages, studyFlags } from "../flags.ts"
 import { withProgress } from "../progress.ts"
 import { show } from "./report.ts"
 
@@ -13,10 +15,6 @@ const SKIP = "If some tasks can never be run, --skip-outages lets evolution go o
 /** At a terminal a second Ctrl-C ends the wait, so it can be long. */
 export const GRACE_AT_TERMINAL = 120
 
-const skipOutages = toggle("skip-outages", "Let evolution go on without the tasks that had an outage")
-
-const acceptCode = toggle("accept-code", "Say that functions changed under one version still behave as they did")
-
 const lease = optional(
   Flag.Finite("lease"),
   "seconds",
@@ -25,12 +23,22 @@ const lease = optional(
 
 export const runCommand = Command.make(
   "run",
-  { source: experiment, out, ...studyFlags, cap, skipOutages, acceptCode, lease, margin },
+  { source: experiment, out, ...studyFlags, cap, refresh, skipOutages, acceptCode, lease, margin },
   Effect.fnUntraced(function* ({ source, ...options }) {
     const graceSeconds = process.stderr.isTTY ? GRACE_AT_TERMINAL : undefined
     const reported = yield* withProgress(run(source, { ...options, graceSeconds }))
-    const skippable = reported.results.runs.some(({ reason }) => reason?.startsWith("task "))
-    const resume = reported.budgetStop ? capReached(reported.budgetStop) : RESUME
-    yield* show(reported, skippable ? `${resume}\n${SKIP}` : resume)
+    yield* show(reported, whatIsLeft(reported))
   }),
 ).pipe(Command.withDescription("Run or resume an experiment, judge it, and write its report"))
+
+function whatIsLeft({ results: { runs }, budgetStop, lost = [] }: Reported): string {
+  const isUnfinished = lost.length === 0 || runs.some(({ state }) => state !== "complete")
+  return [
+    budgetStop ? capReached(budgetStop) : isUnfinished && RESUME,
+    runs.some(({ reason }) => reason?.startsWith("task ")) && SKIP,
+    lost.length > 0 &&
+      `${counted(lost.length, "trial")} cannot be finished, since a step with side effects was cut off and may not run twice (${lost.length > 1 ? "such as " : ""}task ${lost[0]}). To accept the loss, run again with --skip-outages.`,
+  ]
+    .filter((line) => line !== false)
+    .join("\n")
+}

@@ -54,10 +54,10 @@ export function claimer(exchange: Exchange): Claimer {
 /** Takes a trial on from where the store has it. `rounds` is the job's. */
 export const resume = Effect.fnUntraced(function* (
   { setup, verifier, task }: Assignment,
-  { trial, rounds }: Pick<Job, "trial" | "rounds">,
+  { rounds, ...place }: Pick<Job, "trial" | "journal" | "grader" | "rounds"> & Pick<Outcome, "replaces">,
   surroundings: Surroundings,
 ): Effect.fn.Return<Worked, StoreError, Engine> {
-  const before = (yield* storedOutcomes(yield* Store, [{ task, trial }]))[0]!
+  const before = (yield* storedOutcomes(yield* Store, [{ ...place, task }]))[0]!
   if (!isOpen(before) || (before.setback?.rounds ?? 0) > rounds) return { outcome: before, reached: true }
   const outcome = yield* advance(setup, verifier, before, surroundings)
   const { setback } = outcome

@@ -82,9 +82,13 @@ export const spreadVenue = Effect.fnUntraced(function* (
   const queueOf = yield* exchange.queues(run, Job)
   const queues = new Map(notice.lanes.map(({ name }) => [name, queueOf(name)]))
 
-  const here = ({ setup, verifier, outcome: { task, trial, setback } }: OpenTrial): ReturnType<typeof resume> =>
+  const here = ({ setup, verifier, outcome }: OpenTrial): ReturnType<typeof resume> =>
     Effect.tap(
-      resume({ setup, verifier, task }, { trial, rounds: setback?.rounds ?? 0 }, surroundings),
+      resume(
+        { setup, verifier, task: outcome.task },
+        { ...outcome, rounds: outcome.setback?.rounds ?? 0 },
+        surroundings,
+      ),
       ({ reached }) => Effect.sync(() => (reached ? down.delete(setup.agent.key) : down.add(setup.agent.key))),
     )
 

@@ -6,7 +6,7 @@ import { makeSetup, type Setup } from "../../agent/setup.ts"
 import { InputError, type StoreError } from "../../domain/errors.ts"
 import { runtimeKey } from "../../domain/keys.ts"
 import type { Suite } from "../../domain/task.ts"
-import { DeliveryName } from "../../domain/trial.ts"
+import { CodeStamp, DeliveryName } from "../../domain/trial.ts"
 import { settingsFor } from "../../experiment/define.ts"
 import type { KeyedTask, Study } from "../../experiment/study.ts"
 import { makeHarness } from "../../harness/harness.ts"
@@ -32,8 +32,15 @@ export const Job = Schema.Struct({
   replicate: Schema.Int,
   draw: Schema.String,
   /** The keys that its taker must arrive at. */
-  trial: Schema.String,
+  key: Schema.String,
   grading: Schema.String,
+  /** Where the run found the trial in the store. */
+  trial: Schema.String,
+  journal: Schema.String,
+  grader: Schema.Struct({
+    readsWorld: Schema.Boolean,
+    code: Schema.NullOr(Schema.Struct({ ...CodeStamp.fields, asReleased: Schema.Boolean })),
+  }),
   /** How often its verifier had been unable to judge it. A job that is given out twice must add only one to that. */
   rounds: Schema.Int,
 })
@@ -88,7 +95,10 @@ export class Catalogue {
       task: outcome.task.task.id,
       replicate,
       draw,
+      key: trialKeyOf(setup, outcome.task, replicate, draw),
       trial: outcome.trial,
+      journal: outcome.journal,
+      grader: outcome.grader,
       grading: outcome.task.grading,
       rounds: outcome.setback?.rounds ?? 0,
     }
@@ -106,7 +116,7 @@ export class Catalogue {
     if (entry === undefined || task === undefined) return differs("the list of tasks")
     if (task.grading !== job.grading) return differs("its verifier or its expected answer")
     return Effect.flatMap(this.#setup(job.setting, entry.suite), (setup) =>
-      setup !== null && trialKeyOf(setup, task, job.replicate, job.draw) === job.trial
+      setup !== null && trialKeyOf(setup, task, job.replicate, job.draw) === job.key
         ? Effect.succeed({ setup, verifier: entry.suite.verifier, task })
         : differs(`what ${agent.name} would meet`),
     )

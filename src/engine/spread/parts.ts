@@ -8,10 +8,11 @@ import { settingsFor } from "../../experiment/define.ts"
 import type { Study } from "../../experiment/study.ts"
 import { Store } from "../../store/store.ts"
 import { packageVersion } from "../../files/version.ts"
-import { essenceOf } from "../sources.ts"
 
 const LONGEST_SHOWN = 160
 const HIDDEN = "#"
+/** Between hidden values, of which any one may match. */
+const OR = "|"
 
 export type Parts = Readonly<Record<string, string>>
 
@@ -26,9 +27,11 @@ export function partsOf(study: Study, limit: number | undefined): Parts {
     if (text.length > LONGEST_SHOWN) hide(label, value)
     else parts[label] = text
   }
-  const code = (label: string, { name, version, source }: Versioned): void => {
-    show(label, `${name} ${version}`.trim())
-    hide(`the code of ${label}`, source && essenceOf(source))
+  const code = (label: string, declared: Versioned): void => {
+    show(label, `${declared.name} ${declared.version}`.trim())
+    // A function may hold a value that differs in every process, so the same source files will do too.
+    const own = study.code.watched.find(({ of }) => of === declared)
+    parts[`the code of ${label}`] = [digest(own?.parts), study.code.sources].map((part) => HIDDEN + part).join(OR)
   }
 
   show("the release of crossharness", packageVersion())
@@ -136,7 +139,8 @@ export const keepBackends = Effect.fnUntraced(function* (study: Study): Effect.f
 export function differences(theirs: Parts, ours: Parts): ReadonlyArray<string> {
   return Object.entries(theirs).flatMap(([label, value]) => {
     const own = ours[label]
-    if (own === value) return []
+    if (own === value || (own?.startsWith(HIDDEN) && own.split(OR).some((one) => value.split(OR).includes(one))))
+      return []
     if (own === undefined) return label.startsWith("the ") ? [] : [`${label}: missing here`]
     if (own.startsWith(HIDDEN) || value.startsWith(HIDDEN)) return [`${label}: not the same`]
     return [`${label}: ${own} here, and ${value} in the run`]

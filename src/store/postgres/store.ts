@@ -28,7 +28,7 @@ export function postgresStore(
     const format = yield* storedFormat(connection)
     if (access === "read") {
       if (format === 0) return yield* emptyStore(address.name, stateDirOf(connection))
-      return tablesOn(connection, soleLease(), null)
+      return tablesOn(connection, soleLease(), null, format)
     }
     yield* checkEncoding(connection)
     if (format < FORMAT) yield* create(connection)
@@ -45,7 +45,7 @@ export const tablesUnderLease = Effect.fnUntraced(function* (
   applicant: Applicant,
 ): Effect.fn.Return<Tables, StoreError, Scope> {
   const lease = yield* join(connection, heart, applicant)
-  return tablesOn(connection, lease, makeExchange(connection, lease, applicant.seconds))
+  return tablesOn(connection, lease, makeExchange(connection, lease, applicant.seconds), FORMAT)
 })
 
 export function storedFormat({ sql, name, patiently }: Connection): Effect.Effect<number, StoreError> {
@@ -66,10 +66,10 @@ export const activityOf = Effect.fnUntraced(function* (
   return { live: writers.some(({ role }) => role === "run"), state }
 }, Effect.scoped)
 
-function tablesOn(connection: Connection, lease: Lease, exchange: Exchange | null): Tables {
+function tablesOn(connection: Connection, lease: Lease, exchange: Exchange | null, format: number): Tables {
   const { query, transaction, name, secrets } = connection
   const [writable, stateDir] = [exchange !== null, stateDirOf(connection)]
-  const database = { query, transaction, name, secrets, shared: true, writable, stateDir, lease, exchange }
+  const database = { query, transaction, name, secrets, shared: true, writable, format, stateDir, lease, exchange }
   return makeTables(database, (table) => gatheredRows(connection, lease, table))
 }
 

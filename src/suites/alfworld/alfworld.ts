@@ -142,7 +142,7 @@ export function alfworld(path: string | ReadonlyArray<string>, options: Alfworld
   return {
     ...withSettings(name, { system: settings.system ?? instructions(dialect), verifier }, place),
     clusters: settings.clusters ?? false,
-    environment: { ...environment, source: null },
+    environment: { ...environment, source: null, functions: undefined },
     oracle: () => oracle,
     load,
   }

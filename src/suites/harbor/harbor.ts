@@ -120,6 +120,7 @@ export function harbor(path: string, options: HarborOptions = {}): Suite {
     options: { reward: reward ?? null, timeScale },
     models: [],
     heavy: true,
+    readsWorld: true,
     objection: () => null,
     verify,
   })

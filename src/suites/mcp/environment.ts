@@ -118,6 +118,7 @@ export function toolEnvironment(
     version,
     source: digest(sources.map(({ name, outline }) => [name, outline])),
     takesText: false,
+    timesActions: true,
     skillsPath: null,
     steps,
     async identify(baseDir) {

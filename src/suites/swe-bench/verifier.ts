@@ -82,7 +82,16 @@ export function patchVerifier(bench: Bench): Verifier {
   }
 
   const options = { testSeconds: seconds, testNetwork }
-  return builtIn({ name: "swe-bench", version: "1", options, models: [], heavy: true, objection: () => null, verify })
+  return builtIn({
+    name: "swe-bench",
+    version: "1",
+    options,
+    models: [],
+    heavy: true,
+    readsWorld: true,
+    objection: () => null,
+    verify,
+  })
 }
 
 /** Counts only: a hidden test's name can give the fix away. */

@@ -1,0 +1,40 @@
+/** The time limits on users' code, so that a call which never returns cannot hold up a run. */
+import * as Effect from "effect/Effect"
+import { amountInWords } from "../domain/budget.ts"
+import { NotRun } from "../domain/errors.ts"
+import type { SpendingShape } from "../models/spending.ts"
+import { withinSeconds } from "../models/stopwatch.ts"
+
+/** The default of `limits.toolSeconds` and `limits.verifierSeconds`. */
+export const CALL_SECONDS = 600
+/** Lets quick work on a reply that came late still finish. */
+const LEAST_MS = 500
+
+export interface Deadline {
+  readonly elapsed: () => number
+  readonly seconds: number
+  /** The option that raises `seconds`. */
+  readonly option: string
+}
+
+/** The work's result, or else why it was cut off: by its own limit, or because `budget.time` ran out. */
+export function inTime<A, E, R>(
+  work: Effect.Effect<A, E, R>,
+  { elapsed, seconds, option }: Deadline,
+  spending: SpendingShape,
+): Effect.Effect<{ readonly value: A } | { readonly late: string }, E, R> {
+  const own = withinSeconds(
+    Effect.map(work, (value) => ({ value })),
+    elapsed,
+    seconds,
+  ).pipe(Effect.map((ended) => ended ?? { late: `it did not end in ${amountInWords("seconds", seconds)} (${option})` }))
+  const overdue = Effect.as(Effect.delay(spending.overdue, LEAST_MS), {
+    late: "it had not ended when budget.time ran out",
+  })
+  return Effect.raceFirst(own, overdue)
+}
+
+/** Fails once `budget.time` has run out, since work with a side effect that began then would be cut off. */
+export function checkTime(spending: SpendingShape): Effect.Effect<void, NotRun> {
+  return Effect.raceFirst(Effect.andThen(spending.overdue, Effect.fail(new NotRun())), Effect.void)
+}

@@ -1,0 +1,59 @@
+/** What a run finds in its store before it spends: what is left to do, and what must be settled first. */
+import * as Effect from "effect/Effect"
+import type { InputError, StoreError } from "../domain/errors.ts"
+import type { CodeOptions } from "../engine/code-check.ts"
+import { asStored, leaveOldDefaults } from "../engine/old-defaults.ts"
+import { type Pass, pass } from "../engine/pass.ts"
+import { type Workload, workloadOf } from "../engine/plan.ts"
+import { describeRedos, oldDefaultsOf, outdatedTrials, redoTrials, staleTrials } from "../engine/refresh.ts"
+import type { Study } from "../experiment/study.ts"
+import { readOnly, Store } from "../store/store.ts"
+import { describeWorkload } from "./describe.ts"
+
+export interface SurveyOptions extends CodeOptions {
+  /** Whether to run again what ran under an old default. */
+  readonly outdated: boolean
+  /** Whether to run again what another model served. */
+  readonly stale: boolean
+}
+
+export interface Survey {
+  /** The study to run, which has the keys that the store knows it by. */
+  readonly study: Study
+  readonly stored: Pass
+  readonly workload: Workload
+  /** What is about to be run again, in sentences. */
+  readonly notices: ReadonlyArray<string>
+  /** Why a run must not begin. */
+  readonly obstacles: ReadonlyArray<string>
+}
+
+type Surveying = Effect.fn.Return<Survey, StoreError | InputError, Store>
+
+export const survey = Effect.fnUntraced(function* (declared: Study, options: SurveyOptions): Surveying {
+  let study = yield* asStored(declared)
+  if (options.outdated && study.oldDefaults.length > 0) yield* leaveOldDefaults((study = declared))
+  let stored = yield* pass(study, "regrade", options)
+  const redos = [
+    ...(options.outdated ? outdatedTrials(stored.runs) : []),
+    ...(options.stale ? staleTrials(stored.runs) : []),
+  ]
+  if (redos.length > 0 && stored.codeChanges.length === 0) {
+    yield* redoTrials(redos)
+    stored = yield* pass(study, "regrade", options)
+  }
+  const notices = describeRedos(redos).map((what) => `Running again: ${what}.`)
+  const found = { study, stored, workload: yield* workloadOf(study, stored), notices, obstacles: stored.codeChanges }
+  const old = options.outdated ? [] : oldDefaultsOf(study, stored.runs)
+  if (old.length === 0) return found
+
+  const trial = survey(declared, { ...options, repeatsTools: false, outdated: true })
+  const { workload } = yield* Effect.provideService(trial, Store, readOnly(yield* Store))
+  const obstacle = [
+    "Stored results of this experiment were made under defaults that have changed:",
+    ...old.map((what) => `- ${what}`),
+    "`crossharness report` still shows them. To run under today's defaults, add --refresh.",
+    `Then: ${describeWorkload(workload).join(" ")}`,
+  ]
+  return { ...found, workload, obstacles: [...found.obstacles, obstacle.join("\n")] }
+})

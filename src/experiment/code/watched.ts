@@ -1,0 +1,57 @@
+/** The user's functions in an experiment. Keys know them by name and version, so their code is watched for changes. */
+import { digest } from "../../domain/json.ts"
+import type { Versioned } from "../../domain/task.ts"
+import { type Experiment, settingsFor } from "../define.ts"
+import type { Fingerprint } from "./fingerprint.ts"
+
+export interface Watched extends Fingerprint {
+  readonly kind: "tool" | "verifier" | "environment" | "strategy" | "runtime"
+  /** Empty for a strategy and its runtime. */
+  readonly suite: string
+  readonly declared: Versioned
+}
+
+export interface UsersCode {
+  /** A suite's tool, verifier or environment, a strategy, or a runtime. */
+  readonly watched: ReadonlyArray<Watched & { readonly of: object }>
+  /** A digest of all the user's source files. */
+  readonly sources: string
+  /** The fingerprint that some functions have now. */
+  fingerprint(this: void, functions: ReadonlyArray<unknown>): Fingerprint | null
+}
+
+export async function watchCode(experiment: Experiment): Promise<UsersCode> {
+  const strategies = new Set(experiment.suites.flatMap(({ name }) => settingsFor(experiment, name).strategies))
+  const entry = (kind: Watched["kind"], suite: string, declared: Versioned, of: object = declared) =>
+    declared.source === null && declared.functions === undefined ? [] : [{ kind, suite, declared, of }]
+  const entries = [
+    ...experiment.suites.flatMap(({ name, tools, verifier, environment }) => [
+      ...tools.flatMap((tool) => entry("tool", name, tool)),
+      ...entry("verifier", name, verifier),
+      ...(environment === undefined ? [] : entry("environment", name, environment)),
+    ]),
+    ...[...strategies].flatMap((strategy) => {
+      const { runtime, source } = strategy
+      if (runtime === null || source === null) return entry("strategy", "", strategy)
+      const declared = { ...runtime, source: null, functions: [runtime] }
+      return [...entry("strategy", "", strategy), ...entry("runtime", "", declared, runtime)]
+    }),
+  ]
+  if (entries.length === 0) return { watched: [], sources: "", fingerprint: () => null }
+  const { fingerprintAll } = await import("./fingerprint.ts")
+  const { fingerprints, sources } = fingerprintAll(
+    entries.map(({ declared }) => declared.functions ?? []),
+    experiment.baseDir,
+  )
+  const watched = entries.flatMap((own, index) => {
+    const { source, functions } = own.declared
+    // An MCP environment's code is elsewhere, and its `source` holds the commands that start it.
+    const fingerprint = functions === undefined ? { parts: { "": digest(source) }, inputs: "" } : fingerprints[index]
+    return fingerprint ? [{ ...own, ...fingerprint }] : []
+  })
+  return {
+    watched,
+    sources,
+    fingerprint: (functions) => fingerprintAll([functions], experiment.baseDir).fingerprints[0]!,
+  }
+}
