@@ -16,8 +16,8 @@ export interface PredictionCell {
 const PARTS = ["suite", "agent", "evolver", "strategy", "delivery", "replicate"] as const
 
 /**
- * The lines of the official harness's `predictions.jsonl`, each with its line end. A trial that reached a limit has an
- * empty patch, as it scores 0 here too. A trial that the agent has not finished has no line.
+ * The lines of the official harness's `predictions.jsonl`, each with its line end. A trial
+ * that the agent has not finished has no line.
  */
 export async function* predictionsOf(records: Records, cell: PredictionCell): AsyncIterable<string> {
   // A transfer or a control bears the names of the cell that it is made from.
