@@ -114,6 +114,11 @@ export interface Suite {
   readonly turns?: number
   /** A task's own solution, or null if it has none. Without this, `check` takes `expected` as the answer. */
   readonly oracle?: (task: Task) => Oracle | null
+  /**
+   * Set if release 0.1.0 gave the suite other keys. `suite` has those, and serves only to read what was stored under
+   * them. `change` is a clause that says what was different then.
+   */
+  readonly released?: { readonly suite: () => Suite; readonly change: string }
   /** At least one task, with distinct ids, none of which the verifier objects to. Rejects with an `InputError`. */
   load(baseDir: string): Promise<ReadonlyArray<Task>>
 }
