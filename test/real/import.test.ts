@@ -110,7 +110,10 @@ describe("our own trials", () => {
       })
       const { results } = await run(experiment)
       const { folder, trajectories } = await ch.exportAtif(experiment, { store, out: join(dir, "atif") })
-      expect([validated(folder), readdirSync(folder).length - 1]).toEqual([trajectories, trajectories])
+      expect([validated(folder), readdirSync(folder).filter((name) => name.endsWith(".json")).length]).toEqual([
+        trajectories,
+        trajectories,
+      ])
       expect((await ch.importRuns(folder, { out: join(dir, "back") })).results).toEqual(results)
     },
   )
