@@ -3,6 +3,7 @@ import { NONE, type Results } from "../domain/results.ts"
 import type { Advice, Candidate, Upgrade } from "./advice.ts"
 import type { Deployment } from "./deployments.ts"
 import { greatest, isPresent } from "./numbers.ts"
+import { hasOwnDraws } from "./training-sets.ts"
 import { isInvalidPass } from "./validity.ts"
 import { amount, counted, inPercent, inPoints, listOf, percent, significant } from "./words.ts"
 
@@ -28,10 +29,18 @@ function costOf({ totalCost, costPerTask }: Candidate, { tasks, unit }: Figures)
   return costPerTask === null ? null : `${amount(costPerTask, unit)} a task`
 }
 
-export function adviceSentences(advice: Figures, isFair: boolean): string[] {
+/** `caveat` says what else could explain the lead of the answer. */
+export function adviceSentences(advice: Figures, isFair: boolean, caveat: string): string[] {
   const best = advice.best === null ? undefined : advice.candidates[advice.best]
   const answer =
-    best === undefined ? [nothingFits(advice)] : [...choice(best, advice, isFair), ...payback(best, advice)]
+    best === undefined
+      ? [nothingFits(advice)]
+      : [
+          ...choice(best, advice, isFair),
+          ...(caveat === "" ? [] : [caveat]),
+          ...scores(best, advice),
+          ...payback(best, advice),
+        ]
   return [...answer, ...advice.upgrades.map((upgrade) => step(upgrade, advice)), ...basis(advice)]
 }
 
@@ -79,6 +88,13 @@ function choice(best: Candidate, advice: Figures, isFair: boolean): string[] {
   const next =
     (rival.chanceBest ?? 0) >= 0.05 ? `, against ${chance(rival.chanceBest!)} for ${nameOf(rival, advice)}` : ""
   return [...sentences, `The chance that it is truly the best choice is ${chance(best.chanceBest)}${next}.`]
+}
+
+function scores({ meanScore }: Candidate, advice: Figures): string[] {
+  if (meanScore === undefined) return []
+  const passedOver = advice.candidates.filter(({ outscored }) => outscored).map((own) => nameOf(own, advice))
+  const rest = passedOver.length === 0 ? "" : ` A clearly lower mean score rules out ${listOf(passedOver)}.`
+  return [`Its mean score is ${percent(meanScore)}.${rest}`]
 }
 
 function payback(best: Candidate, advice: Figures): string[] {
@@ -156,9 +172,10 @@ export function adviceWarnings(advice: Figures, deployments: ReadonlyArray<Deplo
   ].filter(isPresent)
   const hint = unit === "usd" && results.totals.length === 0 ? " Give prices, or count in tokens or seconds." : ""
   const evolved = deployments.filter(({ arm }) => arm.evolved)
-  const overflowed = deployments.filter(({ arm }) => arm.overflows > 0)
+  const overflowed = deployments.filter(({ arm }) => arm.stops.context.trials > 0)
   const failed = evolved.filter(({ arm }) => arm.updates.some((update) => update.outcome === "failed"))
   const invalid = deployments.filter(({ arm }) => arm.scored.rows.some(isInvalidPass))
+  const groups = Math.max(...deployments.map(({ fit }) => fit.groups ?? 0))
   const { evolvedOn = advice.suite } = results.design
   return [
     invalid.length > 0 &&
@@ -174,8 +191,11 @@ export function adviceWarnings(advice: Figures, deployments: ReadonlyArray<Deplo
       "Some totals give no n, so there are no chances, and the leader's rate is not corrected for having been picked.",
     evolved.some(({ fit }) => fit.replicates === 1) &&
       "With one replicate the figures leave out the luck of evolution. They concern the harnesses that were made, and evolving again may give another result.",
+    evolved.some(({ arm, fit }) => fit.replicates > 1 && !hasOwnDraws(arm)) &&
+      "The figures concern these evolutions on this training set. On other training tasks, another evolver or strategy may lead.",
+    groups > 0 && `The tasks fall in only ${counted(groups, "group")}, so the figures concern those alone.`,
     overflowed.length > 0 &&
-      `Trials that overflowed the context score 0 in ${counted(overflowed.length, "cell")}. The server's context size or maxTokens may be the cause.`,
+      `Trials that overflowed the context count as failures in ${counted(overflowed.length, "cell")}. The server's context size or maxTokens may be the cause.`,
     results.totals.length > 0 &&
       results.design.protocol === "in-situ" &&
       evolved.length > 0 &&

@@ -12,6 +12,10 @@ export interface Candidate {
   readonly delivery: string
   /** As measured, on the trials that all candidates scored. */
   readonly passRate: Estimate
+  /** These two are there if some scores are fractional. */
+  readonly meanScore?: number
+  /** Another candidate's mean score is clearly higher, and its pass rate not clearly lower. This one is then not advised. */
+  readonly outscored?: boolean
   /** The pass rate to expect, allowing for noise having flattered the leaders. Candidates are ranked by this. */
   readonly expected: Estimate
   /** The agent's and its runtime's calls for one task, with the harness in place. */

@@ -6,13 +6,13 @@ import { Price } from "../domain/price.ts"
 import { NONE, type Results } from "../domain/results.ts"
 import type { Advice, Candidate, Unit, Upgrade } from "./advice.ts"
 import { adviceSentences, adviceWarnings } from "./advice-words.ts"
-import { contestOf } from "./contest.ts"
+import { contestOf, leadOf, meanScoreOf, outscored } from "./contest.ts"
 import { correlationsOf, type Deployment, deploymentsOf } from "./deployments.ts"
 import { ALPHA, estimate } from "./fit.ts"
 import { greatest, isPresent, sum } from "./numbers.ts"
 import { drawRates } from "./posterior.ts"
 import type { Estimate } from "./report.ts"
-import { studiesOf, type Study } from "./study.ts"
+import { isFractional, studiesOf, type Study } from "./study.ts"
 import { listOf } from "./words.ts"
 
 export interface AdviseOptions {
@@ -66,22 +66,40 @@ export function advise(results: Results, options: AdviseOptions = {}): Advice {
     throw InputError.at("advise", `"${suite}" has ${deployments.length} cells, and the limit is ${MOST_CANDIDATES}`)
   }
 
-  const weighed = weigh(deployments, question).sort((a, b) => b.expected.value - a.expected.value)
+  const ranked = weigh(deployments, question).sort((a, b) => b.expected.value - a.expected.value)
+  const affordable = ranked.filter((own) => budget === null || withinBudget(own, budget)).map(({ arm }) => arm)
+  const passedOver = target === null ? outscored(affordable) : []
+  const weighed = ranked.map((own) => ({ ...own, isOutscored: passedOver.includes(own.arm) }))
+  const best = chooser(weighed, question)((i) => weighed[i]!.expected.value)
+  const leader = best === null || !contest.isFair ? undefined : weighed[best]!.arm
+  const lead =
+    leader &&
+    leadOf(
+      leader,
+      affordable.filter((arm) => arm !== leader),
+      target !== null,
+    )
+  const isFair = contest.isFair && !lead?.reason
   const pareto = paretoFront(weighed)
-  const chances = contest.isFair ? chancesOfBest(weighed, question) : null
+  const chances = isFair ? chancesOfBest(weighed, question) : null
+  const hasScores = weighed.some(({ arm }) => arm.scored.rows.some(isFractional))
   const candidates = weighed.map((own, i) => ({
     ...candidateOf(own, weighed, question),
-    ...(!contest.isFair && { chanceOfTarget: null }),
+    ...(hasScores && { meanScore: meanScoreOf(own.arm), outscored: own.isOutscored }),
+    ...(!isFair && { chanceOfTarget: null }),
     pareto: pareto.includes(i),
     chanceBest: own.cost === null && (budget !== null || target !== null) ? null : (chances?.[i] ?? null),
   }))
-  const best = chooser(weighed, question)((i) => weighed[i]!.expected.value)
   const basis = basisOf(results, deployments)
   const upgrades = tasks === null ? [] : upgradesOf(weighed)
   const figures = { name: results.name, suite, ...question, basis, candidates, best, pareto, upgrades }
-  const outside = studies.some(({ others }) => others.length > 0) ? [OUTSIDE] : []
-  const warnings = [...contest.warnings, ...adviceWarnings(figures, deployments, results), ...outside]
-  return { ...figures, sentences: adviceSentences(figures, contest.isFair), warnings }
+  const warnings = [
+    ...contest.warnings,
+    ...(lead?.reason ? [`No chances are given, since ${lead.reason}.`] : []),
+    ...adviceWarnings(figures, deployments, results),
+    ...(studies.some(({ others }) => others.length > 0) ? [OUTSIDE] : []),
+  ]
+  return { ...figures, sentences: adviceSentences(figures, isFair, lead?.caveat ?? ""), warnings }
 }
 
 function studiesFor(suite: string | undefined, all: ReadonlyArray<Study>): Study[] {
@@ -131,6 +149,8 @@ interface Weighed extends Deployment {
   readonly total: number | null
   /** What candidates are ranked by: `total`, or with no number of tasks the cost of one. */
   readonly cost: number | null
+  /** Another candidate scores clearly higher and passes no less, so this one is never the answer. */
+  readonly isOutscored?: boolean
 }
 
 function weigh(deployments: ReadonlyArray<Deployment>, { tasks }: Question): Weighed[] {
@@ -165,6 +185,7 @@ function chooser(
   { budget, target }: Question,
 ): (rateOf: (i: number) => number) => number | null {
   const allowed = [...all.keys()]
+    .filter((i) => !all[i]!.isOutscored)
     .filter((i) => (budget === null ? target === null || all[i]!.cost !== null : withinBudget(all[i]!, budget)))
     .sort((a, b) => (all[a]!.cost ?? Number.MAX_VALUE) - (all[b]!.cost ?? Number.MAX_VALUE))
   return (rateOf) => (target === null ? greatest(allowed, rateOf) : allowed.find((i) => rateOf(i) >= target)) ?? null
@@ -269,7 +290,7 @@ function upgradesOf(all: ReadonlyArray<Weighed>): Upgrade[] {
   ): Upgrade | undefined => {
     if (from === undefined) return undefined
     const steps = goals
-      .filter((to) => to.expected.value > from.expected.value)
+      .filter((to) => to.expected.value > from.expected.value && !to.isOutscored)
       .map((to): Upgrade => {
         const value = to.expected.value - from.expected.value
         const gain =

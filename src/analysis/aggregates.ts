@@ -1,13 +1,16 @@
 /** Harness updating and harness benefit, and how evolvers and agents compare in them. */
 import { NONE } from "../domain/results.ts"
-import { areAlike, tasksOf } from "./caveats.ts"
-import { headroomShare, pairedBase } from "./cells.ts"
+import { areAlike, tasksOf, termsOf } from "./caveats.ts"
 import { comparisons, differences, flatness, type Named, spreadOf, winnerOf } from "./compare.ts"
-import { ALPHA, estimate, type Fit, rate, tested } from "./fit.ts"
+import { doubted } from "./doubts.ts"
+import { ALPHA, estimate, type Fit, isClear, rate, tested } from "./fit.ts"
+import { headroomShare } from "./headroom.ts"
 import type { Quantity } from "./method.ts"
-import { greatest, isPresent, mean, sum } from "./numbers.ts"
-import type { Benefit, Cell, Estimate, Matrix } from "./report.ts"
-import type { Entry, Table } from "./table.ts"
+import { greatest, isPresent, sum } from "./numbers.ts"
+import type { Benefit, Cell, Estimate, Matrix, Tested } from "./report.ts"
+import type { Outcomes } from "./study.ts"
+import { type Entry, gainFit, type Table } from "./table.ts"
+import { ofEvolutions } from "./training-sets.ts"
 import { listOf } from "./words.ts"
 
 /** The mean gain along one row or column of the matrix. */
@@ -44,12 +47,26 @@ export function lineOf(
 export const isLine = (line: Line | string): line is Line => typeof line !== "string"
 export const armsOf = (lines: ReadonlyArray<Line | string>): Quantity[] => lines.filter(isLine).map((line) => line.arm)
 
-function testLines({ outcomes, siblings }: Table, lines: ReadonlyArray<Line | string>): ReturnType<typeof tested> {
+export function fitLines(outcomes: Outcomes<Quantity>, lines: ReadonlyArray<Line | string>): Array<Fit | null> {
   const { luckIn } = outcomes.pool(armsOf(lines), "levels")
-  return tested(
-    lines.map((line) => (isLine(line) ? outcomes.fit(line.gain, luckIn(line.arm)) : null)),
-    siblings,
+  return lines.map((line) =>
+    isLine(line) ? gainFit(outcomes, termsOf(line), outcomes.fit(line.gain, luckIn(line.arm))) : null,
   )
+}
+
+/** The lines' mean gains as one family, which is one of `siblings`. Strategies count as evolvers. */
+export function testLines(
+  lines: ReadonlyArray<Line | string>,
+  fits: ReadonlyArray<Fit | null>,
+  siblings: number,
+  of: "evolvers" | "agents",
+): Array<Tested | null> {
+  const tests = tested(fits, siblings)
+  return lines.map((line, i) => {
+    if (!isLine(line)) return null
+    const test = doubted(tests[i]!, termsOf(line), fits[i]!)
+    return of === "evolvers" && isClear(test) ? ofEvolutions(test, line.cells, fits[i]!.replicates) : test
+  })
 }
 
 type OfEvolvers = Pick<Matrix, "updating" | "evolverComparisons" | "bestEvolver" | "flatness" | "evolverSpread">
@@ -61,7 +78,7 @@ export function ofEvolvers(table: Table, margin: number): OfEvolvers {
     const cells = anchors.agents.map((agent) => [agent, evolver] as const)
     return lineOf(table, evolver, cells, none)
   })
-  const deltas = testLines(table, lines)
+  const deltas = testLines(lines, fitLines(outcomes, lines), table.siblings, "evolvers")
   const { luckIn } = outcomes.pool(armsOf(lines), "differences")
   const subtract = (a: Line, b: Line): Fit | null => {
     const byAgent = a.entries.map((own, i) => {
@@ -73,7 +90,7 @@ export function ofEvolvers(table: Table, margin: number): OfEvolvers {
     return byAgent.every(isPresent) ? outcomes.fit(outcomes.average(byAgent), luckIn(a.arm, b.arm)) : null
   }
   const pairs = differences(lines.filter(isLine), subtract)
-  const evolverComparisons = comparisons(pairs, margin, 2, table.siblings)
+  const evolverComparisons = comparisons(pairs, margin, "evolvers", table.siblings)
   const known = lines.filter(isLine).length
   const isWhole =
     pairs.length === (known * (known - 1)) / 2 &&
@@ -93,15 +110,21 @@ export function ofEvolvers(table: Table, margin: number): OfEvolvers {
 
 type OfAgents = Pick<Matrix, "benefit" | "benefitComparisons" | "agentComparisons">
 
-export function ofAgents(table: Table, cells: ReadonlyArray<Cell>, margin: number): OfAgents {
-  const { outcomes, anchors, agents } = table
+function agentLines(table: Table): Array<Line | string> {
+  const { anchors, agents } = table
   const noAnchor =
     anchors.source === "declared" ? "no anchor is an evolver" : "no evolver ran with every agent; name anchors"
-  const lines = agents.map((agent) => {
+  return agents.map((agent) => {
     const row = anchors.evolvers.map((evolver) => [agent, evolver] as const)
     return lineOf(table, agent, row, table.evolvers.length === 0 ? "there is no evolver" : noAnchor)
   })
-  const means = testLines(table, lines)
+}
+
+export function ofAgents(table: Table, cells: ReadonlyArray<Cell>, margin: number): OfAgents {
+  const { outcomes, agents } = table
+  const lines = agentLines(table)
+  const fits = fitLines(outcomes, lines)
+  const means = testLines(lines, fits, table.siblings, "agents")
   const benefit = lines.map((line, i): Benefit => {
     const agent = agents[i]!
     const base = cells.find((cell) => cell.agent === agent && cell.evolver === NONE)?.passRate ?? rate(null, 0)
@@ -117,21 +140,27 @@ export function ofAgents(table: Table, cells: ReadonlyArray<Cell>, margin: numbe
         reason: line,
       }
     }
-    const onPairs = mean(line.entries.map((entry) => pairedBase(table, entry)))
-    const share = headroomShare(means[i]!, onPairs, table.at(agent, NONE))
+    const share = headroomShare(outcomes, termsOf(line), fits[i]!)
     const best = areComparable(line) ? { ...bestOf(table, line), reason: null } : NO_BEST
     const { reason, ...greatestGain } = best
     return { agent, base, ...greatestGain, mean: means[i]!, headroomShare: share, reason }
   })
+  return { benefit, ...agentPairs(table, margin, lines) }
+}
 
+export function agentPairs(
+  table: Table,
+  margin: number,
+  lines: ReadonlyArray<Line | string> = agentLines(table),
+): Omit<OfAgents, "benefit"> {
+  const { outcomes } = table
   const { luckIn } = outcomes.pool(armsOf(lines), "differences")
   const inBenefit = differences(lines.filter(isLine), (a, b) => {
     const [first, second] = [sharedGain(table, a, b), sharedGain(table, b, a)]
     return first && second && outcomes.fit(outcomes.difference(first, second, 2), luckIn(a.arm, b.arm))
   })
   return {
-    benefit,
-    benefitComparisons: comparisons(inBenefit, margin, 1, table.siblings),
+    benefitComparisons: comparisons(inBenefit, margin, "agents", table.siblings),
     agentComparisons: byBase(table, margin),
   }
 }
@@ -161,19 +190,15 @@ function areComparable({ cells }: Line): boolean {
   return tasks.every((own) => own.size >= LEAST_COVER * all.size)
 }
 
-function byBase({ outcomes, entries }: Table, margin: number): Matrix["agentComparisons"] {
+function byBase({ outcomes, entries, measures }: Table, margin: number): Matrix["agentComparisons"] {
   const baselines = entries.flatMap(({ arm, rate: base }) =>
-    arm.evolved || base === null
-      ? []
-      : [{ name: arm.name.agent, value: base.fit.value, cells: [arm], baselines: [], quantity: base.quantity }],
+    arm.evolved || base === null ? [] : [{ name: arm.name.agent, value: base.fit.value, cells: [arm], baselines: [] }],
   )
-  const rates = baselines.map((baseline) => baseline.quantity)
-  const { luckIn } = outcomes.pool(rates, "differences")
   const pairs = differences(baselines, (a, b) => {
     const contrast = outcomes.contrast(a.cells[0]!, b.cells[0]!)
-    return contrast && outcomes.fit(contrast.quantity, luckIn(a.quantity, b.quantity))
+    return contrast && outcomes.fit(contrast.quantity)
   })
-  return comparisons(pairs, margin, 1)
+  return comparisons(pairs, margin, "agents", measures)
 }
 
 function bestOf(table: Table, line: Line): Pick<Benefit, "max" | "bestEvolver" | "corrected"> {

@@ -119,7 +119,7 @@ function wilson(share: number, cases: number, variance: number): Bounded {
   const unit = share * (1 - share)
   const n = variance > 0 && unit > 0 ? Math.min(cases, unit / variance) : cases
   const summary = { value: share, reach: 0, square: share, tasks: n, replicates: 1, taskVariance: unit / n, own: null }
-  return estimate(fitSummary(summary, null)) as Bounded
+  return estimate(fitSummary({ ...summary, clusters: null }, null)) as Bounded
 }
 
 /** The share of the cases with a verdict whose verdict is their label. */

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { decodeOptions } from "../domain/options.ts"
 import { NONE, type Results } from "../domain/results.ts"
 import { activityOf } from "./activity.ts"
-import { ofAgents, ofEvolvers } from "./aggregates.ts"
+import { agentPairs, ofAgents, ofEvolvers } from "./aggregates.ts"
 import { cellsOf } from "./cells.ts"
 import {
   costsOf,
@@ -16,23 +16,24 @@ import {
   UNKNOWN,
 } from "./costs.ts"
 import { curvesOf } from "./curves.ts"
-import { findingsOf } from "./findings.ts"
+import { asRaw, type Context, findingsOf, hasPassed, verdictFindings } from "./findings.ts"
 import { fixedSiblings } from "./fixed.ts"
 import { pooledProcess } from "./holders.ts"
 import { judgeChecksOf, judgeWarningsOf } from "./judges.ts"
 import { lineagesOf } from "./lineage.ts"
-import { isPresent } from "./numbers.ts"
+import { groupBy, isPresent } from "./numbers.ts"
 import { otherCellsOf } from "./other-cells.ts"
 import { outsideOf } from "./outside.ts"
-import type { Cell, Costs, Matrix, Report } from "./report.ts"
+import type { Cell, Costs, Finding, Matrix, Report } from "./report.ts"
 import { spreadsOf } from "./spreads.ts"
 import { compareStrategies } from "./strategies.ts"
 import { strategyFindings } from "./strategy-findings.ts"
-import { studiesOf, type Study } from "./study.ts"
+import { hasScores, rescored, scoreOf, studiesOf, type Study } from "./study.ts"
 import { type Table, tableOf } from "./table.ts"
 import { type Audited, auditedOf, validityOf } from "./validity.ts"
 import { varianceShares } from "./variance.ts"
 import { warningsOf } from "./warnings.ts"
+import { OF_PASSES, OF_SCORES, type Wording } from "./words.ts"
 
 export interface AnalyseOptions {
   /** The greatest difference that still counts as equivalent, as a fraction. The default is 0.05, or five points. */
@@ -49,47 +50,69 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
   const { margin = 0.05 } = decodeOptions("analyse", Options, options)
   const studies = studiesOf(results)
   const audits = studies.map(auditedOf)
+  const byScore = studies.map((study) => (hasScores(study) ? rescored(study, scoreOf) : null))
   const strategies = studies
     .map((study, i) => compareStrategies(study, audits[i]?.clean ?? null, results.design, margin))
     .filter(isPresent)
   const parts = studies.flatMap((study, i) =>
     study.strategies.map((strategy) => {
       const table = tableOf(study, strategy, results.design)
-      const replicatesOf = (agent: string, evolver: string): number =>
-        table.at(agent, evolver)?.gain?.fit.replicates ?? 0
-      const matrix = withAudit(matrixOf(results, study, strategy, table, margin), audits[i]!, results, margin)
-      return { table, replicatesOf, matrix, isFirst: strategy === study.strategies[0] }
+      const scores = byScore[i] ? tableOf(byScore[i], strategy, results.design) : null
+      const matrix = withAudit(matrixOf(results, study, strategy, table, scores, margin), audits[i]!, results, margin)
+      return { study, table, scores, matrix }
     }),
   )
   const matrices = parts.map(({ matrix }) => matrix)
   const byArm = parts.flatMap(({ table, matrix }) =>
     table.entries.map(({ arm }, i) => [arm, matrix.cells[i]!] as const),
   )
-  const others = studies.map((study, i) => otherCellsOf(results, study, audits[i]!, fixedSiblings(study, studies)))
+  const others = studies.map((study, i) =>
+    otherCellsOf(results, study, byScore[i]!, audits[i]!, fixedSiblings(study, studies)),
+  )
   const otherCells = others.flatMap((own) => own.cells)
   const cells = [...new Map(byArm).values(), ...otherCells]
-  const unreplicated = parts.flatMap(({ matrix, replicatesOf }) =>
-    matrix.cells.filter((cell) => replicatesOf(cell.agent, cell.evolver) === 1),
+  const unreplicated = parts.flatMap(({ matrix, table }) =>
+    matrix.cells.filter((_, i) => table.entries[i]!.gain?.fit.replicates === 1),
   )
   const entries = [...parts.map(({ table }) => table), ...others].flatMap((own) => own.entries)
   const checks = judgeChecksOf(results)
-  const trustJudge = !results.judge?.distrust
-  const baseWords = results.design.harnesses?.length ? "At baseline" : "Without evolution"
-  const { findings, ...outside } = outsideOf(results, studies, otherCells, margin)
+  const { findings: ofOutside, ...outside } = outsideOf(results, studies, otherCells, margin, OF_PASSES)
+
+  const suiteLabel = (place: Pick<Matrix, "suite" | "delivery">): string =>
+    labelOf(place, matrices, ["suite", "delivery"])
+  const contextOf = (study: Study, matrix: Matrix, { at }: Table, wording: Wording): Context => {
+    const label = labelOf(matrix, matrices, ["suite", "strategy", "delivery"])
+    const [first, ...rest] = study.strategies
+    const baseLabel = matrix.strategy !== first ? null : rest.length > 0 ? suiteLabel(matrix) : label
+    const baseWords = results.design.harnesses?.length ? "At baseline" : "Without evolution"
+    return { label, baseLabel, baseWords, trustJudge: !results.judge?.distrust, at, wording }
+  }
+  const ofPasses = [
+    ...ofOutside,
+    ...strategies.flatMap((each) => strategyFindings(each, margin, suiteLabel(each), OF_PASSES)),
+    ...parts.flatMap(({ study, matrix, table }) => findingsOf(matrix, contextOf(study, matrix, table, OF_PASSES))),
+  ]
+  const fractional = byScore.filter(isPresent)
+  const ofScores = [
+    ...outsideOf(results, fractional, [], margin, OF_SCORES).findings,
+    ...fractional.flatMap((study) => {
+      const compared = compareStrategies(study, null, results.design, margin)
+      return compared === null ? [] : strategyFindings(compared, margin, suiteLabel(study), OF_SCORES)
+    }),
+    ...parts.flatMap(({ study, matrix, scores }) => {
+      if (scores === null) return []
+      const gained = matrix.cells.map((cell) => ({ ...cell, gain: cell.scoreGain }))
+      const verdicts = { ...matrix, cells: gained, ...ofEvolvers(scores, margin), ...agentPairs(scores, margin) }
+      const own = verdictFindings(verdicts, contextOf(study, matrix, scores, OF_SCORES))
+      return matrix.cells.some((cell) => cell.validity?.invalidPasses) ? own.map(asRaw) : own
+    }),
+  ]
   return {
     name: results.name,
     note: results.note,
     design: results.design,
     margin,
-    findings: [
-      ...findings,
-      ...strategies.flatMap((each) => strategyFindings(each, margin, labelOf(each, matrices, ["suite", "delivery"]))),
-      ...parts.flatMap(({ matrix, table: { siblings, at }, replicatesOf, isFirst }) => {
-        const label = labelOf(matrix, matrices, ["suite", "strategy", "delivery"])
-        const baseLabel = !isFirst ? null : siblings > 1 ? labelOf(matrix, matrices, ["suite", "delivery"]) : label
-        return findingsOf(matrix, { label, baseLabel, baseWords, trustJudge, replicatesOf, at })
-      }),
-    ],
+    findings: withScores(ofPasses, ofScores, fractional),
     warnings: [
       ...warningsOf({ results, studies, matrices, cells, entries, unreplicated }),
       ...judgeWarningsOf(checks.judgeChecks),
@@ -106,9 +129,40 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
   }
 }
 
-function matrixOf(results: Results, study: Study, strategy: string, table: Table, margin: number): Matrix {
+/**
+ * Adds the findings on mean scores that passed their tests, and where no pass rate can differ, those on gains that did
+ * not. They follow the findings of their place that passed, and come before the rest.
+ */
+function withScores(ofPasses: Finding[], ofScores: ReadonlyArray<Finding>, studies: ReadonlyArray<Study>): Finding[] {
+  const isTold = (finding: Finding): boolean =>
+    hasPassed(finding) ||
+    ["gain", "loss"].includes(finding.kind) ||
+    (["no-clear-gain", "fixed-unclear"].includes(finding.kind) &&
+      studies.some(
+        ({ suite, delivery, measures }) => suite === finding.suite && delivery === finding.delivery && measures === 1,
+      ))
+  const told = ofScores.filter(isTold).map((finding): Finding => ({ ...finding, measure: "score" }))
+  if (told.length === 0) return ofPasses
+  const placeOf = ({ topic, suite, strategy, delivery }: Finding): string =>
+    JSON.stringify([topic, suite, topic ?? strategy, delivery])
+  const added = groupBy(told, placeOf)
+  return [...groupBy([...ofPasses, ...told], placeOf)].flatMap(([place, all]) => {
+    const scores = added.get(place) ?? []
+    const own = all.slice(0, all.length - scores.length)
+    return own.toSpliced(own.findLastIndex(hasPassed) + 1, 0, ...scores)
+  })
+}
+
+function matrixOf(
+  results: Results,
+  study: Study,
+  strategy: string,
+  table: Table,
+  scores: Table | null,
+  margin: number,
+): Matrix {
   const { suite, delivery } = study
-  const cells = cellsOf(table, results)
+  const cells = cellsOf(table, results, scores)
   const fromTrials = results.totals.length === 0
   const arms = table.entries.map(({ arm }) => arm)
   const tasks = new Set<string>()

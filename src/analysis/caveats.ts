@@ -1,7 +1,5 @@
 /** What must be said beside a difference between cells. */
 import { type CellName, FIXED, isTransfer, NONE, WITHOUT } from "../domain/results.ts"
-import { mean, sum } from "./numbers.ts"
-import type { Estimate } from "./report.ts"
 import { HOLDS } from "./standing.ts"
 import type { Arm } from "./study.ts"
 import { counted, listOf } from "./words.ts"
@@ -10,6 +8,39 @@ import { counted, listOf } from "./words.ts"
 export interface Side {
   readonly cells: ReadonlyArray<Arm>
   readonly baselines: ReadonlyArray<Arm>
+}
+
+/** One cell's pass rate minus another's, on the slots that they and all of `among` scored. */
+export interface Term {
+  readonly first: Arm
+  readonly second: Arm
+  /** With a baseline for each, it is their gains that are compared. */
+  readonly baselines?: readonly [Arm, Arm]
+  readonly among?: ReadonlyArray<Arm>
+}
+
+export function armsIn({ first, second, baselines, among = [] }: Term): Arm[] {
+  return [first, second, ...(baselines ?? []), ...among]
+}
+
+/** The terms whose mean is a side's gain or, with a `second`, the difference of two sides. A shared baseline cancels. */
+export function termsOf(first: Side, second?: Side): Term[] {
+  return first.cells.map((cell, i) => {
+    const [a, b] = [first.baselines[i], second?.baselines[i]]
+    if (second === undefined) return { first: cell, second: a! }
+    return { first: cell, second: second.cells[i]!, ...(a !== b && { baselines: [a!, b!] }) }
+  })
+}
+
+/** A cell that a difference adds, and the one that it takes away on the same slots. */
+export type Pair = readonly [plus: Arm, minus: Arm]
+
+export function pairsIn({ first, second, baselines }: Term): Pair[] {
+  if (baselines === undefined) return [[first, second]]
+  return [
+    [first, baselines[0]],
+    [baselines[1], second],
+  ]
 }
 
 /** What a control is called after the name of its cell. */
@@ -32,10 +63,13 @@ export function cellName({ name }: Arm, withStrategy = false): string {
   return inWords(name, withStrategy)
 }
 
+export const INTERIM = "this is an interim look at only a part of the design (--limit or --replicates)"
+
 /** Why these cells can bear no verdict, as a clause. Null if they can. */
 export function heldBy(arms: ReadonlyArray<Arm>): string | null {
   const held = arms.filter((arm) => arm.hold !== null)
   if (held.length === 0) return null
+  if (held.every((arm) => arm.hold === "interim")) return INTERIM
   const several = new Set(arms.filter((arm) => arm.evolved).map((arm) => arm.name.strategy)).size > 1
   return listOf([...new Set(held.map((arm) => `${cellName(arm, several)} ${HOLDS[arm.hold!]}`))], 3)
 }
@@ -71,34 +105,4 @@ export function scopeOf(groups: ReadonlyArray<ReadonlyArray<Arm>>): string | nul
   }
   const tasks = marks.filter((mark) => mark === 2).length
   return `on the ${marks.includes(1) ? counted(tasks, "task") : counted(trials, "trial")} that both scored`
-}
-
-const CAUSES = [
-  ["overflows", "overflowed the context and scored 0", "The server's context size or maxTokens"],
-  ["unanswered", "ended with no answer and scored 0", "A serving fault"],
-  ["spoiled", "failed after a faulty turn or a malformed load", "The server or the parser"],
-] as const
-
-/**
- * A sentence, if trials that failed ungraded, or after a serving fault, could account for `first` minus `second`: had
- * they passed, its interval would reach 0.
- */
-export function ungraded(first: Side, second: Side | null, { value, low, high }: Estimate): string | null {
-  const [plus, minus] = [
-    [first.cells, second?.baselines ?? []],
-    [first.baselines, second?.cells ?? []],
-  ]
-  const [ahead, behind] = value >= 0 ? [plus, minus] : [minus, plus]
-  const clearBy = Math.max(1e-9, (value >= 0 ? (low ?? value) : -(high ?? value)) - 1e-9)
-  const share = (parts: typeof plus, of: (arm: Arm) => number): number =>
-    sum(parts.map((arms) => (arms.length === 0 ? 0 : mean(arms.map((arm) => of(arm) / (arm.scored.rows.length || 1))))))
-  const excess = (of: (arm: Arm) => number): number => share(behind, of) - share(ahead, of)
-  const causes = CAUSES.filter(([part]) => excess((arm) => arm[part]) > 1e-9)
-  if (sum(causes.map(([part]) => excess((arm) => arm[part]))) < clearBy) return null
-  const sentences = causes.map(([part, what, cause]) => {
-    const arms = behind.flat().filter((arm) => arm[part] > 0 && !ahead.flat().includes(arm))
-    const trials = counted(sum(arms.map((arm) => arm[part])), "trial")
-    return `${cause} could explain this: ${trials} of ${listOf(arms.map((arm) => cellName(arm)))} ${what}.`
-  })
-  return sentences.join(" ")
 }

@@ -1,5 +1,5 @@
 /** Warnings about cells whose figures do not mean what they seem to. */
-import { areAlike, cellName, tasksOf } from "./caveats.ts"
+import { areAlike, cellName, INTERIM, tasksOf } from "./caveats.ts"
 import { count, groupBy } from "./numbers.ts"
 import { HOLDS } from "./standing.ts"
 import type { Arm, Study } from "./study.ts"
@@ -26,6 +26,8 @@ function told(studies: ReadonlyArray<Study>, say: (arm: Arm) => string | null): 
 export function withheld(studies: ReadonlyArray<Study>): string | null {
   const cells = told(studies, ({ hold, scored }) => (hold === null || scored.rows.length === 0 ? null : HOLDS[hold]))
   if (cells === null) return null
+  if (studies.every(({ arms, others }) => [...arms, ...others].every(({ hold }) => hold === "interim")))
+    return `Every verdict is withheld, since ${INTERIM}. The whole run reuses these trials.`
   const unstarted = studies.some(({ arms }) => arms.some((arm) => arm.hold === "unstarted"))
   const noGain = unstarted ? " A cell whose scored trials all ran on the seed harness has no gain yet." : ""
   return `Verdicts that rest on these cells are withheld: ${cells}.${noGain}`
@@ -70,19 +72,21 @@ export function differentTasks(studies: ReadonlyArray<Study>): string | null {
   return `Cells cover different tasks: ${cells}. Pass rates, gains and their means are over each cell's own tasks, so do not rank by them. Comparisons, spreads and variance shares use only the trials that their cells share.`
 }
 
-function ended(studies: ReadonlyArray<Study>, part: "overflows" | "unanswered"): string | null {
+function ended(studies: ReadonlyArray<Study>, stop: "context" | "noAnswer"): string | null {
   return told(studies, (arm) =>
-    arm[part] === 0 ? null : `in ${arm[part].toLocaleString("en-US")} of ${counted(arm.scored.rows.length, "trial")}`,
+    arm.stops[stop].trials === 0
+      ? null
+      : `in ${arm.stops[stop].trials.toLocaleString("en-US")} of ${counted(arm.scored.rows.length, "trial")}`,
   )
 }
 
 export function overflows(studies: ReadonlyArray<Study>): string | null {
-  const cells = ended(studies, "overflows")
+  const cells = ended(studies, "context")
   if (cells === null) return null
-  return `The context overflowed, which scores 0, for ${cells}. The server's context size or the model's maxTokens may be the cause, and not what the harness says.`
+  return `The context overflowed for ${cells}. The server's context size or the model's maxTokens may be the cause, and not what the harness says.`
 }
 
 export function noAnswers(studies: ReadonlyArray<Study>): string | null {
-  const cells = ended(studies, "unanswered")
-  return cells && `No usable answer came, which scores 0, for ${cells}. The server may be the cause.`
+  const cells = ended(studies, "noAnswer")
+  return cells && `No usable answer came for ${cells}. The server may be the cause.`
 }

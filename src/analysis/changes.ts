@@ -1,23 +1,18 @@
 /** Means of paired differences between any cells of a study, with their luck, their correction and their verdicts. */
 import { cellId, type CellName, NONE } from "../domain/results.ts"
-import { heldBy, scopeOf, type Side, ungraded } from "./caveats.ts"
+import { armsIn, scopeOf, type Term } from "./caveats.ts"
 import type { Change } from "./disentangled.ts"
+import { assertionOf, doubtsOf } from "./doubts.ts"
 import { type Fit, simultaneous } from "./fit.ts"
 import type { Luck } from "./luck.ts"
 import type { Quantity } from "./method.ts"
 import { count, groupBy, isPresent, sum } from "./numbers.ts"
 import type { Tested } from "./report.ts"
 import { type Arm, sourceOf, type Study } from "./study.ts"
+import { gainFit } from "./table.ts"
 import { isInvalidPass } from "./validity.ts"
 
-/** One cell's pass rate minus another's, on the slots that they and all of `among` scored. */
-export interface Term {
-  readonly first: Arm
-  readonly second: Arm
-  /** With a baseline for each, it is their gains that are compared. */
-  readonly baselines?: readonly [Arm, Arm]
-  readonly among?: ReadonlyArray<Arm>
-}
+export type { Term }
 
 /** The terms to average. One that is undefined stands for a cell that is lacking, and leaves no figure. */
 export type Terms = ReadonlyArray<Term | undefined>
@@ -25,6 +20,8 @@ export type Terms = ReadonlyArray<Term | undefined>
 export interface Measured {
   readonly terms: ReadonlyArray<Term>
   readonly fit: Fit
+  /** Its study's. */
+  readonly measures: number
 }
 
 export type Finder = (name: Omit<CellName, "suite">) => Arm | undefined
@@ -53,18 +50,11 @@ export function gainAgainst(find: Finder, first: Arm | undefined, second: Arm | 
   return { first: a.first, second: b.first, ...(a.second !== b.second && { baselines: [a.second, b.second] }) }
 }
 
-const armsOf = ({ first, second, baselines, among = [] }: Term): Arm[] => [
-  first,
-  second,
-  ...(baselines ?? []),
-  ...among,
-]
-
 function quantityOf({ outcomes }: Study, terms: Terms): Quantity | null {
   const parts = terms.map((term) => {
-    if (term === undefined || armsOf(term).some((arm) => arm.hold === "unstarted")) return null
+    if (term === undefined || armsIn(term).some((arm) => arm.hold === "unstarted")) return null
     const { first, second, baselines } = term
-    const less = (a: Arm, b: Arm): Quantity | undefined => outcomes.contrast(a, b, armsOf(term))?.quantity
+    const less = (a: Arm, b: Arm): Quantity | undefined => outcomes.contrast(a, b, armsIn(term))?.quantity
     if (baselines === undefined) return less(first, second)
     const [a, b] = [less(first, baselines[0]), less(second, baselines[1])]
     return a && b && outcomes.difference(a, b, 2)
@@ -120,7 +110,12 @@ export function measure(study: Study, members: ReadonlyArray<Terms>): Array<Meas
     const total = (part: "between" | "noise"): number => sum(lucks.map((own, i) => strands[i]!.weight ** 2 * own[part]))
     return { between: total("between"), noise: total("noise"), df: lucks[0]!.df }
   }
-  return known.map((own) => own && { terms: own.terms, fit: study.outcomes.fit(own.quantity, luckOf(own.strands)) })
+  const { outcomes, measures } = study
+  return known.map((own) => {
+    if (own === null) return null
+    const { terms, quantity, strands } = own
+    return { terms, measures, fit: gainFit(outcomes, terms, outcomes.fit(quantity, luckOf(strands))) }
+  })
 }
 
 export interface Standard {
@@ -128,7 +123,7 @@ export interface Standard {
   readonly margin: number
   /** How many like families share the 5%. */
   readonly siblings?: number
-  /** Set where the outcome is not a pass, so that ungraded and invalid trials cannot explain it. */
+  /** Set where the outcome is not a grade, so that invalid passes cannot explain it. */
   readonly ungraded?: boolean
 }
 
@@ -139,39 +134,32 @@ function verdictOf(test: Tested, margin: number): Change["verdict"] {
   return low > -margin && high < margin ? "equivalent" : "unclear"
 }
 
-function caveatOf(terms: ReadonlyArray<Term>, test: Tested, arms: ReadonlyArray<Arm>): string {
-  const side = (end: "first" | "second", at: 0 | 1): Side => ({
-    cells: terms.map((term) => term[end]),
-    baselines: terms.flatMap((term) => term.baselines?.[at] ?? []),
-  })
-  const invalid = sum(arms.map((arm) => count(arm.scored.rows, isInvalidPass)))
-  const audit = invalid > 0 && `This is before the audit, which found ${invalid} of these cells' passes invalid.`
-  return [ungraded(side("first", 0), side("second", 1), test.joint ?? test), audit].filter(Boolean).join(" ")
-}
-
 /** One family of tests. */
 export function changesOf(family: ReadonlyArray<Measured | null>, standard: Standard): Array<Change | null> {
   const tests = simultaneous(
     family.map((member) => member?.fit ?? null),
-    standard.siblings,
+    (standard.siblings ?? 1) * (family.find(isPresent)?.measures ?? 1),
   )
   return family.map((member, i): Change | null => {
     if (member === null) return null
     const { terms, fit } = member
     const test = tests[i]!
-    const arms = [...new Set(terms.flatMap(armsOf))]
-    const reason = heldBy(arms)
-    const verdict = reason === null ? verdictOf(test, standard.margin) : "withheld"
-    const scope = standard.ungraded ? null : scopeOf(terms.map(armsOf))
-    const caveat =
-      (verdict === "positive" || verdict === "negative") && !standard.ungraded && caveatOf(terms, test, arms)
+    const arms = [...new Set(terms.flatMap(armsIn))]
+    const measured = verdictOf(test, standard.margin)
+    const asserted = assertionOf(test, measured === "equivalent" ? standard.margin : undefined)
+    const doubts = doubtsOf(terms, fit, asserted)
+    const verdict = doubts.reason === undefined ? measured : "withheld"
+    const scope = standard.ungraded ? null : scopeOf(terms.map(armsIn))
+    const isClear = (verdict === "positive" || verdict === "negative") && !standard.ungraded
+    const invalid = isClear ? sum(arms.map((arm) => count(arm.scored.rows, isInvalidPass))) : 0
+    const audit = invalid > 0 && `This is before the audit, which found ${invalid} of these cells' passes invalid.`
     return {
       ...test,
       verdict,
       once: fit.replicates < 2 && arms.some((arm) => arm.evolved),
-      ...(reason !== null && { reason }),
+      ...doubts,
       ...(scope !== null && { scope }),
-      ...(caveat && { caveat }),
+      ...(audit && { caveat: [doubts.caveat, audit].filter(Boolean).join(" ") }),
     }
   })
 }

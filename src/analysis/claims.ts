@@ -1,5 +1,6 @@
 /** Turns changes into findings, each no stronger than the interval that it quotes. */
 import type { Change } from "./disentangled.ts"
+import { caveatsOf, standingOf, strengthOf, whyWithheld } from "./doubts.ts"
 import { groupBy } from "./numbers.ts"
 import type { Finding } from "./report.ts"
 import { hundredths, inPoints } from "./words.ts"
@@ -41,21 +42,13 @@ export const distinct = (names: ReadonlyArray<string>): string[] => [...new Set(
 /** `text` rests on `changes`, which are alike in whether they bear a verdict. */
 export function claim(kind: Claim["kind"], changes: ReadonlyArray<Change>, about: About, text: string): Claim {
   const withheld = changes.find(({ verdict }) => verdict === "withheld")
-  if (withheld !== undefined) {
-    const why = withheld.reason ?? "there are no intervals"
-    return { kind, strength: "inconclusive", ...about, text: `${text} This is no verdict, since ${why}.` }
+  if (withheld !== undefined || changes.every(({ verdict }) => verdict === "unclear")) {
+    const why = withheld && ` This is no verdict, since ${whyWithheld(changes) ?? "there are no intervals"}.`
+    return { kind, strength: "inconclusive", ...about, text: text + (why ?? "") + caveatsOf(changes) }
   }
-  if (changes.every(({ verdict }) => verdict === "unclear")) return { kind, strength: "inconclusive", ...about, text }
-  const [caveat, ...more] = distinct(changes.flatMap((change) => change.caveat ?? []))
-  const rest = more.length > 0 && `Ungraded, spoiled or invalid trials bear on ${more.length} more of these.`
   const once = changes.some((change) => change.once)
-  const sentences = [text, caveat, rest, once && "This concerns the harnesses of this run."]
-  return {
-    kind,
-    strength: once ? "these-harnesses" : "established",
-    ...about,
-    text: sentences.filter(Boolean).join(" "),
-  }
+  const ending = caveatsOf(changes) + (once ? " This concerns the harnesses of this run." : "")
+  return { kind, strength: strengthOf(changes, once), ...about, text: text + ending }
 }
 
 /** For each verdict that is worth a finding: its kind, and the sentence about the rows that have it. */
@@ -75,13 +68,14 @@ export function byVerdict<Row>(
       .filter((row) => changeOf(row)?.verdict === verdict)
       .toSorted((a, b) => Math.abs(changeOf(b)!.value) - Math.abs(changeOf(a)!.value))
     const isProven = verdict !== "unclear" && verdict !== "withheld"
-    return [...groupBy(own, (row) => isProven && changeOf(row)!.once).values()].map((alike) =>
-      claim(
-        kind,
-        alike.map((row) => changeOf(row)!),
-        about(alike),
-        say(alike),
-      ),
+    return [...groupBy(own, (row) => isProven && `${standingOf(changeOf(row)!)} ${changeOf(row)!.once}`).values()].map(
+      (alike) =>
+        claim(
+          kind,
+          alike.map((row) => changeOf(row)!),
+          about(alike),
+          say(alike),
+        ),
     )
   })
 }

@@ -1,11 +1,12 @@
 /** Comparisons within a family, corrected for their number. */
-import { areAlike, heldBy, scopeOf, type Side, ungraded } from "./caveats.ts"
+import { areAlike, armsIn, heldBy, scopeOf, type Side, termsOf } from "./caveats.ts"
 import { holm } from "./distributions.ts"
+import { assertionOf, doubtsOf } from "./doubts.ts"
 import { ALPHA, estimate, type Fit, isClear, shared, tested } from "./fit.ts"
 import { count, greatest, isPresent, mean, pairsOf, ROUNDING } from "./numbers.ts"
 import type { Comparison, Flatness, Spread } from "./report.ts"
 import { meanGap } from "./sample.ts"
-import type { Arm } from "./study.ts"
+import { ofEvolutions } from "./training-sets.ts"
 
 export interface Named extends Side {
   readonly name: string
@@ -45,19 +46,14 @@ function equivalenceP({ value, uncertainty }: Fit, margin: number): number | nul
   return Math.max(value < margin ? above : 1 - above, uncertainty.p(-margin) / 2)
 }
 
-/** The cells that must have scored a slot for it to count. A baseline that both members share cancels. */
-function matched({ first, second }: Difference): Arm[][] {
-  return first.cells.map((cell, i) => {
-    const [a, b] = [first.baselines[i], second.baselines[i]]
-    return a === b ? [cell, second.cells[i]!] : [cell, second.cells[i]!, a!, b!]
-  })
-}
-
-/** A pair with a held cell, or with fewer than `replicates` replicates, gets no verdict. The family is one of `siblings`. */
+/**
+ * A pair that something else could explain gets no verdict. Nor does a pair of evolvers or strategies that rests on one
+ * evolution. The family is one of `siblings`.
+ */
 export function comparisons(
   pairs: ReadonlyArray<Difference>,
   margin: number,
-  replicates: number,
+  of: "evolvers" | "agents",
   siblings = 1,
 ): Comparison[] {
   const tests = tested(
@@ -70,14 +66,24 @@ export function comparisons(
   return pairs.map((pair, i): Comparison => {
     const { first, second, fit } = pair
     const difference = tests[i]!
-    const scope = scopeOf(matched(pair))
+    const terms = termsOf(first, second)
+    const scope = scopeOf(terms.map(armsIn))
     const row = { first: first.name, second: second.name, difference, ...(scope !== null && { scope }) }
     const reason = heldBy([...first.cells, ...second.cells, ...first.baselines, ...second.baselines])
     if (reason !== null) return { ...row, verdict: "withheld", reason }
-    if (fit.uncertainty === null || fit.replicates < replicates) return { ...row, verdict: "withheld" }
-    if (!isClear(difference)) return { ...row, verdict: (corrected[i] ?? 1) < ALPHA ? "equivalent" : "unclear" }
-    const caveat = ungraded(first, second, difference)
-    return { ...row, verdict: "better", ...(caveat !== null && { caveat }) }
+    if (fit.uncertainty === null || (of === "evolvers" && fit.replicates < 2)) {
+      return { ...row, verdict: "withheld", ...doubtsOf(terms, fit, null) }
+    }
+    const verdict = isClear(difference) ? "better" : (corrected[i] ?? 1) < ALPHA ? "equivalent" : "unclear"
+    const asserted =
+      verdict === "equivalent"
+        ? { above: -margin, below: margin, alpha: (2 * ALPHA) / siblings }
+        : assertionOf(difference)
+    const doubts = doubtsOf(terms, fit, asserted)
+    if (doubts.reason !== undefined) return { ...row, verdict: "withheld", ...doubts }
+    const own: Comparison = { ...row, verdict, ...doubts }
+    const isOfEvolvers = of === "evolvers" && verdict !== "unclear"
+    return isOfEvolvers ? ofEvolutions(own, [...first.cells, ...second.cells], fit.replicates) : own
   })
 }
 

@@ -1,13 +1,18 @@
 /** Which cells advice may rank, and on which trials. */
 import type { TrialRow } from "../domain/results.ts"
 import { heldBy } from "./caveats.ts"
-import { type Arm, passOf, rescored, type Study } from "./study.ts"
+import { caveatsOf, doubtsOf, missingWords, servedApart } from "./doubts.ts"
+import { ALPHA } from "./fit.ts"
+import { unevenlyMissing } from "./missing.ts"
+import { greatest, groupBy, orderFreeSum, pairsOf } from "./numbers.ts"
+import { contrastsOf, pairedGain } from "./paired-gain.ts"
+import { type Arm, isFractional, passOf, rescored, type Study } from "./study.ts"
 import { counted } from "./words.ts"
 
 export interface Contest {
   /** With no score for what is left out. */
   readonly studies: ReadonlyArray<Study>
-  /** False if the candidates are unfinished or met different tasks, so that no chance can be given. */
+  /** False if the candidates are unfinished, met different tasks or had different models, so that no chance can be given. */
   readonly isFair: boolean
   readonly warnings: ReadonlyArray<string>
 }
@@ -20,7 +25,12 @@ const slotOf = ({ replicate, task }: TrialRow): string => `${replicate}\0${task}
 
 /** The start of a stream says little of the whole, whereas a frozen harness is the same on every task. */
 function isLeftOut({ evolved, hold, scored }: Arm): boolean {
-  return evolved && hold !== null && (hold !== "unfinished" || scored.rows.some((row) => row.batch !== null))
+  return (
+    evolved &&
+    hold !== null &&
+    hold !== "interim" &&
+    (hold !== "unfinished" || scored.rows.some((row) => row.batch !== null))
+  )
 }
 
 export function contestOf(studies: ReadonlyArray<Study>): Contest {
@@ -31,7 +41,8 @@ export function contestOf(studies: ReadonlyArray<Study>): Contest {
   const sizes = slots.map(({ size }) => size).sort((a, b) => a - b)
   const differ = sizes.some((size) => size > shared.size)
   const narrows = differ && shared.size >= Math.max(OF_SMALLEST * sizes[0]!, OF_LARGEST * sizes.at(-1)!)
-  const unfinished = heldBy(arms)
+  const sameAgent = [...groupBy(arms, ({ name }) => name.agent).values()].flatMap((own) => pairsOf(own))
+  const unfinished = heldBy(arms) ?? servedApart(sameAgent.map(([first, second]) => ({ first, second })))
 
   const tasks = new Set(arms[0]?.scored.rows.filter((row) => shared.has(slotOf(row))).map((row) => row.task))
   const warnings = [
@@ -54,4 +65,45 @@ export function contestOf(studies: ReadonlyArray<Study>): Contest {
     isFair: unfinished === null && (narrows || !differ),
     warnings,
   }
+}
+
+export function meanScoreOf({ scored }: Arm): number {
+  return orderFreeSum(scored.rows.map((row) => row.score!)) / scored.rows.length
+}
+
+/** Those of `arms` whose mean score is clearly below the highest, and whose pass rate is not clearly above that one's. */
+export function outscored(arms: ReadonlyArray<Arm>): Arm[] {
+  if (arms.every((arm) => !arm.scored.rows.some(isFractional))) return []
+  const top = greatest(arms, meanScoreOf)!
+  return arms.filter((arm) => {
+    if (arm === top) return false
+    const { passes, scores } = contrastsOf(top.rows, arm.rows)
+    const [inScore, inPasses] = [pairedGain(scores ?? passes, ALPHA / (arms.length - 1)), pairedGain(passes)]
+    return inScore !== null && inScore.low > 0 && inPasses!.high >= 0
+  })
+}
+
+export interface Lead {
+  /** Why the leader cannot be called the best, as a clause. */
+  readonly reason: string | null
+  /** Sentences on what else could explain its lead. */
+  readonly caveat: string
+}
+
+/** What could explain how `best` stands to its `rivals`. `byLevel` says that its own rate decides, and not its rank. */
+export function leadOf(best: Arm, rivals: ReadonlyArray<Arm>, byLevel: boolean): Lead {
+  const doubts = (best.totals.length > 0 ? [] : rivals).flatMap((rival) => {
+    const { passes } = contrastsOf(best.rows, rival.rows)
+    const { term, gain } = passes
+    if (gain === null) return []
+    const { low, high } = pairedGain(passes)!
+    const assertion = low > 0 ? { above: 0, alpha: ALPHA } : high < 0 ? { below: 0, alpha: ALPHA } : null
+    const uneven = unevenlyMissing([[term.first, term.second]], ALPHA / rivals.length)
+    if (uneven.length > 0 && (byLevel || assertion === null)) return [{ reason: missingWords(uneven) }]
+    // Advice is about things as they are set up, so limits and faults count against a candidate.
+    const own = doubtsOf([term], gain.fit, assertion, ["cut"])
+    const isCut = [term.first, term.second].some(({ stops }) => stops.cut.failed > 0)
+    return [uneven.length > 0 || isCut || own.reason === undefined ? own : {}]
+  })
+  return { reason: doubts.find((own) => own.reason !== undefined)?.reason ?? null, caveat: caveatsOf(doubts).trim() }
 }

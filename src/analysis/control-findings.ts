@@ -2,21 +2,32 @@
 import { FIXED, INJECTED, PLACEBO, WITHOUT } from "../domain/results.ts"
 import { type About, aboutAll, byVerdict, type Claim, distinct, marginOf, quoted, size } from "./claims.ts"
 import type { Controls, Holder, Missed, Placebo, SkillEffect } from "./disentangled.ts"
+import { standingOf, strengthOf } from "./doubts.ts"
 import { harnessName, holderName } from "./holders.ts"
 import { groupBy } from "./numbers.ts"
-import { inPercent, inPoints, listOf, percent } from "./words.ts"
+import { inPercent, inPoints, listOf, percent, type Wording } from "./words.ts"
 
 export type Judging = "none" | "trusted" | "distrusted"
 
-export function controlClaims({ placebo, missed, skills }: Controls, margin: number, judging: Judging): Claim[] {
-  return [...placebos(placebo, margin), ...injections(missed), ...causes(missed, judging), ...knockouts(skills, margin)]
+export function controlClaims(
+  { placebo, missed, skills }: Controls,
+  margin: number,
+  judging: Judging,
+  wording: Wording,
+): Claim[] {
+  return [
+    ...placebos(placebo, margin, wording),
+    ...injections(missed),
+    ...causes(missed, judging),
+    ...knockouts(skills, margin, wording),
+  ]
 }
 
 export function aboutHolders(holders: ReadonlyArray<Holder>): About {
   return aboutAll(holders.map((holder) => ({ ...holder, agents: [holder.agent] })))
 }
 
-function placebos(all: ReadonlyArray<Placebo>, margin: number): Claim[] {
+function placebos(all: ReadonlyArray<Placebo>, margin: number, { noun }: Wording): Claim[] {
   type Rows = ReadonlyArray<Placebo>
   const about = (own: Rows): About => ({ ...aboutHolders(own), control: PLACEBO })
   const each = (own: Rows, part: "content" | "presence", show = quoted): string =>
@@ -36,8 +47,8 @@ function placebos(all: ReadonlyArray<Placebo>, margin: number): Claim[] {
       withheld: ["content", (own) => `The measured lead of the harness over its placebo is ${each(own, "content")}.`],
     }),
     ...byVerdict(all, (row) => row.presence, about, {
-      positive: ["presence", (own) => `A placebo alone raises the pass rate, by ${each(own, "presence")}.`],
-      negative: ["presence", (own) => `A placebo alone lowers the pass rate, by ${each(own, "presence", size)}.`],
+      positive: ["presence", (own) => `A placebo alone raises the ${noun}, by ${each(own, "presence")}.`],
+      negative: ["presence", (own) => `A placebo alone lowers the ${noun}, by ${each(own, "presence", size)}.`],
     }),
   ]
 }
@@ -107,35 +118,34 @@ function causes(all: ReadonlyArray<Missed>, judging: Judging): Claim[] {
   const sorted = telling.toSorted(
     (a, b) => order.indexOf(a.cause) - order.indexOf(b.cause) || b.total.value - a.total.value,
   )
-  return [...groupBy(sorted, ({ cause, once, reason }) => `${cause} ${once} ${reason === undefined}`).values()].flatMap(
-    (alike) =>
-      (alike.length > MOST_TOLD ? [alike] : alike.map((row) => [row])).map(([row, ...rest]): Claim => {
-        const { cause, once, reason, total } = row!
-        const others = listOf(rest.map((other) => holderName(other, all)))
-        const verdict =
-          reason !== undefined
-            ? `There is no verdict on why, since ${reason}`
-            : cause === null
-              ? "No part of that missed benefit is clearly the largest"
-              : `The largest part of that missed benefit is ${CAUSES[cause]}`
-        const text = [
-          `${holderName(row!, all)} still fails ${inPercent(total)} of trials.`,
-          `${verdict}. ${partsOf(row!, judging)}`,
-          rest.length > 0 && `The verdict is the same for ${others}.`,
-          cause !== null && once && "This concerns the harnesses of this run.",
-        ]
-        return {
-          kind: cause ?? "missed-unclear",
-          strength: cause === null ? "inconclusive" : once ? "these-harnesses" : "established",
-          ...aboutHolders([row!, ...rest]),
-          ...(row!.neverLoaded !== null && { control: INJECTED }),
-          text: text.filter(Boolean).join(" "),
-        }
-      }),
+  return [...groupBy(sorted, (row) => `${row.cause} ${row.once} ${standingOf(row)}`).values()].flatMap((alike) =>
+    (alike.length > MOST_TOLD ? [alike] : alike.map((row) => [row])).map(([row, ...rest]): Claim => {
+      const { cause, once, reason, total } = row!
+      const others = listOf(rest.map((other) => holderName(other, all)))
+      const verdict =
+        reason !== undefined
+          ? `There is no verdict on why, since ${reason}`
+          : cause === null
+            ? "No part of that missed benefit is clearly the largest"
+            : `The largest part of that missed benefit is ${CAUSES[cause]}`
+      const text = [
+        `${holderName(row!, all)} still fails ${inPercent(total)} of trials.`,
+        `${verdict}. ${partsOf(row!, judging)}`,
+        rest.length > 0 && `The verdict is the same for ${others}.`,
+        cause !== null && once && "This concerns the harnesses of this run.",
+      ]
+      return {
+        kind: cause ?? "missed-unclear",
+        strength: cause === null ? "inconclusive" : strengthOf([row!], once),
+        ...aboutHolders([row!, ...rest]),
+        ...(row!.neverLoaded !== null && { control: INJECTED }),
+        text: text.filter(Boolean).join(" "),
+      }
+    }),
   )
 }
 
-function knockouts(all: ReadonlyArray<SkillEffect>, margin: number): Claim[] {
+function knockouts(all: ReadonlyArray<SkillEffect>, margin: number, { noun }: Wording): Claim[] {
   type Rows = ReadonlyArray<SkillEffect>
   const harnessOf = ({ strategy, evolver }: SkillEffect): Omit<Holder, "agent"> => ({ strategy, evolvers: [evolver] })
   const harnesses = all.map(harnessOf)
@@ -152,12 +162,12 @@ function knockouts(all: ReadonlyArray<SkillEffect>, margin: number): Claim[] {
   const by = (own: Rows): string => listOf(own.map((row) => `${name(row)}, by ${size(row.effect!)}`))
   const named = (own: Rows): string => listOf(own.map(name), 6)
   return byVerdict(all, (row) => row.effect, about, {
-    positive: ["skill-helps", (own) => `Skills that help, since taking them out lowers the pass rate: ${by(own)}.`],
-    negative: ["skill-harms", (own) => `Skills that harm, since taking them out raises the pass rate: ${by(own)}.`],
+    positive: ["skill-helps", (own) => `Skills that help, since taking them out lowers the ${noun}: ${by(own)}.`],
+    negative: ["skill-harms", (own) => `Skills that harm, since taking them out raises the ${noun}: ${by(own)}.`],
     equivalent: [
       "skill-no-effect",
       (own) =>
-        `Skills that do nothing, since taking one out changes the pass rate by less than ${marginOf(margin)}: ${named(own)}.`,
+        `Skills that do nothing, since taking one out changes the ${noun} by less than ${marginOf(margin)}: ${named(own)}.`,
     ],
     unclear: ["skill-unclear", (own) => `The data cannot tell what these skills do: ${named(own)}.`],
     withheld: ["skill-unclear", (own) => `These skills were knocked out: ${named(own)}.`],

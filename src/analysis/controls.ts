@@ -6,14 +6,14 @@ import type { Controls, Placebo, SkillEffect } from "./disentangled.ts"
 import { holdersOf } from "./holders.ts"
 import { missedOf } from "./missed.ts"
 import { count, groupBy, isPresent } from "./numbers.ts"
-import { type Arm, originOf, type Study } from "./study.ts"
+import { type Arm, originOf, passOf, type Study } from "./study.ts"
 
 /** Null for a study with no control. `injects` says that some study of the experiment has injected controls. */
 export function controlsOf(results: Results, study: Study, margin: number, injects: boolean): Controls | null {
   const find = finderOf(study)
   const standard = { margin, siblings: deliveriesOf(results, study) }
   const placebo = placebosOf(study, find, standard)
-  const missed = injects ? missedOf(results, study, find, standard) : []
+  const missed = injects && study.measure === passOf ? missedOf(results, study, find, standard) : []
   const skills = skillsOf(study, find, standard)
   if (placebo.length + missed.length + skills.length === 0) return null
   return { suite: study.suite, delivery: study.delivery, placebo, missed, skills }

@@ -1,6 +1,7 @@
 /** Finds replicates that only repeat another, which must not pass for evidence that evolution is steady. */
 import type { TrialRow } from "../domain/results.ts"
 import { groupBy, inOrder, mean } from "./numbers.ts"
+import { type Grid, linked } from "./sample.ts"
 
 export type Outcome = Pick<TrialRow, "task" | "replicate" | "score" | "harness" | "id">
 
@@ -45,14 +46,10 @@ export function isFromStore({ id, harness }: Outcome): boolean {
   return DIGEST.test(id ?? "") && DIGEST.test(harness ?? "")
 }
 
-/**
- * Adds to `originals` the replicates that are one evolution in any one of the `evolved` cells: they repeat its outcomes
- * or, unless a store saw them evolve apart, ran the same harnesses other than the `seeds`.
- */
-export function withOneEvolution(
+/** Adds to `originals` the replicates that repeat another's outcomes in any one of the `evolved` cells. */
+export function withRepeats(
   originals: ReadonlyMap<number, number>,
   evolved: ReadonlyArray<ReadonlyArray<Outcome>>,
-  seeds: ReadonlySet<string>,
   trustIds: boolean,
 ): Map<number, number> {
   const links = new Map(originals)
@@ -61,12 +58,9 @@ export function withOneEvolution(
     const [first, ...rest] = [...new Set(group.map((rows) => rootOf(rows[0]!.replicate)))].sort((a, b) => a - b)
     for (const root of rest) links.set(root, first!)
   }
-  const harnessesOf = (rows: ReadonlyArray<Outcome>): string =>
-    inOrder(rows.flatMap(({ harness }) => (harness === null || seeds.has(harness) ? [] : [harness]))).join("\0")
   for (const cell of evolved) {
     const replicates = [...groupBy(cell, (row) => row.replicate).values()]
     if (replicates.length < 2) continue
-    if (!trustIds) for (const [harnesses, same] of groupBy(replicates, harnessesOf)) if (harnesses !== "") join(same)
     for (const level of groupBy(replicates, levelOf).values()) {
       if (level.length < 2) continue
       const telling = level.filter((rows) => trustIds || isTelling(rows))
@@ -74,6 +68,19 @@ export function withOneEvolution(
     }
   }
   return new Map([...links.keys()].map((copy) => [copy, rootOf(copy)]))
+}
+
+/** The grid of an evolved cell, in which replicates that ran the same harnesses, other than the `seeds`, are one. */
+export function withEvolutions(grid: Grid, rows: ReadonlyArray<Outcome>, seeds: ReadonlySet<string>): Grid {
+  if (grid.replicates < 2) return grid
+  const written = rows.filter(({ harness }) => harness !== null && !seeds.has(harness))
+  const replicates = groupBy(written, (row) => row.replicate).values()
+  const alike = groupBy(replicates, (own) => inOrder(own.map(({ harness }) => harness!)).join("\0"))
+  const columnOf = ([row]: ReadonlyArray<Outcome>): number => grid.slotOf(row!) % grid.replicates
+  return linked(
+    grid,
+    alike.values().flatMap((same) => same.map((own) => [columnOf(same[0]!), columnOf(own)] as const)),
+  )
 }
 
 /** Outcomes that could fall in fewer ways than this, such as all passes, may well repeat by chance. */

@@ -12,7 +12,7 @@ import { luckAlone } from "./luck.ts"
 import { clamp, count, mean, sum } from "./numbers.ts"
 import type { Rate } from "./report.ts"
 import { sampleOf, type Slotted } from "./sample.ts"
-import { meanOf, taskVariance } from "./statistic.ts"
+import { clustersOf, meanOf, taskVariance } from "./statistic.ts"
 
 /** With fewer labels the judge's weight cannot be estimated, and the labels stand alone. */
 const FEWEST_TO_WEIGH = 10
@@ -119,6 +119,7 @@ export function correctedRate(trials: Slotted<TrialRow>, evolved: boolean): Rate
   const seen = evolved && byJudge !== null ? luckAlone(byJudge) : null
   const flattening = clamp(slope(hints, gaps), LEAST_SLOPE, 1) ** 2
   const luck = seen && { ...seen, between: seen.between / flattening, noise: seen.noise / flattening }
+  const clusters = clustersOf(errors)
   const summary = {
     value,
     reach: 0,
@@ -126,6 +127,7 @@ export function correctedRate(trials: Slotted<TrialRow>, evolved: boolean): Rate
     tasks: new Set(labelled.filter((row) => truth(row) !== null).map(({ task }) => task)).size,
     replicates: errors.replicates,
     taskVariance: taskVariance(errors) + unseen,
+    clusters: clusters && { ...clusters, variance: clusters.variance + unseen },
     own: luckAlone(errors),
   }
   return rate(fitSummary(summary, luck), applied)

@@ -73,12 +73,17 @@ export function costsOf(rows: ReadonlyArray<TrialRow>, evolver: Spend): Costs {
     grading.push(row.gradingUsd)
     if (row.adherence !== null) spends.judging.push(row.adherence.spend)
   }
-  const scored = totalSpend(spends.scored)
+  // Trials that ran and got no score used something, so a cell that has only those did not use nothing.
+  const spent = (purpose: TrialRow["purpose"]): Spend =>
+    spends[purpose].length === 0 && rows.some((row) => row.purpose === purpose && row.status !== "pending")
+      ? UNKNOWN
+      : totalSpend(spends[purpose])
+  const scored = spent("scored")
   return {
     scored,
-    learning: totalSpend(spends.learning),
+    learning: spent("learning"),
     evolver,
-    gradingUsd: knownSum(grading),
+    gradingUsd: grading.length === 0 && scored === UNKNOWN ? null : knownSum(grading),
     judging: totalSpend(spends.judging),
     usdPerTrial: scored.usd === null || spends.scored.length === 0 ? null : scored.usd / spends.scored.length,
   }

@@ -4,7 +4,7 @@ import { against, compare, type Finder, finderOf, gainAgainst, gainOf, type Term
 import type { Deliveries, Holder } from "./disentangled.ts"
 import { holdersOf, pooledProcess } from "./holders.ts"
 import { isPresent, pairsOf } from "./numbers.ts"
-import { type Arm, joined, rescored, type Study } from "./study.ts"
+import { type Arm, joined, passOf, rescored, type Study } from "./study.ts"
 
 function loadOf({ skills }: TrialRow): number | null {
   return skills === null || skills.offered + skills.loaded.length === 0 ? null : Number(skills.loaded.length > 0)
@@ -47,13 +47,14 @@ export function deliveriesOf(results: Results, studies: ReadonlyArray<Study>, ma
     pairs.map((pair) => termsOf(find, pair, pair.strategy === NONE ? against : (a, b) => gainAgainst(find, a, b))),
     { margin },
   )
-  const loads = rescored(study, loadOf)
+  // What stopped a trial bears on its grade. Loading has the faults of its own table beside it.
+  const loads = { ...rescored(study, loadOf, () => null), measures: 1 }
   const findLoads = finderOf(loads)
   // A harness with no skill has no load rate, which leaves the other evolvers' to compare.
   const isPaired = (term: Terms[number]): boolean => loads.outcomes.contrast(term!.first, term!.second) !== null
   const inLoading = compare(
     loads,
-    pairs.map((pair) => termsOf(findLoads, pair, against).filter(isPaired)),
+    pairs.map((pair) => (study.measure === passOf ? termsOf(findLoads, pair, against).filter(isPaired) : [])),
     { margin, ungraded: true },
   )
   return {

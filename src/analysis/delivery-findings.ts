@@ -6,11 +6,11 @@ import { aboutHolders } from "./control-findings.ts"
 import type { Change, Deliveries, DeliveryPair, Holder } from "./disentangled.ts"
 import { holderName } from "./holders.ts"
 import { greatest, groupBy, isPresent } from "./numbers.ts"
-import { counted, listOf } from "./words.ts"
+import { counted, listOf, type Wording } from "./words.ts"
 
 const keyOf = ({ agent, strategy, evolvers }: Holder): string => JSON.stringify([agent, strategy, evolvers])
 
-export function deliveryClaims({ rows, pairs }: Deliveries, margin: number): Claim[] {
+export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, wording: Wording): Claim[] {
   const ends = ({ first, second }: DeliveryPair, change: Change): readonly [more: string, less: string] =>
     change.value > 0 ? [first, second] : [second, first]
   const holders = [...groupBy(pairs, keyOf).values()]
@@ -37,7 +37,7 @@ export function deliveryClaims({ rows, pairs }: Deliveries, margin: number): Cla
     }
     if (gaining !== undefined) {
       const [more, less] = ends(gaining, gaining.gain!)
-      const text = `${name} ${gaining.strategy === NONE ? "passes" : "gains"} more under ${more} than under ${less}, by ${size(gaining.gain!)}.`
+      const text = `${name} ${gaining.strategy === NONE ? wording.verb : "gains"} more under ${more} than under ${less}, by ${size(gaining.gain!)}.`
       claims.push(claim("delivery-gains", [gaining.gain!], aboutHolders(own), text))
     }
     return claims

@@ -2,7 +2,7 @@
  * The parts of a report that rest on fixed harnesses, transfers, controls and several deliveries.
  * The conventions are those of `report.ts`, and docs/transfer.md gives the methods.
  */
-import type { Estimate, Process, Rate, Tested } from "./report.ts"
+import type { Doubts, Estimate, Process, Rate, Tested } from "./report.ts"
 
 /** A paired difference. `joint` holds for its whole family at once, and the verdict is read off it. */
 export interface Change extends Tested {
@@ -11,9 +11,7 @@ export interface Change extends Tested {
   /** It rests on one replicate of an evolution, so it concerns these harnesses alone. */
   readonly once: boolean
   /** As in a `Comparison`. */
-  readonly reason?: string
   readonly scope?: string
-  readonly caveat?: string
 }
 
 interface Place {
@@ -106,7 +104,7 @@ export interface Placebo extends Holder {
 }
 
 /** The trials that still fail under the harness: `total` is `neverLoaded` plus `inContext`. */
-export interface Missed extends Holder {
+export interface Missed extends Holder, Doubts {
   readonly total: Estimate
   /** What injecting the harness wins back. Null under `inject` delivery, where nothing is left to load. */
   readonly neverLoaded: Change | null
@@ -122,10 +120,6 @@ export interface Missed extends Holder {
   /** The part that is shown to be the largest. A distrusted judge's parts are never named. */
   readonly cause: "never-loaded" | "ignored" | "no-use" | "in-context" | null
   readonly once: boolean
-  /** Why no cause may be named. */
-  readonly reason?: string
-  /** Sentences on what else could explain the parts, such as serving faults. */
-  readonly caveat?: string
 }
 
 /** A harness against the same harness without one skill. */

@@ -93,6 +93,25 @@ export function critical(alpha: number, df: number): number {
   return t
 }
 
+/** The sign test: the two-sided chance of a split as uneven as `a` against `b`, which need not be whole numbers. */
+export function signP(a: number, b: number): number {
+  return a === b ? 1 : Math.min(1, 2 * betaCdf(0.5, Math.max(a, b), Math.min(a, b) + 1))
+}
+
+/** Fisher's exact test of `a` of `m` against `b` of `n`, as twice the smaller tail. */
+export function fisherP(a: number, m: number, b: number, n: number): number {
+  if (a * n === b * m) return 1
+  if (a * n > b * m) return fisherP(b, n, a, m)
+  const logChoose = (of: number, k: number): number => logGamma(of + 1) - logGamma(k + 1) - logGamma(of - k + 1)
+  let tail = 0
+  let term = Math.exp(logChoose(m, a) + logChoose(n, b) - logChoose(m + n, a + b))
+  for (; term > tail * 1e-15; a--, b++) {
+    tail += term
+    term *= (a * (n - b)) / ((m - a + 1) * (b + 1))
+  }
+  return Math.min(1, 2 * tail)
+}
+
 /** Holm's correction: the chance of any false rejection in the family is at most the level that is applied. */
 export function holm(ps: ReadonlyArray<number | null>): Array<number | null> {
   const ranked = ps.flatMap((p, at) => (p === null ? [] : [{ p, at }])).sort((a, b) => a.p - b.p)

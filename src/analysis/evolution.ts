@@ -21,8 +21,6 @@ export interface StrategyRow {
   readonly reason: string | null
   /** Why `gain` can bear no verdict. */
   readonly withheld?: string
-  /** A sentence, where trials that were never graded could explain a clear `gain`. */
-  readonly caveat?: string
   /** The fewest behind any of its gains, not counting copies. 0 without a gain. */
   readonly replicates: number
   /** Finished runs, and those of them that the evolution budget ended. */

@@ -1,12 +1,24 @@
 /** What a matrix shows, in sentences that are no stronger than their corrected tests. */
 import { NONE } from "../domain/results.ts"
-import { heldBy, scopeOf, type Side, ungraded } from "./caveats.ts"
+import { armsIn, scopeOf } from "./caveats.ts"
+import { caveatsOf, standingOf, strengthOf, whyWithheld } from "./doubts.ts"
 import { isClear } from "./fit.ts"
-import { greatest, isPresent } from "./numbers.ts"
-import type { Cell, Comparison, Estimate, Finding, Matrix, Rate, Tested } from "./report.ts"
+import { greatest, groupBy, ROUNDING } from "./numbers.ts"
+import type { Cell, Comparison, Doubts, Estimate, Finding, Matrix, Rate, Tested } from "./report.ts"
 import { servingDoubt } from "./serving.ts"
 import type { Table } from "./table.ts"
-import { asLargest, counted, hundredths, inPercent, inPoints, inShare, listOf } from "./words.ts"
+import {
+  asLargest,
+  counted,
+  hundredths,
+  inMeasure,
+  inPercent,
+  inPoints,
+  inShare,
+  listOf,
+  oneOf,
+  type Wording,
+} from "./words.ts"
 
 type Claim = Pick<Finding, "kind" | "strength" | "text"> & Partial<Pick<Finding, "agents" | "evolvers">>
 
@@ -19,27 +31,61 @@ export interface Context {
   readonly baseLabel: string | null
   /** What starts a sentence about the baselines. */
   readonly baseWords: string
-  /** The replicates that a cell's gain rests on, not counting copies or those barely begun. */
-  replicatesOf(this: void, agent: string, evolver: string): number
   readonly at: Table["at"]
+  readonly wording: Wording
 }
 
+type Gained = Pick<Cell, "agent" | "evolver" | "gain">
+
+/** The parts of a matrix that verdicts are about, in pass rate or in mean score. */
+export type Verdicts = Pick<
+  Matrix,
+  | "suite"
+  | "strategy"
+  | "delivery"
+  | "anchors"
+  | "updating"
+  | "evolverComparisons"
+  | "bestEvolver"
+  | "flatness"
+  | "evolverSpread"
+  | "benefitComparisons"
+  | "agentComparisons"
+> & { readonly cells: ReadonlyArray<Gained> }
+
 export function findingsOf(matrix: Matrix, context: Context): Finding[] {
-  const { suite, strategy, delivery } = matrix
   const audited = audit(matrix)
   const raw = (own: ReadonlyArray<Claim>): Claim[] => (audited.length === 0 ? [...own] : own.map(asRaw))
-  const claims = [
+  return placed(matrix, context, [
     ...raw(gains(matrix, context)),
     ...audited,
     ...raw([...updating(matrix, context), ...evolvers(matrix), ...benefit(matrix, context)]),
-    ...(context.baseLabel === null ? [] : agents(matrix, context.baseWords)),
+    ...agents(matrix, context),
     ...skillClaims(matrix.process, context.trustJudge),
     ...variance(matrix),
     ...growth(matrix),
-  ]
+  ])
+}
+
+/** The findings that rest on tests alone. */
+export function verdictFindings(verdicts: Verdicts, context: Context): Finding[] {
+  const claims = [gains, updating, evolvers, benefit, agents].flatMap((say) => say(verdicts, context))
+  return placed(verdicts, context, claims)
+}
+
+function placed({ suite, strategy, delivery }: Verdicts, context: Context, claims: ReadonlyArray<Claim>): Finding[] {
   return claims.map(({ kind, strength, agents = [], evolvers = [], text }) => {
     const label = isAboutBaselines(kind) ? context.baseLabel : context.label
-    return { kind, strength, suite, strategy, delivery, agents, evolvers, text: label + text }
+    return {
+      kind,
+      strength,
+      suite,
+      strategy,
+      delivery,
+      agents,
+      evolvers,
+      text: label + inMeasure(text, context.wording),
+    }
   })
 }
 
@@ -47,20 +93,43 @@ export function isAboutBaselines(kind: Finding["kind"]): boolean {
   return kind === "agents-differ" || kind === "agents-unclear"
 }
 
+export function hasPassed({ strength }: Pick<Finding, "strength">): boolean {
+  return strength !== "inconclusive" && strength !== "descriptive"
+}
+
 /** Where an audit changes a conclusion, a claim that passed its test must not be quoted without that. */
 export function asRaw<Own extends Pick<Finding, "strength" | "text">>(claim: Own): Own {
-  const passed = claim.strength === "established" || claim.strength === "these-harnesses"
-  return passed ? { ...claim, text: `${claim.text} This is before the audit.` } : claim
+  return hasPassed(claim) ? { ...claim, text: `${claim.text} This is before the audit.` } : claim
 }
 
-/** What passed its test on cells that can bear no verdict, for the reason `held`. */
-export function soFar(text: string, held: string): Pick<Finding, "strength" | "text"> {
-  return { strength: "inconclusive", text: `So far, ${text} This is no verdict, since ${held}.` }
+/** `text` on tests that passed, with all that is in doubt. `once` says that they rest on one evolution. */
+export function proven(text: string, tests: ReadonlyArray<Doubts>, once = false): Pick<Finding, "strength" | "text"> {
+  const held = whyWithheld(tests)
+  const [opening, ending] =
+    held !== null
+      ? ["As measured, ", ` This is no verdict, since ${held}.`]
+      : [once ? "With the harnesses of this run, " : "", ""]
+  return { strength: strengthOf(tests, once), text: opening + text + ending + caveatsOf(tests) }
 }
 
-/** The end of a sentence about a pair: its gap, what that rests on, and what else could explain it. */
-export function gapOf({ difference, scope, caveat }: Comparison, show: (gap: Tested) => string = asLargest): string {
-  return `${show(difference)}${scope ? `, ${scope}` : ""}.${caveat ? ` ${caveat}` : ""}`
+/** What a sentence on tests that did not pass must add. */
+export function asides(tests: ReadonlyArray<Doubts>): string {
+  const held = whyWithheld(tests)
+  return (held === null ? "" : ` This is no verdict, since ${held}.`) + caveatsOf(tests)
+}
+
+/** `rows` in groups that can each be told in one finding, the strongest first. */
+export function byStanding<Row>(rows: ReadonlyArray<Row>, of: (row: Row) => readonly [Doubts, once: boolean]): Row[][] {
+  const keyOf = (row: Row): string => {
+    const [doubts, once] = of(row)
+    return `${standingOf(doubts)} ${doubts.reason === undefined && once}`
+  }
+  return [...groupBy(rows, keyOf)].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, own]) => own)
+}
+
+/** The end of a sentence about a pair: its gap, and what that rests on. */
+export function gapOf({ difference, scope }: Comparison, show: (gap: Tested) => string = asLargest): string {
+  return `${show(difference)}${scope ? `, ${scope}` : ""}.`
 }
 
 /** Why some of `all` have no verdict. Null if each has one. */
@@ -69,77 +138,61 @@ export function noVerdict(all: ReadonlyArray<Comparison>, members: string): stri
   if (withheld.length === 0) return null
   const reason = withheld.find((pair) => pair.reason !== undefined)?.reason
   return reason === undefined
-    ? `Ranking ${members}, or calling them alike, takes trials from two or more replicates.`
+    ? `Ranking ${members}, or calling them alike, takes two or more replicates that wrote different harnesses.`
     : `There is no verdict on ${members}, since ${reason}.`
 }
 
 type Place = Pick<Cell, "agent" | "evolver">
 
-/** The cells must have gains. */
-function sideOf({ at }: Context, places: ReadonlyArray<Place>): Side {
-  return {
-    cells: places.map(({ agent, evolver }) => at(agent, evolver)!.arm),
-    baselines: places.map(({ agent }) => at(agent, NONE)!.arm),
-  }
+function gainOf({ at }: Context, { agent, evolver, gain }: Gained, show: (gain: Tested) => string): string {
+  const scope = scopeOf([armsIn({ first: at(agent, evolver)!.arm, second: at(agent, NONE)!.arm })])
+  return show(gain!) + (scope === null ? "" : ` ${scope}`)
 }
 
-function gainOf(context: Context, cell: Cell, show: (gain: Tested) => string): string {
-  const { cells, baselines } = sideOf(context, [cell])
-  const scope = scopeOf([[...cells, ...baselines]])
-  return show(cell.gain!) + (scope === null ? "" : ` ${scope}`)
-}
-
-/** What else could explain some gains, as sentences to append. */
-function caveats(context: Context, gains: ReadonlyArray<readonly [ReadonlyArray<Place>, Tested]>): string {
-  const all = gains.map(([places, gain]) => ungraded(sideOf(context, places), null, gain)).filter(isPresent)
-  const [first, ...rest] = unique(all)
-  if (first === undefined) return ""
-  return ` ${first}${rest.length === 0 ? "" : ` Ungraded or spoiled trials could explain ${rest.length} more of these.`}`
-}
-
-/** A claim about `places` that passed its test. With one replicate it is about the harnesses that this run made. */
-function proven(context: Context, claim: Required<Omit<Claim, "strength">>, places: ReadonlyArray<Place> = []): Claim {
-  const { cells, baselines } = sideOf(context, places)
-  const held = heldBy([...cells, ...baselines])
-  if (held !== null) return { ...claim, ...soFar(claim.text, held) }
-  const once = claim.agents.some((a) => claim.evolvers.some((e) => context.replicatesOf(a, e) === 1))
-  return once
-    ? { ...claim, strength: "these-harnesses", text: `With the harnesses of this run, ${claim.text}` }
-    : { ...claim, strength: "established" }
+/** Whether one of the cells rests on one evolution, not counting copies or replicates that have barely begun. */
+function isOnce({ at }: Context, agents: ReadonlyArray<string>, evolvers: ReadonlyArray<string>): boolean {
+  return agents.some((agent) => evolvers.some((evolver) => at(agent, evolver)?.gain?.fit.replicates === 1))
 }
 
 const pairName = (cell: Place): string => `${cell.agent} with ${cell.evolver}`
 
-function gains(matrix: Matrix, context: Context): Claim[] {
+function gains(matrix: Verdicts, context: Context): Claim[] {
   const cells = matrix.cells.filter((cell) => cell.gain !== null)
   const top = greatest(cells, (cell) => cell.gain!.value)
   if (top === undefined) return []
   const clear = cells.filter((cell) => isClear(cell.gain))
   if (clear.length === 0) {
-    const largest = `The ${cells.length > 1 ? "largest " : ""}measured gain is ${gainOf(context, top, asLargest)}, for ${pairName(top)}.`
+    const largest = `The ${cells.length > 1 ? "largest " : ""}measured gain is ${gainOf(context, top, asLargest)}, for ${pairName(top)}.${asides([top.gain!])}`
     const names = { agents: [top.agent], evolvers: [top.evolver] }
     if (top.gain!.p === null) return [{ kind: "no-clear-gain", strength: "descriptive", ...names, text: largest }]
     const text = `No gain or loss is clear of the noise. ${largest}`
     return [{ kind: "no-clear-gain", strength: "inconclusive", ...names, text }]
   }
+  const once = ({ agent, evolver }: Gained): boolean => isOnce(context, [agent], [evolver])
   return (["gain", "loss"] as const).flatMap((kind) => {
     const sign = kind === "gain" ? 1 : -1
-    const own = clear.filter((cell) => cell.gain!.value * sign > 0)
-    const most = greatest(own, (cell) => cell.gain!.value * sign)
-    if (most === undefined) return []
-    const names = { agents: unique(own.map((cell) => cell.agent)), evolvers: unique(own.map((cell) => cell.evolver)) }
-    const change = gainOf(context, most, own.length === 1 ? inPoints : asLargest)
-    const verb = kind === "gain" ? "raised" : "lowered"
-    const text =
-      own.length === 1
-        ? `${most.evolver}'s harness ${verb} the pass rate of ${most.agent}: a change of ${change}.`
-        : `${own.length} of ${cells.length} evolved cells show a clear ${kind}, for ${listOf(names.agents)}. ` +
-          `The largest measured is ${change}, for ${pairName(most)}.`
-    const doubts = caveats(
-      context,
-      own.map((cell) => [[cell], cell.gain!]),
-    )
-    return [proven(context, { kind, ...names, text: text + doubts }, own)]
+    const size = (cell: Gained): number => cell.gain!.value * sign
+    const all = clear.filter((cell) => size(cell) > 0)
+    return byStanding(all, (cell) => [cell.gain!, once(cell)]).map((own, place): Claim => {
+      const most = greatest(own, size)!
+      const names = { agents: unique(own.map((cell) => cell.agent)), evolvers: unique(own.map((cell) => cell.evolver)) }
+      const change = gainOf(context, most, own.length === 1 ? inPoints : asLargest)
+      const verb = kind === "gain" ? "raised" : "lowered"
+      const text =
+        own.length === 1
+          ? `${most.evolver}'s harness ${verb} the ${context.wording.noun} of ${most.agent}: a change of ${change}.`
+          : `${own.length} ${place > 0 ? "more " : ""}of ${cells.length} evolved cells show a clear ${kind}, for ${listOf(names.agents)}. ` +
+            `${oneOf(cells.every((cell) => size(cell) <= size(most) + ROUNDING))} ${change}, for ${pairName(most)}.`
+      return {
+        kind,
+        ...names,
+        ...proven(
+          text,
+          own.map((cell) => cell.gain!),
+          once(most),
+        ),
+      }
+    })
   })
 }
 
@@ -185,20 +238,17 @@ function audit({ cells, evolverComparisons, cleanEvolverComparisons }: Matrix): 
   return text === "" ? [] : [{ kind: "audit", strength: "descriptive", ...names, text }]
 }
 
-function updating(matrix: Matrix, context: Context): Claim[] {
+function updating(matrix: Verdicts, context: Context): Claim[] {
   const { agents: anchors } = matrix.anchors
-  const clear = matrix.updating.filter(({ delta }) => isClear(delta))
-  if (clear.length === 0 || anchors.length < 2) return []
-  const ranked = clear.toSorted((a, b) => b.delta!.value - a.delta!.value)
-  const each = listOf(ranked.map(({ evolver, delta }) => `${inPoints(delta!)} for ${evolver}`))
-  const text = `${counted(clear.length, "evolver")} clearly changed the mean pass rate of the anchor agents: ${each}.`
-  const column = (evolver: string): Place[] => anchors.map((agent) => ({ agent, evolver }))
-  const doubts = caveats(
-    context,
-    ranked.map(({ evolver, delta }) => [column(evolver), delta!]),
-  )
-  const names = { agents: anchors, evolvers: ranked.map((row) => row.evolver) }
-  return [proven(context, { kind: "updating", ...names, text: text + doubts }, names.evolvers.flatMap(column))]
+  if (anchors.length < 2) return []
+  const ranked = matrix.updating.filter(({ delta }) => isClear(delta)).sort((a, b) => b.delta!.value - a.delta!.value)
+  return byStanding(ranked, ({ evolver, delta }) => [delta!, isOnce(context, anchors, [evolver])]).map((own): Claim => {
+    const each = listOf(own.map(({ evolver, delta }) => `${inPoints(delta!)} for ${evolver}`))
+    const text = `${counted(own.length, "evolver")} clearly changed the ${context.wording.noun} of the anchor agents, on average: ${each}.`
+    const names = { agents: anchors, evolvers: own.map((row) => row.evolver) }
+    const deltas = own.map(({ delta }) => delta!)
+    return { kind: "updating", ...names, ...proven(text, deltas, isOnce(context, anchors, names.evolvers)) }
+  })
 }
 
 const unique = (names: ReadonlyArray<string>): string[] => [...new Set(names)]
@@ -213,7 +263,7 @@ export function howMany(all: ReadonlyArray<Comparison>): string {
     : ""
 }
 
-function evolvers({ flatness, evolverSpread, evolverComparisons: all, bestEvolver, updating }: Matrix): Claim[] {
+function evolvers({ flatness, evolverSpread, evolverComparisons: all, bestEvolver, updating }: Verdicts): Claim[] {
   if (flatness === null || evolverSpread === null) return []
   const compared = updating.filter(({ delta }) => delta !== null).map(({ evolver }) => evolver)
   const margin = `${hundredths(flatness.margin)} points`
@@ -225,50 +275,57 @@ function evolvers({ flatness, evolverSpread, evolverComparisons: all, bestEvolve
     const { second } = closest
     const rivals = wins.length === 1 ? `${second}, by` : `every other evolver. It leads the next, ${second}, by`
     const text = `${bestEvolver} writes more useful updates than ${rivals} ${gapOf(closest, inPoints)}`
-    claims.push({ kind: "best-evolver", strength: "established", evolvers: [bestEvolver], text })
+    claims.push({ kind: "best-evolver", evolvers: [bestEvolver], ...proven(text, wins) })
   } else if (pair !== undefined) {
     const text = `${pair.first} writes more useful updates than ${pair.second}, by ${gapOf(pair)}${howMany(all)}`
-    claims.push({ kind: "evolvers-differ", strength: "established", evolvers: [pair.first, pair.second], text })
+    claims.push({ kind: "evolvers-differ", evolvers: [pair.first, pair.second], ...proven(text, [pair]) })
   }
   if (flatness.verdict === "flat") {
     const text = `Updating is flat: ${listOf(compared)} are within ${margin} of one another.`
-    claims.push({ kind: "evolvers-flat", strength: "established", evolvers: compared, text })
+    claims.push({ kind: "evolvers-flat", evolvers: compared, ...proven(text, all) })
   }
   if (claims.length > 0) return claims
   const { lowest, highest } = evolverSpread
-  const scope = all.find(({ first, second }) => first === highest && second === lowest)?.scope
+  const ends = all.filter(({ first, second }) => first === highest && second === lowest)
+  const scope = ends[0]?.scope
   const range = `Measured updating spans ${inPoints(evolverSpread)}${scope ? ` ${scope}` : ""}, from ${lowest} to ${highest}.`
   const why =
     noVerdict(all, "evolvers") ??
     (flatness.verdict === "withheld"
       ? "Not every pair of evolvers can be compared, so they are not called alike."
       : `The data show neither that evolvers differ nor that they are within ${margin} of one another.`)
-  return [{ kind: "evolvers-unclear", strength: "inconclusive", evolvers: compared, text: `${range} ${why}` }]
+  return [
+    {
+      kind: "evolvers-unclear",
+      strength: "inconclusive",
+      evolvers: compared,
+      text: `${range} ${why}${caveatsOf(ends)}`,
+    },
+  ]
 }
 
-function benefit({ benefitComparisons: all, anchors }: Matrix, context: Context): Claim[] {
+function benefit({ benefitComparisons: all, anchors }: Verdicts, context: Context): Claim[] {
   const pair = widest(better(all))
   if (pair === undefined) return []
   const text = `${pair.first}'s mean gain is above ${pair.second}'s, by ${gapOf(pair)}${howMany(all)}`
   const names = { agents: [pair.first, pair.second], evolvers: anchors.evolvers }
-  return [proven(context, { kind: "benefit-differs", ...names, text })]
+  return [{ kind: "benefit-differs", ...names, ...proven(text, [pair], isOnce(context, names.agents, names.evolvers)) }]
 }
 
-function agents({ agentComparisons: all }: Matrix, baseWords: string): Claim[] {
+function agents({ agentComparisons: all }: Verdicts, { baseLabel, baseWords, wording }: Context): Claim[] {
+  if (baseLabel === null) return []
   const clear = widest(better(all))
   const pair = clear ?? widest(all)
   if (pair === undefined) return []
   const { first, second, difference } = pair
   if (clear !== undefined) {
-    const text = `${baseWords}, ${first} passes more tasks than ${second}, by ${gapOf(pair)}${howMany(all)}`
-    return [{ kind: "agents-differ", strength: "established", agents: [first, second], text }]
+    const text = `${baseWords}, ${first} ${wording.more} than ${second}, by ${gapOf(pair)}${howMany(all)}`
+    return [{ kind: "agents-differ", agents: [first, second], ...proven(text, [pair]) }]
   }
   const gap = `he widest measured gap is ${asLargest(difference)}${pair.scope ? ` ${pair.scope}` : ""}, between ${first} and ${second}.`
   const tested = difference.p !== null
-  const text =
-    pair.reason !== undefined
-      ? `${baseWords}, t${gap} This is no verdict, since ${pair.reason}.`
-      : `${baseWords}, ${tested ? "no agent is clearly ahead of another. T" : "t"}${gap}`
+  const opening = tested && pair.reason === undefined ? "no agent is clearly ahead of another. T" : "t"
+  const text = `${baseWords}, ${opening}${gap}${asides([pair])}`
   return [{ kind: "agents-unclear", strength: tested ? "inconclusive" : "descriptive", agents: [first, second], text }]
 }
 

@@ -1,5 +1,6 @@
 /** A value with what is known of its error, and the forms in which a report shows it. */
 import { betaCdf, holm } from "./distributions.ts"
+import type { Luck } from "./luck.ts"
 import { boundary, count, greatest, isPresent } from "./numbers.ts"
 import type { Estimate, Rate, Tested } from "./report.ts"
 
@@ -22,6 +23,10 @@ export interface Fit {
   readonly value: number
   /** The fewest replicates behind any of its parts. */
   readonly replicates: number
+  /** The luck of evolution that its family allows for. */
+  readonly luck?: Luck | null
+  /** Set if its tasks come from so few groups that its interval is about those groups alone. */
+  readonly groups?: number
   /** Null for totals with no `n`. */
   readonly uncertainty: Uncertainty | null
 }
@@ -29,6 +34,17 @@ export interface Fit {
 export function estimate(fit: Fit, alpha: number = ALPHA): Estimate {
   const [low, high] = fit.uncertainty?.bounds(alpha) ?? [null, null]
   return { value: fit.value, low, high }
+}
+
+/** A gain whose interval stops where the baseline's own allows no more: nobody gains 30 points from a base of 90%. */
+export function withinReach(gain: Fit, base: Fit): Fit {
+  const { value, uncertainty } = gain
+  if (uncertainty === null || base.uncertainty === null) return gain
+  const bounds = (alpha: number): readonly [number, number] => {
+    const [[low, high], [least, most]] = [uncertainty.bounds(alpha), base.uncertainty!.bounds(alpha)]
+    return [Math.min(value, Math.max(low, -most)), Math.max(value, Math.min(high, 1 - least))]
+  }
+  return { ...gain, uncertainty: { ...uncertainty, bounds } }
 }
 
 export function rate(fit: Fit | null, n: number | null): Rate {

@@ -6,7 +6,7 @@ import type { FixedHarnesses, Versus } from "./disentangled.ts"
 import { skillClaims } from "./findings.ts"
 import { greatest } from "./numbers.ts"
 import type { Cell } from "./report.ts"
-import { listOf } from "./words.ts"
+import { listOf, type Wording } from "./words.ts"
 
 /** `cells` are the fixed harnesses' own. */
 export function fixedClaims(
@@ -14,6 +14,7 @@ export function fixedClaims(
   cells: ReadonlyArray<Cell>,
   margin: number,
   trustJudge: boolean,
+  { noun, more }: Wording,
 ): Claim[] {
   const helps = fixed.harnesses.flatMap((harness) => {
     const rows = fixed.gains.filter((row) => row.harness === harness)
@@ -22,11 +23,11 @@ export function fixedClaims(
     const by = (own: Rows): string => listOf(own.map(({ agent, gain }) => `${agent} by ${size(gain!)}`))
     const measured = (own: Rows): string => listOf(own.map(({ agent, gain }) => `${quoted(gain!)} for ${agent}`))
     return byVerdict(rows, (row) => row.gain, about, {
-      positive: ["fixed-helps", (own) => `${harness} helps: it raised the pass rate of ${by(own)}.`],
-      negative: ["fixed-harms", (own) => `${harness} harms: it lowered the pass rate of ${by(own)}.`],
+      positive: ["fixed-helps", (own) => `${harness} helps: it raised the ${noun} of ${by(own)}.`],
+      negative: ["fixed-harms", (own) => `${harness} harms: it lowered the ${noun} of ${by(own)}.`],
       equivalent: [
         "fixed-no-effect",
-        (own) => `${harness} changes the pass rate by less than ${marginOf(margin)}: ${measured(own)}.`,
+        (own) => `${harness} changes the ${noun} by less than ${marginOf(margin)}: ${measured(own)}.`,
       ],
       unclear: [
         "fixed-unclear",
@@ -57,7 +58,7 @@ export function fixedClaims(
     ]),
     ...widest(fixed.harnessPairs, ({ agent, first, second, difference }) => [
       { agents: [agent], evolvers: distinct([first, second]) },
-      `${agent} passes more tasks with ${first} than with ${second}, by ${quoted(difference)}.`,
+      `${agent} ${more} with ${first} than with ${second}, by ${quoted(difference)}.`,
     ]),
     ...use,
   ]

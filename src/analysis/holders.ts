@@ -3,9 +3,9 @@ import { FIXED, NONE, type Results } from "../domain/results.ts"
 import { distinctTrials } from "./costs.ts"
 import type { Holder } from "./disentangled.ts"
 import { groupBy, inOrder } from "./numbers.ts"
-import { processOf } from "./process.ts"
+import { baseOf, processOf } from "./process.ts"
 import type { Process } from "./report.ts"
-import { slotted } from "./sample.ts"
+import { commonGrid, slotted } from "./sample.ts"
 import type { Arm, Study } from "./study.ts"
 
 export interface Held {
@@ -25,10 +25,15 @@ export function holdersOf(arms: ReadonlyArray<Arm>): Held[] {
 }
 
 /** The use of skills in some cells of one delivery, with a shared trial counted once. */
-export function pooledProcess({ judge }: Results, { grid }: Study, arms: ReadonlyArray<Arm>): Process | null {
+export function pooledProcess({ judge }: Results, study: Study, arms: ReadonlyArray<Arm>): Process | null {
   const trials = distinctTrials(arms.map((arm) => arm.observed.rows.filter((row) => row.skills !== null)))
   const evolved = arms.some((arm) => arm.evolved)
-  return processOf(slotted(grid, trials), evolved, judge?.threshold ?? null)
+  const grid = arms.map((arm) => arm.passes.grid).reduce(commonGrid, study.grid)
+  const own = arms[0]?.name
+  const baseline = study.arms.find(
+    ({ name }) => name.evolver === NONE && name !== own && name.agent === own?.agent && name.delivery === own.delivery,
+  )
+  return processOf(slotted(grid, trials), evolved, judge?.threshold ?? null, baseOf(baseline))
 }
 
 /** What its harnesses are called. The strategy is given only where `all` has several. */

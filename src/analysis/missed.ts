@@ -3,20 +3,22 @@
  * even then are loaded and ignored, or followed but no use, as the judge reads them. Nothing is extrapolated.
  */
 import { INJECTED, isTransfer, NONE, type Results, type TrialRow } from "../domain/results.ts"
-import { heldBy } from "./caveats.ts"
+import { pairsIn } from "./caveats.ts"
 import { changesOf, type Finder, measure, type Standard, type Term } from "./changes.ts"
 import type { Missed } from "./disentangled.ts"
+import { caveatsOf, doubtsOf, fewGroups, missingWords } from "./doubts.ts"
 import { ALPHA, estimate, type Fit, productOf } from "./fit.ts"
 import { holdersOf, pooledProcess } from "./holders.ts"
 import { fitOf } from "./interval.ts"
 import { luckAlone } from "./luck.ts"
 import type { Quantity } from "./method.ts"
-import { count, isPresent, ROUNDING, sum } from "./numbers.ts"
-import type { Estimate } from "./report.ts"
-import { type Measure, sampleOf, slotted } from "./sample.ts"
+import { unevenlyMissing } from "./missing.ts"
+import { count, isPresent, mean, ROUNDING, sum } from "./numbers.ts"
+import type { Doubts, Estimate } from "./report.ts"
+import { commonGrid, type Grid, type Measure, sampleOf, slotted } from "./sample.ts"
 import { servingDoubt } from "./serving.ts"
 import { meanOf } from "./statistic.ts"
-import type { Study } from "./study.ts"
+import type { Arm, Study } from "./study.ts"
 import { counted } from "./words.ts"
 
 /** The parts then come to more than the whole, and some of the injected failures are the control's own doing. */
@@ -60,7 +62,15 @@ export function missedOf(results: Results, study: Study, find: Finder, standard:
     const failures = terms.flatMap(failuresOf)
     const inContext: Bounded = (alpha) => complement(estimate(injected[i]!, alpha))
     const isRead = terms.some(({ first }) => first.scored.rows.some((row) => row.adherence?.state === "judged"))
-    const share = results.judge && isRead ? ignoredShare(study, failures, results.judge.threshold, evolved) : null
+    const share =
+      results.judge && isRead
+        ? ignoredShare(
+            arms.map((arm) => arm.passes.grid).reduce(commonGrid),
+            failures,
+            results.judge.threshold,
+            evolved,
+          )
+        : null
     const judged = share && {
       ignored: (alpha: number) => productOf(inContext(alpha), share(alpha)),
       "no-use": (alpha: number) => productOf(inContext(alpha), complement(share(alpha))),
@@ -71,18 +81,15 @@ export function missedOf(results: Results, study: Study, find: Finder, standard:
       ...(judged && !results.judge?.distrust ? judged : { "in-context": inContext }),
     }
     const isHarmed = (changes[i]?.high ?? 0) < 0
-    const reason =
-      heldBy(terms.flatMap(({ first, second }) => [first, second])) ?? (isHarmed ? harmed(holder.agent) : null)
+    const alpha = ALPHA / (holders.length * (standard.siblings ?? 1))
+    const lead = leadOf(parts, alpha)
+    const doubts = partDoubts(terms, loading ?? injected[i]!, lead)
+    const reason = doubts.reason ?? changes[i]?.reason ?? (isHarmed ? harmed(holder.agent) : null)
     const process = pooledProcess(results, study, arms)
-    const lost = sum(terms.map(({ first }) => first.overflows + first.unanswered + first.spoiled))
-    const caveat = [
-      changes[i]?.caveat,
-      process && servingDoubt(holder.agent, process),
-      lost > 0 &&
-        `The injected failures of ${holder.agent} include ${counted(lost, "trial")} with a full context, no answer or a serving fault.`,
-    ]
+    const caveat = [caveatsOf([doubts, changes[i] ?? {}]).trim(), process && servingDoubt(holder.agent, process)]
       .filter(Boolean)
       .join(" ")
+    const only = reason === null && lead !== null ? doubts.only : undefined
     return {
       ...holder,
       total: complement(estimate(delivered[i]!)),
@@ -93,9 +100,10 @@ export function missedOf(results: Results, study: Study, find: Finder, standard:
       failures: results.totals.length > 0 ? null : failures.length,
       judged: count(failures, (row) => row.adherence?.state === "judged"),
       loadRate: process?.skillLoadRate ?? null,
-      cause: reason === null ? largest(parts, ALPHA / (holders.length * (standard.siblings ?? 1))) : null,
+      cause: reason === null ? (lead?.cause ?? null) : null,
       once: evolved && injected[i]!.replicates < 2,
       ...(reason !== null && { reason }),
+      ...(only !== undefined && { only }),
       ...(caveat !== "" && { caveat }),
     }
   })
@@ -116,12 +124,12 @@ const hasSkill = ({ skills }: TrialRow): boolean => skills === null || skills.in
  * with nothing to follow ignored nothing. Null if there are failures to read, and the judge has read none.
  */
 function ignoredShare(
-  study: Study,
+  grid: Grid,
   failures: ReadonlyArray<TrialRow>,
   threshold: number,
   evolved: boolean,
 ): Bounded | null {
-  const trials = slotted(study.grid, failures)
+  const trials = slotted(grid, failures)
   const shareOf = (take: Measure<TrialRow>): Bounded | null => {
     const statistic = meanOf(sampleOf(trials, take), 0)
     const fit = statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null)
@@ -139,9 +147,50 @@ function ignoredShare(
   return (alpha) => productOf(withSkill(alpha), ignoring(alpha))
 }
 
+interface Lead {
+  readonly cause: NonNullable<Missed["cause"]>
+  /** How far its interval lies above the next. */
+  readonly by: number
+}
+
 /** The part whose interval lies above every other's. That errs on the safe side, however the parts are correlated. */
-function largest(parts: Partial<Record<NonNullable<Missed["cause"]>, Bounded>>, alpha: number): Missed["cause"] {
-  const all = Object.entries(parts).map(([cause, at]) => ({ cause: cause as Missed["cause"], ...at(alpha) }))
-  const leads = (own: Estimate): boolean => all.every((other) => other === own || (own.low ?? 0) > (other.high ?? 1))
-  return all.length < 2 ? null : (all.find(leads)?.cause ?? null)
+function leadOf(parts: Partial<Record<Lead["cause"], Bounded>>, alpha: number): Lead | null {
+  const all = Object.entries(parts).map(([cause, at]) => ({ cause: cause as Lead["cause"], ...at(alpha) }))
+  const leads = all.map((own) => ({
+    cause: own.cause,
+    by: (own.low ?? 0) - Math.max(...all.map((other) => (other === own ? 0 : (other.high ?? 1)))),
+  }))
+  return all.length < 2 ? null : (leads.find(({ by }) => by > 0) ?? null)
+}
+
+/**
+ * What could take away a part's lead. A trial that is missing could have been in any part, and an injected trial that was
+ * stopped could have passed: either may take from the leading part and add to another.
+ */
+function partDoubts(terms: ReadonlyArray<Term>, fit: Fit, lead: Lead | null): Doubts {
+  const doubts = doubtsOf(terms, fit, null)
+  if (doubts.reason !== undefined || lead === null) return doubts
+  const share = (trials: (arm: Arm) => number): number =>
+    mean(terms.map(({ first }) => trials(first) / (first.scored.rows.length || 1)))
+  const total = (trials: (arm: Arm) => number): string =>
+    counted(sum(terms.map(({ first }) => trials(first))), "injected trial")
+  const uneven = unevenlyMissing(terms.flatMap(pairsIn))
+  const lacking = uneven.map(({ pair, gaps }) => sum(gaps.map((own) => sum(own.values()))) / pair[0].scored.rows.length)
+  if ((2 * sum(lacking)) / terms.length >= lead.by) {
+    return { ...doubts, reason: `${missingWords(uneven)}, and those could make another part the largest` }
+  }
+  const canUndo = (trials: (arm: Arm) => number): boolean =>
+    lead.cause !== "never-loaded" && 2 * share(trials) >= lead.by
+  const byServer = ({ stops }: Arm): number =>
+    stops.cut.failed + stops.context.failed + stops.noAnswer.failed + stops.fault.failed
+  if (canUndo(byServer)) {
+    const reason = `the server could explain this: ${total(byServer)} failed with a full context, no answer or a serving fault`
+    return { ...doubts, reason }
+  }
+  const atLimit = ({ stops }: Arm): number => stops.limit.failed
+  const limits =
+    canUndo(atLimit) && `The limit on steps, tokens or time could explain this: ${total(atLimit)} ended at a limit.`
+  const groups = fit.groups !== undefined && fewGroups(fit.groups)
+  const caveat = [limits, groups, doubts.caveat].filter(Boolean).join(" ")
+  return limits || groups ? { only: groups ? "these-groups" : "these-limits", caveat } : doubts
 }

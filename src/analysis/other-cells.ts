@@ -26,6 +26,7 @@ function familiesOf(study: Study, fixedSiblings: number): Family[] {
 export function otherCellsOf(
   results: Results,
   study: Study,
+  byScore: Study | null,
   audited: Audited | null,
   fixedSiblings: number,
 ): { cells: Cell[]; entries: Entry[] } {
@@ -33,9 +34,12 @@ export function otherCellsOf(
   const families = familiesOf(study, fixedSiblings)
   const [clean, strict] =
     audited === null ? [] : [audited.clean, audited.strict].map((own) => familiesOf(own, fixedSiblings))
+  const scored = byScore && familiesOf(byScore, fixedSiblings)
   const cells = families.flatMap((family, f) => {
     const validities = clean && strict && cellValidities(clean[f]!, strict[f]!)
-    return cellsOf(family, results).map((cell, i) => (validities ? { ...cell, validity: validities[i]! } : cell))
+    return cellsOf(family, results, scored?.[f]).map((cell, i) =>
+      validities ? { ...cell, validity: validities[i]! } : cell,
+    )
   })
   return { cells, entries: families.flatMap((family) => family.entries) }
 }

@@ -12,6 +12,7 @@ import type { Cell, Finding, Report } from "./report.ts"
 import { isFixed, type Study } from "./study.ts"
 import { transferClaims } from "./transfer-findings.ts"
 import { transfersOf } from "./transfer.ts"
+import { inMeasure, type Wording } from "./words.ts"
 
 type Outside = Pick<Report, "findings" | "fixed" | "transfer" | "controls" | "deliveries">
 type Place = Pick<Finding, "suite" | "delivery">
@@ -21,11 +22,13 @@ export function outsideOf(
   studies: ReadonlyArray<Study>,
   cells: ReadonlyArray<Cell>,
   margin: number,
+  wording: Wording,
 ): Outside {
   const { design, judge } = results
   const beyond = studies.filter((study) => study.others.length > 0)
   const injects = beyond.some(({ others }) => others.some(({ name }) => name.control === INJECTED))
   const bySuite = groupBy(studies, (study) => study.suite)
+  const isSeveral = results.design.suites.length > 1 || bySuite.size > 1
   const fixed = beyond
     .map((study) => fixedOf(study, design, { margin, siblings: fixedSiblings(study, beyond) }))
     .filter(isPresent)
@@ -42,25 +45,31 @@ export function outsideOf(
     strategy = "",
   ): Finding[] => {
     const { suite, delivery } = place
-    const apart = [
-      bySuite.size > 1 && suite,
-      strategy,
-      studies.some((study) => study.delivery !== delivery) && delivery,
-    ]
+    const apart = [isSeveral && suite, strategy, studies.some((study) => study.delivery !== delivery) && delivery]
     const label = apart.filter(Boolean).join(", ")
-    return claims.map((own) => ({ ...own, topic, suite, delivery, text: (label && `${label}: `) + own.text }))
+    return claims.map((own) => ({
+      ...own,
+      topic,
+      suite,
+      delivery,
+      text: (label && `${label}: `) + inMeasure(own.text, wording),
+    }))
   }
   const fixedCells = ({ suite, delivery }: Place): Cell[] =>
     cells.filter((cell) => cell.suite === suite && cell.delivery === delivery && isFixed(cell))
   const judging = judge === null ? "none" : judge.distrust ? "distrusted" : "trusted"
   const several = transfer.some(({ strategy }) => strategy !== transfer[0]!.strategy)
   const findings = [
-    ...fixed.flatMap((own) => placed("fixed", own, fixedClaims(own, fixedCells(own), margin, !judge?.distrust))),
-    ...deliveries.flatMap((own) =>
-      placed("deliveries", { suite: own.suite, delivery: "" }, deliveryClaims(own, margin)),
+    ...fixed.flatMap((own) =>
+      placed("fixed", own, fixedClaims(own, fixedCells(own), margin, !judge?.distrust, wording)),
     ),
-    ...transfer.flatMap((own) => placed("transfer", own, transferClaims(own, margin), several ? own.strategy : "")),
-    ...controls.flatMap((own) => placed("controls", own, controlClaims(own, margin, judging))),
+    ...deliveries.flatMap((own) =>
+      placed("deliveries", { suite: own.suite, delivery: "" }, deliveryClaims(own, margin, wording)),
+    ),
+    ...transfer.flatMap((own) =>
+      placed("transfer", own, transferClaims(own, margin, wording), several ? own.strategy : ""),
+    ),
+    ...controls.flatMap((own) => placed("controls", own, controlClaims(own, margin, judging, wording))),
   ]
   return {
     findings,

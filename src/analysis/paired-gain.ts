@@ -1,17 +1,9 @@
-/** The gain of one harness over another, for callers that have outcomes and no `Results`. */
-import { findCopies } from "./copies.ts"
-import { ALPHA, estimate } from "./fit.ts"
-import { fitOf } from "./interval.ts"
-import { sum } from "./numbers.ts"
-import { gridOf, paired, type Sample, sampleOf, slotted } from "./sample.ts"
-import { meanOf } from "./statistic.ts"
-
-export interface TaskOutcome {
-  readonly task: string
-  readonly replicate: number
-  /** Null for missing data. */
-  readonly passed: boolean | null
-}
+/** One set of trials against another, for callers that compare two harnesses and make no report. */
+import type { TrialRow } from "../domain/results.ts"
+import type { Term } from "./caveats.ts"
+import { ALPHA, estimate, type Fit } from "./fit.ts"
+import { hasScores, pairOf, rescored, scoreOf, type Study } from "./study.ts"
+import { gainFit } from "./table.ts"
 
 export interface PairedGain {
   readonly value: number
@@ -23,26 +15,43 @@ export interface PairedGain {
   readonly pairs: number
 }
 
-/**
- * The pass rate of `treated` minus that of `baseline`, over the (replicate, task) pairs that both scored. Null if there
- * is none. Both harnesses are taken as fixed, so no luck of evolution is presumed.
- */
-export function pairedGain(
-  treated: ReadonlyArray<TaskOutcome>,
-  baseline: ReadonlyArray<TaskOutcome>,
-  alpha: number = ALPHA,
-): PairedGain | null {
-  const [first, second] = [treated, baseline].map((outcomes) =>
-    outcomes.flatMap(({ task, replicate, passed }) =>
-      passed === null ? [] : [{ task, replicate, score: Number(passed), harness: null, id: null }],
-    ),
-  )
-  const grid = gridOf([...first!, ...second!], findCopies([first!, second!], false))
-  const sample = (rows: typeof first): Sample => sampleOf(slotted(grid, rows!), (row) => row.score)
-  const pairs = paired(sample(first), sample(second))
-  const gain = meanOf(pairs, 1)
+/** A difference in one measure. Both harnesses are taken as fixed, so no luck of evolution is allowed for. */
+export interface Contrasted {
+  readonly term: Term
+  /** With the two sides' own rates on its pairs. Null if no (replicate, task) pair has a score in both. */
+  readonly gain: { readonly fit: Fit; readonly pairs: number; readonly base: number; readonly rate: number } | null
+}
+
+export interface Contrasts {
+  readonly passes: Contrasted
+  /** Null unless some scores are fractional. */
+  readonly scores: Contrasted | null
+  /** How many of the two share the level of a test. */
+  readonly measures: number
+}
+
+/** `treated` minus `baseline`, each of which has a row. Rows with no score belong in them too. */
+export function contrastsOf(treated: ReadonlyArray<TrialRow>, baseline: ReadonlyArray<TrialRow>): Contrasts {
+  const { study, first, second } = pairOf(treated, baseline)
+  const contrasted = ({ arms, others, outcomes }: Study): Contrasted => {
+    const [a, b] = [first, second].map(({ rows }) => [...arms, ...others].find((arm) => arm.rows === rows)!)
+    const term = { first: a!, second: b! }
+    const contrast = outcomes.contrast(a!, b!)
+    const rates = outcomes.sharedRates([a!, b!])
+    const gain = contrast && {
+      fit: gainFit(outcomes, [term], outcomes.fit(contrast.quantity)),
+      pairs: contrast.pairs!,
+      base: rates![1]!.value,
+      rate: rates![0]!.value,
+    }
+    return { term, gain }
+  }
+  const scores = hasScores(study) ? contrasted(rescored(study, scoreOf)) : null
+  return { passes: contrasted(study), scores, measures: study.measures }
+}
+
+export function pairedGain({ gain }: Contrasted, alpha: number = ALPHA): PairedGain | null {
   if (gain === null) return null
-  const fit = fitOf(gain)
-  const { value, low, high } = estimate(fit, alpha)
-  return { value, low: low!, high: high!, p: fit.uncertainty!.p(0), pairs: sum(pairs.rows) }
+  const { value, low, high } = estimate(gain.fit, alpha)
+  return { value, low: low!, high: high!, p: gain.fit.uncertainty!.p(0), pairs: gain.pairs }
 }

@@ -1,31 +1,40 @@
-/** Estimates over trials from any cells. All trials of one task count as one cluster. */
-import type { TrialRow } from "../domain/results.ts"
+/** Estimates over trials from any cells. All trials of one task, or of one group of tasks, count as one cluster. */
+import { FIXED, NONE, type TrialRow } from "../domain/results.ts"
 import { betaCdf, critical } from "./distributions.ts"
 import { ALPHA, rate } from "./fit.ts"
-import { fitOf } from "./interval.ts"
+import { FEWEST_GROUPS, fitOf } from "./interval.ts"
+import { luckAlone } from "./luck.ts"
 import { groupBy, isPresent, orderFreeSum, sum } from "./numbers.ts"
 import type { Rate } from "./report.ts"
-import { gridOf, type Measure, sampleOf, slotted } from "./sample.ts"
+import { clusterOf, gridOf, type Measure, sampleOf, slotted } from "./sample.ts"
 import { meanOf } from "./statistic.ts"
 
 const taskOf = ({ suite, task }: TrialRow): string => JSON.stringify([suite, task])
+
+const groupOf = (row: TrialRow): string =>
+  clusterOf(row) === undefined ? taskOf(row) : JSON.stringify([row.suite, null, row.group])
+
+function clusterIn(rows: ReadonlyArray<TrialRow>, fewest: number): (row: TrialRow) => string {
+  return new Set(rows.map(groupOf)).size < fewest ? taskOf : groupOf
+}
 
 /** The mean of a measure that lies between 0 and 1. */
 export function rateOver(rows: ReadonlyArray<TrialRow>, measure: Measure<TrialRow>): Rate {
   const placed = rows
     .map((row) => ({ row, value: measure(row) }))
     .filter(({ value }) => value !== null)
-    .map(({ row, value }) => ({ task: taskOf(row), replicate: row.replicate, value }))
+    .map(({ row, value }) => ({ task: taskOf(row), group: groupOf(row), replicate: row.replicate, value }))
   const statistic = meanOf(
     sampleOf(slotted(gridOf(placed), placed), ({ value }) => value),
     0,
   )
-  return rate(statistic && fitOf(statistic), placed.length)
+  const evolved = rows.some(({ evolver, strategy }) => evolver !== NONE && strategy !== FIXED)
+  return rate(statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null), placed.length)
 }
 
-/** The median of the tasks' means, with the sign test's interval. Under six tasks it has none. */
+/** The median of the clusters' means, with the sign test's interval. Under six it has none. */
 export function medianOver(rows: ReadonlyArray<TrialRow>, measure: Measure<TrialRow>): Rate {
-  const sorted = [...groupBy(rows, taskOf).values()]
+  const sorted = [...groupBy(rows, clusterIn(rows, FEWEST_GROUPS)).values()]
     .map((own) => own.map(measure).filter(isPresent))
     .filter((values) => values.length > 0)
     .map((values) => orderFreeSum(values) / values.length)
@@ -49,7 +58,8 @@ export function correlationOver(rows: ReadonlyArray<TrialRow>, x: Measure<TrialR
   const [xs, ys] = [centredRanks(both.map((row) => x(row)!)), centredRanks(both.map((row) => y(row)!))]
   const dot = (a: ReadonlyArray<number>, b: ReadonlyArray<number>): number => sum(a.map((each, i) => each * b[i]!))
   const scale = Math.sqrt(dot(xs, xs) * dot(ys, ys))
-  const tasks = new Set(both.map(taskOf)).size
+  const unitOf = clusterIn(both, FEWEST_TASKS)
+  const tasks = new Set(both.map(unitOf)).size
   if (scale === 0 || tasks < FEWEST_TASKS) return rate(null, both.length)
   const value = dot(xs, ys) / scale
   // Shrinking by one task keeps the interval of a perfect correlation from being a point.
@@ -57,7 +67,7 @@ export function correlationOver(rows: ReadonlyArray<TrialRow>, x: Measure<TrialR
   const [xx, yy] = [dot(xs, xs), dot(ys, ys)]
   const influence = (i: number): number =>
     (xs[i]! * ys[i]!) / scale - (value / 2) * (xs[i]! ** 2 / xx + ys[i]! ** 2 / yy)
-  const ofTasks = [...groupBy(both.keys(), (i) => taskOf(both[i]!)).values()].map((own) => own.map(influence))
+  const ofTasks = [...groupBy(both.keys(), (i) => unitOf(both[i]!)).values()].map((own) => own.map(influence))
   const scatter = orderFreeSum(ofTasks.map((own) => orderFreeSum(own) ** 2)) / (1 - shrunk ** 2) ** 2
   const variance = Math.max((1 + value ** 2 / 2) / (tasks - 3), (scatter * tasks) / (tasks - 3))
   const [z, reach] = [Math.atanh(shrunk), critical(ALPHA, tasks - 1) * Math.sqrt(variance)]

@@ -1,15 +1,15 @@
 /** What a design can detect: the chance that a cell's 95% interval, as a report makes it, leaves out 0. */
 import * as Schema from "effect/Schema"
 import { decodeOptions, PositiveInt, Share } from "../domain/options.ts"
-import { cellId, isInMatrix, isTransfer, NONE, type Results } from "../domain/results.ts"
+import { cellId, FIXED, isInMatrix, isTransfer, NONE, type Results } from "../domain/results.ts"
 import { chiSquaredQuantile, critical, normalCdf } from "./distributions.ts"
 import { ALPHA } from "./fit.ts"
-import { fitSummary } from "./interval.ts"
+import { FEWEST_GROUPS, fitSummary } from "./interval.ts"
 import { effectiveCount, type Luck } from "./luck.ts"
-import { boundary, clamp, greatest, isPresent, mean } from "./numbers.ts"
+import { boundary, clamp, greatest, groupBy, isPresent, mean, sum } from "./numbers.ts"
 import { seeded } from "./random.ts"
-import { paired } from "./sample.ts"
-import { meanOf, scatterOf, taskVariance } from "./statistic.ts"
+import { gridOf, paired } from "./sample.ts"
+import { clustersOf, meanOf, scatterOf, taskVariance } from "./statistic.ts"
 import { studiesOf } from "./study.ts"
 
 /** What must be assumed of trials that have not been run. */
@@ -20,13 +20,25 @@ export interface Assumptions {
   readonly persistence: number
   /** The standard deviation of a cell's true gain between replicates. One replicate leaves it out. */
   readonly luck: number
-  /** The evolved cells of the matrix, which share their estimate of luck. */
+  /** The tasks in a group, where groups are clusters, and otherwise 1. More tasks are taken to bring more groups. */
+  readonly groupSize: number
+  /** The correlation between the gains on two tasks of one group. */
+  readonly groupCorrelation: number
+  /** The evolved cells of the matrix, which share their estimate of luck. With 0, harnesses are fixed and have none. */
   readonly cells: number
   /** The chance of detection that is asked for. */
   readonly power: number
 }
 
-export const DEFAULT_ASSUMPTIONS: Assumptions = { discordance: 0.3, persistence: 0.2, luck: 0.03, cells: 1, power: 0.8 }
+export const DEFAULT_ASSUMPTIONS: Assumptions = {
+  discordance: 0.3,
+  persistence: 0.2,
+  luck: 0.03,
+  groupSize: 1,
+  groupCorrelation: 0.05,
+  cells: 1,
+  power: 0.8,
+}
 
 type Stated = { readonly [Key in keyof Assumptions]?: Assumptions[Key] | undefined }
 
@@ -39,7 +51,9 @@ const stated = {
   discordance: Schema.optional(Share),
   persistence: Schema.optional(Share),
   luck: Schema.optional(between(0, 0.5)),
-  cells: Schema.optional(PositiveInt),
+  groupSize: Schema.optional(between(1, MOST_TASKS)),
+  groupCorrelation: Schema.optional(Share),
+  cells: Schema.optional(Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))),
   power: Schema.optional(between(0.5, 0.99)),
 }
 const OfDesign = Schema.Struct({ tasks: PositiveInt, replicates: PositiveInt, ...stated })
@@ -55,7 +69,9 @@ function assume(given: Stated): Assumptions {
   return {
     discordance: pick("discordance"),
     persistence: pick("persistence"),
-    luck: pick("luck"),
+    luck: pick("cells") === 0 ? 0 : pick("luck"),
+    groupSize: pick("groupSize"),
+    groupCorrelation: pick("groupCorrelation"),
     cells: pick("cells"),
     power: pick("power"),
   }
@@ -141,7 +157,7 @@ const MOST_CELLS = 30
  * interval, so a change there shows here.
  */
 function powerCurve(replicates: number, assumptions: Assumptions): (gain: number, tasks: number) => number {
-  const df = replicates - 1
+  const df = assumptions.cells === 0 ? 0 : replicates - 1
   const quantiles = Array.from(
     { length: df === 0 ? 0 : DRAWS },
     (_, i) => chiSquaredQuantile((i + 0.5) / DRAWS, df) / df,
@@ -159,10 +175,15 @@ function powerCurve(replicates: number, assumptions: Assumptions): (gain: number
     const square = Math.max(assumptions.discordance, gain)
     const unit = square - gain ** 2
     const noise = (unit * (1 - assumptions.persistence)) / (tasks * replicates)
-    const sampling = (unit * assumptions.persistence) / tasks + noise
+    const ofTasks = (unit * assumptions.persistence) / tasks + noise
+    const { groupSize, groupCorrelation } = assumptions
+    const sampling = ofTasks + (unit * groupCorrelation * (groupSize - 1)) / tasks
+    const effective = tasks / groupSize
+    const clusters =
+      groupSize === 1 ? null : { count: Math.max(FEWEST_GROUPS, effective), effective, variance: sampling }
     const luck = df === 0 ? 0 : assumptions.luck ** 2 / replicates
     const detected = (own: Luck | null, pooled: Luck | null): number => {
-      const summary = { value: gain, reach: 1, square, tasks, replicates, taskVariance: sampling, own }
+      const summary = { value: gain, reach: 1, square, tasks, replicates, taskVariance: ofTasks, clusters, own }
       const { uncertainty } = fitSummary(summary, pooled)
       const needed = (critical(ALPHA, uncertainty!.df) * gain) / uncertainty!.distance(0)
       return normalCdf((gain - needed) / Math.sqrt(Math.max(sampling + luck, 1e-12)))
@@ -186,6 +207,10 @@ export interface Power {
   readonly suite: string
   /** Scored tasks in each replicate. */
   readonly tasks: number
+  /** The clusters that they fall in. Null if they have no groups. */
+  readonly groups: number | null
+  /** Whether the run is only a part of the design, and so can establish nothing. */
+  readonly interim: boolean
   readonly detectable: Detectable
   /** Whether stored trials took the place of some of the assumptions. */
   readonly observed: boolean
@@ -201,10 +226,17 @@ export function powerOf(results: Results, gain: number | undefined): Power[] {
     const tasks = new Set(planned.map((row) => row.task)).size
     const tested = planned.filter((row) => row.evolver !== NONE && row.control === undefined && !isTransfer(row))
     const observed = observedAssumptions({ ...results, trials: trials.filter(isInMatrix) })
-    const design = { tasks, replicates, cells: Math.max(1, new Set(tested.map(cellId)).size), ...observed }
+    const cells = new Set(tested.filter((row) => row.strategy !== FIXED).map(cellId)).size
+    const sizes = [...groupBy(gridOf(planned).clusters ?? [], (cluster) => cluster).values()].map(
+      ({ length }) => length,
+    )
+    const groupSize = sizes.length < FEWEST_GROUPS ? 1 : sum(sizes.map((size) => size ** 2)) / tasks
+    const design = { tasks, replicates, cells, groupSize, ...observed }
     return {
       suite,
       tasks,
+      groups: sizes.length || null,
+      interim: tested.some((row) => row.designShare !== undefined),
       detectable: detectableGain(design),
       observed: Object.keys(observed).length > 0,
       needed: gain === undefined ? null : { gain, ...designFor({ ...design, gain }) },
@@ -217,7 +249,7 @@ const FEWEST_PAIRS = 20
 /** The assumptions that stored trials can replace, averaged over their cells. Spread this into the options. */
 export function observedAssumptions(
   results: Results,
-): Partial<Pick<Assumptions, "discordance" | "persistence" | "luck">> {
+): Partial<Pick<Assumptions, "discordance" | "persistence" | "luck" | "groupCorrelation">> {
   const gains = studiesOf(results)
     .flatMap(({ arms }) =>
       arms.map((arm) => {
@@ -229,14 +261,23 @@ export function observedAssumptions(
     // A cell that never left the seed shares all of its baseline's trials, and says nothing of an evolved one.
     .filter((gain) => gain.slots.length >= FEWEST_PAIRS && gain.square > 0)
   if (gains.length === 0) return {}
-  const discordance = mean(gains.map((gain) => gain.square))
+  const alike = gains.flatMap((gain) => {
+    const [clusters, unit] = [clustersOf(gain), gain.square - gain.value ** 2]
+    if (clusters === null || clusters.count < FEWEST_GROUPS || unit < 1e-12) return []
+    const others = gain.tasks / clusters.effective - 1
+    return others < 1e-9 ? [] : [((clusters.variance - taskVariance(gain)) * gain.tasks) / (unit * others)]
+  })
+  const seen = {
+    discordance: mean(gains.map((gain) => gain.square)),
+    ...(alike.length > 0 && { groupCorrelation: clamp(mean(alike), 0, 1) }),
+  }
   const replicated = gains.filter((gain) => gain.replicates > 1 && gain.square - gain.value ** 2 > 1e-12)
-  if (replicated.length === 0) return { discordance }
+  if (replicated.length === 0) return seen
   const scatters = replicated.map(scatterOf)
   const shares = replicated.map((gain, i) => {
     const ofTask = (taskVariance(gain) - scatters[i]!.noise * scatters[i]!.share) * gain.tasks
     return ofTask / (gain.square - gain.value ** 2)
   })
   const luck = Math.sqrt(Math.max(0, mean(scatters.map((scatter) => scatter.between - scatter.noise))))
-  return { discordance, persistence: clamp(mean(shares), 0, 1), luck: Math.min(luck, 0.5) }
+  return { ...seen, persistence: clamp(mean(shares), 0, 1), luck: Math.min(luck, 0.5) }
 }

@@ -1,5 +1,5 @@
 /** Loading, following and drift. */
-import type { Phase } from "../domain/judgement.ts"
+import { type Phase, PHASES } from "../domain/judgement.ts"
 import type { Adherence, TrialRow } from "../domain/results.ts"
 import { correctedRate } from "./correction.ts"
 import { productOf, rate } from "./fit.ts"
@@ -7,9 +7,10 @@ import { fitOf } from "./interval.ts"
 import { luckAlone } from "./luck.ts"
 import { sum } from "./numbers.ts"
 import type { Funnel, Process, Rate } from "./report.ts"
-import { type Measure, type Sample, samplesOf, type Slotted } from "./sample.ts"
+import { type Measure, type Sample, samplesOf, seek, type Slotted } from "./sample.ts"
 import { servingOf } from "./serving.ts"
 import { meanOf } from "./statistic.ts"
+import type { Arm } from "./study.ts"
 
 const NO_RATE: Rate = { value: null, low: null, high: null, n: 0 }
 
@@ -38,10 +39,34 @@ const among =
   (group: Test, holds: Test): Measure<TrialRow> =>
   (row) =>
     group(row) ? Number(holds(row)) : null
-const phase =
-  (name: Phase): Measure<TrialRow> =>
-  (row) =>
-    verdict(row)?.phases[name] ?? null
+/**
+ * Short trials lack the middle phases, and may keep to a skill more or less than long ones. So each trial that has a
+ * drift counts in every phase, with its latest score. Where none has one, each phase stands alone.
+ */
+function phasesOf(rows: ReadonlyArray<TrialRow>): Record<Phase, Measure<TrialRow>> {
+  const whole = rows.filter((row) => drift(row) !== null)
+  const measureOf = (name: Phase, at: number): Measure<TrialRow> => {
+    if (whole.length === 0) return (row) => verdict(row)?.phases[name] ?? null
+    if (whole.every((row) => row.adherence!.phases[name] === null)) return () => null
+    const latestFirst = PHASES.slice(0, at + 1).reverse()
+    return (row) => {
+      const phases = drift(row) === null ? null : row.adherence!.phases
+      return phases && phases[latestFirst.find((each) => phases[each] !== null)!]
+    }
+  }
+  return Object.fromEntries(PHASES.map((name, at) => [name, measureOf(name, at)])) as Record<Phase, Measure<TrialRow>>
+}
+
+/** The baseline's pass rate in a trial's replicate and task. */
+export function baseOf(baseline: Arm | undefined): Measure<TrialRow> {
+  if (baseline === undefined) return () => null
+  const { grid, slots, values } = baseline.passes
+  return (row) => {
+    const slot = grid.slotOf(row)
+    const at = seek(slots, slot, 0)
+    return slots[at] === slot ? values[at]! : null
+  }
+}
 
 type Counts = Pick<
   Process,
@@ -92,7 +117,12 @@ function countsOf(rows: ReadonlyArray<TrialRow>): Counts {
  * `trials` are scored trials that ran to their end, all of one delivery. `threshold` is the judge's, if there is one.
  * Null if nothing is known of their skills.
  */
-export function processOf(trials: Slotted<TrialRow>, evolved: boolean, threshold: number | null): Process | null {
+export function processOf(
+  trials: Slotted<TrialRow>,
+  evolved: boolean,
+  threshold: number | null,
+  base: Measure<TrialRow> = () => null,
+): Process | null {
   const counts = countsOf(trials.rows)
   if (counts.trials === 0) return null
 
@@ -105,22 +135,19 @@ export function processOf(trials: Slotted<TrialRow>, evolved: boolean, threshold
     loadsOfAll: among((row) => row.skills !== null, loaded),
     reaches: among(withinReach, inContext),
     passes: (row) => (inContext(row) && row.passed !== null ? Number(row.passed) : null),
+    bases: (row) => (inContext(row) && row.passed !== null ? base(row) : null),
     required: (row) => share(row, "required"),
     observed: (row) => share(row, "observed"),
     follows,
     followsAndPasses: (row) => (row.passed === null ? null : follows(row) && Number(row.passed)),
-    loaded: phase("loaded"),
-    firstAction: phase("firstAction"),
-    midpoint: phase("midpoint"),
-    preFinal: phase("preFinal"),
-    final: phase("final"),
+    ...phasesOf(trials.rows),
     drift,
   })
-  const over = (sample: Sample, reach = 0): Rate => {
+  const over = (sample: Sample, reach = 0, hasLuck = evolved): Rate => {
     const statistic = meanOf(sample, reach)
     return statistic === null
       ? NO_RATE
-      : rate(fitOf(statistic, evolved ? luckAlone(statistic) : null), sum(sample.rows))
+      : rate(fitOf(statistic, hasLuck ? luckAlone(statistic) : null), sum(sample.rows))
   }
 
   const canLoad = trials.rows[0]!.delivery !== "inject" && (evolved || counts.offered + counts.loaded > 0)
@@ -132,17 +159,12 @@ export function processOf(trials: Slotted<TrialRow>, evolved: boolean, threshold
     skillLoadRate: canLoad ? over(samples.loads) : NO_RATE,
     skillLoadRateAll: canLoad ? over(samples.loadsOfAll) : NO_RATE,
     passWhenLoaded: over(samples.passes),
+    baseWhenLoaded: over(samples.bases, 0, false),
     followingRate: over(samples.required),
     ...(followingCorrected && { followingCorrected }),
     followingRateObserved: over(samples.observed),
     followingTrials,
-    phases: {
-      loaded: over(samples.loaded),
-      firstAction: over(samples.firstAction),
-      midpoint: over(samples.midpoint),
-      preFinal: over(samples.preFinal),
-      final: over(samples.final),
-    },
+    phases: Object.fromEntries(PHASES.map((name) => [name, over(samples[name])])) as Process["phases"],
     drift: over(samples.drift, 1),
     funnel: funnelOf(over(samples.reaches), followingTrials, over(samples.followsAndPasses)),
   }

@@ -1,9 +1,18 @@
 /** Whether a changed harness is worse than the one before it, for each agent. */
 import { cellId, NONE, type TrialRow } from "../domain/results.ts"
-import { ALPHA } from "./fit.ts"
-import { count, groupBy, inOrder, mean } from "./numbers.ts"
-import { pairedGain, type TaskOutcome } from "./paired-gain.ts"
-import type { Estimate } from "./report.ts"
+import type { Term } from "./caveats.ts"
+import { areServedApart } from "./circumstances.ts"
+import { caveatsOf, doubtsOf } from "./doubts.ts"
+import { ALPHA, estimate, type Fit } from "./fit.ts"
+import { fitOf } from "./interval.ts"
+import { filled } from "./missing.ts"
+import { count, groupBy, inOrder } from "./numbers.ts"
+import { type Contrasted, contrastsOf } from "./paired-gain.ts"
+import type { Doubts, Estimate } from "./report.ts"
+import { paired, type Sample } from "./sample.ts"
+import { meanOf } from "./statistic.ts"
+import type { Arm } from "./study.ts"
+import { listOf } from "./words.ts"
 
 /** From the gravest. */
 export const REGRESSION_VERDICTS = ["worse", "inconclusive", "not worse"] as const
@@ -18,65 +27,105 @@ export interface Flip {
   readonly head: number
 }
 
-/** One agent on one suite, under one delivery. */
-export interface Trend {
-  readonly suite: string
-  readonly delivery: string
-  readonly agent: string
-  readonly verdict: RegressionVerdict
-  /** The (replicate, task) pairs that both harnesses scored, and those that were planned. */
-  readonly pairs: number
-  readonly planned: number
-  /** Pass rates over those pairs. Null if there is none. */
+/** One measure of the two harnesses, over the pairs that both scored. Each part is null if there is no pair. */
+export interface Shift {
   readonly base: number | null
   readonly head: number | null
   /** Head minus base. The intervals of all trends hold together with 95% confidence. */
   readonly change: Estimate | null
+}
+
+/** One agent on one suite, under one delivery. Its own `base`, `head` and `change` are of the pass rate. */
+export interface Trend extends Shift, Pick<Doubts, "reason" | "caveat"> {
+  readonly suite: string
+  readonly delivery: string
+  readonly agent: string
+  /** The graver of those on the pass rate and on the mean score. */
+  readonly verdict: RegressionVerdict
+  /** The (replicate, task) pairs that both harnesses scored, and those that were planned. */
+  readonly pairs: number
+  readonly planned: number
+  /** The mean score, where some scores are fractional. */
+  readonly score?: Shift
+  /** Set if the run took only a part of the design. */
+  readonly interim?: true
   /** The greatest losses first. */
   readonly flips: ReadonlyArray<Flip>
-  /** The models that answered, if the two arms did not have the same. */
+  /** The models that answered, if they served the two arms differently. */
   readonly mixedModels: ReadonlyArray<string> | null
 }
 
-type Row = TaskOutcome & Pick<TrialRow, "suite" | "agent" | "evolver" | "strategy" | "delivery" | "servedBy">
+/**
+ * An interim look is tested at this share of the level, as in Haybittle and Peto's rule. A verdict errs in one direction,
+ * and so has half of its level to spare, which is enough for 500 looks.
+ */
+const INTERIM_SHARE = 1 / 500
 
 /** `rows` are the scored trials of the base, which is the baseline, and of the head. */
-export function trendsOf(rows: ReadonlyArray<Row>, margin: number): ReadonlyArray<Trend> {
+export function trendsOf(rows: ReadonlyArray<TrialRow>, margin: number): ReadonlyArray<Trend> {
   const groups = [...groupBy(rows, (row) => cellId({ ...row, evolver: NONE, strategy: NONE })).values()]
   return groups.map((own) => trendOf(own, margin, ALPHA / groups.length))
 }
 
-function trendOf(rows: ReadonlyArray<Row>, margin: number, alpha: number): Trend {
+/** Trials may be missing because of how they went, so a verdict has to hold whichever way they would have. */
+function ruling({ term, gain }: Contrasted, margin: number, alpha: number): Doubts & { verdict: RegressionVerdict } {
+  const fill = ({ passes, unscored }: Arm, value: 0 | 1): Sample =>
+    filled(passes, new Map(unscored.slots.map((slot, i) => [slot, unscored.rows[i]!])), value)
+  const ifHead = (value: 0 | 1): Fit =>
+    gain !== null && term.first.unscored.slots.length + term.second.unscored.slots.length === 0
+      ? gain.fit
+      : fitOf(meanOf(paired(fill(term.first, value), fill(term.second, value === 0 ? 1 : 0)), 1)!)
+  const [worst, best] = [ifHead(0), ifHead(1)]
+  const terms: Term[] = [{ first: { ...term.first, hold: null }, second: { ...term.second, hold: null } }]
+  const ruled = (verdict: RegressionVerdict, doubts: Doubts): ReturnType<typeof ruling> => ({
+    ...doubts,
+    verdict: doubts.reason === undefined ? verdict : "inconclusive",
+  })
+  // A head that runs into a limit or a fault does harm as things are set up, which a check must not let through.
+  if (estimate(best, alpha).high! < -margin)
+    return ruled("worse", doubtsOf(terms, best, { below: -margin, alpha }, ["cut"]))
+  if (estimate(worst, alpha).low! <= -margin) return ruled("inconclusive", doubtsOf(terms, worst, null))
+  return ruled("not worse", doubtsOf(terms, worst, { above: -margin, alpha }, ["cut"]))
+}
+
+function trendOf(rows: ReadonlyArray<TrialRow>, margin: number, level: number): Trend {
   const { suite, delivery, agent } = rows[0]!
   const base = rows.filter(({ evolver }) => evolver === NONE)
   const head = rows.filter(({ evolver }) => evolver !== NONE)
-  const slotOf = ({ replicate, task }: Row): string => `${replicate} ${task}`
+  const slotOf = ({ replicate, task }: TrialRow): string => `${replicate} ${task}`
   const before = new Map(base.map((row) => [slotOf(row), row.passed]))
   const pairs = head.flatMap((row) => {
     const was = before.get(slotOf(row)) ?? null
     return was === null || row.passed === null ? [] : [{ task: row.task, base: was, head: row.passed }]
   })
-  const gain = pairedGain(head, base, alpha)
-
-  // Trials may be missing because of how they went, so a verdict has to hold whichever way they would have.
-  const ifMissing = (headPasses: boolean): Estimate => {
-    const filled = (arm: ReadonlyArray<Row>, passed: boolean): ReadonlyArray<TaskOutcome> =>
-      arm.map((row) => ({ ...row, passed: row.passed ?? passed }))
-    return pairedGain(filled(head, headPasses), filled(base, !headPasses), alpha)!
-  }
-  const [worst, best] = pairs.length === base.length ? [gain!, gain!] : [ifMissing(false), ifMissing(true)]
-  const servers = [base, head].map((arm) => inOrder(arm.flatMap(({ servedBy }) => servedBy)))
-  const mixed = servers.every(({ length }) => length > 0) && servers[0]!.join() !== servers[1]!.join()
+  const { passes, scores, measures } = contrastsOf(head, base)
+  const isInterim = rows.some(({ designShare }) => designShare !== undefined)
+  const alpha = (level / measures) * (isInterim ? INTERIM_SHARE : 1)
+  const shiftOf = ({ gain }: Contrasted): Shift => ({
+    base: gain && gain.base,
+    head: gain && gain.rate,
+    change: gain && estimate(gain.fit, alpha),
+  })
+  const rulings = [passes, ...(scores === null ? [] : [scores])].map((own) => ruling(own, margin, alpha))
+  const verdict = gravest(rulings.map((own) => own.verdict))
+  const deciding = rulings.filter((own) => own.verdict === verdict)
+  const reason = deciding.find((own) => own.reason !== undefined)?.reason
+  const models = inOrder(rows.flatMap(({ servedBy }) => servedBy))
+  const isApart = areServedApart(passes.term.first.served, passes.term.second.served)
+  const router = !isApart && models.length > 1 ? ` ${listOf(models)} served both arms alike.` : ""
+  const caveat = (caveatsOf(deciding) + router).trim()
   return {
     suite,
     delivery,
     agent,
-    verdict: best.high! < -margin ? "worse" : worst.low! > -margin ? "not worse" : "inconclusive",
+    verdict,
+    ...(reason !== undefined && { reason }),
+    ...(caveat !== "" && { caveat }),
     pairs: pairs.length,
     planned: base.length,
-    base: gain && mean(pairs.map((pair) => Number(pair.base))),
-    head: gain && mean(pairs.map((pair) => Number(pair.head))),
-    change: gain && { value: gain.value, low: gain.low, high: gain.high },
+    ...shiftOf(passes),
+    ...(scores !== null && { score: shiftOf(scores) }),
+    ...(isInterim && { interim: true }),
     flips: [...groupBy(pairs, ({ task }) => task)]
       .map(([task, tries]) => ({
         task,
@@ -86,7 +135,7 @@ function trendOf(rows: ReadonlyArray<Row>, margin: number, alpha: number): Trend
       }))
       .filter((flip) => flip.base !== flip.head)
       .sort((a, b) => a.head - a.base - (b.head - b.base) || a.task.localeCompare(b.task, "en", { numeric: true })),
-    mixedModels: mixed ? inOrder(servers.flat()) : null,
+    mixedModels: isApart ? models : null,
   }
 }
 

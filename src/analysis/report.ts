@@ -28,8 +28,18 @@ export interface Rate {
   readonly n: number | null
 }
 
+/** What else than the harness could explain a difference. */
+export interface Doubts {
+  /** Why it gets no verdict, as a clause. */
+  readonly reason?: string
+  /** Set if its verdict reaches no further than these evolutions, these few groups of tasks, or these limits. */
+  readonly only?: "these-harnesses" | "these-groups" | "these-limits"
+  /** Sentences that must stand beside it. */
+  readonly caveat?: string
+}
+
 /** An estimate that is one of a family of tests. `low` and `high` are its own interval, with no correction. */
-export interface Tested extends Estimate {
+export interface Tested extends Estimate, Doubts {
   /** Two-sided, against no difference. Null where there is no interval. */
   readonly p: number | null
   /** `p` corrected for the whole family. Only this may be read as evidence. */
@@ -58,6 +68,8 @@ export interface Process {
   readonly skillLoadRateAll: Rate
   /** Over the trials with a skill in context, whether loaded or injected. */
   readonly passWhenLoaded: Rate
+  /** The baseline's pass rate on the same replicates and tasks, since agents may load on the easy or the hard ones. */
+  readonly baseWhenLoaded: Rate
   /** The trials with a skill in context, by what the judge made of them. All are 0 with no judge. */
   readonly judged: number
   readonly unjudged: number
@@ -71,6 +83,7 @@ export interface Process {
   readonly followingRateObserved: Rate
   /** The share of judged trials whose share of instructions reaches the judge's threshold. */
   readonly followingTrials: Rate
+  /** All over the trials of `drift`, if it has any. Where one has no score for a middle phase, that of the phase before stands. */
   readonly phases: Readonly<Record<Phase, Rate>>
   /** Final minus loaded adherence, from -1 to 1, over the trials that have both. Negative means decay. */
   readonly drift: Rate
@@ -118,15 +131,19 @@ export interface Cell extends CellName {
   /** The distinct tasks and replicates that have a score. Null for totals. */
   readonly tasks: number | null
   readonly replicates: number | null
+  /** The clusters that those tasks fall in, if they have groups. */
+  readonly groups?: number
   /** No planned trial lacks a score, and no replicate is parked or unfinished. */
   readonly complete: boolean
   readonly passRate: Rate
   readonly meanScore: Rate
   /** Over (replicate, task) pairs scored in both arms. Null for a baseline, and with no pair. Family: the matrix. */
   readonly gain: Tested | null
+  /** The same in mean score. It is `gain` itself unless some scores are fractional. */
+  readonly scoreGain: Tested | null
   /** Why `gain` is null although the cell and its baseline have scores. */
   readonly reason?: string
-  /** Why the cell can bear no verdict, as when it is unfinished or every update failed. */
+  /** Why the cell can bear no verdict, as when it is unfinished, or another model served its baseline. */
   readonly withheld?: string
   /** Null for a baseline and for totals. */
   readonly pairs: number | null
@@ -186,7 +203,7 @@ export interface Benefit {
 }
 
 /** `first` minus `second`, where `first` has the higher estimate. */
-export interface Comparison {
+export interface Comparison extends Doubts {
   readonly first: string
   readonly second: string
   readonly difference: Tested
@@ -195,12 +212,8 @@ export interface Comparison {
    * `withheld`: the design cannot support a verdict, as for evolvers with one replicate.
    */
   readonly verdict: "better" | "equivalent" | "unclear" | "withheld"
-  /** Why the verdict is withheld, where the cause is a cell and not the design. */
-  readonly reason?: string
   /** Such as "on the 30 tasks that both scored", where that is not all that each scored. */
   readonly scope?: string
-  /** A sentence, where trials that were never graded could explain a verdict of `better`. */
-  readonly caveat?: string
 }
 
 /** The test of whether all evolvers' updating lies within `margin` of one another. */
@@ -377,10 +390,13 @@ export interface Finding {
     | "deliveries-alike"
     | "deliveries-unclear"
   /**
-   * `established`: it passes a corrected test. `these-harnesses`: so does this, but with one replicate, so evolving
-   * again may give another result. `inconclusive`: the data cannot tell. `descriptive`: no test stands behind it.
+   * `established`: it passes a corrected test. So do the next three, but `these-harnesses` rests on one evolution or one
+   * training set, `these-groups` on under five groups of tasks, and `these-limits` on trials that ended at a limit.
+   * `inconclusive`: the data cannot tell, or something else could explain them. `descriptive`: no test stands behind it.
    */
-  readonly strength: "established" | "these-harnesses" | "inconclusive" | "descriptive"
+  readonly strength: "established" | NonNullable<Doubts["only"]> | "inconclusive" | "descriptive"
+  /** Only in a finding about the mean score, and not the pass rate. */
+  readonly measure?: "score"
   readonly suite: string
   readonly strategy: string
   readonly delivery: string
@@ -418,6 +434,7 @@ export interface Warning {
     | "no-pairs"
     | "context-overflow"
     | "no-answer"
+    | "few-groups"
     | "unjudged"
     | "lost-trials"
     | "serving-faults"

@@ -1,25 +1,65 @@
 /** Puts trials on the grid of (replicate, task) slots, which is what every interval counts in. */
-import { inOrder, orderFreeSum } from "./numbers.ts"
+import { groupBy, inOrder, orderFreeSum } from "./numbers.ts"
 
 export interface Placed {
   readonly task: string
   readonly replicate: number
+  readonly group?: string
+  readonly clustered?: false
 }
 
 /** A slot is `task * replicates + replicate`, both counted from 0. */
 export interface Grid {
   readonly replicates: number
+  /** Each task's cluster. The tasks of a cluster are neighbours. Null if no two tasks share one. */
+  readonly clusters: ReadonlyArray<number> | null
+  /** In the grid of a cell whose replicates wrote the same harness: for each replicate, the first such one. */
+  readonly evolutions?: ReadonlyArray<number>
   slotOf(row: Placed): number
 }
 
-/** `originals` maps each copied replicate to the one that it repeats, whose slots it then shares. */
-export function gridOf(rows: ReadonlyArray<Placed>, originals: ReadonlyMap<number, number> = new Map()): Grid {
-  const tasks = new Map(inOrder(rows.map((row) => row.task)).map((task, i) => [task, i]))
+/** The group that a row's task is clustered with, if any. */
+export function clusterOf({ group, clustered }: Omit<Placed, "task" | "replicate">): string | undefined {
+  return clustered === false ? undefined : group
+}
+
+/**
+ * `originals` maps each copied replicate to the one that it repeats, whose slots it then shares. The groups are those of
+ * `scored`, since a task that is learned from may come from another suite and have a scored task's id.
+ */
+export function gridOf(
+  rows: ReadonlyArray<Placed>,
+  originals: ReadonlyMap<number, number> = new Map(),
+  scored: ReadonlyArray<Placed> = rows,
+): Grid {
+  const groups = new Map<string, string>()
+  for (const row of scored) if (clusterOf(row) !== undefined) groups.set(row.task, row.group!)
+  const names = inOrder(rows.map((row) => row.task))
+  const members = groups.size === 0 ? [] : [...groupBy(names, (task) => groups.get(task) ?? {}).values()]
+  const isClustered = members.some(({ length }) => length > 1)
+  const clusters = isClustered ? members.flatMap((own, cluster) => own.map(() => cluster)) : null
+  const tasks = new Map((isClustered ? members.flat() : names).map((task, i) => [task, i]))
   const numbers = [...new Set(rows.map((row) => row.replicate))].filter((number) => !originals.has(number))
   const columns = new Map(numbers.sort((a, b) => a - b).map((number, i) => [number, i]))
   for (const [copy, original] of originals) columns.set(copy, columns.get(original)!)
   const replicates = numbers.length
-  return { replicates, slotOf: (row) => tasks.get(row.task)! * replicates + columns.get(row.replicate)! }
+  return { replicates, clusters, slotOf: (row) => tasks.get(row.task)! * replicates + columns.get(row.replicate)! }
+}
+
+/** `grid` with the two replicates of each of `links` as one evolution. Replicates are counted from 0. */
+export function linked(grid: Grid, links: Iterable<readonly [number, number]>): Grid {
+  const before = grid.evolutions ?? [...Array(grid.replicates).keys()]
+  let evolutions = before
+  for (const [a, b] of links) {
+    const [first, later] = [Math.min(evolutions[a]!, evolutions[b]!), Math.max(evolutions[a]!, evolutions[b]!)]
+    if (first !== later) evolutions = evolutions.map((own) => (own === later ? first : own))
+  }
+  return evolutions === before ? grid : { ...grid, evolutions }
+}
+
+/** The grid of what is made from two cells. Replicates that are one evolution in either are one in it. */
+export function commonGrid(a: Grid, b: Grid): Grid {
+  return b.evolutions === undefined || a === b ? a : linked(a, b.evolutions.entries())
 }
 
 /** Rows in the order of their slots, which makes every later sum independent of the order that they came in. */
@@ -113,7 +153,7 @@ export function paired(first: Sample, second: Sample): Sample {
     copies.push(Math.min(first.copies[i]!, second.copies[j]!))
     j++
   }
-  return { grid: first.grid, slots, values, rows: copies, copies }
+  return { grid: commonGrid(first.grid, second.grid), slots, values, rows: copies, copies }
 }
 
 /** The mean of `paired`, without making it. NaN if there is no pair. */
@@ -147,7 +187,7 @@ export function within(sample: Sample, others: ReadonlyArray<Sample>): Sample {
 }
 
 /** The first index from `low` whose slot is not below `slot`. */
-function seek(slots: ReadonlyArray<number>, slot: number, low: number): number {
+export function seek(slots: ReadonlyArray<number>, slot: number, low: number): number {
   for (let high = slots.length; low < high;) {
     const middle = (low + high) >>> 1
     if (slots[middle]! < slot) low = middle + 1

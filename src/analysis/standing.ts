@@ -6,10 +6,11 @@ import { count } from "./numbers.ts"
 /**
  * - `unstarted`: trials are missing, and all that have a score ran on the seed, so the cell has no gain.
  * - `unfinished`: it has pending trials, or a run that has not ended.
+ * - `interim`: the run took only a part of its design, and looking again after each part would find a false effect.
  * - `stunted`: most of its stream after the seed is missing, so the seed's trials outweigh the rest.
  * - `failed`: every update failed, so its gain says nothing of what the evolver writes.
  */
-export type Hold = "unstarted" | "unfinished" | "stunted" | "failed"
+export type Hold = "unstarted" | "unfinished" | "interim" | "stunted" | "failed"
 
 export interface Recorded {
   readonly name: CellName
@@ -40,6 +41,7 @@ export function holdOf(cell: Recorded, seeds: ReadonlySet<string>): Hold | null 
   if (planned.some((row) => row.status === "pending") || runs.some((run) => run.state !== "complete")) {
     return "unfinished"
   }
+  if (planned.some((row) => row.designShare !== undefined)) return "interim"
   if (diluted) return "stunted"
   return hasOnlyFailures(cell) ? "failed" : null
 }
@@ -52,6 +54,7 @@ export function hasOnlyFailures({ updates }: Recorded): boolean {
 export const HOLDS: Readonly<Record<Hold, string>> = {
   unstarted: "has no scored trial after an update",
   unfinished: "is unfinished",
+  interim: "ran only a part of its design",
   stunted: "lacks most of its trials after an update",
   failed: "had every update fail",
 }

@@ -2,8 +2,8 @@
  * Means of samples, and sums and differences of those. Each keeps what every slot added to its error, so whatever two
  * of them share (a baseline, a trial, a hard task) cancels or adds up in a contrast just as it does in the data.
  */
-import { mean, sum } from "./numbers.ts"
-import type { Grid, Sample } from "./sample.ts"
+import { groupBy, mean, sum } from "./numbers.ts"
+import { commonGrid, type Grid, type Sample } from "./sample.ts"
 
 interface Entries {
   readonly slots: ReadonlyArray<number>
@@ -22,6 +22,7 @@ export interface Statistic extends Entries {
   readonly square: number
   /** Of the part that has the fewest. Tasks of unequal weight count for less than their number. */
   readonly tasks: number
+  /** Replicates that are one evolution count once. */
   readonly replicates: number
 }
 
@@ -42,7 +43,7 @@ export function meanOf(sample: Sample, reach: number): Statistic | null {
   const weights = rows.map((size) => size / n)
   const errors = values.map((each, i) => weights[i]! * (each - value))
   const tasks = 1 / squaredTaskSums(grid, slots, weights)
-  const replicates = begun(replicateSums(grid, slots, weights)).length
+  const replicates = replicatesIn(grid, slots, weights)
   return { grid, slots, weights, errors, value, reach, square: squares / n, tasks, replicates }
 }
 
@@ -54,11 +55,12 @@ export function average(parts: ReadonlyArray<Statistic>): Statistic {
     return merge(merged(from, middle), share, merged(middle, to), 1 - share)
   }
   const { slots, weights, errors } = merged(0, parts.length)
-  const { grid, reach } = parts[0]!
+  const { reach } = parts[0]!
+  const grid = parts.map((part) => part.grid).reduce(commonGrid)
   const value = mean(parts.map((part) => part.value))
   const square = mean(parts.map((part) => part.square))
   const tasks = Math.min(...parts.map((part) => part.tasks))
-  const replicates = Math.min(...parts.map((part) => part.replicates))
+  const replicates = fewestReplicates(parts, grid, slots, weights)
   return { grid, slots, weights, errors, value, reach, square, tasks, replicates }
 }
 
@@ -67,8 +69,19 @@ export function difference(first: Statistic, second: Statistic, reach: number): 
   const value = first.value - second.value
   const square = value * value + spreadOfSlots(weights, errors)
   const tasks = Math.min(first.tasks, second.tasks)
-  const replicates = Math.min(first.replicates, second.replicates)
-  return { grid: first.grid, slots, weights, errors, value, reach, square, tasks, replicates }
+  const grid = commonGrid(first.grid, second.grid)
+  const replicates = fewestReplicates([first, second], grid, slots, weights)
+  return { grid, slots, weights, errors, value, reach, square, tasks, replicates }
+}
+
+function fewestReplicates(
+  parts: ReadonlyArray<Statistic>,
+  grid: Grid,
+  slots: ReadonlyArray<number>,
+  weights: ReadonlyArray<number>,
+): number {
+  const together = grid.evolutions === undefined ? Infinity : replicatesIn(grid, slots, weights)
+  return Math.min(together, ...parts.map((part) => part.replicates))
 }
 
 function spreadOfSlots(weights: ReadonlyArray<number>, errors: ReadonlyArray<number>): number {
@@ -114,6 +127,32 @@ export function taskVariance({ grid, slots, errors }: Statistic): number {
   return squaredTaskSums(grid, slots, errors)
 }
 
+/** What is known of a statistic's error once the tasks of each group count as one cluster. */
+export interface Clusters {
+  readonly count: number
+  /** Clusters of unequal weight count for less than their number. */
+  readonly effective: number
+  /** The jackknife's, which leaves out one cluster at a time. It holds up where a few clusters are most of the data. */
+  readonly variance: number
+}
+
+/** Null if the tasks have no groups. */
+export function clustersOf({ grid, slots, weights, errors }: Statistic): Clusters | null {
+  if (grid.clusters === null) return null
+  const clusterAt = (i: number): number | undefined => grid.clusters![Math.floor(slots[i]! / grid.replicates)]
+  let [count, squares, variance] = [0, 0, 0]
+  for (let i = 0; i < slots.length; count++) {
+    let [weight, error] = [0, 0]
+    for (const cluster = clusterAt(i); i < slots.length && clusterAt(i) === cluster; i++) {
+      weight += weights[i]!
+      error += errors[i]!
+    }
+    squares += weight ** 2
+    variance += (error / Math.max(1 - weight, 1e-9)) ** 2
+  }
+  return { count, effective: 1 / squares, variance: (variance * (count - 1)) / count }
+}
+
 /** The end of the run of slots, from `start`, that belong to one task. */
 function taskEnd(grid: Grid, slots: ReadonlyArray<number>, start: number): number {
   const next = slots[start]! - (slots[start]! % grid.replicates) + grid.replicates
@@ -134,8 +173,26 @@ function squaredTaskSums(grid: Grid, slots: ReadonlyArray<number>, terms: Readon
 
 function replicateSums(grid: Grid, slots: ReadonlyArray<number>, terms: ReadonlyArray<number>): Float64Array {
   const sums = new Float64Array(grid.replicates)
-  for (let i = 0; i < slots.length; i++) sums[slots[i]! % grid.replicates]! += terms[i]!
+  for (let i = 0; i < slots.length; i++) sums[evolutionOf(grid, slots[i]!)]! += terms[i]!
   return sums
+}
+
+function evolutionOf({ replicates, evolutions }: Grid, slot: number): number {
+  return evolutions === undefined ? slot % replicates : evolutions[slot % replicates]!
+}
+
+function replicatesIn(grid: Grid, slots: ReadonlyArray<number>, weights: ReadonlyArray<number>): number {
+  return begun(replicateSums(grid, slots, weights)).length
+}
+
+/** A statistic's entries with one slot for each task and evolution. */
+function byEvolution(statistic: Statistic): Entries {
+  const { grid, slots, weights, errors } = statistic
+  if (grid.evolutions === undefined) return statistic
+  const slotOf = (i: number): number => slots[i]! - (slots[i]! % grid.replicates) + evolutionOf(grid, slots[i]!)
+  const groups = [...groupBy(slots.keys(), slotOf)].sort(([a], [b]) => a - b)
+  const sums = (terms: ReadonlyArray<number>): number[] => groups.map(([, own]) => sum(own.map((i) => terms[i]!)))
+  return { slots: groups.map(([slot]) => slot), weights: sums(weights), errors: sums(errors) }
 }
 
 function begun(weights: Float64Array): number[] {
@@ -154,7 +211,9 @@ export interface Scatter {
   readonly share: number
 }
 
-export function scatterOf({ grid, slots, weights, errors }: Statistic): Scatter {
+export function scatterOf(statistic: Statistic): Scatter {
+  const { grid } = statistic
+  const { slots, weights, errors } = byEvolution(statistic)
   const alone: Scatter = { deviations: new Map(), between: 0, noise: 0, share: 1 }
   if (grid.replicates === 1) return alone
   const sizes = replicateSums(grid, slots, weights)

@@ -1,11 +1,10 @@
 /** Strategies set against each other, over the cells that they share, with what each cost. */
 import { type Design, NONE, type RunRow, type Spend } from "../domain/results.ts"
-import { armsOf, isLine, type Line, lineOf } from "./aggregates.ts"
-import { heldBy, ungraded } from "./caveats.ts"
+import { armsOf, fitLines, isLine, type Line, lineOf, testLines } from "./aggregates.ts"
 import { comparisons, differences, winnerOf } from "./compare.ts"
 import { hasScore, knownSum, rolesOf, tokensOf, totalSpend, trialSpend, UNKNOWN } from "./costs.ts"
 import type { Outlay, StrategyComparison, StrategyRow } from "./evolution.ts"
-import { type Fit, isClear, tested } from "./fit.ts"
+import type { Fit } from "./fit.ts"
 import { count, groupBy, inOrder, isPresent } from "./numbers.ts"
 import type { Comparison, Tested } from "./report.ts"
 import type { Arm, Study } from "./study.ts"
@@ -32,16 +31,14 @@ export function compareStrategies(
   const audited = clean && outcomesOf(clean, cells, design, margin)
   const rows = strategies.map((strategy, i): StrategyRow => {
     const line = raw.lines[i]!
-    const withheld = isLine(line) ? heldBy([...line.cells, ...line.baselines]) : null
-    const caveat = isLine(line) && isClear(raw.gains[i]!) ? ungraded(line, null, raw.gains[i]!) : null
+    const withheld = raw.gains[i]?.reason
     return {
       strategy,
       gain: raw.gains[i]!,
       ...(audited && { cleanGain: audited.gains[i]! }),
       reason: isLine(line) ? null : line,
-      ...(withheld !== null && { withheld }),
-      ...(caveat !== null && { caveat }),
-      replicates: isLine(line) ? Math.min(...line.entries.map((entry) => entry.gain!.fit.replicates)) : 0,
+      ...(withheld !== undefined && { withheld }),
+      replicates: isLine(line) ? study.outcomes.fit(line.gain).replicates : 0,
       ...costsOf(shared.flat().filter((arm) => arm.name.strategy === strategy)),
     }
   })
@@ -63,13 +60,12 @@ interface Outcomes {
 }
 
 function outcomesOf(study: Study, cells: Cells, design: Design, margin: number): Outcomes {
-  const { outcomes } = study
+  const { outcomes, measures } = study
   const places = cells.map(({ agent, evolver }) => [agent, evolver] as const)
   const lines = study.strategies.map((strategy) =>
     lineOf(tableOf(study, strategy, design), strategy, places, "no cell was planned under every strategy"),
   )
-  const levels = outcomes.pool(armsOf(lines), "levels")
-  const gains = tested(lines.map((line) => (isLine(line) ? outcomes.fit(line.gain, levels.luckIn(line.arm)) : null)))
+  const gains = testLines(lines, fitLines(outcomes, lines), measures, "evolvers")
 
   const { luckIn } = outcomes.pool(armsOf(lines), "differences")
   // Cell against cell, and not gain against gain, so that a strategy that is part-way meets the same tasks.
@@ -77,7 +73,11 @@ function outcomesOf(study: Study, cells: Cells, design: Design, margin: number):
     const parts = a.entries.map(({ arm }, i) => outcomes.contrast(arm, b.entries[i]!.arm)?.quantity)
     return parts.every(isPresent) ? outcomes.fit(outcomes.average(parts), luckIn(a.arm, b.arm)) : null
   }
-  return { lines, gains, comparisons: comparisons(differences(lines.filter(isLine), subtract), margin, 2) }
+  return {
+    lines,
+    gains,
+    comparisons: comparisons(differences(lines.filter(isLine), subtract), margin, "evolvers", measures),
+  }
 }
 
 function shareOf(spend: Spend, among: number | null): Outlay {

@@ -1,23 +1,39 @@
 /** What a comparison of strategies shows, in sentences that are no stronger than their corrected tests. */
 import { NONE } from "../domain/results.ts"
 import type { StrategyComparison, StrategyRow } from "./evolution.ts"
-import { asRaw, better, gapOf, howMany, noVerdict, overturned, soFar, widest } from "./findings.ts"
+import { caveatsOf } from "./doubts.ts"
+import { asides, asRaw, better, byStanding, gapOf, howMany, noVerdict, overturned, proven, widest } from "./findings.ts"
 import { isClear } from "./fit.ts"
 import { greatest } from "./numbers.ts"
 import type { Finding } from "./report.ts"
-import { amount, asLargest, hundredths, inPoints, listOf } from "./words.ts"
+import { amount, asLargest, hundredths, inMeasure, inPoints, listOf, type Wording } from "./words.ts"
 
 type Claim = Required<Pick<Finding, "kind" | "strength" | "text" | "strategies">>
 
 /** `label` starts each sentence, to say which suite it is about. */
-export function strategyFindings(comparison: StrategyComparison, margin: number, label: string): Finding[] {
+export function strategyFindings(
+  comparison: StrategyComparison,
+  margin: number,
+  label: string,
+  wording: Wording,
+): Finding[] {
   const { suite, delivery, cells } = comparison
   const agents = [...new Set(cells.map((cell) => cell.agent))]
   const evolvers = [...new Set(cells.map((cell) => cell.evolver))]
   const audited = audit(comparison)
-  const claims = [...ranking(comparison, margin), ...audited, ...gains(comparison), ...cost(comparison)]
+  const claims = [...ranking(comparison, margin), ...audited, ...gains(comparison, wording), ...cost(comparison)]
   return (audited.length === 0 ? claims : claims.map(asRaw)).map(({ kind, strength, strategies, text }) => {
-    return { kind, strength, suite, strategy: NONE, delivery, agents, evolvers, strategies, text: label + text }
+    return {
+      kind,
+      strength,
+      suite,
+      strategy: NONE,
+      delivery,
+      agents,
+      evolvers,
+      strategies,
+      text: label + inMeasure(text, wording),
+    }
   })
 }
 
@@ -33,22 +49,22 @@ function ranking({ comparisons: all, best, rows }: StrategyComparison, margin: n
     const { second } = closest
     const rivals = wins.length === 1 ? `${second}, by` : `every other strategy. It leads the next, ${second}, by`
     const text = `${best} gains more than ${rivals} ${gapOf(closest, inPoints)}`
-    return [{ kind: "best-strategy", strength: "established", strategies: [best], text }]
+    return [{ kind: "best-strategy", strategies: [best], ...proven(text, wins) }]
   }
   if (pair !== undefined) {
     const text = `${pair.first} gains more than ${pair.second}, by ${gapOf(pair)}${howMany(all)} No strategy is shown to beat every other.`
-    return [{ kind: "strategies-differ", strength: "established", strategies: [pair.first, pair.second], text }]
+    return [{ kind: "strategies-differ", strategies: [pair.first, pair.second], ...proven(text, [pair]) }]
   }
   const strategies = namesOf(rows.filter((row) => row.gain !== null))
   const within = `within ${hundredths(margin)} points of one another`
   const allPairs = all.length === (strategies.length * (strategies.length - 1)) / 2
   if (allPairs && all.every(({ verdict }) => verdict === "equivalent")) {
     const text = `The gains of ${listOf(strategies, 8)} are ${within}.`
-    return [{ kind: "strategies-flat", strength: "established", strategies, text }]
+    return [{ kind: "strategies-flat", strategies, ...proven(text, all) }]
   }
   const why =
     noVerdict(all, "strategies") ?? `The data show neither that strategies differ nor that they are ${within}.`
-  const text = `${why} The widest measured gap is ${asLargest(range.difference)}${range.scope ? ` ${range.scope}` : ""}, between ${range.first} and ${range.second}.`
+  const text = `${why} The widest measured gap is ${asLargest(range.difference)}${range.scope ? ` ${range.scope}` : ""}, between ${range.first} and ${range.second}.${caveatsOf([range])}`
   return [{ kind: "strategies-unclear", strength: "inconclusive", strategies, text }]
 }
 
@@ -67,27 +83,25 @@ function audit({ comparisons, cleanComparisons, rows }: StrategyComparison): Cla
 
 const sameSign = ({ gain, cleanGain }: StrategyRow): boolean => gain!.value * cleanGain!.value > 0
 
-function gains({ rows }: StrategyComparison): Claim[] {
+function gains({ rows }: StrategyComparison, { noun }: Wording): Claim[] {
   const measured = rows.filter((row) => row.gain !== null).sort((a, b) => b.gain!.value - a.gain!.value)
   const clear = measured.filter((row) => isClear(row.gain))
   const [top] = measured
   if (top === undefined) return []
   if (clear.length === 0) {
-    const largest = `The largest measured mean gain is ${asLargest(top.gain!)}, for ${top.strategy}.`
+    const largest = `The largest measured mean gain is ${asLargest(top.gain!)}, for ${top.strategy}.${asides([top.gain!])}`
     const claim = { kind: "no-clear-gain", strategies: [top.strategy] } as const
     if (top.gain!.p === null) return [{ ...claim, strength: "descriptive", text: largest }]
     return [
       { ...claim, strength: "inconclusive", text: `No strategy's gain or loss is clear of the noise. ${largest}` },
     ]
   }
-  const each = listOf(clear.map((row) => `${inPoints(row.gain!)} for ${row.strategy}`))
-  const text = `${clear.length} of ${rows.length} strategies clearly changed the mean pass rate: ${each}.${clear.map((row) => (row.caveat ? ` ${row.caveat}` : "")).join("")}`
-  const claim = { kind: "strategy-gains", strategies: namesOf(clear) } as const
-  const held = clear.find((row) => row.withheld !== undefined)?.withheld
-  if (held !== undefined) return [{ ...claim, ...soFar(text, held) }]
-  return clear.some((row) => row.replicates === 1)
-    ? [{ ...claim, strength: "these-harnesses", text: `With the harnesses of this run, ${text}` }]
-    : [{ ...claim, strength: "established", text }]
+  return byStanding(clear, (row) => [row.gain!, row.replicates === 1]).map((own): Claim => {
+    const each = listOf(own.map((row) => `${inPoints(row.gain!)} for ${row.strategy}`))
+    const text = `${own.length} of ${rows.length} strategies clearly changed the ${noun}, on average: ${each}.`
+    const tests = own.map((row) => row.gain!)
+    return { kind: "strategy-gains", strategies: namesOf(own), ...proven(text, tests, own[0]!.replicates === 1) }
+  })
 }
 
 function cost({ rows }: StrategyComparison): Claim[] {

@@ -2,12 +2,22 @@
 import { InputError } from "../domain/errors.ts"
 import { cellId, type CellName, type CellTotals, FIXED, isInMatrix, isTransfer, NONE } from "../domain/results.ts"
 import type { Results, RunRow, TrialRow, UpdateRow } from "../domain/results.ts"
-import { findCopies, isFromStore, withOneEvolution } from "./copies.ts"
+import { type Circumstances, circumstancesOf, type Stops, stopsOf } from "./circumstances.ts"
+import { findCopies, isFromStore, withEvolutions, withRepeats } from "./copies.ts"
 import { hasScore } from "./costs.ts"
 import { fromTotals, fromTrials, type Method, type Quantity, totalOf, type Totals } from "./method.ts"
-import { count, groupBy, inOrder, isPresent, sum } from "./numbers.ts"
-import { type Grid, gridOf, paired, type Sample, sampleOf, type Slotted, slotted, within } from "./sample.ts"
-import { isMarked } from "./serving.ts"
+import { groupBy, inOrder, isPresent, sum } from "./numbers.ts"
+import {
+  type Grid,
+  gridOf,
+  type Measure,
+  paired,
+  type Sample,
+  sampleOf,
+  type Slotted,
+  slotted,
+  within,
+} from "./sample.ts"
 import { hasOnlyFailures, type Hold, holdOf, seedsOf } from "./standing.ts"
 import { meanOf, type Statistic } from "./statistic.ts"
 
@@ -20,23 +30,24 @@ export interface CellData {
   readonly updates: UpdateRow[]
 }
 
-export interface Arm extends CellData {
+export interface Arm extends CellData, Circumstances {
   /** False for a baseline, and for a fixed harness and its controls, in which there is no luck of evolution. */
   readonly evolved: boolean
   /** The trials of purpose `scored` that have a score. */
   readonly scored: Slotted<TrialRow>
   /** `scored`, and the imported trials that ran to their end with nobody to score them. They show skill use alike. */
   readonly observed: Slotted<TrialRow>
+  /** What its study measures: passes, unless the study was `rescored`. */
   readonly passes: Sample
+  /** The scores, where the study measures passes and some scores are fractional. */
+  readonly scores: Sample | null
+  /** The planned trials that have no score. */
+  readonly unscored: Sample
   /** The same for cells of a study that scored the same slots. */
   readonly cover: number
   /** Why it can bear no verdict. */
   readonly hold: Hold | null
-  /** Its scored trials that overflowed the context, and those that ended with no answer. */
-  readonly overflows: number
-  readonly unanswered: number
-  /** Those of its other failures that had a serving fault or a malformed load. */
-  readonly spoiled: number
+  readonly stops: Stops
 }
 
 export interface Contrast<Q> {
@@ -68,10 +79,26 @@ export interface Study {
   /** How many replicates are copies of another. */
   readonly copies: number
   readonly outcomes: Outcomes<Quantity>
+  readonly measure: Measure<TrialRow>
+  /** 2 if both passes and fractional scores can give a finding, which then share each family's 5%. Otherwise 1. */
+  readonly measures: number
 }
 
 export function passOf(row: TrialRow): number | null {
   return row.passed === null ? null : Number(row.passed)
+}
+
+export function scoreOf(row: TrialRow): number | null {
+  return row.score
+}
+
+/** Whether a trial earned partial credit, beyond rounding. */
+export function isFractional({ score, passed }: Pick<TrialRow, "score" | "passed">): boolean {
+  return score !== null && Math.abs(score - Number(passed)) > 1e-6
+}
+
+export function hasScores({ arms, others }: Study): boolean {
+  return (arms[0] ?? others[0]!).scores !== null
 }
 
 export function isUngraded({ purpose, status, skills, turns }: TrialRow): boolean {
@@ -93,10 +120,25 @@ export function studiesOf(results: Results): Study[] {
 /** The cells of several deliveries on one grid, so that they can be paired. Its `delivery` is the first one's. */
 export function joined(results: Results, studies: ReadonlyArray<Study>): Study {
   const fixed = (study: Study): Arm[] => study.others.filter(({ name }) => isFixed(name))
-  return studyOf(
+  const whole = studyOf(
     results,
     studies.flatMap((study) => [...study.arms, ...fixed(study)]),
   )
+  return studies[0]!.measure === passOf ? whole : rescored(whole, studies[0]!.measure)
+}
+
+/** Two sets of trials as a study of two cells, each of which runs its harness as it is. */
+export function pairOf(
+  first: ReadonlyArray<TrialRow>,
+  second: ReadonlyArray<TrialRow>,
+): { readonly study: Study; readonly first: Arm; readonly second: Arm } {
+  const cells = [first, second].map((rows): CellData => {
+    const name = nameOf(rows[0]!)
+    return { name, rows: rows.filter((row) => row.purpose === "scored"), totals: [], runs: [], updates: [] }
+  })
+  const study = studyFrom(cells, false, false)
+  const [a, b] = cells.map((cell) => [...study.arms, ...study.others].find((arm) => arm.rows === cell.rows)!)
+  return { study, first: a!, second: b! }
 }
 
 /** Whether a cell runs a given harness as it is. */
@@ -171,41 +213,52 @@ function studyOf(results: Results, unordered: ReadonlyArray<CellData>): Study {
     rank((name) => name.delivery, []),
   ]
   const cells = unordered.toSorted((a, b) => ranks.reduce((order, of) => order || of(a) - of(b), 0))
+  const sawRuns = results.runs.some((run) => run.harness !== null)
+  return studyFrom(cells, sawRuns, results.totals.length > 0)
+}
 
-  const scored = cells.map((cell) => cell.rows.filter((row) => row.purpose === "scored" && hasScore(row)))
+/** `sawRuns` says that a store saw the trials run, so that their ids can be trusted. */
+function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: boolean): Study {
+  const planned = cells.map((cell) => cell.rows.filter((row) => row.purpose === "scored"))
+  const scored = planned.map((rows) => rows.filter(hasScore))
   const seeds = seedsOf(cells)
-  const trustIds = results.runs.length > 0 || scored.every((rows) => rows.every(isFromStore))
+  const trustIds = sawRuns || scored.every((rows) => rows.every(isFromStore))
+  const evolves = ({ name }: CellData): boolean => name.evolver !== NONE && name.strategy !== FIXED
   const evolved = scored.filter((_, i) => cells[i]!.name.evolver !== NONE && isInMatrix(cells[i]!.name))
-  const originals = withOneEvolution(findCopies(scored, trustIds), evolved, seeds, trustIds)
+  const originals = withRepeats(findCopies(scored, trustIds), evolved, trustIds)
   const grid = gridOf(
     cells.flatMap((cell) => cell.rows),
     originals,
+    planned.flat(),
   )
+  const places = new Map(cells.map((cell, i) => [cellId(cell.name), i]))
+  const fractional = scored.some((rows) => rows.some(isFractional))
   const covers = new Map<string, number>()
-  const failed = new Set(cells.filter(hasOnlyFailures).map((cell) => cellId(cell.name)))
   const all = cells.map((cell, i): Arm => {
-    const trials = slotted(grid, scored[i]!)
+    const origin = places.get(cellId(originOf(cell.name))) ?? i
+    const own = evolves(cell) ? withEvolutions(grid, scored[origin]!, seeds) : grid
+    const trials = slotted(own, scored[i]!)
     const passes = sampleOf(trials, passOf)
     const slots = passes.slots.join()
     if (!covers.has(slots)) covers.set(slots, covers.size)
+    const lacking = planned[i]!.length === scored[i]!.length ? [] : planned[i]!.filter((row) => !hasScore(row))
     return {
       ...cell,
-      evolved: cell.name.evolver !== NONE && cell.name.strategy !== FIXED,
+      ...circumstancesOf(trials.rows, cell.runs),
+      evolved: evolves(cell),
       scored: trials,
-      observed: cell.rows.some(isUngraded) ? slotted(grid, [...scored[i]!, ...cell.rows.filter(isUngraded)]) : trials,
+      observed: lacking.some(isUngraded) ? slotted(own, [...scored[i]!, ...lacking.filter(isUngraded)]) : trials,
       passes,
+      scores: fractional ? sampleOf(trials, scoreOf) : null,
+      unscored: sampleOf(slotted(own, lacking), () => 0),
       cover: covers.get(slots)!,
-      hold: holdOf(cell, seeds) ?? (failed.has(cellId(originOf(cell.name))) ? "failed" : null),
-      overflows: count(trials.rows, (row) => row.ending === "context"),
-      unanswered: count(trials.rows, (row) => row.status === "no-answer"),
-      spoiled: count(
-        trials.rows,
-        (row) => !row.passed && isMarked(row) && row.ending !== "context" && row.status !== "no-answer",
-      ),
+      hold: holdOf(cell, seeds) ?? (hasOnlyFailures(cells[origin]!) ? "failed" : null),
+      stops: stopsOf(trials.rows, passOf),
     }
   })
   const arms = all.filter((arm) => isInMatrix(arm.name))
   const strategies = inOrder(arms.filter((arm) => arm.evolved).map((arm) => arm.name.strategy))
+  const varies = [true, false].every((passed) => scored.some((rows) => rows.some((row) => row.passed === passed)))
   return {
     suite: cells[0]!.name.suite,
     delivery: cells[0]!.name.delivery,
@@ -214,15 +267,24 @@ function studyOf(results: Results, unordered: ReadonlyArray<CellData>): Study {
     strategies: strategies.length > 0 ? strategies : [NONE],
     grid,
     copies: originals.size,
-    outcomes: results.totals.length > 0 ? totalOutcomes(all) : trialOutcomes(all),
+    outcomes: isTotals ? totalOutcomes(all) : trialOutcomes(all),
+    measure: passOf,
+    measures: fractional && varies ? 2 : 1,
   }
 }
 
-/** A study of trials with another rule for what passes. A row for which it gives null is left out. */
-export function rescored(study: Study, passes: (row: TrialRow) => number | null): Study {
-  const again = (own: ReadonlyArray<Arm>): Arm[] => own.map((arm) => ({ ...arm, passes: sampleOf(arm.scored, passes) }))
+/**
+ * A study of trials with another measure, from 0 to 1, in place of passes. A row for which it gives null is left out.
+ * `grade` is what a limit or a fault may have lowered.
+ */
+export function rescored(study: Study, measure: Measure<TrialRow>, grade: Measure<TrialRow> = measure): Study {
+  const again = (own: ReadonlyArray<Arm>): Arm[] =>
+    own.map((arm) => {
+      const { scored } = arm
+      return { ...arm, passes: sampleOf(scored, measure), scores: null, stops: stopsOf(scored.rows, grade) }
+    })
   const [arms, others] = [again(study.arms), again(study.others)]
-  return { ...study, arms, others, outcomes: trialOutcomes([...arms, ...others]) }
+  return { ...study, arms, others, outcomes: trialOutcomes([...arms, ...others]), measure }
 }
 
 function trialOutcomes(arms: ReadonlyArray<Arm>): Outcomes<Statistic> {

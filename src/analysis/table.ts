@@ -1,10 +1,11 @@
 /** One matrix's cells with their rates and gains, from which its aggregates are made. */
 import { type Design, NONE } from "../domain/results.ts"
-import { tasksOf } from "./caveats.ts"
-import { type Fit, simultaneous, type tested } from "./fit.ts"
+import { armsIn, tasksOf, type Term } from "./caveats.ts"
+import { doubted } from "./doubts.ts"
+import { type Fit, simultaneous, tested, withinReach } from "./fit.ts"
 import type { Quantity } from "./method.ts"
 import { groupBy, inOrder, isPresent } from "./numbers.ts"
-import type { Anchors } from "./report.ts"
+import type { Anchors, Tested } from "./report.ts"
 import { HOLDS } from "./standing.ts"
 import type { Arm, Outcomes, Study } from "./study.ts"
 
@@ -27,14 +28,15 @@ export interface Table {
   readonly agents: ReadonlyArray<string>
   readonly evolvers: ReadonlyArray<string>
   readonly anchors: Anchors
-  /** The study's strategies. Each has a table like this, so every test in it is corrected for that many. */
+  /** The study's strategies times its measures. Each has a table like this, so every test is corrected for that many. */
   readonly siblings: number
+  readonly measures: number
   /** Undefined for a cell that was never planned. */
   at(this: void, agent: string, evolver: string): Entry | undefined
 }
 
 /** Some cells whose gains are one family of tests. `at` finds their baselines, and the default `test` is Holm's. */
-export type Family = Pick<Table, "entries" | "siblings" | "at"> & { readonly test?: typeof tested }
+export type Family = Pick<Table, "outcomes" | "entries" | "siblings" | "at"> & { readonly test?: typeof tested }
 
 /** Cells outside the matrix, each with its gain over its agent's baseline. */
 export function familyOf(study: Study, arms: ReadonlyArray<Arm>, siblings = 1): Family {
@@ -42,7 +44,25 @@ export function familyOf(study: Study, arms: ReadonlyArray<Arm>, siblings = 1): 
   const entries = entriesOf(study, [...arms, ...baselines])
   const bases = new Map(entries.splice(arms.length).map((entry) => [entry.arm.name.agent, entry]))
   const at: Table["at"] = (agent, evolver) => (evolver === NONE ? bases.get(agent) : undefined)
-  return { entries, siblings, at, test: simultaneous }
+  return { outcomes: study.outcomes, entries, siblings: siblings * study.measures, at, test: simultaneous }
+}
+
+/** The gain of each entry, tested in its family. */
+export function gainsOf({ entries, siblings, at, test = tested }: Family): Array<Tested | null> {
+  const tests = test(
+    entries.map((entry) => entry.gain?.fit ?? null),
+    siblings,
+  )
+  return entries.map(
+    ({ arm, gain }, i) => gain && doubted(tests[i]!, [{ first: arm, second: at(arm.name.agent, NONE)!.arm }], gain.fit),
+  )
+}
+
+/** The mean gain of `terms`, with an interval that the rates of their baselines allow. */
+export function gainFit(outcomes: Outcomes<Quantity>, terms: ReadonlyArray<Term>, fit: Fit): Fit {
+  if (terms.some(({ second, baselines }) => second.evolved || baselines !== undefined)) return fit
+  const bases = terms.map((term) => outcomes.sharedRates([term.second, ...armsIn(term)])?.[0])
+  return bases.every(isPresent) ? withinReach(fit, outcomes.fit(outcomes.average(bases))) : fit
 }
 
 function entriesOf({ outcomes }: Study, arms: ReadonlyArray<Arm>): Entry[] {
@@ -61,14 +81,17 @@ function entriesOf({ outcomes }: Study, arms: ReadonlyArray<Arm>): Entry[] {
     return {
       arm,
       rate: { quantity, fit: outcomes.fit(quantity, luck) },
-      gain: gain && { ...gain, fit: outcomes.fit(gain.quantity, luck) },
+      gain: gain && {
+        ...gain,
+        fit: gainFit(outcomes, [{ first: arm, second: baseline! }], outcomes.fit(gain.quantity, luck)),
+      },
       reason: gain === null && baseline && outcomes.rate(baseline) ? whyUnpaired(arm, baseline) : null,
     }
   })
 }
 
 export function tableOf(study: Study, strategy: string, design: Design): Table {
-  const { outcomes } = study
+  const { outcomes, measures } = study
   const arms = study.arms.filter((arm) => !arm.evolved || arm.name.strategy === strategy)
   const evolved = arms.filter((arm) => arm.evolved)
   const entries = entriesOf(study, arms)
@@ -83,7 +106,7 @@ export function tableOf(study: Study, strategy: string, design: Design): Table {
   const named = evolved.map((arm) => arm.name.evolver)
   const evolvers = inOrder(named, design.evolvers)
   const anchors = anchorsOf(design, agents, evolvers, at)
-  return { outcomes, entries, agents, evolvers, anchors, siblings: study.strategies.length, at }
+  return { outcomes, entries, agents, evolvers, anchors, siblings: study.strategies.length * measures, measures, at }
 }
 
 export const NO_SHARED_REPLICATE = "shares tasks with its baseline, but in no one replicate"

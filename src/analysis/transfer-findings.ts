@@ -2,16 +2,16 @@
 import { differs } from "./changes.ts"
 import { type About, byVerdict, type Claim, claim, distinct, marginOf, quoted, size } from "./claims.ts"
 import type { Change, Gap, Transfer, TransferAgent } from "./disentangled.ts"
-import { greatest, groupBy } from "./numbers.ts"
-import { listOf, percent } from "./words.ts"
+import { greatest, groupBy, ROUNDING } from "./numbers.ts"
+import { listOf, oneOf, percent, type Wording } from "./words.ts"
 
 const UNLUCKY = "One replicate cannot tell weak evidence from an unlucky evolution."
 
 const TWINS = "Their trials led to the same harnesses, so evidence has no part in this gap."
 const MOST_TWINS = 3
 
-export function transferClaims(transfer: Transfer, margin: number): Claim[] {
-  return [...gaps(transfer, margin), ...twins(transfer), ...parts(transfer), ...qualities(transfer)]
+export function transferClaims(transfer: Transfer, margin: number, wording: Wording): Claim[] {
+  return [...gaps(transfer, margin, wording), ...twins(transfer), ...parts(transfer), ...qualities(transfer, wording)]
 }
 
 function everyone({ strategy, users, evolvers, harnesses }: Transfer): About {
@@ -19,7 +19,7 @@ function everyone({ strategy, users, evolvers, harnesses }: Transfer): About {
 }
 
 /** The plain matrix has each agent use only its own harnesses, so it misstates their use by just the evidence part. */
-function gaps({ strategy, evolvers, harnesses, gaps: all }: Transfer, margin: number): Claim[] {
+function gaps({ strategy, evolvers, harnesses, gaps: all }: Transfer, margin: number, wording: Wording): Claim[] {
   const originOf = (evolver: string, source: string): string =>
     harnesses.find((row) => row.evolver === evolver && row.source === source)?.sameAs ?? source
   const areTwins = ({ first, second }: Gap): boolean =>
@@ -44,7 +44,7 @@ function gaps({ strategy, evolvers, harnesses, gaps: all }: Transfer, margin: nu
       `The plain matrix misleads about how ${first} and ${second} use a harness.`,
       inPlain(worst, "There"),
       ofEvidence(worst, margin),
-      ofUsers(worst, margin),
+      ofUsers(worst, margin, wording),
       evidence.once && UNLUCKY,
     ]
     const rests = differs(use) ? [evidence, use] : [evidence]
@@ -60,7 +60,7 @@ function gaps({ strategy, evolvers, harnesses, gaps: all }: Transfer, margin: nu
   const widest = greatest(ofUse, ({ use }) => Math.abs(use.value))
   if (widest !== undefined) {
     const evidence = areTwins(widest) ? TWINS : ofEvidence(widest, margin)
-    const text = `${inPlain(widest)} ${ofUsers(widest, margin)} ${evidence}${means}${among(ofUse, "clearly differ only in use")}`
+    const text = `${inPlain(widest)} ${ofUsers(widest, margin, wording)} ${evidence}${means}${among(ofUse, "clearly differ only in use")}`
     claims.push(claim("weak-use", [widest.use], about(widest), text))
   }
   const open = greatest(all, ({ plain }) => plain.value)
@@ -95,13 +95,13 @@ function ofEvidence({ first, second, evidence }: Gap, margin: number): string {
   return `Transfer finds ${found}: for the same users, harnesses made from ${weak}'s trials gain less than those from ${strong}'s, by ${size(evidence)}.`
 }
 
-function ofUsers({ first, second, use, baselines }: Gap, margin: number): string {
+function ofUsers({ first, second, use, baselines }: Gap, margin: number, { verb }: Wording): string {
   if (!differs(use)) return unproven("Which of them uses it", use, margin)
   const [more, less] = use.value > 0 ? [first, second] : [second, first]
   const [ofMore, ofLess] = use.value > 0 ? baselines : [baselines[1], baselines[0]]
   const headroom =
     ofLess - ofMore > margin
-      ? ` That may be headroom, and not weakness: at baseline ${less} already passes ${percent(ofLess)}, against ${percent(ofMore)}.`
+      ? ` That may be headroom, and not weakness: at baseline ${less} already ${verb} ${percent(ofLess)}, against ${percent(ofMore)}.`
       : ""
   return `Transfer finds a difference in use: from the same harnesses, ${less} gains less than ${more}, by ${size(use)}.${headroom}`
 }
@@ -159,14 +159,15 @@ function parts(transfer: Transfer): Claim[] {
   ]
 }
 
-function qualities({ strategy, users, harnesses: all }: Transfer): Claim[] {
+function qualities({ strategy, users, harnesses: all }: Transfer, wording: Wording): Claim[] {
   type Rows = Transfer["harnesses"]
   const harnesses = all.filter(({ sameAs }) => sameAs === undefined)
   const noun = harnesses.length < all.length ? "distinct harnesses" : "harnesses"
   const say = (way: string) => (own: Rows) => {
     const { evolver, source, quality } = own[0]!
+    const isLargest = harnesses.every((row) => (row.quality?.value ?? 0) / quality!.value <= 1 + ROUNDING)
     const which = `${evolver}'s from ${source}'s trials, by ${size(quality!)}`
-    return `Over all users, ${own.length} of ${harnesses.length} ${noun} clearly ${own.length === 1 ? `${way}s` : way} the pass rate${own.length === 1 ? ":" : ". The largest measured is"} ${which}.`
+    return `Over all users, ${own.length} of ${harnesses.length} ${noun} clearly ${own.length === 1 ? `${way}s` : way} the ${wording.noun}${own.length === 1 ? ":" : `. ${oneOf(isLargest)}`} ${which}.`
   }
   return byVerdict(
     harnesses,

@@ -1,10 +1,10 @@
 /** The same outcomes again, with the passes that an audit does not vouch for counted as failures. */
 import { type Design, type TrialRow, Validity } from "../domain/results.ts"
 import type { CellValidity, Discounted } from "./evolution.ts"
-import { rate, tested } from "./fit.ts"
+import { rate } from "./fit.ts"
 import { count, tally } from "./numbers.ts"
 import { rescored, type Study } from "./study.ts"
-import { type Family, type Table, tableOf } from "./table.ts"
+import { type Family, gainsOf, type Table, tableOf } from "./table.ts"
 
 export interface Audited {
   readonly clean: Study
@@ -48,12 +48,9 @@ export function cellValidities(clean: Family, strict: Family): CellValidity[] {
   }))
 }
 
-function discounted({ entries, siblings, test = tested }: Family): Discounted[] {
-  const gains = test(
-    entries.map((entry) => entry.gain?.fit ?? null),
-    siblings,
-  )
-  return entries.map((entry, i) => ({
+function discounted(family: Family): Discounted[] {
+  const gains = gainsOf(family)
+  return family.entries.map((entry, i) => ({
     passRate: rate(entry.rate?.fit ?? null, entry.arm.scored.rows.length),
     gain: gains[i] ?? null,
   }))

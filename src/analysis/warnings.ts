@@ -5,6 +5,7 @@ import { inWords } from "./caveats.ts"
 import { budgetSpent, differentTasks, noAnswers, noPairs, overflows, withheld } from "./cell-warnings.ts"
 import { MOST_COMPARED } from "./compare.ts"
 import { distinctTrials } from "./costs.ts"
+import { FEWEST_GROUPS } from "./interval.ts"
 import { count, groupBy, inOrder, isPresent, sum } from "./numbers.ts"
 import type { Cell, Matrix, Warning } from "./report.ts"
 import { servingDoubt } from "./serving.ts"
@@ -31,6 +32,7 @@ const CHECKS: ReadonlyArray<readonly [Warning["kind"], (facts: Facts) => string 
   ["context-overflow", ({ studies }) => overflows(studies)],
   ["no-answer", ({ studies }) => noAnswers(studies)],
   ["no-passes", noPasses],
+  ["few-groups", fewGroups],
   ["invalid-passes", invalidPasses],
   ["failed-updates", failedUpdates],
   ["budget-spent", ({ studies }) => budgetSpent(studies)],
@@ -94,7 +96,13 @@ function noPasses({ matrices, cells: all }: Facts): string | null {
     return [`No trial of ${suite} reaches its threshold of ${own[0]!.threshold}, although mean scores range ${range}.`]
   })
   if (notes.length === 0) return null
-  return `${notes.join(" ")} Every pass rate and gain there is 0, which does not show that the cells are alike. Compare the mean scores, or lower the threshold.`
+  return `${notes.join(" ")} Every pass rate there is 0, so only the mean scores tell the cells apart.`
+}
+
+function fewGroups({ cells }: Facts): string | null {
+  const few = cells.filter(({ groups = 0 }) => groups > 0 && groups < FEWEST_GROUPS).map(({ suite }) => suite)
+  if (few.length === 0) return null
+  return `The scored tasks of ${listOf([...new Set(few)])} fall in fewer than ${FEWEST_GROUPS} groups, so intervals and findings concern those groups alone. If the groups are only labels, set the suite's clusters to false, or for a CSV file pass --columns group:=`
 }
 
 function invalidPasses({ cells }: Facts): string | null {
@@ -121,7 +129,7 @@ function failedUpdates({ cells, results }: Facts): string | null {
     cells,
   )
   // A file of trials says only which cells had every update fail.
-  if (results.runs.length === 0 && failed.every((update) => update.note === "")) return null
+  if (results.runs.every((run) => run.harness === null) && failed.every((update) => update.note === "")) return null
   const causes = listOf(inOrder(failed.map((update) => update.note)), 2)
   return `${failed.length} of ${counted(results.updates.length, "update")} failed, for ${where}, so those gains may understate the evolver. Cause: ${causes}`
 }
@@ -138,7 +146,7 @@ function mixedModels({ cells, results }: Facts): string | null {
     return models.length > 1 ? [`${role} (${models.join(", ")})`] : []
   })
   if (mixed.length === 0) return null
-  return `More than one model answered as ${listOf(mixed.sort())}. A difference may come from the change of model, and not from the harness.`
+  return `More than one model answered as ${listOf(mixed.sort())}. Arms that they served alike, as a router does, keep their verdicts. Arms that they served differently get none.`
 }
 
 const TOOL_PARSER = "check the server's tool-call parser and chat template"
@@ -194,8 +202,14 @@ function distrustedJudge({ results: { judge } }: Facts): string | null {
 
 function copiedReplicates({ studies }: Facts): string | null {
   const suites = studies.filter((study) => study.copies > 0).map((study) => study.suite)
-  if (suites.length === 0) return null
-  return `Some replicates of ${listOf([...new Set(suites)])} repeat another's outcomes exactly in some cell, or ran the same evolved harness. They are samples of one evolution, so intervals and verdicts count them as one throughout the suite.`
+  const twins = studies.flatMap(({ arms }) => arms.filter((arm) => arm.passes.grid.evolutions !== undefined))
+  const notes = [
+    twins.length > 0 &&
+      `Some replicates wrote the same harness, and count as one evolution, for ${listOf([...new Set(twins.map(({ name }) => inWords(name)))])}.`,
+    suites.length > 0 &&
+      `Some replicates of ${listOf([...new Set(suites)])} repeat another's outcomes exactly in some cell. They are samples of one evolution, so intervals and verdicts count them as one throughout the suite.`,
+  ]
+  return notes.filter(Boolean).join(" ") || null
 }
 
 function oneReplicate({ cells, unreplicated, studies }: Facts): string | null {
@@ -209,7 +223,7 @@ function oneReplicate({ cells, unreplicated, studies }: Facts): string | null {
 const FEW_DEGREES = 4
 
 function twoReplicates({ entries }: Facts): string | null {
-  const fits = entries.flatMap(({ rate, gain }) => [rate?.fit, gain?.fit]).filter(isPresent)
+  const fits = entries.flatMap(({ arm, rate, gain }) => (arm.evolved ? [rate?.fit, gain?.fit] : [])).filter(isPresent)
   if (!fits.some((fit) => fit.replicates === 2 && (fit.uncertainty?.df ?? Infinity) < FEW_DEGREES)) return null
   return "Two replicates are too few to tell how far runs differ, so some intervals are very wide, however many tasks there are. Run three or more."
 }

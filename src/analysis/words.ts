@@ -4,6 +4,22 @@ import type { Estimate, Tested } from "./report.ts"
 
 const MOST_LISTED = 4
 
+/** What sentences call the outcome that they compare. */
+export interface Wording {
+  readonly noun: string
+  /** What the better of two agents does. */
+  readonly more: string
+  readonly verb: string
+}
+
+export const OF_PASSES: Wording = { noun: "pass rate", more: "passes more tasks", verb: "passes" }
+export const OF_SCORES: Wording = { noun: "mean score", more: "has a higher mean score", verb: "scores" }
+
+/** A sentence is about passes unless it says otherwise. */
+export function inMeasure(text: string, wording: Wording): string {
+  return wording === OF_PASSES || text.includes(wording.noun) ? text : `In ${wording.noun}: ${text}`
+}
+
 export function listOf(items: ReadonlyArray<string>, most: number = MOST_LISTED): string {
   const shown = items.length > most ? [...items.slice(0, most - 1), `${items.length - most + 1} more`] : items
   return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}`
@@ -43,6 +59,11 @@ export function inPoints(estimate: Estimate): string {
 export function asLargest(test: Tested): string {
   if (test.joint === undefined) return inPoints(test)
   return `${inPoints(test.joint).slice(0, -1)}, allowing for ${counted(test.joint.among, "comparison")})`
+}
+
+/** Opens a sentence on one of several clear changes. A larger one may have been measured that is not clear. */
+export function oneOf(isLargest: boolean): string {
+  return isLargest ? "The largest measured is" : "Among them is"
 }
 
 /** A share of variance, which is never known to be all of it. */

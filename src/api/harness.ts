@@ -83,7 +83,9 @@ export const harnessExport = Effect.fn("harnessExport")(function* (
 }, Effect.scoped)
 
 export function lineages(results: Results, options: CellOptions): ReadonlyArray<Lineage> {
-  let runs = results.runs.filter((run) => run.evolver !== NONE && isInMatrix(run))
+  let runs = results.runs.filter(
+    (run) => results.design.seedHarness !== null && run.evolver !== NONE && isInMatrix(run),
+  )
   if (runs.length === 0)
     throw InputError.at(
       results.name,

@@ -4,7 +4,13 @@
  */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { type PairedGain, pairedGain } from "../analysis/paired-gain.ts"
+import { caveatsOf, doubtsOf, servedApart } from "../analysis/doubts.ts"
+import { ALPHA } from "../analysis/fit.ts"
+import { FEWEST_GROUPS } from "../analysis/interval.ts"
+import { mean } from "../analysis/numbers.ts"
+import { type Contrasts, contrastsOf, type PairedGain, pairedGain } from "../analysis/paired-gain.ts"
+import type { Doubts } from "../analysis/report.ts"
+import { clusterOf } from "../analysis/sample.ts"
 import { InputError } from "../domain/errors.ts"
 import { uniform } from "../domain/json.ts"
 import { isInMatrix, NONE, type Results, type TrialRow } from "../domain/results.ts"
@@ -31,9 +37,11 @@ export interface Contender {
   readonly replicate: number | null
   /** On the validation tasks. The best of these is flattered by having been chosen. */
   readonly passRate: number
+  /** On the same tasks. It decides between equal pass rates. */
+  readonly meanScore: number
 }
 
-export interface Selected {
+export interface Selected extends Pick<Doubts, "reason" | "caveat"> {
   readonly suite: string
   readonly agent: string
   readonly validationTasks: number
@@ -42,8 +50,10 @@ export interface Selected {
   readonly contenders: ReadonlyArray<Contender>
   /** The chosen harness against the seed, on the confirmation tasks. Null if the seed was chosen. */
   readonly gain: PairedGain | null
-  /** `confirmed` and `worse` mean that the gain's interval leaves out 0. */
-  readonly verdict: "confirmed" | "unconfirmed" | "worse" | "seed"
+  /** The same in mean score, where some scores are fractional. The two intervals then hold together. */
+  readonly scoreGain?: PairedGain
+  /** `worse`: a gain's interval lies below 0. `confirmed`: none does, and one lies above. `withheld`: see `reason`. */
+  readonly verdict: "confirmed" | "unconfirmed" | "worse" | "seed" | "withheld"
   /** The chosen harness, or the seed if that did better on the confirmation tasks. */
   readonly ship: string
 }
@@ -108,18 +118,15 @@ function selectAll(results: Results, options: SelectOptions): ReadonlyArray<Sele
   })
 }
 
+const isScored = ({ score }: TrialRow): boolean => score !== null
+
 function choose(
   { design, name, runs }: Results,
   rows: ReadonlyArray<TrialRow>,
   share: number,
 ): Omit<Selected, "suite" | "agent"> {
   // Cells that share a trial each have a row for it. The first is kept, which is the baseline's if that has one.
-  const distinct = [
-    ...Map.groupBy(
-      rows.filter(({ passed }) => passed !== null),
-      ({ id }) => id,
-    ).values(),
-  ].map(([first]) => first!)
+  const distinct = [...Map.groupBy(rows, ({ id }) => id).values()].map(([first]) => first!)
   const runtimes = new Map(
     runs.filter(({ suite }) => suite === rows[0]?.suite).map(({ strategy, runtime }) => [strategy, runtime]),
   )
@@ -128,22 +135,33 @@ function choose(
     ...Map.groupBy(distinct, (row) =>
       JSON.stringify([row.harness, runtimes.get(row.strategy) && row.strategy]),
     ).values(),
-  ]
-  const taskSets = groups.map((trials) => new Set(trials.map(({ task }) => task)))
-  const common = [...(taskSets[0] ?? [])].filter((task) => taskSets.every((tasks) => tasks.has(task)))
-  const sides = Object.groupBy(common, (task) =>
-    uniform(["validation", design.seed, task]) < share ? "validation" : "confirmation",
-  )
-  const [validation, confirmation] = [new Set(sides.validation), new Set(sides.confirmation)]
+  ].filter((trials) => trials.some(isScored))
+  // A group's tasks are alike, so a choice made on some of them would flatter the gain on the rest.
+  const clusters = new Set(distinct.map((row) => clusterOf(row) ?? row.task))
+  const unitOf = (row: TrialRow): string => (clusters.size < FEWEST_GROUPS ? row.task : (clusterOf(row) ?? row.task))
+  const validates = (row: TrialRow): boolean => uniform(["validation", design.seed, unitOf(row)]) < share
+  const taskSets = groups.map((trials) => new Set(trials.filter(isScored).map(({ task }) => task)))
+  const common = distinct.filter(({ task }) => taskSets.every((tasks) => tasks.has(task)))
+  const [validation, confirmation] = [true, false].map(
+    (side) => new Set(common.filter((row) => validates(row) === side).map(({ task }) => task)),
+  ) as [Set<string>, Set<string>]
   const seed = groups.find(([first]) => first!.evolver === NONE)
   if (validation.size === 0 || confirmation.size === 0 || seed === undefined) {
-    throw InputError.at(name, `${common.length} held-out tasks are too few to both choose a harness and confirm it`)
+    const few = clusters.size >= FEWEST_GROUPS && distinct.some(clusterOf) ? ` in ${clusters.size} groups` : ""
+    throw InputError.at(
+      name,
+      `${validation.size + confirmation.size} held-out tasks${few} are too few to both choose a harness and confirm it`,
+    )
   }
+  const apart = servedApart(
+    groups.filter((trials) => trials !== seed).map((trials) => contrastsOf(trials, seed).passes.term),
+  )
+  if (apart !== null) throw InputError.at(name, `no harness is chosen, since ${apart}`)
 
   const ranked = groups
     .map((trials) => {
       const { harness, evolver, strategy, replicate } = trials[0]!
-      const tried = trials.filter(({ task }) => validation.has(task))
+      const tried = trials.filter((row) => isScored(row) && validation.has(row.task))
       const passRate = tried.filter(({ passed }) => passed).length / tried.length
       const contender: Contender = {
         harness: harness!,
@@ -152,27 +170,55 @@ function choose(
         runtime: runtimes.get(strategy) ?? null,
         replicate: trials === seed ? null : replicate,
         passRate,
+        meanScore: mean(tried.map(({ score }) => score!).sort((a, b) => a - b)),
       }
       return { trials, contender }
     })
     .sort(
-      (a, b) => b.contender.passRate - a.contender.passRate || Number(b.trials === seed) - Number(a.trials === seed),
+      (a, b) =>
+        b.contender.passRate - a.contender.passRate ||
+        b.contender.meanScore - a.contender.meanScore ||
+        Number(b.trials === seed) - Number(a.trials === seed),
     )
   const chosen = ranked[0]!
   const untouched = (trials: ReadonlyArray<TrialRow>): ReadonlyArray<TrialRow> =>
-    trials.filter(({ task }) => confirmation.has(task))
-  const gain = chosen.trials === seed ? null : pairedGain(untouched(chosen.trials), untouched(seed))
+    trials.filter((row) => !validates(row))
+  const confirmed: Confirmation =
+    chosen.trials === seed
+      ? { gain: null, verdict: "seed" }
+      : confirm(contrastsOf(untouched(chosen.trials), untouched(seed)))
+  const { gain, scoreGain, verdict } = confirmed
+  const isBehind = verdict === "worse" || (verdict !== "confirmed" && (gain?.value || scoreGain?.value || 0) < 0)
   return {
     validationTasks: validation.size,
     confirmationTasks: confirmation.size,
     contenders: ranked.map(({ contender }) => contender),
-    gain,
-    verdict: chosen.trials === seed ? "seed" : verdictOn(gain),
-    ship: gain !== null && gain.value < 0 ? seed[0]!.harness! : chosen.contender.harness,
+    ...confirmed,
+    ship: isBehind ? seed[0]!.harness! : chosen.contender.harness,
   }
 }
 
-function verdictOn(gain: PairedGain | null): Selected["verdict"] {
-  if (gain !== null && gain.low > 0) return "confirmed"
-  return gain !== null && gain.high < 0 ? "worse" : "unconfirmed"
+type Confirmation = Pick<Selected, "gain" | "scoreGain" | "verdict" | "reason" | "caveat">
+
+function confirm({ passes, scores, measures }: Contrasts): Confirmation {
+  const alpha = ALPHA / measures
+  const [gain, scoreGain] = [pairedGain(passes, alpha), scores && pairedGain(scores, alpha)]
+  if (gain === null) return { gain, verdict: "unconfirmed" }
+  const tests = (scores === null ? [passes] : [passes, scores]).map((own) => {
+    const { low, high } = pairedGain(own, alpha)!
+    const assertion = low > 0 ? { above: 0, alpha } : high < 0 ? { below: 0, alpha } : null
+    const verdict = low > 0 ? "confirmed" : high < 0 ? "worse" : "unconfirmed"
+    return { verdict, ...doubtsOf([own.term], own.gain!.fit, assertion) } as const
+  })
+  const deciding = (["worse", "confirmed", "unconfirmed"] as const)
+    .map((verdict) => tests.filter((test) => test.verdict === verdict))
+    .find(({ length }) => length > 0)!
+  const { verdict, reason } = deciding.find((test) => test.reason === undefined) ?? deciding[0]!
+  const caveat = caveatsOf(deciding).trim()
+  return {
+    gain,
+    ...(scoreGain && { scoreGain }),
+    ...(reason === undefined ? { verdict } : { verdict: "withheld", reason }),
+    ...(caveat !== "" && { caveat }),
+  }
 }

@@ -36,8 +36,9 @@ export class CellRows {
     const passRate = this.#passRate(row)
     const [tasks, replicates] = [row.count("tasks"), row.count("replicates") || 1]
     const trials = row.count("n") ?? (tasks === null ? null : tasks * replicates)
-    // Trials of one task are not independent, and totals cannot tell how far they differ.
-    const n = trials === null ? null : Math.min(trials, tasks ?? Math.ceil(trials / replicates))
+    // Trials of one task or group are not independent, and totals cannot tell how far they differ.
+    const groups = row.count("groups") || Infinity
+    const n = trials === null ? null : Math.min(trials, tasks ?? Math.ceil(trials / replicates), groups)
     if (n === 0 && passRate !== null) {
       throw row.refuse(tasks === 0 ? "tasks" : "n", "leaves no trial for the pass rate. Leave one of them blank")
     }
@@ -74,7 +75,7 @@ export class CellRows {
     const evolves = this.#totals.some((cell) => cell.evolutionCostUsd)
     const warnings = [
       this.#isReplicated &&
-        "The totals are over several trials of each task, so a cell's n is its number of tasks, and its costs are those of one replicate.",
+        "The totals are over several trials of each task, so a cell's n is its number of tasks, or of groups if it has them, and its costs are those of one replicate.",
       evolves &&
         this.#roster.protocol === "in-situ" &&
         "In situ, the cost of evolution leaves out the stream's own trials, which the harness learned from.",

@@ -105,7 +105,7 @@ function readRows(sheet: Sheet, numbers: NumberReader, options: ResultsOptions):
   })
   if (roster.names("agent").length === 0) throw InputError.at(path, "there are no rows under the header")
 
-  const { trials, updates, replicates, warnings } = trialRows.finish()
+  const { trials, runs, updates, replicates, warnings } = trialRows.finish()
   const cells = cellRows.finish()
   return {
     name: options.name ?? stem,
@@ -123,7 +123,7 @@ function readRows(sheet: Sheet, numbers: NumberReader, options: ResultsOptions):
     },
     trials,
     totals: cells.totals,
-    runs: [],
+    runs,
     updates,
     models: [],
     judge: null,
@@ -137,7 +137,7 @@ function assumptions({ table, layout, kind }: Sheet, roster: Roster): ReadonlyAr
   // In a file of trials, "replicates" can only be a slip for "replicate".
   if (kind === "trials") used.delete(layout.get("replicates") ?? -1)
   const unused = table.headings.filter((_, i) => !used.has(i))
-  const misspelt = (["suite", "evolver", "strategy", "delivery", "replicate"] as const)
+  const misspelt = (["suite", "evolver", "strategy", "delivery", "replicate", "group"] as const)
     .filter((column) => !layout.has(column))
     .flatMap((column) => {
       const near = nearest(column, unused)

@@ -24,6 +24,7 @@ export class Row {
   readonly #numbers: NumberReader
   /** One copy of each name, however many rows hold it. */
   readonly #names = new Map<string, string>()
+  readonly #lists = new Map<string, ReadonlyArray<string>>()
 
   constructor(path: string, layout: Layout, numbers: NumberReader) {
     this.#path = path
@@ -57,6 +58,20 @@ export class Row {
       this.#names.set(key, name)
     }
     return name
+  }
+
+  /** The names in a cell, with `;` between them. Rows with the same text share one list. */
+  list(column: Column): ReadonlyArray<string> {
+    const text = this.text(column) ?? ""
+    if (!this.#lists.has(text))
+      this.#lists.set(
+        text,
+        text
+          .split(";")
+          .map((name) => name.trim())
+          .filter((name) => name !== "" && !isMissing(name)),
+      )
+    return this.#lists.get(text)!
   }
 
   /** A text that few other rows share. */
@@ -104,7 +119,7 @@ export class Row {
   }
 
   /** A fraction from 0 to 1, however the cell spells it. */
-  share(column: "score" | "pass_rate" | "pass_rate_pct"): number | null {
+  share(column: "score" | "design_share" | "pass_rate" | "pass_rate_pct"): number | null {
     const text = this.#value(column)
     if (text === null) return null
     if (text.endsWith("%") || column === "pass_rate_pct") {
@@ -139,6 +154,10 @@ export class Row {
     if (value === null) throw this.refuse(column, cause)
     return value
   }
+}
+
+export function isMissing(text: string): boolean {
+  return MISSING.test(text)
 }
 
 export function flagOf(text: string): boolean | null {

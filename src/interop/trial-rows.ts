@@ -1,14 +1,16 @@
 import type { Usage } from "../domain/message.ts"
 import { FIXED, NONE, passes, type SkillUse, type Spend, Status, type TrialRow, Validity } from "../domain/results.ts"
-import type { Results, UpdateRow } from "../domain/results.ts"
-import { Ending } from "../domain/trial.ts"
+import type { CellName, Results, RunRow, UpdateRow } from "../domain/results.ts"
+import { Ending, type Fault, FAULTS } from "../domain/trial.ts"
+import { quote } from "../files/text.ts"
 import { cellKey, isExported, type Roster } from "./roster.ts"
-import { flagOf, type Row } from "./row.ts"
+import { flagOf, isMissing, type Row } from "./row.ts"
 
 const MOST_TRIALS = 2_000_000
 const SCORED: ReadonlyArray<Status> = ["passed", "failed", "limit", "no-answer"]
 const NOTHING: ReadonlyArray<never> = Object.freeze([])
 const UNKNOWN_SPEND: Spend = Object.freeze({ usd: null, usage: null, seconds: null })
+const NO_SPEND: Spend = Object.freeze({ usd: 0, usage: { input: 0, output: 0 }, seconds: 0 })
 /** All that a file of trials tells of a cell's updates is that every one failed, which this one stands for. */
 const FAILED_UPDATE = {
   replicate: 1,
@@ -23,7 +25,7 @@ const FAILED_UPDATE = {
 } as const
 
 type Outcome = Pick<TrialRow, "status" | "score" | "passed">
-type Draft = { -readonly [Key in keyof TrialRow]: TrialRow[Key] }
+type Draft<Of = TrialRow> = { -readonly [Key in keyof Of]: Of[Key] }
 
 /** Builds the trials of a file that has a row for each. */
 export class TrialRows {
@@ -33,6 +35,9 @@ export class TrialRows {
   /** Each replicate's label, and its number in order of appearance. */
   readonly #replicates = new Map<string, number>()
   readonly #failed = new Map<string, UpdateRow>()
+  readonly #runs = new Map<string, Draft<RunRow>>()
+  /** The first row to give each scored task of each suite a group. */
+  readonly #groups = new Map<string, { readonly group: string; readonly line: number }>()
   readonly #skillUses = new Map<string, SkillUse>()
   /** The lowest score that the file marks as passed, in each suite. */
   readonly #lowestPass = new Map<string, number>()
@@ -54,6 +59,12 @@ export class TrialRows {
       throw row.refuse("task", "is a long id that a spreadsheet has rounded. Format the column as text and save again")
     }
     const { status, score, passed } = this.#outcome(row, suite)
+    const purpose = row.choice("purpose", ["scored", "learning"]) ?? "scored"
+    const replicate = this.#replicate(row)
+    const group = this.#group(row, purpose === "scored" ? `${suite}\0${task}` : null)
+    const designShare = row.share("design_share") ?? 1
+    if (designShare === 0) throw row.refuse("design_share", "must be above 0. Leave it blank for a whole design")
+    this.#noteRun(row, cell, replicate)
     const validity = row.choice("validity", Validity.literals)
     this.#trials.push({
       suite,
@@ -63,11 +74,11 @@ export class TrialRows {
       delivery,
       id: row.id("trial_id"),
       sourceAgent: evolver === NONE || strategy === FIXED ? null : (cell.sourceAgent ?? agent),
-      replicate: this.#replicate(row),
+      replicate,
       task,
       position: row.count("position"),
       batch: row.count("batch"),
-      purpose: row.choice("purpose", ["scored", "learning"]) ?? "scored",
+      purpose,
       harness: row.text("harness"),
       status,
       score,
@@ -76,14 +87,38 @@ export class TrialRows {
       turns: row.count("turns"),
       skills: this.#skills(row),
       adherence: null,
-      faults: NOTHING,
-      servedBy: NOTHING,
-      date: null,
+      faults: faultsOf(row),
+      servedBy: row.list("served_by"),
+      date: dateOf(row),
       spend: this.#spend(row),
       gradingUsd: null,
       ...(control !== undefined && { control }),
       ...(validity !== null && { validity }),
+      ...(group !== null && { group, ...(row.flag("clustered") === false && { clustered: false }) }),
+      ...(designShare < 1 && { designShare }),
     })
+  }
+
+  /** `task` names a scored task, which must have the same group on every row that gives it one. */
+  #group(row: Row, task: string | null): string | null {
+    const group = row.text("group")
+    if (group === null || (isMissing(group) && !isExported(row))) return null
+    if (task === null) return group
+    const first = this.#groups.get(task) ?? { group, line: row.line }
+    this.#groups.set(task, first)
+    if (first.group === group) return group
+    const fix = "If the column is not a group of tasks, leave it out with --columns group:="
+    throw row.refuse("group", `is not this task's group on line ${first.line}, ${quote(first.group)}. ${fix}`)
+  }
+
+  /** A file tells of a run only what a verdict rests on. */
+  #noteRun(row: Row, cell: CellName, replicate: number): void {
+    const [isUnfinished, evolverServedBy] = [row.flag("unfinished") === true, row.list("evolver_served_by")]
+    if (!isUnfinished && evolverServedBy.length === 0) return
+    const key = `${cellKey(cell)}\0${replicate}`
+    const state = isUnfinished || this.#runs.get(key)?.state === "unfinished" ? "unfinished" : "complete"
+    const evolution = cell.evolver === NONE || cell.strategy === FIXED ? NO_SPEND : UNKNOWN_SPEND
+    this.#runs.set(key, { ...cell, replicate, state, reason: null, harness: null, evolution, evolverServedBy })
   }
 
   #replicate(row: Row): number {
@@ -116,7 +151,7 @@ export class TrialRows {
     const passed = isOwnCall ? marked : passes(score, this.#threshold ?? 1)
     if (isOwnCall && passed) this.#lowestPass.set(suite, Math.min(score, this.#lowestPass.get(suite) ?? 1))
     if (this.#threshold === undefined && marked === null && score > 0 && !passed) this.#counts.partial++
-    const isCut = score === 0 && (status === "limit" || status === "no-answer")
+    const isCut = !passed && (status === "limit" || status === "no-answer")
     return { status: isCut ? status : passed ? "passed" : "failed", score, passed }
   }
 
@@ -126,12 +161,13 @@ export class TrialRows {
     const offered = flag === null ? row.count("offered") : Number(flag)
     if (offered === null) return null
     const names = row.text("loaded") ?? ""
-    const key = `${offered} ${names}`
+    const [injected, malformed] = [row.count("injected") ?? 0, row.count("malformed") ?? 0]
+    const key = `${offered} ${injected} ${malformed} ${names}`
     let use = this.#skillUses.get(key)
     if (use === undefined) {
       const isNothing = !isExported(row) && (flagOf(names) === false || /^(?:none|n\/?a|nan|-|\[\])$/i.test(names))
       const loaded = isNothing ? [] : [...new Set(names.split(";").map((name) => name.trim()))].filter(Boolean)
-      use = { offered, injected: 0, attempted: loaded.length, malformed: 0, notFound: 0, loaded }
+      use = { offered, injected, attempted: loaded.length + malformed, malformed, notFound: 0, loaded }
       this.#skillUses.set(key, use)
     }
     return use
@@ -165,11 +201,12 @@ export class TrialRows {
   }
 
   /** Numbers the replicates from 1, in the order of their labels. Call it once, after the last row. */
-  finish(): Pick<Results, "trials" | "updates" | "warnings"> & { replicates: number } {
+  finish(): Pick<Results, "trials" | "runs" | "updates" | "warnings"> & { replicates: number } {
     const inOrder = new Intl.Collator("en", { numeric: true }).compare
     const labels = [...this.#replicates.keys()].sort(inOrder)
     const numbers = new Map(labels.map((label, i) => [this.#replicates.get(label)!, i + 1]))
-    for (const trial of this.#trials) trial.replicate = numbers.get(trial.replicate)!
+    const runs = [...this.#runs.values()]
+    for (const rows of [this.#trials, runs]) for (const row of rows) row.replicate = numbers.get(row.replicate)!
 
     const { partial, blankButMarked, zeroTokens } = this.#counts
     const notes: ReadonlyArray<readonly [number, string]> = [
@@ -177,7 +214,10 @@ export class TrialRows {
         countRepeats(this.#trials),
         "Rows that repeat a task within one replicate of a cell count as further samples of it, not as replicates",
       ],
-      [partial, "Scores between 0 and 1 count as failures, since no threshold was given"],
+      [
+        partial,
+        "Scores between 0 and 1 count in the mean score, and as failures in the pass rate, since no threshold was given",
+      ],
       [blankButMarked, "Rows with an outcome but a blank score count as missing"],
       [zeroTokens, "Rows with no tokens in or out count as having unknown usage"],
     ]
@@ -187,8 +227,21 @@ export class TrialRows {
         ([count, note]) =>
           `${note} (${count.toLocaleString("en")} of ${this.#trials.length.toLocaleString("en")} rows).`,
       )
-    return { trials: this.#trials, updates: [...this.#failed.values()], replicates: labels.length, warnings }
+    return { trials: this.#trials, runs, updates: [...this.#failed.values()], replicates: labels.length, warnings }
   }
+}
+
+/** Other tools have faults of their own, which are left out. */
+function faultsOf(row: Row): ReadonlyArray<Fault> {
+  const names = row.list("faults")
+  return names.length === 0 ? NOTHING : names.flatMap((name) => FAULTS.find((fault) => fault === name) ?? [])
+}
+
+/** A spreadsheet may write the day in its own way. That still tells days apart, so it is kept as it is. */
+function dateOf(row: Row): string | null {
+  const text = row.text("run_date")
+  if (text === null || isMissing(text)) return null
+  return text.length > 10 && /^\d{4}-\d\d-\d\d[T ]/.test(text) ? text.slice(0, 10) : text
 }
 
 function countRepeats(trials: ReadonlyArray<TrialRow>): number {

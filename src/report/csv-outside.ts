@@ -40,6 +40,7 @@ function file(names: ReadonlyArray<string>, all: ReadonlyArray<Row>): Iterable<s
     verdict: (row) => change(row)?.verdict,
     reason: (row) => change(row)?.reason,
     scope: (row) => change(row)?.scope,
+    only: (row) => change(row)?.only,
   })
 }
 

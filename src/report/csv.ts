@@ -3,7 +3,7 @@ import type { Outlay } from "../analysis/evolution.ts"
 import type { Cell, Matrix, Process, Report } from "../analysis/report.ts"
 import { isFixed } from "../analysis/study.ts"
 import { PHASES } from "../domain/judgement.ts"
-import { cellId, NONE, type Results, Status, type TrialRow, Validity } from "../domain/results.ts"
+import { cellId, NONE, type Results, type RunRow, Status, type TrialRow, Validity } from "../domain/results.ts"
 import { type Columns, csv, estimate, type Place } from "./csv-columns.ts"
 import { outsideFiles } from "./csv-outside.ts"
 import { distinctCells } from "./tables/build.ts"
@@ -50,6 +50,7 @@ function skillUse<T extends { readonly process: Process | null }>(report: Report
     truncated: (row) => row.process?.serving?.truncated,
     spoiled_trials: (row) => row.process?.serving?.spoiled,
     ...estimate<T>("pass_when_loaded", (row) => row.process?.passWhenLoaded),
+    ...estimate<T>("base_when_loaded", (row) => row.process?.baseWhenLoaded),
     ...estimate<T>("following_rate", (row) => row.process?.followingRate),
     ...estimate<T>("following_corrected", (row) => row.process?.followingCorrected),
     labelled: (row) => row.process?.followingCorrected?.n,
@@ -72,6 +73,8 @@ function cells(report: Report): Iterable<string> {
     mean_score: (cell) => cell.meanScore.value,
     ...estimate<Cell>("gain", (cell) => cell.gain),
     gain_adjusted_p: (cell) => cell.gain?.adjustedP,
+    ...estimate<Cell>("score_gain", (cell) => cell.scoreGain),
+    score_gain_adjusted_p: (cell) => cell.scoreGain?.adjustedP,
     pairs: (cell) => cell.pairs,
     headroom_share: (cell) => cell.headroomShare?.value,
     ...skillUse<Cell>(report),
@@ -88,10 +91,12 @@ function cells(report: Report): Iterable<string> {
       ]),
     ),
     tasks: (cell) => cell.tasks,
+    groups: (cell) => cell.groups,
     replicates: (cell) => cell.replicates,
     protocol: () => report.design.protocol,
     reason: (cell) => cell.reason,
     withheld: (cell) => cell.withheld,
+    only: (cell) => cell.gain?.only,
     ...(all.some((cell) => cell.validity) && audit()),
   })
 }
@@ -144,6 +149,8 @@ function strategies(report: Report): Iterable<string> {
     role_tokens: (row) => byRole(row, "tokens"),
     ...outlay("task", (row) => row.perTask),
     reason: (row) => row.reason,
+    withheld: (row) => row.gain?.reason,
+    only: (row) => row.gain?.only,
   })
 }
 
@@ -158,6 +165,8 @@ function updating(report: Report): Iterable<string> {
       p: (row) => row.delta?.p,
       adjusted_p: (row) => row.delta?.adjustedP,
       reason: (row) => row.reason,
+      withheld: (row) => row.delta?.reason,
+      only: (row) => row.delta?.only,
     },
   )
 }
@@ -180,6 +189,8 @@ function benefit(report: Report): Iterable<string> {
     ...estimate<Row>("corrected_benefit", (row) => row.corrected),
     ...estimate<Row>("headroom_share", (row) => row.headroomShare),
     reason: (row) => row.reason,
+    withheld: (row) => row.mean?.reason,
+    only: (row) => row.mean?.only,
   })
 }
 
@@ -208,6 +219,7 @@ function comparisons(report: Report): Iterable<string> {
     verdict: (row) => row.verdict,
     reason: (row) => row.reason,
     scope: (row) => row.scope,
+    only: (row) => row.only,
   })
 }
 
@@ -257,6 +269,10 @@ function trials(report: Report, results: Results): Iterable<string> {
       .map(cellId),
   )
   const anchors = design.anchors && new Set(design.anchors)
+  const runKey = (row: RunRow | TrialRow): string => `${cellId(row)} ${row.replicate}`
+  const runs = new Map(results.runs.map((run) => [runKey(run), run]))
+  const evolvers = [...Map.groupBy(results.runs, (run) => run.evolver).values()]
+  const some = (holds: (trial: TrialRow) => unknown): boolean => results.trials.some(holds)
   return csv<TrialRow>(results.trials, {
     trial_id: (trial) => trial.id,
     agent: (trial) => trial.agent,
@@ -283,8 +299,51 @@ function trials(report: Report, results: Results): Iterable<string> {
     anchor_agent: (trial) => anchors?.has(trial.agent) ?? true,
     anchor_evolver: (trial) => anchors?.has(trial.evolver) ?? true,
     protocol: () => design.protocol,
-    ...(results.trials.some((trial) => trial.validity) && { validity: (trial: TrialRow) => trial.validity }),
-    ...(results.trials.some((trial) => trial.ending === "context") && { ending: (trial: TrialRow) => trial.ending }),
-    ...(failed.size > 0 && { updates_failed: (trial: TrialRow) => failed.has(cellId(trial)) }),
+    group: (trial) => trial.group,
+    ending: (trial) => trial.ending,
+    faults: (trial) => trial.faults.join(";"),
+    served_by: (trial) => trial.servedBy.join(";"),
+    run_date: (trial) => trial.date,
+    ...column(
+      "validity",
+      some((trial) => trial.validity),
+      (trial) => trial.validity,
+    ),
+    ...column(
+      "clustered",
+      some((trial) => trial.clustered === false),
+      (trial) => trial.clustered !== false,
+    ),
+    ...column(
+      "design_share",
+      some((trial) => trial.designShare),
+      (trial) => trial.designShare,
+    ),
+    ...column(
+      "injected",
+      some((trial) => trial.skills?.injected),
+      (trial) => trial.skills?.injected,
+    ),
+    ...column(
+      "malformed",
+      some((trial) => trial.skills?.malformed),
+      (trial) => trial.skills?.malformed,
+    ),
+    ...column("updates_failed", failed.size > 0, (trial) => failed.has(cellId(trial))),
+    ...column(
+      "unfinished",
+      results.runs.some((run) => run.state !== "complete"),
+      (trial) => (runs.get(runKey(trial))?.state ?? "complete") !== "complete",
+    ),
+    ...column(
+      "evolver_served_by",
+      evolvers.some((own) => new Set(own.flatMap((run) => run.evolverServedBy)).size > 1),
+      (trial) => runs.get(runKey(trial))?.evolverServedBy.join(";"),
+    ),
   })
+}
+
+/** A column that only some experiments need. */
+function column(name: string, isNeeded: boolean, value: Columns<TrialRow>[string]): Columns<TrialRow> {
+  return isNeeded ? { [name]: value } : {}
 }

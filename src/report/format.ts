@@ -66,9 +66,9 @@ export function listed(names: ReadonlyArray<string>): string {
   return names.length < 2 ? names.join("") : `${names.slice(0, -1).join(", ")} and ${names.at(-1)}`
 }
 
-/** Whether the corrected test sets the estimate apart from zero. */
+/** Whether the corrected test sets the estimate apart from zero, and nothing takes its verdict away. */
 export function holds(estimate: Estimate | Tested): boolean {
-  return "adjustedP" in estimate && isClear(estimate)
+  return "adjustedP" in estimate && isClear(estimate) && estimate.reason === undefined
 }
 
 /** Swaps the hyphen before a number for a minus sign. Only for text that holds no names. */

@@ -152,6 +152,7 @@ function sectionsOf(matrix: Matrix, { judge }: Report, link: Link | undefined): 
         figure("baselines", baselinesFigure(matrix, link)),
         table("matrix", outcomes.passRatesWithMargins(matrix)),
         folded("gains", outcomes.gains(matrix)),
+        table("scores", outcomes.scoreGains(matrix)),
         folded("cells", outcomes.cells(matrix)),
         table("agents", comparisons.agentComparisons(matrix), evolved || matrix.agents.length > 4),
       ],

@@ -14,16 +14,12 @@ export function renderRegression(regression: Regression): string {
   const { name, base, head, changedFiles, verdict, trends, warnings, complete, budgetStop } = regression
   const title = `## ${forMarkdown(name)}: ${verdict}${complete ? "" : " (incomplete)"}`
   const sides = `${head.source} (${head.harness.slice(0, 8)}) against ${base.source} (${base.harness.slice(0, 8)})`
-  const notes = [
-    ...warnings,
-    ...trends.flatMap(({ agent, mixedModels }) =>
-      mixedModels === null
-        ? []
-        : [
-            `${agent} was served by ${listOf(mixedModels)}. The change may come from the model, and not from the harness.`,
-          ],
-    ),
-  ]
+  const doubts = trends.flatMap((trend) => {
+    const sentences = [trend.reason && `There is no verdict, since ${trend.reason}.`, trend.caveat].filter(Boolean)
+    return sentences.length === 0
+      ? []
+      : [`- **${forMarkdown(nameOf(trend, trends))}.** ${forMarkdown(sentences.join(" "))}`]
+  })
   const blocks = [
     title,
     forMarkdown(
@@ -32,8 +28,9 @@ export function renderRegression(regression: Regression): string {
         : `${sides}. Changed: ${listOf(changedFiles, MOST_FILES)}.`,
     ),
     budgetStop !== null && forMarkdown(`The budget stopped the comparison: ${budgetStop}.`),
+    doubts.join("\n"),
     trends.length > 0 && verdicts(regression),
-    [...new Set(notes)].map((note) => `- **Warning.** ${forMarkdown(note)}`).join("\n"),
+    [...new Set(warnings)].map((note) => `- **Warning.** ${forMarkdown(note)}`).join("\n"),
     ...flipped(trends),
   ]
   return `${blocks.filter(Boolean).join("\n\n")}\n`
@@ -41,6 +38,11 @@ export function renderRegression(regression: Regression): string {
 
 function varies(trends: ReadonlyArray<Trend>, part: "suite" | "delivery"): boolean {
   return trends.some((trend) => trend[part] !== trends[0]![part])
+}
+
+function nameOf(trend: Trend, trends: ReadonlyArray<Trend>): string {
+  const parts = (["suite", "delivery"] as const).filter((part) => varies(trends, part))
+  return [trend.agent, ...parts.map((part) => trend[part])].join(", ")
 }
 
 function verdicts({ trends, margin }: Regression): string {
@@ -53,16 +55,24 @@ function verdicts({ trends, margin }: Regression): string {
     numbers("Base", ({ base }) => percent(base)),
     numbers("Head", ({ head }) => percent(head)),
     numbers("Change, points", ({ change }) => pointsEntry(change)),
+    numbers("Base score", ({ score }) => percent(score?.base ?? null)),
+    numbers("Head score", ({ score }) => percent(score?.head ?? null)),
+    numbers("Change in score", ({ score }) => pointsEntry(score?.change ?? null)),
     numbers("Pairs", ({ pairs, planned }) =>
       pairs === planned ? count(pairs) : `${count(pairs)} of ${count(planned)}`,
     ),
   ])!
+  const intervals = trends.length + trends.filter(({ score }) => score).length
   const notes = [
     `Worse means a loss of more than ${limit} over the whole interval, and not worse means less than that over all of it.`,
-    trends.length > 1 ? `The ${trends.length} intervals hold together with 95% confidence.` : "The interval is at 95%.",
+    intervals > 1 ? `The ${intervals} intervals hold together with 95% confidence.` : "The interval is at 95%.",
+    trends.some(({ score }) => score) &&
+      "Base and head are pass rates. The verdict is the graver of those on the pass rate and on the mean score.",
+    trends.some(({ interim }) => interim) &&
+      "This is an interim look at a part of the design, so its intervals are widened to allow for looking again.",
     trends.some(({ pairs, planned }) => pairs < planned) &&
       "Where trials are missing, a verdict is given only if it holds however they would have gone.",
-    trends.some(({ verdict, pairs, planned }) => verdict === "inconclusive" && pairs === planned) &&
+    trends.some(({ verdict, reason, pairs, planned }) => verdict === "inconclusive" && !reason && pairs === planned) &&
       "More tasks or replicates narrow an interval.",
   ]
   return markdownTable({ ...table, notes: notes.filter((note) => note !== false) })
@@ -79,9 +89,8 @@ function flipped(trends: ReadonlyArray<Trend>): ReadonlyArray<string> {
       ? []
       : [`  - ${label} ${counted(flips.length, "task")}: ${forMarkdown(listOf(flips.map(named), most))}`]
   const lines = changed.flatMap((trend) => {
-    const parts = (["suite", "delivery"] as const).filter((part) => varies(trends, part)).map((part) => trend[part])
     return [
-      `- **${forMarkdown([trend.agent, ...parts].join(", "))}**`,
+      `- **${forMarkdown(nameOf(trend, trends))}**`,
       ...line(
         "Lost",
         trend.flips.filter(({ base, head }) => head < base),

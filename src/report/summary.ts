@@ -10,9 +10,19 @@ export const STRENGTHS: Record<Finding["strength"], { readonly label: string; re
   established: { label: "Established", meaning: "passes a test corrected for multiple comparisons" },
   "these-harnesses": {
     label: "These harnesses",
-    meaning: "passes a corrected test, but with one replicate, so evolving again may give another result",
+    meaning:
+      "passes a corrected test, but rests on one evolution or one training set, so evolving again may give another result",
   },
-  inconclusive: { label: "Inconclusive", meaning: "the data cannot tell" },
+  "these-groups": {
+    label: "These groups",
+    meaning: "passes a corrected test, but on under five groups of tasks, so other groups may give another result",
+  },
+  "these-limits": {
+    label: "These limits",
+    meaning:
+      "passes a corrected test, but trials at a limit could explain it, so higher limits may give another result",
+  },
+  inconclusive: { label: "Inconclusive", meaning: "the data cannot tell, or something else could explain them" },
   descriptive: { label: "Descriptive", meaning: "no test stands behind it" },
 }
 

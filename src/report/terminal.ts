@@ -12,7 +12,7 @@ import type { Table } from "./table.ts"
 import { candidateCosts, candidates, upgrades } from "./tables/advice.ts"
 import { coverageSentence, incomplete, spending } from "./tables/costs.ts"
 import { agreement, checkedUpdates, crossChecks, relevance, windows } from "./tables/judges.ts"
-import { baselines, benefit, gains, passRates, updating } from "./tables/outcomes.ts"
+import { baselines, benefit, gains, passRates, scoreGains, updating } from "./tables/outcomes.ts"
 import { loading, phases } from "./tables/process.ts"
 import { gainsByStrategy, strategies, strategyPairs } from "./tables/strategies.ts"
 import { cleanRates } from "./tables/validity.ts"
@@ -61,7 +61,7 @@ export function renderTerminal(report: Report, options: TerminalOptions): string
       ),
     ]),
     ...nameMatrices(report.matrices).flatMap(({ matrix, label }) => {
-      const outcomes = [passRates, gains, cleanRates, updating, benefit].map((make) => make(matrix))
+      const outcomes = [passRates, gains, scoreGains, cleanRates, updating, benefit].map((make) => make(matrix))
       const use = [loading, phases].map((make) => make(matrix, report.judge))
       const tables = [...(isCompared(report, matrix) ? [] : [...outcomes, ...use]), incomplete(matrix)].map(table)
       return tables.some(Boolean)

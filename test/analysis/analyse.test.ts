@@ -128,10 +128,29 @@ describe("process", () => {
       followingRate: { value: 0.5, n: 2 },
       followingRateObserved: { value: 0.625, n: 2 },
       followingTrials: { value: 0.5, n: 2 },
-      phases: { loaded: { value: 0.5, n: 2 }, midpoint: { value: null, n: 0 } },
+      phases: { loaded: { value: 1, n: 1 }, midpoint: { value: null, n: 0 } },
       drift: { value: -0.5, n: 1 },
       funnel: { trials: 4, loaded: { value: 0.75 }, followed: { value: 0.375 }, passed: { value: 0.375 } },
     })
+  })
+
+  test("every phase has the same trials, so that short ones make no drift", () => {
+    const long = {
+      ...verdict(1, 0, 0, 0.2, 0.2),
+      phases: { loaded: 0.2, firstAction: 0.2, midpoint: 0.2, preFinal: 0.2, final: 0.2 },
+    }
+    const adherences = [long, verdict(1, 0, 0, 1, 1), verdict(1, 0, 0, 1, null)]
+    const { phases, drift } = processOf(adherences.map((adherence) => ({ skills: skills(1, ["s"]), adherence })))
+    expect(Object.values(phases).map(({ value, n }) => [value, n])).toEqual(Array.from({ length: 5 }, () => [0.6, 2]))
+    expect(drift).toMatchObject({ value: 0, n: 2 })
+  })
+
+  test("pass when loaded stands beside the baseline on the same tasks", () => {
+    const evolved = cell("a", "e", "11110000").map((row, i) => ({ ...row, skills: skills(1, i < 4 ? ["s"] : []) }))
+    const { cells, process } = analyse(resultsOf({ trials: [...cell("a", "none", "11100000"), ...evolved] }))
+      .matrices[0]!
+    for (const own of [cells[1]!.process, process[0]!.process])
+      expect(own).toMatchObject({ passWhenLoaded: { value: 1, n: 4 }, baseWhenLoaded: { value: 0.75, n: 4 } })
   })
 
   test("there is no load rate under inject, or with nothing offered", () => {

@@ -102,7 +102,10 @@ describe("a fixed harness", () => {
 
   test("is not blamed for an overflow, nor credited with invalid passes, without a word", () => {
     const cut = fixed("a", passing(0, 30), undefined, { status: "limit", ending: "context" })
-    expect(proven(given(cell("a", "none", passing(20, 30)), cut))[0]!.text).toContain("overflowed the context")
+    const { findings } = analyse(given(cell("a", "none", passing(20, 30)), cut))
+    expect(findings).toMatchObject([
+      { strength: "inconclusive", text: expect.stringContaining("overflowed the context") },
+    ])
     const cheating = fixed("a", passing(30, 30)).map((row) => ({ ...row, validity: "invalid" as const }))
     expect(proven(given(cell("a", "none", passing(0, 30)), cheating))[0]!.text).toContain("before the audit")
   })

@@ -2,7 +2,7 @@ import * as fc from "fast-check"
 import { expect, test } from "vitest"
 import { advise } from "../../src/analysis/advise.ts"
 import { analyse } from "../../src/analysis/analyse.ts"
-import { pairedGain } from "../../src/analysis/paired-gain.ts"
+import { contrastsOf, pairedGain } from "../../src/analysis/paired-gain.ts"
 import { seeded } from "../../src/analysis/random.ts"
 import type { Results } from "../../src/domain/results.ts"
 import { resultsOf, shuffled, simulate, trialRow } from "../support/simulate.ts"
@@ -26,6 +26,32 @@ const trials = fc
     { minLength: 1, maxLength: 250, size: "max" },
   )
   .map((rows) => resultsOf({ trials: rows.map(trialRow) }))
+/** The same with groups, fractional scores, limits, faults, served models and replicates that share a harness. */
+const eventful = fc
+  .array(
+    fc.record({
+      agent,
+      evolver,
+      replicate: fc.integer({ min: 1, max: 3 }),
+      place: fc.integer({ min: 0, max: 13 }),
+      score: fc.constantFrom(1, 1, 0, 0.3, 0.9, null),
+      ending: fc.constantFrom("answered" as const, "answered" as const, "steps" as const, "context" as const),
+      faults: fc.constantFrom([], [], ["prompt-cut" as const], ["cut-reply" as const]),
+      servedBy: fc.constantFrom(["m"], ["m"], ["n", "m"]),
+      date: fc.constantFrom("2026-01-01", "2026-01-02"),
+    }),
+    { minLength: 1, maxLength: 300, size: "max" },
+  )
+  .map((rows) =>
+    resultsOf({
+      trials: rows.map(({ place, score, ...row }) => ({
+        ...trialRow({ ...row, task: `t${place}`, score, passed: score === null ? null : score === 1 }),
+        strategy: row.evolver === "none" ? "none" : row.evolver === "x" ? "batch" : "fixed",
+        harness: row.evolver === "none" ? "seed" : `${row.evolver}${row.replicate >> 1}`,
+        group: `g${place % 6}`,
+      })),
+    }),
+  )
 const totals = fc
   .uniqueArray(
     fc.tuple(
@@ -51,7 +77,7 @@ const simulated = fc
     protocol: fc.constantFrom("split" as const, "in-situ" as const),
   })
   .map(simulate)
-const anyResults = fc.oneof(trials, totals, simulated)
+const anyResults = fc.oneof(trials, eventful, totals, simulated)
 
 function expectPlain(value: unknown) {
   const parts = [...walk(value)]
@@ -77,6 +103,22 @@ test("a report is plain JSON, and each interval has width and holds its value", 
       )
     }),
     runs(120),
+  )
+})
+
+test("a gain's interval asks for no more than its baseline's leaves", async () => {
+  await fc.assert(
+    fc.property(fc.nat(), fc.integer({ min: 1, max: 3 }), (seed, replicates) => {
+      const agents = [0.1, 0.9].map((base) => ({ name: String(base), base }))
+      const { cells, benefit } = analyse(simulate({ seed, agents, tasks: 15, replicates, luck: 0.2, bare: true }))
+        .matrices[0]!
+      for (const { agent, base, mean } of benefit) {
+        const gains = [mean!, ...cells.flatMap((own) => (own.agent === agent && own.gain) || [])]
+        expect(gains.filter(({ low, high }) => low! < -base.high! - 1e-9 || high! > 1 - base.low! + 1e-9)).toEqual([])
+      }
+      expect(cells.filter(({ headroomShare }) => (headroomShare?.high ?? 0) > 1)).toEqual([])
+    }),
+    runs(30),
   )
 })
 
@@ -137,7 +179,13 @@ test("advice is plain JSON, whatever is known", async () => {
 test("pairedGain is the report's gain, and turns round with its arms", () => {
   const [before, after] = [cell("a", "none", "00110.0010"), cell("a", "e", "1111011.10")]
   const { gain } = analyse(resultsOf({ trials: [...before, ...after] })).matrices[0]!.cells[1]!
-  expect(pairedGain(after, before)).toEqual({ value: 0.375, low: gain!.low, high: gain!.high, p: gain!.p, pairs: 8 })
-  expect(pairedGain(before, after)!.low).toBeCloseTo(-gain!.high!, 9)
-  expect(pairedGain(after, [])).toBeNull()
+  expect(pairedGain(contrastsOf(after, before).passes)).toEqual({
+    value: 0.375,
+    low: gain!.low,
+    high: gain!.high,
+    p: gain!.p,
+    pairs: 8,
+  })
+  expect(pairedGain(contrastsOf(before, after).passes)!.p).toBeCloseTo(gain!.p!, 9)
+  expect(pairedGain(contrastsOf(after, cell("a", "none", "..")).passes)).toBeNull()
 })

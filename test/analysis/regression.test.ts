@@ -1,22 +1,25 @@
 import { expect, it } from "vitest"
 import { seeded } from "../../src/analysis/random.ts"
 import { gravest, trendsOf } from "../../src/analysis/regression.ts"
+import { trialRow } from "../support/simulate.ts"
 
 type Pair = readonly [base: boolean | null, head: boolean | null]
 
 const rowsOf = (agent: string, pairs: ReadonlyArray<Pair>, servedBy = ["m", "m"]) =>
   pairs.flatMap((pair, i) =>
-    pair.map((passed, arm) => ({
-      suite: "s",
-      delivery: "tool",
-      agent,
-      evolver: arm === 0 ? "none" : "head",
-      strategy: arm === 0 ? "none" : "fixed",
-      task: `t${i}`,
-      replicate: 1,
-      passed,
-      servedBy: [servedBy[arm]!],
-    })),
+    pair.map((passed, arm) =>
+      trialRow({
+        suite: "s",
+        delivery: "tool",
+        agent,
+        evolver: arm === 0 ? "none" : "head",
+        strategy: arm === 0 ? "none" : "fixed",
+        task: `t${i}`,
+        replicate: 1,
+        passed,
+        servedBy: [servedBy[arm]!],
+      }),
+    ),
   )
 const times = (count: number, pair: Pair) => Array.from({ length: count }, () => pair)
 
@@ -48,9 +51,64 @@ it("gives no verdict that the missing trials could overturn", () => {
   })
 })
 
-it("notes a change of model between the arms, and takes the gravest verdict", () => {
-  expect(trendsOf(rowsOf("a", times(3, [true, true]), ["m-1", "m-2"]), 0.03)[0]!.mixedModels).toEqual(["m-1", "m-2"])
+it("gives no verdict across a change of model, and takes the gravest verdict", () => {
+  expect(trendsOf(rowsOf("a", times(60, [true, false]), ["m-1", "m-2"]), 0.03)[0]).toMatchObject({
+    verdict: "inconclusive",
+    mixedModels: ["m-1", "m-2"],
+    reason: expect.stringContaining("run --refresh"),
+  })
   expect(gravest(["not worse", "inconclusive"])).toBe("inconclusive")
+})
+
+it("keeps its verdict behind a router that serves both arms alike", () => {
+  const rows = rowsOf("a", times(60, [true, false])).map((row, i) => ({ ...row, servedBy: [i % 3 ? "m-1" : "m-2"] }))
+  expect(trendsOf(rows, 0.03)[0]).toMatchObject({
+    verdict: "worse",
+    mixedModels: null,
+    caveat: "m-1 and m-2 served both arms alike.",
+  })
+})
+
+it("guards the mean score where nothing passes", () => {
+  const scored = (head: number) =>
+    rowsOf("a", times(200, [false, false])).map((row, i) => ({ ...row, score: (i % 2 ? head : 0.8) + (i % 7) / 100 }))
+  expect(trendsOf(scored(0.3), 0.03)[0]).toMatchObject({
+    verdict: "worse",
+    score: { change: { value: expect.closeTo(-0.5, 2) } },
+  })
+  expect(trendsOf(scored(0.8), 0.03)[0]!.verdict).toBe("not worse")
+})
+
+it("asks more of an interim look, and of a few groups", () => {
+  const verdict = (losses: number, more: (i: number) => object) => {
+    const rows = rowsOf("a", [...times(losses, [true, false]), ...times(60 - losses, [true, true])])
+    return trendsOf(
+      rows.map((row, i) => ({ ...row, ...more(i >> 1) })),
+      0.03,
+    )[0]!.verdict
+  }
+  expect([
+    verdict(6, () => ({})),
+    verdict(6, () => ({ designShare: 0.2 })),
+    verdict(40, () => ({ designShare: 0.2 })),
+  ]).toEqual(["worse", "inconclusive", "worse"])
+  expect(verdict(10, (task) => ({ group: `g${Math.floor(task / 10)}` }))).toBe("inconclusive")
+})
+
+it("fails a head that runs into a limit, and says so, but not one whose prompt the server cut", () => {
+  const trend = (more: object) =>
+    trendsOf(
+      rowsOf("a", times(60, [true, false])).map((row) => (row.passed ? row : { ...row, ...more })),
+      0.03,
+    )[0]
+  expect(trend({ ending: "steps" })).toMatchObject({
+    verdict: "worse",
+    caveat: expect.stringContaining("60 trials of a with head ended at a limit"),
+  })
+  expect(trend({ faults: ["prompt-cut"] })).toMatchObject({
+    verdict: "inconclusive",
+    reason: expect.stringContaining("cut the prompt"),
+  })
 })
 
 it.each([

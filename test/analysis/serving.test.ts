@@ -43,8 +43,10 @@ it("counts spoiled turns beside the load rate, and warns only where they could e
   expect(text).not.toContain("idle")
   const page = readFileSync(join(folder, "report.md"), "utf8")
   expect(page).toContain("Calls left in text")
-  expect(page).toContain("The server or the parser could explain a difference here")
-  expect(report.findings.find(({ kind }) => kind === "fixed-harms")!.text).toContain(
-    "The server or the parser could explain this: 20 trials of unparsed with mine failed after a faulty turn",
+  expect(page).toContain("the server or its parser could explain a difference here")
+  expect(
+    report.findings.find(({ kind, text }) => kind === "fixed-unclear" && text.includes("unparsed"))!.text,
+  ).toContain(
+    "no verdict, since the server or its parser could explain this: 20 trials of unparsed with mine fell short after a faulty turn",
   )
 })

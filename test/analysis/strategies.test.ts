@@ -59,7 +59,11 @@ describe("strategies", () => {
   test("a planted winner is declared first, but not from one replicate", () => {
     const world = (replicates: number) =>
       analyse(simulateStrategies(strategiesWith(0, 0.5, 0), { ...ONE, tasks: 80, replicates, bare: true }))
-    expect(world(3).findings[0]).toMatchObject({ kind: "best-strategy", strength: "established", strategies: ["s2"] })
+    expect(world(3).findings[0]).toMatchObject({
+      kind: "best-strategy",
+      strength: "these-harnesses",
+      strategies: ["s2"],
+    })
     const once = world(1)
     expect(once.strategies![0]!.comparisons.map(({ verdict }) => verdict)).toEqual(Array(3).fill("withheld"))
     expect(once.findings.filter(({ strength }) => strength === "established")).toEqual([])

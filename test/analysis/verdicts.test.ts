@@ -66,7 +66,7 @@ describe("a whole run", () => {
       expect(cells[2]).toMatchObject({ scored: 18, gain: null, reason: "it has no scored trial after an update" })
       expect(updating[1]).toMatchObject({ delta: null, reason: expect.stringContaining("after an update") })
       expect([benefit[0]!.mean, bestEvolver]).toEqual([null, null])
-      expect(established(analyse(each))).toEqual(["gain established"])
+      expect(found(analyse(each))).toEqual(["gain these-harnesses"])
       const { candidates, warnings } = advise(each)
       expect(candidates.map((own) => own.evolver)).toEqual(["A", "none"])
       expect(warnings[0]).toContain("leaves out 1 cell, since agent with B")
@@ -74,9 +74,9 @@ describe("a whole run", () => {
     expect((await reread(results, "cells.csv")).totals[2]!.passRate).toBeNull()
   })
 
-  test("of deterministic models has the same findings in its trials.csv", async () => {
+  test("whose replicates wrote the same harness is one evolution, in its trials.csv too", async () => {
     const results = await run("meh")
-    expect(established(analyse(results))).toContain("best-evolver established")
+    expect(found(analyse(results))).toEqual(["gain these-harnesses", "evolvers-unclear inconclusive"])
     expect(analyse(await reread(results)).findings).toEqual(analyse(results).findings)
   })
 })
@@ -123,9 +123,9 @@ describe("a stream", () => {
       own.evolver === "evolver-2" ? { ...own, outcome: "failed" as const } : own,
     )
     const results = { ...whole, updates }
-    expect(established(analyse(whole))).toContain("best-evolver established")
+    expect(found(analyse(whole))).toContain("best-evolver these-harnesses")
     for (const result of [analyse(results), analyse(await reread(results))]) {
-      expect(result.matrices[0]!.cells[2]!.gain).toEqual(analyse(whole).matrices[0]!.cells[2]!.gain)
+      expect(result.matrices[0]!.cells[2]!.gain).toMatchObject(analyse(whole).matrices[0]!.cells[2]!.gain!)
       expect(established(result)).toEqual(["gain established"])
       expect(said(result, "evolvers-unclear")).toContain("had every update fail")
     }
@@ -147,7 +147,7 @@ describe("cells on different tasks", () => {
     expect(warning(result, "different-tasks")).toContain("a with B scored 30 of 100 tasks")
     const [first, second] = advise(resultsOf({ trials: trials.flat() })).candidates
     expect(first!.passRate.value).toBe(second!.passRate.value)
-    expect(first!.chanceBest).toBeLessThan(0.6)
+    expect(first!.chanceBest).toBeNull()
   })
 
   test("give no agent a greater benefit, nor a share of the variance", () => {

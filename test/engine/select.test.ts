@@ -71,3 +71,25 @@ it("is refused in situ, where no task is untouched", async () => {
     }),
   ).rejects.toThrow("none is left to choose on")
 })
+
+it("chooses and confirms by mean score where nothing passes, on whole groups", async () => {
+  const tasks = makeTasks(82).map((task, i) => ({ ...task, group: `g${i >> 1}` }))
+  const agent = scripted("a", (request) => (request.tools?.length ? "0.8" : "0.3"))
+  const graded = [suiteOf(tasks, { verifier: ({ answer }) => ({ score: Number(answer) }) })]
+  const selected = await select({ agents: [agent], evolvers: [scripted("e", evolverScript(1))], suites: graded })
+  expect(selected).toMatchObject({
+    verdict: "confirmed",
+    gain: { value: 0 },
+    scoreGain: { value: expect.closeTo(0.5) },
+  })
+  expect([selected.ship, selected.validationTasks % 2]).toEqual([selected.contenders[0]!.harness, 0])
+})
+
+it("confirms nothing on a part of the design", async () => {
+  const { run, store } = lab()
+  const models = { agents: [scripted("a", agentScript("a", ABLE))], evolvers: [scripted("e", evolverScript(1))] }
+  const experiment = experimentOf({ protocol, suites, ...models })
+  await run(experiment, { limit: 30 })
+  const [selected] = await ch.harnessSelect(experiment, { store, limit: 30 })
+  expect(selected).toMatchObject({ verdict: "withheld", reason: expect.stringContaining("interim look") })
+})

@@ -90,7 +90,24 @@ describe("a row for each trial", () => {
   it("applies a threshold, and warns of partial scores with none", async () => {
     const text = `${TRIALS}\ns,a,none,t,0.7\ns,a,none,u,69%\n`
     expect((await read(text, { threshold: 0.7 })).trials.map((trial) => trial.passed)).toEqual([true, false])
-    expect((await read(text)).warnings).toEqual([expect.stringMatching(/count as failures.*2 of 2/)])
+    expect((await read(text)).warnings).toEqual([expect.stringMatching(/as failures in the pass rate.*2 of 2/)])
+  })
+
+  it("reads groups, and refuses a task that is in two", async () => {
+    const text = "agent,task,score,group\na,t,1,g\na,u,1,NA\nb,t,0,"
+    expect((await read(text)).trials.map((trial) => trial.group)).toEqual(["g", undefined, undefined])
+    await expect(read(`${text}control`)).rejects.toThrow(
+      /:4.*group "control" is not this task's group on line 2.*group:=/,
+    )
+  })
+
+  it("keeps the score and the ending of a trial that was graded after a limit", async () => {
+    const text = "agent,task,status,score,ending\na,t,limit,0.4,steps\na,u,passed,1,time\na,v,no-answer,0.2,no-answer"
+    expect((await read(text)).trials.map(({ status, score, ending }) => [status, score, ending])).toEqual([
+      ["limit", 0.4, "steps"],
+      ["passed", 1, "time"],
+      ["no-answer", 0.2, "no-answer"],
+    ])
   })
 
   it("points to a column that looks misspelt", async () => {

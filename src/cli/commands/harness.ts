@@ -112,6 +112,7 @@ const VERDICTS: Readonly<Record<Selected["verdict"], string>> = {
   unconfirmed: "The gain is not confirmed: these tasks cannot tell it from the seed.",
   worse: "It is worse than the seed, so ship the seed.",
   seed: "No evolved harness beat the seed on the validation tasks, so ship the seed.",
+  withheld: "There is no verdict.",
 }
 
 function selectionBlocks({
@@ -119,10 +120,14 @@ function selectionBlocks({
   agent,
   contenders,
   gain,
+  scoreGain,
   verdict,
+  reason,
+  caveat,
   ship,
   ...tasks
 }: Selected): ReadonlyArray<Table | string> {
+  const hasScores = contenders.some((row) => percent(row.meanScore) !== percent(row.passRate))
   const table: Table = {
     title: `${suite}: harnesses for ${agent}, on ${counted(tasks.validationTasks, "validation task")}`,
     columns: [
@@ -131,6 +136,7 @@ function selectionBlocks({
       { label: "Strategy" },
       { label: "Replicate" },
       { label: "Pass rate", align: "right" },
+      ...(hasScores ? [{ label: "Mean score", align: "right" as const }] : []),
     ],
     rows: contenders.map((row) => [
       row.harness.slice(0, SHORT_ID),
@@ -138,6 +144,7 @@ function selectionBlocks({
       row.strategy,
       row.replicate === null ? "seed" : String(row.replicate),
       percent(row.passRate),
+      ...(hasScores ? [percent(row.meanScore)] : []),
     ]),
   }
   const { runtime, strategy } = contenders[0]!
@@ -147,7 +154,12 @@ function selectionBlocks({
   const measured =
     gain &&
     `On ${counted(tasks.confirmationTasks, "untouched task")}, the first differs from the seed by ${points(gain.value)} points, with a 95% interval of ${interval(gain)}.`
-  return [table, [measured, VERDICTS[verdict], needs, `To ship: ${ship.slice(0, SHORT_ID)}.`].filter(Boolean).join(" ")]
+  const inScore = scoreGain && `In mean score it differs by ${points(scoreGain.value)} points, ${interval(scoreGain)}.`
+  const ruled = reason === undefined ? VERDICTS[verdict] : `There is no verdict, since ${reason}.`
+  return [
+    table,
+    [measured, inScore, ruled, caveat, needs, `To ship: ${ship.slice(0, SHORT_ID)}.`].filter(Boolean).join(" "),
+  ]
 }
 
 const select = Command.make(

@@ -42,18 +42,31 @@ function cellTable({ name, cells, judgeCalls, judgeUsd }: Plan): Table {
   }
 }
 
-function describePower({ suite, tasks, detectable, observed, needed }: Power, replicates: number): string {
-  const { power, discordance, luck } = detectable.assumptions
+function describePower(
+  { suite, tasks, groups, interim, detectable, observed, needed }: Power,
+  replicates: number,
+): string {
+  const { power, discordance, luck, cells, groupSize, groupCorrelation } = detectable.assumptions
   const inPoints = (gain: number): string => `${(100 * gain).toFixed(1)} points`
-  const design = `${counted(tasks, "scored task")} and ${counted(replicates, "replicate")}`
+  const design = `${counted(tasks, "scored task")}${groups === null ? "" : ` in ${counted(groups, "group")}`} and ${counted(replicates, "replicate")}`
   const smallest =
     detectable.gain === null ? "detect no gain" : `detect a gain of ${inPoints(detectable.gain)} or more in a cell`
   const basis = `${observed ? "Stored trials show" : "This assumes"} that ${Math.round(100 * discordance)}% of tasks differ between the arms`
+  const withGroups = groupSize > 1 ? `, that gains within a group correlate by ${groupCorrelation.toFixed(2)}` : ""
   const withLuck =
-    replicates > 1
-      ? `, and that gains vary by ${inPoints(luck)} between replicates`
-      : "; one replicate leaves out the luck of evolution"
-  const sentences = [`${suite}: ${design} ${smallest}, with ${Math.round(100 * power)}% power.`, `${basis}${withLuck}.`]
+    cells === 0
+      ? ""
+      : replicates > 1
+        ? `, and that gains vary by ${inPoints(luck)} between replicates`
+        : "; one replicate leaves out the luck of evolution"
+  const sentences = [
+    `${suite}: ${design} ${smallest}, with ${Math.round(100 * power)}% power.`,
+    `${basis}${withGroups}${withLuck}.`,
+    ...(groups !== null && groupSize === 1
+      ? ["With under five groups, a finding concerns these groups and is not established."]
+      : []),
+    ...(interim ? ["This run is only a part of the design, so it establishes nothing."] : []),
+  ]
   if (needed === null) return sentences.join(" ")
   const ways = [
     needed.tasks !== null && `${counted(needed.tasks, "scored task")} at ${counted(replicates, "replicate")}`,

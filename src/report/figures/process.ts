@@ -42,9 +42,7 @@ export function funnelFigure(matrix: Matrix, judge: JudgeInfo | null, link?: Lin
 }
 
 export function driftFigure(matrix: Matrix, judge: JudgeInfo | null, link?: Link): Figure | null {
-  const uses = usesOf(matrix).filter(
-    ({ process }) => PHASES.filter((phase) => process.phases[phase].value !== null).length > 1,
-  )
+  const uses = usesOf(matrix).filter(({ process }) => process.drift.value !== null)
   if (uses.length === 0) return null
   const label = labeller(matrix.agents)
   const phases = PHASES.filter((phase) => uses.some(({ process }) => process.phases[phase].value !== null))
@@ -61,7 +59,7 @@ export function driftFigure(matrix: Matrix, judge: JudgeInfo | null, link?: Link
   const y = { type: "quantitative", scale: { domain: [0, 100] as Array<number> }, title: "Adherence, %" } as const
   return figure(
     "Adherence through a trial",
-    "How closely each agent keeps to a skill, from loading it to the final turn. A falling line is drift. Upright lines are 95% intervals.",
+    "How closely each agent keeps to a skill, from loading it to the final turn. Every phase has the same trials, so a falling line is drift. Upright lines are 95% intervals.",
     {
       data: { values },
       width: 520,

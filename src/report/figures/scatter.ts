@@ -143,7 +143,10 @@ const COSTS: ReadonlyArray<{ title: string; format: string; of: (cell: Cell) => 
   {
     title: "Tokens in one trial",
     format: ",~r",
-    of: (cell) => (cell.scored ? (tokensOf(cell.costs.scored) ?? 0) / cell.scored : null),
+    of: ({ scored, costs }) => {
+      const tokens = tokensOf(costs.scored)
+      return scored && tokens !== null ? tokens / scored : null
+    },
   },
 ]
 

@@ -78,9 +78,9 @@ h3.group + .findings { margin-top: 0.25rem }
   content: ""; display: inline-block; box-sizing: border-box; width: 0.9em; height: 0.9em; margin-right: 0.6em;
   border: 1.5px solid; border-radius: 50%; vertical-align: -0.08em; print-color-adjust: exact;
 }
-.established, .these-harnesses { color: var(--gain) }
+.established, .these-harnesses, .these-groups, .these-limits { color: var(--gain) }
 .established::before { background: currentColor }
-.these-harnesses::before { background: linear-gradient(90deg, currentColor 50%, transparent 50%) }
+.these-harnesses::before, .these-groups::before, .these-limits::before { background: linear-gradient(90deg, currentColor 50%, transparent 50%) }
 .descriptive::before { border-radius: 0; border-width: 0 0 2px; height: 0.5em; vertical-align: 0.28em }
 
 .warnings { margin-top: 2.25rem; padding: 1.1rem 1.4rem; border-radius: 8px; background: var(--loss-wash) }

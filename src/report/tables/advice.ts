@@ -30,7 +30,12 @@ function named(advice: Advice, { agent, evolver, strategy, delivery }: Candidate
 export function candidates(advice: Advice): Table | null {
   const best = advice.best === null ? undefined : advice.candidates[advice.best]
   const standing = (one: Candidate): string | null =>
-    [one === best && "advised", one.pareto && "Pareto", one.withinBudget === false && "over budget"]
+    [
+      one === best && "advised",
+      one.pareto && "Pareto",
+      one.withinBudget === false && "over budget",
+      one.outscored && "outscored",
+    ]
       .filter(Boolean)
       .join(", ")
   return tabulate(
@@ -40,6 +45,7 @@ export function candidates(advice: Advice): Table | null {
       words("Agent + evolver", (one) => ({ text: named(advice, one), ...(one === best ? { tone: "gain" } : {}) })),
       numbers("Measured", (one) => rateEntry(one.passRate)),
       numbers("Expected", (one) => rateEntry(one.expected)),
+      numbers("Mean score", (one) => percent(one.meanScore ?? null)),
       numbers("Chance best", (one) => percent(one.chanceBest)),
       numbers("Chance of target", (one) => percent(one.chanceOfTarget)),
       words("Standing", standing),

@@ -1,5 +1,6 @@
 /** How a change stands in a table: with the interval that its verdict is read off. */
 import type { Change, Holder } from "../../analysis/disentangled.ts"
+import { caveatsOf } from "../../analysis/doubts.ts"
 import { harnessName } from "../../analysis/holders.ts"
 import { DASH, pointsEntry } from "../format.ts"
 import type { Entry, Selection } from "../table.ts"
@@ -40,12 +41,10 @@ export function changeNotes(all: ReadonlyArray<Change | null>): Array<string | f
 
 /** Why verdicts are withheld, and what else could explain those that are given. */
 export function doubtNotes(rows: ReadonlyArray<Pick<Change, "reason" | "caveat">>): Array<string> {
-  const some = (part: "reason" | "caveat"): Array<string> =>
-    [...new Set(rows.flatMap((row) => row[part] ?? []))].slice(0, MOST_REASONS)
-  return [
-    ...some("reason").map((reason) => `Withheld: ${reason}.`),
-    ...some("caveat").map((caveat) => caveat.replaceAll("explain this:", "explain a difference here:")),
-  ]
+  const reasons = [...new Set(rows.flatMap((row) => row.reason ?? []))].slice(0, MOST_REASONS)
+  return [...reasons.map((reason) => `Withheld: ${reason}.`), caveatsOf(rows).trim()]
+    .filter((note) => note !== "")
+    .map((note) => note.replaceAll("explain this:", "explain a difference here:"))
 }
 
 export function holderFields<T extends Holder>(all: ReadonlyArray<Holder>): Array<Field<T>> {

@@ -1,10 +1,12 @@
 /** Models set against each other. Each function gives null where it has nothing to show. */
+import { caveatsOf } from "../../analysis/doubts.ts"
 import type { Comparison, Estimate, Matrix } from "../../analysis/report.ts"
 import { shareOfVariance } from "../../analysis/words.ts"
 import { NONE } from "../../domain/results.ts"
 import { listed, percent, points, pointsEntry, pValue, rateEntry } from "../format.ts"
 import type { Selection, Table } from "../table.ts"
 import { numbers, tabulate, within, words } from "./build.ts"
+import { doubtNotes } from "./changes.ts"
 
 const VERDICTS: Record<Comparison["verdict"], string> = {
   better: "First is higher",
@@ -46,6 +48,7 @@ export function compared(
       comparisons.some((row) => row.verdict === "withheld" && row.reason === undefined) &&
         "A verdict needs intervals, and more than one replicate.",
       ...withholdings(comparisons),
+      ...doubtNotes(comparisons.filter((row) => row.reason === undefined)),
       comparisons.some((row) => row.scope !== undefined) && "Each difference is over the tasks that both scored.",
     ],
   )
@@ -69,12 +72,12 @@ export function benefitComparisons(matrix: Matrix): Table | null {
   )
 }
 
-function flatness({ flatness: test }: Matrix): string | null {
+function flatness({ flatness: test, evolverComparisons: all }: Matrix): string | null {
   if (test === null) return null
   const margin = `${points(test.margin).replace("+", "")} points`
   const p = pValue(test.p).replace(/^(<?)/, (less) => (less ? "p < " : "p = "))
   return {
-    flat: `The evolvers are shown to lie within ${margin} of one another (equivalence test, ${p}).`,
+    flat: `The evolvers are shown to lie within ${margin} of one another (equivalence test, ${p}).${caveatsOf(all)}`,
     differs: `Some evolvers differ, and they are not shown to lie within ${margin} of one another.`,
     unclear: `The evolvers are shown neither to differ nor to lie within ${margin} of one another.`,
     withheld: "This design cannot show whether the evolvers are equally good.",

@@ -3,10 +3,11 @@ import { marginOf } from "../../analysis/claims.ts"
 import type { FixedHarnesses, Versus } from "../../analysis/disentangled.ts"
 import type { Cell, Matrix } from "../../analysis/report.ts"
 import { FIXED, NONE } from "../../domain/results.ts"
-import { count, rateEntry } from "../format.ts"
+import { count, pointsEntry, rateEntry } from "../format.ts"
 import type { Selection, Table } from "../table.ts"
 import { cellAt, type Field, numbers, ofCell, tabulate, within, words } from "./build.ts"
 import { changeEntry, changeNotes, verdictField } from "./changes.ts"
+import { hasScores } from "./outcomes.ts"
 
 export function ofFixed(
   fixed: FixedHarnesses,
@@ -26,6 +27,7 @@ export function fixedGains(fixed: FixedHarnesses, matrix: Matrix, margin: number
     })
   const own = ({ agent, harness }: Row): Cell => cellAt(matrix, agent, harness)!
   const trials = ({ agent, harness }: Row): Selection => ofFixed(fixed, [agent], [harness])
+  const scored = hasScores(matrix)
   const gains = fixed.gains.map(({ gain }) => gain)
   return tabulate<Row>(
     gains.some(Boolean) ? "Gain from each harness" : "Pass rate with each harness",
@@ -38,9 +40,14 @@ export function fixedGains(fixed: FixedHarnesses, matrix: Matrix, margin: number
       numbers("Gain, points", (row) => changeEntry(row.gain, trials(row))),
       numbers("Pairs", (row) => (own(row).pairs ? { text: count(own(row).pairs), trials: trials(row) } : null)),
       verdictField((row) => row.gain, ["Helps", "Harms", "No effect"]),
+      numbers("Gain in mean score", (row) => {
+        const { scoreGain } = own(row)
+        return scored && scoreGain ? pointsEntry({ ...scoreGain, ...scoreGain.joint }, trials(row)) : null
+      }),
     ],
     [
       ...changeNotes(gains),
+      scored && "The verdict is on the pass rate.",
       gains.some((gain) => gain?.verdict === "equivalent") &&
         `No effect means less than ${marginOf(margin)} either way.`,
     ],

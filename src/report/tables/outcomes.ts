@@ -4,6 +4,7 @@ import { NONE } from "../../domain/results.ts"
 import { count, counted, DASH, listed, percent, pointsEntry, pValue, rateEntry } from "../format.ts"
 import { type Entry, type Table, toEntry } from "../table.ts"
 import { CELL_NAME, cellAt, explained, type Field, numbers, ofCell, tabulate, within, words } from "./build.ts"
+import { doubtNotes } from "./changes.ts"
 
 const UNPAIRED = "Only totals are known, so the intervals are unpaired."
 
@@ -101,12 +102,35 @@ export function gains(matrix: Matrix): Table | null {
     matrix.evolvers,
     (cell) => pointsEntry(cell.gain, ofCell(cell, "pairs")),
     (cell) => cell.gain?.value ?? null,
-    matrix.intervals === "unpaired" ? [UNPAIRED] : [],
+    [
+      ...(matrix.intervals === "unpaired" ? [UNPAIRED] : []),
+      ...doubtNotes(matrix.cells.flatMap((cell) => cell.gain ?? [])),
+    ],
+  )
+}
+
+export function hasScores({ cells: all }: Pick<Matrix, "cells">): boolean {
+  return all.some(
+    (cell) =>
+      Math.abs((cell.meanScore.value ?? 0) - (cell.passRate.value ?? 0)) > 1e-6 && cell.meanScore.value !== null,
+  )
+}
+
+export function scoreGains(matrix: Matrix): Table | null {
+  if (!hasScores(matrix)) return null
+  return crossed(
+    "Gain in mean score, in points",
+    matrix,
+    matrix.evolvers,
+    (cell) => pointsEntry(cell.scoreGain, ofCell(cell, "pairs")),
+    (cell) => cell.scoreGain?.value ?? null,
+    [],
   )
 }
 
 export function cells(matrix: Matrix): Table | null {
   if (matrix.cells.every((cell) => cell.gain === null)) return null
+  const scored = hasScores(matrix)
   return tabulate<Cell>(
     "Every cell",
     matrix.cells,
@@ -117,6 +141,7 @@ export function cells(matrix: Matrix): Table | null {
       ...meanScore(matrix),
       numbers("Pairs", (cell) => (cell.pairs ? { text: count(cell.pairs), trials: ofCell(cell, "pairs") } : null)),
       numbers("Gain, points", (cell) => pointsEntry(cell.gain, ofCell(cell, "pairs"))),
+      numbers("Gain in mean score", (cell) => (scored ? pointsEntry(cell.scoreGain, ofCell(cell, "pairs")) : null)),
       numbers("Share of headroom", (cell) => rateEntry(cell.headroomShare, ofCell(cell, "pairs"))),
       numbers("Corrected p", (cell) => ({ text: pValue(cell.gain?.adjustedP ?? null), trials: ofCell(cell, "pairs") })),
     ],

@@ -90,6 +90,7 @@ function rates(judge: JudgeInfo | null): Array<Field<Use>> {
     tally("Trials offered", "offered", (process) => process.offered),
     ...LOAD_RATE,
     numbers("Pass when loaded", (use) => rateEntry(use.process.passWhenLoaded, use.trials("loaded"))),
+    numbers("Baseline on those tasks", (use) => rateEntry(use.process.baseWhenLoaded, use.trials("loaded"))),
     tally("Trials judged", "judged", (process) => process.judged),
     judged("Following rate", judge, (process) => process.followingRate),
     tally("Trials labelled", "judged", (process) => process.followingCorrected?.n ?? 0),
@@ -197,7 +198,10 @@ export function phases(matrix: Matrix, judge: JudgeInfo | null): Table | null {
       ...PHASES.map((phase) => judged(PHASE_LABELS[phase], judge, (process) => process.phases[phase])),
       numbers("Drift, points", (use) => flagged(drift(use), judge)),
     ],
-    ["Drift is adherence in the final turn minus adherence on loading, in trials that have both.", distrustNote(judge)],
+    [
+      "Drift is adherence in the final turn minus adherence on loading. Every phase is over the trials that have both, and a short trial keeps its last score through the phases that it lacks.",
+      distrustNote(judge),
+    ],
   )
 }
 

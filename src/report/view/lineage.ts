@@ -49,7 +49,8 @@ export function lineagePage(results: Results, selection: Selection): Page {
   const chosen = <T extends CellName>(rows: ReadonlyArray<T>): Array<T> =>
     rows.filter((row) => row.evolver !== NONE && isInMatrix(row) && selects(selection, row))
   const updates = chosen(results.updates)
-  const runs = chosen(results.runs)
+  // The runs of a results file hold no lineage.
+  const runs = results.design.seedHarness === null ? [] : chosen(results.runs)
   const cells = [...new Map([...runs, ...updates].map((row) => [keyOf(row), row])).values()]
   const [cell] = cells
   if (cell === undefined) {

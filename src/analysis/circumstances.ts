@@ -1,0 +1,89 @@
+/** What a cell's trials had besides their harness: the models that served them, their days, and what stopped them. */
+import type { RunRow, TrialRow } from "../domain/results.ts"
+import { fisherP } from "./distributions.ts"
+import { inOrder, orderFreeSum, sum } from "./numbers.ts"
+import type { Measure } from "./sample.ts"
+
+/** How many trials each model served. */
+export type Served = ReadonlyMap<string, number>
+
+export interface Circumstances {
+  readonly served: Served
+  /** The models that answered as its evolver, sorted. */
+  readonly evolverServedBy: ReadonlyArray<string>
+  /** The days on which its trials ended, sorted. */
+  readonly days: ReadonlyArray<string>
+}
+
+export function circumstancesOf(rows: ReadonlyArray<TrialRow>, runs: ReadonlyArray<RunRow>): Circumstances {
+  const days = new Set<string>()
+  for (const { date } of rows) if (date !== null) days.add(date)
+  return {
+    served: servedOf(rows),
+    evolverServedBy: inOrder(runs.flatMap((run) => run.evolverServedBy)),
+    days: inOrder(days),
+  }
+}
+
+/** A trial counts for the model of its first reply. A longer trial meets more of a router's models, whatever its arm. */
+export function servedOf(rows: ReadonlyArray<Pick<TrialRow, "servedBy">>): Served {
+  const served = new Map<string, number>()
+  for (const { servedBy } of rows) {
+    if (servedBy.length > 0) served.set(servedBy[0]!, (served.get(servedBy[0]!) ?? 0) + 1)
+  }
+  return served
+}
+
+/** A router that treats two arms alike is taken for a change of model at most this often. */
+const MISTAKEN_ROUTER = 0.005
+
+/** Whether two arms each had one model and not the same, or had shares of some model that differ beyond chance. */
+export function areServedApart(a: Served, b: Served): boolean {
+  const models = new Set([...a.keys(), ...b.keys()])
+  if (a.size === 0 || b.size === 0 || models.size === 1) return false
+  if (a.size === 1 && b.size === 1) return true
+  const [m, n] = [sum(a.values()), sum(b.values())]
+  const alpha = MISTAKEN_ROUTER / (models.size === 2 ? 1 : models.size)
+  return models.values().some((model) => fisherP(a.get(model) ?? 0, m, b.get(model) ?? 0, n) < alpha)
+}
+
+/** A trial has at most one of the first four, which are the server's doing. */
+export const STOPS = ["cut", "context", "noAnswer", "fault", "limit", "malformed"] as const
+export type Stop = (typeof STOPS)[number]
+
+export interface Stopped {
+  /** The trials that had it, and those of them that fell short of full marks. */
+  readonly trials: number
+  readonly failed: number
+  /** What those fell short by, in all. */
+  readonly shortfall: number
+}
+
+export type Stops = Readonly<Record<Stop, Stopped>>
+
+function serverStop({ faults, ending, status }: TrialRow): Stop | null {
+  if (faults.includes("prompt-cut")) return "cut"
+  if (ending === "context") return "context"
+  if (ending === "no-answer" || status === "no-answer") return "noAnswer"
+  return faults.length > 0 ? "fault" : null
+}
+
+/** A verifier may still grade such a trial, so its ending tells and its status does not, unless a file gives no ending. */
+function reachedLimit({ ending, status }: TrialRow): boolean {
+  return ending === null ? status === "limit" : ending === "steps" || ending === "tokens" || ending === "time"
+}
+
+export function stopsOf(rows: ReadonlyArray<TrialRow>, measure: Measure<TrialRow>): Stops {
+  const shortfalls = new Map<Stop, number[]>(STOPS.map((stop) => [stop, []]))
+  for (const row of rows) {
+    const server = serverStop(row)
+    const own = reachedLimit(row) ? "limit" : server === null && row.skills?.malformed ? "malformed" : null
+    if (server !== null) shortfalls.get(server)!.push(1 - (measure(row) ?? 1))
+    if (own !== null) shortfalls.get(own)!.push(1 - (measure(row) ?? 1))
+  }
+  const stops = [...shortfalls].map(([stop, all]) => {
+    const failed = all.filter((shortfall) => shortfall > 1e-6)
+    return [stop, { trials: all.length, failed: failed.length, shortfall: orderFreeSum(failed) }]
+  })
+  return Object.fromEntries(stops) as Stops
+}
