@@ -244,7 +244,7 @@ function updating(matrix: Verdicts, context: Context): Claim[] {
   const ranked = matrix.updating.filter(({ delta }) => isClear(delta)).sort((a, b) => b.delta!.value - a.delta!.value)
   return byStanding(ranked, ({ evolver, delta }) => [delta!, isOnce(context, anchors, [evolver])]).map((own): Claim => {
     const each = listOf(own.map(({ evolver, delta }) => `${inPoints(delta!)} for ${evolver}`))
-    const text = `${counted(own.length, "evolver")} clearly changed the ${context.wording.noun} of the anchor agents, on average: ${each}.`
+    const text = `${counted(own.length, "evolver")} clearly changed the ${context.wording.mean} of the anchor agents: ${each}.`
     const names = { agents: anchors, evolvers: own.map((row) => row.evolver) }
     const deltas = own.map(({ delta }) => delta!)
     return { kind: "updating", ...names, ...proven(text, deltas, isOnce(context, anchors, names.evolvers)) }

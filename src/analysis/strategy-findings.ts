@@ -83,7 +83,7 @@ function audit({ comparisons, cleanComparisons, rows }: StrategyComparison): Cla
 
 const sameSign = ({ gain, cleanGain }: StrategyRow): boolean => gain!.value * cleanGain!.value > 0
 
-function gains({ rows }: StrategyComparison, { noun }: Wording): Claim[] {
+function gains({ rows }: StrategyComparison, { mean }: Wording): Claim[] {
   const measured = rows.filter((row) => row.gain !== null).sort((a, b) => b.gain!.value - a.gain!.value)
   const clear = measured.filter((row) => isClear(row.gain))
   const [top] = measured
@@ -98,7 +98,7 @@ function gains({ rows }: StrategyComparison, { noun }: Wording): Claim[] {
   }
   return byStanding(clear, (row) => [row.gain!, row.replicates === 1]).map((own): Claim => {
     const each = listOf(own.map((row) => `${inPoints(row.gain!)} for ${row.strategy}`))
-    const text = `${own.length} of ${rows.length} strategies clearly changed the ${noun}, on average: ${each}.`
+    const text = `${own.length} of ${rows.length} strategies clearly changed the ${mean}: ${each}.`
     const tests = own.map((row) => row.gain!)
     return { kind: "strategy-gains", strategies: namesOf(own), ...proven(text, tests, own[0]!.replicates === 1) }
   })

@@ -7,13 +7,25 @@ const MOST_LISTED = 4
 /** What sentences call the outcome that they compare. */
 export interface Wording {
   readonly noun: string
+  /** The noun for a mean over cells. */
+  readonly mean: string
   /** What the better of two agents does. */
   readonly more: string
   readonly verb: string
 }
 
-export const OF_PASSES: Wording = { noun: "pass rate", more: "passes more tasks", verb: "passes" }
-export const OF_SCORES: Wording = { noun: "mean score", more: "has a higher mean score", verb: "scores" }
+export const OF_PASSES: Wording = {
+  noun: "pass rate",
+  mean: "mean pass rate",
+  more: "passes more tasks",
+  verb: "passes",
+}
+export const OF_SCORES: Wording = {
+  noun: "mean score",
+  mean: "mean score",
+  more: "has a higher mean score",
+  verb: "scores",
+}
 
 /** A sentence is about passes unless it says otherwise. */
 export function inMeasure(text: string, wording: Wording): string {

@@ -44,10 +44,10 @@ const mine = (outcomes: string | string[]) => cell("a", "mine", outcomes, { stra
 const helped = [...base(passing(30, 100)), ...mine(passing(80, 100))]
 const isMine = (row: TrialRow) => row.evolver !== "none"
 
-test("the exact tests agree with counting", () => {
+test("the exact tests agree with counting", async () => {
   const choose = (n: number, k: number): number => (k < 0 || k > n ? 0 : k === 0 ? 1 : (choose(n - 1, k - 1) * n) / k)
   const upTo = (most: number, term: (k: number) => number) => sum(Array.from({ length: most + 1 }, (_, k) => term(k)))
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(fc.nat(30), { minLength: 4, maxLength: 4 }), ([a = 0, b = 0, c = 0, d = 0]) => {
       fc.pre(a * (b + d) < b * (a + c))
       const tail = upTo(a, (k) => choose(a + c, k) * choose(b + d, a + b - k)) / choose(a + b + c + d, a + b)
