@@ -80,8 +80,8 @@ export const makeScene = Effect.fnUntraced(function* (
     const ended = yield* inTime(acting, deadline, spending)
     if ("late" in ended) return elapsed() >= secondsLeft ? undefined : yield* outage(ended.late)
     const { content, isError = false, done = false, skillsRead = [] } = ended.value
-    const clean = spending.redact(content)
-    return { content: action.kind === "finish" ? clean : clip(clean), isError, done, skillsRead }
+    // What `finish` gives is graded, and no agent sees it.
+    return { content: action.kind === "finish" ? content : clip(spending.redact(content)), isError, done, skillsRead }
   })
 
   const restore = Effect.gen(function* () {

@@ -5,7 +5,8 @@ import { InputError, messageOf } from "../domain/errors.ts"
 import type { ModelRequest } from "../domain/message.ts"
 import type { Connection, Model, Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
-import { sessionOf } from "../engine/engine.ts"
+import { makeSecrets } from "../domain/secrets.ts"
+import { engineSettings, secretsOf, sessionOf } from "../engine/engine.ts"
 import type { Study } from "../experiment/study.ts"
 import { isHollow, NO_REPLY } from "../models/hollow.ts"
 import { missingRuntime } from "../models/local/runtime.ts"
@@ -85,7 +86,8 @@ export const doctor = Effect.fn("doctor")(function* (
     Promise.all(distinct.map((ready) => checkModel(study, ready, sessionOf(study.experiment.baseDir, signal, tell)))),
   )
   const hazards = study.warnings.map((detail): Check => ({ subject: "experiment", state: "warning", detail }))
-  return [...machine, ...suites, ...models.flat(), ...hazards]
+  const { redact } = makeSecrets(secretsOf(engineSettings(study)))
+  return [...machine, ...suites, ...models.flat(), ...hazards].map((each) => ({ ...each, detail: redact(each.detail) }))
 })
 
 function checkStore(path: string): Effect.Effect<Check> {

@@ -64,9 +64,14 @@ export interface Model<Name extends string = string> {
    * Store keys are made from this, so it holds no label, path, price or secret. Rejects with an `InputError`.
    */
   identify(baseDir: string): Promise<Json>
+  /**
+   * The identity as release 0.1.0 made it, if that differs because it held a credential. Only its digest may be used,
+   * to find what that release stored.
+   */
+  releasedIdentity?(baseDir: string): Promise<Json>
   /** Why the model cannot be called from this machine, such as a missing key, or else null. Contacts nothing. */
   obstacle(): string | null
-  /** The secrets that the model would send, so that they can be kept out of records and evidence. */
+  /** The credentials that the model would send, so that they can be kept out of records and evidence. */
   secrets(): ReadonlyArray<string>
   /** Does slow set-up, such as a download, before anything is spent. Rejects with an `InputError` or a `ModelError`. */
   prepare(session: Session): Promise<void>

@@ -1,13 +1,16 @@
 /** Sets up the services that spend: for a pass over a study, a worker, a calibration or an import alike. */
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import { credentialsIn, textsOf } from "../domain/credentials.ts"
 import type { StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/model.ts"
 import { Progress, type ProgressEvent } from "../domain/progress.ts"
+import { makeSecrets } from "../domain/secrets.ts"
 import { type TraceOptions, Traces } from "../domain/traces.ts"
 import type { Study } from "../experiment/study.ts"
 import { makeModels, Models, type ModelsSettings } from "../models/service.ts"
 import { makeSpending, Spending, type SpendingShape } from "../models/spending.ts"
+import { concealing } from "../store/concealed.ts"
 import { Store } from "../store/store.ts"
 import type { Engine } from "./trial.ts"
 
@@ -37,6 +40,11 @@ export function engineSettings({ experiment, models }: Study): EngineSettings {
   }
 }
 
+export function secretsOf({ models, secrets = [], traces }: EngineSettings): ReadonlyArray<string> {
+  const headers = Object.entries(traces?.headers ?? {}).flatMap(([name, value]) => credentialsIn(name, value))
+  return [...models.flatMap(({ model }) => model.secrets()), ...secrets, ...textsOf(headers)]
+}
+
 export function sessionOf(baseDir: string, signal: AbortSignal, tell: (event: ProgressEvent) => void): Session {
   return {
     baseDir,
@@ -53,13 +61,10 @@ export const withEngine = Effect.fnUntraced(function* <A, E>(
   work: (session: Session, stop: Effect.Effect<void>) => Effect.Effect<A, E, Engine>,
 ): Effect.fn.Return<A, E | StoreError, Store> {
   const tell = mode === "run" ? yield* Progress : (): void => {}
-  const { database } = yield* Store
+  const store = yield* Store
+  const { database } = store
   const traces = mode === "run" ? settings.traces : null
-  const secrets = [
-    ...settings.models.flatMap(({ model }) => model.secrets()),
-    ...(settings.secrets ?? []),
-    ...database.secrets,
-  ]
+  const secrets = [...secretsOf(settings), ...database.secrets]
   const { concurrency } = settings
   const spending = makeSpending({ allowed: mode === "run", concurrency, secrets, confirm: database.lease.confirm })
   const stop = yield* Effect.cached(drain(spending, settings.graceSeconds ?? 5, tell))
@@ -76,6 +81,7 @@ export const withEngine = Effect.fnUntraced(function* <A, E>(
     return yield* Effect.onInterrupt(Fiber.join(fiber), () => stop)
   }).pipe(
     Effect.scoped,
+    Effect.provideService(Store, concealing(store, makeSecrets(secrets))),
     Effect.provideService(Spending, spending),
     Effect.provideService(Progress, tell),
     Effect.withTracerEnabled(false),

@@ -3,11 +3,13 @@ import * as Effect from "effect/Effect"
 import { makeSetup, type Setup } from "../agent/setup.ts"
 import { NotRun, type StoreError } from "../domain/errors.ts"
 import { sealKey } from "../domain/keys.ts"
+import { mapTexts } from "../domain/secrets.ts"
 import { type Evidence, evidenceOf } from "../evolve/evidence.ts"
 import type { Cell, Study } from "../experiment/study.ts"
 import type { Harness } from "../harness/harness.ts"
 import type { ReadyModel } from "../models/ready.ts"
 import type { CallError } from "../models/service.ts"
+import { Spending } from "../models/spending.ts"
 import type { Leg } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { gradeOf, isOpen, isUnreached, type Outcome, outageAmong, statusOf } from "./outcome.ts"
@@ -88,7 +90,7 @@ export class Journey {
     owner: string,
     outcomes: ReadonlyArray<Outcome>,
     skipOutages: boolean,
-  ): Effect.Effect<ReadonlyArray<Evidence>, CallError, Store> {
+  ): Effect.Effect<ReadonlyArray<Evidence>, CallError, Engine> {
     const { school, strategy } = this.#cell
     return Effect.gen(function* () {
       const { seals } = yield* Store
@@ -109,7 +111,8 @@ export class Journey {
         if (episode === undefined || grade === undefined) continue
         const transcript = yield* transcriptOf(outcome.trial)
         const passed = statusOf(outcome, school.threshold) === "passed"
-        evidence.push(evidenceOf({ task: task.task, episode, transcript, grade, passed }, strategy!.feedback))
+        const seen = evidenceOf({ task: task.task, episode, transcript, grade, passed }, strategy!.feedback)
+        evidence.push(mapTexts(seen, (yield* Spending).redact))
       }
       return evidence
     })

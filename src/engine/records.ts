@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import type { Design, ModelInfo, Records, Results, TrialDetail } from "../domain/results.ts"
+import { makeSecrets } from "../domain/secrets.ts"
 import { settingsFor } from "../experiment/define.ts"
 import type { Study } from "../experiment/study.ts"
 import { sizeOf } from "../harness/harness.ts"
@@ -11,6 +12,7 @@ import { lostCalls } from "../store/ledger.ts"
 import { Store } from "../store/store.ts"
 import { judgedDetail, judgedResults, judgeSettings, panelOf } from "./judges.ts"
 import { budgetWarnings } from "./budget.ts"
+import { engineSettings, secretsOf } from "./engine.ts"
 import { needsVerifier, type Outcome } from "./outcome.ts"
 import type { Pass } from "./pass.ts"
 import { oldDefaultsOf } from "./refresh.ts"
@@ -72,7 +74,9 @@ export const recordsOf = Effect.fnUntraced(function* (
       ...judgedDetail(judges, id),
     }
   })
-  return { results, settings: settingsOf(study), trial: (id) => run(detail(id)), harness: (id) => run(loadFiles(id)) }
+  const { conceal } = makeSecrets([...secretsOf(engineSettings(study)), ...store.database.secrets])
+  const trial = (id: string): Promise<TrialDetail | null> => run(Effect.map(detail(id), conceal))
+  return { results: conceal(results), settings: conceal(settingsOf(study)), trial, harness: (id) => run(loadFiles(id)) }
 })
 
 function designOf({ experiment, suites, agents, evolvers, harnesses, replicates, seed }: Study): Design {

@@ -1,18 +1,21 @@
 import type { Json } from "../domain/json.ts"
 import { modelKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
+import { makeSecrets } from "../domain/secrets.ts"
 import { type Pricing, pricingOf } from "./pricing.ts"
 
 /** A model whose identity and prices have been looked up. */
 export interface ReadyModel {
   readonly model: Model
+  /** As it may be shown: a part that could be a credential is a placeholder. */
   readonly identity: Json
-  /** The digest of the identity, which stands for the model in every key. */
+  /** The digest of the whole identity, which stands for the model in every key. */
   readonly key: string
   readonly pricing: Pricing
 }
 
 export async function readyModel(model: Model, baseDir: string): Promise<ReadyModel> {
   const identity = await model.identify(baseDir)
-  return { model, identity, key: modelKey(identity), pricing: await pricingOf(model) }
+  const shown = makeSecrets(model.secrets()).conceal(identity)
+  return { model, identity: shown, key: modelKey(identity), pricing: await pricingOf(model) }
 }

@@ -131,7 +131,9 @@ export const makeModels = Effect.fnUntraced(function* (
     if (isHollow(ready.model, counted))
       return yield* new ModelError({ reason: "server", message: NO_REPLY, begun: Boolean(counted.usage?.output) })
     const isRefused = counted.finish === "overflow" && !counted.usage?.input
-    const reply = isRefused ? OVERFLOW : (JSON.parse(spending.redact(JSON.stringify(counted))) as Reply)
+    // The copy is what a later run will read from the store.
+    const copy = JSON.parse(JSON.stringify(counted)) as Reply
+    const reply = isRefused ? OVERFLOW : { ...copy, servedBy: copy.servedBy && spending.redact(copy.servedBy) }
     const bill: Bill = {
       usage: isRefused ? reply.usage : credibleUsage(request, reply),
       servedBy: reply.servedBy,

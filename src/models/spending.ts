@@ -3,6 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import { NotRun, type StoreError } from "../domain/errors.ts"
+import { makeSecrets } from "../domain/secrets.ts"
 import { Gate } from "./gate.ts"
 
 export interface SpendingShape {
@@ -39,7 +40,7 @@ export interface SpendingShape {
   readonly expire: (onCutOff: () => void) => void
   /** Lets nothing new start, and gives the number of slots still in use. */
   readonly stop: Effect.Effect<number>
-  /** Replaces the experiment's secrets in a text that is about to be stored. */
+  /** Masks the experiment's credentials for good: in a tool's result, an error or an evolver's evidence. */
   redact(this: void, text: string): string
 }
 
@@ -54,11 +55,6 @@ export function makeSpending(options: {
   readonly confirm?: Effect.Effect<void, StoreError>
 }): SpendingShape {
   const gate = new Gate(options.concurrency)
-  // A reply is redacted as JSON, where a quote or a backslash is escaped.
-  const spellings = options.secrets
-    .filter(looksSecret)
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
-  const secrets = [...new Set(spellings)].sort((a, b) => b.length - a.length)
   const ended = Latch.makeUnsafe(!options.allowed)
   let running = options.allowed
   let toolsRunning = 0
@@ -104,11 +100,6 @@ export function makeSpending(options: {
       ended.openUnsafe()
       return gate.inside
     }),
-    redact: (text) => secrets.reduce((clean, secret) => clean.replaceAll(secret, "[secret]"), text),
+    redact: makeSecrets(options.secrets).redact,
   }
-}
-
-/** A dummy key such as `none`, or a header such as `application/json`, must not be cut out of honest answers. */
-function looksSecret(value: string): boolean {
-  return value.length >= 20 || (value.length >= 8 && /^sk-|\d.*[a-z]|[a-z].*\d/i.test(value))
 }

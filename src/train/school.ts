@@ -5,6 +5,7 @@ import { accompany } from "../agent/companion.ts"
 import { type Setup, specOf } from "../agent/setup.ts"
 import { NotRun } from "../domain/errors.ts"
 import { callKey, trainingKey } from "../domain/keys.ts"
+import { mapTexts } from "../domain/secrets.ts"
 import type { ToolSpec } from "../domain/message.ts"
 import type { Session } from "../domain/model.ts"
 import type { Task } from "../domain/task.ts"
@@ -23,6 +24,7 @@ import { type Harness, makeHarness } from "../harness/harness.ts"
 import { bridge } from "../models/bridge.ts"
 import type { ReadyModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
+import { Spending } from "../models/spending.ts"
 import { askWhole } from "../models/whole-prompt.ts"
 import { saveFiles } from "../store/files.ts"
 
@@ -78,11 +80,9 @@ export const openSchool = Effect.fnUntraced(function* (
     for (const outcome of outcomes) {
       const [episode, grade] = [outcome.episode, gradeOf(outcome)]
       const passed = statusOf(outcome, cell.school.threshold) === "passed"
-      trials.push(
-        episode && grade
-          ? { task: outcome.task.task, episode, grade, passed, transcript: yield* transcriptOf(outcome.trial) }
-          : null,
-      )
+      // These become evidence and training examples.
+      const transcript = episode && grade && mapTexts(yield* transcriptOf(outcome.trial), (yield* Spending).redact)
+      trials.push(transcript ? { task: outcome.task.task, episode, grade, passed, transcript } : null)
     }
     return trials
   })

@@ -72,6 +72,11 @@ describe.skipIf(model.obstacle() !== null && !process.env.CI)("SmolLM2-135M, con
     }
   })
 
+  it("repeats a reply from memory with the time and the usage that it had", async () => {
+    const [first, again] = [await complete(ask("Name a fruit.")), await complete(ask("Name a fruit."))]
+    expect(again).toEqual({ ...first, seconds: expect.toSatisfy((seconds: number) => seconds > 0) })
+  })
+
   it("stops at the output limit, and at the end of the context", async () => {
     expect(await complete(STORY)).toMatchObject({ finish: "length", usage: { output: 24 } })
     const reply = await using({ contextSize: 48 }, (small) => small.complete(STORY, { signal, key: "k" }))

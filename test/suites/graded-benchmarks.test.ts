@@ -37,8 +37,8 @@ describe("MCP-Atlas", () => {
         return send(outgoing, 200, tools)
       }
       calls.push(body)
-      const { status } = (body as { tool_args: { status?: number } }).tool_args
-      if (status !== undefined) return send(outgoing, status, { detail: "Failed to call tool" })
+      const { status, detail } = (body as { tool_args: { status?: number; detail?: string } }).tool_args
+      if (status !== undefined) return send(outgoing, status, { detail: detail ?? "Failed to call tool" })
       return send(outgoing, 200, [{ type: "text", text: "12", annotations: null }])
     })
     const suite = mcpAtlas(file, { grader, version: 1, service: { url }, ...options })
@@ -125,6 +125,8 @@ describe("MCP-Atlas", () => {
     expect(calls).toEqual([{ tool_name: "stock_count", tool_args: { path: "/data/a" }, use_cache: false }])
     expect(await call("stock_count", { status: 500 })).toEqual({ content: "Failed to call tool", isError: true })
     await expect(call("stock_count", { status: 502 })).rejects.toThrow("status 502")
+    const detail = "Failed to call tool 'stock_count': Connection closed"
+    await expect(call("stock_count", { status: 500, detail })).rejects.toThrow("Connection closed")
   })
 
   it("scores the mean credit, which meets a threshold exactly, and keeps the claims out of the feedback", async () => {

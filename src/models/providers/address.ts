@@ -1,5 +1,6 @@
 /** A base URL, taken apart into what may be shown and what may not. */
 import { unescape } from "node:querystring"
+import { credentialsIn, credentialsInPath, textsOf, withoutCredentials } from "../../domain/credentials.ts"
 import { InputError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 
@@ -7,13 +8,17 @@ const SECRET_PARAMETER = /key|token|secret|sig|auth|pass|credential|^code$/i
 const ROUTE = /\/(chat\/completions|v1\/messages|api\/chat)$|(?<=\/v1)\/responses$/
 
 export interface Address {
-  /** Scheme, host, port and path, with no trailing slash. Safe to show. */
+  /** Scheme, host, port and path, with no trailing slash. The path may hold a credential. */
   readonly url: string
+  /** The same, whichever credentials it holds. */
+  readonly endpoint: string
   readonly query: Readonly<Record<string, string>>
   /** An `Authorization` value made from the URL's user and password. */
   readonly basic: string | undefined
   /** Stands for the query parameters that may choose a model, such as `api-version`, without showing them. */
   readonly queryDigest: string | undefined
+  /** The same as release 0.1.0 made it, which knew a credential only by its parameter's name. */
+  readonly releasedQueryDigest: string | undefined
   readonly secrets: ReadonlyArray<string>
 }
 
@@ -30,15 +35,25 @@ export function parseAddress(place: string, text: string, surplus?: RegExp): Add
   const choosing = parameters.filter(([name]) => !SECRET_PARAMETER.test(name))
   const [user, password] = [unescape(parsed.username), unescape(parsed.password)]
   const login = user || password ? Buffer.from(`${user}:${password}`).toString("base64") : undefined
+  const base = surplus === undefined ? path : path.replace(surplus, "")
+  const inPath = credentialsInPath(base)
+  const digestOf = (pairs: ReadonlyArray<readonly [string, string]>): string | undefined =>
+    pairs.length === 0 ? undefined : digest(Object.fromEntries(pairs))
   return {
-    url: parsed.origin + (surplus === undefined ? path : path.replace(surplus, "")),
+    url: parsed.origin + base,
+    endpoint: parsed.origin + withoutCredentials(base, inPath),
     query: Object.fromEntries(parameters),
     basic: login && `Basic ${login}`,
-    queryDigest: choosing.length === 0 ? undefined : digest(Object.fromEntries(choosing)),
+    queryDigest: digestOf(
+      choosing.map(([name, value]) => [name, withoutCredentials(value, credentialsIn(name, value))]),
+    ),
+    releasedQueryDigest: digestOf(choosing),
     secrets: [
       ...(login === undefined ? [] : [login, password || user]),
-      // A long value may be a key under any name. A short one, such as a date, may well appear in a task.
-      ...parameters.filter(([name, value]) => SECRET_PARAMETER.test(name) || value.length >= 20).map(([, v]) => v),
+      ...parameters.flatMap(([name, value]) =>
+        SECRET_PARAMETER.test(name) ? value : textsOf(credentialsIn(name, value)),
+      ),
+      ...textsOf(inPath),
     ],
   }
 }

@@ -1,4 +1,5 @@
 /** Combining the fields of a request body: the dialect's, those made from options, and the user's `extraBody`. */
+import { type Credential, credentialsIn, withoutCredentials } from "../../domain/credentials.ts"
 import type { Json, JsonObject } from "../../domain/json.ts"
 
 export function isObject(value: unknown): value is JsonObject {
@@ -44,4 +45,23 @@ export function touches(object: JsonObject, path: string): boolean {
 export function nestsWithin(value: unknown, levels: number): boolean {
   if (typeof value !== "object" || value === null) return true
   return levels > 0 && Object.values(value).every((member) => nestsWithin(member, levels - 1))
+}
+
+/** The value with its credentials taken out, and those credentials. An item of a list goes by the list's name. */
+export function splitCredentials(name: string, value: Json): { rest: Json; found: Array<Credential> } {
+  if (typeof value === "string") {
+    const found = credentialsIn(name, value)
+    const isWhole = found.some(({ text, certain }) => certain && text === value)
+    return { rest: isWhole ? "[secret]" : withoutCredentials(value, found), found }
+  }
+  if (typeof value !== "object" || value === null) return { rest: value, found: [] }
+  const isList = Array.isArray(value)
+  const members = Object.entries(value).map(([key, member]) => ({
+    key,
+    ...splitCredentials(isList ? name : key, member),
+  }))
+  return {
+    rest: isList ? members.map(({ rest }) => rest) : Object.fromEntries(members.map(({ key, rest }) => [key, rest])),
+    found: members.flatMap(({ found }) => found),
+  }
 }

@@ -1,12 +1,13 @@
 /** What the providers that speak HTTP share: options, keys, identity, and the way to a connection. */
 import * as Schema from "effect/Schema"
+import { credentialsIn, textsOf } from "../../domain/credentials.ts"
 import { InputError, ModelError } from "../../domain/errors.ts"
-import type { Json, JsonObject } from "../../domain/json.ts"
+import { canonical, type Json, type JsonObject } from "../../domain/json.ts"
 import type { Connection } from "../../domain/model.ts"
 import { Positive, PositiveInt } from "../../domain/options.ts"
 import { commonFields, type CommonOptions, type Served } from "../declare.ts"
 import { type Address, parseAddress } from "./address.ts"
-import { defined, isObject, leaves, merge, nestsWithin, touches } from "./fields.ts"
+import { defined, isObject, leaves, merge, nestsWithin, splitCredentials, touches } from "./fields.ts"
 
 export const DEFAULT_TIMEOUT_SECONDS = 1800
 const DEFAULT_IDLE_SECONDS = 600
@@ -15,9 +16,8 @@ const MOST_NESTING = 32
 const SHORTEST_SECRET = 8
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/
 const HEADER_VALUE = /^[\t\x20-\x7e]*$/
+/** Such a field at the top of `extraBody` leaves no trace in the identity. Any other credential leaves its place. */
 const SECRET_FIELD = /(^|_)(api_?key|secret|secret_access_key|password|(access|auth|session)_token)$/i
-/** Any other header, such as a tenant's name, may also be a right answer, and is not cut out of replies. */
-const SECRET_HEADER = /auth|key|token|secret|cookie|password|credential|signature|session/i
 /** Body fields that move a call off the standard list price. */
 const REPRICING = ["service_tier", "speed", "inference_geo"]
 
@@ -26,7 +26,7 @@ export interface RemoteOptions {
   readonly baseUrl?: string | undefined
   /** The name of the environment variable that holds the key. */
   readonly apiKeyEnv?: string | undefined
-  /** Sent with every request. The values count as secrets, and are no part of the model's identity. */
+  /** Sent with every request. The values are no part of the model's identity. */
   readonly headers?: Readonly<Record<string, string>> | undefined
   /** The most tokens in one reply, reasoning included. */
   readonly maxTokens?: number | undefined
@@ -128,8 +128,7 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
   const extraBody = structuredClone(options.extraBody ?? {})
   checkExtraBody(place, extraBody, remote)
   const headers = headersOf(place, options, address)
-  const hidden = Object.keys(extraBody).filter((field) => SECRET_FIELD.test(field))
-  const shown = Object.entries(extraBody).filter(([field]) => !hidden.includes(field))
+  const shown = Object.fromEntries(Object.entries(extraBody).filter(([field]) => !SECRET_FIELD.test(field)))
 
   const keyEnv = options.client === undefined ? (options.apiKeyEnv ?? remote.ownKeyEnv) : undefined
   const key = (): string | undefined => (keyEnv === undefined ? undefined : process.env[keyEnv]?.trim() || undefined)
@@ -141,21 +140,22 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
     if (value === undefined) return `the environment variable ${name} is not set`
     return HEADER_VALUE.test(value) ? null : `the environment variable ${name} holds characters that no key has`
   }
-  const secrets = (headerNames: RegExp): Array<string> => {
-    const chosen = Object.entries(headers).filter(([name]) => headerNames.test(name))
-    const inHeaders = chosen.flatMap(([, value]) => [value, value.replace(/^(Bearer|Basic) +/i, "")])
-    const others = [key(), options.client?.apiKey, options.client?.authToken, ...hidden.map((f) => extraBody[f])]
-    return [...new Set([...others, ...inHeaders, ...address.secrets].filter((value) => typeof value === "string"))]
+  const inHeaders = Object.entries(headers).flatMap(([name, value]) => credentialsIn(name, value))
+  const secrets = (): Array<string> => {
+    const keys = [key(), options.client?.apiKey, options.client?.authToken].filter((value) => typeof value === "string")
+    const inBody = splitCredentials("", extraBody).found
+    return [...new Set([...keys, ...textsOf([...inHeaders, ...inBody]), ...address.secrets])]
   }
 
-  const identity = defined({
-    provider: remote.provider,
-    api: remote.api,
-    ...(options.identity === undefined
-      ? { id, endpoint: address.url, query: address.queryDigest }
-      : { identity: options.identity }),
-    settings: defined({ ...remote.settings, extraBody: shown.length === 0 ? undefined : Object.fromEntries(shown) }),
-  })
+  const identityOf = (endpoint: string, query: string | undefined, body: Json): Json =>
+    defined({
+      provider: remote.provider,
+      api: remote.api,
+      ...(options.identity === undefined ? { id, endpoint, query } : { identity: options.identity }),
+      settings: defined({ ...remote.settings, extraBody: Object.keys(shown).length === 0 ? undefined : body }),
+    })
+  const identity = identityOf(address.endpoint, address.queryDigest, splitCredentials("", shown).rest)
+  const released = identityOf(address.url, address.releasedQueryDigest, shown)
   const standardPrice = REPRICING.every((field) => {
     const value = extraBody[field] ?? "default"
     return typeof value === "string" && ["default", "auto", "standard", "standard_only", "global"].includes(value)
@@ -163,15 +163,16 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
 
   return {
     provider: remote.provider,
-    endpoint: `${address.url} ${id}`,
+    endpoint: `${address.endpoint} ${id}`,
     concurrency: options.concurrency,
-    slot: remote.provider === "ollama" && !address.url.startsWith("https://ollama.com") ? address.url : undefined,
+    slot: remote.provider === "ollama" && !address.url.startsWith("https://ollama.com") ? address.endpoint : undefined,
     maxTokens: typeof remote.settings.maxTokens === "number" ? remote.settings.maxTokens : undefined,
     listedBy: remote.ownKeyEnv !== undefined && standardPrice ? remote.provider : undefined,
     grammars: false,
     identify: async () => identity,
+    ...(canonical(released) !== canonical(identity) && { releasedIdentity: async () => released }),
     obstacle,
-    secrets: () => secrets(SECRET_HEADER).filter((secret) => secret.length >= SHORTEST_SECRET),
+    secrets: () => secrets().filter((secret) => secret.length >= SHORTEST_SECRET),
     prepare: async () => {},
     connect: async () => {
       const message = obstacle()
@@ -185,7 +186,12 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
         fields: merge(remote.fields, extraBody),
         timeoutSeconds: options.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
         idleSeconds: options.idleSeconds ?? DEFAULT_IDLE_SECONDS,
-        secrets: secrets(/./),
+        // Nothing is graded by an error's text, so there every header and long parameter is taken for a credential.
+        secrets: [
+          ...secrets(),
+          ...Object.values(headers),
+          ...Object.values(address.query).filter((value) => value.length >= 20),
+        ],
       }
       return remote.connect(link).catch((thrown: NodeJS.ErrnoException) => {
         // The SDK's own message may quote one of its environment variables.

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { credentialsIn, credentialsInPath, textsOf } from "../../domain/credentials.ts"
 import { InputError } from "../../domain/errors.ts"
 
 /** A value may be `undefined`, so that a report can be printed where a key is not set. */
@@ -9,6 +10,7 @@ export interface Address {
   readonly url: URL
   readonly headers: Record<string, string>
   readonly secrets: ReadonlyArray<string>
+  readonly values: ReadonlyArray<string>
   readonly unset: string | undefined
 }
 
@@ -25,9 +27,9 @@ export function toAddress(text: string, declared: Values, place: string): Addres
       throw InputError.at(place, "headers: a name or a value holds a character that HTTP does not allow")
     }
   }
-  // A server may echo a token without the "Bearer" before it.
-  const tokens = Object.values(headers).flatMap((value) => [value.trim(), value.trim().replace(/^\w+ +/, "")])
-  return { url, headers, secrets: [...new Set([...tokens, ...url.searchParams.values()])], unset }
+  const named = [...Object.entries(headers), ...url.searchParams].map(([name, value]) => [name, value.trim()] as const)
+  const found = [...named.flatMap(([name, value]) => credentialsIn(name, value)), ...credentialsInPath(url.pathname)]
+  return { url, headers, secrets: textsOf(found), values: named.map(([, value]) => value), unset }
 }
 
 export function splitUnset(

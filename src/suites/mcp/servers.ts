@@ -1,6 +1,7 @@
 /** MCP servers as a user declares them. */
 import { basename, isAbsolute, resolve } from "node:path"
 import * as Schema from "effect/Schema"
+import { credentialsIn, textsOf } from "../../domain/credentials.ts"
 import { InputError } from "../../domain/errors.ts"
 import type { JsonObject } from "../../domain/json.ts"
 import { decodeOptions } from "../../domain/options.ts"
@@ -24,7 +25,7 @@ interface Promises {
 export interface StdioServer extends Promises {
   readonly command: string
   readonly args?: ReadonlyArray<string> | undefined
-  /** All that the server gets, besides `PATH`. The values are secrets. */
+  /** All that the server gets, besides `PATH`. */
   readonly env?: Values | undefined
   /** The default is the trial's working folder. */
   readonly cwd?: string | undefined
@@ -33,7 +34,6 @@ export interface StdioServer extends Promises {
 export interface HttpServer extends Promises {
   /** A Streamable HTTP endpoint. */
   readonly url: string
-  /** The values are secrets. */
   readonly headers?: Values | undefined
 }
 
@@ -49,7 +49,7 @@ const Stdio = Schema.Struct({
 })
 const Http = Schema.Struct({ url: Schema.String, headers: Schema.optional(Values), ...promises })
 
-type Connector = Pick<Source, "location" | "outline" | "secrets" | "unset" | "connect">
+type Connector = Pick<Source, "location" | "outline" | "secrets" | "values" | "unset" | "connect">
 
 export function declareServers(servers: unknown, place: string): ReadonlyArray<Source> {
   const entries = isJsonObject(servers) ? Object.entries(servers) : []
@@ -70,11 +70,12 @@ export function declareServers(servers: unknown, place: string): ReadonlyArray<S
 }
 
 function overHttp(server: HttpServer, place: string): Connector {
-  const { url, headers, secrets, unset } = toAddress(server.url, server.headers ?? {}, place)
+  const { url, headers, secrets, values, unset } = toAddress(server.url, server.headers ?? {}, place)
   return {
     location: url.origin + url.pathname,
     outline: "http",
     secrets,
+    values,
     unset,
     connect: async (_, signal) => (await import("./client.ts")).httpLink(url, headers, signal),
   }
@@ -82,10 +83,14 @@ function overHttp(server: HttpServer, place: string): Connector {
 
 function overStdio({ command, args = [], env = {}, cwd = "{workdir}" }: StdioServer): Connector {
   const { values, unset } = splitUnset(env, "the variable")
+  const flagged = args.map(
+    (arg, i) => [/^--?[\w-]+$/.test(args[i - 1] ?? "") && !arg.startsWith("-") ? args[i - 1]! : "", arg] as const,
+  )
   return {
     location: [command, args, cwd],
     outline: [command, ...args].map((word) => (isAbsolute(word) ? basename(word) : word)),
-    secrets: Object.values(values).filter((value) => value.search(PLACEHOLDER) < 0),
+    secrets: textsOf([...Object.entries(values), ...flagged].flatMap(([name, value]) => credentialsIn(name, value))),
+    values: Object.values(values),
     unset,
     async connect({ baseDir, workdir }, signal) {
       const fill = (text: string): string =>

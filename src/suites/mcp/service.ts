@@ -9,11 +9,12 @@ import { resultText, toSpec } from "./content.ts"
 import type { Link, Source } from "./source.ts"
 
 const LONGEST_REPLY = 64 * MEGABYTE
+/** The service's own client, in Python, has lost the server behind it. A tool's message comes after other words. */
+const SERVER_GONE = /^Failed to call tool '[^']*': (?:Client failed to connect|Connection closed$)/
 
 export interface ToolService {
   /** Where `/list-tools` and `/call-tool` are, such as `http://127.0.0.1:1984`. */
   readonly url: string
-  /** The values are secrets. */
   readonly headers?: Values | undefined
   /** Whether the service may answer a call with the result of an earlier one. The default is false. */
   readonly cache?: boolean | undefined
@@ -30,7 +31,7 @@ const Options = Schema.Struct({
 
 export function declareService(declared: unknown, place: string): Source {
   const { cache = false, stateless = false, ...given } = decodeOptions(place, Options, declared)
-  const { url, headers, secrets, unset } = toAddress(given.url, given.headers ?? {}, place)
+  const { url, headers, secrets, values, unset } = toAddress(given.url, given.headers ?? {}, place)
 
   async function post(route: string, body: Json, signal: AbortSignal): Promise<{ status: number; body: Json }> {
     const target = new URL(url)
@@ -56,6 +57,7 @@ export function declareService(declared: unknown, place: string): Source {
       if (status === 200 && Array.isArray(body)) return { content: resultText(body), isError: false }
       // This is how the service reports any failure of a tool. Whatever else fails is the service or a proxy.
       const detail = isJsonObject(body) ? body["detail"] : undefined
+      if (typeof detail === "string" && SERVER_GONE.test(detail)) throw new Error(detail)
       if (status === 500 && typeof detail === "string") return { content: detail, isError: true }
       throw new Error(`/call-tool gave status ${status} and no result`)
     },
@@ -72,6 +74,7 @@ export function declareService(declared: unknown, place: string): Source {
     // It has no sessions: what a trial did is still there when the trial resumes.
     continuous: true,
     secrets,
+    values,
     unset,
     connect: async () => link,
   }

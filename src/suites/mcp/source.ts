@@ -22,7 +22,10 @@ export interface Source {
   readonly repeatable: boolean
   /** Whether a new link finds it as the last one left it. */
   readonly continuous: boolean
+  /** The credentials among its variables, arguments, headers and URL. */
   readonly secrets: ReadonlyArray<string>
+  /** All its variables' and headers' values. Nothing is graded by an error's text, so these are masked there too. */
+  readonly values: ReadonlyArray<string>
   /** A variable or header that was declared with no value, such as a key that is not set. */
   readonly unset: string | undefined
   /** Leaves nothing running if it rejects. */
@@ -78,7 +81,7 @@ export function failure(source: Source, thrown: unknown): Error {
   ) {
     if (!causes.join().includes(messageOf(each))) causes.push(messageOf(each))
   }
-  const clean = source.secrets
+  const clean = [...source.secrets, ...source.values]
     .filter((secret) => secret.length >= SHORTEST_SECRET)
     .toSorted((a, b) => b.length - a.length)
     .reduce((text, secret) => text.replaceAll(secret, "[secret]"), causes.join(": "))

@@ -143,16 +143,18 @@ export function presentable(error: ModelError, url: string, secrets: ReadonlyArr
     .filter((secret) => secret.length >= SHORTEST_SECRET)
     .flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed()), JSON.stringify(secret).slice(1, -1)])
     .sort((a, b) => b.length - a.length)
+  const masked = (shown: string): string =>
+    spellings
+      .reduce((clean, secret) => clean.replaceAll(secret, "[secret]"), shown)
+      .replace(/\bsk-[\w*.-]{6,}/g, "[secret]")
+  const place = url.replace(/(?<=\/\/[^/]*)\/.*/, masked)
   // Clipping comes last, or half a secret could survive it.
-  const line = spellings
-    .reduce((message, secret) => message.replaceAll(secret, "[secret]"), error.message)
-    .replace(/\bsk-[\w*.-]{6,}/g, "[secret]")
-    .replace(/[\s\p{Cc}]+/gu, " ")
+  const line = masked(error.message).replace(/[\s\p{Cc}]+/gu, " ")
   const clipped = line.length > LONGEST_MESSAGE ? `${line.slice(0, LONGEST_MESSAGE).toWellFormed()}…` : line
   const { reason, retryAfterMs, begun, written } = error
   return new ModelError({
     reason,
-    message: `${url}: ${clipped.trim()}`,
+    message: `${place}: ${clipped.trim()}`,
     ...(begun && { begun }),
     ...(written && { written }),
     ...(retryAfterMs === undefined ? {} : { retryAfterMs }),
