@@ -39,6 +39,8 @@ export type JudgeSource = Declared | string
 export interface CalibrateOptions extends CapOptions {
   /** A file of labelled cases. Default: the set that comes with crossharness. */
   readonly set?: string | undefined
+  /** The encoding of a set that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
   /** Only the first cases of the set. */
   readonly limit?: number | undefined
   /** Asks for token probabilities, fits a cutoff on one half of the set and scores it on the other. */
@@ -62,6 +64,7 @@ export interface Calibrated extends Calibration {
 const fields = {
   ...capFields,
   set: Path,
+  encoding: Schema.optional(Schema.String),
   limit: Schema.optional(PositiveInt),
   fit: Schema.optional(Schema.Boolean),
   store: Path,
@@ -77,7 +80,11 @@ export const judgeCalibrate = Effect.fn("judgeCalibrate")(function* (
   yield* checkOptions("judgeCalibrate", fields, options)
   const { judges, baseDir, experiment } = yield* attempt(() => openJudges(source))
   const set = yield* attempt(async () =>
-    (await import("../judge/labelled-set.ts")).readLabelledSet(options.set ?? shippedSet(), options.limit),
+    (await import("../judge/labelled-set.ts")).readLabelledSet(
+      options.set ?? shippedSet(),
+      options.limit,
+      options.encoding,
+    ),
   )
   const folder = options.out ?? join("reports", "calibration")
   const candidates = yield* attempt(async () => {

@@ -28,6 +28,8 @@ export interface ImportOptions extends OutputOptions, ImportJudging {
   readonly arms?: Readonly<Record<string, Several>> | undefined
   /** A CSV file with the column `file`, and any of `task`, `score`, `arm`, `agent` and `suite`. */
   readonly manifest?: string | undefined
+  /** The encoding of the manifest, runs and skills that are not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
   /** Folders that hold the skills' SKILL.md files, at any depth. */
   readonly skills?: Several | undefined
   /** Names that are not counted as skills, such as the program's own. */
@@ -59,6 +61,7 @@ const fields = {
   baseline: Schema.optional(Several),
   arms: Schema.optional(Schema.Record(Schema.String, Several)),
   manifest: Path,
+  encoding: Schema.optional(Schema.String),
   skills: Schema.optional(Several),
   ignoreSkills: Schema.optional(Schema.Array(Schema.String)),
   reward: Schema.optional(Schema.NonEmptyString),
@@ -102,6 +105,7 @@ export const importRuns = Effect.fn("importRuns")(function* (
     baseline: [options.baseline ?? []].flat(),
     arms,
     manifest: options.manifest,
+    encoding: options.encoding,
     skills: [options.skills ?? []].flat(),
     ignoreSkills: options.ignoreSkills ?? [],
     reward: options.reward,

@@ -56,6 +56,8 @@ export interface Sampled {
 export interface LabelOptions extends StudyOptions, OutputOptions {
   /** The sheet, with labels filled in. */
   readonly labels: string
+  /** The encoding of a sheet that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
 }
 
 export interface Labelled extends Omit<Reported, "complete"> {
@@ -160,10 +162,14 @@ export const judgeLabel = Effect.fn("judgeLabel")(function* (
   source: ExperimentSource,
   options: LabelOptions,
 ): Effect.fn.Return<Labelled, Failure> {
-  yield* checkOptions("judgeLabel", { ...studyFields, ...outputFields, labels: Schema.NonEmptyString }, options)
-  const before = yield* openResults(source, options)
+  const sheetFields = { labels: Schema.NonEmptyString, encoding: Schema.optional(Schema.String) }
+  yield* checkOptions("judgeLabel", { ...studyFields, ...outputFields, ...sheetFields }, options)
+  const { encoding, ...ofSource } = options
+  const before = yield* openResults(source, ofSource)
   const trials = yield* judgedTrials(before)
-  const read = yield* attempt(async () => (await import("../interop/label-sheet.ts")).readSheet(options.labels, trials))
+  const read = yield* attempt(async () =>
+    (await import("../interop/label-sheet.ts")).readSheet(options.labels, trials, encoding),
+  )
   const inputs = [source, options.labels]
   yield* checkReportFolder(folderFor(before.name, options), before.runs, { inputs })
   const labels = isExperiment(source)

@@ -34,6 +34,8 @@ export interface SourceOptions extends StudyOptions {
   readonly columns?: Columns | string | undefined
   /** For a CSV file: the score that counts as a pass. */
   readonly threshold?: number | undefined
+  /** For a CSV file that is not UTF-8: its encoding, such as "windows-1252". */
+  readonly encoding?: string | undefined
 }
 
 const Names = Schema.optional(Schema.Array(Schema.String))
@@ -45,6 +47,7 @@ export const sourceFields = {
   anchors: Names,
   columns: Schema.optional(Schema.Unknown),
   threshold: Numeric,
+  encoding: Schema.optional(Schema.String),
 }
 
 export function checkOptions(
@@ -97,7 +100,7 @@ const open = Effect.fnUntraced(function* (
   read: typeof storedRecords,
 ): Effect.fn.Return<Records, Failure, Scope> {
   if (typeof source === "string" && !isExperiment(source)) return yield* attempt(() => readFile(source, options))
-  yield* attempt(() => refuse(options, ["columns", "threshold"], "an experiment"))
+  yield* attempt(() => refuse(options, ["columns", "threshold", "encoding"], "an experiment"))
   const study = yield* openStudy(source, options)
   const store = yield* storePath(study, options.store)
   const records = yield* read(study, store)
@@ -114,14 +117,14 @@ async function readFile(path: string, options: SourceOptions): Promise<Records> 
   refuse(options, Object.keys(studyFields) as Array<keyof StudyOptions>, "a file of results")
   const { isBundle, readBundle } = await import("../interop/bundle.ts")
   if (await isBundle(path)) {
-    refuse(options, ["columns", "threshold"], "a bundle")
+    refuse(options, ["columns", "threshold", "encoding"], "a bundle")
     return withAnchors(await readBundle(path), options.anchors)
   }
   refuseOtherKinds(path)
   const { parseColumns, readResults } = await import("../interop/results-csv.ts")
-  const { anchors, threshold } = options
+  const { anchors, threshold, encoding } = options
   const columns = typeof options.columns === "string" ? parseColumns(options.columns) : options.columns
-  return alone(await readResults(path, { anchors, columns, threshold }))
+  return alone(await readResults(path, { anchors, columns, threshold, encoding }))
 }
 
 /** A file of results may have any name, but the CSV reader's complaints about these would mislead. */

@@ -64,7 +64,7 @@ const open = Effect.fnUntraced(function* (
     const records = yield* Effect.scoped(openRecords(source, options))
     return { activity: Effect.succeed({ live: false, state: "" }), records: Effect.succeed(records) }
   }
-  yield* attempt(() => refuse(options, ["columns", "threshold"], "an experiment"))
+  yield* attempt(() => refuse(options, ["columns", "threshold", "encoding"], "an experiment"))
   const experiment =
     typeof source === "string" ? yield* attempt(() => loadExperiment(source, { afresh: true })) : source
   const study = yield* openStudy(experiment, options)

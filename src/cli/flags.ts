@@ -68,7 +68,14 @@ export const refresh = toggle("refresh", "Run again what another model served, o
 export const skipOutages = toggle("skip-outages", "Go on without the tasks that had an outage, and accept lost trials")
 export const acceptCode = toggle("accept-code", "Say that functions changed under one version still behave as they did")
 
+export const encoding = optional(
+  Flag.String("encoding"),
+  "name",
+  "The encoding of a file that is not UTF-8, such as windows-1252",
+)
+
 export const fileFlags = {
+  encoding,
   columns: optional(Flag.String("columns"), "ours=theirs,...", "For a CSV file: its names for our columns"),
   threshold: optional(Flag.Finite("threshold"), "score", "For a CSV file: the score that counts as a pass (default 1)"),
 }

@@ -1,6 +1,6 @@
 import type * as Csv from "csv-parse/sync"
 import { InputError } from "../domain/errors.ts"
-import { codeOf, quote, readText } from "./text.ts"
+import { codeOf, quote, readText, type TextOptions } from "./text.ts"
 
 const DELIMITERS = [",", ";", "\t", "|"]
 const MOST_TITLE_LINES = 50
@@ -13,15 +13,11 @@ export interface Table {
   readonly headings: ReadonlyArray<string>
   readonly headerLine: number
   readonly delimiter: string
-  /** The file was read as Windows-1252. */
-  readonly legacy: boolean
   /** Visits each row that holds something, with the line that it starts on. A row may be shorter than the header. */
   forEach(visit: (cells: ReadonlyArray<string>, line: number) => void): void
 }
 
-export interface TableOptions {
-  readonly place: string
-  readonly mostBytes: number
+export interface TableOptions extends TextOptions {
   /** The `headingKey`s that the caller knows. They tell the header from titles above it, and give the delimiter. */
   readonly known: ReadonlySet<string>
 }
@@ -43,10 +39,10 @@ export function headingKey(heading: string): string {
     .replace(/[^\p{L}\p{N}]/gu, "")
 }
 
-/** Opens a delimited file as spreadsheets save one: any usual encoding and delimiter, under any titles. */
+/** Opens a delimited file as spreadsheets save one: with any usual delimiter, under any titles. */
 export async function readTable(path: string, options: TableOptions): Promise<Table> {
   const { place } = options
-  const { utf8, legacy } = await readText(path, { place, mostBytes: options.mostBytes, legacy: true })
+  const utf8 = await readText(path, options)
   const { parse } = await import("csv-parse/sync")
   const header = findHeader(utf8, options.known, parse)
   if (header === null) throw InputError.at(place, "the file is empty, or has no header row")
@@ -84,7 +80,7 @@ export async function readTable(path: string, options: TableOptions): Promise<Ta
     }
   }
 
-  return { headings: headings.slice(0, width), headerLine: header.line, delimiter, legacy, forEach }
+  return { headings: headings.slice(0, width), headerLine: header.line, delimiter, forEach }
 }
 
 /** Without quotes a row is a line, and splitting it is several times faster than parsing it. */

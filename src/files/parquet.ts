@@ -1,17 +1,12 @@
-import { readFile, stat } from "node:fs/promises"
 import * as zlib from "node:zlib"
 import { InputError, messageOf } from "../domain/errors.ts"
 import type { Json, JsonObject } from "../domain/json.ts"
 import { DEEPEST_VALUE, tooDeep } from "./entries.ts"
-import { atFile, MEGABYTE } from "./text.ts"
+import { type ByteOptions, MEGABYTE, readBytes } from "./text.ts"
 
 const MAGIC = "PAR1"
 
-export interface ParquetOptions {
-  /** How messages name the file. */
-  readonly place: string
-  /** The limit on the file, and on what the wanted columns unpack to. */
-  readonly mostBytes: number
+export interface ParquetOptions extends ByteOptions {
   readonly mostRows: number
   /** Which columns to read. The default is all. */
   readonly wanted?: (column: string) => boolean
@@ -20,7 +15,7 @@ export interface ParquetOptions {
 /** The rows of a Parquet file. Times come as ISO text, and an integer too long for a number as its digits. */
 export async function readParquet(path: string, options: ParquetOptions): Promise<ReadonlyArray<JsonObject>> {
   const { place, mostBytes, mostRows, wanted = (): boolean => true } = options
-  const file = await readBytes(path, place, mostBytes)
+  const file = checked(await readBytes(path, options), place)
   const { parquetMetadata, parquetReadObjects, parquetSchema } = await import("hyparquet")
   try {
     const metadata = parquetMetadata(file)
@@ -46,21 +41,12 @@ export async function readParquet(path: string, options: ParquetOptions): Promis
   }
 }
 
-async function readBytes(path: string, place: string, mostBytes: number): Promise<ArrayBuffer> {
-  const status = await atFile(place, stat(path))
-  if (status.isDirectory()) throw InputError.at(place, "this is a folder, not a file")
-  if (!status.isFile()) throw InputError.at(place, "this is a pipe or a device. Save its content to a file first")
-  if (status.size > mostBytes) throw InputError.at(place, `the file is over the limit of ${mostBytes / MEGABYTE} MB`)
-  const bytes = await atFile(place, readFile(path))
-  const start = bytes.toString("latin1", 0, 40)
-  if (start.startsWith("version https://git-lfs")) {
-    throw InputError.at(place, "this is a Git LFS pointer, not the data. Run git lfs pull, or download the file")
-  }
-  if (!start.startsWith(MAGIC)) throw InputError.at(place, "this is not a Parquet file")
+function checked(bytes: Buffer, place: string): ArrayBuffer {
+  if (bytes.toString("latin1", 0, MAGIC.length) !== MAGIC) throw InputError.at(place, "this is not a Parquet file")
   if (bytes.toString("latin1", bytes.length - MAGIC.length) !== MAGIC) {
     throw InputError.at(place, "this Parquet file is cut short. Download it again")
   }
-  return bytes.buffer.slice(bytes.byteOffset, bytes.byteOffset + bytes.length)
+  return bytes.buffer.slice(bytes.byteOffset, bytes.byteOffset + bytes.length) as ArrayBuffer
 }
 
 function plain(value: unknown, place: string, depth: number): Json {

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer"
 import { readFile, stat } from "node:fs/promises"
+import { gunzipSync } from "node:zlib"
 import { InputError, messageOf } from "../domain/errors.ts"
 
 export const MEGABYTE = 1024 * 1024
@@ -35,7 +36,7 @@ export function tidyText(text: string): string {
   return text.replace(/^\uFEFF+/, "").replace(/\r\r?\n|\r/g, "\n")
 }
 
-/** The tidy text of UTF-8 or UTF-16 bytes, or null if they are neither. */
+/** Tells text from data among the files of a harness: the tidy text of UTF-8 or UTF-16 bytes, or else null. */
 export function decodeUnicode(bytes: Uint8Array): string | null {
   const wide = utf16Order(bytes)
   if (wide === null && !isUtf8(bytes)) return null
@@ -56,42 +57,99 @@ function utf16Order(bytes: Uint8Array): "utf-16le" | "utf-16be" | null {
   return /^(?:\0[\t\n\r -~]){6}/.test(start) ? "utf-16be" : null
 }
 
-export interface TextFile {
-  /** UTF-8 with LF line ends and no byte order mark. Bytes, since a large table is parsed without a second copy. */
-  readonly utf8: Buffer
-  /** The file was not Unicode, and was read as Windows-1252, which is how Excel saves "CSV" in western locales. */
-  readonly legacy: boolean
-}
-
-export interface TextOptions {
+export interface ByteOptions {
   /** How messages name the file. */
   readonly place: string
+  /** The limit on the file, and on what it unpacks to. */
   readonly mostBytes: number
-  /** Whether Windows-1252 is acceptable. */
-  readonly legacy: boolean
 }
 
-export async function readText(path: string, options: TextOptions): Promise<TextFile> {
-  const { place, mostBytes } = options
+export interface TextOptions extends ByteOptions {
+  /** The encoding of a file that is not UTF-8 and has no byte order mark. Left out where the user cannot name one. */
+  readonly encoding?: string | undefined
+  /** Whether the file may end in the middle of a character, as the log of a killed program does. */
+  readonly mayBeCut?: boolean
+}
+
+/** A file's content, unpacked if its name ends in `.gz`. */
+export async function readBytes(path: string, { place, mostBytes }: ByteOptions): Promise<Buffer> {
+  const limit = `the limit of ${mostBytes / MEGABYTE} MB`
   const status = await atFile(place, stat(path))
   if (status.isDirectory()) throw InputError.at(place, "this is a folder, not a file")
   if (!status.isFile()) throw InputError.at(place, "this is a pipe or a device. Save its content to a file first")
-  if (status.size > mostBytes) throw InputError.at(place, `the file is over the limit of ${mostBytes / MEGABYTE} MB`)
+  if (status.size > mostBytes) throw InputError.at(place, `the file is over ${limit}`)
   const bytes = await atFile(place, readFile(path))
-  if (isUtf8(bytes) && !bytes.includes(0)) return { utf8: tidyInPlace(bytes), legacy: false }
-  const text = decodeUnicode(bytes)
-  if (text !== null) return { utf8: Buffer.from(text), legacy: false }
+  const start = bytes.toString("latin1", 0, 40)
+  if (start.startsWith("version https://git-lfs")) {
+    throw InputError.at(place, "this is a Git LFS pointer, not the data. Run git lfs pull, or download the file")
+  }
+  // A browser may unpack a download and keep its name.
+  if (!/\.gz$/i.test(path) || !start.startsWith("\x1F\x8B")) return bytes
+  try {
+    return gunzipSync(bytes, { maxOutputLength: mostBytes })
+  } catch (thrown) {
+    const isLarge = codeOf(thrown) === "ERR_BUFFER_TOO_LARGE"
+    throw InputError.at(place, isLarge ? `the file unpacks to over ${limit}` : "this gzip file is damaged or cut short")
+  }
+}
 
+/** A file as UTF-8, with LF line ends and no byte order mark. Bytes, since a large table is parsed without a second copy. */
+export async function readText(path: string, options: TextOptions): Promise<Buffer> {
+  const named = checkEncoding(options)
+  const bytes = await readBytes(path, options)
+  const whole = options.mayBeCut ? bytes.subarray(0, bytes.findLastIndex((byte) => byte < 0x80) + 1) : bytes
+  if (isUtf8(whole) && !whole.includes(0)) return tidyInPlace(whole)
+  const encoding = BYTE_ORDER_MARKS.get(bytes.toString("hex", 0, 2)) ?? named
+  const text = decode(bytes, encoding, options.mayBeCut)
+  if (text === null) throw notText(bytes, encoding, options)
+  return Buffer.from(tidyText(text))
+}
+
+/** By their first two bytes. */
+const BYTE_ORDER_MARKS: ReadonlyMap<string, string> = new Map([
+  ["efbb", "utf-8"],
+  ["fffe", "utf-16le"],
+  ["feff", "utf-16be"],
+])
+
+function checkEncoding({ place, encoding = "utf-8" }: TextOptions): string {
+  try {
+    const name = new TextDecoder(encoding).encoding
+    // A file in this one is also valid UTF-8, and would be read as that.
+    if (name !== "iso-2022-jp") return name
+  } catch {}
+  const examples = "windows-1252, windows-1250, shift_jis, gbk or utf-16le"
+  throw InputError.at(place, `the encoding ${quote(encoding)} is not supported. Name one such as ${examples}`)
+}
+
+function decode(bytes: Uint8Array, encoding: string, mayBeCut = false): string | null {
+  try {
+    const decoder = new TextDecoder(encoding, { fatal: true })
+    // Unless it streams, Node 22.19 reads Windows-1252 as Latin-1, and loses "€" and curly quotes.
+    const text = decoder.decode(bytes, { stream: true }) + (mayBeCut ? "" : decoder.decode())
+    return text.includes("\0") ? null : text
+  } catch {
+    return null
+  }
+}
+
+function notText(bytes: Buffer, encoding: string, options: TextOptions): InputError {
+  const { place } = options
   const raw = bytes.toString("latin1")
+  const fix = (example: string): string =>
+    `Save the file as UTF-8${"encoding" in options ? `, or name its encoding, such as ${example}, with a suite's "encoding" or a command's --encoding` : ""}`
   if (/^(?:PK\x03\x04|\xD0\xCF\x11\xE0|\x1F\x8B)/.test(raw)) {
-    throw InputError.at(place, "this is a workbook or an archive. Unpack it, or save the sheet as CSV UTF-8")
+    return InputError.at(place, "this is a workbook or an archive. Unpack it, or save the sheet as CSV UTF-8")
   }
-  if (raw.includes("\0")) throw InputError.at(place, "this is not a text file. Save it as UTF-8")
-  if (options.legacy && looksWestern(raw)) {
-    return { utf8: Buffer.from(tidyText(new TextDecoder("windows-1252").decode(bytes))), legacy: true }
-  }
-  const line = raw.split(/\r\n|\r|\n/).findIndex((each) => !isUtf8(Buffer.from(each, "latin1"))) + 1
-  throw InputError.at(`${place}:${line}`, "this line is not UTF-8. Save the file as UTF-8")
+  if (/^(?:\xFF\xFE\0\0|\0\0\xFE\xFF)/.test(raw)) return InputError.at(place, "this is UTF-32. Save the file as UTF-8")
+  if (encoding.startsWith("utf-16"))
+    return InputError.at(place, "this is not valid UTF-16 text. Save the file as UTF-8")
+  const lines = raw.split(/\r\n|\r|\n/)
+  const line = lines.findIndex((each) => decode(Buffer.from(each, "latin1"), encoding) === null)
+  const cause = lines[line]?.includes("\0")
+    ? `this line holds a zero byte, as data and UTF-16 do. ${fix("utf-16le")}`
+    : `this line is not ${encoding === "utf-8" ? "UTF-8" : encoding}. ${fix("windows-1252")}`
+  return InputError.at(`${place}:${line + 1}`, cause)
 }
 
 /** `tidyText` for UTF-8 bytes. */
@@ -107,14 +165,6 @@ function tidyInPlace(bytes: Buffer): Buffer {
     else if (bytes[i + 1] !== LF && (bytes[i + 1] !== CR || bytes[i + 2] !== LF)) bytes[end++] = LF
   }
   return bytes.subarray(start, end)
-}
-
-/**
- * Western text has lone accents. Runs of high bytes mean another script, bytes that Windows-1252 all but never uses mean
- * another code page, and a UTF-8 sequence means a mix of encodings.
- */
-function looksWestern(raw: string): boolean {
-  return !/[\x80-\xFF]{4}|[\x81\x8D-\x90\x9D]|[\xC2\xC3][\x80-\xBF]|[\xE2\xEF][\x80-\xBF]{2}/.test(raw)
 }
 
 /** A value as a message shows it: quoted, on one line, and short. */

@@ -68,8 +68,12 @@ export function writeSheet(rows: ReadonlyArray<SheetRow>): string {
 }
 
 /** The labelled rows of a sheet. `trials` are those that may be labelled. Throws an `InputError` that names the line. */
-export async function readSheet(path: string, trials: ReadonlyArray<string>): Promise<ReadonlyArray<Label>> {
-  const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: new Set(HEADINGS) })
+export async function readSheet(
+  path: string,
+  trials: ReadonlyArray<string>,
+  encoding?: string,
+): Promise<ReadonlyArray<Label>> {
+  const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: new Set(HEADINGS), encoding })
   const keys = table.headings.map(headingKey)
   const header = `${path}:${table.headerLine}`
   for (const name of ["trial", "followed"]) {

@@ -25,6 +25,8 @@ export interface ResultsOptions {
   /** The default is the file's name without its extension. */
   readonly name?: string | undefined
   readonly note?: string | undefined
+  /** The encoding of a file that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
 }
 
 const Source = Schema.optional(Schema.Union([Schema.NonEmptyString, Schema.Struct({ constant: Schema.String })]))
@@ -34,6 +36,7 @@ const Options = Schema.Struct({
   threshold: Schema.optional(Share.check(Schema.isGreaterThan(0))),
   name: Schema.optional(Name),
   note: Schema.optional(Schema.String),
+  encoding: Schema.optional(Schema.String),
 })
 
 interface Sheet {
@@ -46,8 +49,8 @@ interface Sheet {
 /** Reads results from a CSV file that has a row for each trial, or one for each cell. */
 export async function readResults(path: string, options: ResultsOptions = {}): Promise<Results> {
   decodeOptions("readResults", Options, options)
-  const { columns = {} } = options
-  const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: knownHeadings(columns) })
+  const { columns = {}, encoding } = options
+  const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: knownHeadings(columns), encoding })
   const layout = layOut(table, columns, path)
   const sheet = { path, table, layout, kind: kindOf(table, layout, path) }
   if (sheet.kind === "cells" && options.threshold !== undefined) {
@@ -150,7 +153,6 @@ function assumptions({ table, layout, kind }: Sheet, roster: Roster): ReadonlyAr
       `The file has no suite column, so all rows are one suite, ${quote(roster.names("suite")[0]!)}.`,
     !layout.has("evolver") && "The file has no evolver column, so every row is a baseline.",
     !roster.hasBaseline && `No row has the evolver "${NONE}", so there is no baseline to measure a gain from.`,
-    table.legacy && "The file is not UTF-8, and was read as Windows-1252. If names look wrong, save it as CSV UTF-8.",
     ...misspelt,
   ].filter((warning) => warning !== false)
 }

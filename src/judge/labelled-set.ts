@@ -40,8 +40,8 @@ export interface LabelledSet {
 }
 
 /** The first `limit` cases. Throws an `InputError` that names the line. */
-export async function readLabelledSet(path: string, limit = Infinity): Promise<LabelledSet> {
-  const entries = await entriesOf(path)
+export async function readLabelledSet(path: string, limit = Infinity, encoding?: string): Promise<LabelledSet> {
+  const entries = await entriesOf(path, encoding)
   if (entries.length === 0) throw InputError.at(path, "the file holds no case")
   if (entries.length > MOST_CASES) throw InputError.at(path, `a set may hold up to ${MOST_CASES} cases`)
   const [ids, contents] = [new Map<string, number>(), new Map<string, number>()]
@@ -58,21 +58,21 @@ export async function readLabelledSet(path: string, limit = Infinity): Promise<L
   return { name: basename(path), cases: cases.slice(0, limit), partial: cases.length > limit }
 }
 
-async function entriesOf(path: string): Promise<ReadonlyArray<Entry>> {
+async function entriesOf(path: string, encoding: string | undefined): Promise<ReadonlyArray<Entry>> {
   const extension = extname(path).toLowerCase()
   if (/^\.(?:jsonl?|ndjson|ya?ml)$/.test(extension)) {
     const isYaml = extension.startsWith(".y")
-    const { utf8 } = await readText(path, {
+    const utf8 = await readText(path, {
       place: path,
       mostBytes: isYaml ? MOST_YAML_BYTES : MOST_BYTES,
-      legacy: false,
+      encoding,
     })
     return (isYaml ? yamlEntries : jsonEntries)(utf8.toString(), path, "cases")
   }
   if (!/^\.[ct]sv$/.test(extension)) {
     throw InputError.at(path, "a labelled set ends in .jsonl, .json, .yaml, .csv or .tsv. Save a workbook as CSV")
   }
-  const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: new Set(BY_KEY.keys()) })
+  const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: new Set(BY_KEY.keys()), encoding })
   const repeated = table.headings.find((heading, i) => heading !== "" && table.headings.indexOf(heading) < i)
   if (repeated !== undefined) {
     throw InputError.at(`${path}:${table.headerLine}`, `two columns are headed ${quote(repeated)}. Rename one`)

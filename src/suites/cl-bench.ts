@@ -34,7 +34,7 @@ export function clBench(path: string, options: ClBenchOptions): Suite {
   const verifier = checklist({ name: "rubrics", scale: "binary", score: "all", model, instructions, seesTask, perCall })
 
   async function load(baseDir: string): Promise<ReadonlyArray<Task>> {
-    const rows = (await readRows(baseDir, path, ["messages", "rubrics", "metadata"])).map((row) => {
+    const rows = (await readRows(baseDir, path, ["messages", "rubrics", "metadata"], given.encoding)).map((row) => {
       const metadata = structured(row.cells.metadata)
       const label = (key: string): string | undefined => (isJsonObject(metadata) ? labelOf(metadata[key]) : undefined)
       return { ...row, id: label("task_id"), group: label("context_id"), topic: label("context_category") }

@@ -22,6 +22,8 @@ export interface FileOptions extends SuiteSettings {
   /** The default is the file's name without its extension. */
   readonly name?: string | undefined
   readonly fields?: Fields | undefined
+  /** The encoding of a file that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
 }
 
 type Format = "json" | "yaml" | "csv"
@@ -42,6 +44,7 @@ const FieldNames = Schema.Struct(Object.fromEntries(FIELDS.map((field) => [field
 const Options = Schema.Struct({
   name: Schema.optional(Name),
   fields: Schema.optional(Schema.Unknown),
+  encoding: Schema.optional(Schema.String),
   ...settingsFields,
 })
 
@@ -60,7 +63,7 @@ export function file(path: string, options: FileOptions = {}): Suite {
   const suite = withSettings(name, options, place)
 
   async function load(baseDir: string): ReturnType<Suite["load"]> {
-    const entries = await readEntries(resolve(baseDir, path), path, format!, fields)
+    const entries = await readEntries(resolve(baseDir, path), path, format!, options)
     const records = entries.map(({ line, value }) => {
       if (isRawObject(value)) return { place: `${path}:${line}`, record: value }
       throw InputError.at(`${path}:${line}`, 'expected a task, which is an object with "input" and "expected"')
@@ -75,14 +78,19 @@ export function file(path: string, options: FileOptions = {}): Suite {
   return { ...suite, load }
 }
 
-async function readEntries(path: string, place: string, format: Format, fields: Fields): Promise<ReadonlyArray<Entry>> {
+async function readEntries(
+  path: string,
+  place: string,
+  format: Format,
+  { fields = {}, encoding }: FileOptions,
+): Promise<ReadonlyArray<Entry>> {
   const mostBytes = MOST_BYTES[format]
   if (format !== "csv") {
-    const { utf8 } = await readText(path, { place, mostBytes, legacy: false })
+    const utf8 = await readText(path, { place, mostBytes, encoding })
     return (format === "json" ? jsonEntries : yamlEntries)(utf8.toString(), place, "tasks")
   }
   const known = new Set(FIELDS.map((field) => headingKey(fields[field] ?? field)))
-  const table = await readTable(path, { place, mostBytes, known })
+  const table = await readTable(path, { place, mostBytes, known, encoding })
   const named = [...table.headings.entries()].filter(([, heading]) => heading !== "")
   const repeated = named.find(([i, heading]) => table.headings.indexOf(heading) < i)
   if (repeated !== undefined) {

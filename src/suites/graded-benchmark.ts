@@ -29,6 +29,8 @@ export interface BenchmarkOptions {
   readonly perCall?: number | undefined
   /** The ids of tasks to leave out. Their rows are not checked. */
   readonly exclude?: ReadonlyArray<string> | undefined
+  /** The encoding of a file that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
 }
 
 export const benchmarkFields = {
@@ -38,6 +40,7 @@ export const benchmarkFields = {
   graderSeesTask: Schema.optional(Schema.Boolean),
   perCall: Schema.optional(PerCall),
   exclude: Schema.optional(Schema.Array(Schema.String)),
+  encoding: Schema.optional(Schema.String),
 }
 
 export interface Row<Column extends string> {
@@ -62,8 +65,9 @@ export async function readRows<Column extends string>(
   baseDir: string,
   path: string,
   columns: ReadonlyArray<Column>,
+  encoding: string | undefined,
 ): Promise<ReadonlyArray<Row<Column>>> {
-  const records = await readRecords(resolve(baseDir, path), path, new Set(columns.map(headingKey)))
+  const records = await readRecords(resolve(baseDir, path), path, new Set(columns.map(headingKey)), encoding)
   const seen = new Set<Column>()
   const rows = records.map(({ place, value }) => {
     if (!isJsonObject(value)) throw InputError.at(place, `expected an object with ${columns.map(quote).join(", ")}`)
@@ -82,7 +86,12 @@ export async function readRows<Column extends string>(
   return rows
 }
 
-async function readRecords(path: string, place: string, known: ReadonlySet<string>): Promise<ReadonlyArray<Found>> {
+async function readRecords(
+  path: string,
+  place: string,
+  known: ReadonlySet<string>,
+  encoding: string | undefined,
+): Promise<ReadonlyArray<Found>> {
   const wanted = (column: string): boolean => known.has(headingKey(column))
   const ending = extname(path).toLowerCase()
   if (ending === ".parquet") {
@@ -90,7 +99,7 @@ async function readRecords(path: string, place: string, known: ReadonlySet<strin
     return rows.map((value, i) => ({ place: `${place}: row ${i + 1}`, value }))
   }
   if ([".jsonl", ".ndjson", ".json"].includes(ending)) {
-    const { utf8 } = await readText(path, { place, mostBytes: MOST_BYTES, legacy: false })
+    const utf8 = await readText(path, { place, mostBytes: MOST_BYTES, encoding })
     return jsonEntries(utf8.toString(), place, "tasks").map(({ line, value }) => ({
       place: `${place}:${line}`,
       value: toJson(value, `${place}:${line}`),
@@ -99,7 +108,7 @@ async function readRecords(path: string, place: string, known: ReadonlySet<strin
   if (ending !== ".csv" && ending !== ".tsv") {
     throw InputError.at(place, "expected a file that ends in .jsonl, .json, .csv, .tsv or .parquet")
   }
-  const table = await readTable(path, { place, mostBytes: MOST_BYTES, known })
+  const table = await readTable(path, { place, mostBytes: MOST_BYTES, known, encoding })
   const named = [...table.headings.entries()].filter(([, heading]) => wanted(heading))
   const repeated = named.find(([i, heading]) => table.headings.indexOf(heading) < i)
   if (repeated !== undefined) throw twice(`${place}:${table.headerLine}`, repeated[1])

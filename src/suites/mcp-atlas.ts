@@ -70,7 +70,7 @@ export function mcpAtlas(path: string, options: McpAtlasOptions): Suite {
   const verifier = checklist({ name: "claims", scale: "claims", score: "mean", model, instructions, seesTask, perCall })
 
   async function load(baseDir: string): Promise<ReadonlyArray<Task>> {
-    const rows = await readRows(baseDir, path, ["TASK", "PROMPT", "ENABLED_TOOLS", "GTFA_CLAIMS"])
+    const rows = await readRows(baseDir, path, ["TASK", "PROMPT", "ENABLED_TOOLS", "GTFA_CLAIMS"], given.encoding)
     const named = rows.map((row) => ({ ...row, id: labelOf(row.cells.TASK) }))
     const drafts = without(named, exclude, place).map(({ place: at, cells, id }) => {
       if (id === undefined) throw InputError.at(at, "TASK is empty")

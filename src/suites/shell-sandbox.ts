@@ -100,7 +100,7 @@ function problemWith({
 async function imageOf({ dockerfile, image }: SandboxEnvironmentOptions, baseDir: string): Promise<ImageSpec | null> {
   if (dockerfile === undefined) return image === undefined ? null : { name: image }
   const path = resolve(baseDir, dockerfile)
-  const text = (await readText(path, { place: dockerfile, mostBytes: MEGABYTE, legacy: false })).utf8.toString()
+  const text = (await readText(path, { place: dockerfile, mostBytes: MEGABYTE })).toString()
   const { parseDockerfile, readsContext } = await import("../sandbox/image/dockerfile.ts")
   const instructions = await asInput(async () => parseDockerfile(text, dockerfile))
   if (!instructions.some(({ keyword }) => keyword === "FROM")) throw InputError.at(dockerfile, "it has no FROM line")

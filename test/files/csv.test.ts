@@ -24,17 +24,12 @@ describe("tables", () => {
     ["CR alone", "a,b\rcafé,2"],
     ["UTF-16 with tabs", utf16("a\tb\r\ncafé\t2\r\n")],
     ["big-endian UTF-16", utf16("a,b\ncafé,2").swap16()],
-    ["Windows-1252", Buffer.from("a;b\ncafé;2\n", "latin1")],
     ["a sep= line", "sep=~\na~b\ncafé~2\n"],
     ["titles with a stray quote", '"Results, week 3\n,,\n\n A , B\ncafé , 2\n,\n'],
     ["quotes and padding", '"a", "b"\n"café", "2"\n'],
     ["a repeated header", "a,b\ncafé,2\na,b\n"],
   ])("reads %s", async (_, content) => {
     expect((await rowsOf(content)).map(([, ...cells]) => cells)).toEqual([["café", "2"]])
-  })
-
-  it("reads the characters in which Windows-1252 departs from Latin-1", async () => {
-    expect(await rowsOf(Buffer.from("a,b\nit\x92s,\x805\n", "latin1"))).toEqual([[2, "it’s", "€5"]])
   })
 
   it("gives the line that each row starts on", async () => {
@@ -76,9 +71,7 @@ describe("tables", () => {
     const path = join(scratch(), "t")
     const property = fc.asyncProperty(fc.string({ unit: fc.constantFrom("\r", "\n", "é", "\uFEFF") }), async (text) => {
       writeFileSync(path, text)
-      expect((await readText(path, { place: "t", mostBytes: 1000, legacy: false })).utf8.toString()).toBe(
-        tidyText(text),
-      )
+      expect((await readText(path, { place: "t", mostBytes: 1000 })).toString()).toBe(tidyText(text))
     })
     await fc.assert(property, { seed: 2 })
   })

@@ -6,7 +6,7 @@ import { counted } from "../../analysis/words.ts"
 import { importRuns } from "../../api/import.ts"
 import { forTerminal } from "../../report/escape.ts"
 import { cap } from "../cap.ts"
-import { margin, names, optional, out, store, toggle } from "../flags.ts"
+import { encoding, margin, names, optional, out, store, toggle } from "../flags.ts"
 import { withProgress } from "../progress.ts"
 import { show } from "./report.ts"
 import { GRACE_AT_TERMINAL } from "./run.ts"
@@ -36,6 +36,7 @@ export const importCommand = Command.make(
     baseline: repeated("baseline", "pattern", "The baseline's runs, by a folder, a file or a glob"),
     arm: repeated("arm", "name=pattern", "An arm and its runs. With only a name, it takes the other runs"),
     manifest: optional(Flag.String("manifest"), "file", "A CSV file that gives runs a task, score, arm or agent"),
+    encoding,
     skills: repeated("skills", "folder", "Where the skills' SKILL.md files are, for runs that lack their text"),
     ignoreSkills: names("ignore-skills", "Names that do not count as skills, such as the program's own"),
     reward: optional(Flag.String("reward"), "name", "Which of a Harbor trial's rewards is its score"),

@@ -8,7 +8,7 @@ import { judgeLabel, judgeSample } from "../../api/labels.ts"
 import { forTerminal } from "../../report/escape.ts"
 import { counted } from "../../report/format.ts"
 import { cap } from "../cap.ts"
-import { json, margin, optional, out, recordedSource, store, studyFlags, toggle } from "../flags.ts"
+import { encoding, json, margin, optional, out, recordedSource, store, studyFlags, toggle } from "../flags.ts"
 import { EXIT, exitWith, printBlocks, printJson } from "../output.ts"
 import { withProgress } from "../progress.ts"
 
@@ -22,6 +22,7 @@ const calibrate = Command.make(
       Argument.withDescription("A file that exports a judge, a list of judges, or an experiment that has one"),
     ),
     set: optional(Flag.String("set"), "file", "Your own labelled cases, in place of those that come with crossharness"),
+    encoding,
     limit: optional(Flag.Int("limit"), "n", "Only the first n cases"),
     fit: toggle("fit", "Fit a cutoff to token probabilities on one half, and score it on the other"),
     out: optional(Flag.String("out"), "folder", "Where the results go (default reports/calibration)"),
@@ -70,6 +71,7 @@ const label = Command.make(
   {
     source: recordedSource,
     labels: Argument.String("labels.csv").pipe(Argument.withDescription("The sheet from `judge sample`, filled in")),
+    encoding,
     out,
     margin,
     ...studyFlags,

@@ -7,7 +7,7 @@ import type { JsonObject } from "../../domain/json.ts"
 import type { Message, ToolCall } from "../../domain/message.ts"
 import type { Spend } from "../../domain/results.ts"
 import { quote } from "../../files/text.ts"
-import { Amount, decode, Extra, isObject, loose, readDocuments, sumOf, Text, textOf } from "./documents.ts"
+import { Amount, decode, Extra, isObject, loose, readDocuments, type Source, sumOf, Text, textOf } from "./documents.ts"
 import { OwnTrial } from "./own.ts"
 import { isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
 import { distinct, type Unknown, unknownInTrajectory } from "./unknown.ts"
@@ -78,10 +78,9 @@ function parse(value: unknown, place: string): Trajectory {
   return { ...decode(Trajectory, value, place, "ATIF"), unknown: distinct(unknownInTrajectory(value)) }
 }
 
-/** `root` is the real path of the folder that references may not leave. */
-export async function readAtif(value: JsonObject, path: string, root: string): Promise<Run> {
+export async function readAtif(value: JsonObject, path: string, source: Source): Promise<Run> {
   const trajectory = parse(value, path)
-  const reader = new AtifReader(root, await realpath(path))
+  const reader = new AtifReader(source, await realpath(path))
   const last = await reader.read(trajectory, path, 0)
   const { agent, steps, extra } = trajectory
   const own =
@@ -127,10 +126,10 @@ class AtifReader {
   readonly unknown: Array<ReadonlyArray<Unknown>> = []
   opening: number | undefined
   isCut = false
-  readonly #root: string
+  readonly #source: Source
 
-  constructor(root: string, file: string) {
-    this.#root = root
+  constructor(source: Source, file: string) {
+    this.#source = source
     this.files = new Set([file])
   }
 
@@ -188,11 +187,11 @@ class AtifReader {
     const names = [prefix + reference, reference, basename(reference)].filter((name) => !isAbsolute(name))
     for (const path of names.map((name) => join(dirname(from), name))) {
       const real = await realpath(path).catch(() => null)
-      const way = real === null ? ".." : relative(this.#root, real)
+      const way = real === null ? ".." : relative(this.#source.root, real)
       if (real === null || way.split(sep)[0] === ".." || isAbsolute(way)) continue
       if (this.files.has(real)) return "seen"
       if (this.files.add(real).size > MOST_PARTS) throw InputError.at(from, `a run has at most ${MOST_PARTS} files`)
-      return [parse((await readDocuments(path)).documents[0]?.value, path), path]
+      return [parse((await readDocuments(path, this.#source)).documents[0]?.value, path), path]
     }
     return null
   }

@@ -6,7 +6,18 @@ import type { JsonObject } from "../../domain/json.ts"
 import type { AssistantMessage, Message, Usage } from "../../domain/message.ts"
 import type { Spend } from "../../domain/results.ts"
 import { CLAUDE_CODE_VERSION } from "./catalogue.ts"
-import { Amount, decode, type Documents, isObject, loose, readDocuments, sumOf, Text, textOf } from "./documents.ts"
+import {
+  Amount,
+  decode,
+  type Documents,
+  isObject,
+  loose,
+  readDocuments,
+  type Source,
+  sumOf,
+  Text,
+  textOf,
+} from "./documents.ts"
 import { isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
 import { distinct, type Unknown, unknownInEvent } from "./unknown.ts"
 
@@ -94,7 +105,7 @@ function eventsIn({ documents }: Documents, path: string): ReadonlyArray<Event> 
 }
 
 /** A stream may hold several sessions, one after another. A saved log holds one, with its subagents in a folder. */
-export async function readClaudeCode(file: Documents, path: string): Promise<ReadonlyArray<Run>> {
+export async function readClaudeCode(file: Documents, path: string, source: Source): Promise<ReadonlyArray<Run>> {
   const events = eventsIn(file, path)
   if (events.some(({ sessionId }) => sessionId)) {
     const folder = join(path.replace(/\.jsonl$/, ""), "subagents")
@@ -103,7 +114,7 @@ export async function readClaudeCode(file: Documents, path: string): Promise<Rea
     let all = events
     const files = [file]
     for (const part of parts) {
-      files.push(await readDocuments(part))
+      files.push(await readDocuments(part, source))
       all = interleaved(all, eventsIn(files.at(-1)!, part))
     }
     const isFragment = events.every(({ isSidechain }) => isSidechain)

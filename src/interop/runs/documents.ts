@@ -1,15 +1,22 @@
 /** Reads the JSON in a log, as logs really are: cut short, or with a program's stray output between the lines. */
-import { open, readFile, stat } from "node:fs/promises"
+import { open } from "node:fs/promises"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaIssue from "effect/SchemaIssue"
 import { InputError } from "../../domain/errors.ts"
 import { type Json, type JsonObject, parseJson } from "../../domain/json.ts"
-import { atFile, decodeUnicode, MEGABYTE } from "../../files/text.ts"
+import { atFile, MEGABYTE, readText } from "../../files/text.ts"
 
 export const MOST_BYTES = 100 * MEGABYTE
 const DEEPEST = 200
 const HEAD_BYTES = 64 * 1024
+
+/** Where runs are read from. */
+export interface Source {
+  /** The real path of the folder that a run's references to other files may not leave. */
+  readonly root: string
+  readonly encoding: string | undefined
+}
 
 export interface Document {
   readonly value: JsonObject
@@ -37,8 +44,8 @@ export async function headOf(path: string): Promise<string> {
 }
 
 /** The objects of a file that holds one, a list of them, or one on each line. */
-export async function readDocuments(path: string): Promise<Documents> {
-  const text = await readLog(path)
+export async function readDocuments(path: string, { encoding }: Source): Promise<Documents> {
+  const text = (await readText(path, { place: path, mostBytes: MOST_BYTES, encoding, mayBeCut: true })).toString()
   const whole = parseJson(text)
   if (whole !== undefined) {
     const values = [shallow(whole, path)].flat().filter(isObject)
@@ -58,20 +65,6 @@ export async function readDocuments(path: string): Promise<Documents> {
   }
   if (documents.length === 0 && broken.length > 0) throw notJson(path, text)
   return { documents, broken, isCut: broken.at(-1) === lines.length }
-}
-
-async function readLog(path: string): Promise<string> {
-  const status = await atFile(path, stat(path))
-  if (!status.isFile()) throw InputError.at(path, "this is not a file. Save its content to one first")
-  if (status.size > MOST_BYTES) throw InputError.at(path, `the file is over the limit of ${MOST_BYTES / MEGABYTE} MB`)
-  const bytes = await atFile(path, readFile(path))
-  // A file may be cut in the middle of a character.
-  for (let cut = 0; cut < 4; cut++) {
-    const text = decodeUnicode(bytes.subarray(0, bytes.length - cut))
-    if (text !== null) return text
-  }
-  const isArchive = /^(?:PK\x03\x04|\x1F\x8B)/.test(bytes.toString("latin1", 0, 4))
-  throw InputError.at(path, isArchive ? "this is an archive. Unpack it first" : "this is not UTF-8 or UTF-16 text")
 }
 
 function notJson(path: string, text: string): InputError {

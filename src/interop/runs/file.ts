@@ -2,13 +2,13 @@
 import { InputError } from "../../domain/errors.ts"
 import { isAtif, readAtif } from "./atif.ts"
 import { isClaudeCode, readClaudeCode } from "./claude-code.ts"
-import { readDocuments } from "./documents.ts"
+import { readDocuments, type Source } from "./documents.ts"
 import type { Run } from "./run.ts"
 import { distinct, unknown } from "./unknown.ts"
 
 /** Empty for a file of another kind. Throws an `InputError` for a damaged one. */
-export async function runsInFile(path: string, root: string): Promise<ReadonlyArray<Run>> {
-  const file = await readDocuments(path)
+export async function runsInFile(path: string, source: Source): Promise<ReadonlyArray<Run>> {
+  const file = await readDocuments(path, source)
   const trajectories = file.documents.filter(({ value }) => isAtif(value))
   if (trajectories.length > 0 && file.broken.length > 0)
     throw InputError.at(`${path}:${file.broken[0]}`, "this line is not JSON")
@@ -17,9 +17,9 @@ export async function runsInFile(path: string, root: string): Promise<ReadonlyAr
   const strays = hasEvents ? [] : distinct(others.map(({ value }) => unknown("record", value.type, value)))
   const runs: Array<Run> = []
   for (const { value } of trajectories) {
-    const run = await readAtif(value, path, root)
+    const run = await readAtif(value, path, source)
     runs.push({ ...run, unknown: [...run.unknown, ...strays] })
   }
-  if (hasEvents) runs.push(...(await readClaudeCode({ ...file, documents: others }, path)))
+  if (hasEvents) runs.push(...(await readClaudeCode({ ...file, documents: others }, path, source)))
   return runs.length === 1 ? runs : runs.map((run, i) => ({ ...run, part: i + 1 }))
 }

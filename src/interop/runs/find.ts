@@ -4,7 +4,7 @@ import { basename, dirname, join, resolve } from "node:path"
 import { InputError } from "../../domain/errors.ts"
 import { atFile } from "../../files/text.ts"
 import { isBundle } from "../bundle.ts"
-import { headOf } from "./documents.ts"
+import { headOf, type Source } from "./documents.ts"
 import { runsInFile } from "./file.ts"
 import { readHarborTrial } from "./harbor.ts"
 import { STUDY_FILE } from "./own.ts"
@@ -28,6 +28,7 @@ export type Found =
 
 export interface FindOptions {
   readonly reward: string | undefined
+  readonly encoding: string | undefined
   /** Files and folders that are not searched, such as the report's. */
   readonly except: ReadonlyArray<string>
 }
@@ -37,11 +38,11 @@ export async function* findRuns(path: string, options: FindOptions): AsyncGenera
   if ((await atFile(path, stat(path))).isDirectory()) return yield* search(path, options)
   if (await isBundle(path)) throw InputError.at(path, "this is a bundle, which `crossharness report` and `view` open")
   const folder = dirname(path)
-  const root = await realpath(folder)
+  const source = { ...options, root: await realpath(folder) }
   const trial = /^results?\.json$/.test(basename(path))
-    ? await readHarborTrial(folder, await atFile(folder, readdir(folder)), { ...options, root })
+    ? await readHarborTrial(folder, await atFile(folder, readdir(folder)), source)
     : null
-  const runs = trial === null ? await runsInFile(path, root) : [trial]
+  const runs = trial === null ? await runsInFile(path, source) : [trial]
   if (runs.length === 0) throw InputError.at(path, `this is not ${FORMATS}${hintFor(path)}`)
   for (const run of runs) yield { kind: "run", run: { ...run, isFragment: false } }
 }
@@ -51,9 +52,9 @@ function hintFor(path: string): string {
   return /\.[ct]sv$/i.test(path) ? ". `crossharness report` reads a table of results" : ""
 }
 
-async function* search(top: string, { reward, except }: FindOptions): AsyncGenerator<Found> {
-  const root = await realpath(top)
-  const excepted = new Set(except.map((path) => resolve(path)))
+async function* search(top: string, options: FindOptions): AsyncGenerator<Found> {
+  const source = { ...options, root: await realpath(top) }
+  const excepted = new Set(options.except.map((path) => resolve(path)))
   const visited = new Set<string>()
   let entries = 0
 
@@ -62,10 +63,10 @@ async function* search(top: string, { reward, except }: FindOptions): AsyncGener
     if (depth > DEEPEST_FOLDER) throw new TooLarge(`${DEEPEST_FOLDER} levels of folders`)
     try {
       const status = await atFile(path, stat(path))
-      if (status.isFile()) return yield* inFile(path, root)
+      if (status.isFile()) return yield* inFile(path, source)
       if (!status.isDirectory() || visited.size === visited.add(await realpath(path)).size) return
       const names = (await atFile(path, readdir(path))).sort()
-      const run = await readHarborTrial(path, names, { root, reward })
+      const run = await readHarborTrial(path, names, source)
       if (run !== null) return yield { kind: "run", run }
       for (const name of names) {
         const inner = join(path, name)
@@ -88,12 +89,12 @@ async function* search(top: string, { reward, except }: FindOptions): AsyncGener
 
 class TooLarge extends Error {}
 
-async function* inFile(path: string, root: string): AsyncGenerator<Found> {
+async function* inFile(path: string, source: Source): AsyncGenerator<Found> {
   const name = basename(path)
   if (name === STUDY_FILE) return yield { kind: "study", path }
   if (ARCHIVE.test(name)) return yield { kind: "foreign", path, cause: `${path}: this is an archive. Unpack it first` }
   if (!JSON_FILE.test(name) && !(TEXT_FILE.test(name) && LOOKS_LIKE_A_RUN.test(await headOf(path)))) return
-  const runs = await runsInFile(path, root)
+  const runs = await runsInFile(path, source)
   for (const run of runs) yield { kind: "run", run }
   const isExpected = /^(?:config|lock|results?|agent-.*\.meta)\.json$/.test(name)
   if (runs.length === 0 && !isExpected) yield { kind: "foreign", path, cause: `${path}: this is not ${FORMATS}` }

@@ -9,7 +9,7 @@ import type { Spend } from "../../domain/results.ts"
 import type { Ending } from "../../domain/trial.ts"
 import { isEmptyFile } from "../../files/ownership.ts"
 import { quote } from "../../files/text.ts"
-import { Amount, decode, Extra, loose, readDocuments, sumOf, Text } from "./documents.ts"
+import { Amount, decode, Extra, loose, readDocuments, type Source, sumOf, Text } from "./documents.ts"
 import { runsInFile } from "./file.ts"
 import { isoDate, type Run, transcriptOf, UNKNOWN_SPEND, withoutProvider } from "./run.ts"
 import { distinct } from "./unknown.ts"
@@ -50,8 +50,7 @@ const LIMITS = new Map<string, Ending>([
 ])
 const OF_THE_VERIFIER = /Verifier|Reward|AddTests/
 
-export interface HarborOptions {
-  readonly root: string
+export interface HarborOptions extends Source {
   /** Which of a trial's rewards is its score. */
   readonly reward: string | undefined
 }
@@ -65,7 +64,7 @@ export async function readHarborTrial(
   const hasLogs = names.includes("agent") || names.includes("steps")
   const read = async (name: string | undefined): Promise<Record<string, unknown>> => {
     if (name === undefined || !names.includes(name)) return {}
-    const reading = readDocuments(join(folder, name))
+    const reading = readDocuments(join(folder, name), options)
     const file = await (hasLogs ? reading : reading.catch(() => null))
     return file?.documents[0]?.value ?? {}
   }
@@ -86,12 +85,12 @@ export async function readHarborTrial(
   return { ...run, unscored: "pending", remark: "the trial has no result.json yet" }
 }
 
-async function trialOf(folder: string, result: TrialResult, { root }: HarborOptions): Promise<Run> {
+async function trialOf(folder: string, result: TrialResult, source: Source): Promise<Run> {
   const steps = (result.step_results ?? []).map(({ step_name }) => join(folder, "steps", basename(step_name), "agent"))
   const folders = steps.length > 0 ? steps : [join(folder, "agent")]
   const flaws: Array<string> = []
   const logs: Array<Run> = []
-  for (const each of folders) logs.push(...(await logIn(each, root, flaws)))
+  for (const each of folders) logs.push(...(await logIn(each, source, flaws)))
   const messages = logs.reduce<ReadonlyArray<Message>>(continued, [])
   const failed = logs.find(({ unscored }) => unscored === "outage")
   const lists = logs.flatMap(({ listed }) => (listed === null ? [] : [listed]))
@@ -127,7 +126,7 @@ function continued(before: ReadonlyArray<Message>, { transcript }: Run): Readonl
 }
 
 /** One run is logged up to three times. The trajectory has the task's prompt, and only the others have the catalogue and the end. */
-async function logIn(folder: string, root: string, flaws: Array<string>): Promise<ReadonlyArray<Run>> {
+async function logIn(folder: string, source: Source, flaws: Array<string>): Promise<ReadonlyArray<Run>> {
   const projects = join(folder, "sessions", "projects")
   const saved = (await readdir(projects, { recursive: true }).catch(() => [])).filter(
     (name) => name.endsWith(".jsonl") && !name.includes("subagents"),
@@ -138,7 +137,7 @@ async function logIn(folder: string, root: string, flaws: Array<string>): Promis
   ]
   const logs: Array<Run> = []
   for (const path of paths.filter((each) => existsSync(each))) {
-    const runs = await runsInFile(path, root).catch((thrown: unknown) => {
+    const runs = await runsInFile(path, source).catch((thrown: unknown) => {
       if (!(thrown instanceof InputError)) throw thrown
       flaws.push(`A trial's ${basename(path)} could not be read: ${thrown.message.split(": ").slice(1).join(": ")}`)
       return null

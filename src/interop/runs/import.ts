@@ -22,6 +22,7 @@ export interface ReadOptions {
   readonly baseline: ReadonlyArray<string>
   readonly arms: Readonly<Record<string, ReadonlyArray<string>>>
   readonly manifest: string | undefined
+  readonly encoding: string | undefined
   readonly skills: ReadonlyArray<string>
   readonly ignoreSkills: ReadonlyArray<string>
   readonly reward: string | undefined
@@ -38,17 +39,18 @@ export interface Import {
 }
 
 export async function readRuns(path: string, spool: Spool, options: ReadOptions, signal: AbortSignal): Promise<Import> {
-  const skills = { shelf: await shelfOf(options.skills), ignored: new Set(options.ignoreSkills) }
+  const { encoding } = options
+  const skills = { shelf: await shelfOf(options.skills, encoding), ignored: new Set(options.ignoreSkills) }
   const gathered = await gather(path, spool, options, signal)
   const foreign = gathered.runs.filter(({ isOwn }) => !isOwn)
   if (foreign.length === 0) refuseForOwn(options)
   const own = await ownTrials(gathered.runs, gathered.studies, path)
   const name = options.name ?? own.name ?? options.defaultName
-  const manifest = options.manifest === undefined ? null : await readManifest(options.manifest, foreign)
+  const manifest = options.manifest === undefined ? null : await readManifest(options.manifest, foreign, encoding)
   const placement = place(foreign, { ...options, suite: name, manifest, offersOf: (run) => offersOf(run, skills) })
   const flaws = new Tally()
   const threshold = options.threshold ?? 1
-  const others = await trialsOf(placement.placed, { ...skills, threshold, flaws, signal })
+  const others = await trialsOf(placement.placed, { ...skills, threshold, encoding, flaws, signal })
   const trials = [...own.trials, ...others]
   const skipped = [...gathered.skipped, ...own.skipped, ...placement.skipped]
 
@@ -74,10 +76,13 @@ export async function readRuns(path: string, spool: Spool, options: ReadOptions,
   return { records, trials, skipped }
 }
 
-async function shelfOf(folders: ReadonlyArray<string>): Promise<ReadonlyArray<ShelvedSkill>> {
+async function shelfOf(
+  folders: ReadonlyArray<string>,
+  encoding: string | undefined,
+): Promise<ReadonlyArray<ShelvedSkill>> {
   const shelf: Array<ShelvedSkill> = []
   for (const folder of folders) {
-    const skills = await readShelf(folder)
+    const skills = await readShelf(folder, encoding)
     if (skills.length === 0) throw InputError.at("--skills", `there is no SKILL.md under ${folder}`)
     shelf.push(...skills)
   }

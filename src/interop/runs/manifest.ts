@@ -18,8 +18,12 @@ export interface Given {
   readonly suite: string | undefined
 }
 
-export async function readManifest(path: string, runs: ReadonlyArray<Held>): Promise<ReadonlyMap<Held, Given>> {
-  const table = await readTable(path, { place: path, mostBytes: 100 * MEGABYTE, known: new Set(COLUMNS) })
+export async function readManifest(
+  path: string,
+  runs: ReadonlyArray<Held>,
+  encoding: string | undefined,
+): Promise<ReadonlyMap<Held, Given>> {
+  const table = await readTable(path, { place: path, mostBytes: 100 * MEGABYTE, known: new Set(COLUMNS), encoding })
   const headings = table.headings.map(headingKey)
   const header = `${path}:${table.headerLine}`
   const repeated = COLUMNS.find((column) => headings.indexOf(column) !== headings.lastIndexOf(column))

@@ -41,14 +41,14 @@ export function bodyIn(harness: Files | null, name: string): string | null {
 }
 
 /** Every SKILL.md under a folder, at any depth. */
-export async function readShelf(folder: string): Promise<ReadonlyArray<ShelvedSkill>> {
+export async function readShelf(folder: string, encoding: string | undefined): Promise<ReadonlyArray<ShelvedSkill>> {
   const skills: Array<ShelvedSkill> = []
   let entries = 0
   async function visit(path: string, within: ReadonlyArray<string>): Promise<void> {
     const names = (await atFile(path, readdir(path))).sort()
     if ((entries += names.length) > MOST_ENTRIES)
       throw InputError.at(folder, `a search for skills ends at ${MOST_ENTRIES} files. Is this the right folder?`)
-    if (names.includes("SKILL.md")) return void skills.push(await readSkill(join(path, "SKILL.md"), within))
+    if (names.includes("SKILL.md")) return void skills.push(await readSkill(join(path, "SKILL.md"), within, encoding))
     for (const name of within.length < DEEPEST_FOLDER ? names : []) {
       if (name === ".git" || name === "node_modules") continue
       if ((await stat(join(path, name)).catch(() => null))?.isDirectory())
@@ -59,8 +59,12 @@ export async function readShelf(folder: string): Promise<ReadonlyArray<ShelvedSk
   return skills
 }
 
-async function readSkill(path: string, within: ReadonlyArray<string>): Promise<ShelvedSkill> {
-  const text = (await readText(path, { place: path, mostBytes: MEGABYTE, legacy: true })).utf8.toString()
+async function readSkill(
+  path: string,
+  within: ReadonlyArray<string>,
+  encoding: string | undefined,
+): Promise<ShelvedSkill> {
+  const text = (await readText(path, { place: path, mostBytes: MEGABYTE, encoding })).toString()
   const name = basename(dirname(resolve(path)))
   return { name, declared: splitSkill(text).declared, within: within.slice(0, -1), text }
 }

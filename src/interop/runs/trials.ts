@@ -30,6 +30,7 @@ export interface SkillOptions {
 
 export interface TrialOptions extends SkillOptions {
   readonly threshold: number
+  readonly encoding: string | undefined
   readonly flaws: Tally
   readonly signal: AbortSignal
 }
@@ -72,7 +73,7 @@ export async function trialsOf(
       seen.push({ placed, events: [], bodies: new Map(), turns: null, faults: [], shelved: 0 })
       continue
     }
-    const beside = await shelfBeside(run, options.flaws)
+    const beside = await shelfBeside(run, options)
     const given = narrowed(narrowed(options.shelf, folderOf(placed.task), tasks), placed.arm, arms)
     const shelf = [...beside, ...given.filter(({ name }) => !beside.some((skill) => skill.name === name))]
     const skills = { ...options, shelf }
@@ -154,10 +155,10 @@ const DOUBTFUL = "Cells in which an unknown event may have loaded a skill have n
 const ASSUMED =
   "Runs that do not record which skills were on offer count as having had an offer, so their load rate is a floor"
 
-async function shelfBeside(run: Held, flaws: Tally): Promise<ReadonlyArray<ShelvedSkill>> {
+async function shelfBeside(run: Held, { flaws, encoding }: TrialOptions): Promise<ReadonlyArray<ShelvedSkill>> {
   const folder = run.skillFolders?.find((each) => existsSync(each))
   if (folder === undefined) return []
-  const shelf = await readShelf(folder).catch(() => null)
+  const shelf = await readShelf(folder, encoding).catch(() => null)
   if (shelf === null) flaws.add("The skills in a trial's own folder could not be read", run.name)
   return shelf?.filter(({ within }) => !within.includes(".system")) ?? []
 }

@@ -33,7 +33,7 @@ export async function findGames(folder: string, place: string, depth = 0): Promi
 
 /** Null for a game that ALFWorld has not marked as solvable. The file's walkthrough is never read. */
 export async function readGame(path: string, place: string): Promise<GameFile | null> {
-  const { utf8 } = await readText(path, { place, mostBytes: 4 * MEGABYTE, legacy: false })
+  const utf8 = await readText(path, { place, mostBytes: 4 * MEGABYTE })
   const file = parseJson(utf8.toString())
   const { pddl_problem: problem, grammar, solvable } = isJsonObject(file) ? file : {}
   if (typeof problem !== "string" || typeof grammar !== "string") {

@@ -38,6 +38,8 @@ export interface HarborOptions extends Selection, Pick<SuiteSettings, "system" |
   readonly skipUnsupported?: boolean | undefined
   /** The key of reward.json that is the score. The default is its only key, or else `reward`. */
   readonly reward?: string | undefined
+  /** The encoding of a file that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
 }
 
 const Options = Schema.Struct({
@@ -48,6 +50,7 @@ const Options = Schema.Struct({
   timeScale: Schema.optional(Positive),
   skipUnsupported: Schema.optional(Schema.Boolean),
   reward: Schema.optional(Schema.NonEmptyString),
+  encoding: Schema.optional(Schema.String),
   system: settingsFields.system,
   threshold: settingsFields.threshold,
 })
@@ -128,7 +131,7 @@ export function harbor(path: string, options: HarborOptions = {}): Suite {
   async function load(baseDir: string): Promise<ReadonlyArray<Task>> {
     const tasks: HarborTask[] = []
     for (const [id, folder] of await findTasks(baseDir, path, options)) {
-      const task = await readTask(id, folder)
+      const task = await readTask(id, { ...folder, encoding: options.encoding })
       if (!skipUnsupported || unmetNeeds(task, network).length === 0) tasks.push(task)
     }
     if (tasks.length === 0) throw InputError.at(path, '"skipUnsupported" leaves no task')

@@ -16,13 +16,15 @@ const LITTER = new Set([".DS_Store", "__pycache__", ".pytest_cache"])
 export interface Location {
   readonly path: string
   readonly place: string
+  /** Of the text files under it that are not UTF-8. */
+  readonly encoding?: string | undefined
 }
 
 /** A hash for each file and link, by its path from the top, in order. Modes are left out, as archives lose them. */
 export type Tree = ReadonlyMap<string, string>
 
 export function inside(folder: Location, name: string): Location {
-  return { path: join(folder.path, name), place: join(folder.place, name) }
+  return { ...folder, path: join(folder.path, name), place: join(folder.place, name) }
 }
 
 /** Follows links. Null if nothing is there. */
@@ -34,8 +36,8 @@ export async function kindOf({ path, place }: Location): Promise<"folder" | "fil
   return status.isDirectory() ? "folder" : "file"
 }
 
-export async function textOf({ path, place }: Location): Promise<string> {
-  return (await readText(path, { place, mostBytes: LARGEST_TEXT, legacy: true })).utf8.toString()
+export async function textOf({ path, place, encoding }: Location): Promise<string> {
+  return (await readText(path, { place, mostBytes: LARGEST_TEXT, encoding })).toString()
 }
 
 /** Empty if there is no such folder. Links inside it are not followed. */

@@ -31,12 +31,12 @@ export interface Instance {
   readonly tests: Tests
 }
 
-export async function readInstances(path: string, place: string): Promise<ReadonlyArray<Instance>> {
+export async function readInstances(path: string, place: string, encoding?: string): Promise<ReadonlyArray<Instance>> {
   if (extname(path).toLowerCase() === ".parquet") {
     const rows = await readParquet(path, { place, mostBytes: MOST_BYTES, mostRows: MOST_TASKS })
     return rows.map((row, i) => toInstance(row, `${place}: row ${i + 1}`))
   }
-  const { utf8 } = await readText(path, { place, mostBytes: MOST_BYTES, legacy: false })
+  const utf8 = await readText(path, { place, mostBytes: MOST_BYTES, encoding })
   return jsonEntries(utf8.toString(), place, "instances").map(({ line, value }) =>
     toInstance(toJson(value, `${place}:${line}`), `${place}:${line}`),
   )

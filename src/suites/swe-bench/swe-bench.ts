@@ -38,6 +38,8 @@ export interface SweBenchOptions {
   readonly testNetwork?: boolean | undefined
   /** Whether each repository is one cluster in the intervals. By default it is only if repositories are held out whole. */
   readonly clusters?: boolean | undefined
+  /** The encoding of a file that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
   /** Replaces the built-in instructions. */
   readonly system?: string | undefined
 }
@@ -53,6 +55,7 @@ const Options = Schema.Struct({
   testSeconds: Schema.optional(Positive),
   testNetwork: Schema.optional(Schema.Boolean),
   clusters: Schema.optional(Schema.Boolean),
+  encoding: Schema.optional(Schema.String),
   system: Schema.optional(Schema.String),
 })
 
@@ -133,7 +136,7 @@ export function sweBench(path: string, options: SweBenchOptions = {}): Suite {
   }
 
   async function load(baseDir: string): Promise<ReadonlyArray<Task>> {
-    const instances = select(await readInstances(resolve(baseDir, path), path), settings, place)
+    const instances = select(await readInstances(resolve(baseDir, path), path, options.encoding), settings, place)
     const drafts = instances.map((instance) => {
       const { id, issue, repo, version, commit, image, tests } = instance
       const recipe = recipeOf(instance)

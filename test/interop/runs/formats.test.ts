@@ -312,7 +312,7 @@ describe("bad input", () => {
     "deep.json": [`{"a":${"[".repeat(5000)}${"]".repeat(5000)}}`, /nested more than 200/],
     "package.json": ['{"name": "x"}', /this is not ATIF, a Harbor job or Claude Code/],
     "empty.json": ["", /this is not ATIF/],
-    "binary.json": ["\0\x01\x02\0\0\0\0", /not UTF-8/],
+    "binary.json": ["\0\x01\x02\0\0\0\0", /holds a zero byte/],
   } as const
 
   it.each(Object.entries(BAD))("in %s is an error that names the place", async (only, [text, message]) => {
