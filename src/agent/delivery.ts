@@ -19,8 +19,8 @@ export interface Offer {
   readonly tools: ReadonlyArray<ToolSpec>
   /** What the opening prompt does with each skill. */
   readonly opening: "offered" | "injected"
-  /** The constraint on the next reply, given the skills loaded so far. */
-  format(loaded: ReadonlyArray<string>): ReplyFormat | undefined
+  /** The constraint on the next reply, given the skills and files loaded so far, and those skills' unread files. */
+  format(loaded: ReadonlyArray<string>, files: ReadonlyArray<string>): ReplyFormat | undefined
   read(text: string): Intent
   /** The text that carries a skill's body. `question` is the task's last user message. */
   handOver(skill: Skill, question: string): string

@@ -20,8 +20,9 @@ import { SkillDesk } from "./skills.ts"
 
 /** Replies in a row with nothing usable in them, after which the trial ends with no answer. */
 const MOST_STALLS = 3
-/** Turns that only ask for skills use no step, up to one for each skill and so many more. */
+/** Turns that only ask for skills or their files use no step, up to one for each and so many more. */
 const SPARE_LOADS = 5
+const MOST_FREE_FILES = 20
 const NUDGE = "Your reply had no answer and no tool call. Go on with the task."
 
 export interface Attempt {
@@ -50,7 +51,7 @@ export const runTrial = Effect.fnUntraced(function* (
   const faults: Array<{ kind: Fault; turn: number }> = []
   const bills: Array<Bill> = []
   let steps = 0
-  let freeLoads = briefing.harness.skills.length + SPARE_LOADS
+  let freeLoads = briefing.harness.skills.length + Math.min(briefing.files.length, MOST_FREE_FILES) + SPARE_LOADS
   let tokens = 0
   let stalls = 0
 
@@ -93,7 +94,11 @@ export const runTrial = Effect.fnUntraced(function* (
     if (tokens >= (limits.tokens ?? Infinity)) return yield* end("tokens")
     steps++
 
-    const request = requestOf(messages, moves.tools, offer.format(skills.loaded))
+    const request = requestOf(
+      messages,
+      moves.tools,
+      offer.format([...skills.loaded, ...skills.opened], skills.unopened),
+    )
     const { reply, bill } = yield* models.ask(setup.agent, replyKey(setup, keys.journal, turn, request), request)
     // A bill leaves out a count that is too low for its prompt, which the reply keeps.
     const fate = fateOf(request.messages, bills.at(-1), { ...bill, usage: reply.usage })

@@ -1,10 +1,9 @@
 import type { Environment } from "../domain/environment.ts"
-import type { Files } from "../domain/files.ts"
 import { runtimeKey, settingKey } from "../domain/keys.ts"
 import type { ToolSpec } from "../domain/message.ts"
 import type { Suite, Tool } from "../domain/task.ts"
 import type { DeliveryName, Limits } from "../domain/trial.ts"
-import type { Harness } from "../harness/harness.ts"
+import { type Harness, releasedView, type Skill } from "../harness/harness.ts"
 import type { ReadyModel } from "../models/ready.ts"
 import { choice } from "./deliveries/choice.ts"
 import { inject } from "./deliveries/inject.ts"
@@ -12,6 +11,7 @@ import { textLenient, textStrict } from "./deliveries/text.ts"
 import { tool } from "./deliveries/tool.ts"
 import type { Delivery, Offer } from "./delivery.ts"
 import type { Runtime } from "./runtime.ts"
+import { listFiles, readableFiles, skillFiles } from "./skill-files.ts"
 
 const DELIVERY: Readonly<Record<DeliveryName, Delivery>> = {
   tool,
@@ -34,6 +34,8 @@ export interface Briefing {
   readonly harness: Harness
   readonly offer: Offer
   readonly system: string
+  /** Those skills' other files, where the agent has no sandbox to read them in. */
+  readonly files: ReadonlyArray<Skill>
 }
 
 /** One agent, ready for any task of one suite under one harness. Baselines and evolved cells differ only in `harness` and `aid`. */
@@ -69,8 +71,11 @@ export function makeSetup(given: {
   readonly limits: Partial<Limits>
   readonly aid: Aid | null
   readonly injected?: boolean
+  /** Gives the key that release 0.1.0 gave, for reading what it stored. */
+  readonly asReleased?: boolean
 }): Setup {
-  const { agent, suite, harness, delivery, injected = false } = given
+  const { agent, suite, delivery, injected = false, asReleased = false } = given
+  const harness = asReleased ? releasedView(given.harness) : given.harness
   const { environment } = suite
   const limits = { ...given.limits, steps: stepLimit(given.limits, suite) }
   const aid = given.aid?.runtime.applies(harness) ? given.aid : null
@@ -80,13 +85,15 @@ export function makeSetup(given: {
     hasExtras && environment?.skillsPath ? `Each skill's own files are in ${environment.skillsPath}/<name>/.` : ""
 
   const briefOn = (shown: Harness): Briefing => {
-    const offer = offerOf(shown, delivery, agent, injected || (aid?.runtime.injects ?? false))
-    return { harness: shown, offer, system: joined([suite.system, harness.prompt, memory, offer.prompt, where]) }
+    const files = asReleased || environment?.skillsPath ? [] : readableFiles(shown)
+    const offer = offerOf(shown, files, delivery, agent, injected || (aid?.runtime.injects ?? false))
+    return { harness: shown, offer, files, system: joined([suite.system, harness.prompt, memory, offer.prompt, where]) }
   }
   const whole = briefOn(harness)
   const tools = suite.tools.toSorted((a, b) => (a.name < b.name ? -1 : 1))
   const handOver = harness.skills[0] === undefined ? "" : whole.offer.handOver(harness.skills[0], "")
   const runtime = aid === null ? "" : runtimeKey({ ...aid.runtime, model: aid.model?.key })
+  const listing = whole.files.length === 0 ? "" : listFiles(whole.files[0]!.name.split("/")[0]!, whole.files)
   const keyUnder = (others: Limits): string =>
     settingKey({
       model: agent.key,
@@ -94,7 +101,7 @@ export function makeSetup(given: {
       tools: [...tools, ...whole.offer.tools.map((spec) => ({ ...spec, version: "" }))],
       limits: others,
       harness: harness.id,
-      delivery: { name: delivery, wording: handOver + runtime },
+      delivery: { name: delivery, wording: handOver + runtime + listing },
     })
   return {
     key: keyUnder(limits),
@@ -114,10 +121,19 @@ export function makeSetup(given: {
   }
 }
 
-/** Injecting leaves the delivery nothing to offer, but keeps its form of reply, which the baseline has too. */
-function offerOf(harness: Harness, delivery: DeliveryName, { model }: ReadyModel, injects: boolean): Offer {
-  if (!injects) return DELIVERY[delivery].offer(harness, model)
-  const bare = DELIVERY[delivery].offer({ ...harness, skills: [] }, model)
+/**
+ * Injecting leaves the delivery only the skills' files to offer, but keeps its form of reply, which the baseline has
+ * too. The delivery `inject` has no way to load, so its files come by the tool.
+ */
+function offerOf(
+  harness: Harness,
+  files: ReadonlyArray<Skill>,
+  delivery: DeliveryName,
+  { model }: ReadyModel,
+  injects: boolean,
+): Offer {
+  if (!injects && (delivery !== "inject" || files.length === 0)) return DELIVERY[delivery].offer(harness, model)
+  const bare = DELIVERY[delivery === "inject" ? "tool" : delivery].offer({ ...harness, skills: files }, model)
   return { ...bare, prompt: joined([inject.offer(harness, model).prompt, bare.prompt]), opening: "injected" }
 }
 
@@ -132,11 +148,4 @@ export function joined(parts: ReadonlyArray<string>): string {
 export function specOf({ name, description, parameters }: ToolSpec, { files }: Harness): ToolSpec {
   const own = files.get(`tools/${name}.md`)
   return { name, description: typeof own === "string" && own.trim() !== "" ? own.trim() : description, parameters }
-}
-
-/** The files under `skills/`, by their paths from there. */
-export function skillFiles({ files }: Harness): Files {
-  return new Map(
-    [...files].flatMap(([path, file]) => (path.startsWith("skills/") ? [[path.slice("skills/".length), file]] : [])),
-  )
 }

@@ -1,11 +1,14 @@
 import type { SkillEvent } from "../domain/trial.ts"
 import { findSkill } from "../harness/harness.ts"
-import type { Briefing } from "./setup.ts"
+import { type Briefing, joined } from "./setup.ts"
+import { filesOf, listFiles, pathsMeant } from "./skill-files.ts"
 
 /** Answers one trial's requests for skills, and records what came of each. A load is a body that the agent got. */
 export class SkillDesk {
   readonly events: Array<SkillEvent>
   readonly loaded: Array<string> = []
+  /** The skills' other files that the agent has read. */
+  readonly opened: Array<string> = []
   /** The requests so far, whatever came of them, and the first reading of each skill in the environment. */
   requests = 0
   readonly #briefing: Briefing
@@ -17,16 +20,37 @@ export class SkillDesk {
     this.events = briefing.harness.skills.map(({ name }) => ({ kind: briefing.offer.opening, skill: name, turn: 0 }))
   }
 
+  /** The files of the agent's skills that it has yet to read. */
+  get unopened(): ReadonlyArray<string> {
+    const { files, offer } = this.#briefing
+    const own = offer.opening === "injected" ? files : this.loaded.flatMap((skill) => filesOf(skill, files))
+    return own.map(({ name }) => name).filter((name) => !this.opened.includes(name))
+  }
+
   request(name: string, turn: number): { readonly content: string; readonly isError: boolean } {
-    const { harness, offer } = this.#briefing
-    const skill = findSkill(harness, name)
+    const { harness, offer, files } = this.#briefing
+    const known = offer.opening === "injected" ? harness.skills.map((skill) => skill.name) : this.loaded
+    const paths = files.length === 0 ? [] : pathsMeant(name, known)
+    const skill = findSkill(harness, name) ?? harness.skills.find(({ path }) => path === `skills/${paths.at(-1)}`)
+    const file = paths.flatMap((path) => files.find((own) => own.name === path) ?? [])[0]
+    const owner = harness.skills.find((own) => paths.at(-1)?.startsWith(`${own.name}/`))?.name ?? known.at(-1)
+    // A file is no skill, so asking for one counts in no load rate.
+    if (skill === undefined && paths.length > 0 && (file !== undefined || (owner !== undefined && /[/.]/.test(name)))) {
+      this.requests++
+      if (file === undefined)
+        return { content: joined(["Error: there is no such text file.", listFiles(owner!, files)]), isError: true }
+      this.opened.push(file.name)
+      return { content: offer.handOver(file, this.#question), isError: false }
+    }
     this.#record(skill === undefined ? "not-found" : "loaded", skill?.name ?? name, turn)
     if (skill === undefined) {
-      const names = harness.skills.map((known) => known.name).join(", ")
+      const names = harness.skills.map((own) => own.name).join(", ")
       return { content: `Error: there is no skill with that name. The skills are: ${names}.`, isError: true }
     }
     this.loaded.push(skill.name)
-    return { content: offer.handOver(skill, this.#question), isError: false }
+    const listing = listFiles(skill.name, files)
+    const body = listing === "" ? skill.body : `${skill.body}\n\n${listing}`
+    return { content: offer.handOver({ ...skill, body }, this.#question), isError: false }
   }
 
   /** The agent has seen a skill's SKILL.md by way of its environment. */

@@ -148,13 +148,16 @@ export interface Regression {
   /** As they were given, with their harnesses' ids. */
   readonly base: { readonly source: string; readonly harness: string }
   readonly head: { readonly source: string; readonly harness: string }
+  /** Those that an agent can see. */
   readonly changedFiles: ReadonlyArray<string>
+  /** Changed files and folders that no agent can see. No verdict covers them. */
+  readonly unseenFiles: ReadonlyArray<string>
   readonly margin: number
   /** The gravest of the agents'. */
   readonly verdict: RegressionVerdict
   /** Each has the gravest verdict of its trends. */
   readonly agents: ReadonlyArray<{ readonly agent: string; readonly verdict: RegressionVerdict }>
-  /** Empty if the harnesses are the same, since nothing is then run. */
+  /** Empty if the harnesses are the same to an agent, since nothing is then run. */
   readonly trends: ReadonlyArray<Trend>
   readonly warnings: ReadonlyArray<string>
   /** False if running it again would add to it. */

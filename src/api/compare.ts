@@ -2,14 +2,15 @@
 import * as Effect from "effect/Effect"
 import type { Regression } from "../analysis/regression.ts"
 import type { HarnessSource } from "../domain/environment.ts"
+import type { Files } from "../domain/files.ts"
 import { budgetWarnings } from "../engine/budget.ts"
 import type { Experiment } from "../experiment/define.ts"
 import { experimentOf } from "../experiment/load.ts"
+import { unseenIn } from "../experiment/reach.ts"
 import type { Study } from "../experiment/study.ts"
 import { checkOutput, writeOutput } from "../files/output.ts"
 import { diffFiles } from "../harness/diff.ts"
-import { readHarness } from "../harness/folder.ts"
-import { type Harness, makeHarness } from "../harness/harness.ts"
+import { digestsOf, readFolder } from "../harness/folder.ts"
 import { readRevision } from "../harness/revision.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions } from "./cap.ts"
@@ -59,31 +60,34 @@ export const compare = Effect.fn("compare")(function* (
   const { base: from, head: to, margin = 0.03, ...running } = options
   const { out } = options
   if (out !== undefined) yield* attempt(() => checkOutput(out, ["compare.json", "compare.md"]))
-  const head = yield* attempt(() => readHarness(to))
-  const found = yield* attempt(() => readRevision("--base", from, to))
-  const base = found ?? makeHarness(new Map())
-  const experiment = between(yield* attempt(() => experimentOf(source)), base, head)
+  const [before, after] = [sideOf((read) => readRevision("--base", from, to, read)), sideOf((read) => read(to, to))]
+  const experiment = between(yield* attempt(() => experimentOf(source)), before, after)
   const study = yield* openStudy(experiment, running)
-  const ran = base.id === head.id ? null : yield* execute(experiment, running, { stale: options.refresh ?? true })
+  const [base, head] = [study.seed, study.harnesses[0]!.harness]
+  const { changedFiles, unseenFiles } = changesOf(study, before, after)
+  const ran = changedFiles.length === 0 ? null : yield* execute(experiment, running, { stale: options.refresh ?? true })
 
   return yield* attempt(async () => {
     const { gravest, trendsOf } = await import("../analysis/regression.ts")
     const { renderRegression } = await import("../report/regression.ts")
     const trends = ran === null ? [] : trendsOf(ran.results.trials, margin)
+    // A change that no agent could see has not been tested.
+    const untested = ran === null && unseenFiles.length > 0 ? ["inconclusive" as const] : []
     const regression: Regression = {
       name: experiment.name,
       base: { source: from, harness: base.id },
       head: { source: to, harness: head.id },
-      changedFiles: diffFiles(base.files, head.files).map(({ path }) => path),
+      changedFiles,
+      unseenFiles,
       margin,
-      verdict: gravest(trends.map(({ verdict }) => verdict)),
+      verdict: gravest([...untested, ...trends.map(({ verdict }) => verdict)]),
       agents: study.agents.map(({ model: { name } }) => ({
         agent: name,
-        verdict: gravest(trends.flatMap(({ agent, verdict }) => (agent === name ? [verdict] : []))),
+        verdict: gravest([...untested, ...trends.flatMap(({ agent, verdict }) => (agent === name ? [verdict] : []))]),
       })),
       trends,
       warnings: [
-        ...(found === null ? [`${to} is not in ${from}, so the base is the empty harness.`] : []),
+        ...(before.beside === null ? [`${to} is not in ${from}, so the base is the empty harness.`] : []),
         ...(ran === null ? [] : warningsOf(study, ran)),
       ],
       complete: ran?.complete ?? true,
@@ -95,12 +99,48 @@ export const compare = Effect.fn("compare")(function* (
   })
 })
 
-function between(experiment: Experiment, base: Harness, head: Harness): Experiment {
-  const sourceOf = ({ files }: Harness): HarnessSource => ({ _tag: "HarnessSource", load: async () => files })
+type Read = (folder: string, standsFor: string) => Promise<Files>
+
+interface Side extends HarnessSource {
+  /** Once it is loaded: a digest of each thing in its folder beside the harness. Null if there is no such folder. */
+  beside: ReadonlyMap<string, string> | null
+}
+
+/** A folder is read as the study is opened, since only the study knows which files are the suites'. */
+function sideOf(locate: (read: Read) => Promise<Files | null>): Side {
+  const side: Side = {
+    _tag: "HarnessSource",
+    beside: null,
+    async load(_baseDir, reading = {}) {
+      const files = await locate(async (folder, standsFor) => {
+        const { harness, leftOut } = await readFolder(folder, reading, standsFor)
+        side.beside ??= await digestsOf(folder, leftOut)
+        return harness.files
+      })
+      return files ?? new Map()
+    },
+  }
+  return side
+}
+
+function changesOf(
+  { seed, harnesses, suites }: Study,
+  before: Side,
+  after: Side,
+): Pick<Regression, "changedFiles" | "unseenFiles"> {
+  const sides = [seed, harnesses[0]!.harness].map((harness) => ({ ...harness, unseen: unseenIn(harness, suites) }))
+  const seen = sides.map(({ files, unseen }) => new Map([...files].filter(([path]) => !unseen.has(path))))
+  const pathsOf = (old: Files, now: Files): ReadonlyArray<string> => diffFiles(old, now).map(({ path }) => path)
+  const changedFiles = pathsOf(seen[0]!, seen[1]!)
+  const all = [...pathsOf(sides[0]!.files, sides[1]!.files), ...pathsOf(before.beside ?? new Map(), after.beside!)]
+  return { changedFiles, unseenFiles: all.filter((path) => !changedFiles.includes(path)) }
+}
+
+function between(experiment: Experiment, base: HarnessSource, head: HarnessSource): Experiment {
   return {
     ...experiment,
-    matrix: { ...experiment.matrix, evolvers: [], harnesses: { head: sourceOf(head) }, anchors: null, cells: "all" },
-    harness: sourceOf(base),
+    matrix: { ...experiment.matrix, evolvers: [], harnesses: { head }, anchors: null, cells: "all" },
+    harness: base,
     transfer: false,
     controls: [],
     judge: null,

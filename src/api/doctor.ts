@@ -7,6 +7,7 @@ import type { Connection, Model, Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
 import { makeSecrets } from "../domain/secrets.ts"
 import { engineSettings, secretsOf, sessionOf } from "../engine/engine.ts"
+import { describeReach, reachOf } from "../experiment/reach.ts"
 import type { Study } from "../experiment/study.ts"
 import { isHollow, NO_REPLY } from "../models/hollow.ts"
 import { missingRuntime } from "../models/local/runtime.ts"
@@ -85,9 +86,17 @@ export const doctor = Effect.fn("doctor")(function* (
   const models = yield* attempt((signal) =>
     Promise.all(distinct.map((ready) => checkModel(study, ready, sessionOf(study.experiment.baseDir, signal, tell)))),
   )
+  const harnesses = reachOf(study).map((reach): Check => ({
+    subject: `harness ${reach.harness}`,
+    state: "ok",
+    detail: describeReach(reach),
+  }))
   const hazards = study.warnings.map((detail): Check => ({ subject: "experiment", state: "warning", detail }))
   const { redact } = makeSecrets(secretsOf(engineSettings(study)))
-  return [...machine, ...suites, ...models.flat(), ...hazards].map((each) => ({ ...each, detail: redact(each.detail) }))
+  return [...machine, ...suites, ...harnesses, ...models.flat(), ...hazards].map((each) => ({
+    ...each,
+    detail: redact(each.detail),
+  }))
 })
 
 function checkStore(path: string): Effect.Effect<Check> {

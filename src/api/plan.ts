@@ -4,6 +4,7 @@ import type { Power } from "../analysis/power.ts"
 import { budgetObstacles } from "../engine/budget.ts"
 import { recordsOf } from "../engine/records.ts"
 import type { Workload } from "../engine/plan.ts"
+import { type Reach, reachOf } from "../experiment/reach.ts"
 import type { Study } from "../experiment/study.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
@@ -24,6 +25,8 @@ export type { Power }
 export interface Plan extends Workload {
   readonly name: string
   readonly replicates: number
+  /** What of each harness's folder reaches the agent. */
+  readonly harnesses: ReadonlyArray<Reach>
   /** Empty with only baselines. */
   readonly power: ReadonlyArray<Power>
   /** What would stop a run on this machine, such as a missing key. */
@@ -77,6 +80,7 @@ export const plan = Effect.fn("plan")(function* (
     name: results.name,
     replicates: study.replicates,
     ...workload,
+    harnesses: reachOf(study),
     power,
     warnings: [...found.notices, ...workload.warnings],
     obstacles: [...(yield* obstaclesOf(study)), ...found.obstacles],

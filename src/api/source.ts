@@ -67,7 +67,7 @@ export function storedRecords(study: Study, store: string): Effect.Effect<Record
     store,
     "read",
     Effect.flatMap(asStored(study), (known) =>
-      Effect.flatMap(pass(known, "read"), (stored) => recordsOf(known, stored)),
+      Effect.flatMap(pass(known.study, known.mode), (stored) => recordsOf(known.study, stored)),
     ),
   )
 }

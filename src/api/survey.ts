@@ -31,9 +31,10 @@ export interface Survey {
 type Surveying = Effect.fn.Return<Survey, StoreError | InputError, Store>
 
 export const survey = Effect.fnUntraced(function* (declared: Study, options: SurveyOptions): Surveying {
-  let study = yield* asStored(declared)
-  if (options.outdated && study.oldDefaults.length > 0) yield* leaveOldDefaults((study = declared))
-  let stored = yield* pass(study, "regrade", options)
+  let { study, mode } = yield* asStored(declared)
+  if (options.outdated && study.oldDefaults.length > 0) [study, mode] = [declared, "regrade"]
+  if (study === declared && mode === "regrade") yield* leaveOldDefaults(declared)
+  let stored = yield* pass(study, study.oldDefaults.length > 0 ? "read" : "regrade", options)
   const redos = [
     ...(options.outdated ? outdatedTrials(stored.runs) : []),
     ...(options.stale ? staleTrials(stored.runs) : []),

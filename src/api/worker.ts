@@ -58,9 +58,9 @@ export const worker = Effect.fn("worker")(function* (
     )
   }
   const address = yield* attempt(() => parseAddress(store))
-  const study = yield* openStudy(source, {})
-  const { name, baseDir } = study.experiment
-  const concurrency = options.concurrency ?? study.experiment.concurrency
+  const declared = yield* openStudy(source, {})
+  const { name, baseDir } = declared.experiment
+  const concurrency = options.concurrency ?? declared.experiment.concurrency
   const { openLobby } = yield* loadDriver(() => import("../store/postgres/lobby.ts"))
   const lobby = yield* openLobby(address)
 
@@ -79,6 +79,12 @@ export const worker = Effect.fn("worker")(function* (
     })
 
   const serve = Effect.fnUntraced(function* (run: string, notice: Notice) {
+    // A run on a store of format 1 may keep that release's keys.
+    const fits = (some: Study): boolean =>
+      notice.models.every((key) => some.models.some((ready) => ready.key === key)) &&
+      differences(notice.parts, partsOf(some, notice.limit ?? undefined)).length === 0
+    const alike = fits(declared) ? null : (yield* attempt(declared.released))?.alike
+    const study = alike && fits(alike) ? alike : declared
     const models = study.models.filter(({ key }) => notice.models.includes(key))
     const experiment = { ...study.experiment, concurrency, budget: notice.budget } as Experiment
     yield* checkFit({ ...study, experiment }, notice, models, lobby.stateDir)

@@ -99,9 +99,16 @@ export interface Environment extends Versioned {
 /** Solves a task with no model, for `check`, and gives the final answer. `world` has had its `start`. */
 export type Oracle = (task: Task, world: World | null, signal: AbortSignal) => Promise<string>
 
+export interface HarnessReading {
+  /** The real paths of the files that the experiment reads. They may hold answers, so no harness has them. */
+  readonly suiteFiles?: ReadonlySet<string> | undefined
+  /** Takes every file of the folder where it is, as release 0.1.0 did. */
+  readonly whole?: boolean | undefined
+}
+
 /** A seed harness that is put together by code, such as a benchmark's curated skills. */
 export interface HarnessSource {
   readonly _tag: "HarnessSource"
   /** Rejects with an `InputError`. */
-  load(baseDir: string): Promise<Files>
+  load(baseDir: string, reading?: HarnessReading): Promise<Files>
 }

@@ -65,10 +65,12 @@ export interface Model<Name extends string = string> {
    */
   identify(baseDir: string): Promise<Json>
   /**
-   * The identity as release 0.1.0 made it, if that differs because it held a credential. Only its digest may be used,
+   * The identity as release 0.1.0 made it, if that differs. It may hold a credential, so only its digest is used,
    * to find what that release stored.
    */
   releasedIdentity?(baseDir: string): Promise<Json>
+  /** Set if the model also acted otherwise under that identity: a clause that says how. */
+  readonly releasedChange?: string | undefined
   /** Why the model cannot be called from this machine, such as a missing key, or else null. Contacts nothing. */
   obstacle(): string | null
   /** The credentials that the model would send, so that they can be kept out of records and evidence. */

@@ -46,10 +46,11 @@ export function turnsOf({ events }: Episode, ...kinds: ReadonlyArray<SkillEvent[
 }
 
 /** Gives a look-up that reads each harness from the store once. */
-export function harnessesOf({ seed, harnesses }: Study): (id: string) => Effect.Effect<Harness, StoreError, Store> {
+export function harnessesOf(study: Study): (id: string) => Effect.Effect<Harness, StoreError, Store> {
+  const { seed, harnesses } = study
   const known = new Map([seed, ...harnesses.map(({ harness }) => harness)].map((harness) => [harness.id, harness]))
   return Effect.fnUntraced(function* (id: string) {
-    if (!known.has(id)) known.set(id, yield* storedHarness(id))
+    if (!known.has(id)) known.set(id, yield* storedHarness(study, id))
     return known.get(id)!
   })
 }

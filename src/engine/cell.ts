@@ -10,7 +10,7 @@ import { cellKey, courseKey } from "../domain/keys.ts"
 import { isUnanswered } from "../domain/message.ts"
 import type { Strategy } from "../evolve/strategy.ts"
 import type { Cell, Study } from "../experiment/study.ts"
-import { type Harness, makeHarness } from "../harness/harness.ts"
+import { type Harness, makeHarness, releasedView } from "../harness/harness.ts"
 import { Spending } from "../models/spending.ts"
 import { loadFiles, saveFiles } from "../store/files.ts"
 import type { Charge, Course, Update } from "../store/records.ts"
@@ -66,7 +66,7 @@ export const freezeCell = Effect.fnUntraced(function* (
   /** Takes a finished evolution's trials from the store. False if any is no longer what the strategy saw. */
   const retrace = Effect.fnUntraced(function* ({ legs, revisions = [] }: Course) {
     for (const [index, leg] of legs.entries()) {
-      const outcomes = yield* journey.travel(yield* storedHarness(leg.harness), leg)
+      const outcomes = yield* journey.travel(yield* storedHarness(study, leg.harness), leg)
       if (revisionOf(outcomes) !== (revisions[index] ?? "")) return false
     }
     return true
@@ -112,7 +112,7 @@ export const freezeCell = Effect.fnUntraced(function* (
     } else if (code !== undefined && course.code === undefined) yield* courses.put(key, { ...course, code })
     const { updates, charges, budgetSpent }: Course = course
     sofar = () => ({ updates, charges, course: key, budgetSpent })
-    return yield* storedHarness(course.harness)
+    return yield* storedHarness(study, course.harness)
   })
 
   const result = (harness: Harness | null, outage?: Outage): CellRun => ({
@@ -158,9 +158,11 @@ function courseKeyOf(
   })
 }
 
-export const storedHarness = Effect.fnUntraced(function* (id: string): Effect.fn.Return<Harness, StoreError, Store> {
+export const storedHarness = Effect.fnUntraced(function* (
+  { oldDefaults }: Study,
+  id: string,
+): Effect.fn.Return<Harness, StoreError, Store> {
   const files = yield* loadFiles(id)
-  return files === null
-    ? yield* new StoreError({ message: `The store is damaged: it has lost harness ${id}.` })
-    : makeHarness(files)
+  if (files === null) return yield* new StoreError({ message: `The store is damaged: it has lost harness ${id}.` })
+  return oldDefaults.length > 0 ? releasedView(makeHarness(files)) : makeHarness(files)
 })

@@ -56,6 +56,7 @@ export class Journey {
       delivery,
       aid,
       injected,
+      asReleased: this.#study.oldDefaults.length > 0,
       limits: this.#study.experiment.limits,
     })
   }

@@ -1,7 +1,7 @@
 import type { Files } from "../domain/files.ts"
 import type { Evidence } from "../evolve/evidence.ts"
 import type { Conclusion, Decision, Draft } from "../evolve/strategy.ts"
-import { applyEdit, type Scope } from "../harness/edit.ts"
+import { applyEdit, type Scope, withRoom } from "../harness/edit.ts"
 import { type Harness, makeHarness, sizeOf } from "../harness/harness.ts"
 import type { Update } from "../store/records.ts"
 
@@ -16,7 +16,7 @@ export class Lineage {
 
   constructor(seed: Harness, scope: Scope) {
     this.#made.set(frozen(seed), null)
-    this.#scope = scope
+    this.#scope = withRoom(scope, seed.files)
   }
 
   get updates(): ReadonlyArray<Update> {

@@ -4,7 +4,7 @@ import { InputError } from "../domain/errors.ts"
 import type { Message } from "../domain/message.ts"
 import { decodeOptions, PositiveInt } from "../domain/options.ts"
 import type { Surface } from "../harness/edit.ts"
-import { type Harness, PROMPT } from "../harness/harness.ts"
+import { type Harness, PROMPT, textAt } from "../harness/harness.ts"
 import { listOf, object, text } from "../judge/shape.ts"
 import { briefing, rulesOf } from "./briefing.ts"
 import { builtInStrategy, commonStrategyFields, type CommonStrategyOptions, Writable } from "./define.ts"
@@ -180,7 +180,10 @@ export function selfHarness(options: SelfHarnessOptions = {}): Strategy {
     if ("problem" in read) return { failure: read.problem }
     const { rule, effect, risk } = read.value
     if (rule.trim() === "") return { failure: "the rule was empty" }
-    const refusal = draft.apply({ path: PROMPT, content: `${`${parent.prompt}\n\n${rule.trim()}`.trim()}\n` })
+    const refusal = draft.apply({
+      path: PROMPT,
+      content: `${`${textAt(parent.files, PROMPT).trim()}\n\n${rule.trim()}`.trim()}\n`,
+    })
     return refusal === null ? { note: `Rule: ${rule}\nEffect: ${effect}\nRisk: ${risk}` } : { failure: refusal }
   }
 

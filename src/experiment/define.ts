@@ -105,6 +105,8 @@ export interface Experiment {
   readonly traces: TraceOptions | null
   /** The folder that relative paths start from. */
   readonly baseDir: string
+  /** The real paths of its file and of all that this read while it was loaded. */
+  readonly files?: ReadonlyArray<string>
 }
 
 export const Replicates = PositiveInt.check(Schema.isLessThanOrEqualTo(1000))

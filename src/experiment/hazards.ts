@@ -2,6 +2,7 @@
 import { canonical } from "../domain/json.ts"
 import type { Suite, Task } from "../domain/task.ts"
 import { STORE_PATH } from "../evolve/experience/store.ts"
+import type { LeftOut } from "../harness/folder.ts"
 import type { Harness } from "../harness/harness.ts"
 import type { ReadyModel } from "../models/ready.ts"
 import type { FixedHarness } from "./cells.ts"
@@ -15,6 +16,7 @@ interface Subject {
   readonly agents: ReadonlyArray<ReadyModel>
   readonly evolvers: ReadonlyArray<ReadyModel>
   readonly seed: Harness
+  readonly leftOut: ReadonlyMap<string, ReadonlyArray<LeftOut>>
   readonly harnesses: ReadonlyArray<FixedHarness>
   readonly suites: ReadonlyArray<{
     readonly suite: Suite
@@ -24,7 +26,12 @@ interface Subject {
 
 export function hazardsOf(subject: Subject): ReadonlyArray<string> {
   const { experiment, agents, evolvers, harnesses, suites, replicates, limit } = subject
-  const hazards = [...twins("agents", agents), ...twins("evolvers", evolvers), ...fixedHazards(subject)]
+  const hazards = [
+    ...twins("agents", agents),
+    ...twins("evolvers", evolvers),
+    ...fixedHazards(subject),
+    ...strays(subject),
+  ]
   const narrowed = [
     limit !== undefined && `the first ${limit} tasks of each order (--limit)`,
     agents.length < experiment.matrix.agents.length && "some of the agents (--agents)",
@@ -70,6 +77,16 @@ function fixedHazards({ seed, harnesses }: Subject): ReadonlyArray<string> {
       harness.files.has(STORE_PATH) &&
         `The harness ${name} holds ${STORE_PATH}, which reaches an agent only under strategies.experience. As a fixed harness it is not read.`,
     ].filter((hazard) => hazard !== false)
+  })
+}
+
+function strays({ leftOut }: Subject): ReadonlyArray<string> {
+  return [...leftOut].flatMap(([name, paths]) => {
+    const [first, ...others] = paths.filter(({ kind }) => kind === "stray")
+    if (first === undefined) return []
+    const skills =
+      others.length === 0 ? `a skill in ${first.path}` : `skills in ${first.path} and ${others.length} more places`
+    return `The folder of the harness ${name || "seed"} has ${skills}, outside its folders of skills, which no agent is offered.`
   })
 }
 

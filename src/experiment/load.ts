@@ -2,6 +2,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from "node:fs"
 import { basename, dirname, join, relative, resolve } from "node:path"
 import { InputError, messageOf } from "../domain/errors.ts"
 import { nearest } from "../domain/options.ts"
+import { withReads } from "../files/reads.ts"
 import type { Experiment } from "./define.ts"
 import { isUsersFile, runModule } from "./modules.ts"
 
@@ -41,13 +42,14 @@ function insteadOf(missing: string): string {
 }
 
 export async function loadExperiment(file: string, options?: LoadOptions): Promise<Experiment> {
-  const exported = (await importFile(file, options)).default as { readonly _tag?: string } | undefined
+  const [module, files] = await withReads(() => importFile(file, options))
+  const exported = module.default as { readonly _tag?: string } | undefined
   if (exported?._tag === "Training")
     throw InputError.at(file, "this declares a training, which `crossharness train` runs")
   if (exported?._tag !== "Experiment") {
     throw InputError.at(file, "the file must end with `export default defineExperiment({ ... })`")
   }
-  return { ...(exported as Experiment), baseDir: dirname(realpathSync(file)) }
+  return { ...(exported as Experiment), baseDir: dirname(realpathSync(file)), files: [realpathSync(file), ...files] }
 }
 
 const POSITION = /(?:file:\/\/)?((?:\/|[A-Z]:\\)[^\n]*?\.[cm]?[jt]s)(?:\?load=[\w-]+)?:(\d+)(?::\d+|\n)/g

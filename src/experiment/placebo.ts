@@ -1,4 +1,5 @@
 /** A harness of the same length and form as another, which says nothing of use. */
+import { skillFiles } from "../agent/skill-files.ts"
 import type { Files } from "../domain/files.ts"
 import { formatExperience, readExperience, STORE_PATH } from "../evolve/experience/store.ts"
 import { type Harness, makeHarness, skillAt } from "../harness/harness.ts"
@@ -35,9 +36,12 @@ function filler(): (length: number) => string {
  */
 export function placeboOf(harness: Harness, seed: Harness): Harness {
   const files = new Map<string, string | Uint8Array>()
+  const offered = skillFiles(harness)
   for (const [path, content] of harness.files) {
     const before = seed.files.get(path)
-    if (path.startsWith("tools/")) {
+    // A skill that is not offered must stay so.
+    if (path.startsWith("skills/") && !offered.has(path.slice("skills/".length))) files.set(path, content)
+    else if (path.startsWith("tools/")) {
       if (before !== undefined) files.set(path, before)
     } else if (typeof content !== "string") {
       const same = before instanceof Uint8Array && Buffer.compare(before, content) === 0
@@ -46,7 +50,7 @@ export function placeboOf(harness: Harness, seed: Harness): Harness {
     else if (path === STORE_PATH) files.set(path, storeOf(harness.files, seed.files))
     else {
       const known = typeof before === "string" ? before : ""
-      files.set(path, skillAt(path) === null ? proseOf(content, known) : skillOf(path, content, known))
+      files.set(path, skillAt(path) === null ? proseOf(content, known) : skillOf(path, content, known, harness, seed))
     }
   }
   return makeHarness(files)
@@ -66,8 +70,11 @@ function proseOf(text: string, known: string): string {
 }
 
 /** `metadata` stays, since a runtime files skills by it and no agent is shown it. */
-function skillOf(path: string, text: string, known: string): string {
-  const { description, body, fields } = parseSkill(text, path)
+function skillOf(path: string, text: string, known: string, harness: Harness, seed: Harness): string {
+  const { body, fields } = parseSkill(text, path)
+  const [description = "", earlier] = [harness, seed].map(
+    ({ skills }) => skills.find((skill) => skill.path === path)?.description,
+  )
   const before = known === "" ? undefined : parseSkill(known, path)
   const { level, topic }: Record<string, unknown> = Object(fields["metadata"])
   const metadata = Object.entries({ level, topic }).filter(
@@ -75,7 +82,7 @@ function skillOf(path: string, text: string, known: string): string {
   )
   return formatSkill({
     name: skillAt(path)!,
-    description: description === before?.description ? description : filler()(description.length),
+    description: description === earlier ? description : filler()(description.length),
     body: proseOf(body, before?.body ?? ""),
     ...(metadata.length > 0 && { metadata: Object.fromEntries(metadata) }),
   })

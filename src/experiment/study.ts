@@ -5,19 +5,21 @@ import { LOAD_SKILL } from "../agent/delivery.ts"
 import type { HarnessSource } from "../domain/environment.ts"
 import { InputError } from "../domain/errors.ts"
 import type { Json } from "../domain/json.ts"
-import { gradingKey, taskKey } from "../domain/keys.ts"
+import { gradingKey, modelKey, taskKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
 import { decodeOptions, PositiveInt } from "../domain/options.ts"
 import { NONE } from "../domain/results.ts"
 import type { Suite, Task } from "../domain/task.ts"
-import { readHarness } from "../harness/folder.ts"
-import { type Harness, makeHarness } from "../harness/harness.ts"
+import { withReads } from "../files/reads.ts"
+import { type LeftOut, readFolder } from "../harness/folder.ts"
+import { type Harness, makeHarness, releasedView } from "../harness/harness.ts"
 import { type ReadyModel, readyModel } from "../models/ready.ts"
 import { type Cell, cellsOf, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
 import { type UsersCode, watchCode } from "./code/watched.ts"
 import { type Experiment, Replicates, settingsFor } from "./define.ts"
 import { checkListed, drawsOf, hasClusters, inOrder, schoolOf, splitTasks, trainingSets } from "./protocol.ts"
 import { hazardsOf } from "./hazards.ts"
+import type { Released } from "./released.ts"
 
 /** A part of an experiment, for a smoke test whose trials the full run reuses. */
 export interface Selection {
@@ -46,13 +48,20 @@ export interface Study {
   /** Without transfers and controls, which a pass derives from these. */
   readonly cells: ReadonlyArray<Cell>
   readonly warnings: ReadonlyArray<string>
-  /** The same study with the keys that release 0.1.0 gave it, if those differ. It serves to read what that stored. */
-  readonly released: Study | null
+  /** What the folders of the seed, under the empty name, and of the fixed harnesses hold beside them. */
+  readonly leftOut: ReadonlyMap<string, ReadonlyArray<LeftOut>>
+  /** The same study with the keys that release 0.1.0 gave it. */
+  released(this: void): Promise<Released | null>
   /** In such a study: each default that made an agent, evolver or judge act otherwise than it would now, as a clause. */
   readonly oldDefaults: ReadonlyArray<string>
 }
 
-export async function loadStudy(experiment: Experiment, selection: Selection): Promise<Study> {
+/** `keys` other than `current` are those of release 0.1.0: all of them, or those under which nothing acts otherwise. */
+export async function loadStudy(
+  experiment: Experiment,
+  selection: Selection,
+  keys: "current" | "alike" | "old" = "current",
+): Promise<Study> {
   const { matrix, baseDir } = experiment
   const limit = decodeOptions("--limit", Schema.UndefinedOr(PositiveInt), selection.limit)
   const replicates = decodeOptions("--replicates", Replicates, selection.replicates ?? experiment.replicates)
@@ -79,21 +88,43 @@ export async function loadStudy(experiment: Experiment, selection: Selection): P
     ),
   ]
   const ready = new Map<Model, ReadyModel>()
-  for (const model of new Set(declared)) ready.set(model, await readyModel(model, baseDir))
+  for (const model of new Set(declared)) {
+    const own = await readyModel(model, baseDir)
+    const isOld = keys === "old" || (keys === "alike" && model.releasedChange === undefined)
+    const identity = isOld ? await model.releasedIdentity?.(baseDir) : undefined
+    ready.set(model, identity === undefined ? own : { ...own, key: modelKey(identity) })
+  }
   const readied = (model: Model): ReadyModel => ready.get(model)!
 
-  const seed = await harnessOf(experiment.harness, baseDir)
-  const harnesses: Array<FixedHarness> = []
-  for (const [name, source] of Object.entries(matrix.harnesses)) {
-    if (columns.includes(name)) harnesses.push({ name, harness: await harnessOf(source, baseDir) })
-  }
   const loaded: Array<ReadonlyArray<Task>> = []
   const worlds: Array<Json | undefined> = []
+  const code = await watchCode(experiment)
+  const suiteFiles = new Set([
+    ...(experiment.files ?? []),
+    ...code.watched.flatMap(({ kind, files }) => (kind === "verifier" ? files : [])),
+  ])
   for (const suite of experiment.suites) {
-    loaded.push(await suite.load(baseDir))
+    const [tasks, files] = await withReads(() => suite.load(baseDir))
+    for (const file of files) suiteFiles.add(file)
+    loaded.push(tasks)
     worlds.push(await suite.environment?.identify(baseDir))
   }
   checkListed(experiment.protocol, loaded.flat())
+
+  const leftOut = new Map<string, ReadonlyArray<LeftOut>>()
+  async function harnessOf(name: string, source: string | HarnessSource | null): Promise<Harness> {
+    const reading = { suiteFiles, whole: keys !== "current" }
+    const folder = typeof source === "string" ? await readFolder(resolve(baseDir, source), reading) : null
+    leftOut.set(name, folder?.leftOut ?? [])
+    const harness =
+      folder?.harness ?? makeHarness((await (source as HarnessSource | null)?.load(baseDir, reading)) ?? new Map())
+    return keys === "old" ? releasedView(harness) : harness
+  }
+  const seed = await harnessOf("", experiment.harness)
+  const harnesses: Array<FixedHarness> = []
+  for (const [name, source] of Object.entries(matrix.harnesses)) {
+    if (columns.includes(name)) harnesses.push({ name, harness: await harnessOf(name, source) })
+  }
 
   const keyed = experiment.suites.map((suite, index) => {
     const verifier = { ...suite.verifier, models: suite.verifier.models.map((model) => readied(model).key) }
@@ -145,16 +176,19 @@ export async function loadStudy(experiment: Experiment, selection: Selection): P
     evolvers: evolvers.map(readied),
     harnesses,
     models: [...ready.values()],
-    code: await watchCode(experiment),
+    code,
+    leftOut,
     replicates,
     limit,
   }
-  return { ...study, cells: cellsOf(study), warnings: hazardsOf(study), released: null, oldDefaults: [] }
-}
-
-async function harnessOf(source: string | HarnessSource | null, baseDir: string): Promise<Harness> {
-  if (typeof source === "string") return readHarness(resolve(baseDir, source))
-  return makeHarness((await source?.load(baseDir)) ?? new Map())
+  const whole: Study = {
+    ...study,
+    cells: cellsOf(study),
+    warnings: hazardsOf(study),
+    released: async () => (await import("./released.ts")).asReleased(whole, selection),
+    oldDefaults: [],
+  }
+  return whole
 }
 
 /** What a task's environment puts before its agent. */

@@ -1,4 +1,5 @@
 /** Finds out which files something was made from, so that a later change to any of them can be seen. */
+import { AsyncLocalStorage } from "node:async_hooks"
 import fs from "node:fs"
 import { syncBuiltinESMExports } from "node:module"
 import { resolve, sep } from "node:path"
@@ -14,6 +15,9 @@ const READERS: ReadonlyArray<readonly [owner: object, names: ReadonlyArray<strin
 ]
 const { readdirSync } = fs
 const recording = new Set<Reads>()
+/** The recordings that take only the reads of one piece of work, and the one that the running code belongs to. */
+const scoped = new WeakSet<Reads>()
+const current = new AsyncLocalStorage<Reads>()
 let unwrap = (): void => {}
 
 function stateOf(path: string): string {
@@ -34,7 +38,8 @@ export function noteRead(file: unknown): void {
   if (recording.size === 0 || (typeof file !== "string" && !(file instanceof URL && file.protocol === "file:"))) return
   const path = resolve(file instanceof URL ? fileURLToPath(file) : file)
   if (path.includes(`${sep}node_modules${sep}`)) return
-  for (const reads of recording) if (!reads.has(path)) reads.set(path, stateOf(path))
+  for (const reads of recording)
+    if (!reads.has(path) && (!scoped.has(reads) || current.getStore() === reads)) reads.set(path, stateOf(path))
 }
 
 /** An experiment's own code may read any file, so `node:fs` is the only place where every read can be seen. */
@@ -67,6 +72,16 @@ export function startRecording(): Reads {
 
 export function stopRecording(reads: Reads): void {
   if (recording.delete(reads) && recording.size === 0) unwrap()
+}
+
+/** Runs `work`, and gives with its result the real path of each file that it read. */
+export async function withReads<A>(work: () => Promise<A>): Promise<readonly [A, ReadonlyArray<string>]> {
+  const reads = startRecording()
+  scoped.add(reads)
+  const result = await current.run(reads, work).finally(() => stopRecording(reads))
+  if (recording.size === 0) current.disable()
+  const files = [...reads.keys()].filter((path) => fs.existsSync(path) && fs.statSync(path).isFile())
+  return [result, files.map((path) => fs.realpathSync(path))]
 }
 
 export function hasChanged(reads: Reads): boolean {

@@ -1,7 +1,7 @@
 import { InputError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
 import { quote, tidyText } from "../files/text.ts"
-import { charactersIn, PROMPT, skillAt } from "./harness.ts"
+import { charactersIn, PROMPT, PROMPT_FILES, skillAt } from "./harness.ts"
 import { clashWith, pathProblem } from "./paths.ts"
 import { isSkillName, parseSkill, skillName } from "./skill.ts"
 
@@ -47,7 +47,7 @@ const PLACES: Readonly<Record<Surface, string>> = {
 export function applyEdit(files: Files, edit: Edit, scope: Scope): { files: Files } | { refusal: string } {
   const path = edit.path.normalize("NFC")
   const refuse = (cause: string): { refusal: string } => ({ refusal: `${quote(edit.path)}: ${cause}.` })
-  const problem = pathProblem(path) ?? outOfScope(path, scope.writable) ?? clashWith(path, files.keys())
+  const problem = pathProblem(path) ?? outOfScope(path, scope.writable, files) ?? clashWith(path, files.keys())
   if (problem !== null) return refuse(problem)
 
   const edited = new Map(files)
@@ -68,14 +68,22 @@ export function applyEdit(files: Files, edit: Edit, scope: Scope): { files: File
   return { files: edited }
 }
 
+/** A real folder of skills may be over the default caps already, which would leave its evolver no room. */
+export function withRoom({ writable, caps }: Scope, seed: Files): Scope {
+  const roomy = (cap: "skills" | "totalCharacters", used: number): number =>
+    caps[cap] === DEFAULT_CAPS[cap] && used >= caps[cap] ? caps[cap] + used : caps[cap]
+  const [skills, totalCharacters] = [roomy("skills", countSkills(seed)), roomy("totalCharacters", charactersIn(seed))]
+  return { writable, caps: { ...caps, skills, totalCharacters } }
+}
+
 function surfaceOf(path: string): Surface | null {
   if (path === PROMPT) return "prompt"
   if (/^tools\/[^/]+\.md$/.test(path)) return "tools"
   return (["skills", "memory", "experience"] as const).find((folder) => path.startsWith(`${folder}/`)) ?? null
 }
 
-function outOfScope(path: string, writable: ReadonlyArray<Surface>): string | null {
-  const surface = surfaceOf(path)
+function outOfScope(path: string, writable: ReadonlyArray<Surface>, files: Files): string | null {
+  const surface = PROMPT_FILES.includes(path) && files.has(path) ? "prompt" : surfaceOf(path)
   if (surface !== null && writable.includes(surface)) return null
   if (writable.length === 0) return "nothing in this harness may be changed"
   return `this path may not be changed. You may change: ${writable.map((each) => PLACES[each]).join("; ")}`

@@ -1,195 +1,209 @@
-import { readdir, readFile, realpath, stat } from "node:fs/promises"
-import { basename, dirname, isAbsolute, join, relative, sep } from "node:path"
+/** Reads a harness from a folder. Its id depends on no encoding, line end or clutter, and on no file that is no part of it. */
+import { existsSync } from "node:fs"
+import { lstat, realpath, stat } from "node:fs/promises"
+import { basename, dirname, join, posix, relative, resolve, sep } from "node:path"
+import type { HarnessReading } from "../domain/environment.ts"
 import { InputError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
-import { listIn, namesIn, writeOutput } from "../files/output.ts"
-import { isReserved, ownPathsUnder } from "../files/ownership.ts"
-import { atFile, codeOf, decodeUnicode, MEGABYTE, quote } from "../files/text.ts"
-import { MOST_FILES } from "./edit.ts"
-import { type Harness, makeHarness, PROMPT, skillAt, textAt } from "./harness.ts"
-import { clashWith, foldCase, isClutter, pathProblem } from "./paths.ts"
-import { isSkillName, skillName, standardSkill } from "./skill.ts"
+import { atFile, quote } from "../files/text.ts"
+import { type Harness, harnessId, makeHarness, PROMPT, PROMPT_FILES } from "./harness.ts"
+import { checkName, isWithin, type Layout, layoutOf, namesAt, SKILL_FILE } from "./layout.ts"
+import { checkPaths } from "./paths.ts"
+import { type Tree, treeAt } from "./tree.ts"
 
-const MOST_BYTES = 32 * MEGABYTE
-/** Folders count too, so that a mistaken path such as a home folder fails at once. */
-const MOST_ENTRIES = 2 * MOST_FILES
-const LAYOUT = `A harness holds ${PROMPT}, skills/<name>/SKILL.md and files under memory/`
+const LAYOUT = `A harness holds skills, each a folder with a ${SKILL_FILE}; a prompt, such as ${PROMPT} or AGENTS.md; or files under memory/`
+/** Claude Code follows imports this far. */
+const DEEPEST_IMPORT = 5
 
-/** Reads a harness from disk. The id does not depend on encodings, line ends or clutter, nor on the stores and outputs of crossharness in it. */
-export async function readHarness(folder: string): Promise<Harness> {
+/** A file or folder that is no part of the harness. */
+export interface LeftOut {
+  readonly path: string
+  /** `suite`: the experiment reads it. `evals`: a skill's own tests. `stray`: a skill outside the folders of skills. */
+  readonly kind: "suite" | "evals" | "stray" | "other"
+}
+
+export interface Folder {
+  readonly harness: Harness
+  readonly leftOut: ReadonlyArray<LeftOut>
+}
+
+export async function readHarness(folder: string, reading: HarnessReading = {}): Promise<Harness> {
+  return (await readFolder(folder, reading)).harness
+}
+
+/** `standsFor` is the folder that this one is a copy of. */
+export async function readFolder(folder: string, reading: HarnessReading, standsFor: string = folder): Promise<Folder> {
   const root = await atFile(folder, realpath(folder))
-  if (!(await atFile(folder, stat(root))).isDirectory()) {
+  if (!(await atFile(folder, stat(root))).isDirectory())
     throw InputError.at(folder, `this is a file, not a folder. ${LAYOUT}`)
-  }
-  const files = await readTree(folder, root)
+  const tree = treeAt(folder, root)
+  if (reading.whole) return { harness: makeHarness(await tree.read("")), leftOut: [] }
+
+  const layout = await layoutOf(root, basename(resolve(standsFor)).normalize("NFC"), tree.isOwn)
+  const original = await realpath(standsFor).catch(() => root)
+  const isSuiteFile = (path: string, real: string): boolean =>
+    [real, join(original, path)].some((file) => reading.suiteFiles?.has(file))
+  const { files, places, skipped } = await readParts(folder, root, tree, layout, isSuiteFile)
+  const secrets = [...(reading.suiteFiles ?? [])].map((file) => relative(original, file).replaceAll(sep, "/"))
+  const used = [...places.values(), ...skipped.map(({ path }) => path)]
+  const leftOut = [...skipped, ...(await restOf(root, tree, layout, used, secrets))]
   checkPaths(files, folder)
-  checkLayout(files, folder)
+  checkFiles(folder, files, places, layout)
+  // A repository holds much that only looks like a part.
+  const isRepository =
+    original !== root || existsSync(join(root, ".git")) || PROMPT_FILES.slice(1).some((path) => files.has(path))
+  for (const { path, kind } of isRepository ? [] : leftOut) if (kind === "other") checkName(folder, path, undefined)
+  const stray = leftOut.find(({ path }) => !/^(?:readme|licen[cs]e|notice)[^/]*$/i.test(path))
+  if (stray !== undefined && layout.skills.length === 0 && files.keys().every((path) => path.startsWith("skills/")))
+    throw InputError.at(folder, `no agent would see anything in this folder, such as ${quote(stray.path)}. ${LAYOUT}`)
   try {
-    return makeHarness(files)
+    return { harness: makeHarness(files), leftOut }
   } catch (thrown) {
-    throw thrown instanceof InputError ? new InputError({ message: join(folder, sep) + thrown.message }) : thrown
+    if (!(thrown instanceof InputError)) throw thrown
+    const [path, place] = places.entries().find(([own]) => thrown.message.startsWith(`${own}:`))!
+    throw new InputError({ message: join(folder, place) + thrown.message.slice(path.length) })
   }
 }
 
-async function readTree(folder: string, root: string): Promise<Files> {
+interface Parts {
+  readonly files: Files
+  /** Where each file is in the folder. */
+  readonly places: ReadonlyMap<string, string>
+  readonly skipped: ReadonlyArray<LeftOut>
+}
+
+async function readParts(
+  folder: string,
+  root: string,
+  tree: Tree,
+  { skills, others }: Layout,
+  isSuiteFile: (path: string, real: string) => boolean,
+): Promise<Parts> {
   const files = new Map<string, string | Uint8Array>()
-  let entries = 0
-  let bytes = 0
-  const tooLarge = (limit: string): InputError =>
-    InputError.at(folder, `a harness holds at most ${limit}. Is this the right folder?`)
-  const isOwn = ownPathsUnder(root)
-
-  async function visit(path: string, ancestors: ReadonlyArray<string>): Promise<void> {
-    const place = join(folder, path)
-    if (path !== "" && (await isOwn(join(root, path)))) return
-    const real = await atFile(place, resolveInside(root, path, place))
-    if (real !== join(root, path) && real !== root && (await isOwn(real))) return
-    const status = await atFile(place, stat(real))
-    if (++entries > MOST_ENTRIES) throw tooLarge(`${MOST_ENTRIES} files and folders`)
-    if (status.isDirectory()) {
-      if (ancestors.includes(real)) throw InputError.at(place, "this symbolic link leads to a folder that holds it")
-      const names = (await atFile(place, readdir(real))).filter((name) => !isClutter(name)).sort()
-      for (const name of names) await visit(path === "" ? name : `${path}/${name}`, [...ancestors, real])
-      return
-    }
-    if (!status.isFile()) throw InputError.at(place, "this is neither a file nor a folder. Remove it")
-    if (files.size === MOST_FILES) throw tooLarge(`${MOST_FILES} files`)
-    if ((bytes += status.size) > MOST_BYTES) throw tooLarge(`${MOST_BYTES / MEGABYTE} MB`)
-    // macOS may store accents decomposed.
-    const key = path.normalize("NFC")
-    if (files.has(key)) throw InputError.at(place, "two files have this name, with accents encoded differently")
-    const content = await atFile(place, readFile(real))
-    files.set(key, decodeUnicode(content) ?? new Uint8Array(content))
-  }
-
-  await visit("", [])
-  return files
-}
-
-async function resolveInside(root: string, path: string, place: string): Promise<string> {
-  const real = await realpath(join(root, path)).catch((thrown: unknown) => {
-    throw codeOf(thrown) === "ENOENT"
-      ? InputError.at(place, "this symbolic link leads nowhere. Fix or remove it")
-      : thrown
-  })
-  const way = relative(root, real)
-  if (way.split(sep)[0] === ".." || isAbsolute(way)) {
-    throw InputError.at(place, "this symbolic link leads outside the harness. Put a copy in its place")
-  }
-  if (way.split(sep).some(isClutter)) {
-    throw InputError.at(place, `this symbolic link leads to ${quote(way)}, which a harness leaves out`)
-  }
-  return real
-}
-
-function checkPaths(files: Files, folder: string): void {
-  // In this order, if any two paths clash then two neighbours do.
-  const sorted = [...files.keys()].map((path) => ({ path, key: foldCase(path).replaceAll("/", "\0") }))
-  sorted.sort((a, b) => (a.key < b.key ? -1 : 1))
-  for (const [i, { path }] of sorted.entries()) {
-    const problem = pathProblem(path) ?? (i > 0 ? clashWith(path, [sorted[i - 1]!.path]) : null)
-    if (problem !== null) throw InputError.at(folder, `${quote(path)}: ${problem}`)
-  }
-}
-
-/** A part that is meant for the agent and never reaches it would turn the treatment into the control. */
-function checkLayout(files: Files, folder: string): void {
-  const paths = [...files.keys()]
-  const skills = new Set(paths.map(skillAt).filter((name) => name !== null))
-  for (const [path, content] of files) {
-    if (path.startsWith("memory/") && typeof content !== "string" && /\.(?:md|txt|jsonl?|ya?ml|csv)$/i.test(path)) {
-      throw InputError.at(join(folder, path), "this is not text. Save it as UTF-8")
-    }
-    const proper = properPath(path, content, skills)
-    if (proper !== null && !files.has(proper)) {
-      throw InputError.at(
-        join(folder, path),
-        `no agent would see this file. Move it to ${join(folder, proper)}${orNameHolder(folder)}`,
-      )
+  const places = new Map<string, string>()
+  const skipped: Array<LeftOut> = []
+  const skip = (path: string, kind: LeftOut["kind"]): true => (skipped.push({ path, kind }), true)
+  const add = (own: Files, from: string, to: string): void => {
+    for (const [place, content] of own) {
+      const path = posix.join(to, place.slice(from.normalize("NFC").length))
+      if (!files.has(path)) places.set(path, place)
+      if (!files.has(path)) files.set(path, content)
     }
   }
-  const stray = paths.find((path) => !/^(?:skills\/)?(?:readme|licen[cs]e|notice)[^/]*$/i.test(path))
-  if (
-    stray !== undefined &&
-    skills.size === 0 &&
-    !paths.some((path) => path === PROMPT || /^(?:memory|tools|experience)\//.test(path))
-  ) {
-    throw InputError.at(folder, `no agent would see anything in this folder, such as ${quote(stray)}. ${LAYOUT}`)
-  }
-}
-
-/** A `skills` folder, or one skill's, is often named in the place of the harness that holds it. */
-function orNameHolder(folder: string): string {
-  const skills = [folder, dirname(folder)].find((each) => basename(each) === "skills")
-  return skills === undefined ? "" : `, or name ${dirname(skills)} as the harness`
-}
-
-/** Where a file belongs, if it looks like a part of a harness but is in the wrong place. */
-function properPath(path: string, content: string | Uint8Array, skills: ReadonlySet<string>): string | null {
-  const parts = path.split("/")
-  const [top = "", second = ""] = parts
-  const name = parts.at(-1)!
-  if (path === PROMPT || (top === "memory" && parts.length > 1)) return null
-  if (top === "skills" && parts.length > 2 && skills.has(second)) return null
-  if (/^(?:system[-_ ]?)?prompt\.(?:md|txt|md\.txt)$/i.test(path)) return PROMPT
-  if (/^memory\.(?:md|txt)$/i.test(path)) return `memory/${path}`
-  if (/^memor(?:y|ies)$/i.test(top) && parts.length > 1) return ["memory", ...parts.slice(1)].join("/")
-  if (/^skills?\.(?:md|txt|md\.txt|markdown)$/i.test(name)) {
-    const parent = parts.at(-2) ?? "skills"
-    return `skills/${/^skills?$/i.test(parent) ? "<name>" : parent}/SKILL.md`
-  }
-  if (!/^skills?$/i.test(top) || !/\.md$/i.test(name) || typeof content !== "string") return null
-  if (parts.length === 2)
-    return /^(?:readme|licen[cs]e|index)\./i.test(name) ? null : `skills/${skillName(name.slice(0, -3))}/SKILL.md`
-  return parts.length === 3 && content.startsWith("---\n") && /^description:/m.test(content)
-    ? `skills/${second}/SKILL.md`
-    : null
-}
-
-/** Writes a harness into a new or empty folder, or finishes a write of the same one. Gives the files' paths. */
-export async function writeHarness(files: Files, folder: string): Promise<ReadonlyArray<string>> {
-  const standard = standardFiles(files, folder)
-  const paths = [...standard.keys()]
-  // The top is looked at first, so that a mistaken path such as a home folder fails at once.
-  for (const recursive of [false, true]) {
-    for (const name of await namesIn(folder, "", recursive)) {
-      if (isReserved(name.split("/")[0]!) || paths.some((path) => path.startsWith(`${name}/`))) continue
-      const found = standard.has(name) ? await readFile(join(folder, name)).catch(() => null) : null
-      if (!found?.equals(Buffer.from(standard.get(name)!)))
-        throw InputError.at(folder, `this folder is not empty: it holds ${quote(name)}. Name a new or an empty one`)
-    }
-  }
-  await writeOutput(folder, standard, { unlisted: true })
-  return paths
-}
-
-/** As `writeHarness`. The folder above lists the files, so that they are no part of a harness that holds this one. */
-export async function exportHarness(files: Files, folder: string): Promise<void> {
-  const paths = await writeHarness(files, folder)
-  const real = await realpath(folder)
-  const names = paths.map((path) => `${basename(real)}/${path}`)
-  // The export is whole even if the folder above is read-only.
-  await listIn(dirname(real), names).catch(() => {})
-}
-
-/** A harness as it is written to `folder`, with every skill made valid under the Agent Skills specification. */
-export function standardFiles(files: Files, folder: string): Files {
-  checkPaths(files, folder)
-  const paths = [...files.keys()].sort()
-  const taken = new Set(paths.filter((path) => path.startsWith("skills/")).map((path) => path.split("/")[1]))
-  const renamed = new Map<string, string>()
-  for (const name of paths.map(skillAt)) {
-    if (name === null || isSkillName(name)) continue
-    let legal = skillName(name)
-    for (let n = 2; taken.has(legal); n++) legal = skillName(`${name}-${n}`)
-    taken.add(legal)
-    renamed.set(name, legal)
-  }
-  return new Map(
-    [...files].map(([path, content]) => {
-      const moved = path.replace(/(?<=^skills\/)[^/]+(?=\/)/, (name) => renamed.get(name) ?? name)
-      const name = skillAt(moved)
-      return [moved, name === null ? content : standardSkill(textAt(files, path), path, name)]
-    }),
+  const realOf = (path: string): Promise<string> => realpath(join(root, path)).catch(() => root)
+  // A folder of skills, or one skill's, is often a link to where another tool keeps it.
+  const homes = await Promise.all(
+    others
+      .filter(({ from, to }) => to === "skills" && skills.some((skill) => isWithin(skill.from, from)))
+      .map(({ from }) => realOf(from)),
   )
+
+  const taken = new Map<string, { readonly from: string; readonly id: string }>()
+  for (const { from, to } of skills) {
+    const [real, own] = [await realOf(from), posix.join(from, SKILL_FILE)]
+    // A suite that reads the skill itself, as a Harbor task's does, knows its files as the skill's.
+    const isRead = isSuiteFile(own, join(real, SKILL_FILE))
+    const skips = (path: string, file: string): boolean =>
+      path === posix.join(from, "evals")
+        ? skip(path, "evals")
+        : !isRead && isSuiteFile(path, file) && skip(path, "suite")
+    const found = await tree.read(from, skips, [real, ...homes])
+    const id = harnessId(new Map([...found].map(([path, content]) => [posix.relative(from, path), content])))
+    const twin = taken.get(to) ?? taken.set(to, { from, id }).get(to)!
+    if (twin.id !== id)
+      throw InputError.at(
+        folder,
+        `${quote(twin.from)} and ${quote(from)} are different skills of one name. Name the folder that holds the one you mean`,
+      )
+    add(found, from, to)
+  }
+
+  for (const { from, to } of others) {
+    const isPrompt = PROMPT_FILES.includes(to)
+    const real = await realOf(from)
+    const skips = (path: string, file: string): boolean =>
+      skills.some((skill) => skill.from === path) ||
+      (to === "skills" &&
+        (others.some((other) => other.from === path && path !== from) ||
+          (basename(path) === "evals" && skip(path, "evals")))) ||
+      (!isPrompt && isSuiteFile(path, file) && skip(path, "suite"))
+    const found = await tree.read(from, skips, isPrompt && PROMPT_FILES.includes(basename(real)) ? [real] : homes)
+    add(found, from, to)
+    const text = files.get(to)
+    if (basename(to) === "CLAUDE.md" && typeof text === "string") files.set(to, await withImports(text, from, 1))
+  }
+
+  /** Puts a file's text in the place of each `@path` outside code, as Claude Code does. */
+  async function withImports(text: string, place: string, depth: number): Promise<string> {
+    const pieces = text.split(/(```[^]*?```|`[^`\n]*`|(?<!\S)@[\w./-]*\w)/)
+    for (const [index, piece] of pieces.entries()) {
+      const path = posix.join(dirname(place), piece.slice(1))
+      if (index % 2 === 0 || !piece.startsWith("@") || path.startsWith("..") || depth > DEEPEST_IMPORT) continue
+      if (!(await stat(join(root, path)).catch(() => null))?.isFile()) continue
+      // Another prompt file is in the prompt already.
+      const imported = PROMPT_FILES.includes(path) ? "" : (await tree.read(path, isSuiteFile)).get(path)
+      if (typeof imported !== "string") continue
+      places.set(`${place} imports ${path}`, path)
+      pieces[index] = await withImports(imported.trim(), path, depth + 1)
+    }
+    return pieces.join("")
+  }
+  return { files, places, skipped }
+}
+
+function checkFiles(folder: string, files: Files, places: Parts["places"], { skills }: Layout): void {
+  for (const [path, content] of files) {
+    if (path.startsWith("memory/") && typeof content !== "string" && /\.(?:md|txt|jsonl?|ya?ml|csv)$/i.test(path))
+      throw InputError.at(join(folder, path), "this is not text. Save it as UTF-8")
+    if (path === places.get(path) && path.startsWith("skills/") && !skills.some(({ to }) => isWithin(path, to)))
+      checkName(folder, path, content)
+  }
+}
+
+/** The files and folders that hold no part, and nothing of `used`. `secrets` are the suites' files. */
+async function restOf(
+  root: string,
+  tree: Tree,
+  { skills, others, strays }: Layout,
+  used: ReadonlyArray<string>,
+  secrets: ReadonlyArray<string>,
+): Promise<ReadonlyArray<LeftOut>> {
+  const parts = [...skills, ...others].map(({ from }) => from)
+  const known = [...used, ...parts, ...strays, ...secrets]
+  const rest: Array<LeftOut> = []
+  async function isOutput(path: string): Promise<boolean> {
+    const names = await namesAt(path)
+    if (names.length === 0) return tree.isOwn(path)
+    for (const name of names)
+      if ((await lstat(join(path, name))).isSymbolicLink() || !(await isOutput(join(path, name)))) return false
+    return true
+  }
+  async function visit(top: string): Promise<void> {
+    for (const name of await namesAt(join(root, top))) {
+      const path = posix.join(top, name.normalize("NFC"))
+      if (used.includes(path) || parts.some((part) => isWithin(path, part))) continue
+      if ((await tree.isOwn(join(root, path))) || (await isOutput(join(root, path)))) continue
+      if (strays.includes(path)) rest.push({ path, kind: "stray" })
+      else if (known.some((other) => other.startsWith(`${path}/`))) await visit(path)
+      else rest.push({ path, kind: secrets.includes(path) ? "suite" : "other" })
+    }
+  }
+  await visit("")
+  return rest
+}
+
+/** A digest of each file or folder that is left out, by its path, to tell whether it has changed. */
+export async function digestsOf(folder: string, leftOut: ReadonlyArray<LeftOut>): Promise<ReadonlyMap<string, string>> {
+  const root = await realpath(folder)
+  const digests = new Map<string, string>()
+  for (const { path } of leftOut.filter(({ kind }) => kind !== "suite")) {
+    // What is too large to be a harness, or links elsewhere, is known only to be there.
+    digests.set(
+      path,
+      await treeAt(folder, root)
+        .read(path)
+        .then(harnessId, () => ""),
+    )
+  }
+  return digests
 }

@@ -2,9 +2,17 @@ import { InputError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
 import { harnessKey } from "../domain/keys.ts"
 import type { HarnessSize } from "../domain/results.ts"
-import { parseSkill } from "./skill.ts"
+import { isManualInCodex, parseSkill } from "./skill.ts"
 
 export const PROMPT = "prompt.md"
+/** In the order in which they stand in the system prompt. */
+export const PROMPT_FILES: ReadonlyArray<string> = [
+  PROMPT,
+  "prompts/system.md",
+  "AGENTS.md",
+  "CLAUDE.md",
+  ".claude/CLAUDE.md",
+]
 
 export interface Skill {
   /** The folder's name. */
@@ -19,11 +27,11 @@ export interface Harness {
   /** A hash of the paths and bytes. Store keys hold it, so it cannot change. */
   readonly id: string
   readonly files: Files
-  /** The text of prompt.md, without outer space. */
+  /** The different texts of its prompt files, without outer space, with a blank line between them. */
   readonly prompt: string
   /** The text files under memory/, in path order, with a blank line between them. */
   readonly memory: string
-  /** In order of name. */
+  /** Those that a model may load, in order of name. */
   readonly skills: ReadonlyArray<Skill>
 }
 
@@ -35,8 +43,10 @@ export function makeHarness(files: Files): Harness {
   for (const [path, content] of sorted) {
     const name = skillAt(path)
     if (name !== null) {
-      const { description, body } = parseSkill(textAt(sorted, path), path)
-      skills.push({ name, description, body, path })
+      const skill = parseSkill(textAt(sorted, path), path)
+      const description = [skill.description, skill.whenToUse].filter(Boolean).join(" ")
+      const policy = sorted.get(`skills/${name}/agents/openai.yaml`)
+      if (!skill.isManual && !isManualInCodex(policy)) skills.push({ name, description, body: skill.body, path })
     } else if (path.startsWith("memory/") && typeof content === "string" && content.trim() !== "") {
       memories.push(content.trim())
     }
@@ -44,8 +54,23 @@ export function makeHarness(files: Files): Harness {
   return {
     id: harnessId(sorted),
     files: sorted,
-    prompt: textAt(sorted, PROMPT).trim(),
+    prompt: [...new Set(PROMPT_FILES.map((path) => textAt(sorted, path).trim()))].filter(Boolean).join("\n\n"),
     memory: memories.join("\n\n"),
+    skills: skills.sort((a, b) => (a.name < b.name ? -1 : 1)),
+  }
+}
+
+/** The harness as release 0.1.0 put it before an agent, which the keys of its trials depend on. */
+export function releasedView(harness: Harness): Harness {
+  const skills = [...harness.files.keys()].flatMap((path) => {
+    const name = skillAt(path)
+    if (name === null) return []
+    const { yamlDescription, body } = parseSkill(textAt(harness.files, path), path)
+    return [{ name, description: yamlDescription, body, path }]
+  })
+  return {
+    ...harness,
+    prompt: textAt(harness.files, PROMPT).trim(),
     skills: skills.sort((a, b) => (a.name < b.name ? -1 : 1)),
   }
 }

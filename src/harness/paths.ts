@@ -1,3 +1,5 @@
+import { InputError } from "../domain/errors.ts"
+import type { Files } from "../domain/files.ts"
 import { quote } from "../files/text.ts"
 
 export const DEEPEST_PATH = 12
@@ -52,4 +54,14 @@ export function clashWith(path: string, others: Iterable<string>): string | null
 
 export function foldCase(name: string): string {
   return name.normalize("NFC").toUpperCase().toLowerCase()
+}
+
+export function checkPaths(files: Files, folder: string): void {
+  // In this order, if any two paths clash then two neighbours do.
+  const sorted = [...files.keys()].map((path) => ({ path, key: foldCase(path).replaceAll("/", "\0") }))
+  sorted.sort((a, b) => (a.key < b.key ? -1 : 1))
+  for (const [i, { path }] of sorted.entries()) {
+    const problem = pathProblem(path) ?? (i > 0 ? clashWith(path, [sorted[i - 1]!.path]) : null)
+    if (problem !== null) throw InputError.at(folder, `${quote(path)}: ${problem}`)
+  }
 }

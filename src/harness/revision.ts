@@ -3,16 +3,14 @@ import { execFile } from "node:child_process"
 import { existsSync } from "node:fs"
 import { mkdir, mkdtemp, rm } from "node:fs/promises"
 import { tmpdir } from "node:os"
-import { join, sep } from "node:path"
+import { join, resolve, sep } from "node:path"
 import { InputError } from "../domain/errors.ts"
-import { readHarness } from "./folder.ts"
-import type { Harness } from "./harness.ts"
 
 /** Null if git fails. */
 function git(cwd: string, args: ReadonlyArray<string>, env: Record<string, string> = {}): Promise<string | null> {
-  return new Promise((resolve) => {
-    execFile("git", args, { cwd, env: { ...process.env, ...env } }, (error, stdout) =>
-      resolve(error === null ? stdout.replace(/\r?\n$/, "") : null),
+  return new Promise((settle) => {
+    execFile("git", args, { cwd, maxBuffer: Infinity, env: { ...process.env, ...env } }, (error, stdout) =>
+      settle(error === null ? stdout.replace(/\r?\n$/, "") : null),
     )
   })
 }
@@ -25,11 +23,16 @@ function objectOf(folder: string, name: string): Promise<string | null> {
  * Reads `source`, which is a folder, or a ref of the repository that holds `beside`. A ref gives that folder as it
  * was then, or null if it was not there. `ref:path` gives another, from the repository's root.
  */
-export async function readRevision(place: string, source: string, beside: string): Promise<Harness | null> {
+export async function readRevision<Read>(
+  place: string,
+  source: string,
+  beside: string,
+  read: (folder: string, standsFor: string) => Promise<Read>,
+): Promise<Read | null> {
   const [, ref = "", path] = /^([^:]*)(?::(.*))?$/s.exec(source)!
   const commit = await objectOf(beside, `${ref}^{commit}`)
   if (existsSync(source)) {
-    if (commit === null) return readHarness(source)
+    if (commit === null) return read(source, source)
     throw InputError.at(place, `"${source}" is both a path and a git ref. Write ./${source} or ${commit.slice(0, 12)}`)
   }
   const root = await git(beside, ["rev-parse", "--show-toplevel"])
@@ -52,18 +55,21 @@ export async function readRevision(place: string, source: string, beside: string
 
   const scratch = await mkdtemp(join(tmpdir(), "crossharness-"))
   const folder = join(scratch, "files")
+  // A link may lead out of the folder, as .claude/skills does to .agents/skills.
+  const hasLinks = /^120000/m.test((await git(root, ["ls-tree", "-r", tree])) ?? "")
+  const top = hasLinks ? resolve(folder, inside) : folder
   try {
     // An index of its own leaves the user's alone. `git archive` would drop the files that are marked export-ignore.
     const env = { GIT_INDEX_FILE: join(scratch, "index") }
     await mkdir(folder)
     const options = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", `--work-tree=${folder}`]
-    if ((await git(root, [...options, "read-tree", "--reset", "-u", tree], env)) === null)
+    if ((await git(root, [...options, "read-tree", "--reset", "-u", hasLinks ? commit : tree], env)) === null)
       throw InputError.at(place, `git could not read ${ref}:${inside}`)
-    return await readHarness(folder)
+    return await read(top, join(root, inside))
   } catch (thrown) {
     if (!(thrown instanceof InputError)) throw thrown
     const shown = `${ref}:${inside.replace(/(?<=[^/])$/, "/")}`
-    throw new InputError({ message: thrown.message.replaceAll(folder + sep, shown).replaceAll(folder, shown) })
+    throw new InputError({ message: thrown.message.replaceAll(top + sep, shown).replaceAll(top, shown) })
   } finally {
     await rm(scratch, { recursive: true, force: true })
   }

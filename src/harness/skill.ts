@@ -8,6 +8,9 @@ const LONGEST_DESCRIPTION = 1024
 const LONGEST_COMPATIBILITY = 500
 
 const LONGEST_FRONT_MATTER = 32_000
+const MANUAL = "disable-model-invocation"
+/** The fields that are read as people write them, and not as YAML alone would. */
+const PROSE = ["description", "when_to_use"]
 const FENCE = /^---[ \t]*$/
 const TEMPLATE = 'Start the file with the lines "---", "name: <folder name>", "description: <when to use it>" and "---"'
 
@@ -15,6 +18,12 @@ export interface SkillText {
   /** The `name` in the front matter, which real skills often leave out or spell unlike their folder. */
   readonly declaredName: string | null
   readonly description: string
+  /** The description as YAML alone reads it, which ends at a ` #`. */
+  readonly yamlDescription: string
+  /** Claude Code shows `when_to_use` after the description. */
+  readonly whenToUse: string
+  /** Whether `disable-model-invocation` leaves the skill for people to call. */
+  readonly isManual: boolean
   readonly body: string
   /** The whole front matter. Every scalar is a string, so `name: 007` keeps its zeros. */
   readonly fields: Readonly<Record<string, unknown>>
@@ -30,20 +39,32 @@ export function parseSkill(text: string, path: string): SkillText {
 
   const at = (offset: number): string => `${path}:${open + 2 + offset}`
   const head = lines.slice(open + 1, close)
-  const fields = parseFrontMatter(head, at)
-  const { name, description } = fields
+  const [fields, asYaml] = parseFrontMatter(head, at)
+  const { name, description, when_to_use: whenToUse } = fields
   if (typeof description !== "string" || description.trim() === "") {
-    const cause = description
-      ? "is not text. Put it in double quotes"
-      : 'is missing. Add "description: <when to use it>"'
-    throw InputError.at(at(head.findIndex((line) => line.startsWith("description"))), `the description ${cause}`)
+    const line = head.findIndex((own) => own.startsWith("description"))
+    throw InputError.at(at(line), 'the description is missing. Add "description: <when to use it>"')
   }
   const body = trimLines(lines.slice(close + 1).join("\n"))
   if (body === "") {
     throw InputError.at(`${path}:${close + 1}`, "the skill has no body. Put its instructions after the front matter")
   }
   const declaredName = typeof name === "string" && name.trim() !== "" ? name.trim() : null
-  return { declaredName, description: description.trim(), body, fields }
+  return {
+    declaredName,
+    description: description.trim(),
+    yamlDescription: flatten(asYaml["description"] ?? description).trim(),
+    whenToUse: typeof whenToUse === "string" ? whenToUse.trim() : "",
+    isManual: /^(?:true|yes|on)$/i.test(flatten(fields[MANUAL] ?? "")),
+    body,
+    fields,
+  }
+}
+
+/** Whether a skill's agents/openai.yaml tells Codex to leave it for people to call. */
+export function isManualInCodex(settings: string | Uint8Array | undefined): boolean {
+  const parsed = typeof settings === "string" ? parseYaml(settings, "yaml-1.1") : {}
+  return "value" in parsed && Object(Object(parsed.value).policy).allow_implicit_invocation === false
 }
 
 /** Drops blank lines at both ends, and keeps the first line's indent. */
@@ -51,20 +72,33 @@ function trimLines(text: string): string {
   return text.slice(text.lastIndexOf("\n", text.search(/\S/)) + 1).trimEnd()
 }
 
-function parseFrontMatter(lines: ReadonlyArray<string>, at: (offset: number) => string): Record<string, unknown> {
+type Fields = Record<string, unknown>
+
+/** The fields as they are meant, and as YAML reads them. Each is read alone, so that one's mistake spoils no other. */
+function parseFrontMatter(lines: ReadonlyArray<string>, at: (offset: number) => string): readonly [Fields, Fields] {
   // Text copied from a web page may have a no-break space after the colon.
   const source = lines.join("\n").replace(/^([\w-]+):\u00A0/gm, "$1: ")
   if (source.length > LONGEST_FRONT_MATTER) {
     throw InputError.at(at(-1), `the front matter is over ${LONGEST_FRONT_MATTER} characters. Move text to the body`)
   }
-  const strict = parseYaml(source, "failsafe")
-  const parsed = "value" in strict ? strict : parseYaml(quoteLooseValues(source), "failsafe")
-  if ("problem" in parsed) {
-    throw InputError.at(at(parsed.line), `the front matter is not YAML (${parsed.problem}). ${TEMPLATE}`)
+  const whole = parseYaml(source, "failsafe")
+  const entries = [...source.matchAll(/^([\w-]+):(?![^ \t\n])(.*(?:\n(?![\w-]+:(?:\s|$)|#).*)*)/gm)]
+  if (entries.length === 0 && !("value" in whole && isMapping(whole.value || {}))) {
+    const [line, cause] = "problem" in whole ? [whole.line, `YAML (${whole.problem})`] : [0, '"key: value" lines']
+    throw InputError.at(at(line), `the front matter is not ${cause}. ${TEMPLATE}`)
   }
-  const fields = parsed.value || {}
-  if (!isMapping(fields)) throw InputError.at(at(0), `the front matter is not "key: value" lines. ${TEMPLATE}`)
-  return fields
+  const asYaml: Fields = "value" in whole && isMapping(whole.value) ? { ...whole.value } : {}
+  const prose: Fields = {}
+  for (const [entry, key = "", written = ""] of entries) {
+    const text = written.trim().replace(/\s*\n\s*/g, " ")
+    if ("problem" in whole) {
+      const own = parseYaml(entry, "failsafe")
+      asYaml[key] = "value" in own && isMapping(own.value) ? own.value[key] : text.replace(/^(["'])(.*)\1$/s, "$2")
+    }
+    const isCut = /^[^"'|>#].*\s#/s.test(text) || /^#\S/.test(text)
+    if (PROSE.includes(key) && (isCut || typeof asYaml[key] !== "string")) prose[key] = text
+  }
+  return [{ ...asYaml, ...prose }, asYaml]
 }
 
 function parseYaml(
@@ -79,15 +113,6 @@ function parseYaml(
   } catch {
     return { problem: "it uses an alias, or is nested too deeply", line: 0 }
   }
-}
-
-/** Quotes each top-level plain value that YAML rejects, such as `description: Use when: ...`. Keeps every line's number. */
-function quoteLooseValues(source: string): string {
-  return source.replace(/^([\w-]+):[ \t]+([^\s"'[{|>].*(?:\n[ \t]+\S.*)*)/gm, (entry, key: string, value: string) => {
-    if ("value" in parseYaml(entry, "failsafe")) return entry
-    const parts = value.split("\n").map((part) => part.trim())
-    return `${key}: ${JSON.stringify(parts.join(" "))}${"\n".repeat(parts.length - 1)}`
-  })
 }
 
 function isMapping(value: unknown): value is Record<string, unknown> {
@@ -139,10 +164,11 @@ function clip(text: string, most: number): string {
 
 /**
  * A SKILL.md that is valid under the specification for the folder `name`. One that already is stays byte for byte.
- * Nothing is lost: unknown keys, and the whole of any text that had to be cut, move to `metadata`.
+ * Nothing is lost: unknown keys, and the whole of any text that had to be cut, move to `metadata`. The two
+ * keys of Claude Code's that change what an agent is offered stay where they are.
  */
 export function standardSkill(text: string, path: string, name: string): string {
-  const { fields, description, body } = parseSkill(text, path)
+  const { fields, description, body, isManual } = parseSkill(text, path)
   const standard: Record<string, unknown> = { name }
   const metadata = new Map<string, string>()
   const keep = (key: string, value: string, most: number): void => {
@@ -152,7 +178,8 @@ export function standardSkill(text: string, path: string, name: string): string 
   keep("description", description, LONGEST_DESCRIPTION)
   for (const [key, value] of Object.entries(fields)) {
     if (key === "name" || key === "description") continue
-    if (key === "license") keep(key, flatten(value), Infinity)
+    if (key === MANUAL) standard[key] = isManual
+    else if (key === "license" || key === "when_to_use") keep(key, flatten(value), Infinity)
     else if (key === "compatibility") keep(key, flatten(value), LONGEST_COMPATIBILITY)
     else if (key === "allowed-tools")
       keep(key, Array.isArray(value) ? value.map(flatten).join(" ") : flatten(value), Infinity)

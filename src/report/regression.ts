@@ -11,7 +11,7 @@ const MOST_FLIPS = 300
 const MOST_FILES = 12
 
 export function renderRegression(regression: Regression): string {
-  const { name, base, head, changedFiles, verdict, trends, warnings, complete, budgetStop } = regression
+  const { name, base, head, changedFiles, unseenFiles, verdict, trends, warnings, complete, budgetStop } = regression
   const title = `## ${forMarkdown(name)}: ${verdict}${complete ? "" : " (incomplete)"}`
   const sides = `${head.source} (${head.harness.slice(0, 8)}) against ${base.source} (${base.harness.slice(0, 8)})`
   const doubts = trends.flatMap((trend) => {
@@ -24,9 +24,11 @@ export function renderRegression(regression: Regression): string {
     title,
     forMarkdown(
       trends.length === 0
-        ? `${sides}. The harnesses are the same, so nothing was run.`
+        ? `${sides}. The harnesses are the same to an agent, so nothing was run.`
         : `${sides}. Changed: ${listOf(changedFiles, MOST_FILES)}.`,
     ),
+    unseenFiles.length > 0 &&
+      `**Not tested:** ${forMarkdown(listOf(unseenFiles, MOST_FILES))}. No agent could see what changed there, so the verdict says nothing of it.`,
     budgetStop !== null && forMarkdown(`The budget stopped the comparison: ${budgetStop}.`),
     doubts.join("\n"),
     trends.length > 0 && verdicts(regression),

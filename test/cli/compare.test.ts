@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process"
 import { readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "vitest"
+import { readHarness } from "../../src/harness/folder.ts"
 import { readRevision } from "../../src/harness/revision.ts"
 import * as ch from "../../src/index.ts"
 import { cli } from "../support/cli.ts"
@@ -83,16 +84,17 @@ it("reads a harness at a git ref, whole, and leaves the checkout alone", async (
     "bad/skills/s/SKILL.md": "no head",
   })
   writeFiles(dir, { "x/h/prompt.md": "New.", "z/prompt.md": "Z." })
+  const at = (source: string, beside: string) => readRevision("--base", source, beside, (folder) => readHarness(folder))
   const [head, status] = [join(dir, "x/h"), git(dir, "status", "--porcelain")]
-  expect(await readRevision("--base", "trunk", head)).toMatchObject({ prompt: "Old.", memory: "Kept." })
-  expect((await readRevision("--base", "HEAD:y", head))!.prompt).toBe("Y.")
-  expect(await readRevision("--base", "trunk", join(dir, "z"))).toBeNull()
-  await expect(readRevision("--base", "trunk:nowhere", head)).rejects.toThrow('--base: trunk has no folder "nowhere"')
-  await expect(readRevision("--base", "trunk:bad", head)).rejects.toThrow(/^trunk:bad\/skills\/s\/SKILL.md:1: /)
-  await expect(readRevision("--base", "--output=x", head)).rejects.toThrow("neither a folder nor a git ref")
+  expect(await at("trunk", head)).toMatchObject({ prompt: "Old.", memory: "Kept." })
+  expect((await at("HEAD:y", head))!.prompt).toBe("Y.")
+  expect(await at("trunk", join(dir, "z"))).toBeNull()
+  await expect(at("trunk:nowhere", head)).rejects.toThrow('--base: trunk has no folder "nowhere"')
+  await expect(at("trunk:bad", head)).rejects.toThrow(/^trunk:bad\/skills\/s\/SKILL.md:1: /)
+  await expect(at("--output=x", head)).rejects.toThrow("neither a folder nor a git ref")
   expect(git(dir, "status", "--porcelain")).toBe(status)
   rmSync(join(dir, ".git"), { recursive: true })
-  await expect(readRevision("--base", "trunk", head)).rejects.toThrow('there is no folder "trunk"')
+  await expect(at("trunk", head)).rejects.toThrow('there is no folder "trunk"')
 })
 
 it("exits 3 at a cap, 4 when worse, and as the flag says when inconclusive", async () => {

@@ -130,13 +130,16 @@ describe("a harness", () => {
   )
 
   it("keeps a user's files that only have such names", async () => {
-    const names = "prompt.md memory/report.md memory/notes.md reports/report.json trials.csv a.bundle data/x uv.lock"
-    const files = { ...Object.fromEntries(names.split(" ").map((name) => [name, "mine"])), "memory/notes.md.lock": "" }
+    const names = "report.md notes.md reports/report.json trials.csv a.bundle data/x uv.lock"
+    const files = {
+      ...Object.fromEntries(names.split(" ").map((name) => [`memory/${name}`, "mine"])),
+      "memory/notes.md.lock": "",
+    }
     const dir = world.tempDir(files)
     expect((await readHarness(dir)).id).toBe(harnessId(new Map(Object.entries(files))))
-    using database = new DatabaseSync(join(dir, "store.db"))
+    using database = new DatabaseSync(join(dir, "memory/store.db"))
     database.exec("CREATE TABLE orders (id)")
-    expect((await readHarness(dir)).files.has("store.db")).toBe(true)
+    expect((await readHarness(dir)).files.has("memory/store.db")).toBe(true)
   })
 
   it("is the same at a git ref that has its reports and store", async () => {

@@ -1,4 +1,6 @@
 import * as fc from "fast-check"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { fingerprintAll } from "../../src/experiment/code/fingerprint.ts"
 import { syntaxOf } from "../../src/experiment/code/syntax.ts"
@@ -23,11 +25,11 @@ describe("a function's syntax", () => {
       ? `( ${node.replaceAll('"', "'").replace("1", "1.0")} )`
       : `(( ${loose(node[0])} /* why */\n ${node[1]} ${loose(node[2])}))`
 
-  it("is the same exactly when the expression is, however it is laid out", () => {
+  it("is the same exactly when the expression is, however it is laid out", async () => {
     const isRight = (one: Tree, other: Tree) =>
       (syntaxOf(`a=>({k:${tight(one)}})`).digest === syntaxOf(`(a,) => ({ "k": ${loose(other)}, })`).digest) ===
       (tight(one) === tight(other))
-    fc.assert(
+    await fc.assert(
       fc.property(tree, tree, (one, other) => isRight(one, one) && isRight(one, other)),
       { seed: 1 },
     )
@@ -60,6 +62,7 @@ describe("a fingerprint", () => {
   it.each<[string, (n: number) => unknown]>([
     ["a number", (n) => holding(n)],
     ["nested data", (n) => holding({ rows: [new Map([["k", new Set([n])]])] })],
+    ["a route", (n) => holding(`/api/v${n}`)],
     ["a pattern", (n) => holding(new RegExp(`^${n}`))],
     ["another function's constant", (n) => holding(holding(n))],
     ["a private field", (n) => holding(new Scale(n))],
@@ -89,7 +92,7 @@ describe("a fingerprint", () => {
             log.push(0)
         )([n]),
     ],
-    ["a temporary folder", (n) => holding(`/tmp/run-${n}`)],
+    ["a temporary folder", (n) => holding(join(tmpdir(), `run-${n}`))],
     ["a date", (n) => holding(new Date(n))],
     [
       "an unused member",

@@ -3,7 +3,7 @@ import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { Files } from "../../src/domain/files.ts"
 import { applyEdit, DEFAULT_CAPS, type Scope } from "../../src/harness/edit.ts"
-import { writeHarness } from "../../src/harness/folder.ts"
+import { writeHarness } from "../../src/harness/export.ts"
 import { makeHarness } from "../../src/harness/harness.ts"
 import { scratch } from "../files/scratch.ts"
 

@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, statSync, symlinkSync, truncateSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { readHarness, writeHarness } from "../../src/harness/folder.ts"
+import { writeHarness } from "../../src/harness/export.ts"
+import { readHarness } from "../../src/harness/folder.ts"
 import { refusal, scratch, utf16 } from "../files/scratch.ts"
 
 const SKILL = "---\nname: refunds\ndescription: Café refunds\n---\nRound down.\n"
@@ -33,29 +34,19 @@ describe("readHarness", () => {
     expect((await readHarness(scratch({ "skills/.gitkeep": "" }))).files.size).toBe(0)
   })
 
-  it.each([
-    "refunds/SKILL.md",
-    "skills/refunds/skill.md",
-    "skills/refunds/SKILL.md.txt",
-    "skills/refunds/refunds.md",
-    "skills/refunds.md",
-    "Skills/refunds/SKILL.md",
-    ".claude/skills/refunds/SKILL.md",
-    "skills/office/refunds/SKILL.md",
-  ])("says where %s belongs", async (path) => {
-    const folder = scratch({ "prompt.md": "x", [path]: SKILL })
-    expect(await refusal(readHarness(folder))).toContain(`Move it to ${join(folder, "skills/refunds/SKILL.md")}`)
-  })
-
-  it.each(["skills", "skills/refunds"])("points from %s to the harness that holds it", async (part) => {
-    const folder = scratch({ "skills/refunds/SKILL.md": SKILL })
-    expect(await refusal(readHarness(join(folder, part)))).toContain(`or name ${folder} as the harness`)
-  })
+  it.each(["skills/refunds/skill.md", "skills/refunds/SKILL.md.txt", "skills/refunds/refunds.md", "skills/refunds.md"])(
+    "says where %s belongs",
+    async (path) => {
+      const folder = scratch({ "prompt.md": "x", [path]: SKILL })
+      expect(await refusal(readHarness(folder))).toContain(`Move it to ${join(folder, "skills/refunds/SKILL.md")}`)
+    },
+  )
 
   it.each<[Record<string, string | Uint8Array>, RegExp]>([
-    [{ "SKILL.md": SKILL }, /Move it to .*skills.<name>.SKILL\.md/],
+    [{ "skill.md": SKILL }, /Move it to .*skills.<name>.SKILL\.md/],
     [{ "Prompt.txt": "x" }, /Move it to .*prompt\.md/],
-    [{ "AGENTS.md": "x" }, /no agent would see anything/],
+    [{ "prompt.md": "x", "Memories/a.md": "x" }, /Move it to .*memory$/],
+    [{ "notes.md": "x" }, /no agent would see anything/],
     [{ "skills/a/SKILL.md": "---\nname: a\n---\nx" }, /skills.a.SKILL\.md:1: the description is missing/],
     [{ "prompt.md": Buffer.from("café", "latin1") }, /prompt\.md: this is not text/],
     [{ "memory/a.md": Buffer.from("café", "latin1") }, /a\.md: this is not text/],

@@ -57,10 +57,10 @@ describe("SKILL.md", () => {
     ["---\ndescription: x\nbody", /^p:1: the front matter never ends/],
     [skill("name: x"), /^p:1: the description is missing/],
     [skill("name: x\ndescription:"), /^p:3: the description is missing/],
-    [skill("description: [a, b]"), /^p:2: the description is not text/],
-    [skill("description: a: b\nname: x\nname: y"), /^p:4: the front matter is not YAML/],
+    [skill("just: words\n"), /^p:1: the description is missing/],
+    [skill("- a list"), /^p:2: the front matter is not "key: value" lines/],
     [skill("description: x", " \n"), /^p:3: the skill has no body/],
-    [skill(`description: x\na: ${"[".repeat(3000)}`), /the front matter is not YAML/],
+    [skill("[".repeat(3000)), /the front matter is not YAML/],
   ])("refuses case %#", async (text, message) => {
     expect(await refusal(() => parseSkill(text, "p"))).toMatch(message)
   })

@@ -10,6 +10,7 @@ const STUDIES = [
   ["defaults", "experiment.ts", "cells.csv"],
   ["defaults", "steps.ts", "steps-cells.csv"],
   ["defaults", "injecting.ts", "injecting-cells.csv"],
+  ["defaults", "readme.ts", "readme-cells.csv"],
 ] as const
 
 describe("a store of format 1", () => {
@@ -19,15 +20,28 @@ describe("a store of format 1", () => {
     expect(reported()).toEqual(factsIn(at(cells)))
   })
 
-  it.each(STUDIES.filter(([, file]) => file !== "steps.ts"))(
-    "runs again with no call: %s/%s",
-    async (folder, file, cells) => {
-      const { at, options, reported, server } = await released(folder)
-      expect((await ch.run(at(file), options)).complete).toBe(true)
-      expect(reported()).toEqual(factsIn(at(cells)))
-      expect(server.received).toEqual([])
-    },
-  )
+  it.each([STUDIES[0], STUDIES[3], STUDIES[4]])("runs again with no call: %s/%s", async (folder, file, cells) => {
+    const { at, options, reported, server } = await released(folder)
+    expect((await ch.run(at(file), options)).complete).toBe(true)
+    expect(reported()).toEqual(factsIn(at(cells)))
+    expect(server.received).toEqual([])
+  })
+
+  it("needs --refresh where the agent would now get more, and then reports the new results", async () => {
+    const { at, options, server, reported } = await released("defaults")
+    await expect(ch.run(at("experiment.ts"), options)).rejects.toThrow(
+      /prompt files.*--refresh.*Left to do: about \d+ trials/s,
+    )
+    expect((await ch.report(at("experiment.ts"), options)).results.warnings).toContainEqual(
+      expect.stringContaining("--refresh"),
+    )
+    expect([reported(), server.received]).toEqual([factsIn(at("cells.csv")), []])
+
+    const part = { ...options, agents: ["gpt-5.4-mini"], evolvers: [], limit: 2 }
+    await ch.run(at("experiment.ts"), { ...part, refresh: true })
+    expect(server.received[0]!.raw).toContain("the shelf's code and nothing else")
+    expect((await ch.report(at("experiment.ts"), part)).results.trials.map(({ score }) => score)).toEqual([0, 0])
+  })
 
   it("needs --refresh for trials that an old default ended, and pays only for their last turn", async () => {
     const { at, options, server } = await released("defaults", ({ request }) => {

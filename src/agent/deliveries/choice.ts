@@ -65,7 +65,7 @@ export const choice: Delivery = {
       ...PLAIN,
       prompt: prompt(dialect, skills),
       // A trial may load one skill. Small models that are offered more go on loading, and never answer.
-      format: (loaded) => dialect.format(loaded.length > 0 ? [] : skills.map(({ name }) => name)),
+      format: (loaded, files) => dialect.format(loaded.length > 0 ? files : skills.map(({ name }) => name)),
       read: (text) => dialect.read(text.trim()),
       handOver: ({ name, body }, question) => `Skill ${name}:\n${body.trim()}\n\nUse it to answer: ${question}`,
     }

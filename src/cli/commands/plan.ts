@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import { derivation, describeWorkload } from "../../api/describe.ts"
 import { type Plan, plan, type Power } from "../../api/plan.ts"
 import type { CellName } from "../../domain/results.ts"
+import { describeReach } from "../../experiment/reach.ts"
 import { count, counted, dollars } from "../../report/format.ts"
 import type { Table } from "../../report/table.ts"
 import { cap } from "../cap.ts"
@@ -99,6 +100,7 @@ export const planCommand = Command.make(
         : [
             `Where nothing is stored, the estimate assumes ${planned.assumes}. After \`run --limit 5\` it rests on real calls.`,
           ]),
+      ...planned.harnesses.map((reach) => `Harness ${reach.harness}: ${describeReach(reach)}`),
       ...planned.power.map((power) => describePower(power, planned.replicates)),
       ...planned.warnings.map((warning) => `Warning: ${warning}`),
       ...planned.obstacles.map((obstacle) => `Before you run it: ${obstacle}`),

@@ -3,9 +3,9 @@
  * not change with formatting, with the rest of the experiment, or with what the function reads while it runs.
  */
 import { hash } from "node:crypto"
-import { readFileSync, statSync } from "node:fs"
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs"
 import { createRequire } from "node:module"
-import { dirname, isAbsolute, resolve } from "node:path"
+import { dirname, resolve } from "node:path"
 import { types } from "node:util"
 import { digest } from "../../domain/json.ts"
 import { isUsersFile, transpiled } from "../modules.ts"
@@ -17,6 +17,8 @@ export interface Fingerprint {
   readonly parts: Readonly<Record<string, string>>
   /** A digest of its inputs that are no code: values from the environment, and data files that it names. */
   readonly inputs: string
+  /** The real paths of the scripts and data files that it names. */
+  readonly files: ReadonlyArray<string>
 }
 
 /** Values that are nested deeper than this are left out. */
@@ -53,6 +55,7 @@ function fingerprintOf(
   const strings = new Set<string>()
   const inputs = new Set<string>()
   const texts: Array<string> = []
+  const files: Array<string> = []
 
   function ofFunction(fn: object, depth: number): unknown {
     const { file, scopes, bound } = inspector.closureOf(fn)
@@ -103,7 +106,7 @@ function fingerprintOf(
     if (typeof value === "string") {
       strings.add(value)
       // A folder may move, and a temporary one does in every run.
-      if (/^(?:file:|\S+$)/.test(value) && (isAbsolute(value) || value.startsWith("file:"))) return "a path"
+      if (isPath(value)) return "a path"
       if (value.length < 4 || !environment.has(value)) return JSON.stringify(value)
       inputs.add(value)
       return "from the environment"
@@ -122,17 +125,18 @@ function fingerprintOf(
   // Where the code writes files, a file that it names may as well be its output.
   const writes = texts.some((text) => /write|append/i.test(text))
   for (const word of new Set([...strings].flatMap((text) => (text.length < 1000 ? text.split(/\s+/) : [])))) {
-    if (!SCRIPT.test(word) && (writes || !DATA.test(word))) continue
+    if (!SCRIPT.test(word) && !DATA.test(word)) continue
     const path = [resolve(baseDir, word), resolve(word)].find(isFile)
     if (path === undefined) continue
-    if (!SCRIPT.test(word)) inputs.add(contentOf(path)!)
+    files.push(realpathSync(path))
+    if (!SCRIPT.test(word)) inputs.add(writes ? "" : contentOf(path)!)
     // A script that is loaded, such as the experiment's own file, counts by the parts of it that are used.
     else if (!transpiled.has(path) && !inspector.files.includes(path)) {
       scripts.add(path)
       parts[word.split(/[/\\]/).at(-1)!] = contentOf(path)!
     }
   }
-  return { parts, inputs: digest([...inputs]) }
+  return { parts, inputs: digest([...inputs].filter(Boolean)), files }
 }
 
 /** The part of a variable that a use reaches, with its name. So `config.prefix` does not depend on `config.models`. */
@@ -156,6 +160,12 @@ function narrowed(
     }
   }
   return [path.join("."), value]
+}
+
+/** Whether a text is an absolute path on this machine, and no route such as `/api/orders`. */
+function isPath(text: string): boolean {
+  const top = /^(?:file:\/\/)?((?:\/|[A-Z]:\\)[^/\\\n]+)[/\\].{1,1000}$/.exec(text)?.[1]
+  return top !== undefined && existsSync(top)
 }
 
 function isModule(value: object): boolean {

@@ -46,7 +46,8 @@ export async function watchCode(experiment: Experiment): Promise<UsersCode> {
   const watched = entries.flatMap((own, index) => {
     const { source, functions } = own.declared
     // An MCP environment's code is elsewhere, and its `source` holds the commands that start it.
-    const fingerprint = functions === undefined ? { parts: { "": digest(source) }, inputs: "" } : fingerprints[index]
+    const fingerprint =
+      functions === undefined ? { parts: { "": digest(source) }, inputs: "", files: [] } : fingerprints[index]
     return fingerprint ? [{ ...own, ...fingerprint }] : []
   })
   return {

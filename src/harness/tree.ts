@@ -1,0 +1,100 @@
+/** Reads files from a harness's folder, within its limits on size and on where links may lead. */
+import { readdir, readFile, realpath, stat } from "node:fs/promises"
+import { isAbsolute, join, relative, sep } from "node:path"
+import { InputError } from "../domain/errors.ts"
+import type { Files } from "../domain/files.ts"
+import { ownPathsUnder } from "../files/ownership.ts"
+import { atFile, codeOf, decodeUnicode, MEGABYTE, quote } from "../files/text.ts"
+import { MOST_FILES } from "./edit.ts"
+import { isClutter } from "./paths.ts"
+
+const MOST_BYTES = 32 * MEGABYTE
+/** Folders count too, so that a mistaken path such as a home folder fails at once. */
+const MOST_ENTRIES = 2 * MOST_FILES
+
+/** Where Claude Code and Codex keep a project's skills. */
+export const TOOL_FOLDERS: ReadonlyArray<string> = [".claude", ".agents", ".codex"]
+
+export interface Tree {
+  /** Whether a path is a store or an output of crossharness. */
+  isOwn(this: void, path: string): Promise<boolean>
+  /**
+   * The files at or under `top`, by their paths in the folder, without those that `skips` names. A link may lead to
+   * anywhere in the folder, or in `also`.
+   */
+  read(top: string, skips?: (path: string, real: string) => boolean, also?: ReadonlyArray<string>): Promise<Files>
+}
+
+/** `folder` is the name for messages, and `root` its real path. */
+export function treeAt(folder: string, root: string): Tree {
+  // A harness that was exported to .claude or the like is listed as an output, and is in use there.
+  const tests = [...TOOL_FOLDERS, ""].map((top) => [join(root, top), ownPathsUnder(join(root, top))] as const)
+  const isOwn = async (path: string): Promise<boolean> => {
+    const [top, test] = tests.find(([own]) => wayTo(path, own) !== null) ?? []
+    return test !== undefined && path !== top && test(path)
+  }
+  const sizes = new Map<string, number>()
+  const entries = new Set<string>()
+  let bytes = 0
+  const tooLarge = (limit: string): InputError =>
+    InputError.at(folder, `a harness holds at most ${limit}. Is this the right folder?`)
+
+  const read: Tree["read"] = async (top, skips = () => false, also = []) => {
+    const files = new Map<string, string | Uint8Array>()
+    const visited = { count: 0 }
+    async function visit(path: string, ancestors: ReadonlyArray<string>): Promise<void> {
+      const place = join(folder, path)
+      if (await isOwn(join(root, path))) return
+      const real = await atFile(
+        place,
+        realpath(join(root, path)).catch((thrown: unknown) => brokenLink(place, thrown)),
+      )
+      if (skips(path, real)) return
+      checkLink(place, real, [root, ...also])
+      if (real !== join(root, path) && (await isOwn(real))) return
+      const status = await atFile(place, stat(real))
+      if (Math.max(entries.add(real).size, ++visited.count) > MOST_ENTRIES)
+        throw tooLarge(`${MOST_ENTRIES} files and folders`)
+      if (status.isDirectory()) {
+        if (ancestors.includes(real) || (path !== "" && real === root))
+          throw InputError.at(place, "this symbolic link leads to a folder that holds it")
+        const names = (await atFile(place, readdir(real))).filter((name) => !isClutter(name)).sort()
+        for (const name of names) await visit(path === "" ? name : `${path}/${name}`, [...ancestors, real])
+        return
+      }
+      if (!status.isFile()) throw InputError.at(place, "this is neither a file nor a folder. Remove it")
+      if (!sizes.has(real)) bytes += status.size
+      if (Math.max(sizes.set(real, status.size).size, files.size + 1) > MOST_FILES)
+        throw tooLarge(`${MOST_FILES} files`)
+      if (bytes > MOST_BYTES) throw tooLarge(`${MOST_BYTES / MEGABYTE} MB`)
+      // macOS may store accents decomposed.
+      const key = path.normalize("NFC")
+      if (files.has(key)) throw InputError.at(place, "two files have this name, with accents encoded differently")
+      const content = await atFile(place, readFile(real))
+      files.set(key, decodeUnicode(content) ?? new Uint8Array(content))
+    }
+    await visit(top, [])
+    return files
+  }
+  return { isOwn, read }
+}
+
+/** The names from `folder` down to `path`, or null if it is not inside. */
+function wayTo(path: string, folder: string): ReadonlyArray<string> | null {
+  const way = relative(folder, path)
+  return way.split(sep)[0] === ".." || isAbsolute(way) ? null : way.split(sep)
+}
+
+function brokenLink(place: string, thrown: unknown): never {
+  throw codeOf(thrown) === "ENOENT"
+    ? InputError.at(place, "this symbolic link leads nowhere. Fix or remove it")
+    : thrown
+}
+
+function checkLink(place: string, real: string, allowed: ReadonlyArray<string>): void {
+  const ways = allowed.map((folder) => wayTo(real, folder)).filter((way) => way !== null)
+  if (ways.length === 0)
+    throw InputError.at(place, "this symbolic link leads outside the harness. Put a copy in its place")
+  if (ways.every((way) => way.some(isClutter)))
+    throw InputError.at(place, `this symbolic link leads to ${quote(ways[0]!.join("/"))}, which a harness leaves out`)
+}
