@@ -172,3 +172,14 @@ describe("a verdict on a prompt with a low count", () => {
     expect((await run(asking(words(5000)))).reply).toMatchObject({ content: "good", finish: "stop" })
   })
 })
+
+it("scores an agent whose prompt may have been cut, but takes no score from such a grader", async () => {
+  const cutting = (id: string, content: string) => scripted(id, () => ({ content, usage: { input: 2048, output: 20 } }))
+  const tasks = [{ id: "t", input: words(5000), expected: "right" }]
+  const model = cutting("grader", JSON.stringify({ reason: "It differs.", verdict: "incorrect" }))
+  const graded = async (verifier: ch.Verifier) =>
+    (await lab().run(experimentOf({ agents: [cutting("agent", "right")], suites: [suiteOf(tasks, { verifier })] })))
+      .scored
+  expect(await graded(ch.verifiers.exact())).toMatchObject([{ score: 1, faults: ["prompt-cut"] }])
+  expect(await graded(ch.verifiers.reference({ model }))).toMatchObject([{ score: null, status: "unjudged" }])
+})

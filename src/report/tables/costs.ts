@@ -164,7 +164,8 @@ export function spending({ costs, judge, judgeChecks, audit, design }: Report): 
     ],
     [
       `A trial ${design.evolvedOn === undefined ? "" : "or an evolution "}that cells share is counted once.`,
-      used.some(([, spend]) => spend.usd === null) && "Some calls have no known price, so their cost is not given.",
+      used.some(([, spend]) => spend.usd === null) &&
+        `Some calls have no known ${used.some(([, { usd, usage }]) => usd === null && usage === null) ? "price or usage" : "price"}, so their cost is not given.`,
     ],
   )
 }
