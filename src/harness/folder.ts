@@ -172,17 +172,16 @@ async function restOf(
   const known = [...used, ...parts, ...strays, ...secrets]
   const rest: Array<LeftOut> = []
   async function isOutput(path: string): Promise<boolean> {
-    const names = await namesAt(path)
-    if (names.length === 0) return tree.isOwn(path)
-    for (const name of names)
-      if ((await lstat(join(path, name))).isSymbolicLink() || !(await isOutput(join(path, name)))) return false
-    return true
+    if (await tree.isOwn(path)) return true
+    const names = (await lstat(path).catch(() => null))?.isDirectory() ? await namesAt(path) : []
+    for (const name of names) if (!(await isOutput(join(path, name)))) return false
+    return names.length > 0
   }
   async function visit(top: string): Promise<void> {
     for (const name of await namesAt(join(root, top))) {
       const path = posix.join(top, name.normalize("NFC"))
       if (used.includes(path) || parts.some((part) => isWithin(path, part))) continue
-      if ((await tree.isOwn(join(root, path))) || (await isOutput(join(root, path)))) continue
+      if (await isOutput(join(root, path))) continue
       if (strays.includes(path)) rest.push({ path, kind: "stray" })
       else if (known.some((other) => other.startsWith(`${path}/`))) await visit(path)
       else rest.push({ path, kind: secrets.includes(path) ? "suite" : "other" })
