@@ -4,7 +4,7 @@ import type { LeftOut } from "../harness/folder.ts"
 import { type Harness, skillAt } from "../harness/harness.ts"
 import type { Study } from "./study.ts"
 
-const MOST_NAMED = 8
+const MOST_NAMED = 6
 
 export interface Reach {
   /** `seed`, or a fixed harness's name. */
@@ -40,7 +40,8 @@ export function unseenIn(harness: Harness, suites: Study["suites"]): ReadonlyMap
     if (path.startsWith("experience/")) return "read only under strategies.experience"
     if (!path.startsWith("skills/")) return typeof content === "string" ? null : "not text"
     if (!given.has(path.slice("skills/".length))) return "of a skill that only people may call"
-    return isMounted || skillAt(path) !== null || readable.has(path) ? null : "readable only in a sandbox"
+    if (isMounted || skillAt(path) !== null || readable.has(path)) return null
+    return typeof content === "string" ? "meant for people" : "not text, and there is no sandbox"
   }
   return new Map(
     [...harness.files].flatMap(([path, content]) => {
@@ -75,8 +76,9 @@ function named(names: ReadonlyArray<string>): string {
 export function describeReach({ prompts, skills, files, unseen }: Reach): string {
   const gets = [
     prompts.length > 0 && named(prompts),
-    skills.length > 0 && `the ${skills.length === 1 ? "skill" : "skills"} ${named(skills)}`,
-    files.length > 0 && `on request, ${named(files.map((path) => path.slice("skills/".length)))}`,
+    skills.length > 0 && `the ${skills.length === 1 ? "skill" : "skills"} ${skills.join(", ")}`,
+    files.length > 0 &&
+      `${files.length} other ${files.length === 1 ? "file" : "files"} of theirs on request, such as ${files[0]}`,
   ].filter((part) => part !== false)
   const lacks = [...Map.groupBy(unseen, ({ why }) => why)].map(
     ([why, own]) => `${named(own.map(({ path }) => path))} (${why})`,

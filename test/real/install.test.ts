@@ -61,6 +61,10 @@ it.each([
   expect(existsSync(join(dir, "node_modules/crossharness/src"))).toBe(false)
 
   const bin = join(dir, "node_modules/.bin/crossharness")
+  expect(readdirSync(join(dir, "node_modules")).filter((name) => name.includes("llama-cpp"))).toEqual([])
+  expect(await succeed(dir, bin, "init", "local")).toContain("npm install node-llama-cpp@")
+  const local = await start(bin, ["run", "local/experiment.ts"], dir, { PATH }).done
+  expect(local).toMatchObject({ code: 2, stderr: expect.stringContaining("npm install node-llama-cpp@") })
   await succeed(dir, bin, "run", "experiment.ts")
   expect(
     readCsv(join(dir, "reports/installed/cells.csv")).map(({ evolver, scored }) => `${evolver} ${scored}`),

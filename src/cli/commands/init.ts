@@ -3,6 +3,7 @@ import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import { init } from "../../api/init.ts"
 import { PROVIDERS } from "../../api/scaffold.ts"
+import { INSTALL_RUNTIME, missingRuntime } from "../../models/local/runtime.ts"
 import { forTerminal } from "../../report/escape.ts"
 import { optional, optionalArgument } from "../flags.ts"
 import { print } from "../output.ts"
@@ -21,6 +22,7 @@ export const initCommand = Command.make(
     const paths = yield* init(folder, { provider })
     const next = [
       ...(folder === undefined ? [] : [`cd ${folder}`]),
+      ...((provider ?? "local") === "local" && missingRuntime() !== null ? [INSTALL_RUNTIME] : []),
       "npx crossharness plan experiment.ts",
       "npx crossharness run experiment.ts",
     ]

@@ -1,9 +1,12 @@
 /** node-llama-cpp, loaded on first use, and the weights that it holds in memory. */
 import { createRequire } from "node:module"
 import type * as Library from "node-llama-cpp"
+import { dirname, join } from "node:path"
+import { pathToFileURL } from "node:url"
 import { messageOf, ModelError } from "../../domain/errors.ts"
 
 const PACKAGE = "node-llama-cpp"
+export const INSTALL_RUNTIME: string = `npm install ${PACKAGE}@3.21.1`
 
 export interface Runtime {
   readonly library: typeof Library
@@ -20,13 +23,21 @@ let runtime: Promise<Runtime> | undefined
 let firstError: string | undefined
 const loaded = new Map<string, { readonly model: Promise<Library.LlamaModel>; users: number }>()
 
-export function missingRuntime(): string | null {
+/** Beside crossharness, in the working folder, or where a clone keeps it. */
+function findRuntime(): string | undefined {
+  const own = createRequire(import.meta.url)
+  const clone = join(dirname(own.resolve("crossharness/package.json")), "scripts", "llama")
   try {
-    createRequire(import.meta.url).resolve(PACKAGE)
-    return null
+    return own.resolve(PACKAGE, { paths: [import.meta.dirname, process.cwd(), clone] })
   } catch {
-    return `embedded models need the optional package ${PACKAGE}, which is not installed. Run: npm install ${PACKAGE}@3`
+    return undefined
   }
+}
+
+export function missingRuntime(): string | null {
+  return findRuntime() === undefined
+    ? `embedded models need llama.cpp, a download of about 700 MB. Add it to this project: ${INSTALL_RUNTIME}`
+    : null
 }
 
 /** Uses a prebuilt binary, and never downloads or builds one. Rejects with a `ModelError`. */
@@ -40,7 +51,7 @@ export function loadRuntime(): Promise<Runtime> {
 }
 
 async function start(): Promise<Runtime> {
-  const library = await import("node-llama-cpp")
+  const library = (await import(pathToFileURL(findRuntime() ?? PACKAGE).href)) as typeof Library
   const llama = await library.getLlama({
     build: "never",
     skipDownload: true,
