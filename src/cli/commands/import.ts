@@ -30,7 +30,7 @@ export const importCommand = Command.make(
   "import",
   {
     path: Argument.String("path").pipe(
-      Argument.withDescription("A file or a folder tree of ATIF, Harbor jobs or Claude Code logs"),
+      Argument.withDescription("A file or a folder tree of ATIF, Harbor jobs, or logs of Claude Code or Codex"),
     ),
     out,
     baseline: repeated("baseline", "pattern", "The baseline's runs, by a folder, a file or a glob"),

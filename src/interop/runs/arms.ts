@@ -9,7 +9,7 @@ import type { Given } from "./manifest.ts"
 /** The arm of the runs that are not the baseline, unless it is given a name. */
 const TREATED = "skills"
 /** The names that every run's file may have, so that its folder names the task. */
-const COMMON_NAME = /^(?:trajectory|claude-code|stream|output|transcript|stdout)$/
+const COMMON_NAME = /^(?:trajectory|claude-code|codex|stream|output|transcript|stdout)$/
 
 export interface ArmOptions {
   readonly suite: string
@@ -39,10 +39,9 @@ export interface Placement {
   readonly warnings: ReadonlyArray<string>
 }
 
-export function place(all: ReadonlyArray<Held>, options: ArmOptions): Placement {
+export function place(runs: ReadonlyArray<Held>, options: ArmOptions): Placement {
   const { manifest } = options
   const skipped: Array<Skipped> = []
-  const runs = oneLogEach(all, manifest, skipped)
   const isMixed = new Set(runs.map(({ program }) => program)).size > 1
   const named = runs.map((run): Omit<Placed, "arm"> => {
     const given = manifest?.get(run)
@@ -70,23 +69,6 @@ export function place(all: ReadonlyArray<Held>, options: ArmOptions): Placement 
     return arm === undefined || original !== undefined ? [] : [{ ...each, arm: tidy(arm) }]
   })
   return { placed: kept, skipped, warnings }
-}
-
-/** One session of Claude Code may be here in several formats. The one that the manifest lists stays, or the fullest. */
-function oneLogEach(
-  runs: ReadonlyArray<Held>,
-  manifest: ArmOptions["manifest"],
-  skipped: Array<Skipped>,
-): ReadonlyArray<Held> {
-  const rank = (run: Held): number => (manifest?.has(run) ? -1 : ["session", "stream", "atif"].indexOf(run.format))
-  const logs = runs.filter(
-    ({ program, identity, format }) => program === "claude-code" && identity && format !== "harbor",
-  )
-  const best = new Map(logs.toSorted((a, b) => rank(b) - rank(a)).map((run) => [run.identity, run]))
-  const others = new Set(logs.filter((run) => run.format !== best.get(run.identity)!.format))
-  for (const { path, name, identity } of others)
-    skipped.push({ kind: "copy", path, cause: `${name}: it is the same session as ${best.get(identity)!.name}` })
-  return runs.filter((run) => !others.has(run))
 }
 
 function tidy(name: string): string {

@@ -1,13 +1,25 @@
 /** Reads ATIF 1.x, with a trajectory's continuations and subagents in their places. */
 import { realpath } from "node:fs/promises"
-import { basename, dirname, isAbsolute, join, relative, sep } from "node:path"
+import { basename, dirname, isAbsolute, join } from "node:path"
 import * as Schema from "effect/Schema"
 import { InputError } from "../../domain/errors.ts"
 import type { JsonObject } from "../../domain/json.ts"
 import type { Message, ToolCall } from "../../domain/message.ts"
 import type { Spend } from "../../domain/results.ts"
 import { quote } from "../../files/text.ts"
-import { Amount, decode, Extra, isObject, loose, readDocuments, type Source, sumOf, Text, textOf } from "./documents.ts"
+import {
+  Amount,
+  decode,
+  Extra,
+  isInside,
+  isObject,
+  loose,
+  readDocuments,
+  type Source,
+  sumOf,
+  Text,
+  textOf,
+} from "./documents.ts"
 import { OwnTrial } from "./own.ts"
 import { isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
 import { distinct, type Unknown, unknownInTrajectory } from "./unknown.ts"
@@ -187,8 +199,7 @@ class AtifReader {
     const names = [prefix + reference, reference, basename(reference)].filter((name) => !isAbsolute(name))
     for (const path of names.map((name) => join(dirname(from), name))) {
       const real = await realpath(path).catch(() => null)
-      const way = real === null ? ".." : relative(this.#source.root, real)
-      if (real === null || way.split(sep)[0] === ".." || isAbsolute(way)) continue
+      if (real === null || !isInside(real, this.#source.root)) continue
       if (this.files.has(real)) return "seen"
       if (this.files.add(real).size > MOST_PARTS) throw InputError.at(from, `a run has at most ${MOST_PARTS} files`)
       return [parse((await readDocuments(path, this.#source)).documents[0]?.value, path), path]

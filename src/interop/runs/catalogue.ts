@@ -80,7 +80,13 @@ function underHeading(prompt: string): ReadonlyArray<Entry> | null {
     prompt.matchAll(HEADING),
     ({ 0: heading, index }) => prompt.slice(index + heading.length).split(/\n#{1,3} |\n<\//, 1)[0]!,
   ).filter((section) => /^- [^\n]*: /m.test(section))
-  return sections.length === 0 ? null : inList(sections.at(-1)!)
+  return sections.length === 0 ? null : inList(withRoots(sections.at(-1)!, prompt))
+}
+
+/** Codex may name the folders of skills once, and start each path with such a name. */
+function withRoots(list: string, prompt: string): string {
+  const roots = new Map(Array.from(prompt.matchAll(/^- `(\w+)` = `(.*)`$/gm), ([, name, path]) => [name, path]))
+  return list.replace(/(?<=\(file: )\w+/g, (name) => roots.get(name) ?? name)
 }
 
 function inList(text: string): ReadonlyArray<Entry> {

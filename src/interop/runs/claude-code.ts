@@ -6,19 +6,9 @@ import type { JsonObject } from "../../domain/json.ts"
 import type { AssistantMessage, Message, Usage } from "../../domain/message.ts"
 import type { Spend } from "../../domain/results.ts"
 import { CLAUDE_CODE_VERSION } from "./catalogue.ts"
-import {
-  Amount,
-  decode,
-  type Documents,
-  isObject,
-  loose,
-  readDocuments,
-  type Source,
-  sumOf,
-  Text,
-  textOf,
-} from "./documents.ts"
-import { isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
+import { Amount, damageIn, decode, type Documents, isObject, loose, placeOf, readDocuments } from "./documents.ts"
+import { type Source, sumOf, Text, textOf } from "./documents.ts"
+import { API_FAILED, CUT_SHORT, type End, isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
 import { distinct, type Unknown, unknownInEvent } from "./unknown.ts"
 
 const Flag = loose(Schema.Boolean)
@@ -101,7 +91,7 @@ function isTelling(value: JsonObject): boolean {
 function eventsIn({ documents }: Documents, path: string): ReadonlyArray<Event> {
   return documents
     .filter(({ value }) => isTelling(value))
-    .map(({ value, line }) => decode(Event, value, line === null ? path : `${path}:${line}`, "Claude Code output"))
+    .map((document) => decode(Event, document.value, placeOf(document, path), "Claude Code output"))
 }
 
 /** A stream may hold several sessions, one after another. A saved log holds one, with its subagents in a folder. */
@@ -117,9 +107,10 @@ export async function readClaudeCode(file: Documents, path: string, source: Sour
       files.push(await readDocuments(part, source))
       all = interleaved(all, eventsIn(files.at(-1)!, part))
     }
+    const origin = events.find(({ message }) => message)?.uuid ?? undefined
     const isFragment = events.every(({ isSidechain }) => isSidechain)
     const unknown = distinct(files.flatMap(({ documents }) => documents.flatMap(({ value }) => unknownInEvent(value))))
-    return [{ ...runOf(all, path, file.isCut, damageIn(files), unknown), parts, isFragment }]
+    return [{ ...runOf(all, path, file.isCut, damageIn(files), unknown), origin, parts, isFragment }]
   }
   const started = new Set(events.filter(({ type }) => type === "system").map(({ session_id }) => session_id))
   let current = [...started][0]
@@ -135,12 +126,6 @@ export async function readClaudeCode(file: Documents, path: string, source: Sour
   return Array.from(sessions, ([id, own]) =>
     runOf(own, path, own.at(-1)?.type !== "result", damage, distinct([...shared, ...unknownIn(id ?? null)])),
   )
-}
-
-/** A cut at the end of the first file shows in the run's status. */
-function damageIn(files: ReadonlyArray<Documents>): ReadonlyArray<string> {
-  const isDamaged = files.some(({ broken, isCut }, i) => broken.length > Number(isCut && i === 0))
-  return isDamaged ? ["Lines that are not JSON were left out of the run"] : []
 }
 
 /** Puts a subagent's events, in one piece, where it began. */
@@ -199,8 +184,8 @@ function isDelegated({ parent_tool_use_id, isSidechain }: Event): boolean {
   return Boolean(parent_tool_use_id || isSidechain)
 }
 
-function endOf(events: ReadonlyArray<Event>, isCut: boolean): Pick<Run, "unscored" | "ending" | "remark"> {
-  if (isCut) return { unscored: "lost", ending: null, remark: "the log ends before the run does" }
+function endOf(events: ReadonlyArray<Event>, isCut: boolean): End {
+  if (isCut) return CUT_SHORT
   const last = events.findLast(({ type }) => type === "result" || type === "assistant")
   const limit = { error_max_turns: "steps", error_max_budget_usd: "tokens" } as const
   const subtype = last?.subtype ?? ""
@@ -209,7 +194,8 @@ function endOf(events: ReadonlyArray<Event>, isCut: boolean): Pick<Run, "unscore
   if (last?.is_error || last?.isApiErrorMessage || subtype.startsWith("error")) {
     const isFull = /^prompt is too long/i.test(last?.result ?? textOf(last?.message?.content))
     if (isFull) return { unscored: "missing", ending: "context", remark: "the prompt grew too long" }
-    return { unscored: "outage", ending: null, remark: "Claude Code ended with an error" }
+    // A result reports the API's error under the subtype "success".
+    return subtype.startsWith("error") ? { ...API_FAILED, remark: "Claude Code ended with an error" } : API_FAILED
   }
   return { unscored: "missing", ending: last?.type === "result" ? "answered" : null, remark: null }
 }

@@ -1,5 +1,6 @@
 /** Reads the JSON in a log, as logs really are: cut short, or with a program's stray output between the lines. */
 import { open } from "node:fs/promises"
+import { isAbsolute, relative, sep } from "node:path"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaIssue from "effect/SchemaIssue"
@@ -34,6 +35,22 @@ export interface Documents {
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value)
+}
+
+export function placeOf({ line }: Document, path: string): string {
+  return line === null ? path : `${path}:${line}`
+}
+
+/** A cut at the end of the first file shows in the run's status. */
+export function damageIn(files: ReadonlyArray<Documents>): ReadonlyArray<string> {
+  const isDamaged = files.some(({ broken, isCut }, i) => broken.length > Number(isCut && i === 0))
+  return isDamaged ? ["Lines that are not JSON were left out of the run"] : []
+}
+
+/** Both are real paths. */
+export function isInside(path: string, folder: string): boolean {
+  const way = relative(folder, path)
+  return way.split(sep)[0] !== ".." && !isAbsolute(way)
 }
 
 /** The start of a file, without the zeros of UTF-16. */

@@ -16,6 +16,7 @@ const WRITE_TOOL = /write|edit|patch|replace|create/i
 const READ_COMMAND = /^(?:sudo\s+)?(?:\S*\/)?(?:cat|sed|head|tail|less|more|bat|nl|type|Get-Content)\s/i
 const SKILL_PATH = /(?:([^\s"'`\\/=]{1,200})[\\/]+|(?<![\w.-]))SKILL\.md(?![\w.])/g
 const LINE_NUMBER = /^ *\d+(?:→|\t|\| ?|: )/
+const CODEX_HEADER = /^(?:Chunk ID:|Exit code:|Wall time|Script )(?:.*\n){1,6}?Output:\n+/
 const NOT_THERE = /no such file|does not exist|not found|cannot (?:open|access|find)|can't read|permission denied/i
 
 export interface Read {
@@ -49,6 +50,7 @@ export function isWrite(call: ToolCall): boolean {
 export function readsBy(call: ToolCall): ReadonlyArray<Read> {
   if (!call.arguments.includes("SKILL.md") || isWrite(call)) return []
   const { command, cmd, keystrokes, limit, ...others } = fieldsOf(call)
+  if (call.name === "exec" && typeof others.input === "string") return readsInProgram(others.input)
   if (READ_TOOL.test(call.name) || command === "view") {
     const paths = Object.values(others)
       .flat()
@@ -61,10 +63,25 @@ export function readsBy(call: ToolCall): ReadonlyArray<Read> {
   return readsIn(/^-\w*c$/.test(line[1] ?? "") ? line.slice(2).join(" ") : line.join(" "))
 }
 
+/** Codex may have the model call its tools from JavaScript. Where that builds a command from parts, only the output can tell. */
+function readsInProgram(program: string): ReadonlyArray<Read> {
+  const commands = Array.from(
+    program.matchAll(/\bcmd["']?\s*:\s*(["'`])((?:\\[^]|(?!\1)[^\\])*)\1\s*[,}]/g),
+    ([, , text]) => text!.replace(/\\([^])/g, (_, char: string) => (char === "n" ? "\n" : char)),
+  ).filter((command) => command.includes("SKILL.md"))
+  if (commands.length > 0 || program.includes("apply_patch")) return commands.flatMap(readsIn)
+  return foldersIn(program).length > 0
+    ? [{ route: "shell", folder: null, isAmple: !/\b(?:head|grep|rg)\b/.test(program), isFiltered: false }]
+    : []
+}
+
 export function readsIn(script: string): ReadonlyArray<Read> {
   return script.split(/&&|\|\||[;\n]/).flatMap((pipeline) => {
     const [first = "", ...filters] = pipeline
-      .replace(/^\s*(?:(?:\S*\/)?(?:ba|z)?sh -\w*c\s+["']?|do\s|then\s|\()?\s*/, "")
+      .replace(
+        /^\s*(?:(?:(?:\S*\/)?(?:ba|z)?sh -\w*c|.{0,200}(?:powershell|pwsh)\S* (?:-\w+ )*?-Command)\s+["']?|do\s|then\s|\()?\s*/,
+        "",
+      )
       .split("|")
     if (!READ_COMMAND.test(first) || /(?<!2)>|<<|\s-i\b/.test(first)) return []
     const limit = /\bhead(?:\s+(?:-n\s*|-|--lines=)(\d+))?|\bsed\s+-n\s+["']?1,(\d+)/.exec(pipeline)
@@ -75,8 +92,8 @@ export function readsIn(script: string): ReadonlyArray<Read> {
 }
 
 function foldersIn(text: string): ReadonlyArray<string | null> {
-  if (isSystemPath(text)) return []
-  return Array.from(text.matchAll(SKILL_PATH), ([, folder]) =>
+  const paths = text.split(/\s/).filter((word) => !isSystemPath(word))
+  return Array.from(paths.join(" ").matchAll(SKILL_PATH), ([, folder]) =>
     folder === undefined || /^\.+$|[*?${}]/.test(folder) ? null : folder,
   )
 }
@@ -84,11 +101,24 @@ function foldersIn(text: string): ReadonlyArray<string | null> {
 /** An output as the file has it, without a wrapper or the numbers that a viewer puts before each line. */
 export function plainOutput(output: string): string {
   const wrapped = output.startsWith("{") ? parseJson(output) : undefined
-  const text = isObject(wrapped) && typeof wrapped.output === "string" ? wrapped.output : output
+  const text = isObject(wrapped) && typeof wrapped.output === "string" ? wrapped.output : withoutHeader(output)
   // Harbor repeats a result's text, and Claude Code may add a reminder.
   const lines = text.split(/\n\n\[(?:stdout\]\n|metadata\] \{)|\n<system-reminder>/, 1)[0]!.split(/\r?\n/)
   const numbered = lines.filter((line) => LINE_NUMBER.test(line)).length > lines.length / 2
   return (numbered ? lines.map((line) => line.replace(LINE_NUMBER, "")) : lines).join("\n")
+}
+
+/** Codex puts the time and the exit code above an output. A program that prints whole results shows each as a line of JSON. */
+function withoutHeader(output: string): string {
+  const [header] = CODEX_HEADER.exec(output) ?? []
+  if (header === undefined) return output
+  const text = output.slice(header.length)
+  if (!header.startsWith("Script")) return text
+  return text.replace(/^[[{].*"output":".*$/gm, (line) =>
+    Array.from(line.matchAll(/"output":("(?:[^"\\]|\\.)*")/g), ([, inner]) => parseJson(inner!))
+      .filter((inner) => typeof inner === "string")
+      .join("\n"),
+  )
 }
 
 /** What came of the reads that share one plain output. */

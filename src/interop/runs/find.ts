@@ -16,9 +16,10 @@ const IGNORED = new Set([".git", "node_modules", ".crossharness", "__MACOSX", ".
 const JSON_FILE = /\.(?:json|jsonl|ndjson)$/i
 const TEXT_FILE = /\.(?:txt|log|out)$/i
 const ARCHIVE = /\.(?:gz|tgz|zip|zst|xz|bz2|tar)$/i
-const LOOKS_LIKE_A_RUN = /"schema_version"\s*:\s*"ATIF|"(?:session_id|sessionId|task_name)"\s*:/
+const LOOKS_LIKE_A_RUN =
+  /"schema_version"\s*:\s*"ATIF|"(?:session_id|sessionId|thread_id|task_name)"\s*:|"session_meta"/
 
-export const FORMATS = "ATIF, a Harbor job or Claude Code's stream JSON or session log"
+export const FORMATS = "ATIF, a Harbor job, or a stream or session log of Claude Code or Codex"
 
 export type Found =
   | { readonly kind: "run"; readonly run: Run }

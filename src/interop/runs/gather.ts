@@ -34,7 +34,7 @@ export interface Held extends Omit<Run, keyof Bulk> {
 }
 
 export interface Skipped {
-  readonly kind: "damaged" | "foreign" | "fragment" | "copy" | "no-arm"
+  readonly kind: "damaged" | "foreign" | "fragment" | "copy" | "resumed" | "no-arm"
   readonly path: string
   readonly cause: string
 }

@@ -6,23 +6,24 @@ import * as Schema from "effect/Schema"
 import { InputError } from "../../domain/errors.ts"
 import type { Message } from "../../domain/message.ts"
 import type { Spend } from "../../domain/results.ts"
-import type { Ending } from "../../domain/trial.ts"
 import { isEmptyFile } from "../../files/ownership.ts"
-import { quote } from "../../files/text.ts"
 import { Amount, decode, Extra, loose, readDocuments, type Source, sumOf, Text } from "./documents.ts"
+import { UNSEEN_SUBAGENT } from "./codex.ts"
 import { runsInFile } from "./file.ts"
+import { Exception, type Graded, withOutcome } from "./harbor-outcome.ts"
 import { isoDate, type Run, transcriptOf, UNKNOWN_SPEND, withoutProvider } from "./run.ts"
 import { distinct } from "./unknown.ts"
 
 const Config = Schema.Struct({
   task: loose(Schema.Struct({ name: Text, path: Text })),
   agent: loose(Schema.Struct({ name: Text, model_name: Text })),
+  verifier: loose(Schema.Struct({ disable: loose(Schema.Boolean) })),
 })
 const phase = {
   agent_result: loose(
     Schema.Struct({ n_input_tokens: Amount, n_cache_tokens: Amount, n_output_tokens: Amount, cost_usd: Amount }),
   ),
-  exception_info: loose(Schema.Struct({ exception_type: Schema.String })),
+  exception_info: loose(Exception),
   agent_execution: loose(Schema.Struct({ started_at: Text, finished_at: Text })),
 }
 const TrialResult = Schema.Struct({
@@ -34,21 +35,10 @@ const TrialResult = Schema.Struct({
   config: loose(Config),
   agent_info: loose(Schema.Struct({ name: Text, model_info: loose(Schema.Struct({ name: Text })) })),
   verifier_result: loose(Schema.Struct({ rewards: Extra })),
+  reward_valid: loose(Schema.Boolean),
   step_results: loose(Schema.Array(Schema.Struct({ ...phase, step_name: Schema.String }))),
 })
 type TrialResult = typeof TrialResult.Type
-
-/** The exceptions that are the agent's own doing. Harbor still grades such a trial, and dropping it would flatter. */
-const LIMITS = new Map<string, Ending>([
-  ["AgentTimeoutError", "time"],
-  ["ContextWindowExceededError", "context"],
-  ["ContextLengthExceededError", "context"],
-  ["OutputTokenExceededError", "tokens"],
-  ["OutputLengthExceededError", "tokens"],
-  ["AgentSafetyRefusalError", "no-answer"],
-  ["ContentPolicyViolationError", "no-answer"],
-])
-const OF_THE_VERIFIER = /Verifier|Reward|AddTests/
 
 export interface HarborOptions extends Source {
   /** Which of a trial's rewards is its score. */
@@ -72,10 +62,7 @@ export async function readHarborTrial(
   const written = await read(resultName)
   if ("task_name" in written) {
     const result = decode(TrialResult, written, join(folder, resultName!), "as the result of a Harbor trial")
-    const run = await trialOf(folder, result, options)
-    // Harbor may record no exception for a program that gave up on its API, and grade what little it had done.
-    if (run.unscored === "outage" && exceptionsOf(result).length === 0) return run
-    return { ...run, ...outcomeOf(result, options.reward), ending: endingOf(result) ?? run.ending }
+    return withOutcome(await trialOf(folder, result, options), gradedOf(result), options.reward)
   }
   const unfinished = await read("config.json")
   if (!("trial_name" in unfinished && "task" in unfinished)) return null
@@ -125,62 +112,53 @@ function continued(before: ReadonlyArray<Message>, { transcript }: Run): Readonl
   return repeats ? messages : [...before, ...messages]
 }
 
-/** One run is logged up to three times. The trajectory has the task's prompt, and only the others have the catalogue and the end. */
+/**
+ * One run is logged up to three times: as a trajectory, as the program's stream, and in the session that it saved. A
+ * stream lacks the task's prompt, and a trajectory lacks the end and Claude Code's list of skills.
+ */
 async function logIn(folder: string, source: Source, flaws: Array<string>): Promise<ReadonlyArray<Run>> {
-  const projects = join(folder, "sessions", "projects")
-  const saved = (await readdir(projects, { recursive: true }).catch(() => [])).filter(
-    (name) => name.endsWith(".jsonl") && !name.includes("subagents"),
-  )
-  const paths = [
-    ...["trajectory.json", "claude-code.txt"].map((name) => join(folder, name)),
-    ...saved.sort().map((name) => join(projects, name)),
-  ]
-  const logs: Array<Run> = []
-  for (const path of paths.filter((each) => existsSync(each))) {
-    const runs = await runsInFile(path, source).catch((thrown: unknown) => {
-      if (!(thrown instanceof InputError)) throw thrown
-      flaws.push(`A trial's ${basename(path)} could not be read: ${thrown.message.split(": ").slice(1).join(": ")}`)
-      return null
-    })
-    if (runs?.length === 0 && !isEmptyFile(path))
-      flaws.push(
-        `A trial's ${path.startsWith(projects) ? "session log" : basename(path)} holds no known event, and was left out`,
-      )
-    logs.push(...(runs ?? []).filter(({ isFragment }) => !isFragment))
-    if (logs[0]?.program !== "claude-code" ? logs.length > 0 : logs.some(({ listed }) => listed !== null)) break
+  async function read(names: ReadonlyArray<string>): Promise<ReadonlyArray<Run>> {
+    const found: Array<Run> = []
+    for (const name of names.filter((each) => existsSync(join(folder, each)))) {
+      const [path, what] = [join(folder, name), `A trial's ${name.startsWith("sessions") ? "session log" : name}`]
+      const runs = await runsInFile(path, source).catch((thrown: unknown) => {
+        if (!(thrown instanceof InputError)) throw thrown
+        flaws.push(`${what} could not be read: ${thrown.message.split(": ").slice(1).join(": ")}`)
+        return null
+      })
+      if (runs?.length === 0 && !isEmptyFile(path)) flaws.push(`${what} holds no known event, and was left out`)
+      found.push(...(runs ?? []).filter(({ isFragment }) => !isFragment))
+    }
+    return found
   }
-  const log = logs.find(({ transcript }) => transcript !== null)
-  if (log === undefined) return logs.slice(0, 1)
-  const { listed, unscored, ending, remark } = logs.find((each) => each.listed !== null) ?? log
-  const unknown = logs.flatMap((each) => each.unknown)
+
+  const [trajectory] = await read(["trajectory.json"])
+  const [stream] = await read(["claude-code.txt", "codex.txt"])
+  const hasAll = trajectory?.transcript ? trajectory.program !== "claude-code" || stream?.listed : stream?.listed
+  const saved = hasAll ? [] : await readdir(join(folder, "sessions"), { recursive: true }).catch(() => [])
+  const names = saved.filter((name) => /^projects[\\/](?!.*subagents).*\.jsonl$|rollout-.*\.jsonl$/.test(name))
+  const sessions = await read(names.sort().map((name) => join("sessions", name)))
+  const session = sessions.find(({ identity }) => identity === stream?.identity) ?? sessions[0]
+
+  const logs = [trajectory, session, stream].filter((each) => each !== undefined)
+  const log = logs.find(({ transcript }) => transcript !== null) ?? logs[0]
+  if (log === undefined) return []
+  const { unscored, ending, remark } = stream ?? session ?? log
+  const listed = (logs.find((each) => each.listed !== null) ?? log).listed
+  // The fuller logs hold what a subagent did, and Codex's stream does not.
+  const unknown = logs.flatMap((each) =>
+    each.unknown.filter((one) => each === log || one.name !== UNSEEN_SUBAGENT.name),
+  )
   return [{ ...log, listed, unscored, ending, remark, flaws: logs.flatMap((each) => each.flaws), unknown }]
 }
 
-function exceptionsOf(result: TrialResult): ReadonlyArray<string> {
-  return [result, ...(result.step_results ?? [])].flatMap(({ exception_info }) => exception_info?.exception_type ?? [])
-}
-
-function endingOf(result: TrialResult): Ending | undefined {
-  return exceptionsOf(result).flatMap((type) => LIMITS.get(type) ?? [])[0]
-}
-
-function outcomeOf(result: TrialResult, key: string | undefined): Pick<Run, "score" | "unscored" | "remark"> {
-  const exceptions = exceptionsOf(result)
-  const fault = exceptions.find((type) => !LIMITS.has(type))
-  if (fault !== undefined)
-    return { score: null, unscored: OF_THE_VERIFIER.test(fault) ? "unjudged" : "outage", remark: fault.slice(0, 100) }
-  const rewards = result.verifier_result?.rewards ?? {}
-  const names = Object.keys(rewards)
-  if (names.length === 0) return { score: null, unscored: "missing", remark: exceptions[0] ?? null }
-  const name = key ?? (names.length === 1 ? names[0]! : "reward")
-  const reward = names.includes(name) ? rewards[name] : undefined
-  if (typeof reward === "number" && reward >= 0 && reward <= 1)
-    return { score: reward, unscored: "missing", remark: exceptions[0] ?? null }
-  const remark =
-    reward === undefined
-      ? `no reward is called ${quote(name)}; choose one of ${names.slice(0, 10).join(", ")} with --reward`
-      : "the reward is not a number from 0 to 1"
-  return { score: null, unscored: "unjudged", remark }
+function gradedOf(result: TrialResult): Graded {
+  return {
+    exceptions: [result, ...(result.step_results ?? [])].flatMap(({ exception_info }) => exception_info ?? []),
+    rewards: result.verifier_result?.rewards ?? {},
+    isValid: result.reward_valid ?? undefined,
+    isVerified: !result.config?.verifier?.disable,
+  }
 }
 
 function spendOf(result: TrialResult, logged: Spend): Spend {

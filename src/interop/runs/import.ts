@@ -10,6 +10,7 @@ import { place } from "./arms.ts"
 import { gather, type Held, type Skipped } from "./gather.ts"
 import { readManifest } from "./manifest.ts"
 import { Tally } from "./run.ts"
+import { oneRunEach } from "./sessions.ts"
 import { readShelf, type ShelvedSkill, skillPath } from "./shelf.ts"
 import type { Spool } from "./spool.ts"
 import { type ImportedTrial, offersOf, trialsOf } from "./trials.ts"
@@ -46,13 +47,20 @@ export async function readRuns(path: string, spool: Spool, options: ReadOptions,
   if (foreign.length === 0) refuseForOwn(options)
   const own = await ownTrials(gathered.runs, gathered.studies, path)
   const name = options.name ?? own.name ?? options.defaultName
-  const manifest = options.manifest === undefined ? null : await readManifest(options.manifest, foreign, encoding)
-  const placement = place(foreign, { ...options, suite: name, manifest, offersOf: (run) => offersOf(run, skills) })
+  const listed = options.manifest === undefined ? null : await readManifest(options.manifest, foreign, encoding)
+  const sessions = await oneRunEach(foreign, (run) => listed?.has(run) ?? false)
+  const manifest = listed && new Map(Array.from(listed, ([run, given]) => [sessions.joined.get(run) ?? run, given]))
+  const placement = place(sessions.runs, {
+    ...options,
+    suite: name,
+    manifest,
+    offersOf: (run) => offersOf(run, skills),
+  })
   const flaws = new Tally()
   const threshold = options.threshold ?? 1
   const others = await trialsOf(placement.placed, { ...skills, threshold, encoding, flaws, signal })
   const trials = [...own.trials, ...others]
-  const skipped = [...gathered.skipped, ...own.skipped, ...placement.skipped]
+  const skipped = [...gathered.skipped, ...own.skipped, ...sessions.skipped, ...placement.skipped]
 
   const base = own.study?.results ?? { ...NO_RESULTS, name, judge: own.judge }
   const rows = (own.study === null ? trials : others).flatMap((trial) => trial.rows)

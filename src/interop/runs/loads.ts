@@ -4,7 +4,7 @@ import type { AssistantMessage, Message, ToolCall } from "../../domain/message.t
 import { jsonObjectsIn } from "../../domain/structured.ts"
 import type { SkillEvent, Transcript } from "../../domain/trial.ts"
 import { skillReader } from "../../suites/shell-skills.ts"
-import type { Entry } from "./catalogue.ts"
+import { type Entry, isSystemPath } from "./catalogue.ts"
 import { isObject } from "./documents.ts"
 import { isWrite, plainOutput, type Read, readsBy, readsIn, shownBy } from "./file-reads.ts"
 import { type ShelvedSkill, splitSkill, textOn } from "./shelf.ts"
@@ -16,6 +16,8 @@ const REFUSAL =
 const BAD_REQUEST = /InputValidationError|invalid (?:arguments|input|parameters)|required (?:parameter|property)/i
 /** Claude Code answers the tool with a line, and hands the body over in a message that starts like this. */
 const HAND_OVER = /^Base directory for this skill: (.*)\n/
+/** Codex hands over the whole file of a skill that the prompt names, as in `$rota`. */
+const NAMED = /^<skill>\n<name>(.*)<\/name>\n<path>(.*)<\/path>\n([^]*)<\/skill>\s*$/
 const SHORTEST_BODY = 80
 
 export interface Loads {
@@ -123,6 +125,11 @@ class Desk {
 
   /** A body that nobody asked for was put there by the user, as with a slash command. */
   receive(content: string, turn: number): void {
+    const [, named, file, text] = NAMED.exec(content) ?? []
+    if (named !== undefined && !isSystemPath(file!) && !this.#has(named)) {
+      this.#events.push({ kind: "injected", skill: named, turn })
+      this.#handed.set(named, splitSkill(text!).body)
+    }
     const [header, path] = HAND_OVER.exec(content) ?? []
     if (header === undefined) return
     const folder = path!.trim().split(/[\\/]/).findLast(Boolean) ?? ""

@@ -13,6 +13,8 @@ export interface Run {
   readonly format: "atif" | "stream" | "session" | "harbor"
   /** The source's own id. It tells two runs that went the same way from two copies of one. */
   readonly identity: string | null
+  /** For a saved log: the id of its session's start, which the log of a resumed or forked session shares. */
+  readonly origin?: string | undefined
   readonly task: string | null
   /** The program around the model, such as `claude-code`. */
   readonly program: string | null
@@ -44,6 +46,11 @@ export interface Run {
   /** What its files hold that was not read. */
   readonly unknown: ReadonlyArray<Unknown>
 }
+
+export type End = Pick<Run, "unscored" | "ending" | "remark">
+
+export const CUT_SHORT: End = { unscored: "lost", ending: null, remark: "the log ends before the run does" }
+export const API_FAILED: End = { unscored: "outage", ending: null, remark: "the program gave up on its model's API" }
 
 export const UNKNOWN_SPEND: Spend = { usd: null, usage: null, seconds: null }
 

@@ -42,6 +42,33 @@ const REPLY_BLOCKS = setOf("text thinking redacted_thinking tool_use")
 const USER_BLOCKS = setOf("text image document tool_result")
 const RESULT_BLOCKS = setOf("text image document tool_reference")
 
+/** The names in Codex's stream, and in its rollouts by the type of the line, as of version 0.177. */
+const CODEX_EVENTS = setOf(
+  "thread.started turn.started turn.completed turn.failed item.started item.updated item.completed error",
+)
+const CODEX_ITEMS = setOf(
+  "agent_message reasoning command_execution file_change mcp_tool_call collab_tool_call web_search todo_list error",
+)
+const ROLLOUT_LINES = setOf(`session_meta response_item event_msg turn_context compacted world_state token_usage_record
+  dynamic_tools_updated inter_agent_communication_metadata security_risk_score id_allocation`)
+const ROLLOUT_PAYLOADS = new Map<unknown, ReadonlySet<unknown>>([
+  [
+    "response_item",
+    setOf(`message agent_message reasoning function_call function_call_output custom_tool_call custom_tool_call_output
+      local_shell_call tool_search_call tool_search_output web_search_call image_generation_call
+      additional_tools compaction compaction_summary compaction_trigger configuration_update context_compaction ghost_snapshot`),
+  ],
+  [
+    "event_msg",
+    setOf(`task_started task_complete turn_aborted token_count item_completed user_message agent_message agent_reasoning
+      agent_reasoning_raw_content context_compacted entered_review_mode exited_review_mode error exec_command_end
+      image_generation_end mcp_tool_call_end patch_apply_end view_image_tool_call web_search_end collab_agent_spawn_end
+      collab_agent_interaction_end collab_waiting_end collab_close_end collab_resume_end sub_agent_activity
+      thread_goal_updated thread_name_updated thread_rolled_back thread_settings_applied undo_completed`),
+  ],
+])
+const CODEX_BLOCKS = setOf("input_text output_text input_image input_audio reasoning_text text encrypted_content")
+
 /** The fields of ATIF 1.8. */
 const FIELDS = {
   trajectory: setOf(`schema_version session_id trajectory_id agent steps notes final_metrics continued_trajectory_ref
@@ -56,7 +83,7 @@ const CONTENT_PARTS = setOf("text image audio")
 
 const OF_A_SKILL = /":"(?:skill|(?:load|invoke|activate|use)_skill)"|SKILL\.md/i
 const NAMES_A_SKILL = /"skill(?:_?name)?":"|Base directory for this skill/i
-const OF_A_CALL = /"(?:input|arguments|args|command|path|file_path)":/
+const OF_A_CALL = /"(?:input|arguments|args|cmd|command|path|file_path)":/
 
 export function unknown(kind: string, label: unknown, value: unknown): Unknown {
   const name = `${kind} ${typeof label === "string" ? quote(label) : "with no type"}`
@@ -98,6 +125,23 @@ export function unknownInEvent(event: JsonObject): ReadonlyArray<Unknown> {
   if (SUBTYPES.get(type as string)?.has(subtype) === false) return [unknown(`${type as string} event`, subtype, event)]
   const isRead = type === "result" || subtype === "init"
   return isRead && !("session_id" in event) ? [unknown("form of the event", type, event)] : []
+}
+
+export function unknownInCodexEvent(event: JsonObject): ReadonlyArray<Unknown> {
+  const { type, item } = event
+  if (!CODEX_EVENTS.has(type)) return [unknown("event", type, event)]
+  if (!(type as string).startsWith("item.")) return []
+  const inner = isObject(item) ? item.type : undefined
+  return CODEX_ITEMS.has(inner) ? [] : [unknown("item", inner, event)]
+}
+
+export function unknownInRollout(line: JsonObject): ReadonlyArray<Unknown> {
+  const { type, payload } = line
+  if (!ROLLOUT_LINES.has(type)) return [unknown("event", type, line)]
+  if (!isObject(payload)) return [unknown("form of the event", type, line)]
+  const kind = type === "event_msg" ? "event" : "item"
+  if (ROLLOUT_PAYLOADS.get(type)?.has(payload.type) === false) return [unknown(kind, payload.type, line)]
+  return type === "response_item" ? unknownBlocks([payload.content, payload.output].flat(), CODEX_BLOCKS) : []
 }
 
 /** Of one trajectory, without its subagents'. */

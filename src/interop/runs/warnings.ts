@@ -22,6 +22,7 @@ const LEFT_OUT: Readonly<Record<Skipped["kind"], readonly [one: string, many: st
   foreign: ["file of another kind", "files of another kind"],
   fragment: ["part of a run that is not here", "parts of runs that are not here"],
   copy: ["copy of another run", "copies of other runs"],
+  resumed: ["file of a resumed session, which counts once", "files of resumed sessions, which count once"],
   "no-arm": ["run that is in no arm", "runs that are in no arm"],
 }
 
@@ -50,7 +51,6 @@ export function importWarnings({ trials, skipped, unlisted, flaws, hasThreshold 
   const names = listOf([...new Set(inBaseline.flatMap(({ skill }) => skill ?? []))].sort(), 5)
   const leak = `Baseline runs had skills on offer or in use: ${names}. If those are the program's own, name them with --ignore-skills`
   const contents = new Set<string>()
-  const sessions = new Set<string>()
   const folders = new Map<string, string>()
   for (const { run, rows } of trials) {
     const { suite, agent, evolver, task, score, status, skills, turns } = rows[0]!
@@ -75,12 +75,6 @@ export function importWarnings({ trials, skipped, unlisted, flaws, hasThreshold 
     if (run.format === "harbor") continue
     if ((turns ?? 0) > 0 && contents.size === contents.add(`${run.identity} ${run.content}`).size)
       note("Runs have the same transcript as a run of another task or cell, and both are counted")
-    else if (
-      run.program === "claude-code" &&
-      run.identity !== null &&
-      sessions.size === sessions.add(run.identity).size
-    )
-      note("Runs share their session with another, as after --resume, and both are counted")
     const place = JSON.stringify([suite, agent, evolver, task])
     if (run.task === null && folders.has(place) && task === folders.get(place))
       note(

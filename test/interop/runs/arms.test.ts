@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest"
 import { analyse } from "../../../src/analysis/analyse.ts"
-import { acts, agent, atif, CATALOGUE, loads, METHOD, read, says, stream, trial, user } from "./logs.ts"
+import { acts, agent, atif, CATALOGUE, lines, loads, METHOD, read, says, stream, told, trial, user } from "./logs.ts"
 
 const WITH = [user(CATALOGUE), acts("skill", { name: "method" }, METHOD), agent("Done.")]
 const WITHOUT = [user("Do it."), agent("Done.")]
@@ -93,6 +93,30 @@ describe("arms", () => {
     }
     expect((await read(files, { only: "r" })).rows).toMatchObject([{ task: "b" }])
     expect((await read(files, { only: "r", manifest: "m.csv" })).rows).toMatchObject([{ task: "a", score: 1 }])
+  })
+
+  it("count a resumed session once, with the loads of each of its streams", async () => {
+    const same = (text: string) => text.replaceAll(/session-\d+/g, "one")
+    const files = { "r/try-2.jsonl": same(stream(loads("method"))), "r/try-10.jsonl": same(stream([says("Done.")])) }
+    const { rows, detail } = await read(files)
+    expect(rows).toMatchObject([{ task: "try-2", turns: 2, skills: { loaded: ["method"] }, spend: { usd: null } }])
+    expect((await detail()).transcript.answer).toBe("Done.")
+    const listing = (text: string) =>
+      read({ ...files, "m.csv": `file,score\n${text}` }, { only: "r", manifest: "m.csv" })
+    expect((await listing("try-10.jsonl,1")).rows).toMatchObject([{ task: "try-10", turns: 2, score: 1 }])
+    expect((await listing("try-2.jsonl,0\ntry-10.jsonl,1")).rows).toHaveLength(2)
+  })
+
+  it("count a saved session once if another log repeats all of it, and keep two that part ways", async () => {
+    const start = [told("Do it."), ...loads("method"), says("Done.")]
+    const saved = (sessionId: string, ...more: object[]) =>
+      lines([...start, ...more].map((event, i) => ({ ...event, sessionId, uuid: `u${i}` })))
+    const { rows } = await read({
+      "a.jsonl": saved("a"),
+      "b.jsonl": saved("b", told("More."), says("One way.")),
+      "c.jsonl": saved("c", told("More."), says("Another.")),
+    })
+    expect(rows.map(({ task }) => task)).toEqual(["b", "c"])
   })
 
   it("tell programs apart when there are several", async () => {

@@ -216,7 +216,7 @@ describe("ATIF", () => {
 describe("a Harbor job", () => {
   const failing = (exception_type: string) => ({ exception_info: { exception_type } })
 
-  it("scores the agent's own limits, and takes every other exception as missing data", async () => {
+  it("scores the agent's own limits, and takes a failure of anything else as missing data", async () => {
     const { rows, warnings, skipped } = await read({
       "result.json": '{"n_total_trials": 8}',
       "config.json": '{"job_name": "job"}',
@@ -252,6 +252,46 @@ describe("a Harbor job", () => {
     expect([rows[0]!.spend.usd, rows[1]!.spend.usd, rows[5]!.skills, skipped]).toEqual([0.1, null, null, []])
     expect(warnings).toContain("ApiRateLimitError (1 run: e)")
     expect(warnings).toContain("no --threshold")
+  })
+
+  it.each<[string, number | null, object, string]>([
+    ["NonZeroAgentExitCodeError", 0, {}, "failed"],
+    ["NonZeroAgentExitCodeError", 1, {}, "passed"],
+    ["SomeNewError", 0, {}, "failed"],
+    ["SandboxLikelyOutOfMemoryError", 0, {}, "outage"],
+    ["RateLimitError", 1, {}, "outage"],
+    ["VerifierTimeoutError", null, {}, "unjudged"],
+    ["AgentTimeoutError", null, {}, "limit"],
+    ["AgentTimeoutError", null, { reward_valid: false }, "missing"],
+    ["AgentTimeoutError", null, { config: { verifier: { disable: true } } }, "missing"],
+    ["SomeNewError", 1, { reward_valid: false }, "outage"],
+    ["ApiError", 0, { reward_valid: true }, "failed"],
+  ])("takes %s, a reward of %s and %j as %s", async (type, reward, rest, status) => {
+    expect((await read(trial("a", "t", reward, PLAIN, { ...failing(type), ...rest }))).row.status).toBe(status)
+  })
+
+  it("follows a job's own policy for an exception, also in a step", async () => {
+    const step = (exception_type: string, has_valid_reward: boolean) => ({
+      step_results: [{ step_name: "s", exception_info: { exception_type, policy_override: { has_valid_reward } } }],
+    })
+    const { rows } = await read({
+      ...trial("a", "t", 1, null, step("ApiError", true)),
+      ...trial("b", "u", 1, null, step("AgentTimeoutError", false)),
+    })
+    expect(rows.map(({ score }) => score)).toEqual([1, null])
+  })
+
+  it("counts a program that crashed, but not one whose exit code hides an outage", async () => {
+    const exited = (name: string, result: Record<string, unknown>) => ({
+      ...trial(name, name, 0, null, failing("NonZeroAgentExitCodeError")),
+      [`${name}/agent/claude-code.txt`]: stream([says("Hm.")], { result: { is_error: true, ...result } }),
+    })
+    const { rows, warnings } = await read({
+      ...exited("a", { subtype: "error_during_execution" }),
+      ...exited("b", { result: "API Error: 401" }),
+    })
+    expect(rows.map(({ status }) => status)).toEqual(["failed", "outage"])
+    expect(warnings).toMatch(/Harbor's own mean may count .*1 run: b/)
   })
 
   it("asks which reward is the score", async () => {
@@ -310,7 +350,7 @@ describe("bad input", () => {
     "wrong.json": [atif([{ source: "robot", message: "" }]), /not valid ATIF \(steps\[0\]\.source/],
     "line.jsonl": [stream([{ type: "assistant", message: { content: 5 } }]), /line\.jsonl:2: .*message\.content/],
     "deep.json": [`{"a":${"[".repeat(5000)}${"]".repeat(5000)}}`, /nested more than 200/],
-    "package.json": ['{"name": "x"}', /this is not ATIF, a Harbor job or Claude Code/],
+    "package.json": ['{"name": "x"}', /this is not ATIF, a Harbor job, or a stream/],
     "empty.json": ["", /this is not ATIF/],
     "binary.json": ["\0\x01\x02\0\0\0\0", /holds a zero byte/],
   } as const
