@@ -4,7 +4,6 @@ import type { Advice, Candidate, Upgrade } from "./advice.ts"
 import type { Deployment } from "./deployments.ts"
 import { greatest, isPresent } from "./numbers.ts"
 import { hasOwnDraws } from "./training-sets.ts"
-import { isInvalidPass } from "./validity.ts"
 import { amount, counted, inPercent, inPoints, listOf, percent, significant } from "./words.ts"
 
 type Figures = Omit<Advice, "sentences" | "warnings">
@@ -174,12 +173,12 @@ export function adviceWarnings(advice: Figures, deployments: ReadonlyArray<Deplo
   const evolved = deployments.filter(({ arm }) => arm.evolved)
   const overflowed = deployments.filter(({ arm }) => arm.stops.context.trials > 0)
   const failed = evolved.filter(({ arm }) => arm.updates.some((update) => update.outcome === "failed"))
-  const invalid = deployments.filter(({ arm }) => arm.scored.rows.some(isInvalidPass))
+  const invalid = deployments.filter(({ arm }) => arm.scored.rows.some((row) => row.validity === "invalid"))
   const groups = Math.max(...deployments.map(({ fit }) => fit.groups ?? 0))
   const { evolvedOn = advice.suite } = results.design
   return [
     invalid.length > 0 &&
-      `The audit found invalid passes in ${counted(invalid.length, "cell")}, and these rates count them. The report gives audit-clean rates.`,
+      `The audit found invalid trials in ${counted(invalid.length, "cell")}, and these rates count them as failures.`,
     evolvedOn !== advice.suite &&
       evolved.length > 0 &&
       `Harnesses were evolved on ${evolvedOn}, and the cost of evolution is that of its tasks.`,

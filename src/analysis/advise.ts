@@ -12,7 +12,7 @@ import { ALPHA, estimate } from "./fit.ts"
 import { greatest, isPresent, sum } from "./numbers.ts"
 import { drawRates } from "./posterior.ts"
 import type { Estimate } from "./report.ts"
-import { isFractional, studiesOf, type Study } from "./study.ts"
+import { asAudited, isFractional, studiesOf, type Study } from "./study.ts"
 import { listOf } from "./words.ts"
 
 export interface AdviseOptions {
@@ -54,7 +54,7 @@ export function advise(results: Results, options: AdviseOptions = {}): Advice {
   if (budget !== null && tasks === null)
     throw InputError.at("advise", "a budget needs the number of tasks to be served")
   const question: Question = { unit, budget, tasks, target, goal: target === null ? "highest" : "cheapest" }
-  const all = studiesOf(results)
+  const all = studiesOf({ ...results, trials: results.trials.map(asAudited) })
   const prices = pricesOf(given.prices ?? {}, unit, results, all)
   const contest = contestOf(studiesFor(given.suite, all))
   const { studies } = contest

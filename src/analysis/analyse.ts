@@ -6,6 +6,7 @@ import { activityOf } from "./activity.ts"
 import { agentPairs, ofAgents, ofEvolvers } from "./aggregates.ts"
 import { cellsOf } from "./cells.ts"
 import {
+  asFiled,
   costsOf,
   distinctTrials,
   evolverSpend,
@@ -241,7 +242,8 @@ function totalCosts(results: Results, studies: ReadonlyArray<Study>, cells: Read
         !hasScore(row) ||
         learned.size < learned.add(row.id).size,
     )
-    const costs = costsOf(trials, totalSpend(evolving))
+    const evolved = arms.filter((arm) => arm.evolved).map((arm) => arm.rows)
+    const costs = asFiled(costsOf(trials, totalSpend(evolving)), results, evolved)
     return { ...costs, judging: results.judge?.spend ?? costs.judging }
   }
   const scored = total("scored")

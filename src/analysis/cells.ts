@@ -1,7 +1,7 @@
 /** The figures of each cell. */
 import { INJECTED, isInMatrix, NONE, type Results, Status, type TrialRow } from "../domain/results.ts"
 import { FAULTS } from "../domain/trial.ts"
-import { costsOf, evolverSpend, totalSpend, UNKNOWN } from "./costs.ts"
+import { asFiled, costsOf, evolverSpend, totalSpend, UNKNOWN } from "./costs.ts"
 import { rate } from "./fit.ts"
 import { headroomShare } from "./headroom.ts"
 import { candidatesOf } from "./lineage.ts"
@@ -58,7 +58,7 @@ export function cellsOf(table: Family, results: Results, byScore: Family | null 
         FAULTS,
         planned.filter((row) => row.faults.length > 0).flatMap((row) => row.faults),
       ),
-      costs: cellCosts(arm),
+      costs: cellCosts(arm, results),
       updates: {
         ...tally(["changed", "unchanged", "failed"], outcomes),
         refused: sum(arm.updates.map((update) => update.refused.length)),
@@ -85,11 +85,14 @@ function servedBy(rows: ReadonlyArray<TrialRow>): string[] {
   return inOrder(models)
 }
 
-function cellCosts(arm: Arm): Costs {
+function cellCosts(arm: Arm, results: Results): Costs {
   const [totals] = arm.totals
   // A transfer or a control borrows a harness whose evolution another cell paid for.
   const evolves = arm.evolved && isInMatrix(arm.name)
-  if (totals === undefined) return costsOf(arm.rows, evolves ? evolverSpend(arm.runs, true) : totalSpend([]))
+  if (totals === undefined) {
+    const costs = costsOf(arm.rows, evolves ? evolverSpend(arm.runs, true) : totalSpend([]))
+    return asFiled(costs, results, evolves ? [arm.rows] : [])
+  }
   const { costUsd, evolutionCostUsd, n } = totals
   return {
     scored: { ...UNKNOWN, usd: costUsd },

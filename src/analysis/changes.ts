@@ -8,9 +8,8 @@ import type { Luck } from "./luck.ts"
 import type { Quantity } from "./method.ts"
 import { count, groupBy, isPresent, sum } from "./numbers.ts"
 import type { Tested } from "./report.ts"
-import { type Arm, sourceOf, type Study } from "./study.ts"
+import { type Arm, isInvalidPass, sourceOf, type Study } from "./study.ts"
 import { gainFit } from "./table.ts"
-import { isInvalidPass } from "./validity.ts"
 
 export type { Term }
 

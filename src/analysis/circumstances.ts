@@ -4,8 +4,12 @@ import { fisherP } from "./distributions.ts"
 import { inOrder, orderFreeSum, sum } from "./numbers.ts"
 import type { Measure } from "./sample.ts"
 
-/** How many trials each model served. */
-export type Served = ReadonlyMap<string, number>
+export interface Served {
+  /** How many trials each model served. */
+  readonly trials: ReadonlyMap<string, number>
+  /** The distinct tasks of those trials. */
+  readonly tasks: number
+}
 
 export interface Circumstances {
   readonly served: Served
@@ -26,12 +30,14 @@ export function circumstancesOf(rows: ReadonlyArray<TrialRow>, runs: ReadonlyArr
 }
 
 /** A trial counts for the model of its first reply. A longer trial meets more of a router's models, whatever its arm. */
-export function servedOf(rows: ReadonlyArray<Pick<TrialRow, "servedBy">>): Served {
-  const served = new Map<string, number>()
-  for (const { servedBy } of rows) {
-    if (servedBy.length > 0) served.set(servedBy[0]!, (served.get(servedBy[0]!) ?? 0) + 1)
+function servedOf(rows: ReadonlyArray<TrialRow>): Served {
+  const [trials, tasks] = [new Map<string, number>(), new Set<string>()]
+  for (const { servedBy, task } of rows) {
+    if (servedBy.length === 0) continue
+    trials.set(servedBy[0]!, (trials.get(servedBy[0]!) ?? 0) + 1)
+    tasks.add(task)
   }
-  return served
+  return { trials, tasks: tasks.size }
 }
 
 /** A router that treats two arms alike is taken for a change of model at most this often. */
@@ -39,12 +45,14 @@ const MISTAKEN_ROUTER = 0.005
 
 /** Whether two arms each had one model and not the same, or had shares of some model that differ beyond chance. */
 export function areServedApart(a: Served, b: Served): boolean {
-  const models = new Set([...a.keys(), ...b.keys()])
-  if (a.size === 0 || b.size === 0 || models.size === 1) return false
-  if (a.size === 1 && b.size === 1) return true
-  const [m, n] = [sum(a.values()), sum(b.values())]
+  const models = new Set([...a.trials.keys(), ...b.trials.keys()])
+  if (a.tasks === 0 || b.tasks === 0 || models.size === 1) return false
+  if (a.trials.size === 1 && b.trials.size === 1) return true
+  // A router may send the same prompt to the same model each time, so the test counts tasks.
+  const tasksOf = ({ trials, tasks }: Served, model: string): number =>
+    Math.round(((trials.get(model) ?? 0) * tasks) / sum(trials.values()))
   const alpha = MISTAKEN_ROUTER / (models.size === 2 ? 1 : models.size)
-  return models.values().some((model) => fisherP(a.get(model) ?? 0, m, b.get(model) ?? 0, n) < alpha)
+  return models.values().some((model) => fisherP(tasksOf(a, model), a.tasks, tasksOf(b, model), b.tasks) < alpha)
 }
 
 /** A trial has at most one of the first four, which are the server's doing. */

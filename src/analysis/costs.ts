@@ -1,6 +1,6 @@
 /** Sums of what calls used. One unknown part makes its sum unknown. */
 import type { Usage } from "../domain/message.ts"
-import type { RunRow, Spend, TrialRow } from "../domain/results.ts"
+import type { Results, RunRow, Spend, TrialRow } from "../domain/results.ts"
 import { greatest, groupBy, isPresent, orderFreeSum } from "./numbers.ts"
 import type { Costs } from "./report.ts"
 
@@ -87,6 +87,18 @@ export function costsOf(rows: ReadonlyArray<TrialRow>, evolver: Spend): Costs {
     judging: totalSpend(spends.judging),
     usdPerTrial: scored.usd === null || spends.scored.length === 0 ? null : scored.usd / spends.scored.length,
   }
+}
+
+/** A file of results holds no judge's calls, and may hold no learning trials although there were some. */
+export function asFiled(
+  costs: Costs,
+  { design, judge }: Results,
+  evolved: ReadonlyArray<ReadonlyArray<TrialRow>>,
+): Costs {
+  if (design.seedHarness !== null) return costs
+  const isUnknown =
+    design.protocol !== "in-situ" && evolved.some((rows) => rows.every((row) => row.purpose === "scored"))
+  return { ...costs, ...(judge === null && { judging: UNKNOWN }), ...(isUnknown && { learning: UNKNOWN }) }
 }
 
 /** An evolved cell with no runs was imported, so what its evolver used is unknown. */

@@ -49,13 +49,18 @@ export function doubtsOf(
   withholding: ReadonlyArray<Stop> = withholdingIn(terms),
 ): Doubts {
   const held = heldBy([...new Set(terms.flatMap(armsIn))]) ?? servedApart(terms)
-  const tests = held === null && assertion !== null && terms[0]!.first.totals.length === 0
+  const tests = held === null && assertion !== null
+  if (tests && terms[0]!.first.totals.length > 0) return ofTotals(terms)
   const stops = tests ? stopsBehind(terms, fit, assertion) : []
   const explained = stops.some(({ stop }) => withholding.includes(stop))
     ? stops.map(({ clause }) => clause).join("; ")
     : null
   const reason =
-    held ?? explained ?? (tests ? (ifMissing(terms, fit, assertion) ?? byScore(terms, fit, assertion)) : null)
+    held ??
+    explained ??
+    (tests
+      ? (ifMissing(terms, fit, assertion) ?? byAudit(terms, fit, assertion) ?? byScore(terms, fit, assertion))
+      : null)
   const groups = tests && reason === null ? fit.groups : undefined
   const own = reason === null ? stops : []
   const only = groups !== undefined ? "these-groups" : own.some(({ stop }) => stop === "limit") ? "these-limits" : null
@@ -66,6 +71,16 @@ export function doubtsOf(
   ]
   const caveat = caveats.filter(Boolean).join(" ")
   return { ...(reason !== null && { reason }), ...(only !== null && { only }), ...(caveat !== "" && { caveat }) }
+}
+
+function ofTotals(terms: ReadonlyArray<Term>): Doubts {
+  const only = terms.flatMap(armsIn).find(({ totals }) => totals[0]?.only)?.totals[0]!.only
+  if (only === undefined) return {}
+  const caveat =
+    only === "these-groups"
+      ? "This concerns these few groups of tasks."
+      : "Trials that ended at a limit could explain this."
+  return { only, caveat }
 }
 
 export function fewGroups(groups: number): string {
@@ -90,7 +105,7 @@ export function servedApart(terms: ReadonlyArray<Term>): string | null {
   const pairs = terms.flatMap((term) => [...pairsIn(term), [term.first, term.second] as const])
   const agents = pairs.find(([a, b]) => a.name.agent === b.name.agent && areServedApart(a.served, b.served))
   if (agents !== undefined) {
-    const models = ({ served }: Arm): string =>
+    const models = ({ served: { trials: served } }: Arm): string =>
       listOf(
         inOrder(served.keys()).map((model) =>
           served.size > 1 ? `${model} in ${counted(served.get(model)!, "trial")}` : model,
@@ -206,12 +221,24 @@ export function missingWords(uneven: ReadonlyArray<Gapped>): string {
   return `${name(more!.arm)} is missing ${counted(more!.lacks, "trial")} against ${less!.lacks.toLocaleString("en-US")} for ${name(less!.arm)}`
 }
 
+function holds({ above = -Infinity, below = Infinity, alpha }: Assertion, fit: Fit): boolean {
+  const [low, high] = fit.uncertainty!.bounds(alpha)
+  return low > above && high < below
+}
+
+function byAudit(terms: ReadonlyArray<Term>, fit: Fit, assertion: Assertion): string | null {
+  const cheating = [...new Set(terms.flatMap(pairsIn).flat())].filter(({ valid }) => valid !== null)
+  if (cheating.length === 0) return null
+  const clean = refit(terms, fit, ([plus, minus]) => [plus.valid ?? plus.passes, minus.valid ?? minus.passes])!
+  if (holds(assertion, clean)) return null
+  return `it does not hold once the passes of ${listOf(cheating.map(namer(terms)))} that the audit found invalid count as failures`
+}
+
 /** Cells that pass alike are not called alike unless they also score alike. */
-function byScore(terms: ReadonlyArray<Term>, fit: Fit, { above, below, alpha }: Assertion): string | null {
-  if (above === undefined || below === undefined || terms[0]!.first.scores === null) return null
+function byScore(terms: ReadonlyArray<Term>, fit: Fit, assertion: Assertion): string | null {
+  if (assertion.above === undefined || assertion.below === undefined || terms[0]!.first.scores === null) return null
   const scores = refit(terms, fit, ([plus, minus]) => [plus.scores!, minus.scores!])!
-  const { low, high } = estimate(scores, alpha)
-  if (low! > above && high! < below) return null
+  if (holds(assertion, scores)) return null
   return `the mean score is not shown to be alike too: it differs by ${inPoints(estimate(scores))}`
 }
 

@@ -41,6 +41,8 @@ export interface Arm extends CellData, Circumstances {
   readonly passes: Sample
   /** The scores, where the study measures passes and some scores are fractional. */
   readonly scores: Sample | null
+  /** `passes` with those that an audit found invalid as 0. Null if it found none. */
+  readonly valid: Sample | null
   /** The planned trials that have no score. */
   readonly unscored: Sample
   /** The same for cells of a study that scored the same slots. */
@@ -95,6 +97,18 @@ export function scoreOf(row: TrialRow): number | null {
 /** Whether a trial earned partial credit, beyond rounding. */
 export function isFractional({ score, passed }: Pick<TrialRow, "score" | "passed">): boolean {
   return score !== null && Math.abs(score - Number(passed)) > 1e-6
+}
+
+export const isInvalidPass = (row: TrialRow): boolean => row.passed === true && row.validity === "invalid"
+
+/** A row as it counts once an invalid pass is a failure. */
+export function asAudited(row: TrialRow): TrialRow {
+  return isInvalidPass(row) ? { ...row, status: "failed", score: 0, passed: false } : row
+}
+
+function validOf(trials: Slotted<TrialRow>, measure: Measure<TrialRow>): Sample | null {
+  const isAffected = trials.rows.some((row) => isInvalidPass(row) && measure(row))
+  return isAffected ? sampleOf(trials, (row) => measure(asAudited(row))) : null
 }
 
 export function hasScores({ arms, others }: Study): boolean {
@@ -250,6 +264,7 @@ function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: b
       observed: lacking.some(isUngraded) ? slotted(own, [...scored[i]!, ...lacking.filter(isUngraded)]) : trials,
       passes,
       scores: fractional ? sampleOf(trials, scoreOf) : null,
+      valid: validOf(trials, passOf),
       unscored: sampleOf(slotted(own, lacking), () => 0),
       cover: covers.get(slots)!,
       hold: holdOf(cell, seeds) ?? (hasOnlyFailures(cells[origin]!) ? "failed" : null),
@@ -281,7 +296,13 @@ export function rescored(study: Study, measure: Measure<TrialRow>, grade: Measur
   const again = (own: ReadonlyArray<Arm>): Arm[] =>
     own.map((arm) => {
       const { scored } = arm
-      return { ...arm, passes: sampleOf(scored, measure), scores: null, stops: stopsOf(scored.rows, grade) }
+      return {
+        ...arm,
+        passes: sampleOf(scored, measure),
+        scores: null,
+        valid: validOf(scored, grade),
+        stops: stopsOf(scored.rows, grade),
+      }
     })
   const [arms, others] = [again(study.arms), again(study.others)]
   return { ...study, arms, others, outcomes: trialOutcomes([...arms, ...others]), measure }

@@ -3,7 +3,7 @@ import { type Design, type TrialRow, Validity } from "../domain/results.ts"
 import type { CellValidity, Discounted } from "./evolution.ts"
 import { rate } from "./fit.ts"
 import { count, tally } from "./numbers.ts"
-import { rescored, type Study } from "./study.ts"
+import { isInvalidPass, rescored, type Study } from "./study.ts"
 import { type Family, gainsOf, type Table, tableOf } from "./table.ts"
 
 export interface Audited {
@@ -12,7 +12,6 @@ export interface Audited {
 }
 
 const verdictOf = (row: TrialRow): Validity => row.validity ?? "unjudged"
-export const isInvalidPass = (row: TrialRow): boolean => row.passed === true && row.validity === "invalid"
 const isUnsettledPass = (row: TrialRow): boolean =>
   row.passed === true && (verdictOf(row) === "review" || verdictOf(row) === "unjudged")
 

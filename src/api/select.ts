@@ -11,6 +11,7 @@ import { mean } from "../analysis/numbers.ts"
 import { type Contrasts, contrastsOf, type PairedGain, pairedGain } from "../analysis/paired-gain.ts"
 import type { Doubts } from "../analysis/report.ts"
 import { clusterOf } from "../analysis/sample.ts"
+import { asAudited } from "../analysis/study.ts"
 import { InputError } from "../domain/errors.ts"
 import { uniform } from "../domain/json.ts"
 import { isInMatrix, NONE, type Results, type TrialRow } from "../domain/results.ts"
@@ -114,7 +115,7 @@ function selectAll(results: Results, options: SelectOptions): ReadonlyArray<Sele
     const unfinished = rows.find(({ status }) => status === "pending")
     if (unfinished !== undefined)
       throw InputError.at(cellLabel(unfinished), "this cell has not finished; run the experiment to its end first")
-    return { suite, agent, ...choose(results, rows, options.validation ?? 0.5) }
+    return { suite, agent, ...choose(results, rows.map(asAudited), options.validation ?? 0.5) }
   })
 }
 

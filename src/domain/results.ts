@@ -189,6 +189,8 @@ export const CellTotals = Schema.Struct({
   /** Of all `n` scored trials together. */
   costUsd: maybe(Schema.Finite),
   evolutionCostUsd: maybe(Schema.Finite),
+  /** Set if a verdict on the cell reaches no further than its few groups of tasks, or than the limits that it ran under. */
+  only: Schema.optionalKey(Schema.Literals(["these-groups", "these-limits"])),
 })
 export type CellTotals = typeof CellTotals.Type
 

@@ -1,3 +1,4 @@
+import { FEWEST_GROUPS } from "../analysis/interval.ts"
 import { listOf } from "../analysis/words.ts"
 import { InputError } from "../domain/errors.ts"
 import type { CellTotals } from "../domain/results.ts"
@@ -38,7 +39,9 @@ export class CellRows {
     const trials = row.count("n") ?? (tasks === null ? null : tasks * replicates)
     // Trials of one task or group are not independent, and totals cannot tell how far they differ.
     const groups = row.count("groups") || Infinity
-    const n = trials === null ? null : Math.min(trials, tasks ?? Math.ceil(trials / replicates), groups)
+    const only = groups < FEWEST_GROUPS ? "these-groups" : row.raw("only") === "these-limits" ? "these-limits" : null
+    const most = only === "these-groups" ? Infinity : groups
+    const n = trials === null ? null : Math.min(trials, tasks ?? Math.ceil(trials / replicates), most)
     if (n === 0 && passRate !== null) {
       throw row.refuse(tasks === 0 ? "tasks" : "n", "leaves no trial for the pass rate. Leave one of them blank")
     }
@@ -51,7 +54,14 @@ export class CellRows {
     const evolutionCostUsd = evolver === null || learning === null ? null : (evolver + learning) / replicates
     const withheld = passRate === null ? null : row.text("withheld")
     if (withheld !== null) this.#withheld.push(`${cell.agent} with ${cell.evolver} (${withheld})`)
-    this.#totals.push({ ...cell, passRate: withheld === null ? passRate : null, n, costUsd, evolutionCostUsd })
+    this.#totals.push({
+      ...cell,
+      passRate: withheld === null ? passRate : null,
+      n,
+      costUsd,
+      evolutionCostUsd,
+      ...(only && { only }),
+    })
   }
 
   #passRate(row: Row): number | null {

@@ -10,7 +10,7 @@ export const COLUMNS = [
   "harness", "offered", "loaded", "turns", "input_tokens", "cached_input_tokens", "output_tokens", "seconds",
   "validity", "ending", "updates_failed", "control", "group", "clustered", "design_share", "faults", "served_by",
   "run_date", "injected", "malformed", "unfinished", "evolver_served_by",
-  "pass_rate", "pass_rate_pct", "n", "evolution_cost_usd", "learning_cost_usd", "tasks", "groups", "replicates", "withheld",
+  "pass_rate", "pass_rate_pct", "n", "evolution_cost_usd", "learning_cost_usd", "tasks", "groups", "replicates", "withheld", "only",
 ] as const
 export type Column = (typeof COLUMNS)[number]
 

@@ -1,8 +1,10 @@
 /** The trained models as agents of one matrix, on the held-out tasks. */
 import { findCopies } from "../analysis/copies.ts"
+import { doubted, fewGroups } from "../analysis/doubts.ts"
 import { type Fit, rate, tested } from "../analysis/fit.ts"
 import { fitOf } from "../analysis/interval.ts"
 import { mean, sum } from "../analysis/numbers.ts"
+import { contrastsOf } from "../analysis/paired-gain.ts"
 import type { Estimate, Rate, Tested } from "../analysis/report.ts"
 import { gridOf, paired, type Sample, sampleOf, slotted } from "../analysis/sample.ts"
 import { meanOf } from "../analysis/statistic.ts"
@@ -88,13 +90,18 @@ export function attainmentsOf({ design, trials }: Results): ReadonlyArray<Attain
   const called = (row: TrialRow): number => callsOf(row) / most
 
   const aided = design.agents.map((agent) => rowsOf(agent, WITH))
-  const changes = tested(
-    aided.flatMap((rows, i) =>
-      [passed, used, called].map((holds) =>
-        i === 0 ? null : fit(paired(sample(rows, holds), sample(aided[i - 1]!, holds)), 1),
-      ),
+  const fits = aided.flatMap((rows, i) =>
+    [passed, used, called].map((holds) =>
+      i === 0 ? null : fit(paired(sample(rows, holds), sample(aided[i - 1]!, holds)), 1),
     ),
   )
+  const planned = design.agents.map((agent) => trials.filter((row) => row.agent === agent && row.evolver === WITH))
+  const changes = tested(fits).map((test, k): Tested | null => {
+    if (test === null) return null
+    const { groups } = fits[k]!
+    if (k % 3 > 0) return groups === undefined ? test : { ...test, only: "these-groups", caveat: fewGroups(groups) }
+    return doubted(test, [contrastsOf(planned[k / 3]!, planned[k / 3 - 1]!).passes.term], fits[k]!)
+  })
   return design.agents.map((agent, i) => {
     const rows = aided[i]!
     return {

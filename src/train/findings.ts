@@ -1,4 +1,6 @@
 /** What each stage changed, in the sentences that a training's report opens with. */
+import { standingOf, strengthOf } from "../analysis/doubts.ts"
+import { asides } from "../analysis/findings.ts"
 import { isClear } from "../analysis/fit.ts"
 import type { Finding, Report, Tested } from "../analysis/report.ts"
 import { counted, inPoints } from "../analysis/words.ts"
@@ -24,19 +26,22 @@ function findingsOf(
     { what: "the held-out pass rate", change: after.passChange, show: inPoints },
     { what: "harness use", change: after.useChange, show: inPoints },
     { what: "harness calls in one trial", change: after.callsChange, show: inCalls },
-  ].flatMap(({ what, change, show }) => (change === null ? [] : [{ clear: isClear(change), what, size: show(change) }]))
+  ].flatMap(({ what, change, show }) =>
+    change === null ? [] : [{ change, clear: isClear(change), what, size: show(change) }],
+  )
   const stage = LABELS[after.agent as keyof typeof LABELS]
   const doubts = [before, after]
     .filter(({ spoiled }) => spoiled > 0)
     .map(({ agent, spoiled }) => ` Serving faults may have hurt ${agent}: ${counted(spoiled, "failed trial")} had one.`)
-  return [...Map.groupBy(changes, ({ clear }) => clear)].map(([clear, alike]) => {
+  return [...Map.groupBy(changes, ({ clear, change }) => clear && standingOf(change)).values()].map((alike) => {
+    const [{ clear }, tests] = [alike[0]!, alike.map(({ change }) => change)]
     const list = alike.map(({ what, size }) => `${what}${clear ? " by" : ":"} ${size}`).join("; ")
     return {
       kind: clear ? "agents-differ" : "agents-unclear",
-      strength: clear ? "established" : "inconclusive",
+      strength: clear ? strengthOf(tests, false) : "inconclusive",
       agents: [after.agent, before.agent],
       text: clear
-        ? `In this training, ${stage} changed ${list}. That is ${after.agent} against ${before.agent}, both with the harness.${doubts.join("")}`
+        ? `In this training, ${stage} changed ${list}. That is ${after.agent} against ${before.agent}, both with the harness.${asides(tests)}${doubts.join("")}`
         : `${stage} made no clear change in ${list}.`,
     }
   })

@@ -106,7 +106,9 @@ describe("a fixed harness", () => {
     expect(findings).toMatchObject([
       { strength: "inconclusive", text: expect.stringContaining("overflowed the context") },
     ])
-    const cheating = fixed("a", passing(30, 30)).map((row) => ({ ...row, validity: "invalid" as const }))
+    const cheating = fixed("a", passing(30, 30)).map((row, i) =>
+      i < 3 ? { ...row, validity: "invalid" as const } : row,
+    )
     expect(proven(given(cell("a", "none", passing(0, 30)), cheating))[0]!.text).toContain("before the audit")
   })
 })

@@ -79,7 +79,9 @@ describe("groups", () => {
   })
 
   test("under five are all that a finding concerns", async () => {
-    const report = await reportOf(changed(helped, (_, task) => ({ group: `g${task % 4}` })))
+    const trials = changed(helped, (_, task) => ({ group: `g${task % 4}` }))
+    const report = await reportOf(trials)
+    expect(found(analyse(await reread(resultsOf({ trials }), "cells.csv")))).toEqual(["fixed-helps these-groups"])
     expect(found(report)).toEqual(["fixed-helps these-groups"])
     expect(told(report)).toContain("concerns these 4 groups")
   })
@@ -277,6 +279,12 @@ describe("served models and days", () => {
     expect(report.warnings.map(({ kind }) => kind)).toContain("mixed-models")
   })
 
+  test("a router that sends a prompt to the same model in every replicate is no change of model", async () => {
+    const thrice = [1, 2, 3].flatMap((replicate) => helped.map((row) => ({ ...row, replicate })))
+    const trials = changed(thrice, (row, task) => ({ servedBy: [task < (isMine(row) ? 58 : 42) ? "x" : "y"] }))
+    expect(found(await reportOf(trials))).toEqual(["fixed-helps established"])
+  })
+
   test("strategies whose evolver was another model are not compared", async () => {
     const results = simulateStrategies(
       [
@@ -343,6 +351,19 @@ test("a second replicate narrows a fixed harness's interval, unless the two are 
   expect(analyse(resultsOf({ trials })).otherCells![0]!.gain!.low).toBeLessThan(0)
 })
 
+test("passes that an audit found invalid carry no verdict and no advice", async () => {
+  const audited = (invalid: number) =>
+    changed(helped, (row, task) => ({ validity: isMine(row) && task < invalid ? "invalid" : "valid" }))
+  expect(found(await reportOf(audited(3)))).toEqual(["fixed-helps established"])
+  expect(told(await reportOf(audited(70)))).toContain(
+    "no verdict, since it does not hold once the passes of a with mine",
+  )
+  const { candidates } = advise(
+    resultsOf({ trials: changed(audited(70), (row) => isMine(row) && { strategy: "batch" }) }),
+  )
+  expect(candidates.map(({ evolver }) => evolver)).toEqual(["none", "mine"])
+})
+
 test("the share of headroom covers a loss", () => {
   expect(operateHeadroom(0.75, 0.45, 60, 200)).toBeGreaterThanOrEqual(0.93)
 })
@@ -362,6 +383,7 @@ test("what is not known of usage is never 0", () => {
     .trim()
     .split("\n")
     .map((line) => line.split(","))
-  expect(rows.map((row) => row[header!.indexOf("cost_usd")])).toEqual(["", "", ""])
+  for (const column of ["cost_usd", "grading_cost_usd", "judging_cost_usd"])
+    expect(rows.map((row) => row[header!.indexOf(column)])).toEqual(["", "", ""])
   expect(page(analyse(results))).not.toMatch(/Tokens in one trial|\$0\.00/)
 })

@@ -254,7 +254,7 @@ describe("an audit", () => {
         strict: { passRate: { value: 0.1, n: 40 }, gain: { value: 0 } },
       },
     })
-    expect(findings[0]!.text).toMatch(/raised the pass rate.* This is before the audit\.$/)
+    expect(findings[0]!.text).toMatch(/raised the pass rate.* no verdict, since .* the audit found invalid/)
     expect(findings[1]!.text).toContain(
       "invalid passes counted as failures, a with e shows no clear gain or loss, at 5.0",
     )

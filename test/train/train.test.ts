@@ -106,8 +106,12 @@ it("runs both stages through the agent loop, compares the three models, and pays
   expect(training.agents[1]!.passWith.low).toBeLessThan(0.758)
   expect(training.agents.map(({ passChange }) => passChange?.value)).toEqual([undefined, 1, 0])
   expect(training.agents.map(({ callsChange }) => callsChange?.value)).toEqual([undefined, 1, 0])
-  expect(evaluation!.report.findings.slice(0, 2)).toMatchObject([
-    { strength: "established", text: expect.stringMatching(/SFT changed the held-out pass rate by 100.0 points/) },
+  expect(evaluation!.report.findings.slice(0, 3)).toMatchObject([
+    {
+      strength: "these-limits",
+      text: expect.stringMatching(/SFT changed the held-out pass rate by 100.0 .* at a limit/),
+    },
+    { strength: "established", text: expect.stringMatching(/SFT changed harness use by 100.0/) },
     { strength: "inconclusive", text: expect.stringMatching(/GRPO made no clear change in/) },
   ])
   expect(evaluation!.report.findings.map(({ kind }) => kind)).not.toContain("updating")
