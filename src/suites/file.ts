@@ -9,7 +9,7 @@ import { type Entry, isList, isRawObject, Literal, type Raw, type RawObject, toJ
 import { jsonEntries, parseRaw } from "../files/json.ts"
 import { MEGABYTE, quote, readText } from "../files/text.ts"
 import { yamlEntries } from "../files/yaml.ts"
-import { settingsFields, type SuiteSettings, withSettings } from "./suite.ts"
+import { settingsFields, type SuiteSettings, withReleased, withSettings } from "./suite.ts"
 import { checkTasks, MOST_TASKS } from "./tasks.ts"
 
 const FIELDS = ["id", "input", "expected", "topic", "group", "context", "metadata"] as const
@@ -75,7 +75,7 @@ export function file(path: string, options: FileOptions = {}): Suite {
     return checkTasks(drafts, suite.verifier, path, hint)
   }
 
-  return { ...suite, load }
+  return withReleased({ ...suite, load })
 }
 
 async function readEntries(

@@ -8,7 +8,7 @@ import { parseRaw } from "../files/json.ts"
 import { builtIn, expectedOf, factory, NO_EXPECTED } from "./verifier.ts"
 import { asText, isJsonObject } from "./values.ts"
 
-interface CaseOption {
+export interface CaseOption {
   /** The default is false. */
   readonly caseSensitive?: boolean | undefined
 }
@@ -18,44 +18,38 @@ export interface ExactOptions extends CaseOption {
   readonly list?: "any" | "json" | undefined
 }
 
-export interface ContainsOptions extends CaseOption {
-  /** Whether the answer must hold `any` item of a list in `expected`, or `all` of them. */
-  readonly list?: "any" | "all" | undefined
-}
-
 export interface PatternOptions extends CaseOption {
   /** Without it, each task's `expected` is the pattern. A `RegExp` keeps its own flags. */
   readonly pattern?: RegExp | string | undefined
 }
 
-const caseSensitive = Schema.optional(Schema.Boolean)
+export const caseSensitive = Schema.optional(Schema.Boolean)
 const Exact = Schema.Struct({ caseSensitive, list: Schema.optional(Schema.Literals(["any", "json"])) })
-const Contains = Schema.Struct({ caseSensitive, list: Schema.optional(Schema.Literals(["any", "all"])) })
 const Pattern = Schema.Struct({
   caseSensitive,
   pattern: Schema.optional(Schema.Union([Schema.NonEmptyString, Schema.instanceOf(RegExp)])),
 })
 
-type Fold = (text: string) => string
+export type Fold = (text: string) => string
 
-function folding(keepCase: boolean): Fold {
+export function folding(keepCase: boolean): Fold {
   return (text) => (keepCase ? text : text.toLowerCase()).normalize("NFC").replaceAll("\r\n", "\n").trim()
 }
 
 /** The feedback is the same for every task, so it cannot give an answer away. */
-function verdict(right: boolean, otherwise: string): Verdict {
+export function verdict(right: boolean, otherwise: string): Verdict {
   return right ? { score: 1, feedback: "The answer was accepted." } : { score: 0, feedback: otherwise }
 }
 
 /** A CSV cell can hold a list only as JSON text. */
-function listed(task: Task, list: string | undefined): Json {
+export function listed(task: Task, list: string | undefined): Json {
   const expected = expectedOf(task)
   const parsed = list !== undefined && typeof expected === "string" ? parseRaw(expected) : undefined
   if (!isList(parsed)) return expected
   return parsed.map((item) => (item instanceof Literal ? item.text : toJson(item, `task ${task.id}`)))
 }
 
-function itemsOf(expected: Json): ReadonlyArray<Json> {
+export function itemsOf(expected: Json): ReadonlyArray<Json> {
   return Array.isArray(expected) ? expected : [expected]
 }
 
@@ -108,56 +102,6 @@ function sameJson(given: Raw | undefined, expected: Json, fold: Fold): boolean {
   return typeof expected === "number"
     ? decimal(given.text) === decimal(String(expected))
     : given.text === asText(expected)
-}
-
-/** The answer must hold `expected` as whole words and whole numbers. */
-export const contains = factory((options: ContainsOptions = {}): Verifier => {
-  const { caseSensitive = false, list } = decodeOptions("verifiers.contains", Contains, options)
-  const fold: Fold = (text) => folding(caseSensitive)(text).replace(/\s+/g, " ")
-  return builtIn({
-    name: "contains",
-    version: "1",
-    options: { caseSensitive, list: list ?? null },
-    models: [],
-    objection(task) {
-      const expected = listed(task, list)
-      const items = itemsOf(expected)
-      if (expected === null || items.length === 0) return NO_EXPECTED
-      if (items.some((item) => typeof item === "object" || asText(item).trim() === "")) {
-        return '"expected" is not text, or a list of texts'
-      }
-      if (items.length === 1 || list !== undefined) return null
-      return '"expected" is a list. Use verifiers.contains({ list: "any" }) or { list: "all" }'
-    },
-    async verify({ task, answer }) {
-      const text = fold(answer)
-      const found = itemsOf(listed(task, list)).map((item) => holdsWhole(text, fold(asText(item))))
-      return verdict(
-        list === "all" ? !found.includes(false) : found.includes(true),
-        "The answer lacked what was expected.",
-      )
-    },
-  })
-})
-
-/** A character of a word, in the scripts that put spaces between words. */
-const WORD = String.raw`[[\p{L}\p{N}\p{M}]--[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]]`
-const STARTS_IN_WORD = new RegExp(`^${WORD}`, "v")
-const ENDS_IN_WORD = new RegExp(`${WORD}$`, "v")
-
-function holdsWhole(text: string, part: string): boolean {
-  if (part === "") return false
-  const [startsInWord, endsInWord] = [STARTS_IN_WORD.test(part), ENDS_IN_WORD.test(part)]
-  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + 1)) {
-    const before = text.slice(Math.max(0, at - 3), at)
-    const after = text.slice(at + part.length, at + part.length + 2)
-    if ((startsInWord && ENDS_IN_WORD.test(before)) || (endsInWord && STARTS_IN_WORD.test(after))) continue
-    // 42 is no more in 1.42, .42, -42 or 42,000 than it is in 142.
-    if (/^\p{Sc}?\d/u.test(part) && /(?:\d[.,]|(?:^|\s)\.|(?:^|[^\p{L}\p{N}-])[-−]\p{Sc}?)$/u.test(before)) continue
-    if ((/^[-.]\d/.test(part) && /\d$/.test(before)) || (/\d$/.test(part) && /^[.,]\d/.test(after))) continue
-    return true
-  }
-  return false
 }
 
 /**

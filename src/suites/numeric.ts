@@ -3,6 +3,8 @@ import { InputError } from "../domain/errors.ts"
 import { decodeOptions } from "../domain/options.ts"
 import type { Task, Verifier } from "../domain/task.ts"
 import { decimal } from "../files/entries.ts"
+import { boxedIn, plainNotation } from "./notation.ts"
+import { quantitiesIn, type Quantity } from "./quantities.ts"
 import { asText } from "./values.ts"
 import { builtIn, expectedOf, factory, NO_EXPECTED } from "./verifier.ts"
 
@@ -22,28 +24,22 @@ const Options = Schema.Struct({
   pick: Schema.optional(Schema.Literals(["last", "first", "only"])),
 })
 
-/** Digits that do not continue a name such as A42 or INV-7, with all that may belong to them. */
-const NUMBER =
-  /(?<![a-z\d]|\d[.,]|[a-z]-)(?<sign>(?<![-\d])[-−]\p{Sc}?)?(?<digits>(?:(?<!\.)\.)?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?)(?:\/(?<divisor>\d+(?:[.,/]\d+)*))?/giu
-const WELL_FORMED = /^(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?(?:e[-+]?\d+)?$/i
-
-/** Each number as decimal text. One that cannot be read, such as 3,5 or 1.2.3, is "NaN": it counts, and equals nothing. */
-function numbersIn(text: string): ReadonlyArray<string> {
-  // LaTeX spells 1,000 as 1{,}000, and a half as \frac{1}{2}.
-  const plain = text.replaceAll("{,}", ",").replace(/\\[dt]?frac\{(\d+)\}\{(\d+)\}/g, "$1/$2")
-  return Array.from(plain.matchAll(NUMBER), ({ groups }) => {
-    const { sign, digits = "", divisor } = groups!
-    if (!WELL_FORMED.test(digits)) return "NaN"
-    const number = (sign === undefined ? "" : "-") + digits.replaceAll(",", "")
-    return divisor === undefined ? number : String(Number(number) / Number(divisor))
-  })
-}
+/** One number, with nothing around it but a currency or percent sign. */
+const BARE = /^[-+]?\p{Sc}?\s?-?[\d.][\d.,/e+^ -]*(?:[x×·*] ?10\^[-+]?\d+)?\s?[%\p{Sc}]?$/iu
+/** Beside such a value, a 1,125 in the same file could not be trusted. */
+const DECIMAL_COMMA = /,(?:\d{1,2}|\d{4,})(?![\d,])|(?<!\d)0,|\..*[.,]\d/
 
 function expectedNumber(task: Task): string | null {
-  const text = asText(expectedOf(task)).trim()
-  const [number, ...others] = numbersIn(text)
-  const isBare = /^[-+−]?\p{Sc}?\s?[-−]?[\d.][\d.,/e+-]*\s?[%\p{Sc}]?$/iu.test(text)
+  const text = plainNotation(asText(expectedOf(task))).trim()
+  const [[number] = [], ...others] = quantitiesIn(text)
+  const isBare = BARE.test(text) && !DECIMAL_COMMA.test(text.split("/")[0]!)
   return isBare && others.length === 0 && Number.isFinite(Number(number)) ? number! : null
+}
+
+/** Those in the answer's boxes, if it has any there. */
+function quantitiesOf(answer: string): ReadonlyArray<Quantity> {
+  const boxed = boxedIn(answer).flatMap(quantitiesIn)
+  return boxed.length > 0 ? boxed : quantitiesIn(answer)
 }
 
 /** A number in the answer must equal `expected`, within a tolerance. */
@@ -62,20 +58,20 @@ export const numeric = factory((options: NumericOptions = {}): Verifier => {
 
   return builtIn({
     name: "numeric",
-    version: "1",
+    version: "2",
     options: { tolerance, relativeTolerance, pick },
     models: [],
     objection: (task) => (expectedOf(task) === null ? NO_EXPECTED : expectedNumber(task) === null ? unreadable : null),
     async verify({ task, answer }) {
       const expected = expectedNumber(task)
       if (expected === null) throw InputError.at(`task ${task.id}`, unreadable)
-      const numbers = numbersIn(answer)
+      const numbers = quantitiesOf(answer)
       const given = numbers.at(pick === "first" ? 0 : -1)
       if (given === undefined) return { score: 0, feedback: "The answer held no number." }
-      if (pick === "only" && new Set(numbers.map(decimal)).size > 1) {
+      if (pick === "only" && new Set(numbers.map((each) => decimal(each.at(-1) ?? ""))).size > 1) {
         return { score: 0, feedback: "The answer held several different numbers." }
       }
-      if (close(given, expected)) return { score: 1, feedback: "The answer was accepted." }
+      if (given.some((value) => close(value, expected))) return { score: 1, feedback: "The answer was accepted." }
       return { score: 0, feedback: `The ${pick} number in the answer was not what was expected.` }
     },
   })

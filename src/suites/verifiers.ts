@@ -1,3 +1,4 @@
+export { contains } from "./contains.ts"
 export { reference, rubric } from "./graded.ts"
-export { contains, exact, pattern } from "./matching.ts"
+export { exact, pattern } from "./matching.ts"
 export { numeric } from "./numeric.ts"

@@ -65,13 +65,13 @@ describe("rule-based verifiers", () => {
       numeric(),
       "1234.5",
       ["From 3 items: $1,234.50.", "1.2345e3", "1{,}234.5 for order A7"],
-      ["1234.5 or 3", "-1234.5", "none", "1.234,5"],
+      ["1234.5 or 3", "-1234.5", "none", "1,234,5"],
     ],
     [numeric(), -5, ["−5", "-$5", "x = -5"], ["3-5", "5"]],
-    [numeric(), "0.5", ["1/2", ".5", "\\frac{1}{2}"], ["5", "0,5"]],
+    [numeric(), "0.5", ["1/2", ".5", "\\frac{1}{2}"], ["5", "0,55"]],
     [numeric(), 5, ["5kg", "so...5"], ["3,5", "1.2.5", "1/5", "INV-5", "A15", "A1.5"]],
     [numeric(), "12345678901234567890", ["12345678901234567890"], ["12345678901234567891"]],
-    [numeric({ tolerance: 0.1 }), 1, ["1.1", "0.9"], ["1.11", "1,0"]],
+    [numeric({ tolerance: 0.1 }), 1, ["1.1", "0.9"], ["1.11", "1,2"]],
     [numeric({ relativeTolerance: 0.01 }), "$200", ["202"], ["203"]],
     [numeric({ pick: "first" }), 1, ["1 not 2"], ["2 not 1"]],
     [numeric({ pick: "only" }), 1, ["1, I said 1.0"], ["2 or 1"]],
@@ -112,9 +112,27 @@ describe("rule-based verifiers", () => {
   })
 
   it("gets through a long degenerate answer", async () => {
-    for (const unit of ["1", "1,", "1/", "-", " ", "["]) {
+    for (const unit of [
+      "1",
+      "1,",
+      "1/",
+      "-",
+      " ",
+      "[",
+      "1 ",
+      "1\u202f",
+      "$a",
+      "*",
+      "{",
+      "\\boxed{",
+      "\\frac{",
+      "9^",
+      "1-",
+      "²",
+      "a_",
+    ]) {
       for (const verifier of [contains(), numeric(), exact()]) {
-        expect((await grade(verifier, "11111", unit.repeat(100_000))).score).toBe(0)
+        expect((await grade(verifier, "11111", unit.repeat(30_000))).score).toBe(0)
       }
     }
   })

@@ -104,7 +104,10 @@ export async function readRollout(file: Documents, path: string, source: Source)
       const child = await open(id, ({ meta }) => JSON.stringify(meta.source ?? "").includes(`"${parent.meta.id}"`))
       if (child === null) continue
       const fresh = child.lines.filter((line) => line.type === "response_item" && !seen.has(keyOf(line)))
-      for (const line of fresh) (seen.add(keyOf(line)), delegated.add(line))
+      for (const line of fresh) {
+        seen.add(keyOf(line))
+        delegated.add(line)
+      }
       const start = child.lines[0]?.timestamp ?? ""
       const at = lines.findIndex((line) => !delegated.has(line) && (line.timestamp ?? "") > start)
       lines = at < 1 ? [...lines, ...fresh] : [...lines.slice(0, at), ...fresh, ...lines.slice(at)]
