@@ -118,7 +118,7 @@ export interface Suite {
    * Set if release 0.1.0 gave the suite other keys. `suite` has those, and serves only to read what was stored under
    * them. `change` is a clause that says what was different then.
    */
-  readonly released?: { readonly suite: () => Suite; readonly change: string }
+  readonly released?: { readonly suite: () => Suite; readonly change: string } | undefined
   /** At least one task, with distinct ids, none of which the verifier objects to. Rejects with an `InputError`. */
   load(baseDir: string): Promise<ReadonlyArray<Task>>
 }

@@ -53,8 +53,9 @@ export async function readTable(path: string, options: TableOptions): Promise<Ta
 
   function forEach(visit: (cells: ReadonlyArray<string>, line: number) => void): void {
     let line = header!.line
-    const take = (cells: string[], lastLine: number): void => {
+    const take = (cells: string[], lastLine: number, raw?: string): void => {
       if (lastLine > line) checkQuotes(cells, body, `${place}:${line}`)
+      if (raw !== undefined && hidesCells(cells, raw, delimiter, width)) throw strayQuote(`${place}:${line}`)
       const extra = cells.length > width ? cells.slice(width).find((cell) => cell.trim() !== "") : undefined
       if (extra !== undefined) {
         const fix = `If it is part of a value that holds ${quote(delimiter)}, put that value in double quotes`
@@ -62,15 +63,23 @@ export async function readTable(path: string, options: TableOptions): Promise<Ta
       }
       // Files that were joined end to end repeat their header.
       const isHeader = cells.length >= width && cells.every((cell, i) => cell.trim() === (headings[i] ?? ""))
-      if (!isHeader && cells.some((cell) => cell.trim() !== "")) visit(cells, line)
+      const isFence = cells.length === 1 && cells[0] === "```"
+      if (!isHeader && !isFence && cells.some((cell) => cell.trim() !== "")) visit(cells, line)
       line = lastLine + 1
     }
     if (!body.includes(QUOTE)) return splitLines(body, delimiter, (cells) => take(cells, line))
+    let start = 0
     try {
       parse(body, {
         ...dialect(delimiter, body),
         on_record: (cells, context) => {
-          take(cells, header!.line + context.lines - 1)
+          const mayBeUnquoted = delimiter === "\t" || delimiter === "|"
+          take(
+            cells,
+            header!.line + context.lines - 1,
+            mayBeUnquoted ? body.toString("utf8", start, context.bytes) : undefined,
+          )
+          start = context.bytes
           return null
         },
       })
@@ -117,6 +126,28 @@ function dialect(delimiter: string, bytes: Buffer): Csv.Options {
 function checkQuotes(cells: ReadonlyArray<string>, body: Buffer, place: string): void {
   const suspects = cells.filter((cell) => cell.startsWith('"') && cell.includes("\n"))
   if (suspects.some((cell) => !body.includes(`"${cell.replaceAll('"', '""')}"`))) throw badQuote(place)
+}
+
+/**
+ * Many programs write tabs or bars with no quoting at all. There a quote at the start of one cell and another at the end
+ * of a later one would join all between them. That is in doubt where the lines are whole rows as they stand.
+ */
+function hidesCells(cells: ReadonlyArray<string>, raw: string, delimiter: string, width: number): boolean {
+  if (!cells.some((cell) => cell.includes(delimiter))) return false
+  const rows = raw
+    .split("\n")
+    .filter((line) => line.trim() !== "")
+    .map((line) => line.split(delimiter))
+  const isIndented = rows.slice(1).some(([first]) => first === "")
+  const [first, last] = [rows[0]!.length, rows.at(-1)!.length]
+  const areRows = rows.every(({ length }) => length > 1 && length <= width)
+  return areRows && !isIndented && (first === width || (rows.length > 1 && first === last))
+}
+
+function strayQuote(place: string): InputError {
+  const fix =
+    'If it is part of the text, put that cell in quotes and write it twice: "". If not, save the file with commas'
+  return InputError.at(place, `a double quote in this row would join several cells or rows into one. ${fix}`)
 }
 
 function badQuote(place: string): InputError {

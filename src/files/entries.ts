@@ -1,5 +1,7 @@
 import { InputError } from "../domain/errors.ts"
 import type { Json } from "../domain/json.ts"
+import { headingKey } from "./csv.ts"
+import { quote } from "./text.ts"
 
 export const DEEPEST_VALUE = 64
 
@@ -32,6 +34,28 @@ export interface RawObject {
 export interface Entry {
   readonly line: number
   readonly value: Raw
+}
+
+/** How to find the items in a JSON or YAML file that is one object. */
+export interface Listing {
+  /** The usual key of their list. */
+  readonly wrapper: string
+  /** The `headingKey`s of an item's main text. An object that has one is an item itself. */
+  readonly texts: ReadonlySet<string>
+}
+
+/** The key of the list that holds a file's items: the usual one, or else that of its one list of them. Null if there is none. */
+export function listKeyOf(whole: RawObject, { wrapper, texts }: Listing, place: string): string | null {
+  const isItem = (value: Raw): boolean =>
+    isRawObject(value) && Object.keys(value).some((key) => texts.has(headingKey(key)))
+  if (isList(whole[wrapper])) return wrapper
+  if (isItem(whole)) return null
+  const keysOf = (holds: (value: Raw) => boolean): ReadonlyArray<string> =>
+    Object.entries(whole).flatMap(([key, value]) => (isList(value) && value.some(holds) ? [key] : []))
+  const keys = keysOf(isItem).length > 0 ? keysOf(isItem) : keysOf(isRawObject)
+  if (keys.length <= 1) return keys[0] ?? null
+  const names = keys.slice(0, 10).map(quote).join(", ")
+  throw InputError.at(place, `this holds several lists: ${names}. Keep one, or name the one to read ${quote(wrapper)}`)
 }
 
 export function isList(value: Raw | undefined): value is ReadonlyArray<Raw> {

@@ -1,5 +1,16 @@
 import { InputError, messageOf } from "../domain/errors.ts"
-import { DEEPEST_VALUE, type Entry, isList, isRawObject, Literal, type Raw, tooDeep } from "./entries.ts"
+import {
+  DEEPEST_VALUE,
+  type Entry,
+  isList,
+  isRawObject,
+  type Listing,
+  listKeyOf,
+  Literal,
+  type Raw,
+  type RawObject,
+  tooDeep,
+} from "./entries.ts"
 import { quote } from "./text.ts"
 
 /** A JSON text with its numbers as written, or `undefined` if it is not JSON or is nested too deeply to read. */
@@ -20,30 +31,31 @@ function keepSource(_key: string, value: unknown, context?: { source?: string })
 interface Piece {
   readonly line: number
   readonly text: string
-  /** The line of each object that is in the piece's list, or in the list under its key `wrapper`. */
-  readonly itemLines: ReadonlyArray<number>
+  /** The line of each object that is in the piece's list, under the key null, or in a list under one of its keys. */
+  readonly itemLines: ReadonlyMap<string | null, ReadonlyArray<number>>
 }
 
 /**
- * The items of JSON or JSON Lines, told apart by content: a list, an object with the list under the key `wrapper`, or
+ * The items of JSON or JSON Lines, told apart by content: a list, an object with the list under a key, or
  * one value after another.
  */
-export function jsonEntries(text: string, place: string, wrapper: string): ReadonlyArray<Entry> {
-  const pieces = split(text, place, wrapper)
+export function jsonEntries(text: string, place: string, listing: Listing): ReadonlyArray<Entry> {
+  const pieces = split(text, place)
   return pieces.flatMap((piece) => {
     const value = parseRaw(piece.text)
     if (value === undefined) throw syntaxError(piece.text, piece.line, place)
-    const list = pieces.length > 1 ? null : isRawObject(value) ? value[wrapper] : value
+    const key = pieces.length === 1 && isRawObject(value) ? listKeyOf(value, listing, place) : null
+    const list = pieces.length > 1 ? null : key === null ? value : (value as RawObject)[key]
     if (!isList(list)) return [{ line: piece.line, value }]
-    return list.map((item, i) => ({ line: piece.itemLines[i] ?? piece.line, value: item }))
+    return list.map((item, i) => ({ line: piece.itemLines.get(key)?.[i] ?? piece.line, value: item }))
   })
 }
 
 /** Cuts a text into its top-level values. Also finds what `JSON.parse` does not tell: lines, and repeated keys. */
-function split(text: string, place: string, wrapper: string): ReadonlyArray<Piece> {
+function split(text: string, place: string): ReadonlyArray<Piece> {
   const pieces: Piece[] = []
-  const open: Array<{ readonly keys: Set<string> | null; readonly holdsItems: boolean }> = []
-  let piece = { start: 0, line: 1, itemLines: [] as number[] }
+  const open: Array<{ readonly keys: Set<string> | null; readonly itemLines: number[] | null }> = []
+  let piece = { start: 0, line: 1, itemLines: new Map<string | null, number[]>() }
   let line = 1
   let lastString = ""
   const broken = (): InputError => syntaxError(text.slice(piece.start), piece.line, place)
@@ -54,7 +66,7 @@ function split(text: string, place: string, wrapper: string): ReadonlyArray<Piec
     if (char <= " ") continue
     const parent = open.at(-1)
     if (parent === undefined) {
-      piece = { start: i, line, itemLines: [] }
+      piece = { start: i, line, itemLines: new Map() }
       if (char !== "{" && char !== "[") {
         const found = quote(text.slice(i, i + 100).split("\n", 1)[0]!)
         throw InputError.at(`${place}:${line}`, `expected a JSON object, but found ${found}`)
@@ -69,12 +81,10 @@ function split(text: string, place: string, wrapper: string): ReadonlyArray<Piec
         throw InputError.at(`${place}:${line}`, `the key ${quote(lastString)} is repeated`)
       parent?.keys?.add(lastString)
     } else if (char === "{" || char === "[") {
-      if (parent?.holdsItems) piece.itemLines.push(line)
-      const isWrapped = open.length === 1 && parent?.keys !== null && lastString === wrapper
-      open.push({
-        keys: char === "{" ? new Set() : null,
-        holdsItems: char === "[" && (parent === undefined || isWrapped),
-      })
+      parent?.itemLines?.push(line)
+      const holdsItems = char === "[" && (parent === undefined || (open.length === 1 && parent.keys !== null))
+      open.push({ keys: char === "{" ? new Set() : null, itemLines: holdsItems ? [] : null })
+      if (holdsItems) piece.itemLines.set(parent === undefined ? null : lastString, open.at(-1)!.itemLines!)
       if (open.length > DEEPEST_VALUE) {
         // Unclosed lines of JSON Lines pile up too, and theirs is the better message.
         throw line === piece.line ? tooDeep(`${place}:${line}`) : broken()

@@ -52,7 +52,7 @@ function fits(value: number, range: Range): boolean {
 }
 
 /** The text as JavaScript spells the number, if it is one under this decimal mark. */
-function spell(text: string, mark: DecimalMark): string | null {
+export function spell(text: string, mark: DecimalMark): string | null {
   const unsigned = text.replace(/^\+/, "")
   if (!SPELLINGS[mark].test(unsigned) || !/^[.,]?\d/.test(unsigned)) return null
   return unsigned.replace(mark === "." ? /[, '’]/g : /[. '’]/g, "").replace(",", ".")

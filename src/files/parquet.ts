@@ -5,6 +5,7 @@ import { DEEPEST_VALUE, tooDeep } from "./entries.ts"
 import { type ByteOptions, MEGABYTE, readBytes } from "./text.ts"
 
 const MAGIC = "PAR1"
+const DAY = 86_400_000
 
 export interface ParquetOptions extends ByteOptions {
   readonly mostRows: number
@@ -12,7 +13,7 @@ export interface ParquetOptions extends ByteOptions {
   readonly wanted?: (column: string) => boolean
 }
 
-/** The rows of a Parquet file. Times come as ISO text, and an integer too long for a number as its digits. */
+/** The rows of a Parquet file. Dates and times come as ISO text, and an integer too long for a number as its digits. */
 export async function readParquet(path: string, options: ParquetOptions): Promise<ReadonlyArray<JsonObject>> {
   const { place, mostBytes, mostRows, wanted = (): boolean => true } = options
   const file = checked(await readBytes(path, options), place)
@@ -23,18 +24,26 @@ export async function readParquet(path: string, options: ParquetOptions): Promis
     const columns = parquetSchema(metadata)
       .children.map(({ element }) => element.name)
       .filter(wanted)
-    const unpacked = metadata.row_groups
+    const chunks = metadata.row_groups
       .flatMap((group) => group.columns.flatMap(({ meta_data }) => meta_data ?? []))
       .filter((chunk) => columns.includes(chunk.path_in_schema[0]!))
-      .reduce((sum, chunk) => sum + Number(chunk.total_uncompressed_size), 0)
+    const unpacked = chunks.reduce((sum, chunk) => sum + Number(chunk.total_uncompressed_size), 0)
     if (unpacked > mostBytes) throw InputError.at(place, `the file unpacks to over ${mostBytes / MEGABYTE} MB`)
     const compressors = {
       GZIP: (page: Uint8Array): Uint8Array => zlib.gunzipSync(page, { maxOutputLength: mostBytes }),
       BROTLI: (page: Uint8Array): Uint8Array => zlib.brotliDecompressSync(page, { maxOutputLength: mostBytes }),
       ZSTD: (page: Uint8Array): Uint8Array => zlib.zstdDecompressSync(page, { maxOutputLength: mostBytes }),
     }
-    const rows = await parquetReadObjects({ file, metadata, columns, compressors })
-    return rows.map((row, i) => plain(row, `${place}: row ${i + 1}`, 0) as JsonObject)
+    const parsers = { dateFromDays: (days: number): string => new Date(days * DAY).toISOString().split("T")[0]! }
+    const rows = await parquetReadObjects({ file, metadata, columns, compressors, parsers })
+    const singles = new Set(chunks.filter(({ type }) => type === "FLOAT").map((chunk) => chunk.path_in_schema[0]))
+    return rows.map((row, i) => {
+      const cells = Object.entries(row).map(([name, cell]) => [
+        name,
+        plain(cell, `${place}: row ${i + 1}`, singles.has(name), 1),
+      ])
+      return Object.fromEntries(cells) as JsonObject
+    })
   } catch (thrown) {
     if (thrown instanceof InputError) throw thrown
     throw InputError.at(place, `this Parquet file cannot be read (${messageOf(thrown).slice(0, 200)})`)
@@ -49,16 +58,26 @@ function checked(bytes: Buffer, place: string): ArrayBuffer {
   return bytes.buffer.slice(bytes.byteOffset, bytes.byteOffset + bytes.length) as ArrayBuffer
 }
 
-function plain(value: unknown, place: string, depth: number): Json {
+/** A 32-bit 0.1 is 0.10000000149 as a double. */
+function shortest(single: number): number {
+  const rounded = Array.from({ length: 9 }, (_, i) => Number(single.toPrecision(i + 1)))
+  return rounded.find((each) => Math.fround(each) === single) ?? single
+}
+
+function plain(value: unknown, place: string, hasSingles: boolean, depth: number): Json {
   if (typeof value === "string" || typeof value === "boolean") return value
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value)
+  if (typeof value === "number" && hasSingles && Number.isFinite(value) && !Number.isInteger(value))
+    return shortest(value)
   // pandas writes NaN for a missing value.
   if (typeof value === "number") return Number.isNaN(value) ? null : Number.isFinite(value) ? value : String(value)
   if (typeof value !== "object" || value === null) return null
   if (value instanceof Date) return value.toISOString()
   if (depth > DEEPEST_VALUE) throw tooDeep(place)
   if (Array.isArray(value) || ArrayBuffer.isView(value)) {
-    return Array.from(value as ArrayLike<unknown>, (item) => plain(item, place, depth + 1))
+    return Array.from(value as ArrayLike<unknown>, (item) => plain(item, place, hasSingles, depth + 1))
   }
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, plain(item, place, depth + 1)]))
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, plain(item, place, hasSingles, depth + 1)]),
+  )
 }

@@ -1,6 +1,7 @@
 import type * as Yaml from "yaml"
 import { InputError, messageOf } from "../domain/errors.ts"
-import { type Entry, isRawObject, Literal, type Raw, tooDeep } from "./entries.ts"
+import { headingKey } from "./csv.ts"
+import { type Entry, isRawObject, type Listing, listKeyOf, Literal, type Raw, tooDeep } from "./entries.ts"
 import { yamlLibrary } from "./lazy.ts"
 import { MEGABYTE, quote } from "./text.ts"
 
@@ -9,17 +10,18 @@ const LARGEST_EXPANSION = 256 * MEGABYTE
 const COST_OF_A_VALUE = 64
 
 /**
- * The items of a YAML file. Each document is a list, a mapping with the list under the key `wrapper`, or one item.
+ * The items of a YAML file. Each document is a list, a mapping with the list under a key, or one item.
  * The schema is always that of YAML 1.2, where `no` and `2024-01-02` are text.
  */
-export function yamlEntries(text: string, place: string, wrapper: string): ReadonlyArray<Entry> {
+export function yamlEntries(text: string, place: string, listing: Listing): ReadonlyArray<Entry> {
   const { isMap, isSeq, LineCounter, parseAllDocuments } = yamlLibrary()
   const lineCounter = new LineCounter()
   const lineAt = (offset: number): number => lineCounter.linePos(offset).line
-  const read = makeReader(text, (offset) => `${place}:${lineAt(offset)}`)
+  const read = makeReader(text, listing.texts, (offset) => `${place}:${lineAt(offset)}`)
   try {
     const options = { schema: "core", resolveKnownTags: false, prettyErrors: false, lineCounter }
-    return parseAllDocuments(text, options).flatMap((document) => {
+    const documents = parseAllDocuments(text, options)
+    return documents.flatMap((document) => {
       const [fault] = [...document.errors, ...document.warnings]
       if (fault !== undefined) {
         const fix = fixFor(text.split("\n")[lineAt(fault.pos[0]) - 1] ?? "")
@@ -28,7 +30,8 @@ export function yamlEntries(text: string, place: string, wrapper: string): Reado
       const root = document.contents
       // Reading the whole document first gives every anchor its value, wherever it stands.
       const whole = read(root)
-      const list = isMap(root) && isSeq(root.get(wrapper)) ? root.get(wrapper) : root
+      const key = documents.length === 1 && isRawObject(whole) ? listKeyOf(whole, listing, place) : listing.wrapper
+      const list = isMap(root) && key !== null && isSeq(root.get(key)) ? root.get(key) : root
       if (!isSeq<Yaml.ParsedNode>(list)) return whole === null ? [] : [{ line: lineAt(root!.range[0]), value: whole }]
       return list.items.map((item) => ({ line: lineAt(item.range[0]), value: read(item) }))
     })
@@ -45,13 +48,27 @@ function fixFor(line: string): string {
   return 'Check the indentation, and put text that holds ": " or starts with punctuation in double quotes'
 }
 
-function makeReader(text: string, placeAt: (offset: number) => string): (node: unknown) => Raw {
+/** Whether what YAML takes for a comment could as well be the rest of the value, as in `Ticket # 42 is late`. */
+function mayBeText({ value, source = "" }: Yaml.Scalar, gap: string, comment: string, isProse: boolean): boolean {
+  if (/^#[^\s#]/.test(comment)) return true
+  if (gap !== " " || source === "" || /[.?!]$/.test(source)) return false
+  return (
+    isProse ||
+    (typeof value === "string" && (source.includes(" ") || !/^#+\s*(?!of |is )\p{L}{2,}(?![\w-]*\d)/u.test(comment)))
+  )
+}
+
+function makeReader(
+  text: string,
+  texts: ReadonlySet<string>,
+  placeAt: (offset: number) => string,
+): (node: unknown) => Raw {
   const { isAlias, isMap, isNode, isScalar, isSeq } = yamlLibrary()
   const anchors = new Map<string, { readonly value: Raw; readonly size: number }>()
   const done = new Map<unknown, Raw>()
   let size = 0
 
-  function read(node: unknown): Raw {
+  function read(node: unknown, key = ""): Raw {
     if (!isNode(node)) return null
     if (done.has(node)) return done.get(node)!
     const refuse = (cause: string): InputError => InputError.at(placeAt(node.range?.[0] ?? 0), cause)
@@ -64,22 +81,25 @@ function makeReader(text: string, placeAt: (offset: number) => string): (node: u
       value = anchor.value
       size += anchor.size
     } else if (isScalar(node)) {
-      value = scalar(node, refuse)
+      value = scalar(node, key === "content" || texts.has(headingKey(key)), refuse)
       size += node.source?.length ?? 0
-    } else value = isSeq(node) ? node.items.map(read) : isMap(node) ? mapping(node, refuse) : null
+    } else value = isSeq(node) ? node.items.map((item) => read(item)) : isMap(node) ? mapping(node, refuse) : null
     if ((size += COST_OF_A_VALUE) > LARGEST_EXPANSION) throw refuse("the aliases expand to too much data")
     if (node.anchor !== undefined) anchors.set(node.anchor, { value, size: size - before })
     done.set(node, value)
     return value
   }
 
-  function scalar(node: Yaml.Scalar, refuse: (cause: string) => InputError): Raw {
+  function scalar(node: Yaml.Scalar, isProse: boolean, refuse: (cause: string) => InputError): Raw {
     const { value, source = "", range } = node
-    const lost = node.type === "PLAIN" && range ? /^[ \t]*(#[^\s#].*)/.exec(text.slice(range[1], range[1] + 80)) : null
-    if (lost !== null) {
-      throw refuse(
-        `YAML would drop ${quote(lost[1]!)} as a comment. Put the value in double quotes, or a space after "#"`,
-      )
+    if (node.type === "PLAIN" && range) {
+      const [, gap = "", comment] = /^([ \t]*)(#.*)/.exec(text.slice(range[1], range[1] + 200)) ?? []
+      if (comment !== undefined && mayBeText(node, gap, comment, isProse)) {
+        const fix = 'Put the value in double quotes. If it is a comment, put two spaces before "#" and one after'
+        throw refuse(`YAML would drop ${quote(comment)} as a comment. ${fix}`)
+      }
+      const marker = node.tag === "!" ? "!" : /[^\p{L}\p{N}_.-]/u.test(node.anchor ?? "") ? `&${node.anchor}` : null
+      if (marker !== null) throw refuse(`YAML would drop ${quote(marker)}. Put the value in double quotes`)
     }
     if (typeof value === "number" || typeof value === "boolean") return new Literal(source, value)
     return value === null ? null : source
@@ -90,7 +110,7 @@ function makeReader(text: string, placeAt: (offset: number) => string): (node: u
     const own: Array<readonly [string, Raw]> = []
     for (const pair of node.items) {
       if (!isScalar(pair.key)) throw refuse("a key is not text. If this is text in braces, put it in double quotes")
-      const value = read(pair.value)
+      const value = read(pair.value, pair.key.source)
       if (pair.key.source !== "<<" || pair.key.type !== "PLAIN") own.push([pair.key.source ?? "", value])
       else {
         for (const source of [value].flat() as ReadonlyArray<Raw>) {

@@ -1,21 +1,21 @@
-/** Reads the labelled cases that a judge is calibrated on, from JSONL, JSON, YAML or CSV. */
-import { basename, extname } from "node:path"
+/** Reads the labelled cases that a judge is calibrated on. */
+import { basename } from "node:path"
 import { type Class, CLASSES } from "../domain/calibration.ts"
 import { InputError } from "../domain/errors.ts"
 import { caseKey } from "../domain/keys.ts"
 import type { Message, ToolCall } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
-import { headingKey, readTable } from "../files/csv.ts"
-import { type Entry, isList, isRawObject, Literal, type Raw, type RawObject, toJson } from "../files/entries.ts"
-import { jsonEntries, parseRaw } from "../files/json.ts"
-import { MEGABYTE, quote, readText } from "../files/text.ts"
-import { yamlEntries } from "../files/yaml.ts"
+import { damageIn, isErrorValue } from "../files/cells.ts"
+import { headingKey } from "../files/csv.ts"
+import { isList, isRawObject, Literal, type Raw, type RawObject, toJson } from "../files/entries.ts"
+import { parseRaw } from "../files/json.ts"
+import { readRecords } from "../files/records.ts"
+import { MEGABYTE, quote } from "../files/text.ts"
 import { classOfWord } from "./label-words.ts"
 
 const MOST_CASES = 10_000
 const MOST_BYTES = 64 * MEGABYTE
-/** A YAML parser takes about a hundred times its input in memory. */
-const MOST_YAML_BYTES = 8 * MEGABYTE
+const TEXTS: ReadonlySet<string> = new Set(["skill", "task", "reply"])
 const FIELDS = ["id", "kind", "label", "skill", "task", "reply", "transcript", "load_turn"] as const
 type Field = (typeof FIELDS)[number]
 const BY_KEY: ReadonlyMap<string, Field> = new Map(FIELDS.map((field) => [headingKey(field), field]))
@@ -41,48 +41,34 @@ export interface LabelledSet {
 
 /** The first `limit` cases. Throws an `InputError` that names the line. */
 export async function readLabelledSet(path: string, limit = Infinity, encoding?: string): Promise<LabelledSet> {
-  const entries = await entriesOf(path, encoding)
-  if (entries.length === 0) throw InputError.at(path, "the file holds no case")
-  if (entries.length > MOST_CASES) throw InputError.at(path, `a set may hold up to ${MOST_CASES} cases`)
-  const [ids, contents] = [new Map<string, number>(), new Map<string, number>()]
-  const cases = entries.map(({ line, value }, index) => {
-    const place = `${path}:${line}`
+  const limits = { place: path, mostBytes: MOST_BYTES, mostRows: MOST_CASES, encoding }
+  const { records, delimiter } = await readRecords(path, {
+    ...limits,
+    known: new Set(BY_KEY.keys()),
+    wrapper: "cases",
+    texts: TEXTS,
+  })
+  if (records.length === 0) throw InputError.at(path, "the file holds no case")
+  if (records.length > MOST_CASES) throw InputError.at(path, `a set may hold up to ${MOST_CASES} cases`)
+  const [ids, contents] = [new Map<string, string>(), new Map<string, string>()]
+  const cases = records.map(({ place, value }, index) => {
+    for (const [key, cell] of delimiter !== null && isRawObject(value) ? Object.entries(value) : []) {
+      if (TEXTS.has(headingKey(key)) && typeof cell === "string" && isErrorValue(cell))
+        throw InputError.at(place, `${key} ${quote(cell)} ${damageIn(cell)}`)
+    }
     const read = toCase(value, String(index + 1), place)
     const [sameId, same] = [ids.get(read.id), contents.get(caseKey(read))]
-    if (sameId !== undefined) throw InputError.at(place, `the id ${quote(read.id)} is also on line ${sameId}`)
-    if (same !== undefined) throw InputError.at(place, `this case is also on line ${same}, and would count twice`)
-    ids.set(read.id, line)
-    contents.set(caseKey(read), line)
+    if (sameId !== undefined) throw InputError.at(place, `the id ${quote(read.id)} is also on ${sameId}`)
+    if (same !== undefined) throw InputError.at(place, `this case is also on ${same}, and would count twice`)
+    const where = place
+      .slice(path.length + 1)
+      .replace(/^(?=\d)/, "line ")
+      .trim()
+    ids.set(read.id, where)
+    contents.set(caseKey(read), where)
     return read
   })
   return { name: basename(path), cases: cases.slice(0, limit), partial: cases.length > limit }
-}
-
-async function entriesOf(path: string, encoding: string | undefined): Promise<ReadonlyArray<Entry>> {
-  const extension = extname(path).toLowerCase()
-  if (/^\.(?:jsonl?|ndjson|ya?ml)$/.test(extension)) {
-    const isYaml = extension.startsWith(".y")
-    const utf8 = await readText(path, {
-      place: path,
-      mostBytes: isYaml ? MOST_YAML_BYTES : MOST_BYTES,
-      encoding,
-    })
-    return (isYaml ? yamlEntries : jsonEntries)(utf8.toString(), path, "cases")
-  }
-  if (!/^\.[ct]sv$/.test(extension)) {
-    throw InputError.at(path, "a labelled set ends in .jsonl, .json, .yaml, .csv or .tsv. Save a workbook as CSV")
-  }
-  const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: new Set(BY_KEY.keys()), encoding })
-  const repeated = table.headings.find((heading, i) => heading !== "" && table.headings.indexOf(heading) < i)
-  if (repeated !== undefined) {
-    throw InputError.at(`${path}:${table.headerLine}`, `two columns are headed ${quote(repeated)}. Rename one`)
-  }
-  const entries: Array<Entry> = []
-  table.forEach((cells, line) => {
-    if (entries.length > MOST_CASES) return
-    entries.push({ line, value: Object.fromEntries(table.headings.map((heading, i) => [heading, cells[i] ?? null])) })
-  })
-  return entries
 }
 
 function toCase(value: Raw, number: string, place: string): LabelledCase {

@@ -1,22 +1,21 @@
-import { parse, resolve } from "node:path"
+import { basename, resolve } from "node:path"
 import * as Schema from "effect/Schema"
 import { InputError } from "../domain/errors.ts"
 import type { Json } from "../domain/json.ts"
 import { decodeOptions, Name } from "../domain/options.ts"
-import type { Suite } from "../domain/task.ts"
-import { headingKey, readTable } from "../files/csv.ts"
-import { type Entry, isList, isRawObject, Literal, type Raw, type RawObject, toJson } from "../files/entries.ts"
-import { jsonEntries, parseRaw } from "../files/json.ts"
-import { MEGABYTE, quote, readText } from "../files/text.ts"
-import { yamlEntries } from "../files/yaml.ts"
-import { settingsFields, type SuiteSettings, withReleased, withSettings } from "./suite.ts"
+import type { Suite, Task, Verifier } from "../domain/task.ts"
+import { spellingKey } from "../files/cells.ts"
+import { headingKey } from "../files/csv.ts"
+import { isList, isRawObject, Literal, type Raw, type RawObject, toJson } from "../files/entries.ts"
+import { parseRaw } from "../files/json.ts"
+import { ENDINGS, readRecords, withoutEnding } from "../files/records.ts"
+import { MEGABYTE, quote } from "../files/text.ts"
+import { assignColumns, type Field, FIELDS, type Fields, inputParts, joinedInput, mappingHint } from "./columns.ts"
+import { checkCells, type Row, VERBATIM, withDecimalPoints } from "./sheet.ts"
+import { releasedOf, settingsFields, type SuiteSettings, withSettings } from "./suite.ts"
 import { checkTasks, MOST_TASKS } from "./tasks.ts"
 
-const FIELDS = ["id", "input", "expected", "topic", "group", "context", "metadata"] as const
-type Field = (typeof FIELDS)[number]
-
-/** The file's own name for each part of a task, such as `{ input: "question" }`. */
-export type Fields = { readonly [Part in Field]?: string | undefined }
+export type { Fields }
 
 export interface FileOptions extends SuiteSettings {
   /** The default is the file's name without its extension. */
@@ -24,118 +23,146 @@ export interface FileOptions extends SuiteSettings {
   readonly fields?: Fields | undefined
   /** The encoding of a file that is not UTF-8, such as "windows-1252". */
   readonly encoding?: string | undefined
+  /** The decimal mark of a CSV file whose numbers do not show it. */
+  readonly decimal?: "." | "," | undefined
+  /** Takes every value as it stands, even one that looks like a slip or a spreadsheet's doing. */
+  readonly verbatim?: boolean | undefined
 }
 
-type Format = "json" | "yaml" | "csv"
-const FORMATS: ReadonlyMap<string, Format> = new Map([
-  [".jsonl", "json"],
-  [".ndjson", "json"],
-  [".json", "json"],
-  [".yaml", "yaml"],
-  [".yml", "yaml"],
-  [".csv", "csv"],
-  [".tsv", "csv"],
-])
-/** A YAML parser takes about a hundred times its input in memory. */
-const MOST_BYTES: Readonly<Record<Format, number>> = { json: 256 * MEGABYTE, csv: 256 * MEGABYTE, yaml: 8 * MEGABYTE }
+const MOST_BYTES = 256 * MEGABYTE
+const RESPELT = "a task file's decimal commas, and accents in its topics and groups, were taken as they stood"
 
-const Column = Schema.optional(Schema.NonEmptyString)
-const FieldNames = Schema.Struct(Object.fromEntries(FIELDS.map((field) => [field, Column])))
+const Column = Schema.NonEmptyString
+const FieldNames = Schema.Struct({
+  ...Object.fromEntries(FIELDS.map((field) => [field, Schema.optional(Column)])),
+  input: Schema.optional(Schema.Union([Column, Schema.NonEmptyArray(Column)])),
+})
 const Options = Schema.Struct({
   name: Schema.optional(Name),
   fields: Schema.optional(Schema.Unknown),
   encoding: Schema.optional(Schema.String),
+  decimal: Schema.optional(Schema.Literals([".", ","])),
+  verbatim: Schema.optional(Schema.Boolean),
   ...settingsFields,
 })
 
-/** A suite whose tasks are in a JSONL, JSON, YAML or CSV file. The path is relative to the experiment's file. */
+/** A suite whose tasks are in a JSONL, JSON, YAML, CSV or Parquet file. The path is relative to the experiment's file. */
 export function file(path: string, options: FileOptions = {}): Suite {
   if (typeof path !== "string" || path === "") throw InputError.at("suites.file", "expected the path of a task file")
   const place = `suites.file(${JSON.stringify(path)})`
   decodeOptions(place, Options, options)
-  const { name: stem, ext } = parse(path)
-  const { name = decodeOptions(`${place}: name`, Name, stem.trim()), fields = {} } = options
+  const stem = withoutEnding(basename(path))
+  if (stem === null) throw InputError.at(place, `a task file ends in ${ENDINGS}. Save a workbook as CSV`)
+  const {
+    name = decodeOptions(`${place}: name`, Name, stem.trim()),
+    fields = {},
+    encoding,
+    decimal,
+    verbatim,
+  } = options
   decodeOptions(`${place}: fields`, FieldNames, fields)
-  const format = FORMATS.get(ext.toLowerCase())
-  if (format === undefined) {
-    throw InputError.at(place, `a task file ends in one of ${[...FORMATS.keys()].join(", ")}. Save a workbook as CSV`)
-  }
-  const suite = withSettings(name, options, place)
+  if (verbatim && decimal !== undefined) throw InputError.at(place, 'give "decimal" or "verbatim", not both')
+  const settings = withSettings(name, options, place)
+  /** By task id, an expected number as the file has it, where that is with a decimal comma. */
+  const withComma = new Map<string, string>()
+  let isRespelt = false
 
-  async function load(baseDir: string): ReturnType<Suite["load"]> {
-    const entries = await readEntries(resolve(baseDir, path), path, format!, options)
-    const records = entries.map(({ line, value }) => {
-      if (isRawObject(value)) return { place: `${path}:${line}`, record: value }
-      throw InputError.at(`${path}:${line}`, 'expected a task, which is an object with "input" and "expected"')
+  async function load(baseDir: string): Promise<ReadonlyArray<Task>> {
+    const texts = new Set((inputParts(fields) ?? [fields.input ?? "input"].flat()).map(headingKey))
+    const known = texts.union(new Set(FIELDS.flatMap((field) => fields[field] ?? field).map(headingKey)))
+    const limits = { place: path, mostBytes: MOST_BYTES, mostRows: MOST_TASKS, encoding }
+    const { records, delimiter } = await readRecords(resolve(baseDir, path), {
+      ...limits,
+      known,
+      texts,
+      wrapper: "tasks",
     })
-    const columns = [...new Set(records.flatMap(({ record }) => Object.keys(record)))]
-    const roles = assignColumns(columns, fields, path)
-    const drafts = records.map(({ place, record }) => ({ place, task: toTask(record, roles, format === "csv", place) }))
-    const hint = [...roles.values()].includes("expected") ? "" : `. ${mappingHint("expected", columns)}`
-    return checkTasks(drafts, suite.verifier, path, hint)
+    const given = records.map(({ place, value }): Row => {
+      if (isRawObject(value)) return { place, record: value }
+      throw InputError.at(place, 'expected a task, which is an object with "input" and "expected"')
+    })
+    const names = [...new Set(given.flatMap(({ record }) => Object.keys(record)))]
+    const columns = assignColumns(names, fields, path)
+    const columnsOf = (field: Field): ReadonlyArray<string> => names.filter((each) => columns.roles.get(each) === field)
+
+    let rows: ReadonlyArray<Row> = given
+    if (!verbatim && delimiter !== null) {
+      const sheet = { ...columns, delimiter, decimal, verifier: settings.verifier }
+      checkCells(rows, sheet)
+      rows = withDecimalPoints(rows, sheet)
+    }
+    for (const column of verbatim ? [] : [...columnsOf("topic"), ...columnsOf("group")])
+      rows = withOneSpelling(rows, column)
+
+    const drafts = rows.map(({ place, record }, i) => {
+      const task = toTask(record, columns.roles, delimiter !== null, place)
+      if (columns.parts.size === 0) return { place, task }
+      return { place, task: { ...task, input: joinedInput(given[i]!.record, fields.input!, columns, place) } }
+    })
+    const [expected] = columnsOf("expected")
+    const tasks = checkTasks(drafts, settings.verifier, path, expected ? "" : `. ${mappingHint("expected", names)}`)
+    isRespelt = rows.some(({ record }, i) => record !== given[i]!.record)
+    withComma.clear()
+    for (const [i, { id, expected: value }] of tasks.entries()) {
+      const cell = given[i]!.record[expected ?? ""]
+      if (delimiter !== null && typeof cell === "string" && cell !== value) withComma.set(id, cell)
+    }
+    return tasks
   }
 
-  return withReleased({ ...suite, load })
+  const suite = { ...settings, verifier: eitherMark(settings.verifier, withComma), load }
+  const asItStood = (): Suite => file(path, { ...options, decimal: undefined, verbatim: true })
+  return {
+    ...suite,
+    get released() {
+      const ofVerifier = releasedOf(isRespelt ? asItStood() : suite)
+      if (!isRespelt) return ofVerifier
+      return {
+        suite: ofVerifier?.suite ?? asItStood,
+        change: ofVerifier ? `${ofVerifier.change}, and ${RESPELT}` : RESPELT,
+      }
+    },
+  }
 }
 
-async function readEntries(
-  path: string,
-  place: string,
-  format: Format,
-  { fields = {}, encoding }: FileOptions,
-): Promise<ReadonlyArray<Entry>> {
-  const mostBytes = MOST_BYTES[format]
-  if (format !== "csv") {
-    const utf8 = await readText(path, { place, mostBytes, encoding })
-    return (format === "json" ? jsonEntries : yamlEntries)(utf8.toString(), place, "tasks")
+/** An agent that writes a number as the task file does is right too. */
+function eitherMark(verifier: Verifier, withComma: ReadonlyMap<string, string>): Verifier {
+  if (verifier.source !== null || verifier.models.length > 0) return verifier
+  return {
+    ...verifier,
+    async verify(grading) {
+      const verdict = await verifier.verify(grading)
+      const { task, answer } = grading
+      const [before, after] = [withComma.get(task.id), task.expected].map(
+        (text) => /\d(?:.*\d)?/.exec(String(text as string))?.[0],
+      )
+      if (verdict.score !== 0 || before === undefined || after === undefined) return verdict
+      const again = await verifier.verify({ ...grading, answer: answer.replaceAll(before, after) })
+      return again.score === 1 ? again : verdict
+    },
   }
-  const known = new Set(FIELDS.map((field) => headingKey(fields[field] ?? field)))
-  const table = await readTable(path, { place, mostBytes, known, encoding })
-  const named = [...table.headings.entries()].filter(([, heading]) => heading !== "")
-  const repeated = named.find(([i, heading]) => table.headings.indexOf(heading) < i)
-  if (repeated !== undefined) {
-    throw InputError.at(`${place}:${table.headerLine}`, `two columns are headed ${quote(repeated[1])}. Rename one`)
-  }
-  const entries: Entry[] = []
-  table.forEach((cells, line) => {
-    if (entries.length > MOST_TASKS) return
-    entries.push({
-      line,
-      value: Object.fromEntries(named.map(([i, heading]) => [heading, cells[i]?.trim() ? cells[i] : null])),
-    })
+}
+
+/** Two spellings of a topic or group would be two of them. Those that are one text in Unicode are joined, and others refused. */
+function withOneSpelling(rows: ReadonlyArray<Row>, column: string): ReadonlyArray<Row> {
+  const first = new Map<string, { readonly label: string; readonly place: string }>()
+  return rows.map((row) => {
+    const { place, record } = row
+    const cell = record[column]
+    if (typeof cell !== "string") return row
+    const label = cell.trim()
+    const earlier = first.get(spellingKey(label)) ?? { label, place }
+    first.set(spellingKey(label), earlier)
+    if (earlier.label === label) return row
+    if (earlier.label.normalize() === label.normalize())
+      return { place, record: { ...record, [column]: earlier.label } }
+    const cause = `${column} ${quote(label)} is ${quote(earlier.label)} at ${earlier.place}. Spell them alike`
+    throw InputError.at(place, `${cause}. ${VERBATIM}`)
   })
-  return entries
-}
-
-/** The part of a task that each column holds. Names match whatever their case and spacing. */
-function assignColumns(columns: ReadonlyArray<string>, fields: Fields, path: string): ReadonlyMap<string, Field> {
-  const roles = new Map<string, Field>()
-  // Columns that `fields` names come first: with `{ context: "id" }`, the column "id" is not the task's id.
-  for (const field of FIELDS.toSorted((a, b) => Number(fields[a] === undefined) - Number(fields[b] === undefined))) {
-    const mapped = fields[field]
-    const matches = columns.filter((column) => headingKey(column) === headingKey(mapped ?? field))
-    // An exact name settles a tie, and leaves a near one such as "_id" as metadata.
-    const chosen =
-      mapped !== undefined && matches.includes(mapped) ? [mapped] : matches.filter((column) => !column.startsWith("_"))
-    if (mapped !== undefined && chosen.some((column) => roles.has(column))) {
-      throw InputError.at(path, `fields names the column ${quote(mapped)} twice`)
-    }
-    for (const column of chosen) if (!roles.has(column)) roles.set(column, field)
-    const isNeeded = mapped !== undefined || field === "input"
-    if (isNeeded && columns.length > 0 && ![...roles.values()].includes(field)) {
-      throw InputError.at(path, `no task has ${quote(mapped ?? field)}. ${mappingHint(field, columns)}`)
-    }
-  }
-  return roles
-}
-
-function mappingHint(field: Field, columns: ReadonlyArray<string>): string {
-  const names = columns.slice(0, 20).map(quote).join(", ")
-  return `The file has ${names}. Name the one to use, as in suites.file(path, { fields: { ${field}: "..." } })`
 }
 
 /** In CSV every cell is text, so one that holds JSON stands for that JSON wherever a task can have structure. */
-function toTask(record: RawObject, roles: ReadonlyMap<string, Field>, isCsv: boolean, place: string): unknown {
+function toTask(record: RawObject, roles: ReadonlyMap<string, Field>, isCsv: boolean, place: string): object {
   const parts = new Map<Field, Raw>()
   const others: Array<readonly [string, Raw]> = []
   for (const [column, value] of Object.entries(record)) {

@@ -1,15 +1,15 @@
 /** What the benchmarks that are one table of tasks and a model for a grader have in common. */
-import { extname, resolve } from "node:path"
+import { resolve } from "node:path"
 import * as Schema from "effect/Schema"
 import { InputError } from "../domain/errors.ts"
-import type { Json, JsonObject } from "../domain/json.ts"
+import type { Json } from "../domain/json.ts"
 import type { Model } from "../domain/model.ts"
 import { Name } from "../domain/options.ts"
-import { headingKey, readTable } from "../files/csv.ts"
+import { damageIn } from "../files/cells.ts"
+import { headingKey } from "../files/csv.ts"
 import { toJson } from "../files/entries.ts"
-import { jsonEntries } from "../files/json.ts"
-import { readParquet } from "../files/parquet.ts"
-import { MEGABYTE, quote, readText } from "../files/text.ts"
+import { readRecords } from "../files/records.ts"
+import { MEGABYTE, quote } from "../files/text.ts"
 import { PerCall } from "./checklist.ts"
 import { MOST_TASKS } from "./tasks.ts"
 import { isJsonObject } from "./values.ts"
@@ -49,33 +49,40 @@ export interface Row<Column extends string> {
   readonly cells: Readonly<Record<Column, Json>>
 }
 
-interface Found {
-  readonly place: string
-  readonly value: Json
-}
-
 /** How messages name the call `call(path)`. */
 export function benchmarkPlace(call: string, path: unknown): string {
   if (typeof path !== "string" || path === "") throw InputError.at(call, "expected the path of a task file")
   return `${call}(${JSON.stringify(path)})`
 }
 
-/** These columns of a JSONL, JSON, CSV or Parquet file, whatever their case. Other columns are ignored. */
+/** These columns of a file of records, whatever their case. Other columns are ignored. */
 export async function readRows<Column extends string>(
   baseDir: string,
   path: string,
   columns: ReadonlyArray<Column>,
   encoding: string | undefined,
 ): Promise<ReadonlyArray<Row<Column>>> {
-  const records = await readRecords(resolve(baseDir, path), path, new Set(columns.map(headingKey)), encoding)
+  const known = new Set(columns.map(headingKey))
+  const limits = { place: path, mostBytes: MOST_BYTES, mostRows: MOST_TASKS, encoding }
+  const file = await readRecords(resolve(baseDir, path), {
+    ...limits,
+    known,
+    onlyKnown: true,
+    wrapper: "tasks",
+    texts: known,
+  })
   const seen = new Set<Column>()
-  const rows = records.map(({ place, value }) => {
+  const rows = file.records.map(({ place, value: raw }) => {
+    const value = toJson(raw, place)
     if (!isJsonObject(value)) throw InputError.at(place, `expected an object with ${columns.map(quote).join(", ")}`)
     const cells = columns.map((column) => {
       const [key, other] = Object.keys(value).filter((each) => headingKey(each) === headingKey(column))
       if (other !== undefined) throw twice(place, column)
       if (key !== undefined) seen.add(column)
-      return [column, key === undefined ? null : value[key]]
+      const cell = key === undefined ? null : value[key]
+      const damage = file.delimiter !== null && typeof cell === "string" ? damageIn(cell) : null
+      if (damage !== null) throw InputError.at(place, `${column} ${quote(cell as string)} ${damage}`)
+      return [column, cell]
     })
     return { place, cells: Object.fromEntries(cells) as Record<Column, Json> }
   })
@@ -84,41 +91,6 @@ export async function readRows<Column extends string>(
     throw InputError.at(path, `there is no column ${quote(absent)}. The file needs ${columns.map(quote).join(", ")}`)
   }
   return rows
-}
-
-async function readRecords(
-  path: string,
-  place: string,
-  known: ReadonlySet<string>,
-  encoding: string | undefined,
-): Promise<ReadonlyArray<Found>> {
-  const wanted = (column: string): boolean => known.has(headingKey(column))
-  const ending = extname(path).toLowerCase()
-  if (ending === ".parquet") {
-    const rows = await readParquet(path, { place, mostBytes: MOST_BYTES, mostRows: MOST_TASKS, wanted })
-    return rows.map((value, i) => ({ place: `${place}: row ${i + 1}`, value }))
-  }
-  if ([".jsonl", ".ndjson", ".json"].includes(ending)) {
-    const utf8 = await readText(path, { place, mostBytes: MOST_BYTES, encoding })
-    return jsonEntries(utf8.toString(), place, "tasks").map(({ line, value }) => ({
-      place: `${place}:${line}`,
-      value: toJson(value, `${place}:${line}`),
-    }))
-  }
-  if (ending !== ".csv" && ending !== ".tsv") {
-    throw InputError.at(place, "expected a file that ends in .jsonl, .json, .csv, .tsv or .parquet")
-  }
-  const table = await readTable(path, { place, mostBytes: MOST_BYTES, known, encoding })
-  const named = [...table.headings.entries()].filter(([, heading]) => wanted(heading))
-  const repeated = named.find(([i, heading]) => table.headings.indexOf(heading) < i)
-  if (repeated !== undefined) throw twice(`${place}:${table.headerLine}`, repeated[1])
-  const records: Found[] = []
-  table.forEach((cells, line) => {
-    if (records.length > MOST_TASKS) return
-    const value: JsonObject = Object.fromEntries(named.map(([i, name]) => [name, cells[i]?.trim() ? cells[i] : null]))
-    records.push({ place: `${place}:${line}`, value })
-  })
-  return records
 }
 
 function twice(place: string, column: string): InputError {

@@ -62,7 +62,7 @@ export function defineSuite(options: SuiteOptions): Suite {
     }
   }
 
-  return withReleased({
+  const declared: Suite = {
     ...suite,
     async load(baseDir) {
       const listed = await list(baseDir)
@@ -70,7 +70,8 @@ export function defineSuite(options: SuiteOptions): Suite {
       const drafts = Array.from(listed, (task: unknown, i) => ({ place: `${place}: tasks[${i}]`, task }))
       return checkTasks(drafts, suite.verifier, place)
     },
-  })
+  }
+  return { ...declared, released: releasedOf(declared) }
 }
 
 /** How the built-in verifiers that had version 1 in release 0.1.0 differed then. */
@@ -79,12 +80,13 @@ const VERIFIERS_THEN: ReadonlyMap<string, string> = new Map([
   ["contains", "contains read fewer ways of writing an answer"],
 ])
 
-/** Gives a suite the way to its grades of release 0.1.0, if its verifier has changed since. */
-export function withReleased(suite: Suite): Suite {
+/** The way to a suite's grades of release 0.1.0, if its verifier has changed since. */
+export function releasedOf(suite: Suite): Suite["released"] {
   const { verifier } = suite
   const change = verifier.source === null ? VERIFIERS_THEN.get(verifier.name) : undefined
-  if (change === undefined) return suite
-  return { ...suite, released: { change, suite: () => ({ ...suite, verifier: { ...verifier, version: "1" } }) } }
+  return change === undefined
+    ? undefined
+    : { change, suite: () => ({ ...suite, verifier: { ...verifier, version: "1" } }) }
 }
 
 /** A suite but for its tasks. The settings have been checked against `settingsFields`. */

@@ -61,10 +61,34 @@ describe("tables", () => {
       fc.constantFrom(",", ";", "\t", "|"),
       async (rows, delimiter) => {
         writeFileSync(path, stringify([["a", "b"], ...rows], { delimiter }))
+        // Such a cell can look like rows with a stray quote.
+        fc.pre(",;".includes(delimiter) || !rows.flat().some((each) => each.includes(delimiter) && each.includes("\n")))
         expect((await rowsAt(path)).map(([, ...cells]) => cells)).toEqual(rows)
       },
     )
     await fc.assert(property, { seed: 1, numRuns: 200 })
+  })
+
+  it("reads a quoted cell with tabs and lines that could not be rows", async () => {
+    expect(await rowsOf('a\tb\nq\t"if x:\n\treturn 1"\n"Sum:\n1\t2"\t3\n')).toEqual([
+      [2, "q", "if x:\n\treturn 1"],
+      [4, "Sum:\n1\t2", "3"],
+    ])
+  })
+
+  it("reads a TSV file with no quoting as it stands, or names a stray quote", async () => {
+    const path = join(scratch(), "t")
+    // A cell that is in quotes from end to end is taken as quoted.
+    const cell = fc
+      .string({ unit: fc.constantFrom("x", '"', "y z"), minLength: 1, maxLength: 4 })
+      .filter((text) => !/^".*"$/.test(text))
+    const property = fc.asyncProperty(fc.array(fc.tuple(cell, cell), { maxLength: 4 }), async (rows) => {
+      writeFileSync(path, [["a", "b"], ...rows].map((cells) => `${cells.join("\t")}\n`).join(""))
+      const outcome = await rowsAt(path).then((read) => read.map(([, ...cells]) => cells), String)
+      if (typeof outcome === "string") expect(outcome).toMatch(/t\.csv:\d: .*double quote/)
+      else expect(outcome).toEqual(rows)
+    })
+    await fc.assert(property, { seed: 4, numRuns: 500 })
   })
 
   it("tidies bytes as it tidies text", async () => {

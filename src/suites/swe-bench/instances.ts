@@ -37,8 +37,8 @@ export async function readInstances(path: string, place: string, encoding?: stri
     return rows.map((row, i) => toInstance(row, `${place}: row ${i + 1}`))
   }
   const utf8 = await readText(path, { place, mostBytes: MOST_BYTES, encoding })
-  return jsonEntries(utf8.toString(), place, "instances").map(({ line, value }) =>
-    toInstance(toJson(value, `${place}:${line}`), `${place}:${line}`),
+  return jsonEntries(utf8.toString(), place, { wrapper: "instances", texts: new Set(["problemstatement"]) }).map(
+    ({ line, value }) => toInstance(toJson(value, `${place}:${line}`), `${place}:${line}`),
   )
 }
 
