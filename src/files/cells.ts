@@ -24,5 +24,8 @@ export function damageIn(cell: string): string | null {
 
 /** The same for two names that most likely differ by a slip. */
 export function spellingKey(name: string): string {
-  return name.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").replace(/\.$/, "")
+  return name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[\s\p{Cf}]|\.$/gu, "")
 }

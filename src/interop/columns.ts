@@ -57,11 +57,12 @@ export type Layout = ReadonlyMap<Column, number | string>
 
 export function layOut(table: Table, columns: Columns, path: string): Layout {
   const place = `${path}:${table.headerLine}`
-  const keys = table.headings.map(headingKey)
+  const names = namesOf(table)
+  const keys = names.map(headingKey)
 
   function find(heading: string, isMapped: boolean): number | undefined {
-    const matches = [...keys.keys()].filter((i) => keys[i] === headingKey(heading) && table.headings[i] !== "")
-    const exact = matches.filter((i) => table.headings[i] === heading)
+    const matches = [...keys.keys()].filter((i) => keys[i] === headingKey(heading))
+    const exact = matches.filter((i) => names[i] === heading)
     if (matches.length <= 1 || (isMapped && exact.length === 1)) return exact[0] ?? matches[0]
     throw InputError.at(
       place,
@@ -88,7 +89,22 @@ export function layOut(table: Table, columns: Columns, path: string): Layout {
   return layout
 }
 
+/** A column with no heading has the name that pandas gives it. */
+function namesOf({ headings }: Table): ReadonlyArray<string> {
+  return headings.map((heading, i) => heading || `Unnamed: ${i}`)
+}
+
+/** A leaderboard that pandas saved has its models in the first column, with no heading. Row numbers there name nobody. */
+export function hasAgentsAsIndex(table: Table, layout: Layout): boolean {
+  const isBoard =
+    !layout.has("agent") && !layout.has("task") && (layout.has("pass_rate") || layout.has("pass_rate_pct"))
+  if (!isBoard || namesOf(table)[0] !== "Unnamed: 0" || [...layout.values()].includes(0)) return false
+  let hasNames = false
+  table.forEach(([first = ""]) => (hasNames ||= !/^\d*$/.test(first)))
+  return hasNames
+}
+
 export function headingsOf(table: Table): string {
-  const named = table.headings.filter((heading) => heading !== "")
+  const named = namesOf(table)
   return `The headings are ${named.slice(0, 30).map(quote).join(", ")}${named.length > 30 ? " and more" : ""}`
 }

@@ -7,7 +7,16 @@ import { readTable, type Table } from "../files/csv.ts"
 import { type DecimalMark, NumberReader } from "../files/numbers.ts"
 import { MEGABYTE, quote } from "../files/text.ts"
 import { CellRows } from "./cell-rows.ts"
-import { type Column, COLUMNS, type Columns, headingsOf, knownHeadings, type Layout, layOut } from "./columns.ts"
+import {
+  type Column,
+  COLUMNS,
+  type Columns,
+  hasAgentsAsIndex,
+  headingsOf,
+  knownHeadings,
+  type Layout,
+  layOut,
+} from "./columns.ts"
 import { Roster } from "./roster.ts"
 import { Row } from "./row.ts"
 import { TrialRows } from "./trial-rows.ts"
@@ -51,7 +60,8 @@ export async function readResults(path: string, options: ResultsOptions = {}): P
   decodeOptions("readResults", Options, options)
   const { columns = {}, encoding } = options
   const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: knownHeadings(columns), encoding })
-  const layout = layOut(table, columns, path)
+  const headed = layOut(table, columns, path)
+  const layout: Layout = hasAgentsAsIndex(table, headed) ? new Map([...headed, ["agent", 0]]) : headed
   const sheet = { path, table, layout, kind: kindOf(table, layout, path) }
   if (sheet.kind === "cells" && options.threshold !== undefined) {
     throw InputError.at("--threshold", `${path} has pass rates and no scores, so a threshold cannot apply`)
@@ -153,6 +163,9 @@ function assumptions({ table, layout, kind }: Sheet, roster: Roster): ReadonlyAr
       `The file has no suite column, so all rows are one suite, ${quote(roster.names("suite")[0]!)}.`,
     !layout.has("evolver") && "The file has no evolver column, so every row is a baseline.",
     !roster.hasBaseline && `No row has the evolver "${NONE}", so there is no baseline to measure a gain from.`,
+    layout.get("agent") === 0 &&
+      table.headings[0] === "" &&
+      "The first column has no heading, and was read as the agent.",
     ...misspelt,
   ].filter((warning) => warning !== false)
 }

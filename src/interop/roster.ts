@@ -1,6 +1,7 @@
 import { InputError } from "../domain/errors.ts"
 import { nearest } from "../domain/options.ts"
 import { type CellName, type Design, FIXED, INJECTED, NONE, PLACEBO, WITHOUT } from "../domain/results.ts"
+import { spellingKey } from "../files/cells.ts"
 import { quote } from "../files/text.ts"
 import type { Row } from "./row.ts"
 
@@ -75,7 +76,7 @@ export class Roster {
 
   #note(row: Row, part: Part, name: string): string {
     if (this.#seen[part].has(name)) return name
-    const key = `${part} ${spellingOf(name)}`
+    const key = `${part} ${spellingKey(name)}`
     const column = part === "harness" ? "evolver" : part
     const twin = this.#spellings.get(key)
     if (!isExported(row)) {
@@ -124,19 +125,12 @@ export class Roster {
   }
 }
 
-function spellingOf(name: string): string {
-  return name
-    .normalize("NFKC")
-    .toLowerCase()
-    .replace(/[\s\p{Cf}]|\.$/gu, "")
-}
-
 /** Null unless the harness came from another agent. A slip in spelling must not turn a cell into a transfer. */
 function sourceOf(row: Row, agent: string): string | null {
   const source = row.text("source_agent")
   if (source === null || source === agent) return null
   if (isExported(row)) return source
-  if (spellingOf(source) === spellingOf(agent)) {
+  if (spellingKey(source) === spellingKey(agent)) {
     throw row.refuse("source_agent", `is nearly the agent, ${quote(agent)}. Spell them alike, or more differently`)
   }
   return source.toLowerCase() === NONE ? null : source

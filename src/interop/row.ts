@@ -1,4 +1,5 @@
 import { InputError } from "../domain/errors.ts"
+import { damageIn, isErrorValue } from "../files/cells.ts"
 import type { NumberReader, Range } from "../files/numbers.ts"
 import { quote } from "../files/text.ts"
 import type { Column, Layout } from "./columns.ts"
@@ -53,6 +54,7 @@ export class Row {
     if (raw === "") return null
     let name = this.#names.get(raw)
     if (name === undefined) {
+      if (isErrorValue(raw) && !this.has("trial_id")) throw this.refuse(column, damageIn(raw)!)
       const key = detach(raw)
       name = key.replace(GUARD, "").normalize("NFC")
       this.#names.set(key, name)

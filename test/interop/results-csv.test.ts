@@ -209,3 +209,27 @@ describe.skipIf(shared === undefined)("published results", () => {
     expect(totals[0]).toMatchObject({ suite: "swe", agent: "qwen3-32b", evolver: "none", passRate: 0.036, n: 500 })
   })
 })
+
+describe("a column with no heading", () => {
+  it("holds the agents of a leaderboard, but not if it numbers the rows", async () => {
+    const board = await read(",pass_rate\nsmall,0.4\nlarge,0.6\n")
+    expect(board.design.agents).toEqual(["small", "large"])
+    expect(board.warnings.join()).toContain("was read as the agent")
+    expect((await read(",agent,pass_rate\n0,small,0.4\n")).design.agents).toEqual(["small"])
+    expect(await refusal(read(",pass_rate\n0,0.4\n1,0.6\n"))).toMatch(/no agent column.*"Unnamed: 0", "pass_rate"/)
+  })
+
+  it("is mapped by the name that pandas gives it", async () => {
+    const { trials } = await read(",agent,score\nt1,small,1\n", { columns: parseColumns("task=Unnamed: 0") })
+    expect(trials).toMatchObject([{ task: "t1" }])
+  })
+})
+
+it("refuses a spreadsheet's error in place of a name, and reads a named encoding", async () => {
+  expect(await refusal(read(`${TRIALS}\ns,a,none,#REF!,1\n`))).toMatch(
+    /r\.csv:2: task "#REF!" is a spreadsheet's error/,
+  )
+  const polish = Buffer.from("agent;pass_rate\n\xa3\xf3d\x9f;0,5\n", "latin1")
+  expect(await refusal(read(polish))).toMatch(/r\.csv:2: this line is not UTF-8.*--encoding/)
+  expect((await read(polish, { encoding: "windows-1250" })).design.agents).toEqual(["Łódź"])
+})

@@ -1,6 +1,7 @@
 /** A table that gives runs the task, score and arm that their files lack. */
 import { InputError } from "../../domain/errors.ts"
 import { NONE } from "../../domain/results.ts"
+import { damageIn, spellingKey } from "../../files/cells.ts"
 import { headingKey, readTable } from "../../files/csv.ts"
 import { NumberReader } from "../../files/numbers.ts"
 import { MEGABYTE, quote } from "../../files/text.ts"
@@ -34,6 +35,7 @@ export async function readManifest(
   const find = finder(runs)
   const numbers = new NumberReader(".")
   const given = new Map<Held, Given>()
+  const spellings = new Map<string, string>()
   table.forEach((cells, line) => {
     const place = `${path}:${line}`
     const cell = (column: Column): string | undefined =>
@@ -49,8 +51,19 @@ export async function readManifest(
         place,
         `the score ${quote(cell("score")!)} is not a number from 0 to 1. Leave it blank if there is none`,
       )
-    const arm = /^(?:none|baseline)$/.test(headingKey(cell("arm") ?? "")) ? NONE : cell("arm")
-    given.set(run, { task: cell("task"), score, arm, agent: cell("agent"), suite: cell("suite") })
+    const name = (column: Column): string | undefined => {
+      const text = cell(column)
+      if (text === undefined) return undefined
+      const key = `${column} ${spellingKey(text)}`
+      const first = spellings.get(key) ?? text
+      const cause =
+        damageIn(text) ?? (first === text ? null : `is nearly ${quote(first)}. Spell them alike, or more differently`)
+      if (cause !== null) throw InputError.at(place, `${column} ${quote(text)} ${cause}`)
+      spellings.set(key, text)
+      return text
+    }
+    const arm = /^(?:none|baseline)$/.test(headingKey(cell("arm") ?? "")) ? NONE : name("arm")
+    given.set(run, { task: name("task"), score, arm, agent: name("agent"), suite: name("suite") })
   })
   return given
 }

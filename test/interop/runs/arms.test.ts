@@ -149,6 +149,8 @@ describe("a manifest", () => {
     ["file,score\n3.jsonl,1", /m\.csv:2: "3.jsonl" is not among the runs/],
     ["file,score\n2.jsonl,85", /m\.csv:2: the score "85" is not a number from 0 to 1/],
     ["file,score\n2.jsonl,1\nb/2.jsonl,0", /m\.csv:3: .* already has a row/],
+    ["file,task\n2.jsonl,#REF!", /m\.csv:2: task "#REF!" is a spreadsheet's error/],
+    ["file,arm\n2.jsonl,mine\nb/1.jsonl,Mine", /m\.csv:3: arm "Mine" is nearly "mine"/],
     ["task,score\nx,1", /m\.csv:1: a manifest needs the column file/],
   ])("refuses %j", async (text, message) => {
     await expect(withManifest(text)).rejects.toThrow(message)
