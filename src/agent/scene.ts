@@ -19,6 +19,9 @@ import { clip } from "./tool-call.ts"
 /** The world cannot be brought back. `restart` says whether beginning the trial again is safe. */
 export class Unrestorable extends Data.TaggedError("Unrestorable")<{ readonly restart: boolean }> {}
 
+/** How long after its time limit an action may still give a result, on a busy machine. */
+const LATE_SECONDS = 1
+
 type Done = ActionRun & { readonly state: "done" }
 
 export interface Scene {
@@ -55,6 +58,8 @@ export const makeScene = Effect.fnUntraced(function* (
   const recorded: Array<Done> = []
   let open: World | undefined
   let resumable = true
+  let cutOff = false
+  const isFinished = (): boolean => (recorded.at(-1)?.action as Action | undefined)?.kind === "finish"
   const actionSeconds =
     environment.timesActions || environment.seconds(stage.task) ? Infinity : (toolSeconds ?? CALL_SECONDS)
 
@@ -90,7 +95,13 @@ export const makeScene = Effect.fnUntraced(function* (
     const opening = Effect.tryPromise({
       try: async (signal) => {
         const session = { ...stage.session, signal }
-        const opened = await environment.open({ ...stage, session, actions: recorded.length })
+        const opened = await environment.open({
+          ...stage,
+          session,
+          actions: recorded.length,
+          finished: isFinished(),
+          cutOff,
+        })
         if (signal.aborted) await opened.close(true)
         return (open = opened)
       },
@@ -98,6 +109,8 @@ export const makeScene = Effect.fnUntraced(function* (
     })
     const world = yield* Effect.raceFirst(opening, Effect.andThen(spending.overdue, Effect.fail(new NotRun())))
     if (world.restored && recorded.length > 0) return world
+    // No replay can repeat as much of an action as was done before it was cut off.
+    if (cutOff) return yield* unrestorable
     // Doing `start` again is always safe.
     if (recorded.length > 1 && recovery !== "replay") return yield* unrestorable
     for (const { action, observation } of recorded) {
@@ -117,25 +130,30 @@ export const makeScene = Effect.fnUntraced(function* (
       const run: ActionRun =
         observation === undefined
           ? { state: "timed-out", seconds: elapsed() }
-          : { state: "done", action, observation, seconds: elapsed() }
+          : { state: "done", action, observation, seconds: elapsed(), ...(cutOff && { followsCut: true }) }
       return yield* Effect.as(actions.put(key, run), run)
     })
     const stored = yield* actions.get(key)
     // An action that a lower time limit cut off has left no result.
     const isVoid = stored?.state === "timed-out" && stored.seconds < secondsLeft
     if (isVoid && hasEffect) return yield* unrestorable
+    // One that a higher limit let run on has done work for which there is now no time.
+    const ranOn = stored?.state === "done" && stored.seconds > secondsLeft + LATE_SECONDS
+    if (ranOn && recovery !== "none") return yield* unrestorable
     const run =
       stored === undefined || isVoid ? yield* spending.slot(live(yield* restore), { mustEnd: hasEffect }) : stored
     if (run.state === "started") return yield* unrestorable
     if (run.state === "done") recorded.push(run)
+    else cutOff = true
     return run
   })
 
   const world = Effect.gen(function* () {
-    while (open === undefined && (recorded.at(-1)?.action as Action | undefined)?.kind !== "finish") {
+    while (open === undefined && !isFinished()) {
       const run = yield* actions.get(recorded.length === cutAfter ? finishKey : actionKey(stage.key, recorded.length))
       if (run?.state !== "done") break
       recorded.push(run)
+      cutOff ||= run.followsCut === true
     }
     return yield* restore
   })

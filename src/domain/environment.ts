@@ -37,7 +37,7 @@ export interface World {
   readonly restored: boolean
   /** A mistake of the agent's is an observation. A rejection is an outage. After an abort, only `finish` and `close` follow. */
   act(action: Action, signal: AbortSignal): Promise<Observation>
-  /** Leaves nothing running. `resumable`: the trial has no grade yet, so a snapshot is worth keeping. */
+  /** Leaves nothing running. `resumable`: a later run may need this world, so a snapshot is worth keeping. */
   close(resumable: boolean): Promise<void>
 }
 
@@ -47,6 +47,10 @@ export interface Stage {
   readonly key: string
   /** How many of its actions are recorded. Above 0, the trial is being resumed or graded again. */
   readonly actions: number
+  /** Whether the last of those is `finish`. */
+  readonly finished?: boolean
+  /** Whether the agent began one more, which the trial's time limit cut off. */
+  readonly cutOff?: boolean
   /** The harness's files under `skills/`, with that prefix taken off. */
   readonly skills: Files
   /** `oracle`: `check` is about to run the task's own solution, which may need what no agent is given. */
@@ -76,6 +80,8 @@ export interface Environment extends Versioned {
   readonly timesActions?: boolean
   /** The step limit of an experiment that sets none. */
   readonly steps: number | null
+  /** Takes the place of `steps` in an experiment that has a budget. */
+  readonly stepsWithBudget?: number | undefined
   /**
    * Called once, before the methods below, by plans and reports too: so it builds nothing and needs no sandbox. Gives
    * the settings that change what an agent meets, for the trial's key. Rejects with an `InputError`.
@@ -88,6 +94,8 @@ export interface Environment extends Versioned {
   recovery(task: VisibleTask): Recovery
   /** Why no world can be opened on this machine, or else null. Asked before anything is spent. */
   obstacle(): Promise<string | null>
+  /** What a user should know before these tasks run, such as what their agents can reach. */
+  notices?(tasks: ReadonlyArray<VisibleTask>): ReadonlyArray<string>
   /** What this machine runs its worlds in, if that is not declared. All machines of a run must agree on it. */
   backend?(stateDir: string): Promise<string>
   /** The secrets that it holds, so that they can be kept out of records. */

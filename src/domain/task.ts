@@ -2,6 +2,7 @@ import type { Environment, Oracle, World } from "./environment.ts"
 import type { Json } from "./json.ts"
 import type { Message, ModelRequest, Reply, ToolSpec } from "./message.ts"
 import type { Model, Session } from "./model.ts"
+import type { Ending } from "./trial.ts"
 
 export interface TaskMessage {
   readonly role: "system" | "user" | "assistant"
@@ -54,6 +55,8 @@ export interface Grading {
   readonly task: Task
   /** The agent's final answer. */
   readonly answer: string
+  /** Why the trial ended. It is `answered` unless the verifier reads the world. */
+  readonly ending?: Ending
   /** The whole trial, without the models' reasoning. */
   readonly transcript: ReadonlyArray<Message>
   /** Asks a model. The reply is stored, so the same request for the same trial is paid once. */
@@ -78,6 +81,8 @@ export interface Verdict {
   readonly feedback?: string
   /** Whatever may give the answer away. Evolvers see it only at the feedback level `full`. */
   readonly details?: string
+  /** The verifier reached its own `seconds`, so the grade holds only until those are raised. */
+  readonly timedOut?: boolean
 }
 
 export interface Verifier extends Versioned {
@@ -90,6 +95,8 @@ export interface Verifier extends Versioned {
   objection(task: Task): string | null
   /** True if it starts a sandbox, which a plan must not. Such a verifier has its own time limit. */
   readonly heavy?: boolean
+  /** Its own time limit, if that is no part of `options`. */
+  seconds?(task: Task): number
   /**
    * Whether it grades what the agent did, and so also a trial that ended with no answer. Left out, it does so in a suite
    * with an environment, if it reads `result` or `world`.

@@ -120,5 +120,7 @@ export const Grade = Schema.Struct({
   code: Schema.optionalKey(CodeStamp),
   /** Set once a change to the verifier's code has changed the grade. */
   revised: Schema.optionalKey(Schema.Boolean),
+  /** The verifier's own time limit, if it reached that. */
+  timedOutAt: Schema.optionalKey(Schema.Finite),
 })
 export type Grade = typeof Grade.Type

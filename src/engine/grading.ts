@@ -7,7 +7,7 @@ import { callKey } from "../domain/keys.ts"
 import { isUnanswered, type Message, type ModelRequest, type Reply } from "../domain/message.ts"
 import type { Model, Session } from "../domain/model.ts"
 import type { Grading, Task, Verdict, Verifier } from "../domain/task.ts"
-import type { Grade, Limits, Transcript } from "../domain/trial.ts"
+import type { Ending, Grade, Limits, Transcript } from "../domain/trial.ts"
 import { type ReadyModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
 import { Spending } from "../models/spending.ts"
@@ -21,6 +21,7 @@ export interface Submission {
   readonly task: Task
   readonly trial: string
   readonly transcript: Transcript
+  readonly ending: Ending
   readonly limits: Limits
   /** How often the verifier has been unable to judge this answer. A new round asks its models afresh. */
   readonly round: number
@@ -52,6 +53,7 @@ export const verify = Effect.fnUntraced(function* (
     const grading: Grading = {
       task,
       answer: transcript.answer ?? "",
+      ending: submission.ending,
       transcript: transcript.messages.map(withoutReasoning),
       signal,
       session: { ...submission.session, signal },
@@ -94,7 +96,9 @@ export const verify = Effect.fnUntraced(function* (
   if ("thrown" in ended) return yield* outage(messageOf(ended.thrown))
   const feedback = spending.redact(ended.value.feedback ?? "")
   const details = spending.redact(ended.value.details ?? "")
-  if (ended.value.score !== null) return { score: ended.value.score, feedback, details, bills: [...bills.values()] }
+  const { score, timedOut } = ended.value
+  const limit = timedOut && verifier.seconds && { timedOutAt: verifier.seconds(task) }
+  if (score !== null) return { score, feedback, details, bills: [...bills.values()], ...limit }
   return {
     unjudged: `verifier ${verifier.name}: ${feedback || "it gave no score"}`,
     wasRefused: [...bills.values()].some(({ bill }) => isUnanswered(bill)),

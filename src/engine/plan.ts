@@ -134,7 +134,7 @@ export const workloadOf = Effect.fnUntraced(function* (
     budget: yield* standingOf(study, left),
     unpriced: [...unpriced],
     assumes: assumed ? ASSUMPTIONS : null,
-    warnings: [...study.warnings, ...judges.cautions, ...unknownKnockouts(study, runs)],
+    warnings: [...study.warnings, ...judges.cautions, ...unknownKnockouts(study, runs), ...noticesOf(study, runs)],
   }
 })
 
@@ -144,6 +144,26 @@ export function workLeft({ cells, judgeCalls }: Workload): number {
     (sum, { trials, stored, toGrade, updates }) => sum + trials - stored + toGrade + updates,
     judgeCalls,
   )
+}
+
+/** What each environment has to say of the tasks that it is to run. */
+function noticesOf({ experiment }: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+  return experiment.suites.flatMap((suite) => {
+    const { name, environment } = suite
+    if (environment === undefined) return []
+    const tasks = runs.flatMap(({ cell }) => [
+      ...(cell.school === suite ? cell.tasks.stream : []),
+      ...(cell.suite === suite ? cell.tasks.heldOut : []),
+    ])
+    const { steps, stepsWithBudget = steps } = environment
+    const isCapped = steps !== stepsWithBudget && experiment.limits.steps === undefined
+    return [
+      ...(environment.notices?.([...new Set(tasks.map(({ task }) => task))]) ?? []),
+      ...(isCapped
+        ? [`A trial ends after ${steps} steps, which is fewer than officially. A budget in the experiment lifts that.`]
+        : []),
+    ].map((notice) => `${name}: ${notice}`)
+  })
 }
 
 function unknownKnockouts({ experiment }: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {

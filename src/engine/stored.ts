@@ -22,7 +22,10 @@ export const storedOutcomes = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Array<Outcome>, StoreError> {
   const episodes = yield* store.episodes.getAll(wanted.map(({ trial }) => trial))
   const keys = wanted.map((ref) => openKey(ref, episodes.get(ref.trial)))
-  const latest = yield* store.grades.getAll(keys.filter((key, i) => key !== wanted[i]!.trial))
+  const latest = new Map(yield* store.grades.getAll(keys.filter((key, i) => key !== wanted[i]!.trial)))
+  // A verifier that ran out of time runs again once it has more.
+  for (const [i, key] of keys.entries())
+    if ((latest.get(key)?.timedOutAt ?? Infinity) < (wanted[i]!.task.verifierSeconds ?? 0)) latest.delete(key)
   // A grade that other code of the same verifier has replaced is kept under the id of its own code.
   const ownKeys = keys.map((key, i) => {
     const grade = latest.get(key)

@@ -10,7 +10,7 @@ import { Outage, StoreError } from "../domain/errors.ts"
 import { attemptKey, finishKey, gradeKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
 import type { Verifier } from "../domain/task.ts"
-import type { Grade, Transcript } from "../domain/trial.ts"
+import type { Episode, Grade, Transcript } from "../domain/trial.ts"
 import type { Study } from "../experiment/study.ts"
 import { type ReadyModel, readyModel } from "../models/ready.ts"
 import type { Models } from "../models/service.ts"
@@ -34,6 +34,9 @@ export function surroundingsOf(study: Study, session: Stage["session"]): Effect.
     readied.get(model) ?? readied.set(model, readyModel(model, session.baseDir)).get(model)!
   return Store.useSync(({ stateDir }) => ({ session, stateDir, ready }))
 }
+
+/** The endings that no higher limit changes. */
+const FINAL: ReadonlyArray<Episode["ending"]> = ["answered", "no-answer", "lost"]
 
 const UNRESTORABLE =
   "its verifier needs the world as the agent left it, which cannot be restored. Go back to the earlier verifier, or give the environment a new version to run the trial again"
@@ -96,11 +99,11 @@ export const advance = Effect.fnUntraced(function* (
     outcome = { ...outcome, setback }
   })
 
-  const grade = Effect.fnUntraced(function* (transcript: Transcript, scene: Scene | null) {
+  const grade = Effect.fnUntraced(function* ({ ending }: Episode, transcript: Transcript, scene: Scene | null) {
     // The round that gave an earlier grade has the verifier's stored replies.
     const round = (start.setback ?? (earlier && (yield* store.setbacks.get(key))))?.rounds ?? 0
     const { limits } = setup
-    const result = yield* verify({ verifier, task, trial, transcript, limits, round, scene, ...surroundings })
+    const result = yield* verify({ verifier, task, trial, transcript, ending, limits, round, scene, ...surroundings })
     if ("unjudged" in result) {
       yield* setBack({ status: "unjudged", message: result.unjudged, wholeModel: false }, Number(!result.wasRefused))
       return false
@@ -108,6 +111,12 @@ export const advance = Effect.fnUntraced(function* (
     outcome = { ...outcome, grade: yield* saveGrade(store, start, revise(result, start)) }
     return true
   })
+
+  /** A world is kept for as long as a higher limit, on the agent or on the verifier, could need it. */
+  const settle = ({ ending }: Episode, scene: Scene): Effect.Effect<void> =>
+    Effect.suspend(() =>
+      FINAL.includes(ending) && outcome.grade?.timedOutAt === undefined ? scene.settle : Effect.void,
+    )
 
   const attempt = Effect.fnUntraced(function* (restarts: number) {
     const scene = yield* sceneOf(setup, start, restarts, surroundings)
@@ -121,8 +130,8 @@ export const advance = Effect.fnUntraced(function* (
     })
     // A world may not outlive its verifier, so a trial that has one can still restart until it has been graded once.
     if (scene === null) yield* commit
-    const graded = !isVerified || (yield* grade(attempted.transcript, scene))
-    if (scene !== null && graded) yield* Effect.andThen(commit, scene.settle)
+    const graded = !isVerified || (yield* grade(episode, attempted.transcript, scene))
+    if (scene !== null && graded) yield* Effect.andThen(commit, settle(episode, scene))
   }, Effect.scoped)
 
   const attemptOrRestart = Effect.gen(function* () {
@@ -135,12 +144,12 @@ export const advance = Effect.fnUntraced(function* (
     )
   })
 
-  const regrade = Effect.fnUntraced(function* (restarts: number) {
-    const scene = yield* sceneOf(setup, start, restarts, surroundings)
-    if ((yield* grade(yield* transcriptOf(trial), scene)) && scene !== null) yield* scene.settle
+  const regrade = Effect.fnUntraced(function* (episode: Episode) {
+    const scene = yield* sceneOf(setup, start, episode.restarts ?? 0, surroundings)
+    if ((yield* grade(episode, yield* transcriptOf(trial), scene)) && scene !== null) yield* settle(episode, scene)
   }, Effect.scoped)
 
-  yield* (start.episode === undefined ? attemptOrRestart : regrade(start.episode.restarts ?? 0)).pipe(
+  yield* (start.episode === undefined ? attemptOrRestart : regrade(start.episode)).pipe(
     Effect.catchTag("Unrestorable", () => Effect.fail(new Outage({ message: UNRESTORABLE, wholeModel: false }))),
     Effect.catchTags({
       Outage: ({ message, wholeModel }) => setBack({ status: "outage", message, wholeModel }),

@@ -16,6 +16,8 @@ export interface KeyedTask {
   keyUnder(this: void, seconds: number | null): string
   /** How it is graded. */
   readonly grading: string
+  /** Its verifier's own time limit, which is in no key. */
+  readonly verifierSeconds?: number | undefined
 }
 
 /** A suite that is scored. */

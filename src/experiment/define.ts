@@ -169,7 +169,7 @@ export function defineExperiment(options: ExperimentOptions): Experiment {
     name: given.name,
     note: given.note ?? null,
     matrix: given.matrix,
-    suites: given.suites,
+    suites: given.budget === undefined ? given.suites : given.suites.map(withBudget),
     harness: given.harness ?? null,
     strategy: given.strategy ?? batch(),
     protocol: decodeProtocol(`${PLACE}: protocol`, given.protocol ?? { kind: "in-situ" }),
@@ -196,6 +196,12 @@ export function defineExperiment(options: ExperimentOptions): Experiment {
   checkSuites(experiment)
   checkDerived(experiment)
   return experiment
+}
+
+function withBudget(suite: Suite): Suite {
+  const { environment } = suite
+  const steps = environment?.stepsWithBudget
+  return environment === undefined || steps === undefined ? suite : { ...suite, environment: { ...environment, steps } }
 }
 
 export function settingsFor(

@@ -136,6 +136,7 @@ export async function loadStudy(
         key: keyUnder(suite.environment?.seconds(task) ?? null),
         keyUnder,
         grading: gradingKey(verifier, task),
+        verifierSeconds: suite.verifier.seconds?.(task),
       }
     })
     return { suite, tasks }

@@ -37,6 +37,8 @@ export const ActionRun = Schema.Union([
       done: Schema.optionalKey(Schema.Boolean),
       skillsRead: Schema.optionalKey(Schema.Array(Schema.String)),
     }),
+    /** Set on a `finish` that came after an action that was cut off. */
+    followsCut: Schema.optionalKey(Schema.Boolean),
     seconds: Schema.Finite,
   }),
 ])
