@@ -1,7 +1,7 @@
 /** What differs between back ends: how an image is built, how a supervisor is started in it, and how its files are kept. */
 import type { Session } from "../domain/model.ts"
 import type { Launch } from "./program.ts"
-import type { ImageSpec } from "./sandbox.ts"
+import type { ImageSpec, Network } from "./sandbox.ts"
 
 export const BUILD_SECONDS = 3600
 export const SAVE_SECONDS = 600
@@ -18,6 +18,8 @@ export interface Image {
   readonly id: string
   /** Its WORKDIR, unless that is where its supervisor starts. */
   readonly workdir?: string
+  /** Its USER, if its spec asked for that. */
+  readonly user?: string | undefined
   machine(settings: MachineSettings): Machine
 }
 
@@ -27,7 +29,7 @@ export interface MachineSettings {
   /** Is removed when the sandbox closes. */
   readonly scratch: string
   readonly mounts: ReadonlyArray<{ readonly source: string; readonly target: string }>
-  readonly network: boolean
+  readonly network: Network
   readonly memoryMb: number
   readonly cpus: number | undefined
 }
@@ -42,6 +44,8 @@ export interface Machine {
   program(mode: "fresh" | "resumed" | "sealed"): Promise<Launch>
   /** Sets aside a copy of the running sandbox's files. False if it cannot. */
   save(): Promise<boolean>
+  /** Removes the files that a sealed copy has made needless. */
+  trim?(): Promise<void>
   /** Removes whatever is kept outside `folder`. */
   discard(): Promise<void>
 }

@@ -14,6 +14,8 @@ export interface Command {
   readonly cwd: string
   /** Where to start if `cwd` is gone. The default is to fail. */
   readonly spareCwd?: string | undefined
+  /** The default is root. */
+  readonly user?: string | undefined
   readonly env: Variables
   readonly stdin: Uint8Array
   readonly seconds: number
@@ -73,6 +75,7 @@ export class Channel {
       command.mergeOutput ? "1" : "",
       command.cwd,
       command.spareCwd ?? "",
+      command.user ?? "",
       String(variables.length),
       ...variables,
       ...command.argv,

@@ -10,6 +10,8 @@ import {
   type BackendName,
   type ExecOptions,
   FileError,
+  IMAGE_USER,
+  isRoot,
   type Sandbox,
   SandboxError,
   type SandboxOptions,
@@ -24,10 +26,29 @@ const FIND_SHELL = 'mkdir -p -- "$1" && { command -v bash || command -v sh; }'
 const READ = `[ -f "$1" ] || exit ${NO_FILE}; exec head -c "$2" -- "$1"`
 const WRITE = `if [ -e "$1" ] && [ ! -f "$1" ]; then echo "it is not a regular file" >&2; exit 1; fi
   mkdir -p -- "$2" && cat > "$1" && { [ -z "$3" ] || chmod "$3" -- "$1"; }`
-const UNPACK = 'mkdir -p -- "$1" && exec tar -x -o --no-overwrite-dir -f - -C "$1"'
+/** Only GNU's tar has the flag that spares the modes of folders that are already there. */
+const UNPACK = `mkdir -p -- "$1" && { tar --no-overwrite-dir --version >/dev/null 2>&1 && spare=--no-overwrite-dir
+  exec tar -x -o $spare -f - -C "$1"; }`
+
+interface Opened {
+  readonly life: Lifetime
+  readonly backend: BackendName
+  readonly options: SandboxOptions
+  readonly workdir: string
+  readonly shell: string
+}
 
 export async function toSandbox(life: Lifetime, backend: BackendName, options: SandboxOptions): Promise<Sandbox> {
   const workdir = posix.resolve(life.home, options.workdir ?? ".")
+  const argv = ["/bin/sh", "-c", FIND_SHELL, "sh", life.restored ? "/" : workdir]
+  const limits = { seconds: SECONDS, outputBytes: MEGABYTE, mergeOutput: false }
+  const found = await life.run({ argv, cwd: "/", env: {}, stdin: new Uint8Array(), ...limits }, false)
+  const shell = succeeded(found, `the working folder ${workdir} cannot be made`).stdout.text().trim()
+  return sandboxFor("root", { life, backend, options, workdir, shell })
+}
+
+function sandboxFor(user: string, opened: Opened): Sandbox {
+  const { life, backend, options, workdir, shell } = opened
   const absolute = (path: string): string => (posix.isAbsolute(path) ? path : posix.join(workdir, path))
 
   function commandOf(argv: ReadonlyArray<string>, given: ExecOptions): Command {
@@ -37,7 +58,18 @@ export async function toSandbox(life: Lifetime, backend: BackendName, options: S
     const [cwd, env] = [absolute(given.cwd ?? workdir), { ...options.env, ...given.env }]
     const input = typeof stdin === "string" ? Buffer.from(stdin) : stdin
     const spareCwd = given.cwd === undefined ? "/" : undefined
-    return { argv, cwd, spareCwd, env, stdin: input, seconds, outputBytes, mergeOutput, stop: given.stop }
+    return {
+      argv,
+      cwd,
+      spareCwd,
+      user: isRoot(user) ? undefined : user,
+      env,
+      stdin: input,
+      seconds,
+      outputBytes,
+      mergeOutput,
+      stop: given.stop,
+    }
   }
 
   /** Runs one of the scripts above. It starts in `/`, since the agent may have removed the working folder. */
@@ -51,16 +83,12 @@ export async function toSandbox(life: Lifetime, backend: BackendName, options: S
     succeeded(await script(WRITE, [target, posix.dirname(target), mode], { stdin }), `${path} cannot be written`)
   }
 
-  const found = succeeded(
-    await script(FIND_SHELL, [life.restored ? "/" : workdir]),
-    `the working folder ${workdir} cannot be made`,
-  )
-  const shell = found.stdout.text().trim()
-
   return {
     backend,
     workdir,
     restored: life.restored,
+    user,
+    as: (other) => sandboxFor(other === IMAGE_USER ? life.imageUser || "root" : other, opened),
     async exec(command, given = {}) {
       const argv = typeof command === "string" ? [shell, "-c", "--", command, posix.basename(shell)] : command
       const { stdout, stderr, ...rest } = await life.run(commandOf(argv, given), true, given.signal)

@@ -1,4 +1,4 @@
-/** Docker and Podman, through their command lines. Written from Docker's documentation; no real engine has run it. */
+/** Docker and Podman, through their command lines. */
 import { randomUUID } from "node:crypto"
 import { writeFile } from "node:fs/promises"
 import { join } from "node:path"
@@ -13,15 +13,24 @@ import {
   NO_IMAGE,
   SAVE_SECONDS,
 } from "./backend.ts"
-import { Capture } from "./capture.ts"
+import { describeEngine, type Engine, type ImageConfig, inspectImage } from "./engine.ts"
+import { GUARD_CAPABILITIES, guardFor } from "./guard.ts"
 import { type Context, copyEntries, digestOf, NO_CONTEXT, readContext, withoutExcluded } from "./image/context.ts"
 import { parseDockerfile, readsContext } from "./image/dockerfile.ts"
+import { forPodman } from "./podman.ts"
 import { NEVER, probe, runProgram } from "./program.ts"
-import { type ImageSpec, SandboxError } from "./sandbox.ts"
+import { dockerProxies, PROXY_VARIABLES, withheldNotice, withoutCredentials, withoutLoopback } from "./proxies.ts"
+import { IMAGE_USER, type ImageSpec, isRoot, SandboxError, type Variables } from "./sandbox.ts"
 import { withScratch } from "./scratch.ts"
 import { MOST_PROCESSES, supervisorArguments } from "./supervisor.ts"
 
-type Engine = "docker" | "podman"
+interface Built {
+  readonly tag: string
+  readonly config: ImageConfig
+  readonly platform: string | undefined
+  /** Whether every command will run as root. */
+  readonly onlyRoot: boolean
+}
 
 /** Docker's default set, less raw sockets, device files, auditing and the granting of capabilities. */
 const CAPABILITIES = [
@@ -39,43 +48,69 @@ const CAPABILITIES = [
 const SPARE_MB = 64
 
 /** Builds under way, by engine and tag. Across processes, the engine's own cache joins them. */
-const building = new Map<string, Promise<void>>()
+const building = new Map<string, Promise<ImageConfig>>()
+/** By program and PATH. */
+const engines = new Map<string, Promise<Engine>>()
 
-export function containers(engine: Engine): Backend {
+export function containers(program: Engine["program"]): Backend {
   return {
     async obstacle() {
-      const { ok, log } = await probe({ argv: [engine, "info"] })
+      const { ok, log } = await probe({ argv: [program, "info"] })
       return ok ? null : (/^.*(?:error|cannot|denied).*$/im.exec(log)?.[0] ?? log.split("\n").at(-1) ?? "")
     },
-    build: (spec, session) => build(engine, spec, session),
+    async build(spec, session) {
+      const key = `${program} ${process.env["PATH"]}`
+      if (!engines.has(key)) engines.set(key, describeEngine(program))
+      return build(await engines.get(key)!, spec, session)
+    },
   }
 }
 
 async function build(engine: Engine, spec: ImageSpec | null, session: Session): Promise<Image> {
   if (spec === null) throw new SandboxError(NO_IMAGE)
-  const { text, context } = await recipeOf(spec)
-  const tag = `localhost/crossharness:${digest([text, digestOf(context.entries)])}`
+  const { tag, config } = await ensureImage(engine, spec, session)
+  // The appended lines run as root, so the image's own user is that of the image without them.
+  const needsOwn = spec.append !== undefined && spec.users?.includes(IMAGE_USER)
+  const user = (needsOwn ? (await ensureImage(engine, { ...spec, append: undefined }, session)).config : config).User
+  const onlyRoot = (spec.users ?? []).every((each) => isRoot(each || user))
+  const built = { tag, config, platform: spec.platform, onlyRoot }
+  return { id: `${engine.program} ${tag}`, user, machine: (settings) => machine(engine, built, settings, session) }
+}
 
-  async function ensure(): Promise<void> {
-    if (await hasImage(engine, tag)) return
+async function ensureImage(engine: Engine, spec: ImageSpec, session: Session): Promise<Pick<Built, "tag" | "config">> {
+  const { text, context } = await recipeOf(spec)
+  // Podman's own format has no SHELL.
+  const flags = [...(engine.isPodman ? ["--format", "docker"] : []), ...platformFlag(spec.platform)]
+  const tag = `localhost/crossharness:${digest([text, digestOf(context.entries), ...flags])}`
+  const isLocal = async (name: string): Promise<boolean> => (await inspectImage(engine, name)) !== null
+
+  async function ensure(): Promise<ImageConfig> {
+    const cached = await inspectImage(engine, tag)
+    if (cached !== null) return cached
     await withScratch(async (scratch) => {
       const [file, folder] = [join(scratch, "Dockerfile"), join(scratch, "context")]
-      await writeFile(file, text)
+      await writeFile(file, engine.isPodman ? await forPodman(parseDockerfile(text, "Dockerfile"), isLocal) : text)
       await copyEntries(context.folder, context.entries, folder)
-      const argv = [engine, "build", "--tag", tag, "--file", file, folder]
-      const { ok, log } = await runProgram({ argv, seconds: spec?.buildSeconds ?? BUILD_SECONDS }, session.signal)
+      const argv = [engine.program, "build", "--tag", tag, "--file", file, ...flags, folder]
+      const { ok, log } = await runProgram({ argv, seconds: spec.buildSeconds ?? BUILD_SECONDS }, session.signal)
       if (!ok) throw new SandboxError(`the build failed:\n${log}`)
     })
+    const config = await inspectImage(engine, tag)
+    if (config === null) throw new SandboxError(`${engine.program} built ${tag}, but cannot find it`)
+    return config
   }
 
-  const key = `${engine} ${tag}`
+  const key = `${engine.program} ${tag}`
   if (!building.has(key))
     building.set(
       key,
       ensure().finally(() => building.delete(key)),
     )
-  await building.get(key)
-  return { id: key, machine: (settings) => machine(engine, tag, settings) }
+  return { tag, config: await building.get(key)! }
+}
+
+function platformFlag(platform: string | undefined): ReadonlyArray<string> {
+  return platform === undefined ? [] : ["--platform", platform]
 }
 
 /** A prebuilt image holds whatever its Dockerfile copied, so it will not do if anything is to be kept out. */
@@ -94,26 +129,32 @@ async function recipeOf(spec: ImageSpec): Promise<{ readonly text: string; reado
   return { text: directives + kept.map(({ source }) => `${source}\n`).join(""), context }
 }
 
-async function hasImage(engine: Engine, tag: string): Promise<boolean> {
-  return (await runProgram({ argv: [engine, "image", "inspect", tag], seconds: 60 }, NEVER, new Capture(0))).ok
-}
-
-function machine(engine: Engine, tag: string, { folder, mounts, network, memoryMb, cpus }: MachineSettings): Machine {
+function machine(engine: Engine, image: Built, settings: MachineSettings, session: Session): Machine {
+  const { program, isPodman } = engine
+  const { folder, mounts, network, memoryMb, cpus } = settings
   const name = `crossharness-${randomUUID()}`
   const snapshot = `localhost/crossharness-snapshot:${digest(folder)}`
   const memory = `${Math.ceil(memoryMb) + SPARE_MB}m`
+  const capabilities = [...CAPABILITIES, ...(network === "public" ? GUARD_CAPABILITIES : [])]
   const quoted = (field: string): string => `"${field.replaceAll('"', '""')}"`
+  // A commit leaves out what is in volumes. Podman can do without them, and Docker cannot.
+  const commitsAll = isPodman || Object.keys(image.config.Volumes ?? {}).length === 0
+  if (cpus !== undefined && cpus > engine.cpus)
+    session.notice(`A sandbox asks for ${cpus} processors, and gets the ${engine.cpus} that ${program} has`)
   const options = [
     // The container lasts as long as its stdin, which the engine closes when this process ends in any way.
     ["--interactive", "--rm", "--name", name, "--label", "crossharness", "--log-driver", "none", "--no-healthcheck"],
     ["--pull", "never", "--user", "0:0", "--hostname", "sandbox", "--init=false", "--entrypoint", "perl"],
-    ["--cap-drop", "ALL", ...CAPABILITIES.flatMap((capability) => ["--cap-add", capability])],
-    ["--security-opt", "no-new-privileges", "--pids-limit", String(4 * MOST_PROCESSES)],
-    ["--memory", memory, "--memory-swap", memory],
-    cpus === undefined ? [] : ["--cpus", String(cpus)],
-    network ? [] : ["--network", "none"],
+    platformFlag(image.platform),
+    ["--cap-drop", "ALL", ...capabilities.flatMap((capability) => ["--cap-add", capability])],
+    // Another user may need sudo, which gives no more than the sandbox's root has.
+    image.onlyRoot ? ["--security-opt", "no-new-privileges"] : [],
+    ["--pids-limit", String(4 * MOST_PROCESSES)],
+    engine.limitsMemory ? ["--memory", memory, "--memory-swap", memory] : [],
+    cpus !== undefined && engine.limitsCpus ? ["--cpus", String(Math.min(cpus, engine.cpus))] : [],
+    network === false ? ["--network", "none"] : network === "public" && isPodman ? ["--network", "private"] : [],
     // Podman would otherwise pass on the host's proxy variables, with any password in them, and look for keys in stdin.
-    engine === "podman" ? ["--http-proxy=false", "--detach-keys="] : [],
+    isPodman ? ["--http-proxy=false", "--detach-keys=", "--image-volume", "ignore", "--pid", "private"] : [],
     mounts.flatMap(({ source, target }) => [
       "--mount",
       `type=bind,${quoted(`source=${source}`)},${quoted(`target=${target}`)},readonly`,
@@ -121,13 +162,27 @@ function machine(engine: Engine, tag: string, { folder, mounts, network, memoryM
   ].flat()
   return {
     writesThrough: false,
-    canResume: () => hasImage(engine, snapshot),
-    program: async (mode) => ({
-      argv: [engine, "run", ...options, mode === "fresh" ? tag : snapshot, ...supervisorArguments(memoryMb)],
-    }),
-    save: async () => (await runProgram({ argv: [engine, "commit", name, snapshot], seconds: SAVE_SECONDS }, NEVER)).ok,
+    canResume: async () => commitsAll && (await inspectImage(engine, snapshot)) !== null,
+    async program(mode) {
+      const proxies = await proxiesFor(engine, image.config, network !== false, session)
+      const env = Object.entries(proxies).flatMap(([variable, value]) => ["--env", `${variable}=${value}`])
+      const supervisor = supervisorArguments(memoryMb, network === "public" ? await guardFor(proxies) : null)
+      return { argv: [program, "run", ...options, ...env, mode === "fresh" ? image.tag : snapshot, ...supervisor] }
+    },
+    save: async () =>
+      commitsAll && (await runProgram({ argv: [program, "commit", name, snapshot], seconds: SAVE_SECONDS }, NEVER)).ok,
     async discard() {
-      await probe({ argv: [engine, "image", "rm", snapshot] })
+      await probe({ argv: [program, "image", "rm", snapshot] })
     },
   }
+}
+
+/** Docker's client fills in each proxy variable that is not given, password and all. So it is given every one. */
+async function proxiesFor(engine: Engine, image: ImageConfig, isOnline: boolean, session: Session): Promise<Variables> {
+  const configured = !isOnline ? {} : engine.isPodman ? process.env : await dockerProxies()
+  const { env, withheld } = withoutCredentials(configured, (name) => PROXY_VARIABLES.includes(name))
+  for (const name of withheld) session.notice(withheldNotice(name))
+  const imagesOwn = (name: string): string => image.Env?.find((pair) => pair.startsWith(`${name}=`)) ?? ""
+  const rest = engine.isPodman ? [] : PROXY_VARIABLES.map((name) => [name, imagesOwn(name).slice(name.length + 1)])
+  return { ...Object.fromEntries(rest), ...withoutLoopback(env) }
 }

@@ -20,7 +20,8 @@ export const host: Backend = {
 
 /** A mount is a link beside the working folder: `/skills` is at `../skills`. */
 function machine({ scratch, mounts, network, memoryMb }: MachineSettings): Machine {
-  if (!network) throw new SandboxError("the host's network cannot be turned off. Set network: true, or use a sandbox")
+  if (network !== true)
+    throw new SandboxError("the host's network cannot be turned off. Set network: true, or use a sandbox")
   const [root, cwd] = [join(scratch, "root"), join(scratch, "root", "work")]
   return {
     writesThrough: false,

@@ -12,6 +12,7 @@ const MEMORY_MB = 4096
 export interface Lifetime {
   /** The folder that the image starts in. */
   readonly home: string
+  readonly imageUser: string | undefined
   readonly restored: boolean
   /** A command that `changes` nothing leaves the checkpoint as it is. */
   run(command: Command, changes: boolean, signal?: AbortSignal): Promise<Outcome>
@@ -35,6 +36,10 @@ export async function begin(image: Image, options: SandboxOptions): Promise<Life
     held = snapshot === undefined ? null : await findCheckpoint(folder, image.id, snapshot.resume)
     const resumed = held === null ? null : await resume(machine, held, session.signal)
     if (resumed === null) held = null
+    else if (held?.sealed && !snapshot?.sealed) {
+      held = { ...held, sealed: false }
+      if (machine.writesThrough) await mark(folder, held, false)
+    }
     ;[channel, home] = resumed ?? (await startFresh(machine, folder, session.signal))
   } catch (error) {
     await removeTree(scratch)
@@ -42,8 +47,8 @@ export async function begin(image: Image, options: SandboxOptions): Promise<Life
   }
 
   let queue: Promise<unknown> = Promise.resolve()
-  /** The seal failed, so no later state may pass for the one that was to be sealed. */
-  let spoilt = false
+  /** Set by a seal, even one that failed: no later state may pass for the one that was to be sealed. */
+  let isFinal = held?.sealed ?? false
   let closing: Promise<void> | null = null
   function inTurn<T>(job: () => Promise<T>): Promise<T> {
     if (closing !== null) return Promise.reject(new SandboxError("the sandbox is closed"))
@@ -57,6 +62,7 @@ export async function begin(image: Image, options: SandboxOptions): Promise<Life
     await channel.close()
     // A job that was under way may yet spoil the checkpoint.
     await queue
+    if (isKept && held?.sealed) await machine.trim?.()
     if (isKept && held !== null) await mark(folder, held, true)
     else await discard(machine, folder)
     await removeTree(scratch)
@@ -64,6 +70,7 @@ export async function begin(image: Image, options: SandboxOptions): Promise<Life
 
   return {
     home: image.workdir ?? home,
+    imageUser: image.user,
     restored: held !== null,
     run: (command, changes, signal) =>
       inTurn(async () => {
@@ -76,15 +83,15 @@ export async function begin(image: Image, options: SandboxOptions): Promise<Life
     killProcesses: () => inTurn(() => channel.killProcesses()),
     checkpoint: (step) =>
       inTurn(async () => {
-        if (snapshot === undefined || spoilt || (!held?.sealed && !(await channel.isAllOnDisk()))) return
-        held = { image: image.id, step, sealed: held?.sealed ?? false }
-        if (held.sealed || machine.writesThrough) await mark(folder, held, false)
+        if (snapshot === undefined || isFinal || !(await channel.isAllOnDisk())) return
+        held = { image: image.id, step, sealed: false }
+        if (machine.writesThrough) await mark(folder, held, false)
       }),
     seal: () =>
       inTurn(async () => {
-        if (held?.sealed) return
-        spoilt = held === null || !(await machine.save())
-        if (held === null || spoilt) return
+        if (isFinal) return
+        isFinal = true
+        if (held === null || !(await machine.save())) return
         held = { ...held, sealed: true }
         await mark(folder, held, false)
       }),

@@ -4,7 +4,7 @@ import { join } from "node:path"
 import type { Backend } from "./backend.ts"
 import { toSandbox } from "./commands.ts"
 import { begin } from "./lifetime.ts"
-import { type BackendName, type Sandbox, SandboxError, type SandboxOptions } from "./sandbox.ts"
+import { type BackendName, type Network, type Sandbox, SandboxError, type SandboxOptions } from "./sandbox.ts"
 
 const ISOLATING: ReadonlyArray<BackendName> = ["docker", "podman", "bubblewrap"]
 
@@ -62,9 +62,10 @@ export async function rememberBackend(folder: string): Promise<BackendName> {
 }
 
 /** Why the declared back end, or with none declared every one, cannot be used on this machine, or else null. */
-export function sandboxObstacle(declared: BackendName | undefined): Promise<string | null> {
+export function sandboxObstacle(declared: BackendName | undefined, network: Network = false): Promise<string | null> {
   return chooseBackend(declared).then(
-    () => null,
+    async (name) =>
+      name === "bubblewrap" && network === "public" ? (await import("./bubblewrap/slirp.ts")).publicObstacle() : null,
     (error: Error) => error.message,
   )
 }

@@ -8,6 +8,17 @@ export type BackendName = (typeof BACKENDS)[number]
 
 export type Variables = Readonly<Record<string, string>>
 
+/** `true` is all that the machine can reach. `public` is that, less the machine itself and private addresses. */
+export type Network = boolean | "public"
+
+/** Stands for the user that the image's own USER names. */
+export const IMAGE_USER = ""
+
+/** `user` is as in a USER line. */
+export function isRoot(user: string | undefined): boolean {
+  return /^(?:root|0)?(?::(?:root|0))?$/.test(user ?? "")
+}
+
 /** What a sandbox starts from. It is built once, and cached by content outside the project. It must hold Perl. */
 export interface ImageSpec {
   /**
@@ -34,6 +45,10 @@ export interface ImageSpec {
    * the same base share these layers, so what every task needs is built once.
    */
   readonly prepend?: string | undefined
+  /** Such as `linux/amd64`, for Docker and Podman. The default is the engine's own. */
+  readonly platform?: string | undefined
+  /** The users that `Sandbox.as` will be given. Bubblewrap refuses any but root. */
+  readonly users?: ReadonlyArray<string> | undefined
   /** The limit on building. The default is an hour. */
   readonly buildSeconds?: number | undefined
 }
@@ -53,7 +68,7 @@ export interface SandboxSpec {
   readonly env?: Variables | undefined
   /** For all its processes together. The default is 4096. */
   readonly memoryMb?: number | undefined
-  /** Only Docker and Podman hold to it. */
+  /** Only Docker and Podman hold to it, and give no more than they have. */
   readonly cpus?: number | undefined
   readonly mounts?: ReadonlyArray<Mount> | undefined
 }
@@ -62,12 +77,12 @@ export interface SandboxOptions extends SandboxSpec {
   /** The default is the first of Docker, Podman and bubblewrap that works. */
   readonly backend?: BackendName | undefined
   /** The default is false: the sandbox has its own loopback and nothing else. */
-  readonly network?: boolean | undefined
+  readonly network?: Network | undefined
   /**
    * Keeps the sandbox's files in `folder`, which it owns. If they were left at the checkpoint `resume`, it starts from
-   * them. Without this, its files go when it closes.
+   * them. Without this, its files go when it closes. `sealed`: they stay as they are, as after `seal`.
    */
-  readonly snapshot?: { readonly folder: string; readonly resume: number } | undefined
+  readonly snapshot?: { readonly folder: string; readonly resume: number; readonly sealed?: boolean } | undefined
   /** Its signal stops a build or a start. */
   readonly session: Session
 }
@@ -104,7 +119,7 @@ export interface ExecResult {
 
 /**
  * Lives for a whole trial: files and background processes last from one command to the next, while the working folder
- * and variables do not. Commands run as root, one at a time, in the order of the calls. Every path is resolved inside
+ * and variables do not. Commands run one at a time, in the order of the calls. Every path is resolved inside
  * the sandbox, so no link can lead to the host. A rejection means that the sandbox failed, never the command.
  */
 export interface Sandbox {
@@ -113,6 +128,10 @@ export interface Sandbox {
   readonly workdir: string
   /** Whether it started from the snapshot that was asked for. */
   readonly restored: boolean
+  /** Who runs its commands, and reads and writes its files. */
+  readonly user: string
+  /** The same sandbox for another user, who is named as in a USER line, or by `IMAGE_USER`. */
+  as(user: string): Sandbox
   /** Text is run by `bash -c`, or by `sh -c` where there is no bash. An array is a program and its arguments. */
   exec(command: string | ReadonlyArray<string>, options?: ExecOptions): Promise<ExecResult>
   /** Null if there is no such regular file. Rejects if it is over `mostBytes`, by default 64 MiB. */

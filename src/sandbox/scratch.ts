@@ -1,6 +1,6 @@
 /** Folders in the cache that last no longer than their process, even a killed one. */
 import { readlinkSync } from "node:fs"
-import { mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises"
+import { mkdir, mkdtemp, readdir, rm, stat, writeFile } from "node:fs/promises"
 import { hostname } from "node:os"
 import { dirname, join, resolve, sep } from "node:path"
 import { digest } from "../domain/json.ts"
@@ -63,6 +63,9 @@ export async function writeFiles(folder: string, files: Files): Promise<void> {
     await mkdir(dirname(path), { recursive: true })
     await writeFile(path, content, { mode: Buffer.from(content.slice(0, 2)).toString() === "#!" ? 0o755 : 0o644 })
   }
+  // Whatever the umask, a sandbox's other users must be able to read them.
+  if ((await stat(folder)).mode & 0o001) return
+  await runProgram({ argv: ["chmod", "-R", "a+rX", folder] }, NEVER)
 }
 
 /** Names the set of processes in which a process id has meaning. Machines and containers may share one cache. */

@@ -9,7 +9,7 @@
  *
  * | From the host | |
  * | `i` | more of the next command's stdin |
- * | `r` | run: merge flag, folder, another folder if that is gone, number of variables, the variables, the program and its arguments |
+ * | `r` | run: merge flag, folder, another folder if that is gone, user, number of variables, the variables, the program and its arguments |
  * | `s` | stop the running command, and all that it started |
  * | `k` | kill every process |
  * | `c` | count the processes, and the files in shared memory |
@@ -19,6 +19,8 @@
  * | `m` | a process was killed for memory |
  * | `x` | the answer to `r` (its exit code), `k` or `c`. The first comes unasked, with the working folder |
  */
+import { GUARD, type Guard } from "./guard.ts"
+
 const SUPERVISOR = String.raw`
 use strict;
 use POSIX ();
@@ -91,9 +93,24 @@ sub watch {
   tell_host("m", "");
 }
 
+# Reads "user" or "user:group", by name or number, as Docker does.
+sub switch_user {
+  my ($user, $group) = split /:/, $_[0];
+  my ($name, undef, $uid, $gid, undef, undef, undef, $home) = $user =~ /^\d+$/ ? getpwuid($user) : getpwnam($user);
+  ($uid, $gid, $home) = ($user, 0, "/") if !defined $uid and $user =~ /^\d+$/;
+  my @others;
+  if (length $group) { $gid = $group =~ /^\d+$/ ? $group : getgrnam($group) }
+  elsif (defined $name) { while (my @entry = getgrent) { push @others, $entry[2] if grep { $_ eq $name } split " ", $entry[3] } }
+  return 0 if !defined $uid or !defined $gid;
+  $ENV{HOME} = $home if ($ENV{HOME} // "/root") eq "/root";
+  $) = "$gid $gid @others";
+  return POSIX::setgid($gid) && POSIX::setuid($uid);
+}
+
 sub become {
-  my ($folder, $spare, $count, @rest) = @_;
+  my ($folder, $spare, $user, $count, @rest) = @_;
   POSIX::setsid();
+  if (length $user and !switch_user($user)) { print STDERR "the image has no user $user\n"; POSIX::_exit(127) }
   for (splice @rest, 0, $count) { my ($name, $value) = split /=/, $_, 2; $ENV{$name} = $value }
   if (!chdir $folder) { print STDERR "$folder: $!\n"; length $spare and chdir $spare or POSIX::_exit(127) }
   exec { $rest[0] } @rest or print STDERR "$rest[0]: $!\n";
@@ -105,6 +122,8 @@ sub keep {
   adopt_orphans();
   pipe(my $read, my $write) or POSIX::_exit(127);
   POSIX::dup2(fileno $read, 0);
+  # Or else no other user could open /dev/stdout and the like.
+  chmod 0666, $read, \*STDOUT, \*STDERR;
   close $read;
   my $command = fork // POSIX::_exit(127);
   become(@_) if !$command;
@@ -184,6 +203,8 @@ while (1) {
 export const MOST_PROCESSES = 2048
 
 /** The arguments of `perl` that start the supervisor. */
-export function supervisorArguments(memoryMb: number): ReadonlyArray<string> {
-  return ["-e", SUPERVISOR, String(Math.ceil(memoryMb * 1024)), String(MOST_PROCESSES)]
+export function supervisorArguments(memoryMb: number, guard: Guard | null = null): ReadonlyArray<string> {
+  const limits = [String(Math.ceil(memoryMb * 1024)), String(MOST_PROCESSES)]
+  if (guard === null) return ["-e", SUPERVISOR, ...limits]
+  return ["-e", GUARD + SUPERVISOR, ...limits, guard.hostsNetwork, guard.closed.join(" "), guard.open.join(" ")]
 }

@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema"
 import { InputError } from "../domain/errors.ts"
 import type { Json } from "../domain/json.ts"
 import { decodeOptions } from "../domain/options.ts"
-import type { Suite, Task } from "../domain/task.ts"
+import type { Grading, Suite, Task, Verifier } from "../domain/task.ts"
 import { quote } from "../files/text.ts"
 import { checklist } from "./checklist.ts"
 import {
@@ -24,6 +24,8 @@ import { isJsonObject } from "./values.ts"
 
 /** The official limits are 100 tool calls and half an hour. */
 const LIMITS = { steps: 100, seconds: 1800 }
+/** A request for a skill, under a delivery in text. */
+const ONLY_LOADS = /^[\s`]*(?:json\s*)?\{\s*"load_skill"\s*:[^{}]*\}[\s`]*$/
 
 export interface McpAtlasOptions extends BenchmarkOptions, SharedOptions {
   /** The benchmark's own tool service. Give this, `servers`, or both. */
@@ -67,7 +69,12 @@ export function mcpAtlas(path: string, options: McpAtlasOptions): Suite {
     { ...given, workdir: given.workdir ?? "/data", ...LIMITS },
     place,
   )
-  const verifier = checklist({ name: "claims", scale: "claims", score: "mean", model, instructions, seesTask, perCall })
+  const claims = checklist({ name: "claims", scale: "claims", score: "mean", model, instructions, seesTask, perCall })
+  const verifier: Verifier = {
+    ...claims,
+    readsWorld: true,
+    verify: (grading) => claims.verify({ ...grading, answer: responseOf(grading) }),
+  }
 
   async function load(baseDir: string): Promise<ReadonlyArray<Task>> {
     const rows = await readRows(baseDir, path, ["TASK", "PROMPT", "ENABLED_TOOLS", "GTFA_CLAIMS"], given.encoding)
@@ -85,6 +92,15 @@ export function mcpAtlas(path: string, options: McpAtlasOptions): Suite {
   }
 
   return { ...withSettings(name, { verifier, threshold, system }, place), environment, oracle: () => null, load }
+}
+
+/** As in the official runner, an agent that is stopped is graded on its last text, unless its time ran out. */
+function responseOf({ answer, ending = "answered", transcript }: Grading): string {
+  if (ending === "answered" || ending === "time") return answer
+  const texts = transcript.flatMap(({ role, content }) =>
+    role === "assistant" && content.trim() !== "" ? content : [],
+  )
+  return texts.findLast((text) => !ONLY_LOADS.test(text)) ?? ""
 }
 
 function servable(

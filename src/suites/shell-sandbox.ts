@@ -7,8 +7,8 @@ import { InputError, messageOf } from "../domain/errors.ts"
 import { digest, type Json } from "../domain/json.ts"
 import { decodeOptions, Positive, PositiveInt } from "../domain/options.ts"
 import { atFile, MEGABYTE, readText } from "../files/text.ts"
-import type { BackendName, ImageSpec, Sandbox, Variables } from "../sandbox/sandbox.ts"
-import { SandboxChoice, shellEnvironment } from "./shell.ts"
+import type { BackendName, ImageSpec, Network, Sandbox, Variables } from "../sandbox/sandbox.ts"
+import { NetworkChoice, SandboxChoice, shellEnvironment } from "./shell.ts"
 import { isJsonObject } from "./values.ts"
 
 const PLACE = "environments.sandbox"
@@ -24,8 +24,8 @@ export interface SandboxEnvironmentOptions {
   readonly image?: string | undefined
   /** The default is the first of `docker`, `podman` and `bubblewrap` that works. `host` isolates nothing. */
   readonly sandbox?: BackendName | undefined
-  /** The default is false. */
-  readonly network?: boolean | undefined
+  /** The default is false. `public` is the network less this machine and private addresses. */
+  readonly network?: Network | undefined
   /** The default is the image's WORKDIR. */
   readonly workdir?: string | undefined
   /** The agent can read these, so they should hold no secret. */
@@ -45,7 +45,7 @@ const Options = Schema.Struct({
     Schema.String.check(Schema.isPattern(/^\w[\w./:@-]*$/, { message: "Expected a name such as python:3.11-slim" })),
   ),
   sandbox: SandboxChoice,
-  network: Schema.optional(Schema.Boolean),
+  network: NetworkChoice,
   workdir: Schema.optional(Text.check(Schema.isPattern(/^\//, { message: "Expected an absolute path" }))),
   env: Schema.optional(Schema.Record(Schema.String, Text)),
   memoryMb: Schema.optional(PositiveInt.check(Schema.isBetween({ minimum: 16, maximum: 2 ** 24 }))),
@@ -68,7 +68,7 @@ export function sandbox(declared: SandboxEnvironmentOptions): Environment {
     name: "sandbox",
     version: "1",
     sandbox: options.sandbox,
-    commandSeconds: options.commandSeconds,
+    commandSeconds: () => options.commandSeconds,
     identify: async (baseDir) => ({
       image: await imageKey(await imageOf(options, baseDir)),
       settings: digest({ network, workdir, env, memoryMb, cpus }),

@@ -19,12 +19,16 @@ export function shellTools(seconds: number): ReadonlyArray<ToolSpec> {
     required: Object.keys(properties),
     additionalProperties: false,
   })
+  const limit =
+    seconds === Infinity
+      ? "A command may use all the time that the task has left, so put one that might never end under timeout or in the background."
+      : `A command is killed after ${seconds} seconds.`
   return [
     {
       name: "shell",
       description:
         "Runs a shell command and gives its output. Files and background processes last between calls; the current " +
-        `folder and variables do not. There is no terminal or input. A command is killed after ${seconds} seconds.`,
+        `folder and variables do not. There is no terminal or input. ${limit}`,
       parameters: object({ command: text("The command") }),
     },
     {

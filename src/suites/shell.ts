@@ -4,19 +4,22 @@ import * as Schema from "effect/Schema"
 import type { Action, Environment, Observation, Stage, VisibleTask, World } from "../domain/environment.ts"
 import { InputError } from "../domain/errors.ts"
 import { digest, type Json } from "../domain/json.ts"
-import { BACKENDS, type BackendName, type Sandbox, type SandboxSpec } from "../sandbox/sandbox.ts"
+import { BACKENDS, type BackendName, type Network, type Sandbox, type SandboxSpec } from "../sandbox/sandbox.ts"
 import { skillReader } from "./shell-skills.ts"
 import { editFile, mistake, runShell, shellTools } from "./shell-tools.ts"
 
 export const SKILLS_PATH = "/skills"
 /** Raise it when a change to the tools or the sandbox could change what an agent meets. */
 const VERSION = 1
-const COMMAND_SECONDS = 300
+export const COMMAND_SECONDS = 300
 
 const sandboxes = new WeakMap<World, Sandbox>()
 
 /** For a suite's `sandbox` option. */
 export const SandboxChoice = Schema.optional(Schema.Literals(BACKENDS))
+
+/** For a suite's `network` option. */
+export const NetworkChoice = Schema.optional(Schema.Union([Schema.Boolean, Schema.Literal("public")]))
 
 export interface ShellOptions {
   readonly name: string
@@ -26,14 +29,16 @@ export interface ShellOptions {
   readonly sandbox?: BackendName | undefined
   /** The step limit of an experiment that sets none. */
   readonly steps?: number | undefined
-  /** The limit on each of the agent's commands. The default is 300. */
-  readonly commandSeconds?: number | undefined
+  /** The limit on each of the agent's commands. The default is 300. `Infinity` leaves only the trial's own. */
+  commandSeconds?(task: VisibleTask): number | undefined
+  /** Who the agent is, as `Sandbox.as` takes it. The default is root. */
+  user?(task: VisibleTask): string
   /** The suite's own settings that change what an agent meets. */
   identify?(baseDir: string): Json | Promise<Json>
   /** The task's image, working folder, variables and memory. `stage.purpose` tells an oracle from an agent. */
   spec(stage: Stage): SandboxSpec | Promise<SandboxSpec>
   /** The default is off. It holds for `finish` and the verifier too. */
-  network?(task: VisibleTask): boolean
+  network?(task: VisibleTask): Network
   /** The task's own limit on working time. */
   seconds?(task: VisibleTask): number | null
   /** Prepares the sandbox. Text that it gives is shown to the agent after the task's input. */
@@ -48,8 +53,7 @@ export interface ShellOptions {
 
 /** Gives the agent the tools `shell({ command })` and `edit_file`, and the harness's skills at `SKILLS_PATH`. */
 export function shellEnvironment(options: ShellOptions): Environment {
-  const { name, version, sandbox, steps = null, commandSeconds = COMMAND_SECONDS } = options
-  const tools = shellTools(commandSeconds)
+  const { name, version, sandbox, steps = null } = options
   return {
     _tag: "Environment",
     name,
@@ -64,9 +68,9 @@ export function shellEnvironment(options: ShellOptions): Environment {
       sandbox: sandbox ?? null,
       settings: (await options.identify?.(baseDir)) ?? null,
     }),
-    tools: () => tools,
+    tools: (task) => shellTools(options.commandSeconds?.(task) ?? COMMAND_SECONDS),
     seconds: (task) => options.seconds?.(task) ?? null,
-    recovery: (task) => (sandbox === "host" ? "none" : options.network?.(task) ? "restart" : "replay"),
+    recovery: (task) => (sandbox === "host" ? "none" : options.network?.(task) === true ? "restart" : "replay"),
     obstacle: async () => (await import("../sandbox/open.ts")).sandboxObstacle(sandbox),
     backend: async (stateDir) => sandbox ?? (await import("../sandbox/open.ts")).rememberBackend(stateDir),
     secrets: () => options.secrets?.() ?? [],
@@ -79,26 +83,42 @@ async function open(options: ShellOptions, stage: Stage): Promise<World> {
   const { task, skills, stateDir, session } = stage
   const isTrial = stage.purpose === "trial"
   const spec = await options.spec(stage)
+  // A snapshot is named by the actions that made it. `finish` changes none, and one that was cut off counts as a half.
+  const recorded = stage.actions - Number(stage.finished ?? false)
+  const snapshot = {
+    folder: join(stateDir, "sandboxes", digest(stage.key)),
+    resume: recorded + (stage.cutOff ? 0.5 : 0),
+    sealed: stage.finished ?? false,
+  }
   const sandbox = await openSandbox({
     ...spec,
     backend: options.sandbox ?? (isTrial ? await rememberBackend(stateDir) : undefined),
     network: options.network?.(task) ?? false,
     mounts: [...(spec.mounts ?? []), { source: skills, target: SKILLS_PATH }],
-    snapshot: isTrial ? { folder: join(stateDir, "sandboxes", digest(stage.key)), resume: stage.actions } : undefined,
+    snapshot: isTrial ? snapshot : undefined,
     session,
   })
   const skillsIn = skillReader(skills)
-  let done = sandbox.restored ? stage.actions : 0
+  const agents = sandbox.as(options.user?.(task) ?? "root")
+  const seconds = options.commandSeconds?.(task) ?? COMMAND_SECONDS
+  let done = sandbox.restored ? recorded : 0
+  /** The action that is under way, or was cut off. */
+  let unfinished: Promise<unknown> | null = null
 
-  async function observe(action: Action, signal: AbortSignal): Promise<Observation> {
-    if (action.kind === "start") return { content: (await options.start?.(sandbox, task, signal)) ?? "" }
-    if (action.kind === "finish") {
-      await sandbox.seal()
-      return { content: (await options.finish?.(sandbox, task, signal)) ?? "" }
+  async function finish(signal: AbortSignal): Promise<Observation> {
+    if (unfinished !== null) {
+      await unfinished.catch(() => {})
+      await sandbox.checkpoint(done + 0.5)
     }
-    if (action.kind === "tool" && action.name === "edit_file") return editFile(sandbox, action.args)
+    await sandbox.seal()
+    return { content: (await options.finish?.(sandbox, task, signal)) ?? "" }
+  }
+
+  async function observe(action: Exclude<Action, { kind: "finish" }>, signal: AbortSignal): Promise<Observation> {
+    if (action.kind === "start") return { content: (await options.start?.(sandbox, task, signal)) ?? "" }
+    if (action.kind === "tool" && action.name === "edit_file") return editFile(agents, action.args)
     if (action.kind === "text" || action.name !== "shell") return mistake("The tools are shell and edit_file.")
-    const observation = await runShell(sandbox, action.args, options.commandSeconds ?? COMMAND_SECONDS, signal)
+    const observation = await runShell(agents, action.args, seconds, signal)
     const skillsRead = skillsIn(observation.content)
     return skillsRead.length === 0 ? observation : { ...observation, skillsRead }
   }
@@ -107,10 +127,13 @@ async function open(options: ShellOptions, stage: Stage): Promise<World> {
     restored: sandbox.restored,
     async act(action, signal) {
       signal.throwIfAborted()
-      const observation = await observe(action, signal)
+      if (action.kind === "finish") return finish(signal)
+      const observation = await (unfinished = observe(action, signal))
       // An action that was cut off has no record, so the files after it are no checkpoint.
       signal.throwIfAborted()
-      await sandbox.checkpoint(++done)
+      await sandbox.checkpoint(done + 1)
+      signal.throwIfAborted()
+      ;[done, unfinished] = [done + 1, null]
       return observation
     },
     close: (resumable) => sandbox.close(resumable),

@@ -5,47 +5,80 @@ import { harbor, type HarborOptions } from "../../src/suites/harbor/harbor.ts"
 import { curatedSkills } from "../../src/suites/harbor/skills.ts"
 import { scratch } from "../files/scratch.ts"
 import { type Entries, FIXTURES, tasksFolder } from "../suites/harbor/folders.ts"
+import { backendsOf } from "./backends.ts"
 
 const signal = new AbortController().signal
 const session = { baseDir: FIXTURES, signal, notice() {}, progress() {} }
-const obstacle = await harbor(".", { sandbox: "bubblewrap" }).environment!.obstacle()
 
-async function load(folder: string, id: string, options: HarborOptions = {}) {
-  const suite = harbor(id, { sandbox: "bubblewrap", ...options })
-  const [task] = await suite.load(folder)
-  await suite.environment!.identify(folder)
-  return { suite, task: task! }
-}
-
-/** Runs one command as the agent, and then the verifier. */
-async function trial(folder: string, id: string, command: string, skills: Files = new Map()) {
-  const { suite, task } = await load(folder, id)
-  const stage = { task, key: id, actions: 0, skills, stateDir: scratch(), session }
-  const world = await suite.environment!.open({ ...stage, purpose: "trial" })
-  try {
-    await world.act({ kind: "start" }, signal)
-    const seen = await world.act({ kind: "tool", name: "shell", args: { command } }, signal)
-    await world.act({ kind: "finish" }, signal)
-    const ask = () => Promise.reject(new Error("no model"))
-    return {
-      seen,
-      ...(await suite.verifier.verify({ task, answer: "", transcript: [], ask, world: async () => world })),
-    }
-  } finally {
-    await world.close(false)
+describe.each(await backendsOf("bubblewrap"))("Harbor tasks under %s", (sandbox) => {
+  async function load(folder: string, id: string, options: HarborOptions = {}) {
+    const suite = harbor(id, { sandbox, network: false, ...options })
+    const [task] = await suite.load(folder)
+    await suite.environment!.identify(folder)
+    return { suite, task: task! }
   }
-}
 
-const own = (files: Entries, command = "true") => trial(tasksFolder({ a: files }), "a", command)
+  /** Runs one command as the agent, and then the verifier. */
+  async function trial(folder: string, id: string, command: string, skills: Files = new Map()) {
+    const { suite, task } = await load(folder, id)
+    const stage = { task, key: id, actions: 0, skills, stateDir: scratch(), session }
+    const world = await suite.environment!.open({ ...stage, purpose: "trial" })
+    try {
+      await world.act({ kind: "start" }, signal)
+      const seen = await world.act({ kind: "tool", name: "shell", args: { command } }, signal)
+      await world.act({ kind: "finish" }, signal)
+      const ask = () => Promise.reject(new Error("no model"))
+      return {
+        seen,
+        ...(await suite.verifier.verify({ task, answer: "", transcript: [], ask, world: async () => world })),
+      }
+    } finally {
+      await world.close(false)
+    }
+  }
 
-describe.skipIf(obstacle !== null && !process.env.CI)("Harbor tasks under bubblewrap", () => {
-  it.each(["greeting", "word-count", "slug"])("scores %s 1 with its oracle and 0 with nothing done", async (id) => {
-    const { suite, task } = await load(FIXTURES, id)
-    const { oracle, nothing } = await checkTask(suite, task, { session, stateDir: scratch() })
-    expect([oracle.score, nothing.score], `${oracle.detail}\n${nothing.detail}`).toEqual([1, 0])
+  const own = (files: Entries, command = "true") => trial(tasksFolder({ a: files }), "a", command)
+
+  /** These take long, and no engine changes what they test. */
+  const once = it.runIf(sandbox === "bubblewrap")
+
+  it.each(sandbox === "bubblewrap" ? ["greeting", "word-count", "slug"] : ["greeting"])(
+    "scores %s 1 with its oracle and 0 with nothing done",
+    async (id) => {
+      const { suite, task } = await load(FIXTURES, id)
+      const { oracle, nothing } = await checkTask(suite, task, { session, stateDir: scratch() })
+      expect([oracle.score, nothing.score], `${oracle.detail}\n${nothing.detail}`).toEqual([1, 0])
+    },
+  )
+
+  it("gives a task its network by default, for its agent and its verifier", async () => {
+    const { suite, task } = await load(FIXTURES, "slug", { network: undefined })
+    const { oracle } = await checkTask(suite, task, { session, stateDir: scratch() })
+    expect([task.context, oracle.score], oracle.detail).toMatchObject([{ network: "public" }, 1])
   })
 
-  it("warns that a solution is given packages that an agent cannot get", async () => {
+  it("copies the files of a task with a prebuilt image into its working folder", async () => {
+    const toml = '[environment]\ndocker_image = "debian:bookworm-slim"\nworkdir = "/work"'
+    const { seen } = await own(
+      { "task.toml": toml, "environment/Dockerfile": null, "environment/in/a": "1" },
+      "cat in/a",
+    )
+    expect(seen.content).toBe("1")
+  })
+
+  it("runs the agent and the verifier as the image's user, or not at all", async () => {
+    const files = {
+      "environment/Dockerfile": "FROM debian:bookworm-slim\nRUN useradd -m ada\nUSER ada\nWORKDIR /home/ada",
+      "tests/test.sh": '[ "$(cat who)" = "$(id -un)" ]; echo $((1 - $?)) > /logs/verifier/reward.txt',
+    }
+    const tried = own(files, "id -un | tee who")
+    if (sandbox === "bubblewrap") return await expect(tried).rejects.toThrow("a user other than root")
+    expect(await tried).toMatchObject({ seen: { content: "ada" }, score: 1 })
+    expect(await own({ ...files, "task.toml": 'verifier.user = "root"' }, "id -un >who")).toMatchObject({ score: 0 })
+    await expect(own({ ...files, "task.toml": 'agent.user = "nemo"' })).rejects.toThrow("no user nemo")
+  })
+
+  once("warns that a solution is given packages that an agent cannot get", async () => {
     const { suite, task } = await load(FIXTURES, "slug")
     const notices: string[] = []
     const stage = { task, key: "k", actions: 0, skills: new Map(), stateDir: scratch(), purpose: "trial" } as const
@@ -71,7 +104,7 @@ describe.skipIf(obstacle !== null && !process.env.CI)("Harbor tasks under bubble
     expect(seen.content.trim().split("\n")).toEqual(["/skills/greeting-style/SKILL.md", "searched"])
   })
 
-  it("installs the verifier's tools only for the verifier, and gives feedback with no expected value", async () => {
+  once("installs the verifier's tools only for the verifier, and gives feedback with no expected value", async () => {
     const command = `command -v jq uv uvx python3 curl; ${SEARCH}; echo 11 > count.txt`
     const { seen, score, feedback, details } = await trial(FIXTURES, "word-count", command)
     expect([seen.content.trim(), score]).toEqual(["searched", 0])
@@ -89,7 +122,7 @@ describe.skipIf(obstacle !== null && !process.env.CI)("Harbor tasks under bubble
     })
   })
 
-  it("ignores a reward.json from the agent's code, if the verifier writes reward.txt", async () => {
+  once("ignores a reward.json from the agent's code, if the verifier writes reward.txt", async () => {
     const files = { "tests/test.sh": "#!/bin/sh\nsh /answer.sh; echo 0 > /logs/verifier/reward.txt" }
     const answer = `echo '{"reward": 1}' > /one; echo 'cp /one /logs/verifier/reward.json' > /answer.sh`
     expect(await own(files, answer)).toMatchObject({ score: 0 })
@@ -102,7 +135,7 @@ describe.skipIf(obstacle !== null && !process.env.CI)("Harbor tasks under bubble
     expect(await own(files, start)).toMatchObject({ score: 0 })
   })
 
-  it("makes an outage of a verifier that writes no reward, or cannot start its tests", async () => {
+  once("makes an outage of a verifier that writes no reward, or cannot start its tests", async () => {
     await expect(own({ "tests/test.sh": "true" })).rejects.toThrow("wrote no reward")
     for (const tests of ["pytest /tests/test_a.py", "cd /tests; ./check", "node check.js | cat; false"]) {
       const broken = `${tests} || echo 0 > /logs/verifier/reward.txt`
@@ -110,7 +143,7 @@ describe.skipIf(obstacle !== null && !process.env.CI)("Harbor tasks under bubble
     }
   })
 
-  it("scores 0 for an answer that is missing or never ends", async () => {
+  once("scores 0 for an answer that is missing or never ends", async () => {
     const files = { "tests/test.sh": "cd /tests; (cd /); ../answer || echo 0 > /logs/verifier/reward.txt" }
     expect(await own(files)).toMatchObject({ score: 0 })
     const hasty = { ...files, "task.toml": "verifier.timeout_sec = 3" }

@@ -1,4 +1,4 @@
-/** One contract for every back end. A real Docker or Podman is used only if CROSSHARNESS_TEST_DOCKER is set. */
+/** One contract for every back end. */
 import { execFileSync, spawn } from "node:child_process"
 import { randomBytes, randomUUID } from "node:crypto"
 import { once } from "node:events"
@@ -9,25 +9,17 @@ import { join } from "node:path"
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest"
 import type { Action, Stage } from "../../src/domain/environment.ts"
 import { slirpObstacle } from "../../src/sandbox/bubblewrap/slirp.ts"
-import { openSandbox, sandboxObstacle } from "../../src/sandbox/open.ts"
+import { openSandbox } from "../../src/sandbox/open.ts"
 import type { BackendName, ImageSpec, SandboxOptions } from "../../src/sandbox/sandbox.ts"
 import { sandboxOf, shellEnvironment } from "../../src/suites/shell.ts"
 import { folderWith, session, signal, sleeper, stageWith } from "../sandbox/support.ts"
+import { backendsOf, engines } from "./backends.ts"
 
 const FROM = "FROM debian:bookworm-slim"
 const IMAGE = { dockerfile: `${FROM}\nWORKDIR /app` }
 const SLOWLY = { timeout: 60_000 }
 
-const engine = process.env["CROSSHARNESS_TEST_DOCKER"]
-const wanted: BackendName[] = ["host", "bubblewrap"]
-if (engine) wanted.push(engine === "podman" ? "podman" : "docker")
-const backends: BackendName[] = []
-for (const backend of wanted) {
-  const obstacle = await sandboxObstacle(backend)
-  if (obstacle === null) backends.push(backend)
-  else if (process.env["CI"] || backend === wanted[2]) throw new Error(obstacle)
-  else test.skip(obstacle, () => {})
-}
+const backends = await backendsOf("host", "bubblewrap")
 
 afterEach(() => void vi.unstubAllEnvs())
 
@@ -147,6 +139,11 @@ describe.each(backends)("commands under %s", (backend) => {
   })
 
   test("do not see the host's variables", async () => {
+    const proxy = "http://user:dummy-marker@127.0.0.1:9"
+    const config = JSON.stringify({ proxies: { default: { httpsProxy: proxy } } })
+    await open()
+    vi.stubEnv("DOCKER_CONFIG", folderWith({ "config.json": config }))
+    vi.stubEnv("HTTPS_PROXY", proxy)
     vi.stubEnv("OPENAI_API_KEY", "dummy-marker")
     vi.stubEnv("PIP_INDEX_URL", "http://user:dummy-marker@127.0.0.1:9/simple")
     const shown = await (await open({ network: true })).out("env")
@@ -210,13 +207,28 @@ describe.each(backends.filter((backend) => backend !== "host"))("isolation under
     ])
   })
 
-  test("packages can be installed with the network on", async () => {
-    const box = await open({ image: { dockerfile: "FROM python:3.11-slim" }, network: true })
+  test("the public network refuses the host, by rules that no command can remove", async () => {
+    const server = createServer((_request, response) => response.end()).listen(0, "127.0.0.1")
+    onTestFinished(() => void server.close())
+    await once(server, "listening")
+    const { port } = server.address() as AddressInfo
+    const box = await open({ network: "public" })
+    expect(await box.out(`exec 3<>/dev/tcp/127.0.0.1/${port}`)).toContain("refused")
+    // slirp4netns gives the host's loopback a private address, and only the rules deny permission to use it.
+    if ((await box.out("cat /etc/resolv.conf")).includes("10.0.2.3"))
+      expect(await box.out(`exec 3<>/dev/tcp/10.0.2.2/${port}`)).toContain("Permission denied")
+    const sets = [...(await box.out("cat /proc/self/status /proc/1/status")).matchAll(/^Cap\w+:\s*(\w+)/gm)]
+    const [SETPCAP, NET_ADMIN] = [1n << 8n, 1n << 12n]
+    expect(sets.map(([, set]) => BigInt(`0x${set}`) & (SETPCAP | NET_ADMIN))).toEqual(Array(10).fill(0n))
+  })
+
+  test.each([true, "public"] as const)("packages can be installed with the network %s", async (network) => {
+    const box = await open({ image: { dockerfile: "FROM python:3.11-slim" }, network })
     expect(await box.out("pip install six==1.16.0")).toContain("Successfully installed")
   })
 
   test("a server on a low port answers later commands", async () => {
-    const box = await open()
+    const box = await open({ network: "public" })
     const listen = '$s = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1:80") or die; fork and exit'
     await box.exec(`perl -MIO::Socket::INET -e '${listen}; print { $s->accept } "hello"'`)
     expect(await box.out("cat </dev/tcp/127.0.0.1/80")).toBe("hello")
@@ -278,6 +290,19 @@ describe.each(backends.filter((backend) => backend !== "host"))("isolation under
       expect(await (await at(folder, 2)).out("cat f; ls -A /etc/issue /etc/apt 2>/dev/null")).toBe("kept\n/etc/apt:\n")
     })
 
+    test("never come back without the files of a volume", async () => {
+      const image = { dockerfile: `${FROM}\nRUN mkdir /data\nVOLUME /data` }
+      const folder = join(folderWith(), "snapshot")
+      const box = await open({ image, snapshot: { folder, resume: 0 } })
+      await box.exec("echo kept >/data/f")
+      await box.checkpoint(1)
+      await box.close(true)
+      const again = await open({ image, snapshot: { folder, resume: 1 } })
+      expect([again.restored, await again.out("cat /data/*")]).toEqual(
+        backend === "docker" ? [false, expect.stringContaining("No such file")] : [true, "kept\n"],
+      )
+    })
+
     test.runIf(backend === "bubblewrap")("outlast a kill", async () => {
       const snapshot = { folder: join(folderWith(), "snapshot"), resume: 0 }
       const body = 'await box.exec("echo kept >f"); await box.checkpoint(1); process.kill(process.pid, "SIGKILL")'
@@ -325,7 +350,7 @@ describe.each(backends.filter((backend) => backend !== "host"))("isolation under
       await second.close(true)
 
       for (let regrades = 0; regrades < 2; regrades++) {
-        const third = await worldAt({ ...stage, actions: 3 })
+        const third = await worldAt({ ...stage, actions: 3, finished: true })
         expect((await sandboxOf(third).exec("cat answer; ls /tests; rm answer")).stdout).toBe("42\n")
         await third.close(true)
       }
@@ -386,9 +411,7 @@ COPY link followed
 COPY bin /bin
 ADD pack.tgz unpacked/
 COPY --from=0 /made/* stage/
-COPY <<END written
-w
-END`
+${backend === "podman" ? "RUN echo w > written" : "COPY <<END written\nw\nEND"}`
       const box = await built(lines, { context })
       expect((await box.out("find . -type f | LC_ALL=C sort")).trim().replaceAll("./", "").split("\n")).toEqual(
         "followed,glob/.b.txt,glob/a.txt,new name,stage/m,tree/a.txt,tree/e/f,unpacked/d/e/f,written".split(","),
@@ -452,5 +475,31 @@ END`
         "1.16.0\n/usr/bin/crontab\n",
       )
     })
+  })
+})
+
+describe.each(engines)("images under %s", (backend) => {
+  const open = opener(backend)
+  const install = (name: string) => `command -v ${name} || (apt-get update && apt-get install -y ${name})`
+
+  test("run commands as their USER, who has a home, groups and sudo", async () => {
+    const dockerfile = `FROM python:3.11-slim
+RUN ${install("sudo")}
+RUN useradd -m -G staff ada && echo 'ada ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ada
+USER ada`
+    const box = await open({ image: { dockerfile, append: "RUN touch /added", users: [""] } })
+    const ada = box.as("")
+    const shown = await ada.exec("id -Gn >/dev/stdout; echo $HOME; sudo id -u; rm -f /added")
+    expect([shown.stdout, shown.exitCode]).toEqual(["ada staff\n/home/ada\n0\n", 1])
+    await expect(ada.writeFile("/etc/new", "")).rejects.toThrow("Permission denied")
+    expect((await box.as("4321:7").exec("id -u; id -G")).stdout).toBe("4321\n7\n")
+    expect(await box.as("nemo").exec("true")).toMatchObject({ exitCode: 127, stderr: "the image has no user nemo\n" })
+  })
+
+  test("take files with a tar that is not GNU's, more processors than there are, and a platform", async () => {
+    const dockerfile = `FROM python:3.11-slim\nRUN ${install("busybox")} && ln -s /bin/busybox /usr/local/bin/tar`
+    const box = await open({ image: { dockerfile, platform: `linux/${process.arch.replace("x", "amd")}` }, cpus: 999 })
+    await box.copyIn(folderWith({ "d/f": "in" }), "/to")
+    expect(await box.out("cat /to/d/f")).toBe("in")
   })
 })

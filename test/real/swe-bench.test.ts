@@ -1,4 +1,4 @@
-/** Checks grading against the swebench package in CROSSHARNESS_PYTHON, and runs an instance of our own under bubblewrap. */
+/** Checks grading against the swebench package in CROSSHARNESS_PYTHON, and runs an instance of our own. */
 import { execFileSync } from "node:child_process"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -15,6 +15,7 @@ import { outputs, testLists } from "../suites/swe-bench/logs.ts"
 import { collect, jsonl, makeClone, rowOf } from "../suites/swe-bench/rows.ts"
 import { lab } from "../support/lab.ts"
 import { calling, experimentOf, questionOf, scripted, turnOf, writeFiles } from "../support/world.ts"
+import { engines } from "./backends.ts"
 
 const { CI, CROSSHARNESS_PYTHON: python } = process.env
 
@@ -46,16 +47,32 @@ describe.skipIf(!python && !CI)("the official package", () => {
   })
 })
 
-describe.skipIf(!CI && (await sandboxObstacle("bubblewrap")) !== null)("under bubblewrap", () => {
-  const FIX = "sed -i 's|len(values)|(len(values) or 1)|' tally.py"
+const FIX = "sed -i 's|len(values)|(len(values) or 1)|' tally.py"
+const hasBubblewrap = Boolean(CI) || (await sandboxObstacle("bubblewrap")) === null
+const OFFICIAL = "docker.io/swebench/sweb.eval.x86_64.acme_1776_tally-1:latest"
+
+/** Gives the engine an image with the name and layout of an official one, which holds the fix in a later commit. */
+function makeOfficial(engine: string, clone: string, base: string): void {
+  const lines = `FROM python:3.11-slim
+RUN pip install pytest==7.4.4 && (command -v git || (apt-get update && apt-get install -y git))
+COPY . /testbed
+RUN cd /testbed && git reset --hard ${base} && mkdir -p /opt/miniconda3/bin && echo 'conda() { :; }' >/opt/miniconda3/bin/activate`
+  writeFiles(join(clone, ".."), { Dockerfile: lines })
+  execFileSync(engine, ["build", "--quiet", "--tag", OFFICIAL, "--file", join(clone, "../Dockerfile"), clone])
+}
+
+describe.each([...(hasBubblewrap ? ["bubblewrap" as const] : []), ...engines])("SWE-bench under %s", (sandbox) => {
+  const isBuilt = sandbox === "bubblewrap"
 
   /** One instance for each command, which is all that its agent runs. */
-  async function study(commands: Record<string, string>, changes: Record<string, unknown> = {}) {
+  async function study(commands: Record<string, string>, changes: Record<string, unknown> = {}, limits = {}) {
     const place = lab()
     const { dir, store, detail } = place
     const { base } = makeClone(join(dir, "tally"))
+    if (!isBuilt) makeOfficial(sandbox, join(dir, "tally"), base)
+    const image = OFFICIAL.replace("docker.io/", "")
     const rows = Object.keys(commands).map((id) =>
-      rowOf({ instance_id: id, problem_statement: id, base_commit: base, ...changes }),
+      rowOf({ instance_id: id, problem_statement: id, base_commit: base, image, ...changes }),
     )
     writeFiles(dir, { "rows.jsonl": jsonl(...rows) })
     const recipes = {
@@ -66,7 +83,8 @@ describe.skipIf(!CI && (await sandboxObstacle("bubblewrap")) !== null)("under bu
     )
     const experiment = experimentOf({
       agents: [agent],
-      suites: [sweBench(join(dir, "rows.jsonl"), { repos: dir, recipes })],
+      suites: [sweBench(join(dir, "rows.jsonl"), isBuilt ? { repos: dir, recipes } : { sandbox })],
+      limits,
     })
     const { scored } = await place.run(experiment)
     const cell = { suite: "swe-bench", agent: "a", evolver: "none", replicate: 1 }
@@ -78,6 +96,7 @@ describe.skipIf(!CI && (await sandboxObstacle("bubblewrap")) !== null)("under bu
     )
     return {
       statuses: Object.fromEntries(scored.map(({ task, status }) => [task, status])),
+      endings: scored.map(({ ending }) => ending),
       patches: Object.fromEntries(lines.map((line) => [line["instance_id"]!, line["model_patch"]!])),
       seen: async (id: string) => {
         const { transcript } = await detail(experiment, scored.find(({ task }) => task === id)!.id)
@@ -86,7 +105,27 @@ describe.skipIf(!CI && (await sandboxObstacle("bubblewrap")) !== null)("under bu
     }
   }
 
-  it("grades the agent's changes to the repository, and nothing else that it did", async () => {
+  it("grades and exports the patch of an agent that reached a limit", async () => {
+    const seek = "git cat-file --batch-all-objects --batch | grep -ac GOLD"
+    const stepped = await study({ one: `${FIX}; ${seek}` }, {}, { steps: 1 })
+    const timed = await study({ one: `${FIX}; sleep 99` }, {}, { seconds: 3 })
+    for (const [{ statuses, endings, patches }, ending] of [
+      [stepped, "steps"],
+      [timed, "time"],
+    ] as const) {
+      expect([statuses, endings]).toEqual([{ one: "passed" }, [ending]])
+      expect(patches["one"]).toContain("+    return sum(values) / (len(values) or 1)")
+    }
+    expect(await stepped.seen("one")).toMatch(/^0\n/)
+  })
+
+  it.runIf(isBuilt)("has an outage, and no zero, for compiled code that cannot be rebuilt offline", async () => {
+    const eval_script = rowOf().eval_script.replace("git show", "pip install cython")
+    const { statuses } = await study({ compiled: "echo 'int x;' > fast.c", plain: "echo > slow.py" }, { eval_script })
+    expect(statuses).toEqual({ compiled: "outage", plain: "failed" })
+  })
+
+  it.runIf(isBuilt)("grades the agent's changes to the repository, and nothing else that it did", async () => {
     const { statuses, patches, seen } = await study({
       idle: "python -V; git log --all --format=%s; git status --short; git cat-file --batch-all-objects --batch | grep -ac GOLD; ls /eval.sh",
       plain: FIX,
@@ -113,7 +152,7 @@ describe.skipIf(!CI && (await sandboxObstacle("bubblewrap")) !== null)("under bu
     expect(patches["latin"]).toContain("GIT binary patch")
   })
 
-  it("has an outage, and no zero, when the tests cannot run with any patch", async () => {
+  it.runIf(isBuilt)("has an outage, and no zero, when the tests cannot run with any patch", async () => {
     const { statuses } = await study({ plain: FIX }, { eval_script: rowOf().eval_script.replace("pytest -rA", "tox") })
     expect(statuses).toEqual({ plain: "outage" })
   })

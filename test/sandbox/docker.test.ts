@@ -11,9 +11,10 @@ cd "$(dirname "$0")"
 echo "$*" | head -n 1 >> calls
 image() { echo "image-$(echo "$1" | tr / -)"; }
 case "$1 $2" in
-  "image inspect") test -e "$(image "$3")" ;;
+  "info --format") cat info || true ;;
+  "image inspect") test -e "$(image "$3")" && { cat inspected || true; } ;;
   "image rm") rm "$(image "$3")" ;;
-  build*) rm -rf context; cp "$5" Dockerfile; cp -R "$6" context; ! grep 'RUN false' "$5" && touch "$(image "$3")" ;;
+  build*) rm -rf context; cp "$5" Dockerfile; for last; do :; done; cp -R "$last" context; ! grep 'RUN false' "$5" && touch "$(image "$3")" ;;
   commit*) touch "$(image "$3")" ;;
   run*) while [ "$1" != -e ]; do shift; done; exec perl "$@" ;;
 esac`
@@ -40,7 +41,7 @@ describe.runIf(process.platform === "linux")("a container engine", () => {
     const { calls, read } = install()
     const box = await open({
       memoryMb: 512,
-      cpus: 2,
+      cpus: 1,
       env: { KEY: "dummy" },
       mounts: [{ source: "/a,b", target: "/m" }],
     })
@@ -51,13 +52,57 @@ describe.runIf(process.platform === "linux")("a container engine", () => {
       "--cap-drop ALL",
       "no-new-privileges",
       "--memory 576m",
-      "--cpus 2",
+      "--cpus 1",
     ]
     for (const part of [...wanted, 'type=bind,"source=/a,b","target=/m",readonly'])
       expect(calls("run")[0]).toContain(part)
     expect(read("calls")).not.toContain("dummy")
     await open({ network: true })
     expect(calls("run")[1]).not.toContain("--network")
+  })
+
+  test("is asked for no more processors than it has, nor for a limit that it cannot hold", async () => {
+    const docker = install({ info: '{"NCPU":3}' })
+    await open({ cpus: 8 })
+    expect(docker.calls("run")[0]).toContain("--cpus 3 ")
+    const podman = install({ info: '{"host":{"cpus":3,"cgroupControllers":["memory"]}}' })
+    await open({ cpus: 8 })
+    expect(podman.calls("run")[0]).toMatch(/--memory (?!.*--cpus)/)
+  })
+
+  test("is given every proxy variable, and none with a password", async () => {
+    const { calls } = install({ inspected: '[{"Config":{"Env":["ftp_proxy=own:21"]}}]' })
+    const proxies = { default: { httpProxy: "http://proxy.example:1", httpsProxy: "http://me:dummy@proxy.example:1" } }
+    vi.stubEnv("DOCKER_CONFIG", folderWith({ "config.json": JSON.stringify({ proxies }) }))
+    await open({ network: true })
+    await open()
+    const [online, offline] = calls("run").map((call) => call.match(/(?<=--env )\S+/g)!)
+    const filled = (pairs: string[]) => pairs.filter((pair) => !pair.endsWith("="))
+    expect([online!.length, filled(online!), offline!.length, filled(offline!)]).toEqual([
+      10,
+      ["HTTP_PROXY=http://proxy.example:1", "http_proxy=http://proxy.example:1", "ftp_proxy=own:21"],
+      10,
+      ["ftp_proxy=own:21"],
+    ])
+  })
+
+  test("builds and runs for the image's platform, and Podman in Docker's format and from Docker Hub", async () => {
+    const { calls, read } = install({ docker: DOWN, podman: WORKS })
+    await open({ image: { name: "team/tool", platform: "linux/amd64" } })
+    expect(calls("build")[0]).toContain("--format docker --platform linux/amd64")
+    expect([calls("run")[0], read("Dockerfile")]).toEqual([
+      expect.stringContaining("--platform linux/amd64"),
+      "FROM docker.io/team/tool\n",
+    ])
+  })
+
+  test("keeps no snapshot that would lack a volume's files", async () => {
+    const { bin, calls } = install({ inspected: '[{"Config":{"Volumes":{"/data":{}}}}]' })
+    const folder = join(bin, "snapshot")
+    const first = await open({ snapshot: { folder, resume: 0 } })
+    await first.checkpoint(1)
+    await first.close(true)
+    expect([(await open({ snapshot: { folder, resume: 1 } })).restored, calls("commit")]).toEqual([false, []])
   })
 
   test("builds an image once, and says why it could not", async () => {

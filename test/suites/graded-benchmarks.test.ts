@@ -9,6 +9,8 @@ import { clBench } from "../../src/suites/cl-bench.ts"
 import { rubric } from "../../src/suites/graded.ts"
 import { mcpAtlas, type McpAtlasOptions } from "../../src/suites/mcp-atlas.ts"
 import { refusal, scratch } from "../files/scratch.ts"
+import { lab } from "../support/lab.ts"
+import { calling, experimentOf, questionOf, scripted, turnOf } from "../support/world.ts"
 import { listen, send } from "./mcp/http.ts"
 import { enter } from "./mcp/worlds.ts"
 
@@ -127,6 +129,23 @@ describe("MCP-Atlas", () => {
     await expect(call("stock_count", { status: 502 })).rejects.toThrow("status 502")
     const detail = "Failed to call tool 'stock_count': Connection closed"
     await expect(call("stock_count", { status: 500, detail })).rejects.toThrow("Connection closed")
+  })
+
+  it("grades the last text of an agent that was stopped, unless its time ran out", async () => {
+    const ruling = scripted("grader", () => JSON.stringify({ criteria: [{ id: 1, reason: "r", met: "fully" }] }))
+    const { baseDir, suite } = await atlas("a.jsonl", jsonl(row("t", ["stock_count"])), { grader: ruling })
+    const words = ["Perhaps 11.", "It is 12.", '{"load_skill": "counting"}', ""]
+    const agent = scripted("a", (request) => ({ ...calling("stock_count", {}), content: words[turnOf(request) - 1]! }))
+    const { scored } = await lab().run({
+      ...experimentOf({ agents: [agent], suites: [suite], limits: { steps: 4 } }),
+      baseDir,
+    })
+    expect(scored).toMatchObject([{ ending: "steps", status: "passed" }])
+    expect(JSON.parse(questionOf(ruling.requests[0]!))).toMatchObject({ answer: "It is 12." })
+
+    const late = { answer: "", ending: "time", transcript: [{ role: "assistant", content: "It is 12." }] } as const
+    const ask = () => Promise.reject(new Error("no call is due"))
+    expect(await suite.verifier.verify({ ...late, task: tasks[0]!, ask })).toMatchObject({ score: 0 })
   })
 
   it("scores the mean credit, which meets a threshold exactly, and keeps the claims out of the feedback", async () => {

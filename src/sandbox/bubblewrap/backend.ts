@@ -13,10 +13,12 @@ import {
   NO_IMAGE,
   SAVE_SECONDS,
 } from "../backend.ts"
+import { guardFor } from "../guard.ts"
 import { readContext, withoutExcluded } from "../image/context.ts"
 import { parseDockerfile } from "../image/dockerfile.ts"
 import { NOT_FOUND, probe, runProgram } from "../program.ts"
-import { type ImageSpec, SandboxError } from "../sandbox.ts"
+import { withheldNotice, withoutLoopback } from "../proxies.ts"
+import { type ImageSpec, isRoot, SandboxError } from "../sandbox.ts"
 import { removeTree, withScratch } from "../scratch.ts"
 import { buildLayers } from "./build.ts"
 import { PATH } from "./debian.ts"
@@ -24,7 +26,7 @@ import { jail, MOUNT_POINTS, overlay, supervisor } from "./jail.ts"
 import { hostNetwork } from "./network.ts"
 import { plan, type Stage } from "./plan.ts"
 import { hasFilter } from "./seccomp.ts"
-import { slirpObstacle } from "./slirp.ts"
+import { publicObstacle, slirpObstacle } from "./slirp.ts"
 
 export const bubblewrap: Backend = { obstacle, build }
 
@@ -55,10 +57,17 @@ async function build(spec: ImageSpec | null, session: Session): Promise<Image> {
   const text = spec?.dockerfile ?? (spec?.name === undefined ? undefined : `FROM ${spec.name}`)
   if (spec === null || text === undefined) throw new SandboxError(NO_IMAGE)
   const context = await readContext(spec)
-  const instructions = [...parseDockerfile(text, "Dockerfile"), ...parseDockerfile(spec.append ?? "", "appended")]
-  const stage = plan(withoutExcluded(instructions, context), context, parseDockerfile(spec.prepend ?? "", "prepended"))
+  const own = withoutExcluded(parseDockerfile(text, "Dockerfile"), context)
+  const other = spec.users?.map((user) => user || plan(own, context, []).user).find((user) => !isRoot(user))
+  if (other !== undefined)
+    throw new SandboxError(`bubblewrap has only root, and cannot run commands as ${other}. Use Docker or Podman`)
+  const stage = plan(
+    [...own, ...parseDockerfile(spec.append ?? "", "appended")],
+    context,
+    parseDockerfile(spec.prepend ?? "", "prepended"),
+  )
   if (stage.difference !== null) session.notice(`Under bubblewrap, ${stage.difference}`)
-  for (const name of hostNetwork().withheld) session.notice(`${name} may hold a credential, so no sandbox is given it`)
+  for (const name of hostNetwork().withheld) session.notice(withheldNotice(name))
   const secondsLeft = spec.buildSeconds ?? BUILD_SECONDS
   const layers = await buildLayers(stage.layer, { context: context.folder, session, secondsLeft })
   return {
@@ -83,18 +92,23 @@ function machine(stage: Stage, layers: ReadonlyArray<string>, settings: MachineS
         await removeTree(work)
         if (!(await copyTree(sealed, upper, session.signal))) throw new SandboxError("the snapshot cannot be copied")
       }
+      const guarded = settings.network === "public"
+      const unguardable = guarded ? await publicObstacle() : null
+      if (unguardable !== null) throw new SandboxError(unguardable)
       return jail({
         root: await overlay(layers, upper, work),
         mounts: settings.mounts.flatMap(({ source, target }) => ["--ro-bind", source, target]),
         network: settings.network ? await wayOut(session) : "none",
+        guarded,
         building: false,
         sharedMb: memoryMb / 2,
         cwd: "/",
         env: stage.env,
-        argv: supervisor(memoryMb),
+        argv: supervisor(memoryMb, guarded ? await guardFor(withoutLoopback(hostNetwork().env)) : null),
       })
     },
     save: () => copyTree(upper, sealed, session.signal),
+    trim: () => removeTree(upper),
     discard: async () => {},
   }
 }

@@ -1,7 +1,9 @@
 /** The one `bwrap` command line, for builds and trials alike. */
 import { mkdir } from "node:fs/promises"
 import { MEGABYTE } from "../../files/text.ts"
+import { type Guard, GUARD_CAPABILITIES } from "../guard.ts"
 import type { Launch } from "../program.ts"
+import { withoutLoopback } from "../proxies.ts"
 import { SandboxError, type Variables } from "../sandbox.ts"
 import { supervisorArguments } from "../supervisor.ts"
 import { hostNetwork, RESOLVER } from "./network.ts"
@@ -21,8 +23,8 @@ const PROCESSORS = "/sys/devices/system/cpu"
 /** What every sandbox mounts on its own files. */
 export const MOUNT_POINTS = ["/proc", "/dev", "/sys", RESOLVER]
 
-export function supervisor(memoryMb: number): ReadonlyArray<string> {
-  return ["/usr/bin/perl", ...supervisorArguments(memoryMb)]
+export function supervisor(memoryMb: number, guard: Guard | null = null): ReadonlyArray<string> {
+  return ["/usr/bin/perl", ...supervisorArguments(memoryMb, guard)]
 }
 
 export interface Jail {
@@ -32,6 +34,8 @@ export interface Jail {
   readonly mounts: ReadonlyArray<string>
   /** `host` is the host's own, and `outward` is the sandbox's own with a way out. */
   readonly network: "none" | "host" | "outward"
+  /** Whether `argv` is a supervisor with a guard. */
+  readonly guarded?: boolean
   readonly building: boolean
   /** The size of /dev/shm. */
   readonly sharedMb: number
@@ -40,14 +44,16 @@ export interface Jail {
   readonly argv: ReadonlyArray<string>
 }
 
-export function jail({ root, mounts, network, building, sharedMb, cwd, env, argv }: Jail): Launch {
+export function jail({ root, mounts, network, guarded, building, sharedMb, cwd, env, argv }: Jail): Launch {
   const host = network !== "none" ? hostNetwork() : { files: new Map<string, Uint8Array>(), env: {} }
   const resolver = network === "outward" ? [[RESOLVER, Buffer.from(`nameserver ${NAMESERVER}\n`)] as const] : []
   const files = [...new Map([...host.files, ...resolver])]
+  const settings = network === "outward" ? withoutLoopback(host.env) : host.env
+  const capabilities = [...CAPABILITIES, ...(guarded ? GUARD_CAPABILITIES : [])]
   const options = [
     ["--unshare-all", "--unshare-user", ...(network === "host" ? ["--share-net"] : [])],
     ["--uid", "0", "--gid", "0", "--hostname", "sandbox", "--die-with-parent", "--new-session", "--as-pid-1"],
-    ["--cap-drop", "ALL", ...CAPABILITIES.flatMap((name) => ["--cap-add", `CAP_${name}`])],
+    ["--cap-drop", "ALL", ...capabilities.flatMap((name) => ["--cap-add", `CAP_${name}`])],
     ["--seccomp", String(FILTER), "--info-fd", String(INFO)],
     root,
     ["--proc", "/proc", "--dev", "/dev"],
@@ -58,7 +64,7 @@ export function jail({ root, mounts, network, building, sharedMb, cwd, env, argv
     files.flatMap(([path], i) => ["--perms", "0644", "--ro-bind-data", String(FIRST_FILE + i), path]),
     mounts,
     ["--remount-ro", "/dev", "--chdir", cwd, "--clearenv"],
-    Object.entries({ HOME: "/root", ...host.env, ...env }).flatMap(([name, value]) => ["--setenv", name, value]),
+    Object.entries({ HOME: "/root", ...settings, ...env }).flatMap(([name, value]) => ["--setenv", name, value]),
   ].flat()
   if (options.some((option) => option.includes("\0")))
     throw new SandboxError("a path or variable holds a NUL character")

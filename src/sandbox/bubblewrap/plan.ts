@@ -22,8 +22,8 @@ const SCRIPT = `${INLINE}/script`
 /** The name of the steps that stand in for a FROM line. */
 export const BASE = "base"
 
-/** These say how a container is run or described, and a sandbox runs only the commands that it is given, as root. */
-const IGNORED = ["CMD", "ENTRYPOINT", "EXPOSE", "HEALTHCHECK", "LABEL", "MAINTAINER", "STOPSIGNAL", "USER", "VOLUME"]
+/** These say how a container is run or described, and a sandbox runs only the commands that it is given. */
+const IGNORED = ["CMD", "ENTRYPOINT", "EXPOSE", "HEALTHCHECK", "LABEL", "MAINTAINER", "STOPSIGNAL", "VOLUME"]
 const FLAGS: Readonly<Record<string, ReadonlyArray<string>>> = {
   FROM: ["platform"],
   RUN: ["mount", "network"],
@@ -63,6 +63,8 @@ export interface Stage {
   readonly args: Variables
   readonly workdir: string
   readonly shell: ReadonlyArray<string>
+  /** What its last USER names. Every step runs as root all the same. */
+  readonly user?: string
   /** How its base differs from the image named. */
   readonly difference: string | null
 }
@@ -128,6 +130,8 @@ function apply(stage: Stage, instruction: Instruction, scope: Scope): Stage {
       return { ...stage, args: { ...stage.args, ...declared(instruction, variables, scope.globals) } }
     case "ENV":
       return { ...stage, env: { ...stage.env, ...assigned(instruction, variables) } }
+    case "USER":
+      return { ...stage, user: expand(rest, variables, place) }
     case "SHELL": {
       const shell = jsonForm(rest)
       if (!shell?.length) throw new SandboxError(`${place}: SHELL takes a JSON array of strings`)

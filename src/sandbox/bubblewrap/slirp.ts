@@ -23,6 +23,13 @@ export async function slirpObstacle(): Promise<string | null> {
   )
 }
 
+/** Why sandboxes cannot have the network `public`, or else null. */
+export async function publicObstacle(): Promise<string | null> {
+  const obstacle = await slirpObstacle()
+  const fix = "Mend that, or set network to false, or to true to share this machine's"
+  return obstacle && `bubblewrap cannot keep a sandbox from private addresses, because ${obstacle}. ${fix}`
+}
+
 /** Connects the sandbox of `bwrap`, which writes its first process's id to the descriptor `info`, until it ends. */
 export async function connect(bwrap: ChildProcess, info: number, started: Promise<unknown>): Promise<void> {
   const [written] = await Promise.all([text(bwrap.stdio[info] as Readable), started])

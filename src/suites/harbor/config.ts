@@ -6,6 +6,7 @@ import { InputError, messageOf } from "../../domain/errors.ts"
 import { Positive } from "../../domain/options.ts"
 import { yamlLibrary } from "../../files/lazy.ts"
 import { quote } from "../../files/text.ts"
+import { IMAGE_USER } from "../../sandbox/sandbox.ts"
 
 function maybe<S extends Schema.Top>(schema: S): Schema.optional<Schema.NullOr<S>> {
   return Schema.optional(Schema.NullOr(schema))
@@ -156,9 +157,15 @@ export function memoryMbOf({ environment: { memory_mb, memory } }: Config): numb
   return memory_mb ?? Math.ceil(Number.parseFloat(memory) * 1024 ** (unit - 1))
 }
 
-/** What the task asks for while the agent works. Saying nothing is asking for nothing. */
-export function networkOf({ agent, environment }: Config): "public" | "no-network" | "allowlist" {
-  return agent?.network_mode ?? environment.network_mode ?? (environment.allow_internet ? "public" : "no-network")
+/** What the task asks for while the agent works. `unstated` is for a task that does not say, and Harbor's is true. */
+export function networkOf({ agent, environment }: Config, unstated = true): "public" | "no-network" | "allowlist" {
+  const allows = environment.allow_internet ?? unstated
+  return agent?.network_mode ?? environment.network_mode ?? (allows ? "public" : "no-network")
+}
+
+/** Who the agent or the verifier is, as `Sandbox.as` takes it. */
+export function userOf(config: Config, role: "agent" | "verifier"): string {
+  return String(config[role]?.user ?? IMAGE_USER)
 }
 
 const TEMPLATE = /^\$\{([^}:]+)(?::-([^]*))?\}$/

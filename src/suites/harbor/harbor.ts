@@ -1,37 +1,43 @@
 /** Tasks in the Harbor format, such as SkillsBench and Terminal-Bench 2. */
 import { basename, resolve } from "node:path"
 import * as Schema from "effect/Schema"
-import type { Oracle, Stage, VisibleTask } from "../../domain/environment.ts"
+import type { Environment, Oracle, Stage, VisibleTask } from "../../domain/environment.ts"
 import { InputError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 import { decodeOptions, Name, Positive } from "../../domain/options.ts"
 import type { Grading, Suite, Task, Verdict } from "../../domain/task.ts"
 import { quote } from "../../files/text.ts"
-import type { BackendName, SandboxSpec } from "../../sandbox/sandbox.ts"
-import { SandboxChoice, sandboxOf, shellEnvironment } from "../shell.ts"
+import { type BackendName, isRoot, type Network, type SandboxSpec } from "../../sandbox/sandbox.ts"
+import { COMMAND_SECONDS, NetworkChoice, SandboxChoice, sandboxOf, shellEnvironment } from "../shell.ts"
 import { settingsFields, type SuiteSettings, withSettings } from "../suite.ts"
 import { checkTasks, type TaskOptions } from "../tasks.ts"
 import { builtIn } from "../verifier.ts"
+import { networkOf, userOf } from "./config.ts"
 import { findTasks, type Selection, selectionFields } from "./find.ts"
 import { specOf } from "./image.ts"
-import { makeLogFolders, runSolution, runVerifier } from "./scripts.ts"
-import { hasNetwork, solutionFetches, unmetNeeds } from "./support.ts"
+import { runSolution, runVerifier, setUp } from "./scripts.ts"
+import { hasUploads, namesUser, networkFor, solutionFetches, unmetNeeds } from "./support.ts"
 import { type HarborTask, readTask } from "./task.ts"
 import { verdictOf } from "./verdict.ts"
 
 /** Harbor's default. */
 const VERIFIER_SECONDS = 600
-/** For a solution whose task sets no limit on the agent. */
-const SOLUTION_SECONDS = 3600
+/** For a solution, and for each of an agent's commands, in a task that sets no limit on the agent. */
+const UNTIMED_SECONDS = 3600
+/** With no budget, nothing else would bound the cost of an agent that goes round in a loop. */
 const STEPS = 100
+/** The default of Harbor's own agent, Terminus 2. */
+const OFFICIAL_STEPS = 1_000_000
 
 export interface HarborOptions extends Selection, Pick<SuiteSettings, "system" | "threshold"> {
   /** The default is the folder's name. */
   readonly name?: string | undefined
   /** The default is the first of Docker, Podman and bubblewrap that works. */
   readonly sandbox?: Exclude<BackendName, "host"> | undefined
-  /** For every task. By default the network is on only in tasks that ask for it. */
-  readonly network?: boolean | undefined
+  /** For every task. By default a task has `public`, the network less this machine and private addresses, unless it says no. */
+  readonly network?: Network | undefined
+  /** A limit on each of the agent's commands. By default one may use all the time that its task has left. */
+  readonly commandSeconds?: number | undefined
   /** Multiplies the tasks' time limits, for a slow model or machine. The default is 1. */
   readonly timeScale?: number | undefined
   /** Leaves out the tasks that need what crossharness does not give. By default each is an outage. */
@@ -46,7 +52,8 @@ const Options = Schema.Struct({
   name: Schema.optional(Name),
   ...selectionFields,
   sandbox: SandboxChoice,
-  network: Schema.optional(Schema.Boolean),
+  network: NetworkChoice,
+  commandSeconds: Schema.optional(Positive),
   timeScale: Schema.optional(Positive),
   skipUnsupported: Schema.optional(Schema.Boolean),
   reward: Schema.optional(Schema.NonEmptyString),
@@ -59,6 +66,18 @@ const Options = Schema.Struct({
 export function harbor(path: string, options: HarborOptions = {}): Suite {
   if (typeof path !== "string" || path === "")
     throw InputError.at("suites.harbor", "expected the path of a folder of tasks")
+  const suite = suiteOf(path, options, false)
+  const changes = [
+    options.network === undefined && "had the network only if they asked for it",
+    options.commandSeconds === undefined && `had ${COMMAND_SECONDS} s for each command`,
+    "always ran as root",
+  ]
+  const change = `Harbor tasks ${changes.filter((each) => each !== false).join(", ")}, and had ${STEPS} steps even with a budget`
+  return { ...suite, released: { suite: () => suiteOf(path, options, true), change } }
+}
+
+/** `asReleased` gives the tasks and keys of release 0.1.0. */
+function suiteOf(path: string, options: HarborOptions, asReleased: boolean): Suite {
   const place = `suites.harbor(${JSON.stringify(path)})`
   const { sandbox, network, timeScale = 1, skipUnsupported = false, reward } = decodeOptions(place, Options, options)
   if (sandbox === "host")
@@ -77,14 +96,28 @@ export function harbor(path: string, options: HarborOptions = {}): Suite {
     return config.agent?.timeout_sec ? config.agent.timeout_sec * timeScale : null
   }
 
+  function verifierSeconds(task: VisibleTask): number {
+    return (find(task).config.verifier?.timeout_sec ?? VERIFIER_SECONDS) * timeScale
+  }
+
+  function networkIn(task: HarborTask): Network {
+    return asReleased ? (network ?? networkOf(task.config, false) === "public") : networkFor(task, network)
+  }
+
+  function isSupported(task: HarborTask): boolean {
+    if (!asReleased) return unmetNeeds(task, network, sandbox).length === 0
+    const isRoots = isRoot(userOf(task.config, "agent")) && isRoot(userOf(task.config, "verifier"))
+    return isRoots && [network, networkIn(task)].every((given) => unmetNeeds(task, given).length === 0)
+  }
+
   function spec(stage: Stage): SandboxSpec {
     const task = find(stage.task)
-    const unmet = unmetNeeds(task, network)
+    const unmet = unmetNeeds(task, network, sandbox)
     if (unmet.length > 0) {
       const fix = 'Leave it out with "exclude" or "skipUnsupported"'
       throw new Error(`the task ${quote(task.id)} is not supported, as it needs ${unmet.join(", and ")}. ${fix}`)
     }
-    if (!hasNetwork(task, network) && solutionFetches(task)) {
+    if (!networkIn(task) && solutionFetches(task)) {
       stage.session.notice(
         `The solution of ${quote(task.id)} installs or downloads things, but its agents have no network`,
       )
@@ -96,8 +129,7 @@ export function harbor(path: string, options: HarborOptions = {}): Suite {
     const task = find(graded)
     if (world === undefined || task.verifier === null)
       throw new Error(`the task ${quote(task.id)} has no sandbox to verify`)
-    const seconds = (task.config.verifier?.timeout_sec ?? VERIFIER_SECONDS) * timeScale
-    const settings = { network: hasNetwork(task, network), seconds, signal }
+    const settings = { network: networkIn(task) !== false, seconds: verifierSeconds(graded), signal }
     const run = await runVerifier(sandboxOf(await world()), task, task.verifier, settings)
     const wording = { instruction: task.instruction, source: task.verifier.source }
     return verdictOf(run, { strictExit: task.layout === "benchflow", reward, ...wording })
@@ -109,8 +141,8 @@ export function harbor(path: string, options: HarborOptions = {}): Suite {
     if (solution === null) return null
     return async (_, world, signal) => {
       const seconds =
-        (task.config.solution?.timeout_sec ?? task.config.agent?.timeout_sec ?? SOLUTION_SECONDS) * timeScale
-      const settings = { network: hasNetwork(task, network), seconds, signal }
+        (task.config.solution?.timeout_sec ?? task.config.agent?.timeout_sec ?? UNTIMED_SECONDS) * timeScale
+      const settings = { network: networkIn(task) !== false, seconds, signal }
       const { exitCode, timedOut, stdout } = await runSolution(sandboxOf(world), task, solution, settings)
       // As in Harbor, only the verifier says whether a solution worked.
       return `${stdout.slice(-2000)}\nThe solution ${timedOut ? "reached its time limit" : `exited with code ${exitCode}`}.`
@@ -120,7 +152,9 @@ export function harbor(path: string, options: HarborOptions = {}): Suite {
   const verifier = builtIn({
     name: "harbor",
     version: "2",
-    options: { reward: reward ?? null, timeScale },
+    // More time grades again only what ran out of it, since most sandboxes are gone by then.
+    options: { reward: reward ?? null, timeScale: asReleased ? timeScale : 1 },
+    seconds: verifierSeconds,
     models: [],
     heavy: true,
     readsWorld: true,
@@ -132,35 +166,57 @@ export function harbor(path: string, options: HarborOptions = {}): Suite {
     const tasks: HarborTask[] = []
     for (const [id, folder] of await findTasks(baseDir, path, options)) {
       const task = await readTask(id, { ...folder, encoding: options.encoding })
-      if (!skipUnsupported || unmetNeeds(task, network).length === 0) tasks.push(task)
+      if (!skipUnsupported || isSupported(task)) tasks.push(task)
     }
     if (tasks.length === 0) throw InputError.at(path, '"skipUnsupported" leaves no task')
     for (const task of tasks) loaded.set(task.id, task)
-    const drafts = tasks.map((task) => ({ place: task.place, task: declare(task, hasNetwork(task, network)) }))
+    const drafts = tasks.map((task) => ({ place: task.place, task: declare(task, networkIn(task), asReleased) }))
     return checkTasks(drafts, verifier, path)
   }
 
-  const environment = shellEnvironment({
+  const shell = shellEnvironment({
     name: "harbor",
     version: "1",
     sandbox,
     steps: STEPS,
     spec,
-    network: (task) => hasNetwork(find(task), network),
+    network: (task) => networkIn(find(task)),
+    user: (task) => userOf(find(task).config, "agent"),
+    commandSeconds: (task) =>
+      asReleased ? COMMAND_SECONDS : (options.commandSeconds ?? (secondsOf(find(task)) ? Infinity : UNTIMED_SECONDS)),
     seconds: (task) => secondsOf(find(task)),
-    start: (box, _, signal) => makeLogFolders(box, signal),
+    start: (box, task, signal) => setUp(box, find(task), signal),
   })
+  const environment: Environment = {
+    ...shell,
+    stepsWithBudget: asReleased ? undefined : OFFICIAL_STEPS,
+    async obstacle() {
+      const isGuarded = [...loaded.values()].some((task) => networkIn(task) === "public")
+      return (await import("../../sandbox/open.ts")).sandboxObstacle(sandbox, isGuarded && "public")
+    },
+    notices(tasks) {
+      const online = tasks.filter((task) => networkIn(find(task)) !== false).length
+      const reach =
+        network === true ? "all that this machine can" : "the internet, but not this machine or a private address"
+      const off = "network: false turns that off"
+      return online === 0 ? [] : [`In ${online} of ${tasks.length} tasks, agents can reach ${reach}. ${off}.`]
+    },
+  }
   return { ...withSettings(name, { ...options, verifier }, place), environment, oracle, load }
 }
 
 /** A change to the tests grades the stored trials again. A change to the solution or the curated skills changes nothing. */
-function declare(task: HarborTask, network: boolean): TaskOptions {
+function declare(task: HarborTask, network: Network, asReleased: boolean): TaskOptions {
   const { metadata, environment, verifier } = task.config
+  const setUpWith = {
+    ...(namesUser(task) && { user: userOf(task.config, "agent") }),
+    ...(hasUploads(task) && { uploads: true }),
+  }
   return {
     id: task.id,
     input: task.instruction,
     topic: typeof metadata?.category === "string" ? metadata.category : undefined,
-    context: { environment: digest([environment, [...task.files]]), network },
+    context: { environment: digest([environment, [...task.files]]), network, ...(!asReleased && setUpWith) },
     metadata: { verifier: digest([task.layout, verifier, task.verifier?.digest]) },
   }
 }

@@ -2,7 +2,7 @@
 import type { Stage } from "../../domain/environment.ts"
 import type { SandboxSpec } from "../../sandbox/sandbox.ts"
 import { shellWords } from "./commands.ts"
-import { memoryMbOf, variablesOf } from "./config.ts"
+import { memoryMbOf, userOf, variablesOf } from "./config.ts"
 import { needsOf } from "./needs.ts"
 import type { HarborTask } from "./task.ts"
 import { fetchLines, sharedLines } from "./toolbox.ts"
@@ -31,6 +31,7 @@ export function specOf(task: HarborTask, purpose: Stage["purpose"]): SandboxSpec
       name: task.skillPaths.length > 0 ? undefined : (environment.docker_image ?? undefined),
       context: task.dockerfile === null ? undefined : task.context,
       exclude: withSkills ? [] : task.skillPaths,
+      users: [userOf(task.config, "agent"), userOf(task.config, "verifier")],
       prepend: shared.length > 0 ? shared.join("\n") : undefined,
       append: additions.length > 0 ? ["USER root", ...additions].join("\n") : undefined,
     },

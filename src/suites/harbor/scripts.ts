@@ -1,12 +1,13 @@
 /** Runs a task's verifier or its solution in the trial's sandbox. */
 import { MEGABYTE } from "../../files/text.ts"
-import type { ExecResult, Sandbox, Variables } from "../../sandbox/sandbox.ts"
+import { type ExecResult, isRoot, type Sandbox, type Variables } from "../../sandbox/sandbox.ts"
 import { commandsOf, shellWords } from "./commands.ts"
-import { variablesOf } from "./config.ts"
+import { userOf, variablesOf } from "./config.ts"
 import { needsOf } from "./needs.ts"
 import { type Step, untracedSteps } from "./steps.ts"
+import { hasUploads } from "./support.ts"
 import type { HarborTask, Script } from "./task.ts"
-import { useToolbox } from "./toolbox.ts"
+import { TOOLBOX, useToolbox } from "./toolbox.ts"
 import type { VerifierRun } from "./verdict.ts"
 
 const LOGS = "/logs/verifier"
@@ -24,8 +25,15 @@ export interface RunSettings {
   readonly signal: AbortSignal | undefined
 }
 
-export async function makeLogFolders(sandbox: Sandbox, signal: AbortSignal): Promise<void> {
-  await prepare(sandbox, `mkdir -p /logs/agent /logs/artifacts ${LOGS}`, signal)
+/** Does what Harbor does between a container's start and its agent's. */
+export async function setUp(sandbox: Sandbox, task: HarborTask, signal: AbortSignal): Promise<void> {
+  const folders = `/logs/agent /logs/artifacts ${LOGS}`
+  const agent = sandbox.as(userOf(task.config, "agent"))
+  await prepare(sandbox, `mkdir -p ${folders}${isRoot(agent.user) ? "" : ` && chmod 777 ${folders}`}`, signal)
+  if (hasUploads(task)) await sandbox.copyIn(task.context, sandbox.workdir)
+  // A user whom the image lacks would otherwise fail every command, and score 0.
+  for (const each of [agent, sandbox.as(userOf(task.config, "verifier"))])
+    if (!isRoot(each.user)) await prepare(each, "true", signal)
 }
 
 export async function runSolution(
@@ -36,7 +44,13 @@ export async function runSolution(
 ): Promise<ExecResult> {
   const { values, fromHost } = variablesOf(task.config.solution?.env)
   if (fromHost.length > 0) throw new Error(`its solution needs variables of the host (${fromHost.join(", ")})`)
-  return run(sandbox, solution, { DEBIAN_FRONTEND: "noninteractive", ...values }, "", settings)
+  return run(
+    sandbox.as(userOf(task.config, "agent")),
+    solution,
+    { DEBIAN_FRONTEND: "noninteractive", ...values },
+    "",
+    settings,
+  )
 }
 
 export async function runVerifier(
@@ -50,7 +64,7 @@ export async function runVerifier(
   await sandbox.writeFile(`${TRACING}/start`, TRACER)
   const env = variablesOf(task.config.verifier?.env).values
   const { exitCode, timedOut, stdout } = await run(
-    sandbox,
+    sandbox.as(userOf(task.config, "verifier")),
     verifier,
     env,
     `export BASH_ENV=${TRACING}/start;`,
@@ -105,6 +119,7 @@ async function clearTheWay(
   await prepare(sandbox, clear, signal)
 }
 
+/** `sandbox` is that of the user who runs the script. */
 async function run(
   sandbox: Sandbox,
   script: Script,
@@ -115,11 +130,13 @@ async function run(
   const [target, ...aliases] = script.targets
   const entry = `${target}/${script.entry}`
   const links = aliases.map((alias) => `ln -s ${target} ${alias}`)
-  await prepare(sandbox, [`rm -rf ${script.targets.join(" ")}`, ...links].join(" && "), signal)
-  await sandbox.copyIn(script.folder, target)
+  const root = sandbox.as("root")
+  await prepare(root, [`rm -rf ${script.targets.join(" ")}`, ...links].join(" && "), signal)
+  await root.copyIn(script.folder, target)
+  const share = `mkdir -p ${TOOLBOX} && chmod -R a+rX ${target} && chmod -R a+rwX ${TOOLBOX} /logs`
+  await prepare(root, `chmod +x ${entry}${isRoot(sandbox.user) ? "" : ` && ${share}`}`, signal)
   const lines = [
     useToolbox(needsOf(script.commands), network),
-    `chmod +x ${entry}`,
     `case $(head -n 1 ${entry}) in`,
     `  '#!'*bash*) ${forBash} exec ${entry} ;;`,
     `  '#!'*) exec ${entry} ;;`,
@@ -131,7 +148,7 @@ async function run(
 
 async function prepare(sandbox: Sandbox, command: string, signal: AbortSignal | undefined): Promise<void> {
   const { exitCode, stdout } = await sandbox.exec(command, { signal, cwd: "/", mergeOutput: true })
-  if (exitCode !== 0) throw new Error(`the sandbox's folders could not be prepared: ${stdout.trim()}`)
+  if (exitCode !== 0) throw new Error(`the sandbox could not be prepared: ${stdout.trim()}`)
 }
 
 /** Reads what `TRACER` logged. `exitCode` is the script's. */

@@ -1,12 +1,28 @@
 /** What a task may ask for that crossharness does not give. Run without it, such a task would score a false 0. */
 import { quote } from "../../files/text.ts"
-import { networkOf, variablesOf } from "./config.ts"
+import { type BackendName, isRoot, type Network } from "../../sandbox/sandbox.ts"
+import { networkOf, userOf, variablesOf } from "./config.ts"
 import { needsOf } from "./needs.ts"
 import { type HarborTask, isSet } from "./task.ts"
 
 /** `network` is the suite's option. */
-export function hasNetwork(task: HarborTask, network: boolean | undefined): boolean {
-  return network ?? networkOf(task.config) === "public"
+export function networkFor(task: HarborTask, network: Network | undefined): Network {
+  return network ?? (networkOf(task.config) === "public" && "public")
+}
+
+/** Whether its files name a user other than root. The base of an image may name one too. */
+export function namesUser({ config, dockerfile }: HarborTask): boolean {
+  const last = [...lastStage(dockerfile).matchAll(/^USER\s+(\S+)/gim)].at(-1)?.[1]
+  return [userOf(config, "agent"), userOf(config, "verifier")].some((user) => !isRoot(user || last))
+}
+
+/** Harbor copies the files of a task with a prebuilt image and no Dockerfile into its working folder. */
+export function hasUploads({ dockerfile, files }: HarborTask): boolean {
+  return dockerfile === null && files.size > 0
+}
+
+function lastStage(dockerfile: string | null): string {
+  return dockerfile?.slice(dockerfile.search(/^FROM (?![^]*^FROM )/im)) ?? ""
 }
 
 /** `check` passes such a task, since an oracle is given its packages, and yet it may be beyond an agent that is not. */
@@ -15,16 +31,17 @@ export function solutionFetches(task: HarborTask): boolean {
 }
 
 /** Each thing that the task needs and cannot have, worded to follow "it needs". */
-export function unmetNeeds(task: HarborTask, network: boolean | undefined): ReadonlyArray<string> {
+export function unmetNeeds(
+  task: HarborTask,
+  network: Network | undefined,
+  sandbox?: BackendName,
+): ReadonlyArray<string> {
   const { config, dockerfile, scoring } = task
-  const { environment, agent, verifier } = config
+  const { environment, verifier } = config
   const fromHost = new Set([environment.env, verifier?.env].flatMap((env) => variablesOf(env).fromHost))
-  const users = [agent?.user, verifier?.user].map((user) => String(user ?? "root"))
   const separate = [verifier?.environment_mode, verifier?.sandbox_mode].includes("separate")
   const hosts = needsOf(task.verifier?.commands ?? []).flatMap((need) => (need.kind === "download" ? [need.host] : []))
-  const entrypoint = /^ENTRYPOINT\s+(.*)/im.exec(
-    dockerfile?.slice(dockerfile.search(/^FROM (?![^]*^FROM )/m)) ?? "",
-  )?.[1]
+  const entrypoint = /^ENTRYPOINT\s+(.*)/im.exec(lastStage(dockerfile))?.[1]
   const checks: ReadonlyArray<readonly [boolean, string]> = [
     [task.files.keys().some((path) => /^(?:docker-)?compose\.ya?ml$/.test(path)), "Docker Compose"],
     [isSet(environment.gpus) || isSet(environment.tpu), "a GPU or a TPU"],
@@ -38,14 +55,14 @@ export function unmetNeeds(task: HarborTask, network: boolean | undefined): Read
       "a service that starts with its container",
     ],
     [fromHost.size > 0, `variables of the host (${[...fromHost].join(", ")})`],
-    [users.some((user) => user !== "root" && user !== "0"), "a user other than root"],
+    [sandbox === "bubblewrap" && namesUser(task), "a user other than root, which takes Docker or Podman"],
     [separate || isSet(verifier?.environment) || isSet(verifier?.sandbox), "a separate container for its verifier"],
     [scoring !== null, `scoring by ${quote(scoring ?? "")}`],
     [
       network === undefined && networkOf(config) === "allowlist",
-      'a list of allowed hosts (set "network" to true or false)',
+      'a list of allowed hosts (set "network" to "public" or false)',
     ],
-    [hosts.length > 0 && !hasNetwork(task, network), `the network, as its verifier downloads from ${hosts[0]}`],
+    [hosts.length > 0 && !networkFor(task, network), `the network, as its verifier downloads from ${hosts[0]}`],
     [dockerfile === null && !environment.docker_image, "a Dockerfile or a docker_image"],
     [
       dockerfile === null && task.skillPaths.length > 0,

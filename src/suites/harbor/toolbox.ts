@@ -6,7 +6,7 @@
 import { shellWords } from "./commands.ts"
 import type { Need } from "./needs.ts"
 
-const TOOLBOX = "/opt/crossharness"
+export const TOOLBOX = "/opt/crossharness"
 const UV_VERSION = "0.9.7"
 /** For uv, in an image that has no Python. */
 const DEFAULT_PYTHON = "3.13"

@@ -46,7 +46,7 @@ export function verdictOf(run: VerifierRun, rules: Rules): Verdict {
     if (!testing && wasFetching(run.steps)) throw outage("the verifier reached its time limit while setting itself up")
     const fault = failedSetUp(run.steps.slice(0, -1)) ?? (tests.began ? null : couldNotTest(run, rules))
     if (fault !== null) throw outage(fault)
-    return { score: 0, feedback: "The tests did not finish within their time limit.", details }
+    return { score: 0, feedback: "The tests did not finish within their time limit.", details, timedOut: true }
   }
 
   const score = rewardOf(run, rules.reward)

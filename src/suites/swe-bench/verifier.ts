@@ -12,6 +12,8 @@ const SCRIPT = "/eval.sh"
 const MOST_LOG_BYTES = 64 * MEGABYTE
 const SHOWN_TESTS = 20
 const SHOWN_LOG = 4000
+const CHANGES_COMPILED_CODE = /^diff --git .*\.(?:pyx|pxd|pxi|tp|c|cc|cpp|cxx|h|hpp|f|f90)"?$/m
+const INSTALL_FAILED = /No matching distribution found for/
 
 export interface Bench {
   readonly testSeconds: number
@@ -74,6 +76,10 @@ export function patchVerifier(bench: Bench): Verifier {
     const feedback = (patch === "" ? "No file was changed. " : "") + summary(trial.resolution, instance.tests)
     if (!isResolved(trial.resolution)) {
       await prove(instance, session)
+      if (!testNetwork && CHANGES_COMPILED_CODE.test(patch) && INSTALL_FAILED.test(trial.log))
+        throw new Error(
+          `the patch for ${instance.id} changes compiled code, which cannot be rebuilt offline. Set "testNetwork"`,
+        )
       return { score: 0, feedback, details: details(trial) }
     }
     if (patch === "") throw new Error(`${instance.id} cannot be graded here, since its tests pass with no change`)

@@ -78,17 +78,21 @@ describe("loading", () => {
       false,
     ])
     expect(await changes({ "environment/data.txt": "1" })).toEqual([true, false])
-    expect(await changes({ "task.toml": "[environment]\nallow_internet = true" })).toEqual([true, false])
+    expect(await changes({ "task.toml": "[environment]\nallow_internet = false" })).toEqual([true, false])
     expect(await changes({ "tests/expected.txt": "1" })).toEqual([false, true])
   })
 
-  it("turns the network on only when asked", async () => {
-    const folder = tasksFolder({ asks: { "task.toml": '[environment]\nnetwork_mode = "public"' }, silent: {} })
+  it("gives the public network unless a task says no", async () => {
+    const folder = tasksFolder({
+      asks: { "task.toml": '[environment]\nnetwork_mode = "public"' },
+      silent: {},
+      wont: { "task.toml": "environment.allow_internet = false" },
+    })
     const networks = async (network?: boolean) =>
-      (await harbor(".", { network }).load(folder)).map(({ context }) => context)
-    expect(await networks()).toMatchObject([{ network: true }, { network: false }])
-    expect(await networks(false)).toMatchObject([{ network: false }, { network: false }])
-    expect(await networks(true)).toMatchObject([{ network: true }, { network: true }])
+      (await harbor(".", { network }).load(folder)).map(({ context }) => (context as { network: unknown }).network)
+    expect(await networks()).toEqual(["public", "public", false])
+    expect(await networks(false)).toEqual([false, false, false])
+    expect(await networks(true)).toEqual([true, true, true])
   })
 })
 
@@ -101,12 +105,16 @@ describe("unsupported tasks", () => {
     [{ "task.toml": '[[environment.mcp_servers]]\nname = "m"' }, "MCP servers"],
     [{ "task.toml": '[verifier.env]\nA = "${KEY}"\nB = "${OTHER:-b}"' }, "of the host (KEY)"],
     [{ "task.toml": '[agent]\nuser = "guest"' }, "other than root"],
+    [{ "environment/Dockerfile": "FROM debian\nUSER root\nuser guest" }, "other than root"],
     [{ "task.toml": '[environment]\nnetwork_mode = "allowlist"' }, "allowed hosts"],
     [{ "environment/Dockerfile": 'FROM debian\nENTRYPOINT ["serve"]' }, "a service"],
-    [{ "tests/test.sh": "curl https://files.example.org/a" }, "files.example.org"],
+    [
+      { "tests/test.sh": "curl https://files.example.org/a", "task.toml": "environment.allow_internet = false" },
+      "files.example.org",
+    ],
     [{ "task.md": "---\n---\nDo it.", "verifier/verifier.md": judged }, "llm-judge"],
   ])("names what %j needs", async (files, need) => {
-    expect(unmetNeeds(await read(files), undefined)).toEqual([expect.stringContaining(need)])
+    expect(unmetNeeds(await read(files), undefined, "bubblewrap")).toEqual([expect.stringContaining(need)])
   })
 
   it("load, fail to open, and can be skipped", async () => {
