@@ -5,7 +5,7 @@ import { InputError } from "../domain/errors.ts"
 import { caseKey } from "../domain/keys.ts"
 import type { Message, ToolCall } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
-import { damageIn, isErrorValue } from "../files/cells.ts"
+import { damageIn, isErrorValue, spellingKey } from "../files/cells.ts"
 import { headingKey } from "../files/csv.ts"
 import { isList, isRawObject, Literal, type Raw, type RawObject, toJson } from "../files/entries.ts"
 import { parseRaw } from "../files/json.ts"
@@ -51,6 +51,7 @@ export async function readLabelledSet(path: string, limit = Infinity, encoding?:
   if (records.length === 0) throw InputError.at(path, "the file holds no case")
   if (records.length > MOST_CASES) throw InputError.at(path, `a set may hold up to ${MOST_CASES} cases`)
   const [ids, contents] = [new Map<string, string>(), new Map<string, string>()]
+  const kinds = new Map<string, string>()
   const cases = records.map(({ place, value }, index) => {
     for (const [key, cell] of delimiter !== null && isRawObject(value) ? Object.entries(value) : []) {
       if (TEXTS.has(headingKey(key)) && typeof cell === "string" && isErrorValue(cell))
@@ -60,13 +61,17 @@ export async function readLabelledSet(path: string, limit = Infinity, encoding?:
     const [sameId, same] = [ids.get(read.id), contents.get(caseKey(read))]
     if (sameId !== undefined) throw InputError.at(place, `the id ${quote(read.id)} is also on ${sameId}`)
     if (same !== undefined) throw InputError.at(place, `this case is also on ${same}, and would count twice`)
+    const kind = kinds.get(spellingKey(read.kind)) ?? read.kind
+    if (kind.normalize() !== read.kind.normalize())
+      throw InputError.at(place, `the kind ${quote(read.kind)} is nearly ${quote(kind)}. Spell them alike`)
+    kinds.set(spellingKey(kind), kind)
     const where = place
       .slice(path.length + 1)
       .replace(/^(?=\d)/, "line ")
       .trim()
     ids.set(read.id, where)
     contents.set(caseKey(read), where)
-    return read
+    return { ...read, kind }
   })
   return { name: basename(path), cases: cases.slice(0, limit), partial: cases.length > limit }
 }

@@ -25,7 +25,7 @@ const Options = Schema.Struct({
 })
 
 /** One number, with nothing around it but a currency or percent sign. */
-const BARE = /^[-+]?\p{Sc}?\s?-?[\d.][\d.,/e+^ -]*(?:[x×·*] ?10\^[-+]?\d+)?\s?[%\p{Sc}]?$/iu
+const BARE = /^[-+]?\p{Sc}?\s?-?[\d.][\d.,/e+^ -]*(?<=[\d.] ?)(?:[x×·*] ?10\^[-+]?\d+)?\s?[%\p{Sc}]?$/iu
 /** Beside such a value, a 1,125 in the same file could not be trusted. */
 const DECIMAL_COMMA = /,(?:\d{1,2}|\d{4,})(?![\d,])|(?<!\d)0,|\..*[.,]\d/
 

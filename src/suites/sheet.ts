@@ -51,11 +51,12 @@ function isNumeric({ name, source }: Verifier): boolean {
   return name === "numeric" && source === null
 }
 
-/** A cell with a decimal point, under each mark by which it is a number. */
+/** A cell as it is written with a decimal point, under each mark by which it is a number. Null for one with no mark. */
 type Readings = Readonly<Record<DecimalMark, string | null>>
 
 function readingsOf(cell: string): Readings {
-  const [, before, digits = "", after = ""] = NUMBER.exec(cell) ?? []
+  const [, before, digits, after = ""] = (/[.,]/.test(cell) && NUMBER.exec(cell)) || []
+  if (digits === undefined) return { ".": null, ",": null }
   const under = (mark: DecimalMark): string | null => {
     const number = spell(digits.replace(/\s/g, " "), mark)
     return number === null || /^[.,]|[.,]$/.test(digits) ? null : before + number + after

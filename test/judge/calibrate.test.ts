@@ -252,6 +252,7 @@ describe("a user's set", () => {
     [{ ...good, skill: " " }, /:2: "skill" is missing/],
     [{ ...good, load_turn: 1 }, /:2: "load_turn" must be a whole number from 0 to 0/],
     [{ ...good, transcript: [] }, /:2: this case has both/],
+    [{ ...good, task: "u", kind: "Other." }, /:2: the kind "Other." is nearly "other"/],
     [{ skill: "s", label: "no", transcript: [{ role: "bot" }] }, /:2: message 1 of the transcript needs the role/],
   ])("is refused at the line of %j", async (bad, message) => {
     await expect(read("a.jsonl", [good, bad].map((each) => JSON.stringify(each)).join("\n"))).rejects.toThrow(message)

@@ -92,6 +92,7 @@ describe("rule-based verifiers", () => {
     [pattern(/(a)/), null, /no "expected"/],
     [numeric(), "about 3", /not a number/],
     [numeric(), "3,5", /not a number/],
+    [numeric(), "5-", /not a number/],
     [numeric(), "2024-01-05", /not a number/],
     [reference({ model }), null, /no "expected"/],
     [rubric({ model }), [], /criteria/],
