@@ -2,7 +2,7 @@
 import type { Pair } from "./caveats.ts"
 import { fisherP, signP } from "./distributions.ts"
 import { groupBy, sum } from "./numbers.ts"
-import type { Sample } from "./sample.ts"
+import { type Sample, seek } from "./sample.ts"
 import type { Arm } from "./study.ts"
 
 /** For each slot of a cell, how many of its trials are missing. */
@@ -45,7 +45,7 @@ function droppedSlots(arm: Arm, other: Arm): number[] {
 
 function gapsOf(arm: Arm, other: Arm): Gaps {
   const { slots, rows } = arm.unscored
-  const dropped = arm.cover === other.cover ? [] : droppedSlots(arm, other)
+  const dropped = arm.planned === other.planned ? [] : droppedSlots(arm, other)
   return new Map([...slots.map((slot, i) => [slot, rows[i]!] as const), ...dropped.map((slot) => [slot, 1] as const)])
 }
 
@@ -53,17 +53,12 @@ function gapsOf(arm: Arm, other: Arm): Gaps {
 function imbalances({ pair, gaps }: Gapped): number[] {
   const slots = new Set([...gaps[0].keys(), ...gaps[1].keys()])
   if (slots.size === 0) return []
-  const shares = pair.map(({ scored }, side) => {
-    const known = groupBy(
-      scored.slots.filter((slot) => slots.has(slot)),
-      (slot) => slot,
-    )
-    return (slot: number): number => {
-      const missing = gaps[side]!.get(slot) ?? 0
-      return missing / (missing + (known.get(slot)?.length ?? 0))
-    }
-  })
-  return [...slots].map((slot) => shares[0]!(slot) - shares[1]!(slot)).filter((each) => Math.abs(each) > 0)
+  const shareIn = (side: 0 | 1, slot: number): number => {
+    const [missing, scored] = [gaps[side].get(slot) ?? 0, pair[side].scored.slots]
+    return missing / (missing + seek(scored, slot + 1, 0) - seek(scored, slot, 0))
+  }
+  // A slot that one cell has no trial for gives NaN, and is left out.
+  return [...slots].map((slot) => shareIn(0, slot) - shareIn(1, slot)).filter((each) => Math.abs(each) > 0)
 }
 
 /** McNemar's exact test. Where a slot has several trials, the differences are counted in units of their usual size. */

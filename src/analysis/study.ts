@@ -47,6 +47,8 @@ export interface Arm extends CellData, Circumstances {
   readonly unscored: Sample
   /** The same for cells of a study that scored the same slots. */
   readonly cover: number
+  /** Likewise for the slots that it has any row for, with a score or without. */
+  readonly planned: number
   /** Why it can bear no verdict. */
   readonly hold: Hold | null
   readonly stops: Stops
@@ -248,14 +250,19 @@ function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: b
   const places = new Map(cells.map((cell, i) => [cellId(cell.name), i]))
   const fractional = scored.some((rows) => rows.some(isFractional))
   const covers = new Map<string, number>()
+  const coverOf = (slots: ReadonlyArray<number>): number => {
+    const key = slots.join()
+    if (!covers.has(key)) covers.set(key, covers.size)
+    return covers.get(key)!
+  }
   const all = cells.map((cell, i): Arm => {
     const origin = places.get(cellId(originOf(cell.name))) ?? i
     const own = evolves(cell) ? withEvolutions(grid, scored[origin]!, seeds) : grid
     const trials = slotted(own, scored[i]!)
     const passes = sampleOf(trials, passOf)
-    const slots = passes.slots.join()
-    if (!covers.has(slots)) covers.set(slots, covers.size)
     const lacking = planned[i]!.length === scored[i]!.length ? [] : planned[i]!.filter((row) => !hasScore(row))
+    const unscored = sampleOf(slotted(own, lacking), () => 0)
+    const cover = coverOf(passes.slots)
     return {
       ...cell,
       ...circumstancesOf(trials.rows, cell.runs),
@@ -265,8 +272,12 @@ function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: b
       passes,
       scores: fractional ? sampleOf(trials, scoreOf) : null,
       valid: validOf(trials, passOf),
-      unscored: sampleOf(slotted(own, lacking), () => 0),
-      cover: covers.get(slots)!,
+      unscored,
+      cover,
+      planned:
+        lacking.length === 0
+          ? cover
+          : coverOf([...new Set([...passes.slots, ...unscored.slots])].sort((a, b) => a - b)),
       hold: holdOf(cell, seeds) ?? (hasOnlyFailures(cells[origin]!) ? "failed" : null),
       stops: stopsOf(trials.rows, passOf),
     }
