@@ -149,7 +149,10 @@ function withScores(ofPasses: Finding[], ofScores: ReadonlyArray<Finding>, studi
   const added = groupBy(told, placeOf)
   return [...groupBy([...ofPasses, ...told], placeOf)].flatMap(([place, all]) => {
     const scores = added.get(place) ?? []
-    const own = all.slice(0, all.length - scores.length)
+    const own = all.slice(0, all.length - scores.length).map((finding) => {
+      const isVague = scores.length > 0 && finding.strength === "inconclusive" && !finding.text.includes(OF_PASSES.noun)
+      return isVague ? { ...finding, text: `${finding.text} This is about the ${OF_PASSES.noun}.` } : finding
+    })
     return own.toSpliced(own.findLastIndex(hasPassed) + 1, 0, ...scores)
   })
 }

@@ -260,11 +260,14 @@ export function whyWithheld(all: ReadonlyArray<Doubts>): string | null {
 /** The caveats of some tests, as sentences to append. */
 export function caveatsOf(all: ReadonlyArray<Doubts>): string {
   const caveats = [...new Set(all.flatMap(({ caveat }) => caveat?.split(/(?<=\.) (?=[A-Z])/) ?? []))]
-  // One of each kind is enough to show what is in doubt.
-  const kinds = [...groupBy(caveats, (sentence) => sentence.split(":")[0]).values()]
-  const shown = caveats.length > MOST_CAVEATS ? kinds.map(([first]) => first!) : caveats
-  const rest = shown.length < caveats.length ? ["The like holds for more of these."] : []
-  return [...shown, ...rest].map((sentence) => ` ${sentence}`).join("")
+  // Sentences that open alike, up to a colon, are told as one.
+  const kinds = [...groupBy(caveats, (sentence) => sentence.split(": ")[0]!)].map(([opening, own]) => {
+    if (own.length === 1) return own[0]!
+    const cases = own.map((sentence) => sentence.slice(opening.length + 2, -1))
+    const rest = cases.length > MOST_CAVEATS ? [`and ${cases.length - MOST_CAVEATS + 1} more such cases`] : []
+    return `${opening}: ${[...cases.slice(0, MOST_CAVEATS - rest.length), ...rest].join("; ")}.`
+  })
+  return kinds.map((sentence) => ` ${sentence}`).join("")
 }
 
 /** A finding on tests that passed. `once` says that some of them rest on one evolution. */

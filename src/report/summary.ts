@@ -68,10 +68,16 @@ export function comparisonFacts({ rows, cells, delivery }: StrategyComparison): 
 }
 
 export function matrixFacts(matrix: Matrix): Array<string> {
+  const groups = matrix.cells.reduce((most, cell) => Math.max(most, cell.groups ?? 0), 0)
   const known = (name: string): boolean => name !== NONE && name !== ""
   return [
     ...(matrix.tasks === null ? ["totals only"] : []),
-    ...(matrix.tasks ? [counted(matrix.tasks, "task"), counted(matrix.replicates, "replicate")] : []),
+    ...(matrix.tasks
+      ? [
+          counted(matrix.tasks, "task") + (groups > 0 ? ` in ${counted(groups, "group")}` : ""),
+          counted(matrix.replicates, "replicate"),
+        ]
+      : []),
     ...(known(matrix.strategy) ? [`${matrix.strategy} strategy`] : []),
     ...(known(matrix.delivery) ? [`${matrix.delivery} delivery`] : []),
     ...(matrix.threshold === 1 ? [] : [`a score of ${matrix.threshold} passes`]),
