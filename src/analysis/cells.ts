@@ -1,11 +1,12 @@
 /** The figures of each cell. */
 import { INJECTED, isInMatrix, NONE, type Results, Status, type TrialRow } from "../domain/results.ts"
 import { FAULTS } from "../domain/trial.ts"
+import { reachedLimit } from "./circumstances.ts"
 import { asFiled, costsOf, evolverSpend, totalSpend, UNKNOWN } from "./costs.ts"
 import { rate } from "./fit.ts"
 import { headroomShare } from "./headroom.ts"
 import { candidatesOf } from "./lineage.ts"
-import { inOrder, isPresent, sum, tally } from "./numbers.ts"
+import { count, inOrder, isPresent, sum, tally } from "./numbers.ts"
 import { baseOf, processOf } from "./process.ts"
 import type { Cell, Costs } from "./report.ts"
 import { HOLDS } from "./standing.ts"
@@ -38,6 +39,7 @@ export function cellsOf(table: Family, results: Results, byScore: Family | null 
         Status.literals,
         planned.map((row) => row.status),
       ),
+      atLimit: totals === undefined ? count(rows, (row) => reachedLimit(row) || row.ending === "context") : null,
       tasks: totals === undefined ? new Set(rows.map((row) => row.task)).size : null,
       replicates: totals === undefined ? new Set(rows.map((row) => row.replicate)).size : null,
       ...(clusters && {

@@ -77,7 +77,7 @@ function serverStop({ faults, ending, status }: TrialRow): Stop | null {
 }
 
 /** A verifier may still grade such a trial, so its ending tells and its status does not, unless a file gives no ending. */
-function reachedLimit({ ending, status }: TrialRow): boolean {
+export function reachedLimit({ ending, status }: TrialRow): boolean {
   return ending === null ? status === "limit" : ending === "steps" || ending === "tokens" || ending === "time"
 }
 

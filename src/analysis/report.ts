@@ -128,6 +128,8 @@ export interface Cell extends CellName {
   readonly scored: number | null
   /** The planned trials by status. All are 0 for totals. */
   readonly statuses: Readonly<Record<Status, number>>
+  /** The scored trials that ended at a limit, whatever their status: a verifier may still pass one. Null for totals. */
+  readonly atLimit: number | null
   /** The distinct tasks and replicates that have a score. Null for totals. */
   readonly tasks: number | null
   readonly replicates: number | null

@@ -90,6 +90,7 @@ function cells(report: Report): Iterable<string> {
         (cell: Cell) => (cell.tasks === null ? null : cell.statuses[status]),
       ]),
     ),
+    at_limit: (cell) => cell.atLimit,
     tasks: (cell) => cell.tasks,
     groups: (cell) => cell.groups,
     replicates: (cell) => cell.replicates,

@@ -320,10 +320,11 @@ describe("limits and faults", () => {
     },
   )
 
-  test("trials that passed at a limit explain nothing", async () => {
-    expect(found(await reportOf(changed(helped, (row) => row.passed === true && { ending: "steps" })))).toEqual([
-      "fixed-helps established",
-    ])
+  test("trials that passed at a limit are counted, and explain nothing", async () => {
+    const report = await reportOf(changed(helped, (row) => row.passed === true && { ending: "steps" }))
+    expect(found(report)).toEqual(["fixed-helps established"])
+    expect(report.otherCells![0]).toMatchObject({ atLimit: 80, statuses: { limit: 0 } })
+    expect(page(report)).toContain("At a limit, passes too")
   })
 
   test("a cut prompt takes the verdict away, and a fault that both arms have as often does not", async () => {

@@ -65,6 +65,9 @@ function statuses(title: string, cells: ReadonlyArray<Cell>, kinds: ReadonlyArra
         (cell, status) => cell.statuses[status],
         (status) => [STATUS_LABELS[status], MISSING.includes(status) ? "missing" : undefined],
       ),
+      ...(kinds.includes("limit") && cells.some((cell) => cell.atLimit !== cell.statuses.limit)
+        ? [numbers<Cell>("At a limit, passes too", (cell) => ({ text: count(cell.atLimit), trials: ofCell(cell) }))]
+        : []),
     ],
     [
       cells.some((cell) => cell.scored !== cell.planned) &&
