@@ -63,7 +63,7 @@ export function office(seed: number): { readonly suite: Suite; readonly train: R
   const byTopic = topicsOf(seed).map((topic) =>
     Array.from({ length: TRAINING_PER_TOPIC + topic.heldOut }, (_, i) => {
       const [input, expected] = topic.pose(i)
-      return { id: `${topic.name.replace(" ", "-")}-${i + 1}`, topic: topic.name, input, expected }
+      return { id: `${topic.name.replace(" ", "-")}-${i + 1}`, topic: topic.name, group: topic.name, input, expected }
     }),
   )
   return {

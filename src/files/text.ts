@@ -36,25 +36,10 @@ export function tidyText(text: string): string {
   return text.replace(/^\uFEFF+/, "").replace(/\r\r?\n|\r/g, "\n")
 }
 
-/** Tells text from data among the files of a harness: the tidy text of UTF-8 or UTF-16 bytes, or else null. */
+/** Tells text from data among the files of a harness: the tidy text of UTF-8 or marked UTF-16, or else null. */
 export function decodeUnicode(bytes: Uint8Array): string | null {
-  const wide = utf16Order(bytes)
-  if (wide === null && !isUtf8(bytes)) return null
-  try {
-    const text = new TextDecoder(wide ?? "utf-8", { fatal: true }).decode(bytes)
-    return text.includes("\0") ? null : tidyText(text)
-  } catch {
-    return null
-  }
-}
-
-/** Without a byte order mark, UTF-16 shows in ASCII text, where every other byte is zero. */
-function utf16Order(bytes: Uint8Array): "utf-16le" | "utf-16be" | null {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le"
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return "utf-16be"
-  const start = Buffer.from(bytes.subarray(0, 12)).toString("latin1")
-  if (/^(?:[\t\n\r -~]\0){6}/.test(start)) return "utf-16le"
-  return /^(?:\0[\t\n\r -~]){6}/.test(start) ? "utf-16be" : null
+  const text = decode(bytes, markedEncoding(bytes) ?? "utf-8")
+  return text && tidyText(text)
 }
 
 export interface ByteOptions {
@@ -99,18 +84,16 @@ export async function readText(path: string, options: TextOptions): Promise<Buff
   const bytes = await readBytes(path, options)
   const whole = options.mayBeCut ? bytes.subarray(0, bytes.findLastIndex((byte) => byte < 0x80) + 1) : bytes
   if (isUtf8(whole) && !whole.includes(0)) return tidyInPlace(whole)
-  const encoding = BYTE_ORDER_MARKS.get(bytes.toString("hex", 0, 2)) ?? named
+  const encoding = markedEncoding(bytes) ?? named
   const text = decode(bytes, encoding, options.mayBeCut)
   if (text === null) throw notText(bytes, encoding, options)
   return Buffer.from(tidyText(text))
 }
 
-/** By their first two bytes. */
-const BYTE_ORDER_MARKS: ReadonlyMap<string, string> = new Map([
-  ["efbb", "utf-8"],
-  ["fffe", "utf-16le"],
-  ["feff", "utf-16be"],
-])
+function markedEncoding([first, second, third]: Uint8Array): string | undefined {
+  if (first === 0xef && second === 0xbb && third === 0xbf) return "utf-8"
+  return first === 0xff && second === 0xfe ? "utf-16le" : first === 0xfe && second === 0xff ? "utf-16be" : undefined
+}
 
 function checkEncoding({ place, encoding = "utf-8" }: TextOptions): string {
   try {
