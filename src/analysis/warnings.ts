@@ -76,13 +76,13 @@ function incomplete({ cells, results }: Facts): string | null {
     const trials = sum(open.map((cell) => cell.statuses[status]))
     return trials === 0 ? [] : [`${trials.toLocaleString("en-US")} ${status}`]
   })
-  const reasons = inOrder(results.runs.map((run) => (run.state === "parked" ? run.reason : null)).filter(isPresent))
+  const reasons = inOrder(results.runs.map((run) => run.reason).filter(isPresent))
   return (
     `${open.length} of ${counted(cells.length, "cell")} ${open.length === 1 ? "is" : "are"} incomplete: ${named(open, cells)}.` +
     (missing.length > 0
       ? ` Trials with no score (${missing.join(", ")}) are left out, and not counted as failures.`
       : "") +
-    (reasons.length > 0 ? ` Parked by: ${listOf(reasons, 2)}` : "")
+    (reasons.length > 0 ? ` Outages: ${listOf(reasons, 2)}` : "")
   )
 }
 

@@ -2,18 +2,16 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { existsSync } from "node:fs"
 import { InputError, ModelError, StoreError } from "../domain/errors.ts"
-import { acceptedLossKey } from "../domain/keys.ts"
 import { Progress } from "../domain/progress.ts"
 import { sessionOf } from "../engine/engine.ts"
-import { isUnreached } from "../engine/outcome.ts"
-import { type Pass, pass, type PassOptions } from "../engine/pass.ts"
+import { isOpen } from "../engine/outcome.ts"
+import { pass, type PassOptions } from "../engine/pass.ts"
 import { workLeft } from "../engine/plan.ts"
 import { recordsOf } from "../engine/records.ts"
 import { staleTrials } from "../engine/refresh.ts"
 import { total } from "../engine/spend.ts"
 import type { Study } from "../experiment/study.ts"
 import { isUrl } from "../store/address.ts"
-import { Store } from "../store/store.ts"
 import { describeWorkload } from "./describe.ts"
 import { obstaclesOf } from "./plan.ts"
 import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
@@ -116,10 +114,9 @@ export const execute = Effect.fnUntraced(function* (
     const { study, finished } = stale && staleTrials(first.finished.runs).length > 0 ? yield* spend() : first
     const { results } = yield* recordsOf(study, finished)
     yield* writeSummary(study, results)
-    const cellsDone = options.skipOutages
-      ? onlySkipped(finished)
-      : results.runs.every(({ state }) => state === "complete")
-    const lost = yield* unacceptedLosses(finished, options.skipOutages ?? false)
+    const cellsDone = results.runs.every(({ state }) => state === "complete")
+    const lostTrials = finished.runs.flatMap(({ unaccepted }) => unaccepted).filter((outcome) => !isOpen(outcome))
+    const lost = [...new Map(lostTrials.map(({ trial, task }) => [trial, task.task.id])).values()]
     const { budgetStop, judges } = finished
     const complete = cellsDone && lost.length === 0 && budgetStop === null && judges.outage === undefined
     return { results, budgetStop, lost, complete }
@@ -129,32 +126,8 @@ export const execute = Effect.fnUntraced(function* (
   return yield* Effect.scoped(inStore(store, "write", work, options.lease))
 })
 
-function stopFor(obstacles: ReadonlyArray<string>): Effect.Effect<void, InputError> {
+export function stopFor(obstacles: ReadonlyArray<string>): Effect.Effect<void, InputError> {
   return obstacles.length === 0 ? Effect.void : Effect.fail(new InputError({ message: obstacles.join("\n") }))
-}
-
-/** The task of each lost trial that the user has yet to accept. With `accept`, they all are from now on. */
-const unacceptedLosses = Effect.fnUntraced(function* (
-  { runs }: Pass,
-  accept: boolean,
-): Effect.fn.Return<ReadonlyArray<string>, StoreError, Store> {
-  const { sources } = yield* Store
-  const lost = new Map(
-    runs
-      .flatMap(({ stretches }) =>
-        stretches.flatMap(({ outcomes }) => outcomes.filter(({ episode }) => episode?.ending === "lost")),
-      )
-      .map(({ trial, task }) => [acceptedLossKey(trial), task.task.id]),
-  )
-  if (accept) for (const key of lost.keys()) yield* sources.put(key, "")
-  const accepted = yield* sources.getAll([...lost.keys()])
-  return [...lost].flatMap(([key, task]) => (accepted.has(key) ? [] : [task]))
-})
-
-function onlySkipped({ runs }: Pass): boolean {
-  return runs.every(
-    ({ harness, stretches }) => harness !== null && !stretches.some(({ outcomes }) => outcomes.some(isUnreached)),
-  )
 }
 
 export const prepare = Effect.fnUntraced(function* (

@@ -21,16 +21,17 @@ import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
 import { obstaclesOf } from "./plan.ts"
 import { analyse, checkReportFolder, type Reported } from "./report.ts"
-import { execute, GraceSeconds, prepare } from "./run.ts"
+import { execute, GraceSeconds, prepare, type RunOptions, stopFor, storedFields } from "./run.ts"
 import { checkOptions, isExperiment, openRecords, Path } from "./source.ts"
 import { markStore, storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
+import { survey } from "./survey.ts"
 
 const TRAINING_FILE = "training.json"
 
 export const UNTIL = ["export", "sft", "grpo"] as const
 
-export interface TrainOptions extends CapOptions {
+export interface TrainOptions extends CapOptions, Pick<RunOptions, "acceptCode" | "refresh"> {
   /** The folder for the examples, checkpoints, models and report. */
   readonly out: string
   /** Stop after this stage, with no evaluation. `export` needs no Python. */
@@ -58,6 +59,8 @@ const fields = {
   store: Path,
   ...capFields,
   graceSeconds: GraceSeconds,
+  acceptCode: storedFields.acceptCode,
+  refresh: storedFields.refresh,
 }
 
 /** Runs or resumes a training's stages, evaluates its models on the held-out tasks, and writes the report. */
@@ -67,7 +70,7 @@ export const train = Effect.fn("train")(function* (
 ): Effect.fn.Return<Trained, Failure, Scope> {
   yield* checkOptions("train", fields, options)
   const tell = yield* Progress
-  const { out, until, graceSeconds } = options
+  const { out, until, graceSeconds, acceptCode, refresh } = options
   const { agentOf, checkProducts, claimFolder, runStages, trainerObstacle, weightsAt } = yield* load
   const training = yield* attempt(() => trainingOf(source))
   const { experiment, sft, grpo } = training
@@ -83,7 +86,7 @@ export const train = Effect.fn("train")(function* (
   const last = join(out, until === "sft" || grpo === null ? "sft" : "rl", "model")
   const noTrainer = until === "export" || existsSync(last) ? null : trainerObstacle()
   const obstacles = [...(yield* obstaclesOf({ ...study, models })), ...(noTrainer === null ? [] : [noTrainer])]
-  if (obstacles.length > 0) return yield* new InputError({ message: obstacles.join("\n") })
+  yield* stopFor(obstacles)
   yield* claimFolder(out)
   const seed = [...study.seed.files.keys()]
   const seedFolder = typeof experiment.harness === "string" ? resolve(experiment.baseDir, experiment.harness) : null
@@ -97,18 +100,24 @@ export const train = Effect.fn("train")(function* (
   const stages = Effect.gen(function* () {
     const from = sft?.trials && resolve(experiment.baseDir, sft.trials.from)
     const records = from ? yield* openRecords(from, isExperiment(from) ? { store: options.store } : {}) : null
-    const plan = { training, study, out, base, records, until }
-    const work = withEngine({ ...engineSettings(study), graceSeconds }, "run", (session, stop) =>
-      Effect.catchTags(runStages(plan, session, stop), {
-        Outage: ({ message }) => Effect.succeed(message),
-        NotRun: () => Models.useSync(({ cap }) => `The budget stopped the training: ${cap?.refusal ?? "it is spent"}.`),
-      }),
-    )
+    const work = Effect.gen(function* () {
+      yield* markStore(study)
+      const known = yield* survey(study, { acceptCode, repeatsTools: true, outdated: refresh ?? false, stale: false })
+      yield* stopFor(known.obstacles)
+      const plan = { training, study: known.study, out, base, records, until, acceptCode }
+      return yield* withEngine({ ...engineSettings(known.study), graceSeconds }, "run", (session, stop) =>
+        Effect.catchTags(Effect.scoped(runStages(plan, session, stop)), {
+          Outage: ({ message }) => Effect.succeed(message),
+          NotRun: () =>
+            Models.useSync(({ cap }) => `The budget stopped the training: ${cap?.refusal ?? "it is spent"}.`),
+        }),
+      )
+    })
     // The count of trials is the evaluation's.
     const quieter = Effect.provideService(work, Progress, (event) => {
       if (event.type !== "trials") tell(event)
     })
-    return yield* inStore(store, "write", Effect.andThen(markStore(study), quieter))
+    return yield* inStore(store, "write", quieter)
   })
   const history = yield* Effect.scoped(stages)
   if (typeof history === "string") return { models: [], evaluation: null, complete: false, reason: history }
@@ -124,7 +133,7 @@ const load = Effect.promise(() => import("../train/train.ts"))
 const evaluate = Effect.fnUntraced(function* (
   training: Training,
   { models, harness, ...history }: History,
-  { out, store, graceSeconds }: TrainOptions & { readonly store: string },
+  { out, store, graceSeconds, acceptCode, refresh }: TrainOptions & { readonly store: string },
 ): Effect.fn.Return<NonNullable<Trained["evaluation"]>, Failure> {
   const tell = yield* Progress
   const { agentOf, attainmentsOf, evaluationOf, published, readTimes, timed, ...reporting } = yield* load
@@ -133,7 +142,7 @@ const evaluate = Effect.fnUntraced(function* (
   tell({ type: "notice", message: `Evaluating ${agents.map(({ name }) => name).join(", ")} on the held-out tasks.` })
   const folder = join(out, "report")
   const { results: raw, complete } = yield* timed(out, "evaluation", () =>
-    execute(evaluationOf(training, agents, harness), { store, graceSeconds }),
+    execute(evaluationOf(training, agents, harness), { store, graceSeconds, acceptCode, refresh }),
   )
   const results = published(raw, models.slice(1))
   const ledger = Store.use(({ database }) => historyOf(ledgerOf(database, training.experiment.name), []))

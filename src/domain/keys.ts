@@ -132,7 +132,7 @@ export function codeGradeKey(grade: string, code: string): string {
   return digest(["grade by code", grade, code])
 }
 
-/** The user's word that a trial may stay lost. */
+/** The user's word that a lost trial, or one with an outage, may stay without a score. */
 export function acceptedLossKey(trial: string): string {
   return digest(["accepted loss", trial])
 }

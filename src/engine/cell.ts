@@ -18,7 +18,8 @@ import { Store } from "../store/store.ts"
 import { evolve } from "./evolution.ts"
 import { Journey, type Stretch } from "./journey.ts"
 import { Lineage } from "./lineage.ts"
-import { outageAmong, revisionOf } from "./outcome.ts"
+import { findUnaccepted } from "./missing.ts"
+import { outageAmong, type Outcome, revisionOf } from "./outcome.ts"
 import type { Solver } from "./solver.ts"
 import type { Engine } from "./trial.ts"
 
@@ -35,6 +36,8 @@ export interface CellRun {
   /** The names of that harness's skills. */
   readonly skills: ReadonlyArray<string>
   readonly budgetSpent: boolean
+  /** Its open and lost trials, less those that the user has accepted to go on without. */
+  readonly unaccepted: ReadonlyArray<Outcome>
   /** What stopped it, unless that was only a step that has not been run. */
   readonly outage: Outage | undefined
 }
@@ -115,12 +118,13 @@ export const freezeCell = Effect.fnUntraced(function* (
     return yield* storedHarness(study, course.harness)
   })
 
-  const result = (harness: Harness | null, outage?: Outage): CellRun => ({
+  const result = (harness: Harness | null, outage?: Outage, unaccepted: ReadonlyArray<Outcome> = []): CellRun => ({
     cell,
     stretches: journey.stretches,
     ...sofar(),
     harness: harness?.id ?? null,
     skills: harness?.skills.map(({ name }) => name) ?? [],
+    unaccepted,
     outage,
   })
   const stopped = (outage?: Outage): Effect.Effect<Frozen> =>
@@ -130,10 +134,11 @@ export const freezeCell = Effect.fnUntraced(function* (
     const harness = cell.strategy === null ? cell.harness : yield* learn(cell.strategy)
     if (harness === null) return yield* stopped()
     if (cell.strategy === null && harness !== study.seed) yield* saveFiles(harness.id, harness.files)
-    const scored = Effect.map(
-      Effect.suspend(() => journey.finish(harness)),
-      () => result(harness, outageAmong(journey.stretches.flatMap(({ outcomes }) => outcomes))),
-    )
+    const scored = Effect.gen(function* () {
+      yield* journey.finish(harness)
+      const outcomes = journey.stretches.flatMap((stretch) => stretch.outcomes)
+      return result(harness, outageAmong(outcomes), yield* findUnaccepted(outcomes, skipOutages))
+    })
     return { harness, scored }
   }).pipe(Effect.catchTags({ Outage: stopped, NotRun: () => stopped() }))
 })

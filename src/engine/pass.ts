@@ -14,6 +14,7 @@ import type { CodeOptions } from "./code-check.ts"
 import { engineSettings, type Mode, withEngine } from "./engine.ts"
 import { leaveFootprint } from "./footprint.ts"
 import { type Judges, runJudges } from "./judges.ts"
+import { isOpen } from "./outcome.ts"
 import { placementsOf } from "./placements.ts"
 import { makeSolver } from "./solver.ts"
 import type { Engine } from "./trial.ts"
@@ -78,6 +79,6 @@ function cellEvent(study: Study, run: CellRun): ProgressEvent {
     passed: planned.filter(({ status }) => status === "passed").length,
     scored: planned.filter(({ counts }) => counts).length,
     planned: planned.length,
-    reason: run.outage?.message ?? null,
+    reason: run.harness === null || run.unaccepted.some(isOpen) ? (run.outage?.message ?? null) : null,
   }
 }

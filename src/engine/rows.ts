@@ -78,9 +78,9 @@ function workOf(
 
 export function runRow(
   study: Study,
-  { cell, stretches, charges, course, harness, skills, budgetSpent, outage }: CellRun,
+  { cell, unaccepted, charges, course, harness, skills, budgetSpent, outage }: CellRun,
 ): RunRow {
-  const finished = harness !== null && !stretches.some(({ outcomes }) => outcomes.some(isOpen))
+  const finished = harness !== null && !unaccepted.some(isOpen)
   const modelOf = (key: string): ReadyModel =>
     [cell.evolver!, cell.agent, ...study.models].find((ready) => ready.key === key)!
   const roles = [...Map.groupBy(charges, ({ role, model }) => `${role} ${model}`)]

@@ -7,7 +7,7 @@ import type { StoreError } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
 import { lastCodeKey, sourceKey } from "../domain/keys.ts"
 import type { CodeStamp } from "../domain/trial.ts"
-import type { Watched } from "../experiment/code/watched.ts"
+import { functionsOf, type Watched } from "../experiment/code/watched.ts"
 import type { Study } from "../experiment/study.ts"
 import { Store } from "../store/store.ts"
 
@@ -46,7 +46,7 @@ export const stampsOf = Effect.fnUntraced(function* (study: Study): Effect.fn.Re
     const lineage = known?.lineage ?? (last !== undefined && isUnedited(last) ? last.lineage : edition)
     if (known === undefined) yield* store.editions.put(edition, { lineage, parts })
     yield* store.last_code.put(lastKey, { edition, lineage, sources, text })
-    if (store.database.writable && declared.functions !== undefined) seenHere.set(edition, declared.functions)
+    if (store.database.writable && declared.functions !== undefined) seenHere.set(edition, functionsOf(declared))
     const released = yield* store.sources.get(sourceKey(suite, kind, declared.name, declared.version))
     const asReleased = released === undefined || released === text
     stamps.set(watched.of, { watched, stamp: { id: digest([edition, watched.inputs]), lineage, asReleased } })

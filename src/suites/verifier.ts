@@ -53,6 +53,8 @@ const Returned = Schema.Struct({
   details: Schema.optional(Schema.String),
 })
 
+const builtInMethods = new WeakSet<object>()
+
 export function defineVerifier(declared: VerifierOptions): Verifier {
   const place = placeOf("defineVerifier", declared)
   const { name = UNNAMED, version, options = null, models = [] } = decodeOptions(place, Options, declared)
@@ -91,7 +93,12 @@ function resolve(declared: VerifierLike, place: string): Verifier {
     return defineVerifier({ version: digest(String(declared)), run: declared })
   }
   if (!isJsonObject(declared)) throw InputError.at(place, "expected one of verifiers, a function, or { version, run }")
-  if (declared["_tag"] === "Verifier") return declared as unknown as Verifier
+  if (declared["_tag"] === "Verifier") {
+    const verifier = declared as unknown as Verifier
+    if (verifier.functions !== undefined || builtInMethods.has(verifier.verify)) return verifier
+    // A copy of a built-in with another `verify` is the user's code, and shares no grade with the built-in.
+    return { ...verifier, version: `${verifier.version}, changed`, functions: [] }
+  }
   decodeOptions(place, Options, declared)
   return defineVerifier(declared as unknown as VerifierOptions)
 }
@@ -108,6 +115,7 @@ export function withOptions<Make extends (options: never) => Verifier>(make: Mak
 
 /** Raise a built-in's `version` whenever a change to it could change a grade. */
 export function builtIn(parts: Omit<Verifier, "_tag" | "source">): Verifier {
+  builtInMethods.add(parts.verify)
   return { _tag: "Verifier", source: null, readsWorld: false, ...parts }
 }
 

@@ -1,17 +1,15 @@
 /** Plays the training tasks through the engine, and consolidates the store. Held-out tasks are out of its reach. */
 import * as Effect from "effect/Effect"
-import type { Scope } from "effect/Scope"
 import { accompany } from "../agent/companion.ts"
 import { type Setup, specOf } from "../agent/setup.ts"
 import { NotRun } from "../domain/errors.ts"
 import { callKey, trainingKey } from "../domain/keys.ts"
 import { mapTexts } from "../domain/secrets.ts"
 import type { ToolSpec } from "../domain/message.ts"
-import type { Session } from "../domain/model.ts"
 import type { Task } from "../domain/task.ts"
 import { Journey } from "../engine/journey.ts"
 import { gradeOf, isOpen, type Outcome, outageAmong, statusOf } from "../engine/outcome.ts"
-import { makeSolver } from "../engine/solver.ts"
+import type { Solver } from "../engine/solver.ts"
 import { type Engine, transcriptOf } from "../engine/trial.ts"
 import { evidenceOf, type GradedTrial } from "../evolve/evidence.ts"
 import { type Case, consolidate, type Consolidated, NO_EDITS } from "../evolve/experience/consolidation.ts"
@@ -65,10 +63,10 @@ export function schoolCell(study: Study): Cell {
 export const openSchool = Effect.fnUntraced(function* (
   study: Study,
   learning: Learning | null,
-  session: Session,
-): Effect.fn.Return<School, CallError, Engine | Scope> {
+  solver: Solver,
+): Effect.fn.Return<School, CallError, Engine> {
   const cell = schoolCell(study)
-  const journey = new Journey(study, yield* makeSolver(study, "run", session), cell)
+  const journey = new Journey(study, solver, cell)
   const models = yield* Models
   const evolver = cell.evolver!
   const owner = trainingKey(evolver.key)

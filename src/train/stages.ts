@@ -2,10 +2,11 @@
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { join } from "node:path"
-import type { InputError, StoreError } from "../domain/errors.ts"
+import { InputError, type StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
 import type { Records } from "../domain/results.ts"
+import { makeSolver, type Solver } from "../engine/solver.ts"
 import type { Engine } from "../engine/trial.ts"
 import type { Study } from "../experiment/study.ts"
 import { standardFiles } from "../harness/export.ts"
@@ -29,6 +30,7 @@ export interface Plan {
   /** The stored trials that SFT names, if it does. */
   readonly records: Records | null
   readonly until: "export" | "sft" | "grpo" | undefined
+  readonly acceptCode: boolean | undefined
 }
 
 /** What the stages did. */
@@ -45,14 +47,27 @@ export interface History {
 }
 
 export const runStages = Effect.fnUntraced(function* (
-  { training, study, out, base, records, until }: Plan,
+  plan: Plan,
   session: Session,
+  stop: Effect.Effect<void>,
+): Effect.fn.Return<History, CallError | InputError, Engine | Scope> {
+  const solver = yield* makeSolver(plan.study, "run", session, { acceptCode: plan.acceptCode, repeatsTools: true })
+  const { changes } = solver.code
+  // A change of code stops all spending, which ends the stages as a spent budget does.
+  return yield* Effect.catchTag(runWith(plan, solver, stop), "NotRun", (notRun) =>
+    Effect.fail(changes.size > 0 ? new InputError({ message: [...changes].join("\n") }) : notRun),
+  )
+})
+
+const runWith = Effect.fnUntraced(function* (
+  { training, study, out, base, records, until }: Plan,
+  solver: Solver,
   stop: Effect.Effect<void>,
 ): Effect.fn.Return<History, CallError | InputError, Engine | Scope> {
   const tell = yield* Progress
   const { sft, grpo, experiment } = training
   const { learning } = training.experience
-  const school = yield* openSchool(study, learning, session)
+  const school = yield* openSchool(study, learning, solver)
   let standing: Standing = { harness: study.seed, waiting: [] }
   let history: Omit<History, "harness"> = { models: [base], examples: 0, collection: [], sft: [], grpo: [] }
 

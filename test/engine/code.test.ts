@@ -42,6 +42,17 @@ describe("a changed verifier", () => {
     run: ({ answer }: ch.Grading) => ({ score: Number(answer.length <= most) }),
   })
 
+  it("may be a copy of another, a built-in too, with a method of its own", async () => {
+    for (const original of [ch.verifiers.contains(), ch.defineVerifier(upTo(9))]) {
+      const { run } = lab()
+      const agents = [scripted("a", () => "right")]
+      const using = (verifier) => experimentOf({ agents, suites: [suiteOf(tasks, { verifier })] })
+      expect(rates(await run(using(original)))).toEqual(["111"])
+      expect(rates(await run(using({ ...original, verify: async () => ({ score: 0 }) })))).toEqual(["000"])
+      expect(rates(await run(using(original)))).toEqual(["111"])
+    }
+  })
+
   it("grades stored answers again, in a report as in a run, and keeps the earlier grades", async () => {
     const { run, stored } = lab()
     const agent = scripted("a", () => "12345")

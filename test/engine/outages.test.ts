@@ -13,6 +13,7 @@ import {
   rightAnswer,
   scripted,
   suiteOf,
+  tempDir,
   textOf,
   turnOf,
 } from "../support/world.ts"
@@ -74,6 +75,28 @@ describe("an outage", () => {
     ])
     expect(evolver.requests).toHaveLength(6)
     expect(evolver.requests.map(textOf).join()).not.toContain("question-t1.")
+  })
+
+  it("that the user has accepted withholds no verdict, in later runs and reports too", async () => {
+    const { store } = lab()
+    const agent = scripted("a", (request) =>
+      questionOf(request) === "question-t1." ? down() : textOf(request).includes("Know.") ? rightAnswer(request) : "no",
+    )
+    const experiment = ch.defineExperiment({
+      name: "accepted",
+      matrix: ch.defineMatrix({ agents: [agent], harnesses: { mine: tempDir({ "prompt.md": "Know." }) } }),
+      suites: [suiteOf(makeTasks(30))],
+    })
+    const options = { store, out: tempDir() }
+    const found = ({ complete, report }: ch.Reported) => [
+      complete,
+      report.findings.some(({ strength }) => strength === "established"),
+    ]
+    expect(found(await ch.run(experiment, options))).toEqual([false, false])
+    const skipped = await ch.run(experiment, { ...options, skipOutages: true })
+    expect(JSON.stringify(skipped.report.warnings)).toMatch(/2 outage.*task t1: a: down/)
+    const later = [skipped, await ch.run(experiment, options), await ch.report(experiment, options)]
+    expect(later.flatMap(found)).toEqual(Array(6).fill(true))
   })
 
   it("waits out a throttled model, stops calling one whose quota is spent, and leaves a healthy one alone", async () => {

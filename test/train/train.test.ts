@@ -188,6 +188,20 @@ describe("a stop", () => {
     expect((await train({ until: "grpo", cap: "tokens=1e6" }, { sft: undefined })).complete).toBe(true)
   })
 
+  it("for an environment whose code has changed makes no call, until the change is accepted", async () => {
+    const { train, teacher } = gym({ grpo: undefined })
+    await train({ until: "export" })
+    const calls = teacher.requests.length
+    const environment = house.suite.environment!
+    const changed = { ...environment, open: async (...given) => ({ ...(await environment.open(...given)) }) }
+    const load = async () =>
+      (await house.suite.load(".")).filter(({ id }, i) => house.train.slice(0, 4).includes(id) || i >= 130)
+    const suite = { ...house.suite, load, environment: changed }
+    await expect(train({ until: "export" }, { suite })).rejects.toThrow(/environment .* --accept-code/)
+    expect((await train({ until: "export", acceptCode: true }, { suite })).complete).toBe(true)
+    expect(teacher.requests).toHaveLength(calls)
+  })
+
   it("for an outage is resumable, and no reward of zero", async () => {
     let down = true
     const verify = (grading: ch.Grading) =>

@@ -10,7 +10,7 @@ import { withProgress } from "../progress.ts"
 import { show } from "./report.ts"
 
 const RESUME = "The run is not complete. Run the same command again to resume it: what is stored is not paid for again."
-const SKIP = "If some tasks can never be run, --skip-outages lets evolution go on without them."
+const SKIP = "If some tasks can never be run, --skip-outages goes on to a verdict without them."
 
 /** At a terminal a second Ctrl-C ends the wait, so it can be long. */
 export const GRACE_AT_TERMINAL = 120
@@ -35,7 +35,7 @@ function whatIsLeft({ results: { runs }, budgetStop, lost = [] }: Reported): str
   const isUnfinished = lost.length === 0 || runs.some(({ state }) => state !== "complete")
   return [
     budgetStop ? capReached(budgetStop) : isUnfinished && RESUME,
-    runs.some(({ reason }) => reason?.startsWith("task ")) && SKIP,
+    runs.some(({ state, reason }) => state === "parked" && reason?.startsWith("task ")) && SKIP,
     lost.length > 0 &&
       `${counted(lost.length, "trial")} cannot be finished, since a step with side effects was cut off and may not run twice (${lost.length > 1 ? "such as " : ""}task ${lost[0]}). To accept the loss, run again with --skip-outages.`,
   ]

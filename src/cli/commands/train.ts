@@ -6,7 +6,7 @@ import { join } from "node:path"
 import { train, UNTIL } from "../../api/train.ts"
 import { forTerminal } from "../../report/escape.ts"
 import { cap } from "../cap.ts"
-import { optional, store } from "../flags.ts"
+import { acceptCode, optional, refresh, store } from "../flags.ts"
 import { EXIT, exitWith, printBlocks } from "../output.ts"
 import { withProgress } from "../progress.ts"
 import { GRACE_AT_TERMINAL } from "./run.ts"
@@ -27,7 +27,7 @@ const until = optional(
 
 export const trainCommand = Command.make(
   "train",
-  { source, out, until, store, cap },
+  { source, out, until, store, cap, refresh, acceptCode },
   Effect.fnUntraced(function* ({ source: file, ...options }) {
     const graceSeconds = process.stderr.isTTY ? GRACE_AT_TERMINAL : undefined
     const { models, evaluation, complete, reason } = yield* withProgress(train(file, { ...options, graceSeconds }))

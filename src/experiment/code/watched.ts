@@ -40,7 +40,7 @@ export async function watchCode(experiment: Experiment): Promise<UsersCode> {
   if (entries.length === 0) return { watched: [], sources: "", fingerprint: () => null }
   const { fingerprintAll } = await import("./fingerprint.ts")
   const { fingerprints, sources } = fingerprintAll(
-    entries.map(({ declared }) => declared.functions ?? []),
+    entries.map(({ declared }) => functionsOf(declared)),
     experiment.baseDir,
   )
   const watched = entries.flatMap((own, index) => {
@@ -55,4 +55,10 @@ export async function watchCode(experiment: Experiment): Promise<UsersCode> {
     sources,
     fingerprint: (functions) => fingerprintAll([functions], experiment.baseDir).fingerprints[0]!,
   }
+}
+
+/** A copy such as `{ ...tool, run }` runs its new method, whatever functions the original was made from. */
+export function functionsOf(declared: Versioned): ReadonlyArray<unknown> {
+  const methods = ["run", "verify", "open"].map((name): unknown => Reflect.get(declared, name))
+  return declared.functions === undefined ? [] : [...declared.functions, ...methods]
 }
