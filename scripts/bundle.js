@@ -8,7 +8,7 @@ import { BUNDLE, sourceDigest, STAMP } from "../bin/builds.js"
 const ROOT = fileURLToPath(new URL("..", import.meta.url))
 
 /** The dependencies that an ordinary run loads, and all that import Effect, which must be one copy. */
-const INLINED = /^(effect|@effect\/.*|openai|@anthropic-ai\/sdk|vega|vega-lite|string-width|csv-stringify)$/
+const INLINED = /^(effect|@effect\/.*|openai|@anthropic-ai\/sdk|undici|vega|vega-lite|string-width|csv-stringify)$/
 
 /** Inlined CommonJS needs a `require` for Node's own modules. */
 const REQUIRE =

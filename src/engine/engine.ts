@@ -10,6 +10,7 @@ import { type TraceOptions, Traces } from "../domain/traces.ts"
 import type { Study } from "../experiment/study.ts"
 import { makeModels, Models, type ModelsSettings } from "../models/service.ts"
 import { makeSpending, Spending, type SpendingShape } from "../models/spending.ts"
+import { proxySecrets } from "../net/proxies.ts"
 import { concealing } from "../store/concealed.ts"
 import { Store } from "../store/store.ts"
 import type { Engine } from "./trial.ts"
@@ -42,7 +43,7 @@ export function engineSettings({ experiment, models }: Study): EngineSettings {
 
 export function secretsOf({ models, secrets = [], traces }: EngineSettings): ReadonlyArray<string> {
   const headers = Object.entries(traces?.headers ?? {}).flatMap(([name, value]) => credentialsIn(name, value))
-  return [...models.flatMap(({ model }) => model.secrets()), ...secrets, ...textsOf(headers)]
+  return [...models.flatMap(({ model }) => model.secrets()), ...secrets, ...textsOf(headers), ...proxySecrets()]
 }
 
 export function sessionOf(baseDir: string, signal: AbortSignal, tell: (event: ProgressEvent) => void): Session {

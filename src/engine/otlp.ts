@@ -14,6 +14,8 @@ import type { Scope } from "effect/Scope"
 import type { Span } from "effect/Tracer"
 import { Progress } from "../domain/progress.ts"
 import type { Attributes, TraceOptions, Tracing } from "../domain/traces.ts"
+import { proxiedFetch } from "../net/fetch.ts"
+import { NotSent } from "../net/proxies.ts"
 
 const MOST_QUEUED_SPANS = 20_000
 
@@ -26,19 +28,30 @@ export const openTraces = Effect.fnUntraced(function* (
   const tell = yield* Progress
   const address = new URL(url)
   if (address.pathname === "/") address.pathname = "/v1/traces"
-  const lost = (): void =>
-    tell({ type: "notice", message: `The collector at ${address.origin} is not taking all traces. The run goes on.` })
+  let told = false
+  const lost = (why = ""): void => {
+    const message = `The collector at ${address.origin} is not taking all traces${why}. The run goes on.`
+    if (!told) tell({ type: "notice", message })
+    told = true
+  }
+  // The exporter tries again in silence when it gets no connection.
+  const send: typeof fetch = (...request) =>
+    proxiedFetch(...request).catch((error: Error) => {
+      if (error.cause instanceof NotSent) lost(`: ${error.cause.message}`)
+      throw error
+    })
 
   const services = yield* Layer.build(
     Layer.mergeAll(
       encoding === "json" ? OtlpSerialization.layerJson : OtlpSerialization.layerProtobuf,
       OtlpExporter.layerFlusher,
       FetchHttpClient.layer,
+      Layer.succeed(FetchHttpClient.Fetch, send),
       // A redirect could take the headers elsewhere.
       Layer.succeed(FetchHttpClient.RequestInit, { redirect: "manual" }),
       // The exporter would read OTEL_* variables, and log a failed request with its headers.
       ConfigProvider.layer(ConfigProvider.fromUnknown({})),
-      Logger.layer([Logger.make(lost)]),
+      Logger.layer([Logger.make(() => lost())]),
     ),
   )
   const tracer = yield* OtlpTracer.make({
@@ -46,7 +59,7 @@ export const openTraces = Effect.fnUntraced(function* (
     headers,
     resource: { serviceName: "crossharness", attributes: { "crossharness.experiment": experiment } },
     maxQueueSize: MOST_QUEUED_SPANS,
-    onDrop: lost,
+    onDrop: () => lost(),
   }).pipe(Effect.provideContext(services))
 
   return {

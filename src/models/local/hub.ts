@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { InputError, messageOf, ModelError } from "../../domain/errors.ts"
 import type { Session } from "../../domain/model.ts"
 import { produce } from "../../files/cache.ts"
+import { proxiedFetch } from "../../net/fetch.ts"
 
 const MOST_REDIRECTS = 5
 /** Attempts in a row that bring no new byte. */
@@ -157,7 +158,7 @@ async function request(url: URL, init: RequestInit, extra: Record<string, string
   if (token && !/^[!-~]+$/.test(token)) throw InputError.at("HF_TOKEN", "it holds a space or a character beyond ASCII")
   const headers = { "accept-encoding": "identity", ...(token ? { authorization: `Bearer ${token}` } : {}), ...extra }
   try {
-    return await fetch(url, { ...init, headers })
+    return await proxiedFetch(url, { ...init, headers })
   } catch (error) {
     init.signal?.throwIfAborted()
     throw new ModelError({ reason: "unreachable", message: `cannot reach ${url.origin} (${causeOf(error)})` })

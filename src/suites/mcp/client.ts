@@ -2,6 +2,7 @@
 import { Client, ProtocolError, StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client"
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { setTimeout as sleep } from "node:timers/promises"
+import { patientFetch } from "../../net/fetch.ts"
 import { resultText, toSpec } from "./content.ts"
 import { GroupTransport, type Launch } from "./process.ts"
 import type { Link } from "./source.ts"
@@ -22,7 +23,7 @@ export function stdioLink(launch: Launch, signal: AbortSignal): Promise<Link> {
 }
 
 export function httpLink(url: URL, headers: Record<string, string>, signal: AbortSignal): Promise<Link> {
-  const transport = new StreamableHTTPClientTransport(url, { requestInit: { headers } })
+  const transport = new StreamableHTTPClientTransport(url, { requestInit: { headers }, fetch: patientFetch })
   const goodbye = (): Promise<void> =>
     Promise.race([transport.terminateSession().catch(() => {}), sleep(GOODBYE_MS, undefined, { ref: false })])
   return link(transport, { mode: "auto", goodbye }, signal)

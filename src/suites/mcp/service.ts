@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import { type Json, parseJson } from "../../domain/json.ts"
 import { decodeOptions } from "../../domain/options.ts"
 import { MEGABYTE } from "../../files/text.ts"
+import { patientFetch } from "../../net/fetch.ts"
 import { isJsonObject } from "../values.ts"
 import { toAddress, Values } from "./address.ts"
 import { resultText, toSpec } from "./content.ts"
@@ -36,7 +37,7 @@ export function declareService(declared: unknown, place: string): Source {
   async function post(route: string, body: Json, signal: AbortSignal): Promise<{ status: number; body: Json }> {
     const target = new URL(url)
     target.pathname = url.pathname.replace(/\/?$/, route)
-    const response = await fetch(target, {
+    const response = await patientFetch(target, {
       method: "POST",
       headers: { ...headers, "content-type": "application/json" },
       body: JSON.stringify(body),

@@ -3,6 +3,7 @@ import type { Observation } from "../../domain/environment.ts"
 import { messageOf } from "../../domain/errors.ts"
 import type { Json, JsonObject } from "../../domain/json.ts"
 import type { ToolSpec } from "../../domain/message.ts"
+import { proxySecrets } from "../../net/proxies.ts"
 import type { Workdir } from "./workdir.ts"
 
 /** Shorter values are words such as `true`, whose removal would only garble a message. */
@@ -81,7 +82,7 @@ export function failure(source: Source, thrown: unknown): Error {
   ) {
     if (!causes.join().includes(messageOf(each))) causes.push(messageOf(each))
   }
-  const clean = [...source.secrets, ...source.values]
+  const clean = [...source.secrets, ...source.values, ...proxySecrets()]
     .filter((secret) => secret.length >= SHORTEST_SECRET)
     .toSorted((a, b) => b.length - a.length)
     .reduce((text, secret) => text.replaceAll(secret, "[secret]"), causes.join(": "))

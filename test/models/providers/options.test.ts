@@ -85,10 +85,10 @@ describe("keys", () => {
     )
   })
 
-  it("does not repeat a variable that the SDK cannot parse", async () => {
+  it("is not stopped by a variable that the SDK cannot parse, and leaves it set", async () => {
     vi.stubEnv("OPENAI_CUSTOM_HEADERS", "dummy key: 1")
-    const refusal = { reason: "denied", message: expect.not.stringContaining("dummy") }
-    await expect(openai("m", { baseUrl }).connect(session)).rejects.toMatchObject(refusal)
+    await expect(openai("m", { baseUrl }).connect(session)).resolves.toHaveProperty("complete")
+    expect(process.env.OPENAI_CUSTOM_HEADERS).toBe("dummy key: 1")
   })
 
   it("does not repeat a key that was given as apiKeyEnv", () => {

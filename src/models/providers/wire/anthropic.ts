@@ -1,5 +1,5 @@
 /** Sends Messages requests through the `@anthropic-ai/sdk` package. */
-import Anthropic, { type ClientOptions } from "@anthropic-ai/sdk"
+import Anthropic from "@anthropic-ai/sdk"
 import type { Connection } from "../../../domain/model.ts"
 import type { AnthropicClient } from "../anthropic.ts"
 import type { Link } from "../remote.ts"
@@ -7,7 +7,7 @@ import { withBreakpoints } from "./breakpoints.ts"
 import type { Dialect } from "./dialect.ts"
 import { exchangeFetch } from "./http.ts"
 import { messages } from "./messages.ts"
-import { connection, throughOwn, throughReady } from "./transport.ts"
+import { connection, throughOwn, throughReady, withoutVariable } from "./transport.ts"
 
 const caching: Dialect = { ...messages, body: (request, id) => withBreakpoints(messages.body(request, id)) }
 
@@ -16,14 +16,15 @@ export function connect(
   ready: AnthropicClient | undefined,
   { hosted, cache }: { readonly hosted: boolean; readonly cache: boolean },
 ): Connection {
-  const client = (ready as Anthropic | undefined) ?? makeClient(link, hosted)
+  const client =
+    (ready as Anthropic | undefined) ?? withoutVariable("ANTHROPIC_CUSTOM_HEADERS", () => makeClient(link, hosted))
   // For some models `create` prints a warning on every call. A ready client may need it, to reach its own routes.
   const send =
     ready === undefined
       ? throughOwn(link, (body, options) =>
           client.post("/v1/messages", { ...options, body, stream: true }).asResponse(),
         )
-      : throughReady(link, (body, options) =>
+      : throughReady(link, ready, (body, options) =>
           client.messages.create(body as unknown as Anthropic.MessageCreateParamsStreaming, options).withResponse(),
         )
   return connection(link, cache ? caching : messages, send)
@@ -31,9 +32,11 @@ export function connect(
 
 /** Every option that the SDK would otherwise read from the environment is given. */
 function makeClient(link: Link, hosted: boolean): Anthropic {
-  const client = new Anthropic({
+  return new Anthropic({
     baseURL: link.url,
     defaultQuery: link.query,
+    // The SDK sends a key as a bearer token, while some compatible servers read only x-api-key.
+    defaultHeaders: link.key === undefined ? { authorization: null } : hosted ? {} : { "x-api-key": link.key },
     // Without a key the SDK would look for credentials on the disk.
     apiKey: link.key ?? "never sent",
     webhookKey: null,
@@ -41,9 +44,4 @@ function makeClient(link: Link, hosted: boolean): Anthropic {
     openTelemetry: false,
     fetch: exchangeFetch,
   })
-  // No option stops the constructor from adding ANTHROPIC_CUSTOM_HEADERS, so its result is replaced.
-  // The SDK sends a key as a bearer token, while some compatible servers read only x-api-key.
-  const { _options: options } = client as unknown as { _options: ClientOptions }
-  options.defaultHeaders = link.key === undefined ? { authorization: null } : hosted ? {} : { "x-api-key": link.key }
-  return client
 }

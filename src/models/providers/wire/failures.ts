@@ -1,6 +1,7 @@
 /** Decides why a call failed: by status and error code, and by wording only where a server gives nothing else. */
 import { messageOf, ModelError, type ModelFailure } from "../../../domain/errors.ts"
 import type { Json } from "../../../domain/json.ts"
+import { NotSent } from "../../../net/proxies.ts"
 import { isObject } from "../fields.ts"
 import { count, object, objects, text } from "./dialect.ts"
 
@@ -119,6 +120,8 @@ export function failureOf(thrown: unknown): ModelError {
     causes.push(at.cause)
   }
   const root = causes.at(-1)
+  if (root instanceof NotSent)
+    return new ModelError({ reason: root.permanent ? "denied" : "unreachable", message: root.message })
   const { code = "", syscall } = Object(root) as { code?: string; syscall?: string }
   const detail = messageOf(root) || code
   return NEVER_CONNECTED.test(code) || syscall === "connect" || detail === "bad port"

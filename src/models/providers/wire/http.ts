@@ -1,17 +1,15 @@
-/**
- * Carries the requests of every SDK client that crossharness makes. Node's own fetch gives up on a silent server after
- * 300 s, whatever the caller's timeout, and its web streams cost more time and memory than all the rest of a call.
- */
-import type * as http from "node:http"
-import type { Readable, Transform } from "node:stream"
+/** Posts a model's request with undici, and not `fetch`, whose web streams cost more than all the rest of a call. */
+import type { Transform } from "node:stream"
 import { createBrotliDecompress, createUnzip } from "node:zlib"
+import type { Dispatcher } from "undici"
 import { parseJson } from "../../../domain/json.ts"
+import { patient } from "../../../net/dispatcher.ts"
+import { proxyFor } from "../../../net/proxies.ts"
 import { reported } from "./failures.ts"
-import { openRequest } from "./sockets.ts"
 
 const MOST_ERROR_BYTES = 64 * 1024
-const CONNECT_MS = 10_000
 
+/** No encoding is asked for, but a user's header or a gateway may bring one. */
 const DECODERS = new Map<string, () => Transform>([
   ["gzip", createUnzip],
   ["deflate", createUnzip],
@@ -48,63 +46,67 @@ export function post(
 ): Promise<void> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted()
-    const request = openRequest(new URL(url), headers)
-    let fail = (thrown: unknown): void => {
-      reject(thrown)
-      request.destroy()
-    }
-    signal.addEventListener("abort", () => fail(signal.reason))
-    request.on("error", (error) => fail(error))
-    if (!request.reusedSocket) limitConnecting(request, request.protocol === "https:" ? "secureConnect" : "connect")
-
-    request.on("response", (response) => {
-      const status = response.statusCode ?? 0
-      const content = decoded(response).on("error", (error) => fail(error))
-      if (status >= 200 && status < 300) {
-        content.on("end", resolve).on("data", (chunk: Buffer) => {
-          try {
-            onChunk(chunk)
-          } catch (thrown) {
-            content.pause()
-            fail(thrown)
-          }
-        })
-        return
-      }
+    let request: Dispatcher.DispatchController | undefined
+    let decoder: Transform | undefined
+    let refusal: Refusal | undefined
+    const fail = (thrown: unknown): void => {
       // The status says why the call failed, even if its body breaks off.
-      const chunks: Array<Buffer> = []
-      let size = 0
-      const refuse = (): void => {
-        const said = Buffer.concat(chunks).toString()
-        const lookup = { get: (name: string) => response.headers[name]?.toString() ?? null }
-        reject(reported(parseJson(said) ?? (said || "no body"), status, lookup))
+      reject(refusal?.error() ?? thrown)
+      decoder?.destroy()
+      request?.abort(thrown as Error)
+    }
+    const take = (chunk: Buffer): void => {
+      try {
+        if (refusal === undefined) onChunk(chunk)
+        else refusal.add(chunk)
+      } catch (thrown) {
+        fail(thrown)
       }
-      fail = (): void => {
-        refuse()
-        request.destroy()
-      }
-      content.on("end", refuse).on("data", (chunk: Buffer) => {
-        chunks.push(chunk)
-        size += chunk.length
-        if (size > MOST_ERROR_BYTES) fail(undefined)
-      })
-    })
-    request.end(body)
+    }
+    const end = (): void => (refusal === undefined ? resolve() : reject(refusal.error()))
+    signal.addEventListener("abort", () => fail(signal.reason))
+
+    const { origin, pathname, search } = new URL(url)
+    patient.dispatch(
+      { origin, path: pathname + search, method: "POST", headers: { ...headers }, body },
+      {
+        onRequestStart(controller) {
+          request = controller
+          if (signal.aborted) fail(signal.reason)
+        },
+        onResponseStart(_, status, given) {
+          const header = (name: string): string | null => given[name]?.toString() ?? null
+          if (status >= 300) refusal = readRefusal(new URL(url), status, header)
+          decoder = DECODERS.get(header("content-encoding")?.toLowerCase() ?? "")?.()
+          decoder?.on("data", take).on("end", end).on("error", fail)
+        },
+        onResponseData: (_, chunk) => (decoder === undefined ? take(chunk) : void decoder.write(chunk)),
+        onResponseEnd: () => (decoder === undefined ? end() : void decoder.end()),
+        onResponseError: (_, error) => fail(error),
+      },
+    )
   })
 }
 
-/** No encoding is asked for, but a user's header or a gateway may bring one. */
-function decoded(response: http.IncomingMessage): Readable {
-  const decoder = DECODERS.get(response.headers["content-encoding"]?.toLowerCase() ?? "")?.()
-  if (decoder === undefined) return response
-  return response.on("error", (error) => decoder.destroy(error)).pipe(decoder)
+interface Refusal {
+  /** Throws once enough has been read. */
+  add(chunk: Buffer): void
+  error(): Error
 }
 
-function limitConnecting(request: http.ClientRequest, connected: string): void {
-  const giveUp = (): void => {
-    request.destroy(Object.assign(new Error(`no answer in ${CONNECT_MS / 1000} s`), { syscall: "connect" }))
+function readRefusal(url: URL, status: number, get: (name: string) => string | null): Refusal {
+  let body = Buffer.alloc(0)
+  // Without TLS, the refusal may be the proxy's own.
+  const proxy = url.protocol === "http:" ? proxyFor(url) : undefined
+  const error = (): Error => {
+    const said = reported(parseJson(body.toString()) ?? (body.toString() || "no body"), status, { get })
+    return proxy ? Object.assign(said, { message: `through the proxy in ${proxy.variable}: ${said.message}` }) : said
   }
-  const timer = setTimeout(giveUp, CONNECT_MS)
-  request.once("socket", (socket) => socket.once(connected, () => clearTimeout(timer)))
-  request.once("close", () => clearTimeout(timer))
+  return {
+    add(chunk) {
+      body = Buffer.concat([body, chunk])
+      if (body.length > MOST_ERROR_BYTES) throw error()
+    },
+    error,
+  }
 }

@@ -7,10 +7,10 @@ import type { Link } from "../remote.ts"
 import { chat } from "./chat.ts"
 import { exchangeFetch } from "./http.ts"
 import { responses } from "./responses.ts"
-import { connection, throughOwn, throughReady } from "./transport.ts"
+import { connection, throughOwn, throughReady, withoutVariable } from "./transport.ts"
 
 export function connect(link: Link, api: "chat" | "responses", ready: OpenAIClient | undefined): Connection {
-  const client = (ready as OpenAI | undefined) ?? makeClient(link)
+  const client = (ready as OpenAI | undefined) ?? withoutVariable("OPENAI_CUSTOM_HEADERS", () => makeClient(link))
   const call = async (body: JsonObject, options: OpenAI.RequestOptions): Promise<{ response: Response }> => {
     const sent =
       api === "chat"
@@ -18,15 +18,16 @@ export function connect(link: Link, api: "chat" | "responses", ready: OpenAIClie
         : client.responses.create(body as unknown as OpenAI.Responses.ResponseCreateParamsStreaming, options)
     return { response: await sent.asResponse() }
   }
-  const through = ready === undefined ? throughOwn : throughReady
-  return connection(link, api === "chat" ? chat : responses, through(link, call))
+  const send = ready === undefined ? throughOwn(link, call) : throughReady(link, ready, call)
+  return connection(link, api === "chat" ? chat : responses, send)
 }
 
 /** Every option that the SDK would otherwise read from the environment is given. */
 function makeClient(link: Link): OpenAI {
-  const client = new OpenAI({
+  return new OpenAI({
     baseURL: link.url,
     defaultQuery: link.query,
+    defaultHeaders: link.key === undefined ? { authorization: null } : {},
     apiKey: link.key ?? "never sent",
     adminAPIKey: null,
     organization: null,
@@ -35,7 +36,4 @@ function makeClient(link: Link): OpenAI {
     logLevel: "off",
     fetch: exchangeFetch,
   })
-  // No option stops the constructor from adding OPENAI_CUSTOM_HEADERS, so its result is replaced.
-  client["_options"].defaultHeaders = link.key === undefined ? { authorization: null } : {}
-  return client
 }

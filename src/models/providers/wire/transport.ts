@@ -4,9 +4,11 @@ import { ModelError } from "../../../domain/errors.ts"
 import type { Json, JsonObject } from "../../../domain/json.ts"
 import type { ModelRequest, Reply } from "../../../domain/message.ts"
 import type { Connection } from "../../../domain/model.ts"
+import { patient } from "../../../net/dispatcher.ts"
+import { proxySecrets } from "../../../net/proxies.ts"
 import { estimatedOutput } from "../../usage.ts"
 import { isObject, merge } from "../fields.ts"
-import type { Link } from "../remote.ts"
+import type { Link, ReadyClient } from "../remote.ts"
 import { toReply } from "../reply.ts"
 import { type Dialect, object, type Progress } from "./dialect.ts"
 import { failureOf, midReply, presentable, reported } from "./failures.ts"
@@ -38,6 +40,17 @@ function sdkOptions({ timeoutSeconds, headers }: Link): Omit<SdkOptions, "fetchO
   return { maxRetries: 0, timeout: Math.ceil(timeoutSeconds * 1000) + 1000, headers }
 }
 
+/** Makes an SDK's client. No option stops its constructor from adding the headers in `variable`, so that is hidden. */
+export function withoutVariable<Client>(variable: string, make: () => Client): Client {
+  const value = process.env[variable]
+  delete process.env[variable]
+  try {
+    return make()
+  } finally {
+    if (value !== undefined) process.env[variable] = value
+  }
+}
+
 /**
  * Sends through a client whose fetch is `exchangeFetch`. The SDK is not given the signal, since it would hold each
  * call's objects weakly, and so keep them until a full garbage collection.
@@ -59,10 +72,17 @@ interface Opened {
   readonly data?: AsyncIterable<unknown>
 }
 
-/** Sends through a user's ready client, which has a fetch of its own. */
-export function throughReady(link: Link, call: (body: JsonObject, options: SdkOptions) => Promise<Opened>): Send {
+/** Sends through a user's ready client. One that was given a `fetch` or a dispatcher of its own keeps it. */
+export function throughReady(
+  link: Link,
+  client: ReadyClient,
+  call: (body: JsonObject, options: SdkOptions) => Promise<Opened>,
+): Send {
+  const given = client as { readonly fetch?: unknown; readonly fetchOptions?: { readonly dispatcher?: unknown } }
+  const isPlain = given.fetch === globalThis.fetch && given.fetchOptions?.dispatcher === undefined
+  const fetchOptions = { redirect: "manual", ...(isPlain && { dispatcher: patient }) } as const
   return async (body, { signal, onChunk, onParsed }) => {
-    const { response, data } = await call(body, { ...sdkOptions(link), signal, fetchOptions: { redirect: "manual" } })
+    const { response, data } = await call(body, { ...sdkOptions(link), signal, fetchOptions })
     // Bedrock frames its stream in binary, which only its own SDK reads.
     if (data !== undefined && response.headers.get("content-type")?.includes("amazon.eventstream")) {
       for await (const event of data) onParsed(event)
@@ -76,7 +96,7 @@ export function connection(link: Link, dialect: Dialect, send: Send): Connection
   return {
     complete: (request, { signal }) =>
       attempt(link, dialect, send, request, signal).catch((thrown: unknown) => {
-        throw presentable(failureOf(thrown), link.url, link.secrets)
+        throw presentable(failureOf(thrown), link.url, [...link.secrets, ...proxySecrets()])
       }),
     close: async () => {},
   }
