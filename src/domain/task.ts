@@ -41,6 +41,11 @@ export interface Versioned {
   readonly functions?: ReadonlyArray<unknown> | undefined
 }
 
+/** The methods of a declaration, and the declaration itself if they reach it as `this`. */
+export function withReceiver(declared: object, ...methods: ReadonlyArray<unknown>): ReadonlyArray<unknown> {
+  return /\bthis\.[\w#]/.test(methods.join()) ? [...methods, declared] : methods
+}
+
 export interface Tool extends ToolSpec, Versioned {
   readonly _tag: "Tool"
   /** Whether running a call twice is harmless. */

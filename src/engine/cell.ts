@@ -79,7 +79,7 @@ export const freezeCell = Effect.fnUntraced(function* (
     const owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
     const key = courseKeyOf(study, cell, owner, journey.setup(study.seed, "stream").key)
     const stamps = [strategy, cell.school.verifier].flatMap((part) => solver.code.stamps.get(part)?.stamp ?? [])
-    const code = stamps.length === 0 ? undefined : digest(stamps.map(({ id }) => id))
+    const code = stamps.length === 0 ? undefined : digest(stamps.map(({ ownId }) => ownId))
     let course = yield* courses.get(key)
     const isOwn = course?.code === undefined ? stamps.every(({ asReleased }) => asReleased) : course.code === code
     // A request that was refused as too long may fit now.

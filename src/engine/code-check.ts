@@ -13,7 +13,7 @@ import { Store } from "../store/store.ts"
 import type { Outcome } from "./outcome.ts"
 import { replayTrial } from "./replay.ts"
 import { type Stamped, type Stamps, stampsOf } from "./stamps.ts"
-import { saveGrade } from "./stored.ts"
+import { isEditedSince, saveGrade } from "./stored.ts"
 import type { Engine, Surroundings } from "./trial.ts"
 
 export interface CodeOptions {
@@ -138,7 +138,7 @@ export const makeCodeCheck = Effect.fnUntraced(function* (
       // Another suite's verifier of the same name has not changed: this one has yet to grade the answer.
       const isOthers = [...stamps.values()].some(({ stamp }) => stamp.lineage === lineage)
       if (isOthers && lineage !== own.stamp.lineage) return outcome
-      if (acceptCode || lineage === own.stamp.lineage)
+      if (acceptCode || !isEditedSince(earlier, outcome))
         return { ...outcome, grade: yield* saveGrade(store, outcome, earlier) }
       yield* report(own, lineage, "Grading them again would take a paid call or the trial's environment. ")
       return outcome

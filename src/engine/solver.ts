@@ -18,7 +18,7 @@ import type { Mode } from "./engine.ts"
 import { locate, replaceTrial } from "./locate.ts"
 import { isOpen, type Outcome, ZERO } from "./outcome.ts"
 import { replayTrial } from "./replay.ts"
-import { openKey, saveGrade, storedOutcomes } from "./stored.ts"
+import { isEditedSince, openKey, saveGrade, storedOutcomes } from "./stored.ts"
 import { type Engine, type Surroundings, surroundingsOf } from "./trial.ts"
 import { noteLimits } from "./used-limits.ts"
 import { localVenue, type Venue } from "./venue.ts"
@@ -124,8 +124,9 @@ export const makeSolver = Effect.fnUntraced(function* (
         // What a verifier sees by itself, with no environment to restore, is no longer as the agent left it.
         const seesAnew = mode !== "run" && current.earlier && verifier.readsWorld && setup.environment === undefined
         if (!seesAnew) current = yield* venue.advance({ setup, verifier, replicate, draw, outcome: current }, rank)
-        if (mode !== "run" && current.earlier && !current.grade && !current.setback)
-          current = yield* code.keepGrade(verifier, current)
+        const { earlier, grade, setback } = current
+        if (mode !== "run" && earlier && !grade && !(setback && isEditedSince(earlier, current)))
+          current = yield* code.keepGrade(verifier, { ...current, setback: undefined })
       }
       if (isOpen(current)) tried.add(stepOf())
       outcomes[index] = compact(current)

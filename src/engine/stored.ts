@@ -12,7 +12,13 @@ export function openKey({ task, trial }: TrialRef, episode: Episode | undefined)
 }
 
 function isOwn({ code }: Grade, { grader }: TrialRef): boolean {
-  return grader.code === null || (code === undefined ? grader.code.asReleased : code.id === grader.code.id)
+  if (grader.code === null) return true
+  return code === undefined ? grader.code.asReleased && !grader.code.regrades : code.id === grader.code.id
+}
+
+/** Whether the verifier has been edited since it gave a grade. */
+export function isEditedSince({ code }: Grade, { grader }: TrialRef): boolean {
+  return code === undefined ? grader.code?.asReleased === false : code.lineage !== grader.code?.lineage
 }
 
 /** One outcome for each trial, in order. */
@@ -58,11 +64,13 @@ export const storedOutcomes = Effect.fnUntraced(function* (
 /** Stores a verifier's grade, and keeps any that other code gave. */
 export const saveGrade = Effect.fnUntraced(function* (
   { grades }: Tables,
-  { task, trial, grader, earlier }: Outcome,
+  outcome: Outcome,
   given: Grade,
 ): Effect.fn.Return<Grade, StoreError> {
+  const { task, trial, grader, earlier } = outcome
   const key = gradeKey(trial, task.grading)
   const grade = grader.code === null ? given : { ...given, code: { id: grader.code.id, lineage: grader.code.lineage } }
-  if (earlier !== undefined) yield* grades.put(codeGradeKey(key, earlier.code?.id ?? ""), earlier)
+  const isReplaced = earlier !== undefined && (earlier !== given || isEditedSince(earlier, outcome))
+  if (isReplaced) yield* grades.put(codeGradeKey(key, earlier.code?.id ?? ""), earlier)
   return yield* Effect.as(grades.put(key, grade), grade)
 })

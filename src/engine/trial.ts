@@ -19,7 +19,7 @@ import type { Setback } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { verify } from "./grading.ts"
 import { needsVerifier, type Outcome, ZERO } from "./outcome.ts"
-import { saveGrade } from "./stored.ts"
+import { isEditedSince, saveGrade } from "./stored.ts"
 import { inTrialSpan } from "./trial-span.ts"
 
 export type Engine = Models | Store | Spending
@@ -160,9 +160,10 @@ export const advance = Effect.fnUntraced(function* (
 }, inTrialSpan)
 
 /** Feedback may hold a time or an id. So where the verifier was not edited, a grade with the same score stays as it was. */
-function revise(grade: Grade, { earlier, grader }: Outcome): Grade {
+function revise(grade: Grade, outcome: Outcome): Grade {
+  const { earlier } = outcome
   if (earlier === undefined) return grade
-  const isEdited = earlier.code?.lineage !== grader.code?.lineage
+  const isEdited = isEditedSince(earlier, outcome)
   const saysMore = grade.feedback !== earlier.feedback || grade.details !== earlier.details
   return grade.score !== earlier.score || (isEdited && saysMore) ? { ...grade, revised: true } : earlier
 }

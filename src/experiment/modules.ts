@@ -18,7 +18,16 @@ const OUR_FOLDERS = ["bin", "dist", "src"].map((folder) => join(PACKAGE, folder,
 export const transpiled: Set<string> = new Set()
 
 export function isUsersFile(path: string): boolean {
-  return isAbsolute(path) && !path.includes("node_modules") && !OUR_FOLDERS.some((folder) => path.startsWith(folder))
+  return isAbsolute(path) && !path.includes("node_modules") && !isOurFile(path)
+}
+
+/** Whether a file belongs to an installed package other than crossharness. */
+export function isPackageFile(path: string): boolean {
+  return path.includes("node_modules") && !isOurFile(path)
+}
+
+function isOurFile(path: string): boolean {
+  return OUR_FOLDERS.some((folder) => path.startsWith(folder))
 }
 
 /** The function behind jiti's `createJiti`. Its third argument is how it reaches Node's own loaders. */

@@ -151,12 +151,13 @@ export const TABLES = {
   limits: Schema.Array(UsedLimits),
   /** Each fingerprint that a user's function has had, by the digest of its parts. */
   editions: Schema.Struct({ lineage: Schema.String, parts: Digests }),
-  /** `sources` is a digest of all the user's source files at that time, and `text` of the function's own text. */
+  /** `sources` is a digest of all the user's source files at that time, and the rest is as in a fingerprint. */
   last_code: Schema.Struct({
     edition: Schema.String,
     lineage: Schema.String,
     sources: Schema.String,
-    text: Schema.String,
+    code: Schema.String,
+    origins: Digests,
   }),
   /** By journal: the lineage of each of the user's functions that the trial met. */
   trial_code: Digests,

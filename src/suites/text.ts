@@ -4,6 +4,7 @@ import type { Action, Environment, Observation, Recovery, VisibleTask, World } f
 import { InputError, ToolError } from "../domain/errors.ts"
 import type { Json } from "../domain/json.ts"
 import { Callable, decodeOptions, Name, PositiveInt } from "../domain/options.ts"
+import { withReceiver } from "../domain/task.ts"
 import { asText, JsonValue, placeOf, Version } from "./values.ts"
 
 export interface TextStart<State> {
@@ -76,7 +77,7 @@ export function text<State>(declared: TextOptions<State>): Environment {
     name,
     version: String(version),
     source: [declared.start, declared.step, declared.result].map(String).join("\n"),
-    functions: [declared.start, declared.step, declared.result],
+    functions: withReceiver(declared, declared.start, declared.step, declared.result),
     takesText: true,
     skillsPath: null,
     steps,

@@ -2,7 +2,7 @@ import * as Schema from "effect/Schema"
 import { InputError } from "../domain/errors.ts"
 import type { JsonObject } from "../domain/json.ts"
 import { Callable, decodeOptions } from "../domain/options.ts"
-import type { Tool, ToolContext } from "../domain/task.ts"
+import { type Tool, type ToolContext, withReceiver } from "../domain/task.ts"
 import { toParameters } from "./parameters.ts"
 import { placeOf, Version } from "./values.ts"
 
@@ -75,7 +75,7 @@ export function defineTool<const Parameters extends object>(options: ToolOptions
     parameters: schema,
     version: String(version),
     source: String(options.run),
-    functions: [options.run],
+    functions: withReceiver(options, options.run),
     replayable,
     check,
     run: async (value, context) => resultText(await options.run(value as ArgumentsOf<Parameters>, context)),

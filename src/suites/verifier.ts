@@ -3,7 +3,7 @@ import { InputError } from "../domain/errors.ts"
 import { digest, type Json } from "../domain/json.ts"
 import type { Model } from "../domain/model.ts"
 import { Callable, decodeOptions, Name, Share, tagged } from "../domain/options.ts"
-import type { Grading, Task, Verdict, Verifier } from "../domain/task.ts"
+import { type Grading, type Task, type Verdict, type Verifier, withReceiver } from "../domain/task.ts"
 import { isJsonObject, JsonValue, placeOf, Version } from "./values.ts"
 
 const UNNAMED = "custom"
@@ -63,7 +63,7 @@ export function defineVerifier(declared: VerifierOptions): Verifier {
     name,
     version: String(version),
     source: String(declared.run),
-    functions: [declared.run],
+    functions: withReceiver(declared, declared.run),
     readsWorld: declared.readsWorld,
     options,
     models,
@@ -95,6 +95,7 @@ function resolve(declared: VerifierLike, place: string): Verifier {
   if (!isJsonObject(declared)) throw InputError.at(place, "expected one of verifiers, a function, or { version, run }")
   if (declared["_tag"] === "Verifier") {
     const verifier = declared as unknown as Verifier
+    // oxlint-disable-next-line typescript/unbound-method -- Only its identity is used.
     if (verifier.functions !== undefined || builtInMethods.has(verifier.verify)) return verifier
     // A copy of a built-in with another `verify` is the user's code, and shares no grade with the built-in.
     return { ...verifier, version: `${verifier.version}, changed`, functions: [] }

@@ -1,4 +1,5 @@
 import * as fc from "fast-check"
+import { readFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
@@ -76,6 +77,26 @@ describe("a fingerprint", () => {
           },
         }),
     ],
+    [
+      "a constant beside a counter",
+      (n) =>
+        (
+          (shop) => () =>
+            shop.most + shop.calls++
+        )({ most: n, calls: 0 }),
+    ],
+    ["a static field", (n) => holding(Object.assign(class {}, { most: n }))],
+    [
+      "an inherited method",
+      (n) =>
+        holding(
+          new (class extends class {
+            most() {
+              return n
+            }
+          } {})(),
+        ),
+    ],
     ["the options of a built-in verifier", (n) => holding(verifiers.numeric({ tolerance: n }))],
   ])("follows %s", (_what, make) => {
     expect(printOf(make(1))).toEqual(printOf(make(1)))
@@ -83,15 +104,6 @@ describe("a fingerprint", () => {
   })
 
   it.each<[string, (n: number) => unknown]>([
-    ["a counter", (n) => () => n++],
-    [
-      "a log",
-      (n) =>
-        (
-          (log) => () =>
-            log.push(0)
-        )([n]),
-    ],
     ["a temporary folder", (n) => holding(join(tmpdir(), `run-${n}`))],
     ["a date", (n) => holding(new Date(n))],
     [
@@ -110,12 +122,26 @@ describe("a fingerprint", () => {
     expect([printOf(ring[0]) === null, printOf(Math.max)]).toEqual([false, null])
   })
 
+  it("follows a script's imports, and the files of a folder that the function reads", () => {
+    const dir = tempDir({ "check.py": "import sys, rules", "rules.py": "1", "gold/a.txt": "1" })
+    const print = () => printOf((id: string) => [readFileSync(`gold/${id}.txt`), "check.py"], dir)!
+    const first = print()
+    writeFiles(dir, { "rules.py": "2", "gold/a.txt": "2" })
+    expect([print().code === first.code, print().data === first.data]).toEqual([false, false])
+  })
+
+  it("is pure only if running it again is free and gives the same", () => {
+    let calls = 0
+    const impure = [() => calls++, () => fetch("a"), () => Math.random(), () => fc.string(), holding(new Headers())]
+    expect([holding(/a/), ...impure].map((fn) => printOf(fn)!.isPure)).toEqual([true, ...impure.map(() => false)])
+  })
+
   it("takes a script that the function names for code, and a data file for an input", () => {
     const dir = tempDir({ "check.py": "1", "key.json": "1" })
     const print = () => printOf(holding("python check.py key.json"), dir)!
     const first = print()
     writeFiles(dir, { "key.json": "2" })
-    expect([print().parts, print().inputs === first.inputs]).toEqual([first.parts, false])
+    expect([print().parts, print().data === first.data]).toEqual([first.parts, false])
     writeFiles(dir, { "check.py": "2" })
     expect(print().parts["check.py"]).not.toBe(first.parts["check.py"])
   })

@@ -39,7 +39,14 @@ export const Job = Schema.Struct({
   journal: Schema.String,
   grader: Schema.Struct({
     readsWorld: Schema.Boolean,
-    code: Schema.NullOr(Schema.Struct({ ...CodeStamp.fields, asReleased: Schema.Boolean })),
+    code: Schema.NullOr(
+      Schema.Struct({
+        ...CodeStamp.fields,
+        ownId: Schema.String,
+        asReleased: Schema.Boolean,
+        regrades: Schema.Boolean,
+      }),
+    ),
   }),
   /** How often its verifier had been unable to judge it. A job that is given out twice must add only one to that. */
   rounds: Schema.Int,

@@ -2,30 +2,46 @@
  * The fingerprint of a user's function: its text, the constants and functions that it uses, and theirs in turn. It does
  * not change with formatting, with the rest of the experiment, or with what the function reads while it runs.
  */
-import { hash } from "node:crypto"
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { createRequire } from "node:module"
-import { dirname, resolve } from "node:path"
+import { basename, dirname } from "node:path"
 import { types } from "node:util"
 import { digest } from "../../domain/json.ts"
-import { isUsersFile, transpiled } from "../modules.ts"
+import { isPackageFile, isUsersFile, transpiled } from "../modules.ts"
+import { findOrigin } from "./declarations.ts"
 import { type Inspector, withInspector } from "./inspect.ts"
+import { findNamedFiles, hashFile } from "./named-files.ts"
 import { type Reference, syntaxOf } from "./syntax.ts"
 
 export interface Fingerprint {
   /** A digest of each thing that it is made of, by that thing's name in the code. Its own text has the empty name. */
   readonly parts: Readonly<Record<string, string>>
-  /** A digest of its inputs that are no code: values from the environment, and data files that it names. */
-  readonly inputs: string
+  /** A digest of what changes only by the user's choice: the texts of its functions and scripts, and its options. */
+  readonly code: string
+  /** For each part that is read from a clock, a file or a server: a digest of the source text that reads it. */
+  readonly origins: Readonly<Record<string, string>>
+  /** A digest of the texts that it has from environment variables. */
+  readonly environment: string
+  /** A digest of the data files and folders that it names. */
+  readonly data: string
   /** The real paths of the scripts and data files that it names. */
   readonly files: ReadonlyArray<string>
+  readonly writesFiles: boolean
+  /** Whether running it again is free and repeats its result: it uses no package, program, server, clock or state. */
+  readonly isPure: boolean
 }
 
 /** Values that are nested deeper than this are left out. */
 const DEEPEST = 200
-const SCRIPT = /\.(?:[cm]?[jt]s|py|sh|rb|pl|sql|r)$/i
-const DATA = /\.(?:jsonl?|ya?ml|toml|[ct]sv|txt|md)$/i
-const LARGEST_FILE = 64 * 2 ** 20
+/** Ends the digest of a value that holds something of a library's, such as a schema, whose content cannot be read. */
+const OPAQUE = "?"
+const READS_LIVE_DATA = /\bawait\b|\bDate\b|\bperformance\b|[rR]andom|\bread\w*\(|Sync\(|\.address\(|\bprocess\.pid\b/
+const READS_OPTIONS = /\bprocess\.(?:env|argv)\b/
+/** Names and values that say where a service is, or how to log in to it. */
+const ADDRESS = /url|host|port|key|token|secret|password|:\/\//i
+const WRITES_FILES = /(?:write|append)File|createWriteStream|writeSync/
+const IS_IMPURE =
+  /\b(?:fetch|WebSocket|spawn|exec(?:File)?Sync|execFile|spawnSync|https?|child_process|random\w*|performance)\b|Date\.now|Date\(\)|(?:mport|require)\w*\(["'][^.]/
 
 /** Null for functions that hold nothing of the user's. `sources` is a digest of all the user's code that is loaded. */
 export function fingerprintAll(
@@ -33,29 +49,29 @@ export function fingerprintAll(
   baseDir: string,
 ): { readonly fingerprints: ReadonlyArray<Fingerprint | null>; readonly sources: string } {
   return withInspector((inspector) => {
-    const loaded = [...transpiled, ...inspector.files, ...Object.keys(createRequire(import.meta.url).cache)]
-    const named = new Set<string>()
-    const fingerprints = all.map((functions) => fingerprintOf(functions, inspector, baseDir, named))
-    const contents = [...new Set([...loaded.filter(isUsersFile), ...named])].map(contentOf)
-    return { fingerprints, sources: digest([...new Set(contents)].filter((content) => content !== null).sort()) }
+    const everything = [...transpiled, ...inspector.files, ...Object.keys(createRequire(import.meta.url).cache)]
+    const loaded = [...new Set(everything)].filter(isUsersFile)
+    const fingerprints = all.map((functions) => fingerprintOf(functions, inspector, baseDir, loaded))
+    const contents = loaded.map(hashFile).filter((content) => content !== null)
+    return { fingerprints, sources: digest([...new Set(contents)].sort()) }
   })
 }
 
-/** Adds to `scripts` the programs that the functions name. */
 function fingerprintOf(
   functions: ReadonlyArray<unknown>,
   inspector: Inspector,
   baseDir: string,
-  scripts: Set<string>,
+  loaded: ReadonlyArray<string>,
 ): Fingerprint | null {
   const environment = new Set(Object.values(process.env))
-  const uses = new Map<string, Set<string>>()
-  const state = new Set<string>()
+  const uses: Array<{ readonly name: string; readonly file: string; readonly value: unknown; readonly made: string }> =
+    []
   const seen = new Map<unknown, string>()
   const strings = new Set<string>()
-  const inputs = new Set<string>()
+  const fromEnvironment = new Set<string>()
+  const code = new Set<string>()
   const texts: Array<string> = []
-  const files: Array<string> = []
+  let isPure = true
 
   function ofFunction(fn: object, depth: number): unknown {
     const { file, scopes, bound } = inspector.closureOf(fn)
@@ -65,22 +81,26 @@ function fingerprintOf(
       const wrapped = Object.values(scopes.length > 1 ? scopes[0]! : {}).filter(
         (inner) => typeof inner === "function" && isUsersFile(inspector.closureOf(inner).file),
       )
-      return wrapped.map((inner) => of(inner, depth))
+      const isOfPackage = isPackageFile(file)
+      isPure &&= !isOfPackage
+      return [wrapped.map((inner) => of(inner, depth)), isOfPackage && OPAQUE]
     }
     // A loader writes the file's path in place of `import.meta.url`.
     const text = Function.prototype.toString.call(fn).replaceAll(dirname(file), "")
     const syntax = syntaxOf(text)
     texts.push(text)
+    code.add(syntax.digest)
     for (const literal of syntax.strings) strings.add(literal)
     for (const reference of syntax.references) {
       const scope = scopes.find((variables) => Object.hasOwn(variables, reference.name))
       if (scope === undefined) continue
       const [name, value] = narrowed(scope[reference.name], reference, inspector)
-      if (reference.changes) state.add(name.split(".")[0]!)
-      const used = of(value, depth)
-      uses.set(name, (uses.get(name) ?? new Set()).add(used))
+      isPure &&= !reference.changes
+      uses.push({ name, file, value, made: of(value, depth) })
     }
-    return syntax.digest
+    // A class also has its static fields and its base class.
+    const base = Object.getPrototypeOf(fn) as unknown
+    return [syntax.digest, of({ ...fn }, depth), text.startsWith("class") && of(base, depth)]
   }
 
   function ofObject(value: object, depth: number): unknown {
@@ -90,8 +110,11 @@ function fingerprintOf(
     if (value instanceof RegExp || value instanceof URL) return of(String(value), depth)
     const prototype = Object.getPrototypeOf(value) as object | null
     const isPlain = prototype === null || prototype === Object.prototype
-    // An instance of a library's class, such as a client or a date, holds state and no code of the user's.
-    if (!isPlain && !isUsersFile(inspector.closureOf(prototype.constructor).file)) return null
+    const file = isPlain ? null : inspector.closureOf(prototype.constructor).file
+    if (file !== null && !isUsersFile(file)) {
+      isPure &&= value instanceof Date || "~standard" in value
+      return OPAQUE
+    }
     const members = Object.entries(Object.getOwnPropertyDescriptors(value)).map(([key, member]) => [
       key,
       of(isModule(value) ? Reflect.get(value, key) : (member.value ?? Reflect.get(member, "get")), depth),
@@ -108,35 +131,56 @@ function fingerprintOf(
       // A folder may move, and a temporary one does in every run.
       if (isPath(value)) return "a path"
       if (value.length < 4 || !environment.has(value)) return JSON.stringify(value)
-      inputs.add(value)
+      fromEnvironment.add(value)
       return "from the environment"
     }
     if (Object(value) !== value) return String(value)
     if (seen.has(value) || depth > DEEPEST) return seen.get(value) ?? ""
     seen.set(value, "a cycle")
-    const made = digest((typeof value === "function" ? ofFunction : ofObject)(value as object, depth + 1))
+    const content = (typeof value === "function" ? ofFunction : ofObject)(value as object, depth + 1)
+    const isOpaque = [content].flat(3).some((inner) => typeof inner === "string" && inner.endsWith(OPAQUE))
+    const made = digest(content) + (isOpaque ? OPAQUE : "")
     seen.set(value, made)
     return made
   }
 
   const parts: Record<string, string> = { "": of(functions, 0) }
   if (texts.length === 0) return null
-  for (const [name, values] of uses) if (!state.has(name.split(".")[0]!)) parts[name] = digest([...values])
-  // Where the code writes files, a file that it names may as well be its output.
-  const writes = texts.some((text) => /write|append/i.test(text))
-  for (const word of new Set([...strings].flatMap((text) => (text.length < 1000 ? text.split(/\s+/) : [])))) {
-    if (!SCRIPT.test(word) && !DATA.test(word)) continue
-    const path = [resolve(baseDir, word), resolve(word)].find(isFile)
-    if (path === undefined) continue
-    files.push(realpathSync(path))
-    if (!SCRIPT.test(word)) inputs.add(writes ? "" : contentOf(path)!)
-    // A script that is loaded, such as the experiment's own file, counts by the parts of it that are used.
-    else if (!transpiled.has(path) && !inspector.files.includes(path)) {
-      scripts.add(path)
-      parts[word.split(/[/\\]/).at(-1)!] = contentOf(path)!
+  const origins: Record<string, string> = {}
+  for (const [name, own] of Map.groupBy(uses, (use) => use.name)) {
+    const { file, value, made } = own[0]!
+    const values = digest([...new Set(own.map((use) => use.made))])
+    parts[name] = values
+    if (typeof value === "function" && !made.endsWith(OPAQUE)) continue
+    const origin = findOrigin(name, file, loaded)
+    if (made.endsWith(OPAQUE)) {
+      parts[name] = digest([values, origin.digest])
+      code.add(origin.digest)
+    }
+    if (READS_LIVE_DATA.test(origin.text)) origins[name] = origin.digest
+    else if (READS_OPTIONS.test(origin.text)) {
+      if (ADDRESS.test(name + made)) origins[name] = origin.digest
+      else if (Object(value) !== value) code.add(values)
     }
   }
-  return { parts, inputs: digest([...inputs].filter(Boolean)), files }
+  const text = texts.join("\n")
+  const named = findNamedFiles(strings, [baseDir, ".", ...new Set(uses.map(({ file }) => dirname(file)))])
+  // A script that is loaded, such as the experiment's own file, counts by the parts of it that are used.
+  for (const path of named.scripts.filter((script) => !loaded.includes(script))) {
+    parts[basename(path)] = hashFile(path)!
+    code.add(parts[basename(path)]!)
+  }
+  const writesFiles = WRITES_FILES.test(text)
+  return {
+    parts,
+    code: digest([...code].sort()),
+    origins,
+    environment: digest([...fromEnvironment]),
+    data: digest([...named.data, ...(/readFile|readdir|ReadStream/.test(text) ? named.inFolders : [])].map(hashFile)),
+    files: [...named.scripts, ...named.data],
+    writesFiles,
+    isPure: isPure && !writesFiles && !IS_IMPURE.test(text),
+  }
 }
 
 /** The part of a variable that a use reaches, with its name. So `config.prefix` does not depend on `config.models`. */
@@ -170,17 +214,4 @@ function isPath(text: string): boolean {
 
 function isModule(value: object): boolean {
   return Reflect.get(value, Symbol.toStringTag) === "Module" || Reflect.get(value, "__esModule") === true
-}
-
-function isFile(path: string): boolean {
-  try {
-    const stats = statSync(path)
-    return stats.isFile() && stats.size <= LARGEST_FILE
-  } catch {
-    return false
-  }
-}
-
-function contentOf(path: string): string | null {
-  return isFile(path) ? hash("sha256", readFileSync(path)) : null
 }

@@ -10,7 +10,7 @@ export interface Reference {
   readonly members: ReadonlyArray<string>
   /** Whether the last member is called. */
   readonly isCalled: boolean
-  /** Whether the use assigns to it or adds to it, which makes it state and no constant. */
+  /** Whether the use assigns to it or adds to it, so that one call may affect the next. */
   readonly changes: boolean
 }
 
@@ -20,35 +20,42 @@ export interface Syntax {
   readonly strings: ReadonlyArray<string>
 }
 
-const OPTIONS: Options = {
+export const PARSE_OPTIONS: Options = {
   ecmaVersion: "latest",
   ranges: true,
   allowImportExportEverywhere: true,
   allowSuperOutsideMethod: true,
   checkPrivateFields: false,
 }
-const LAYOUT = new Set(["start", "end", "range", "raw", "shorthand"])
+const LAYOUT = new Set(["start", "end", "range", "loc", "extra", "raw", "shorthand"])
 const MUTATORS = /^(?:push|pop|shift|unshift|splice|set|add|delete|clear)$/
+
+/** A digest of a syntax tree without its layout. `visit` sees each node. */
+export function digestTree(root: AnyNode, visit: (node: AnyNode, parent: AnyNode) => void = () => {}): string {
+  function plain(value: unknown, parent: AnyNode): unknown {
+    if (Array.isArray(value)) return value.map((item) => plain(item, parent)).filter((item) => item !== undefined)
+    if (typeof value !== "object" || value === null) return typeof value === "bigint" ? String(value) : value
+    const node = value as AnyNode
+    visit(node, parent)
+    if (node.type === "EmptyStatement") return undefined
+    if (node.type === "BlockStatement" && node.body.length === 1) return plain(node.body[0], node)
+    const fields = Object.entries(node).filter(([field]) => !LAYOUT.has(field))
+    const made = Object.fromEntries(fields.map(([field, inner]) => [field, plain(inner, node)]))
+    // Loaders write an imported `name` as `_module.name`, and call it as `(0, _module.name)`.
+    if (node.type === "MemberExpression" && !node.computed && "name" in node.object && /^_[a-z]/.test(node.object.name))
+      return made["property"]
+    if (node.type === "SequenceExpression" && node.expressions.length === 2 && node.expressions[0]!.type === "Literal")
+      return (made["expressions"] as ReadonlyArray<unknown>)[1]
+    if (node.type !== "Property" || node.computed) return made
+    return { ...made, key: node.key.type === "Literal" ? String(node.key.value) : (node.key as { name: string }).name }
+  }
+  return digest(plain(root, root))
+}
 
 export function syntaxOf(text: string): Syntax {
   const program = parsed(text)
   const parents = new Map<AnyNode, AnyNode>()
   const strings: Array<string> = []
-
-  function plain(value: unknown, parent: AnyNode | null): unknown {
-    if (Array.isArray(value)) return value.map((item) => plain(item, parent)).filter((item) => item !== undefined)
-    if (typeof value !== "object" || value === null) return typeof value === "bigint" ? String(value) : value
-    const node = value as AnyNode
-    if (parent !== null) parents.set(node, parent)
-    if (node.type === "EmptyStatement") return undefined
-    if (node.type === "BlockStatement" && node.body.length === 1) return plain(node.body[0], node)
-    if (node.type === "Literal" && typeof node.value === "string") strings.push(node.value)
-    if (node.type === "TemplateElement") strings.push(node.value.raw)
-    const fields = Object.entries(node).filter(([field]) => !LAYOUT.has(field))
-    const made = Object.fromEntries(fields.map(([field, inner]) => [field, plain(inner, node)]))
-    if (node.type !== "Property" || node.computed) return made
-    return { ...made, key: node.key.type === "Literal" ? String(node.key.value) : (node.key as { name: string }).name }
-  }
 
   function referenceOf(identifier: AnyNode & { type: "Identifier" }): Reference {
     const members: Array<string> = []
@@ -66,7 +73,11 @@ export function syntaxOf(text: string): Syntax {
     return { name: identifier.name, members, isCalled: isCalled && isStatic, changes }
   }
 
-  const tree = digest(plain(program, null))
+  const tree = digestTree(program, (node, parent) => {
+    parents.set(node, parent)
+    if (node.type === "Literal" && typeof node.value === "string") strings.push(node.value)
+    if (node.type === "TemplateElement") strings.push(node.value.raw)
+  })
   const { through } = analyze(program as Parameters<typeof analyze>[0], { ecmaVersion: 2026 }).globalScope!
   const references = through.map(({ identifier }) => referenceOf(identifier as Parameters<typeof referenceOf>[0]))
   return { digest: tree, references, strings }
@@ -75,8 +86,8 @@ export function syntaxOf(text: string): Syntax {
 /** A method's text is no expression by itself. */
 function parsed(text: string): AnyNode {
   try {
-    return parse(`(${text})`, OPTIONS)
+    return parse(`(${text})`, PARSE_OPTIONS)
   } catch {
-    return parse(`(class { ${text} })`, OPTIONS)
+    return parse(`(class { ${text} })`, PARSE_OPTIONS)
   }
 }

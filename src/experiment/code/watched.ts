@@ -46,8 +46,7 @@ export async function watchCode(experiment: Experiment): Promise<UsersCode> {
   const watched = entries.flatMap((own, index) => {
     const { source, functions } = own.declared
     // An MCP environment's code is elsewhere, and its `source` holds the commands that start it.
-    const fingerprint =
-      functions === undefined ? { parts: { "": digest(source) }, inputs: "", files: [] } : fingerprints[index]
+    const fingerprint = functions === undefined ? fingerprintText(digest(source)) : fingerprints[index]
     return fingerprint ? [{ ...own, ...fingerprint }] : []
   })
   return {
@@ -61,4 +60,9 @@ export async function watchCode(experiment: Experiment): Promise<UsersCode> {
 export function functionsOf(declared: Versioned): ReadonlyArray<unknown> {
   const methods = ["run", "verify", "open"].map((name): unknown => Reflect.get(declared, name))
   return declared.functions === undefined ? [] : [...declared.functions, ...methods]
+}
+
+function fingerprintText(code: string): Fingerprint {
+  const unknown = { origins: {}, environment: "", data: "", files: [], writesFiles: true, isPure: false }
+  return { parts: { "": code }, code, ...unknown }
 }
