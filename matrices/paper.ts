@@ -4,6 +4,9 @@
  *
  * The open models are served by OpenRouter here, at its prices in @pydantic/genai-prices 0.1.13. Any compatible server
  * will do. None of this has been run: it needs ANTHROPIC_API_KEY and OPENROUTER_API_KEY.
+ *
+ * These are the paper's models, not the newest. If a provider retires one, serve the same weights elsewhere with
+ * `baseUrl` or `client`, or leave the model out. A successor needs a name of its own: its results are not the paper's.
  */
 import { defineMatrix, models } from "crossharness"
 

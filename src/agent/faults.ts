@@ -28,7 +28,9 @@ export function faultsOf(reply: Reply, tools: ReadonlyArray<ToolSpec>): Readonly
   }
   const reasoning = reply.reasoning ?? ""
   if (holdsCall(reply.content, tools) || holdsCall(reasoning, tools)) faults.push("call-in-text")
-  if (reply.content.trim() === "") faults.push(reasoning.trim() === "" ? "empty-reply" : "reasoning-only")
+  // Thinking that used up the output limit leaves no content, through no fault of the server's.
+  if (reply.content.trim() === "" && reply.finish !== "length")
+    faults.push(reasoning.trim() === "" ? "empty-reply" : "reasoning-only")
   return faults
 }
 

@@ -4,6 +4,7 @@ import type { Power } from "../analysis/power.ts"
 import { budgetObstacles } from "../engine/budget.ts"
 import { recordsOf } from "../engine/records.ts"
 import type { Workload } from "../engine/plan.ts"
+import { conflictsOf } from "../experiment/conflicts.ts"
 import { type Reach, reachOf } from "../experiment/reach.ts"
 import type { Study } from "../experiment/study.ts"
 import { attempt, type Failure } from "./attempt.ts"
@@ -37,13 +38,8 @@ export function obstaclesOf(study: Study): Effect.Effect<ReadonlyArray<string>> 
   const { models, experiment } = study
   return Effect.promise(async () => {
     const ofWorlds = await Promise.all(experiment.suites.map(async ({ environment }) => environment?.obstacle()))
-    return [
-      ...new Set(
-        [...models.map(({ model }) => model.obstacle()), ...ofWorlds, ...budgetObstacles(study)].flatMap(
-          (obstacle) => obstacle ?? [],
-        ),
-      ),
-    ]
+    const ofModels = [...models.map(({ model }) => model.obstacle()), ...(await conflictsOf(study))]
+    return [...new Set([...ofModels, ...ofWorlds, ...budgetObstacles(study)].flatMap((obstacle) => obstacle ?? []))]
   })
 }
 

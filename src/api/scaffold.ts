@@ -8,7 +8,7 @@ const MODELS: Readonly<Record<ProviderName, readonly [small: string, large: stri
     'models.local("HuggingFaceTB/SmolLM2-135M-Instruct", { name: "small", maxTokens: 64 })',
     'models.local("HuggingFaceTB/SmolLM2-360M-Instruct", { name: "large", maxTokens: 64 })',
   ],
-  openai: ['models.openai("gpt-5-nano", { name: "small" })', 'models.openai("gpt-5-mini", { name: "large" })'],
+  openai: ['models.openai("gpt-6-luna", { name: "small" })', 'models.openai("gpt-6-sol", { name: "large" })'],
   anthropic: [
     'models.anthropic("claude-haiku-4-5", { name: "small" })',
     'models.anthropic("claude-sonnet-4-6", { name: "large" })',

@@ -21,7 +21,8 @@ export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
  * - `quota`: credit is spent. Parks the model.
  * - `denied`: a bad key, no access, or no such model. Parks the model.
  * - `overflow`: the prompt does not fit the context. This is a result, not an outage.
- * - `rejected`: the provider refuses this one request for another reason. Not retried.
+ * - `filtered`: the provider refuses the content as a matter of policy. This too is a result.
+ * - `rejected`: the provider refuses this one request for another reason. Not retried. A run of them parks the model.
  */
 export const ModelFailure = Schema.Literals([
   "throttled",
@@ -31,6 +32,7 @@ export const ModelFailure = Schema.Literals([
   "quota",
   "denied",
   "overflow",
+  "filtered",
   "rejected",
 ])
 export type ModelFailure = typeof ModelFailure.Type

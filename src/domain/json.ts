@@ -40,3 +40,13 @@ export function parseJson(text: string): Json | undefined {
     return undefined
   }
 }
+
+/** What a JSON Schema's `$ref` points at, if that is a place in `root`. */
+export function resolvePointer(root: JsonObject, reference: string): Json | undefined {
+  if (reference !== "#" && !reference.startsWith("#/")) return undefined
+  const keys = reference
+    .split("/")
+    .slice(1)
+    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"))
+  return keys.reduce<Json | undefined>((node, key) => (node as JsonObject | null | undefined)?.[key], root)
+}

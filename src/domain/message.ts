@@ -84,6 +84,10 @@ export const Reply = Schema.Struct({
   native: Schema.optionalKey(Schema.Unknown),
   /** For each time that the reply sets the field of `ModelRequest.weigh`, the probability that each value had there. */
   chances: Schema.optionalKey(Schema.Array(Schema.Record(Schema.String, Schema.Finite))),
+  /** Why the content does not match the request's schema. Set only where the server takes none. */
+  misfit: Schema.optionalKey(Schema.String),
+  /** The service tier that the server names, if it is not the standard one. */
+  tier: Schema.optionalKey(Schema.String),
 })
 export type Reply = typeof Reply.Type
 
@@ -96,12 +100,15 @@ export const Bill = Schema.Struct({
   date: Schema.String,
   /** Working time, without queueing or back-off. */
   seconds: Schema.Finite,
+  tier: Schema.optionalKey(Schema.String),
+  /** Set if the provider's filter refused the request before a model saw it. */
+  filtered: Schema.optionalKey(Schema.Literal(true)),
 })
 export type Bill = typeof Bill.Type
 
 /** Whether the bill is that of a request refused as an overflow. It cost nothing, so a later run may send it again. */
-export function isUnanswered({ usage, servedBy }: Bill): boolean {
-  return usage?.input === 0 && usage.output === 0 && servedBy === null
+export function isUnanswered({ usage, servedBy, filtered }: Bill): boolean {
+  return usage?.input === 0 && usage.output === 0 && servedBy === null && filtered === undefined
 }
 
 /** A reply as the next request's history holds it. */

@@ -1,5 +1,5 @@
 import type { Json } from "./json.ts"
-import type { ModelRequest, Reply } from "./message.ts"
+import type { ModelRequest, Reply, ToolSpec } from "./message.ts"
 import type { Price } from "./price.ts"
 
 /** What a model may use while it gets ready. */
@@ -71,8 +71,15 @@ export interface Model<Name extends string = string> {
   releasedIdentity?(baseDir: string): Promise<Json>
   /** Set if the model also acted otherwise under that identity: a clause that says how. */
   readonly releasedChange?: string | undefined
-  /** Why the model cannot be called from this machine, such as a missing key, or else null. Contacts nothing. */
+  /** Why the model cannot be called from this machine, such as a missing key or a setting that it refuses, or else null. Contacts nothing. */
   obstacle(): string | null
+  /** Why its provider would refuse every request that offers the tool, or else null. */
+  toolProblem?(tool: ToolSpec): string | null
+  /**
+   * What goes with each request and could choose another model, yet is no part of the identity. `route` is the plain
+   * headers and the deployment. `login` is the rest, and holds secrets.
+   */
+  routing?(): Readonly<Record<"route" | "login", ReadonlyArray<unknown>>>
   /** The credentials that the model would send, so that they can be kept out of records and evidence. */
   secrets(): ReadonlyArray<string>
   /** Does slow set-up, such as a download, before anything is spent. Rejects with an `InputError` or a `ModelError`. */

@@ -1,6 +1,5 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import { InputError } from "../domain/errors.ts"
 import type { Bill } from "../domain/message.ts"
 import type { EvolutionBudget } from "../experiment/define.ts"
 
@@ -11,8 +10,6 @@ export class Allowance {
   readonly #budget: EvolutionBudget
   readonly #admitted = { trials: new Set<string>(), calls: new Set<string>() }
   readonly #counted = new Set<string>()
-  /** By model name: whether any of its replies has said what it used. */
-  readonly #reports = new Map<string, boolean>()
   #tokens = 0
   #spent = false
 
@@ -21,15 +18,10 @@ export class Allowance {
   }
 
   /** Counts work at once, when it is asked for. It takes all of `keys` or none, and nothing after its first refusal. */
-  admit(unit: "trials" | "calls", keys: ReadonlyArray<string>): Effect.Effect<void, BudgetSpent | InputError> {
+  admit(unit: "trials" | "calls", keys: ReadonlyArray<string>): Effect.Effect<void, BudgetSpent> {
     const admitted = this.#admitted[unit]
     const fresh = keys.filter((key) => !admitted.has(key))
     const { [unit]: most = Infinity, tokens = Infinity } = this.#budget
-    const silent = tokens === Infinity ? undefined : this.#reports.entries().find(([, reports]) => !reports)
-    if (silent !== undefined) {
-      const cause = `${silent[0]} reports no token counts, so nothing would hold the limit; limit trials and calls instead`
-      return Effect.fail(InputError.at("evolutionBudget.tokens", cause))
-    }
     this.#spent ||= fresh.length > 0 && (admitted.size + fresh.length > most || this.#tokens >= tokens)
     if (this.#spent) return Effect.fail(new BudgetSpent())
     for (const key of fresh) admitted.add(key)
@@ -38,14 +30,13 @@ export class Allowance {
 
   /**
    * Adds the tokens of finished work, once for each key. Call it only after an `await`: stored work finishes at once,
-   * and would otherwise count against the rest of its own `Promise.all`, as new work does not.
+   * and would otherwise count against the rest of its own `Promise.all`, as new work does not. `estimate` gives the
+   * tokens of a call whose usage is unknown, by its place in `bills`.
    */
-  count(key: string, model: string, bills: ReadonlyArray<Bill>): void {
+  count(key: string, bills: ReadonlyArray<Bill>, estimate: (index: number) => number): void {
     if (this.#counted.has(key)) return
     this.#counted.add(key)
-    for (const { usage } of bills) {
-      this.#reports.set(model, usage !== null || this.#reports.get(model) === true)
-      this.#tokens += usage === null ? 0 : usage.input + usage.output
-    }
+    for (const [index, { usage }] of bills.entries())
+      this.#tokens += usage === null ? estimate(index) : usage.input + usage.output
   }
 }

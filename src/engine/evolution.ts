@@ -4,6 +4,8 @@ import { specOf } from "../agent/setup.ts"
 import { InputError, messageOf } from "../domain/errors.ts"
 import { uniform } from "../domain/json.ts"
 import { callKey } from "../domain/keys.ts"
+import { type Bill, toMessage } from "../domain/message.ts"
+import type { Transcript } from "../domain/trial.ts"
 import { edit } from "../evolve/editor.ts"
 import type { Evidence } from "../evolve/evidence.ts"
 import type { Asking, StrategyContext } from "../evolve/strategy.ts"
@@ -12,6 +14,7 @@ import type { Harness } from "../harness/harness.ts"
 import { bridge } from "../models/bridge.ts"
 import type { ReadyModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
+import { estimatedTokens } from "../models/usage.ts"
 import { askWhole } from "../models/whole-prompt.ts"
 import { saveFiles } from "../store/files.ts"
 import type { Charge } from "../store/records.ts"
@@ -19,7 +22,7 @@ import { Allowance, type BudgetSpent } from "./allowance.ts"
 import type { Journey } from "./journey.ts"
 import type { Lineage } from "./lineage.ts"
 import type { Outcome } from "./outcome.ts"
-import type { Engine } from "./trial.ts"
+import { type Engine, transcriptOf } from "./trial.ts"
 
 type Stop = CallError | BudgetSpent | InputError
 type Call = <A>(effect: Effect.Effect<A, Stop, Engine>) => Promise<A>
@@ -76,14 +79,28 @@ export const evolve = Effect.fnUntraced(function* (
     const keys = wanted.places.flatMap((place) => wanted.draws.map((draw) => [who.key, id, place, draw].join()))
     const admitted = allowance.admit("trials", budgeted ? keys : [])
     const begin = Effect.sync(() => wanted.places.forEach((place) => seen.add(place)))
-    const outcomes = await call(admitted.pipe(Effect.andThen(begin), Effect.andThen(trials)))
-    for (const { trial, episode } of budgeted ? outcomes : []) {
-      allowance.count(trial, who.model.name, episode?.bills ?? [])
-      if (episode?.aids === undefined) continue
-      const bills = episode.aids.map(({ bill }) => bill)
-      allowance.count(`${trial} runtime`, cell.aid!.model!.model.name, bills)
+    const [outcomes, texts] = await call(
+      Effect.gen(function* () {
+        const done = yield* admitted.pipe(Effect.andThen(begin), Effect.andThen(trials))
+        return [done, yield* Effect.forEach(budgeted ? done : [], textToEstimate)] as const
+      }),
+    )
+    for (const [index, { messages, opening }] of texts.entries()) {
+      const ends = messages.flatMap(({ role }, i) => (role === "assistant" && i >= opening ? [i + 1] : []))
+      // A runtime's prompt is not in the transcript, so each of its calls counts as one about the whole of it.
+      const estimate = (i: number): number =>
+        estimatedTokens({ messages: messages.slice(0, ends[i]), tools: cell.school.tools })
+      allowance.count(outcomes[index]!.trial, billsOf(outcomes[index]!), estimate)
     }
     return call(journey.evidence(owner, outcomes, given.skipOutages))
+  }
+
+  function textToEstimate(
+    outcome: Outcome,
+  ): Effect.Effect<Pick<Transcript, "messages" | "opening">, CallError, Engine> {
+    const isDue =
+      study.experiment.evolutionBudget.tokens !== undefined && billsOf(outcome).some(({ usage }) => usage === null)
+    return isDue ? transcriptOf(outcome.trial) : Effect.succeed({ messages: [], opening: 0 })
   }
 
   /** A teacher's trial has no row, so all its cost is the strategy's: its runtime's calls and its grading too. */
@@ -156,7 +173,9 @@ export const evolve = Effect.fnUntraced(function* (
         const { reply, bill } = await call(
           Effect.tap(answer, (paid) => Effect.sync(() => charges.set(key, { role, model: who.key, bill: paid.bill }))),
         )
-        allowance.count(key, who.model.name, [bill])
+        allowance.count(key, [bill], () =>
+          estimatedTokens({ ...request, messages: [...request.messages, toMessage(reply)] }),
+        )
         return reply
       },
 
@@ -186,3 +205,8 @@ export const evolve = Effect.fnUntraced(function* (
   if ("value" in ended) return { harness: ended.value, budgetSpent: false }
   return yield* InputError.at(`strategy ${strategy.name}`, messageOf(ended.thrown))
 })
+
+/** The agent's turns, and then its runtime's calls. */
+function billsOf({ episode }: Outcome): ReadonlyArray<Bill> {
+  return [...(episode?.bills ?? []), ...(episode?.aids ?? []).map(({ bill }) => bill)]
+}

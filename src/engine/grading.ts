@@ -46,6 +46,7 @@ export const verify = Effect.fnUntraced(function* (
   const bills = new Map<string, Grade["bills"][number]>()
   const clock = startOwnStopwatch()
   let readWorld = verifier.readsWorld === true
+  let misfit: string | undefined
   const outage = (cause: string): Outage =>
     new Outage({ message: spending.redact(`verifier ${verifier.name}: ${cause}`), wholeModel: false })
 
@@ -64,6 +65,8 @@ export const verify = Effect.fnUntraced(function* (
         const key = callKey(trial, `grade ${round}`, ready.key, request)
         const { reply, bill } = await call(clock.without(askWhole(models, ready, key, request)))
         bills.set(key, { model: ready.key, bill })
+        // A user's verifier may count on the schema that it asked for. The built-in ones check each reply themselves.
+        if (reply.misfit !== undefined && verifier.source !== null) throw new Error((misfit = reply.misfit))
         return reply
       },
     }
@@ -93,6 +96,8 @@ export const verify = Effect.fnUntraced(function* (
   if (transcript.answer === null && !readWorld) return { ...ZERO, bills: [...bills.values()] }
 
   const ended = timed.value
+  if ("thrown" in ended && misfit !== undefined)
+    return { unjudged: spending.redact(`verifier ${verifier.name}: ${misfit}`), wasRefused: false }
   if ("thrown" in ended) return yield* outage(messageOf(ended.thrown))
   const feedback = spending.redact(ended.value.feedback ?? "")
   const details = spending.redact(ended.value.details ?? "")

@@ -13,7 +13,7 @@ import type { Verifier } from "../domain/task.ts"
 import type { Episode, Grade, Transcript } from "../domain/trial.ts"
 import type { Study } from "../experiment/study.ts"
 import { type ReadyModel, readyModel } from "../models/ready.ts"
-import type { Models } from "../models/service.ts"
+import { HasFailedBefore, type Models } from "../models/service.ts"
 import { Spending } from "../models/spending.ts"
 import type { Setback } from "../store/records.ts"
 import { Store } from "../store/store.ts"
@@ -150,6 +150,7 @@ export const advance = Effect.fnUntraced(function* (
   }, Effect.scoped)
 
   yield* (start.episode === undefined ? attemptOrRestart : regrade(start.episode)).pipe(
+    Effect.provideService(HasFailedBefore, start.setback?.wholeModel === false),
     Effect.catchTag("Unrestorable", () => Effect.fail(new Outage({ message: UNRESTORABLE, wholeModel: false }))),
     Effect.catchTags({
       Outage: ({ message, wholeModel }) => setBack({ status: "outage", message, wholeModel }),

@@ -52,7 +52,7 @@ export interface Provider<Options> {
   /** Gets options that passed the schema. May throw an `InputError`. Must load, read and contact nothing. */
   serve(id: string, options: Options & CommonOptions): Served
   /** Completes a declared price with the rates that follow from it. */
-  price?(given: Price, options: Options): Price
+  price?(given: Price, options: Options, id: string): Price
 }
 
 export function declareModel<Label extends string, Options extends object>(
@@ -69,7 +69,7 @@ export function declareModel<Label extends string, Options extends object>(
     _tag: "Model",
     name: (given.name ?? id) as Label,
     id,
-    price: given.price && (provider.price?.(given.price, given) ?? given.price),
+    price: given.price && (provider.price?.(given.price, given, id) ?? given.price),
     rateLimit: given.rateLimit,
     slot: given.slot ?? served.slot,
     retries: given.retries ?? DEFAULT_RETRIES,

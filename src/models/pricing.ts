@@ -47,8 +47,9 @@ export async function pricingOf(model: Model): Promise<Pricing> {
   return {
     price: today,
     source: PRICE_LIST,
-    cost: ({ usage, servedBy, date }) => {
-      if (usage === null) return null
+    cost: ({ usage, servedBy, date, tier }) => {
+      // The list has the standard tier's prices, and an account may default to another.
+      if (usage === null || tier !== undefined) return null
       // An alias may have pointed at a snapshot with a price of its own.
       const rates = (servedBy === null ? null : ratesOf(servedBy, date)) ?? ratesOf(model.id, date)
       const dated = priceFor(rates, usage.input)
@@ -57,7 +58,7 @@ export async function pricingOf(model: Model): Promise<Pricing> {
   }
 }
 
-/** The package also matches by prefix, which would give a new `claude-opus-4-10` the price of `claude-opus-4-1`. */
+/** The package also matches by prefix, which would give a new version 5.10 of a model the price of 5.1. */
 function isListedAs(id: string, listed: ModelInfo): boolean {
   const names = [id.toLowerCase(), id.toLowerCase().replace(SNAPSHOT, "")]
   const spells = (rule: MatchLogic): boolean => {

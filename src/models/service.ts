@@ -31,6 +31,8 @@ const LONGEST_RETRY_AFTER_MS = 600_000
 const MOST_ATTEMPTS = 100
 /** Calls in a row that use up their retries, with no success between, before the model counts as down. */
 const STRIKES = 8
+/** Rejections in a row in the same words, beyond one for each call in flight, before a setting counts as wrong. */
+const REJECTIONS = 8
 
 const OVERFLOW: Reply = {
   content: "",
@@ -39,6 +41,9 @@ const OVERFLOW: Reply = {
   usage: { input: 0, output: 0 },
   servedBy: null,
 }
+
+/** Whether the work in hand met an outage of its own in an earlier run. Its rejections then say nothing of the model. */
+export const HasFailedBefore = Context.Reference<boolean>("crossharness/HasFailedBefore", { defaultValue: () => false })
 
 export type CallError = Outage | NotRun | StoreError
 
@@ -58,6 +63,9 @@ export class Models extends Context.Service<Models, ModelsShape>()("crossharness
 interface Line extends Server {
   connection?: Promise<Connection>
   strikes: number
+  /** The latest rejection's words, and how many calls in a row have had them. */
+  rejections?: { readonly words: string; readonly count: number }
+  inFlight: number
   parked?: Outage
 }
 
@@ -101,7 +109,7 @@ export const makeModels = Effect.fnUntraced(function* (
   function lineOf(ready: ReadyModel): Line {
     const known = lines.get(ready.key)
     if (known !== undefined) return known
-    const line: Line = { ...serverOf(ready.model), strikes: 0 }
+    const line: Line = { ...serverOf(ready.model), strikes: 0, inFlight: 0 }
     // A verifier may ask a model that it did not declare, which no check has seen.
     const message = budget && unbounded(ready, budget)
     if (message) line.parked = new Outage({ message, wholeModel: true })
@@ -115,7 +123,7 @@ export const makeModels = Effect.fnUntraced(function* (
       throw error instanceof ModelError ? error : new ModelError({ reason: "denied", message: messageOf(error) })
     }))
 
-  const send = Effect.fnUntraced(function* (connection: Connection, { ready, key, request }: Asking) {
+  const send = Effect.fnUntraced(function* (connection: Connection, { ready, key, request }: Asking, line: Line) {
     let elapsed = startStopwatch()
     const { seconds, ...received } = yield* Effect.tryPromise({
       try: (signal) => {
@@ -123,10 +131,11 @@ export const makeModels = Effect.fnUntraced(function* (
         const before = performance.now()
         const completing = connection.complete(request, { signal, key })
         elapsed = startStopwatch((performance.now() - before) / 1000)
-        return completing
+        line.inFlight++
+        return Promise.resolve(completing).finally(() => line.inFlight--)
       },
       catch: toModelError,
-    }).pipe(Effect.catchIf(isOverflow, () => Effect.succeed({ ...OVERFLOW, seconds: undefined })))
+    }).pipe(Effect.catchIf(isResult, (error) => Effect.succeed({ ...replyFor(error), seconds: undefined })))
     const counted = withAllTokens(request, received)
     if (isHollow(ready.model, counted))
       return yield* new ModelError({ reason: "server", message: NO_REPLY, begun: Boolean(counted.usage?.output) })
@@ -134,11 +143,15 @@ export const makeModels = Effect.fnUntraced(function* (
     // The copy is what a later run will read from the store.
     const copy = JSON.parse(JSON.stringify(counted)) as Reply
     const reply = isRefused ? OVERFLOW : { ...copy, servedBy: copy.servedBy && spending.redact(copy.servedBy) }
+    const isBlocked =
+      reply.finish === "filtered" && reply.usage?.input === 0 && reply.usage.output === 0 && reply.content === ""
     const bill: Bill = {
-      usage: isRefused ? reply.usage : credibleUsage(request, reply),
+      usage: isRefused || isBlocked ? reply.usage : credibleUsage(request, reply),
       servedBy: reply.servedBy,
       date: new Date(yield* Clock.currentTimeMillis).toISOString(),
       seconds: seconds ?? elapsed(),
+      ...(reply.tier !== undefined && { tier: reply.tier }),
+      ...(isBlocked && { filtered: true }),
     }
     return { reply, bill }
   })
@@ -152,10 +165,13 @@ export const makeModels = Effect.fnUntraced(function* (
     yield* store.database.lease.confirm
     if (!spending.open) return yield* new NotRun()
     yield* ticket.start
-    const sending = till.book(ready, request, send(connection, asking))
+    const sending = till.book(ready, request, send(connection, asking, line))
     const answer = yield* traced(sending, () => spanOf(ready, key))
     if (!asking.refused || !isRefusal(answer)) yield* store.answers.put(key, answer)
-    if (answer.bill.usage !== null) yield* ticket.used(answer.bill.usage)
+    const { usage } = answer.bill
+    // Anthropic's rate limits leave out what is read from the cache.
+    const exempt = ready.model.provider === "anthropic" ? (usage?.cachedInput ?? 0) : 0
+    if (usage !== null) yield* ticket.used({ ...usage, input: usage.input - exempt })
     return answer
   })
 
@@ -200,12 +216,17 @@ export const makeModels = Effect.fnUntraced(function* (
         if (outcome.success === HUSHED) continue
         endpoint.succeeded()
         line.strikes = 0
+        delete line.rejections
         return outcome.success
       }
 
       const error = outcome.failure
       attempts++
-      if (!error.retryable) return yield* giveUp(ready, line, error, error.reason !== "rejected")
+      if (error.reason === "rejected") {
+        const isNew = !asking.refused && !(yield* HasFailedBefore)
+        return yield* giveUp(ready, line, error, isNew && endsRun(line, error))
+      }
+      if (!error.retryable) return yield* giveUp(ready, line, error, true)
       if ((error.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS) return yield* giveUp(ready, line, error, true)
       // Being throttled while other calls get through is only queueing, and uses up no retry.
       if (error.reason !== "throttled" || endpoint.successes === successes) failures++
@@ -279,8 +300,21 @@ function spanOf({ model, pricing }: ReadyModel, key: string): SpanPlan<Answer> {
   }
 }
 
-function isOverflow(error: ModelError): boolean {
-  return error.reason === "overflow"
+/** Counts a rejection. Rejections come back sooner than replies, so a call in flight may yet be a success. */
+function endsRun(line: Line, { message }: ModelError): boolean {
+  const words = message.replace(/\w*\d[\w-]*/g, "")
+  const count = line.rejections?.words === words ? line.rejections.count + 1 : 1
+  line.rejections = { words, count }
+  return count >= REJECTIONS + line.inFlight
+}
+
+function isResult({ reason }: ModelError): boolean {
+  return reason === "overflow" || reason === "filtered"
+}
+
+/** The reply that other providers give in the same event. What a filter stopped midway has used unknown tokens. */
+function replyFor({ reason, mayBeBilled }: ModelError): Reply {
+  return reason === "overflow" ? OVERFLOW : { ...OVERFLOW, finish: "filtered", ...(mayBeBilled && { usage: null }) }
 }
 
 function toModelError(thrown: unknown): ModelError {

@@ -107,7 +107,13 @@ export const makeTill = Effect.fnUntraced(function* (
       const what = reply.usage === null ? "reports no usage" : "counts too few tokens for the text"
       return warn(ready, `${what}, so the budget takes such a call at its worst case`)
     }
-    account.spend(ready, usage, usd)
+    const standard = usd === null && bill.tier !== undefined ? dearest(ready, usage) : null
+    if (standard !== null)
+      warn(
+        ready,
+        `answers in the tier "${bill.tier}", which the budget counts at standard prices. Give the model a price`,
+      )
+    account.spend(ready, usage, usd ?? standard)
     if (cap !== null) noteSurplus(ready, request, usage)
   }
 

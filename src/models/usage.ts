@@ -84,3 +84,10 @@ export function credibleUsage(request: ModelRequest, reply: Reply): Usage | null
   const { input, output } = credibleCounts(request, reply)
   return input === null || output === null ? null : reply.usage
 }
+
+/** The tokens of a call whose usage is unknown, at one for four characters. `messages` end with its reply. */
+export function estimatedTokens({ messages, tools = [] }: ModelRequest): number {
+  const texts = messages.map((each) => (each.role === "assistant" ? textOf({ toolCalls: [], ...each }) : each.content))
+  const declared = tools.map(({ name, description, parameters }) => name + description + JSON.stringify(parameters))
+  return Math.ceil([...texts, ...declared].reduce((sum, text) => sum + text.length, 0) / 4)
+}

@@ -1,7 +1,7 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec"
 import * as Schema from "effect/Schema"
 import { InputError, messageOf } from "../domain/errors.ts"
-import type { Json, JsonObject } from "../domain/json.ts"
+import { type Json, type JsonObject, resolvePointer } from "../domain/json.ts"
 import type { Tool } from "../domain/task.ts"
 import { isJsonObject, JsonValue } from "./values.ts"
 
@@ -59,7 +59,7 @@ function describe(standard: Standard, place: string): unknown {
 function objectSchema(declared: unknown, place: string): JsonObject {
   if (Schema.is(JsonValue)(declared) && isJsonObject(declared)) {
     const { $schema: _dialect, $ref, ...rest } = JSON.parse(JSON.stringify(declared)) as JsonObject
-    const target = typeof $ref === "string" ? resolve(rest, $ref) : undefined
+    const target = typeof $ref === "string" ? resolvePointer(rest, $ref) : undefined
     const schema = isJsonObject(target) ? { ...target, ...rest } : rest
     if (schema["type"] === "object") return { ...schema, properties: schema["properties"] ?? {} }
   }
@@ -67,15 +67,6 @@ function objectSchema(declared: unknown, place: string): JsonObject {
     place,
     'expected the schema of an object, such as { type: "object", properties: {} } or z.object({})',
   )
-}
-
-function resolve(root: JsonObject, reference: string): Json | undefined {
-  if (reference !== "#" && !reference.startsWith("#/")) return undefined
-  const keys = reference
-    .split("/")
-    .slice(1)
-    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"))
-  return keys.reduce<Json | undefined>((node, key) => (node as JsonObject | null | undefined)?.[key], root)
 }
 
 /** Catches the slips that would otherwise fail every call of the tool, after the agent's turn has been paid for. */
@@ -89,7 +80,7 @@ function checkSubschema(schema: Json, root: JsonObject, place: string): void {
   if (!Array.isArray(required))
     throw InputError.at(`${place}.required`, "expected a list of property names, on the object")
   if (!Array.isArray(choices)) throw InputError.at(`${place}.enum`, "expected a list")
-  if (typeof $ref === "string" && resolve(root, $ref) === undefined) {
+  if (typeof $ref === "string" && resolvePointer(root, $ref) === undefined) {
     throw InputError.at(`${place}.$ref`, 'expected a place in this schema, such as "#/$defs/name"')
   }
   try {

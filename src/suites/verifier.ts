@@ -35,7 +35,7 @@ export interface VerifierFactory {
 
 export type VerifierLike = Verifier | VerifierFactory | VerifierOptions | Verify
 
-export const DeclaredModel = tagged<Model>("Model", 'a model, such as models.openai("gpt-5")')
+export const DeclaredModel = tagged<Model>("Model", 'a model, such as models.openai("gpt-6-sol")')
 
 const Options = Schema.Struct({
   name: Schema.optional(Name),

@@ -231,15 +231,19 @@ describe("an evolution budget", () => {
     expect(rows("evolver").map(({ score }) => score)).toEqual([0, 0, 1, 1, 1, 1])
   })
 
-  it("of tokens is an error where a model reports none, and not a limit that never binds", async () => {
-    const silent = scripted("silent", () => ({ content: "Fine.", usage: null }))
-    const run: Run = async ({ ask, seed }) => {
-      for (const label of ["a", "b", "c"]) await ask(label, hello, { model: silent })
+  it.each(["calls", "trials"])("of tokens counts an estimate for %s that report none", async (unit) => {
+    const usages = [{ input: 10, output: 1 }]
+    const silent = scripted("silent", () => ({
+      content: usages.length > 0 ? "Hi" : "word ".repeat(80),
+      usage: usages.pop() ?? null,
+    }))
+    const run: Run = async ({ ask, solve, seed, tasks }) => {
+      for (const { id } of tasks)
+        await (unit === "calls" ? ask(id, hello, { model: silent }) : solve(seed, [id], { model: silent }))
       return seed
     }
-    const running = world(strategyOf(run, { models: [silent] }), { evolutionBudget: { tokens: 5 } }).run()
-    await expect(running).rejects.toThrow(/evolutionBudget.tokens.*silent reports no token counts/)
-    expect(silent.requests).toHaveLength(1)
+    const { results } = await world(strategyOf(run, { models: [silent] }), { evolutionBudget: { tokens: 200 } }).run()
+    expect([silent.requests.length, evolved(results)[0]!.budgetSpent]).toEqual([3, true])
   })
 })
 

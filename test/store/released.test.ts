@@ -43,6 +43,16 @@ describe("a store of format 1", () => {
     expect((await ch.report(at("experiment.ts"), part)).results.trials.map(({ score }) => score)).toEqual([0, 0])
   })
 
+  it("names a changed maxTokens, and no longer once the model is given the old one", async () => {
+    const { at, options } = await released("defaults")
+    const obstacles = async () => (await ch.plan(at("experiment.ts"), { store: options.store })).obstacles.join()
+    expect(await obstacles()).toMatch(/claude-sonnet-5-6 had a maxTokens of 8192.*--refresh/s)
+    const text = readFileSync(at("experiment.ts"), "utf8")
+    writeFileSync(at("experiment.ts"), text.replace('identity: "claude"', 'identity: "claude", maxTokens: 8192'))
+    expect(await obstacles()).not.toContain("maxTokens")
+    expect((await ch.report(at("experiment.ts"), options)).complete).toBe(true)
+  })
+
   it("needs --refresh for trials that an old default ended, and pays only for their last turn", async () => {
     const { at, options, server } = await released("defaults", ({ request }) => {
       return `shelf-${7 * Number(/parcel (\d+)/.exec(questionOf(request))![1])}-x`

@@ -69,7 +69,7 @@ export function turnsOf({ messages, opening }: Transcript): number {
   return messages.slice(opening).filter(({ role }) => role === "assistant").length
 }
 
-/** `openai/gpt-4o` and `gpt-4o` are one model, and sources write it both ways. */
+/** `openai/gpt-6-sol` and `gpt-6-sol` are one model, and sources write it both ways. */
 export function withoutProvider(model: string): string {
   return model.slice(model.lastIndexOf("/") + 1) || model
 }

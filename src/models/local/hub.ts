@@ -1,7 +1,9 @@
 /** Downloads from the Hugging Face hub. It uses only `resolve` URLs, which mirrors serve too. */
 import { createHash } from "node:crypto"
 import { createReadStream, existsSync } from "node:fs"
-import { open, stat, truncate } from "node:fs/promises"
+import { open, readFile, stat, truncate } from "node:fs/promises"
+import { homedir } from "node:os"
+import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { InputError, messageOf, ModelError } from "../../domain/errors.ts"
 import type { Session } from "../../domain/model.ts"
@@ -152,9 +154,25 @@ function urlOf(repository: string, revision: string, name: string): URL {
   return url
 }
 
-/** `fetch` drops the token when it follows a redirect to another host. */
+/** The token that `hf auth login` saved is read only when the hub asks for one. */
 async function request(url: URL, init: RequestInit, extra: Record<string, string> = {}): Promise<Response> {
-  const token = process.env.HF_TOKEN?.trim()
+  const { HF_TOKEN, HF_TOKEN_PATH, HF_HOME, XDG_CACHE_HOME } = process.env
+  const response = await requestWith(HF_TOKEN?.trim(), url, init, extra)
+  if (HF_TOKEN?.trim() || ![401, 403].includes(response.status)) return response
+  const home = HF_HOME || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface")
+  const saved = (await readFile(HF_TOKEN_PATH || join(home, "token"), "utf8").catch(() => "")).trim()
+  if (!/^[!-~]+$/.test(saved)) return response
+  await response.body?.cancel()
+  return requestWith(saved, url, init, extra)
+}
+
+/** `fetch` drops the token when it follows a redirect to another host. */
+async function requestWith(
+  token: string | undefined,
+  url: URL,
+  init: RequestInit,
+  extra: Record<string, string>,
+): Promise<Response> {
   if (token && !/^[!-~]+$/.test(token)) throw InputError.at("HF_TOKEN", "it holds a space or a character beyond ASCII")
   const headers = { "accept-encoding": "identity", ...(token ? { authorization: `Bearer ${token}` } : {}), ...extra }
   try {

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import { InputError } from "../../domain/errors.ts"
 import type { JsonObject } from "../../domain/json.ts"
 import { type CommonOptions, type Declared, declareModel, type Provider } from "../declare.ts"
+import { type Claude, claudeOf } from "./families.ts"
 import { isObject } from "./fields.ts"
 import {
   addressOf,
@@ -29,7 +30,7 @@ export interface AnthropicClient extends ReadyClient {
 }
 
 export interface AnthropicOptions extends RemoteOptions {
-  /** An effort for adaptive thinking, `none` to turn thinking off, or a budget in tokens for models that take one. */
+  /** An effort for adaptive thinking, `none` to turn thinking off, or a budget in tokens. Few models take all three. */
   readonly reasoning?: (typeof EFFORTS)[number] | number | undefined
   /** Whether to set prompt-cache breakpoints. Default true. No part of the model's identity. */
   readonly cache?: boolean | undefined
@@ -52,7 +53,8 @@ const provider: Provider<AnthropicOptions> = {
   serve(id, options) {
     const place = placeOf("anthropic", id)
     const { reasoning } = options
-    const maxTokens = options.maxTokens ?? defaultMaxTokens(reasoning)
+    const claude = claudeOf(id)
+    const maxTokens = options.maxTokens ?? defaultMaxTokens(options, claude)
     if (typeof reasoning === "number" && reasoning >= maxTokens) {
       throw InputError.at(place, "maxTokens includes the reasoning budget, so it must be larger than reasoning")
     }
@@ -68,7 +70,16 @@ const provider: Provider<AnthropicOptions> = {
       address,
       ownKeyEnv: address.url === HOME ? "ANTHROPIC_API_KEY" : undefined,
       settings: { reasoning, maxTokens },
-      fields: { max_tokens: maxTokens, ...thinkingFields(reasoning) },
+      fields: { max_tokens: maxTokens, ...thinkingFields(reasoning, claude), ...versionField(address.url, options) },
+      refusal: claude && refusalOf(reasoning, claude),
+      released:
+        reasoning === undefined && options.maxTokens === undefined && maxTokens !== ANSWER_TOKENS
+          ? {
+              api: "messages",
+              settings: { maxTokens: ANSWER_TOKENS },
+              change: `${id} had a maxTokens of ${ANSWER_TOKENS} for thinking and answer together, and now has ${maxTokens} (set maxTokens: ${ANSWER_TOKENS} to keep its results)`,
+            }
+          : undefined,
       owned: ["messages", "system", "output_config.format"],
       connect: async (link) => (await import("./wire/anthropic.ts")).connect(link, options.client, wire),
     })
@@ -85,14 +96,34 @@ function cachesForAnHour({ extraBody }: AnthropicOptions): boolean {
   return isObject(extraBody?.cache_control) && extraBody.cache_control.ttl === "1h"
 }
 
-function defaultMaxTokens(reasoning: AnthropicOptions["reasoning"]): number {
+function defaultMaxTokens({ reasoning, extraBody }: AnthropicOptions, claude: Claude | undefined): number {
   if (typeof reasoning === "number") return reasoning + ANSWER_TOKENS
-  return reasoning === undefined || reasoning === "none" ? ANSWER_TOKENS : REASONING_AND_ANSWER_TOKENS
+  const type = isObject(extraBody?.thinking) ? extraBody.thinking.type : undefined
+  const isOffUnasked =
+    type === undefined ? claude?.thinksUnasked === false : type === "disabled" || type === "between_tools"
+  return reasoning === "none" || (reasoning === undefined && isOffUnasked) ? ANSWER_TOKENS : REASONING_AND_ANSWER_TOKENS
 }
 
-function thinkingFields(reasoning: AnthropicOptions["reasoning"]): JsonObject {
+function refusalOf(
+  reasoning: AnthropicOptions["reasoning"],
+  { off, efforts, takesBudget }: Claude,
+): string | undefined {
+  const words = [...(off === null ? [] : ["none"]), ...efforts]
+  if (reasoning === undefined || (typeof reasoning === "number" ? takesBudget : words.includes(reasoning)))
+    return undefined
+  const taken = [...words.map((word) => `"${word}"`), ...(takesBudget ? ["a budget in tokens, such as 8000"] : [])]
+  return `this model refuses reasoning: ${JSON.stringify(reasoning)}. It takes ${taken.join(", ")}`
+}
+
+/** Bedrock's SDK would send the Messages API's own version, which Bedrock refuses for some models. */
+function versionField(url: string, { extraBody }: AnthropicOptions): JsonObject {
+  const isDue = /\bbedrock-runtime\b/.test(new URL(url).hostname) && extraBody?.anthropic_version === undefined
+  return isDue ? { anthropic_version: "bedrock-2023-05-31" } : {}
+}
+
+function thinkingFields(reasoning: AnthropicOptions["reasoning"], claude: Claude | undefined): JsonObject {
   if (reasoning === undefined) return {}
-  if (reasoning === "none") return { thinking: { type: "disabled" } }
+  if (reasoning === "none") return { thinking: { type: claude?.off ?? "disabled" } }
   if (typeof reasoning === "number") return { thinking: { type: "enabled", budget_tokens: reasoning } }
   return { thinking: { type: "adaptive" }, output_config: { effort: reasoning } }
 }

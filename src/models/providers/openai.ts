@@ -1,6 +1,8 @@
 /** OpenAI's models, and those of any server that speaks Chat Completions or Responses. */
 import * as Schema from "effect/Schema"
 import { type CommonOptions, type Declared, declareModel, type Provider } from "../declare.ts"
+import type { Address } from "./address.ts"
+import { gptEfforts, gptVersion } from "./families.ts"
 import { defined } from "./fields.ts"
 import {
   addressOf,
@@ -19,15 +21,33 @@ const OWNED = {
   chat: ["messages", "response_format", "n"],
   responses: ["input", "text.format", "store", "background", "previous_response_id", "conversation"],
 }
+const JSON_MODE = {
+  chat: { response_format: { type: "json_object" } },
+  responses: { text: { format: { type: "json_object" } } },
+}
+const OPENAI_HOST = /\.openai\.com$/
+const AZURE_HOST = /\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$/
+/** Azure also serves these, and not all of them on Responses. */
+const OTHER_MAKERS = /deepseek|llama|stral|phi-|grok|kimi|qwen|glm|cohere|mai-|gpt-oss|model-router/i
+/** An `extraBody` with such a field was written for Chat Completions. */
+const CHAT_FIELD =
+  /^(max_(completion_)?tokens|reasoning_effort|verbosity|seed|stop|\w+_penalty|logit_bias|store|data_sources)$/
+const FIRST_AZURE_RESPONSES = "2025-03-01"
+/** From GPT-5.4 on, Chat Completions refuses tools while the model reasons. */
+const FIRST_TO_REFUSE_TOOLS = 54
+/** From GPT-5.6 on, a cache write costs this multiple of plain input. */
+const [FIRST_TO_CHARGE_WRITES, WRITE_RATE] = [56, 1.25]
 
 /** An instance of the `openai` package's `OpenAI`, or of a subclass such as `AzureOpenAI`. */
 export interface OpenAIClient extends ReadyClient {
   readonly chat: object
   readonly responses: object
+  /** Only Azure's client has one. */
+  readonly apiVersion?: string | undefined
 }
 
 export interface OpenAIOptions extends RemoteOptions {
-  /** Defaults to `responses` on OpenAI's own endpoint, and to `chat` with a `baseUrl` or any other server's client. */
+  /** Defaults to `responses` on OpenAI's own endpoint and for current models on Azure, and to `chat` on other servers. */
   readonly api?: "chat" | "responses" | undefined
   /** The reasoning effort. */
   readonly reasoning?: (typeof EFFORTS)[number] | undefined
@@ -49,22 +69,62 @@ const provider: Provider<OpenAIOptions> = {
     const { reasoning, temperature, maxTokens } = options
     const address = addressOf(placeOf("openai", id), options, HOME)
     const own = address.url === HOME
-    const api = options.api ?? (own && options.baseUrl === undefined ? "responses" : "chat")
+    const releasedApi = options.api ?? (own && options.baseUrl === undefined ? "responses" : "chat")
+    const api = options.api ?? (needsResponses(id, address, options) ? "responses" : releasedApi)
+    const settings = { reasoning, temperature, maxTokens }
+    const change = `${id} was called through Chat Completions, and now through Responses (set api: "chat" to keep its results)`
     return serveRemote(id, options, {
       provider: "openai",
       api,
       address,
       ownKeyEnv: own ? "OPENAI_API_KEY" : undefined,
-      settings: { reasoning, temperature, maxTokens },
+      settings,
       fields: defined(
         api === "chat"
           ? { temperature, reasoning_effort: reasoning, [outputLimitField(id, address.url)]: maxTokens }
           : { temperature, reasoning: reasoning && { effort: reasoning }, max_output_tokens: maxTokens },
       ),
       owned: OWNED[api],
+      jsonMode: JSON_MODE[api],
+      refusal: refusalOf(id, options, api, own),
+      released: api === releasedApi ? undefined : { api: releasedApi, settings, change },
       connect: async (link) => (await import("./wire/openai.ts")).connect(link, api, options.client),
     })
   },
+  price(given, _options, id) {
+    const chargesWrites = (gptVersion(id.replace(/^openai\//, "")) ?? 0) >= FIRST_TO_CHARGE_WRITES
+    return chargesWrites ? { ...given, cacheWrite: given.cacheWrite ?? given.input * WRITE_RATE } : given
+  },
+}
+
+/** An Azure deployment may have any name, so one that names no model is taken for a current GPT. */
+function needsResponses(id: string, { url, query }: Address, { client, extraBody = {} }: OpenAIOptions): boolean {
+  if (Object.keys(extraBody).some((field) => CHAT_FIELD.test(field))) return false
+  const { hostname, pathname } = new URL(url)
+  if ((gptVersion(id) ?? Infinity) < FIRST_TO_REFUSE_TOOLS || OTHER_MAKERS.test(id)) return false
+  if (OPENAI_HOST.test(hostname)) return true
+  if (client?.apiVersion === undefined && !AZURE_HOST.test(hostname)) return false
+  // Responses finds the deployment by the id alone, never by the path.
+  const isById = !/\/(deployments\/|models$)/.test(pathname) && (client?.deploymentName ?? id) === id
+  return isById && (client?.apiVersion ?? query["api-version"] ?? "v1") >= FIRST_AZURE_RESPONSES
+}
+
+function refusalOf(
+  id: string,
+  { reasoning, temperature }: OpenAIOptions,
+  api: string,
+  own: boolean,
+): string | undefined {
+  const efforts = gptEfforts(id)
+  if (efforts === undefined) return undefined
+  if (reasoning !== undefined && !efforts.includes(reasoning))
+    return `this model refuses reasoning: "${reasoning}". It takes ${efforts.map((each) => `"${each}"`).join(", ")}`
+  // A gateway may drop or translate what OpenAI's own endpoint refuses.
+  if (!own) return undefined
+  if (reasoning === "max" && api === "chat") return `Chat Completions refuses reasoning: "max". Set api: "responses"`
+  const reasons = reasoning === undefined ? gptVersion(id)! > 54 || !efforts.includes("none") : reasoning !== "none"
+  if (!reasons || (temperature ?? 1) === 1) return undefined
+  return `this model refuses temperature while it reasons. Leave it out${efforts.includes("none") ? `, or set reasoning: "none"` : ""}`
 }
 
 /**

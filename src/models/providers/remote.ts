@@ -6,8 +6,11 @@ import { canonical, type Json, type JsonObject } from "../../domain/json.ts"
 import type { Connection } from "../../domain/model.ts"
 import { Positive, PositiveInt } from "../../domain/options.ts"
 import { commonFields, type CommonOptions, type Served } from "../declare.ts"
+import { adapt } from "./adapt.ts"
 import { type Address, parseAddress } from "./address.ts"
 import { defined, isObject, leaves, merge, nestsWithin, splitCredentials, touches } from "./fields.ts"
+import { claudeOf, gptVersion } from "./families.ts"
+import { toolProblem } from "./tools.ts"
 
 export const DEFAULT_TIMEOUT_SECONDS = 1800
 const DEFAULT_IDLE_SECONDS = 600
@@ -20,6 +23,7 @@ const HEADER_VALUE = /^[\t\x20-\x7e]*$/
 const SECRET_FIELD = /(^|_)(api_?key|secret|secret_access_key|password|(access|auth|session)_token)$/i
 /** Body fields that move a call off the standard list price. */
 const REPRICING = ["service_tier", "speed", "inference_geo"]
+const OUTPUT_LIMITS = ["max_tokens", "max_completion_tokens", "max_output_tokens"]
 
 export interface RemoteOptions {
   /** Another server that speaks this provider's API. It needs no key, and gets one only through `apiKeyEnv`. */
@@ -43,6 +47,8 @@ export interface ReadyClient {
   readonly baseURL: string
   readonly apiKey?: unknown
   readonly authToken?: unknown
+  /** Only Azure's client has one. */
+  readonly deploymentName?: string | undefined
 }
 
 export const Seconds = Positive.check(Schema.isLessThanOrEqualTo(86_400))
@@ -104,6 +110,12 @@ export interface Remote {
   readonly fields: JsonObject
   /** Dotted paths in the body that the dialect fills in. */
   readonly owned: ReadonlyArray<string>
+  /** The fields that ask for JSON of any shape, for a server that takes no schema. */
+  readonly jsonMode?: JsonObject
+  /** Why the model would refuse every request with these settings. */
+  readonly refusal?: string | undefined
+  /** Set if release 0.1.0 had another default here: what it was, and a clause that says so. */
+  readonly released?: (Pick<Remote, "api" | "settings"> & { readonly change: string }) | undefined
   connect(link: Link): Promise<Connection>
 }
 
@@ -133,6 +145,7 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
   const keyEnv = options.client === undefined ? (options.apiKeyEnv ?? remote.ownKeyEnv) : undefined
   const key = (): string | undefined => (keyEnv === undefined ? undefined : process.env[keyEnv]?.trim() || undefined)
   const obstacle = (): string | null => {
+    if (remote.refusal !== undefined) return `${place}: ${remote.refusal}`
     if (keyEnv === undefined) return null
     // Some keys are valid variable names, so a name that looks like one is not repeated.
     const name = /[a-z]/.test(keyEnv) && keyEnv.length >= 30 ? "that apiKeyEnv names" : keyEnv
@@ -147,19 +160,27 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
     return [...new Set([...keys, ...textsOf([...inHeaders, ...inBody]), ...address.secrets])]
   }
 
-  const identityOf = (endpoint: string, query: string | undefined, body: Json): Json =>
+  const identityOf = (
+    endpoint: string,
+    query: string | undefined,
+    body: Json,
+    { api, settings }: Pick<Remote, "api" | "settings">,
+  ): Json =>
     defined({
       provider: remote.provider,
-      api: remote.api,
+      api,
       ...(options.identity === undefined ? { id, endpoint, query } : { identity: options.identity }),
-      settings: defined({ ...remote.settings, extraBody: Object.keys(shown).length === 0 ? undefined : body }),
+      settings: defined({ ...settings, extraBody: Object.keys(shown).length === 0 ? undefined : body }),
     })
-  const identity = identityOf(address.endpoint, address.queryDigest, splitCredentials("", shown).rest)
-  const released = identityOf(address.url, address.releasedQueryDigest, shown)
+  const identity = identityOf(address.endpoint, address.queryDigest, splitCredentials("", shown).rest, remote)
+  const released = identityOf(address.url, address.releasedQueryDigest, shown, remote.released ?? remote)
   const standardPrice = REPRICING.every((field) => {
     const value = extraBody[field] ?? "default"
     return typeof value === "string" && ["default", "auto", "standard", "standard_only", "global"].includes(value)
   })
+  const fields = merge(remote.fields, extraBody)
+  const isClaude = claudeOf(id) !== undefined
+  const isStrict = isClaude || gptVersion(id) !== undefined || remote.ownKeyEnv !== undefined
 
   return {
     provider: remote.provider,
@@ -171,7 +192,22 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
     grammars: false,
     identify: async () => identity,
     ...(canonical(released) !== canonical(identity) && { releasedIdentity: async () => released }),
+    releasedChange: remote.released?.change,
     obstacle,
+    toolProblem: (tool) => (isStrict ? toolProblem(tool, isClaude) : null),
+    routing: () => ({
+      route: [
+        canonical(
+          Object.fromEntries(
+            Object.entries(headers).filter(
+              ([name, value]) => !credentialsIn(name, value).some(({ certain }) => certain),
+            ),
+          ),
+        ),
+        options.client?.deploymentName,
+      ],
+      login: [canonical(headers), keyEnv, options.client],
+    }),
     secrets: () => secrets().filter((secret) => secret.length >= SHORTEST_SECRET),
     prepare: async () => {},
     connect: async () => {
@@ -183,7 +219,6 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
         query: address.query,
         key: key(),
         headers,
-        fields: merge(remote.fields, extraBody),
         timeoutSeconds: options.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
         idleSeconds: options.idleSeconds ?? DEFAULT_IDLE_SECONDS,
         // Nothing is graded by an error's text, so there every header and long parameter is taken for a credential.
@@ -193,7 +228,14 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
           ...Object.values(address.query).filter((value) => value.length >= 20),
         ],
       }
-      return remote.connect(link).catch((thrown: NodeJS.ErrnoException) => {
+      return adapt({
+        api: remote.api,
+        maxTokens: OUTPUT_LIMITS.map((field) => fields[field]).find((value) => typeof value === "number"),
+        isDefault: options.maxTokens === undefined && remote.settings.maxTokens !== undefined,
+        portableTools: remote.provider !== "ollama",
+        jsonMode: remote.jsonMode,
+        connect: (more) => remote.connect({ ...link, fields: merge(fields, more) }),
+      }).catch((thrown: NodeJS.ErrnoException) => {
         // The SDK's own message may quote one of its environment variables.
         const cause = thrown.code ?? `${thrown.name}; check its environment variables`
         throw new ModelError({ reason: "denied", message: `the ${remote.provider} SDK did not start (${cause})` })

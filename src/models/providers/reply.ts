@@ -7,6 +7,8 @@ const LEADING_THOUGHT = /^\s*<think>([^]*?)(?:<\/think>\s*|$)/
 /** Some chat templates write the opening tag themselves, so the reply holds only the closing one, on a line of its own. */
 const PREFILLED_THOUGHT = /^((?:(?!<think>)[^])*?)(?:^|\n)<\/think>[ \t]*(?:\n\s*|$)/
 
+const STANDARD_TIERS = ["default", "auto", "standard"]
+
 export type WeighedToken = Parameters<typeof chancesOf>[0][number]
 
 export interface Draft {
@@ -18,6 +20,7 @@ export interface Draft {
   readonly usage: Usage | null
   /** Empty if the server did not say. */
   readonly servedBy: string
+  readonly tier?: string
   readonly native?: unknown
   /** The reply's tokens, if the server listed their probabilities. */
   readonly tokens?: ReadonlyArray<WeighedToken>
@@ -35,6 +38,7 @@ export function toReply(draft: Draft, request: ModelRequest): Reply {
     finish: draft.finish,
     usage: draft.usage,
     servedBy: draft.servedBy || null,
+    ...(draft.tier && !STANDARD_TIERS.includes(draft.tier) ? { tier: draft.tier } : {}),
     ...(draft.native === undefined ? {} : { native: draft.native }),
     ...(request.weigh && draft.tokens?.length ? { chances: chancesOf(draft.tokens, request.weigh) } : {}),
   }

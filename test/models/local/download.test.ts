@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { readdirSync, readFileSync, statSync } from "node:fs"
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { ggufFor, weightsFor } from "../../../src/models/local/weights.ts"
@@ -35,6 +35,15 @@ describe("downloads", () => {
     expect(new Set(seen.map(({ host, token }) => `${host} ${token}`))).toEqual(
       new Set(["hub Bearer dummy", "storage undefined"]),
     )
+  })
+
+  it("send the token of `hf auth login` only once the hub asks for one", async () => {
+    const { session } = workspace()
+    const { seen } = await startHub(FILES)
+    writeFileSync(process.env.HF_TOKEN_PATH!, "dummy\n")
+    await ggufFor(NAME, {}, session)
+    await expect(ggufFor("acme/gated", {}, session)).rejects.toThrow("refuses access")
+    expect(seen.flatMap(({ token }) => token ?? [])).toEqual(["Bearer dummy"])
   })
 
   it("fetch no weights of a model that cannot be converted", async () => {

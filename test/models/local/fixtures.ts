@@ -16,6 +16,7 @@ export function workspace() {
   vi.stubEnv("CROSSHARNESS_CACHE", join(baseDir, "cache"))
   vi.stubEnv("HF_ENDPOINT", "no hub")
   vi.stubEnv("HF_TOKEN", "")
+  vi.stubEnv("HF_TOKEN_PATH", join(baseDir, "token"))
   onTestFinished(() => {
     vi.unstubAllEnvs()
     rmSync(baseDir, { recursive: true, force: true })

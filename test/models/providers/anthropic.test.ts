@@ -46,7 +46,7 @@ it("sends tools, the format and the effort, to a baseUrl that may end in /v1", a
 })
 
 it.each([
-  [undefined, 8192, undefined],
+  [undefined, 32_000, undefined],
   ["none", 8192, { type: "disabled" }],
   [2000, 10_192, { type: "enabled", budget_tokens: 2000 }],
 ] as const)("with reasoning %s, allows %i tokens", async (reasoning, limit, thinking) => {

@@ -39,7 +39,7 @@ it.each([
   ["Anthropic's overflow", 400, invalid("prompt is too long: 210000 tokens > 200000 maximum"), "overflow"],
   ["ollama's overflow", 400, { error: "the input length exceeds the context length" }, "overflow"],
   ["an output limit that the model lacks", 400, invalid("max_tokens: 99999 > 8192, which is the maximum"), "rejected"],
-  ["a proxy's size limit", 413, { detail: "Request Entity Too Large" }, "rejected"],
+  ["a proxy's size limit", 413, { detail: "Request Entity Too Large" }, "overflow"],
 ])("classifies %s through every SDK", async (_, status, body, reason) => {
   for (const dialect of dialects) {
     expect((await failure((await served(dialect, json(body, status))).model)).reason, dialect.name).toBe(reason)

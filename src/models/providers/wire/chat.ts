@@ -22,21 +22,33 @@ import {
 } from "./dialect.ts"
 import { reported } from "./failures.ts"
 
-const REASONING_FIELDS = ["reasoning_content", "reasoning"]
+/** A server that uses this name wants it back on every assistant turn, even where it was empty. */
+const CONTENT_FIELD = "reasoning_content"
+const REASONING_FIELDS = [CONTENT_FIELD, "reasoning"]
+/** The ids on DeepSeek's own API, which wants that field also on turns that it did not write. */
+const DEEPSEEK = /^deepseek-(v[4-9]|flash|reasoner)/
 /** Finish reasons with which a server says that it gave up, not the model. */
 const ABANDONED = ["error", "abort", "insufficient_system_resource"]
 const FINISHES = new Map<string, Reply["finish"]>([
   ["length", "length"],
   ["model_length", "length"],
   ["max_tokens", "length"],
+  ["model_context_window_exceeded", "length"],
   ["content_filter", "filtered"],
+  ["refusal", "filtered"],
+  ["sensitive", "filtered"],
 ])
 
 export const chat: Dialect = {
-  body(request) {
+  body(request, id) {
     const format = jsonFormat(request)
+    const everyTurn =
+      DEEPSEEK.test(id) ||
+      request.messages.some(
+        (each) => each.role === "assistant" && nativeOf(each, "chat").reasoningField === CONTENT_FIELD,
+      )
     return defined({
-      messages: joined(request.messages).map(toWire),
+      messages: joined(request.messages).map((message) => toWire(message, everyTurn)),
       tools: request.tools?.length
         ? request.tools.map((tool) => ({ type: "function", function: { ...tool } }))
         : undefined,
@@ -51,18 +63,20 @@ export const chat: Dialect = {
   reader,
 }
 
-function toWire(message: Message): JsonObject {
+function toWire(message: Message, everyTurn: boolean): JsonObject {
   const { role, content } = message
   if (role === "tool") return { role, tool_call_id: message.callId, content }
-  if (role !== "assistant" || !message.toolCalls?.length) return { role, content }
+  if (role !== "assistant") return { role, content }
   const native = nativeOf(message, "chat")
-  const reasoningField = text(native.reasoningField)
+  const calls = message.toolCalls?.length ? message.toolCalls : undefined
+  // A server gets reasoning back under its own name for it. One that sent none may refuse the field.
+  const reasoningField = text(native.reasoningField) || (everyTurn ? CONTENT_FIELD : "")
   return defined({
     role,
-    content: content || null,
-    // A server that sent reasoning with a tool call wants it back, under its own name for it. Others refuse the field.
-    ...(reasoningField === "" ? {} : { [reasoningField]: message.reasoning }),
-    tool_calls: message.toolCalls.map((call, i) =>
+    content: calls === undefined ? content : content || null,
+    ...(reasoningField === "" ? {} : { [reasoningField]: message.reasoning ?? "" }),
+    reasoning_details: native.details,
+    tool_calls: calls?.map((call, i) =>
       defined({
         id: call.id,
         type: "function",
@@ -82,7 +96,7 @@ interface OpenCall {
   extra?: Json
 }
 
-function reader(): Reader {
+function reader(sent: JsonObject): Reader {
   let content = ""
   let reasoning = ""
   let refusal = ""
@@ -91,6 +105,8 @@ function reader(): Reader {
   let begun = false
   let reasoningField: string | undefined
   let usage: Usage | null = null
+  let tier = ""
+  const details: Array<JsonObject> = []
   const calls: Array<OpenCall> = []
   const tokens: Array<WeighedToken> = []
 
@@ -98,6 +114,7 @@ function reader(): Reader {
     push(event) {
       if (event === DONE) return begun ? "closed" : "foreign"
       servedBy = text(event.model) || servedBy
+      tier = text(event.service_tier) || tier
       usage = readUsage(object(event.usage)) ?? usage
       const choice = objects(event.choices)[0]
       if (choice === undefined) return "foreign"
@@ -113,7 +130,9 @@ function reader(): Reader {
       refusal += text(part.refusal)
       // Some servers send the same text under both names.
       const field = REASONING_FIELDS.find((name) => text(part[name]) !== "")
-      reasoningField ??= field
+      if (reasoning === "")
+        reasoningField = field ?? (part[CONTENT_FIELD] === "" && sent.tools ? CONTENT_FIELD : reasoningField)
+      for (const piece of objects(part.reasoning_details)) addDetail(details, piece, whole)
       reasoning += field === undefined ? thinkingText(part.content) : text(part[field])
       for (const piece of objects(part.tool_calls)) addPiece(calls, piece, whole)
 
@@ -128,7 +147,11 @@ function reader(): Reader {
       // A prompt's count alone does not show that a model began to answer it.
       const isUnstarted = finish === "" && usage?.output === 0 && content + reasoning === "" && calls.length === 0
       const extras = calls.flatMap((call, i) => (call.extra === undefined ? [] : [[i, call.extra] as const]))
-      const echo = defined({ reasoningField, extras: extras.length === 0 ? undefined : Object.fromEntries(extras) })
+      const echo = defined({
+        reasoningField: calls.length > 0 || reasoningField === CONTENT_FIELD ? reasoningField : undefined,
+        details: details.length === 0 ? undefined : details,
+        extras: extras.length === 0 ? undefined : Object.fromEntries(extras),
+      })
       return {
         content: content || refusal,
         reasoning,
@@ -137,10 +160,23 @@ function reader(): Reader {
         usage: isUnstarted ? null : usage,
         servedBy,
         tokens,
-        native: calls.length > 0 && Object.keys(echo).length > 0 ? { api: "chat", ...echo } : undefined,
+        tier,
+        native: Object.keys(echo).length > 0 ? { api: "chat", ...echo } : undefined,
       }
     },
   }
+}
+
+/** A router streams each text or summary of `reasoning_details` in pieces, with its signature last. It wants them back whole. */
+function addDetail(details: Array<JsonObject>, piece: JsonObject, whole: boolean): void {
+  const member = piece.type === "reasoning.summary" ? "summary" : "text"
+  const at = details.findLastIndex(({ type, index }) => type === piece.type && index === piece.index)
+  const open = details[at]
+  const isText = piece.type === "reasoning.text" || piece.type === "reasoning.summary"
+  const isAnother = open?.signature || (open?.id && piece.id && open.id !== piece.id)
+  if (whole || open === undefined || !isText || isAnother) return void details.push(piece)
+  const given = Object.fromEntries(Object.entries(piece).filter(([, value]) => value !== null && value !== ""))
+  details[at] = { ...open, ...given, [member]: text(open[member]) + text(piece[member]) }
 }
 
 /** Servers may leave out `index`, give every call the same one, or repeat the id and the name in each piece. */

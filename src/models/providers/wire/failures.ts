@@ -1,39 +1,26 @@
 /** Decides why a call failed: by status and error code, and by wording only where a server gives nothing else. */
 import { messageOf, ModelError, type ModelFailure } from "../../../domain/errors.ts"
-import type { Json } from "../../../domain/json.ts"
+import { type Json, parseJson } from "../../../domain/json.ts"
 import { NotSent } from "../../../net/proxies.ts"
 import { isObject } from "../fields.ts"
 import { count, object, objects, text } from "./dialect.ts"
+import { saysFiltered, saysNeverFits, saysOverflow, saysThrottled } from "./wordings.ts"
 
 const LONGEST_MESSAGE = 500
 const SHORTEST_SECRET = 4
+const MOST_ROUTERS = 3
 
 const QUOTA_CODE =
-  /^(insufficient_quota|\w*billing_\w+|credit_balance_exhausted|\w*(spend|usage)_limit_(exceeded|reached)|budget_exceeded)$/
+  /^(insufficient_quota|\w*billing_\w+|credit_balance_exhausted|\w*(spend|usage)_limit_(exceeded|reached)|budget_exceeded|exceeded_current_quota_error)$/
 /** Anthropic reports these as plain invalid requests. */
 const QUOTA_WORDS = /credit balance is too low|reached your specified (workspace )?API usage limits/i
 const DENIED_CODE = /^(model_not_found|invalid_api_key|organization_on_hold)$/
-const OVERFLOW_CODE = /^(context_length_exceeded|exceed_context_size_error)$/
-const OVERFLOW_WORDS = new RegExp(
-  [
-    "maximum context length", // OpenAI, vLLM, OpenRouter
-    "exceeds the context window", // OpenAI Responses
-    "longer than the (maximum model|model's context) length", // vLLM, SGLang
-    "context length is only", // vLLM
-    "exceeds the available context size", // llama-server
-    "(prompt|input) is too long", // Anthropic, Bedrock
-    "exceed context limit", // Anthropic, for prompt plus max_tokens
-    "exceeds the context length|prompt too long", // ollama
-    "input token count.{0,30} exceeds the maximum", // Gemini
-  ].join("|"),
-  "i",
-)
+const OVERFLOW_CODE =
+  /^(\w*context_(length|window)_exceeded|exceed_context_size_error|model_max_prompt_tokens_exceeded|(request|input)_too_large|1261)$/
 /** What an error in mid-stream, which has no status of its own, would have had. */
 const STATUS_OF_CODE = new Map([
   ["invalid_request_error", 400],
   ["invalid_prompt", 400],
-  ["bio_policy", 400],
-  ["misalignment_policy_violation", 400],
   ["authentication_error", 401],
   ["permission_error", 403],
   ["not_found_error", 404],
@@ -53,43 +40,62 @@ interface HeaderLookup {
   get(name: string): string | null
 }
 
-/** An error that a server reported: with a status, or without one in the body of a reply that began well. */
-export function reported(body: Json | undefined, status?: number, headers?: HeaderLookup): ModelError {
+interface Complaint {
+  readonly said: string
+  readonly codes: ReadonlyArray<string>
+  /** The status that the body names or implies. */
+  readonly implied: number | undefined
+}
+
+/** A router puts the error of the provider behind it in `metadata.raw`, under a message of its own that says nothing. */
+function complaintIn(body: Json | undefined, routers: number = 0): Complaint {
   const outer = objects(body)[0] ?? object(body)
   const error = isObject(outer.error) ? outer.error : outer
   const said =
     text(body) || text(error.message) || text(outer.error) || text(outer.detail) || JSON.stringify(body ?? "")
-  const codes = [object(error.details).error_code, error.code, error.type].map(text)
-  const implied = count(error.code) ?? codes.map((code) => STATUS_OF_CODE.get(code)).find(Boolean) ?? 500
+  const { raw, flagged_input: flagged } = object(error.metadata)
+  const upstream = raw && routers < MOST_ROUTERS ? complaintIn(parseJson(text(raw)) ?? raw, routers + 1) : undefined
+  const codes = [
+    ...[object(error.details).error_code, error.code, error.type, object(error.innererror).code].map(text),
+    ...(flagged === undefined ? [] : ["content_filter"]),
+    ...(upstream?.codes ?? []),
+  ]
+  return {
+    said: upstream === undefined ? said : `${said}: ${upstream.said}`,
+    codes,
+    implied: count(error.code) ?? codes.map((code) => STATUS_OF_CODE.get(code)).find(Boolean),
+  }
+}
+
+/** An error that a server reported: with a status, or without one in the body of a reply that began well. */
+export function reported(body: Json | undefined, status?: number, headers?: HeaderLookup): ModelError {
+  const { said, codes, implied = 500 } = complaintIn(body)
   const redirected = status !== undefined && status >= 300 && status < 400
   const retryAfterMs = headers && retryAfter(headers, Date.now())
-  const hint = status === 404 ? " (check the model's id and baseUrl; one for Chat Completions mostly ends in /v1)" : ""
+  // A validator's error quotes the request, whose own words must decide nothing.
+  const own = said.slice(0, LONGEST_MESSAGE).split(/["']input["']: ?["'[{]/)[0]!
   return new ModelError({
-    reason: reasonOf(status ?? implied, codes, said),
+    reason: reasonOf(status ?? implied, codes, own),
     message: redirected
       ? `HTTP ${status}: redirects are not followed, so set baseUrl to the final address`
-      : `${status === undefined ? "error in the reply" : `HTTP ${status}`}: ${said}${hint}`,
+      : `${status === undefined ? "error in the reply" : `HTTP ${status}`}: ${said}`,
     ...(status !== undefined && LOST_BEHIND_GATEWAY.includes(status) && { begun: true }),
     ...(retryAfterMs === undefined ? {} : { retryAfterMs }),
   })
 }
 
 function reasonOf(status: number, codes: ReadonlyArray<string>, said: string): ModelFailure {
-  if (status === 402 || codes.some((code) => QUOTA_CODE.test(code)) || QUOTA_WORDS.test(said)) return "quota"
+  const has = (form: RegExp): boolean => codes.some((code) => form.test(code))
+  if (status === 402 || has(QUOTA_CODE) || QUOTA_WORDS.test(said)) return "quota"
+  if (saysNeverFits(said)) return "overflow"
   if (status === 429 || status === 529) return "throttled"
-  if ((status >= 300 && status < 400) || [401, 403, 404, 405, 407].includes(status)) return "denied"
-  if (codes.some((code) => DENIED_CODE.test(code))) return "denied"
-  if (leavesNoRoom(said)) return "denied"
-  if (codes.some((code) => OVERFLOW_CODE.test(code)) || OVERFLOW_WORDS.test(said)) return "overflow"
+  if ((status >= 300 && status < 400) || [401, 404, 405, 407].includes(status) || has(DENIED_CODE)) return "denied"
+  if (status !== 403 && (has(OVERFLOW_CODE) || saysOverflow(said))) return "overflow"
+  if (status <= 500 && saysFiltered(codes, said)) return "filtered"
+  if (status === 403) return "denied"
+  if (status === 413) return saysThrottled(said) ? "throttled" : "overflow"
   if (status === 503 && /overload|busy|slow.down/i.test(`${codes.join(" ")} ${said}`)) return "throttled"
   return status >= 400 && status < 500 && status !== 408 && status !== 409 ? "rejected" : "server"
-}
-
-/** Whether maxTokens alone fills the context, so that no prompt could fit. That is a wrong setting, and no result. */
-function leavesNoRoom(said: string): boolean {
-  const context = /context length is (?:only )?(\d+)/i.exec(said)?.[1]
-  const output = /(\d+) (?:in the (?:completion|output)|output tokens|tokens for the completion)/i.exec(said)?.[1]
-  return Number(output) >= Number(context)
 }
 
 /** The wait that a server asks for, in milliseconds. */

@@ -172,6 +172,7 @@ function reader(): Reader {
         finish,
         usage: readUsage(usage),
         servedBy,
+        tier: text(usage.service_tier),
         native: toNative(all),
       }
     },

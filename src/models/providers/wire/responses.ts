@@ -11,11 +11,13 @@ import {
   type Dialect,
   joined,
   jsonFormat,
+  logprobFields,
   nativeOf,
   object,
   objects,
   type Reader,
   text,
+  weighedTokens,
 } from "./dialect.ts"
 import { reported } from "./failures.ts"
 
@@ -26,6 +28,10 @@ const WITHOUT_REASONING = /^(ft:)?(gpt-[34]|chatgpt)|-chat(-latest)?$/
 export const responses: Dialect = {
   body(request, id) {
     const format = jsonFormat(request)
+    const include = [
+      ...(WITHOUT_REASONING.test(id) ? [] : ["reasoning.encrypted_content"]),
+      ...(request.weigh === undefined ? [] : ["message.output_text.logprobs"]),
+    ]
     return defined({
       input: joined(request.messages).flatMap(toWire),
       // Tools are strict by default here, which would make every optional parameter required.
@@ -34,7 +40,8 @@ export const responses: Dialect = {
         : undefined,
       text: format && { format: { type: "json_schema", name: format.name, schema: format.schema, strict: true } },
       store: false,
-      include: WITHOUT_REASONING.test(id) ? undefined : ["reasoning.encrypted_content"],
+      include: include.length === 0 ? undefined : include,
+      top_logprobs: logprobFields(request).top_logprobs,
     })
   },
   reader,
@@ -113,13 +120,14 @@ function toDraft(response: JsonObject, items: ReadonlyArray<JsonObject>, outputL
   // Commentary before a final answer is no part of that answer.
   const answered = messages.some((item) => item.phase === "final_answer")
   const asides = messages.filter((item) => answered && item.phase === "commentary")
+  const answers = messages.filter((item) => !asides.includes(item))
   const thoughts = ofType("reasoning").map(
     (item) => said(item) || paragraphs(objects(item.summary).map((p) => text(p.text))),
   )
   const refused = messages.some((item) => objects(item.content).some((part) => part.type === "refusal"))
   const usage = object(response.usage)
   return {
-    content: paragraphs(messages.filter((item) => !asides.includes(item)).map(said)),
+    content: paragraphs(answers.map(said)),
     reasoning: paragraphs([...thoughts, ...asides.map(said)]),
     toolCalls: ofType("function_call").map((item) => ({
       id: text(item.call_id),
@@ -135,6 +143,8 @@ function toDraft(response: JsonObject, items: ReadonlyArray<JsonObject>, outputL
       reasoning: count(object(usage.output_tokens_details).reasoning_tokens),
     }),
     servedBy: text(response.model),
+    tier: text(response.service_tier),
+    tokens: answers.flatMap((item) => objects(item.content).flatMap((part) => weighedTokens(part.logprobs))),
     native: toNative(items),
   }
 }
@@ -152,9 +162,14 @@ function toNative(items: ReadonlyArray<JsonObject>): JsonObject | undefined {
     if (item.type === "function_call") return [defined({ type: item.type, id: item.id })]
     // The server would look up a reasoning item that has only an id, and it has stored none.
     const carriesReasoning = item.type === "reasoning" && (item.encrypted_content || objects(item.content).length > 0)
-    return item.type === "message" || carriesReasoning ? [item] : []
+    return item.type === "message" ? [withoutLogprobs(item)] : carriesReasoning ? [item] : []
   })
   // A reasoning item is refused unless the item that it led to follows it.
   while (kept.at(-1)?.type === "reasoning") kept.pop()
   return kept.some((item) => item.type === "reasoning" || item.phase) ? { api: "responses", items: kept } : undefined
+}
+
+function withoutLogprobs(item: JsonObject): JsonObject {
+  if (!Array.isArray(item.content)) return item
+  return { ...item, content: objects(item.content).map((part) => (part.logprobs ? { ...part, logprobs: [] } : part)) }
 }

@@ -1,0 +1,116 @@
+/** What a connection makes of a server's refusals, which cost nothing: it asks another way, or names the option to change. */
+import { ModelError } from "../../domain/errors.ts"
+import type { JsonObject } from "../../domain/json.ts"
+import type { ModelRequest } from "../../domain/message.ts"
+import type { Call, Connection } from "../../domain/model.ts"
+import { mostInput } from "../worst-case.ts"
+import { checkedAgainst, withSchemaInPrompt } from "./plain-json.ts"
+import { portable } from "./tools.ts"
+import { leavesNoRoom, type Sizes } from "./wire/wordings.ts"
+
+const NAMES_FORMAT =
+  /response[_ ]?format|json[_ ]?(?:schema|object|mode)|structured.output|output_(?:config|format)|text\.format/i
+/** The server takes schemas, but not this one. */
+const OF_ONE_SCHEMA = /invalid (?:json )?schema|too complex/i
+
+/** The first that matches applies. */
+const REMEDIES: ReadonlyArray<readonly [RegExp, string]> = [
+  [/responses api is enabled only|support.{0,30}responses api/i, `set api: "chat"`],
+  [/\/responses\b|responses api/i, `set api: "responses"`],
+  [/tool.{0,60}chat.completions/i, `set api: "responses"`],
+  [/temperature/i, "leave out the option temperature"],
+  [/cache_control/i, "set cache: false"],
+  [/stream_options/i, "set extraBody: { stream_options: null }"],
+  [/use .?max_completion_tokens/i, "set extraBody: { max_completion_tokens } in place of maxTokens"],
+  [/max_?(?:completion_|output_|new_)?tokens|num_predict/i, "change the option maxTokens"],
+  [/reasoning(?!_content|_details)|thinking(?! mode| block)|\beffort/i, "change the option reasoning"],
+  [/support.{0,20}(?:tool|function)|(?:tool|function).{0,30}not supported/i, `without tools, use delivery: "choice"`],
+]
+
+export interface Adapting extends Omit<Sizes, "prompt"> {
+  readonly api: string
+  /** Whether tool schemas are put in the form that OpenAI and Anthropic take. */
+  readonly portableTools: boolean
+  /** The fields that ask for JSON of any shape, if the API has them. */
+  readonly jsonMode: JsonObject | undefined
+  /** `fields` are merged into each request's body. */
+  connect(fields: JsonObject): Promise<Connection>
+}
+
+export async function adapt(terms: Adapting): Promise<Connection> {
+  const plain = await terms.connect({})
+  let inJsonMode: Promise<Connection> | undefined
+  const ways = ["schema", ...(terms.jsonMode === undefined ? [] : ["json mode"]), "prompt"]
+  /** The first of `ways` that the server has not refused. */
+  let firstWay = 0
+  let weighs = true
+
+  async function send({ weigh, ...rest }: ModelRequest, call: Call, way: number): ReturnType<Connection["complete"]> {
+    const request = {
+      ...rest,
+      ...(weighs && weigh && { weigh }),
+      ...(terms.portableTools && rest.tools && { tools: rest.tools.map(portable) }),
+    }
+    const { format } = request
+    if (format?.kind !== "json" || ways[way] === "schema") return plain.complete(request, call)
+    const connection = ways[way] === "prompt" ? plain : await (inJsonMode ??= terms.connect(terms.jsonMode!))
+    return checkedAgainst(format.schema, await connection.complete(withSchemaInPrompt(request, format.schema), call))
+  }
+
+  return {
+    async complete(request, call) {
+      for (let way = firstWay; ;) {
+        const weighed = weighs && request.weigh !== undefined
+        try {
+          return await send(request, call, way)
+        } catch (error) {
+          if (!(error instanceof ModelError) || error.mayBeBilled) throw error
+          // The message starts with the server's address and the status.
+          const said = error.message.replace(/^\S+: (?:HTTP \d+: )?/, "")
+          const isRefusal = ["rejected", "denied", "server"].includes(error.reason)
+          if (isRefusal && weighed && /logprobs/i.test(said)) weighs = false
+          else if (isRefusal && request.format?.kind === "json" && way < ways.length - 1 && NAMES_FORMAT.test(said)) {
+            way++
+            if (error.reason !== "server" && !OF_ONE_SCHEMA.test(said)) firstWay = Math.max(firstWay, way)
+          } else throw explained(error, said, request, terms)
+        }
+      }
+    },
+    async close() {
+      await plain.close()
+      await (await inJsonMode)?.close()
+    },
+  }
+}
+
+function explained(error: ModelError, said: string, request: ModelRequest, terms: Adapting): ModelError {
+  const { reason, message } = error
+  const isTooLarge = reason === "overflow" || (reason === "rejected" && /max_?\w*tokens/i.test(said))
+  if (isTooLarge && leavesNoRoom(said, { ...terms, prompt: mostInput(request) })) {
+    return new ModelError({
+      reason: "denied",
+      message: `${message} (the reply's room leaves none for a prompt: lower maxTokens)`,
+    })
+  }
+  const remedy = remedyFor(error, said, request, terms.api)
+  return remedy === undefined ? error : new ModelError({ reason, message: `${message} (${remedy})` })
+}
+
+function remedyFor(
+  { reason, message }: ModelError,
+  said: string,
+  { tools }: ModelRequest,
+  api: string,
+): string | undefined {
+  const remedy = REMEDIES.find(([form, advice]) => form.test(said) && advice !== `set api: "${api}"`)?.[1]
+  if (reason === "denied" && message.includes(": HTTP 404: ")) {
+    if (api === "responses")
+      return `check the model's id and baseUrl; for a server with no Responses API, set api: "chat"`
+    return remedy?.startsWith("set api")
+      ? remedy
+      : "check the model's id and baseUrl; one for Chat Completions mostly ends in /v1"
+  }
+  if (reason !== "rejected") return undefined
+  const tool = tools?.[Number(/\btools[.[](\d+)/.exec(said)?.[1])]
+  return tool === undefined ? remedy : `that is the tool "${tool.name}"`
+}
