@@ -29,7 +29,7 @@ function fewestTokens(text: string): number {
 }
 
 /** Tools and past reasoning are left out, since some chat templates drop them. */
-function fewestInput({ messages }: ModelRequest): number {
+export function fewestInput({ messages }: ModelRequest): number {
   let total = 0
   for (const message of messages) {
     if (!floors.has(message))

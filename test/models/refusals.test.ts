@@ -103,8 +103,12 @@ describe("rejections", () => {
     ],
     ["Unsupported value: 'reasoning_effort' does not support 'none'", "option reasoning"],
     ["max_tokens is too large: this model supports at most 16384 completion tokens", "option maxTokens"],
+    ["Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", "extraBody: { max_completion_tokens"],
+    ["Encrypted content is not supported with this model.", 'api: "chat"'],
   ])("name the option that mends %j", async (message, option) => {
-    expect((await failure((await served(chat, refuse(message))).model)).message).toContain(option)
+    const dialect = option === 'api: "chat"' ? responses : chat
+    const error = await failure((await served(dialect, refuse(message), { maxTokens: 20_000 })).model)
+    expect([error.reason, error.message]).toEqual(["rejected", expect.stringContaining(option)])
   })
 
   it.each([chat, responses, messages])("park a $name model whose maxTokens fills the context", async (dialect) => {

@@ -3,10 +3,11 @@ import { ModelError } from "../../domain/errors.ts"
 import type { JsonObject } from "../../domain/json.ts"
 import type { ModelRequest } from "../../domain/message.ts"
 import type { Call, Connection } from "../../domain/model.ts"
+import { fewestInput } from "../usage.ts"
 import { mostInput } from "../worst-case.ts"
 import { checkedAgainst, withSchemaInPrompt } from "./plain-json.ts"
 import { portable } from "./tools.ts"
-import { leavesNoRoom, type Sizes } from "./wire/wordings.ts"
+import { leavesNoRoom, type Sizes, statesContext } from "./wire/wordings.ts"
 
 const NAMES_FORMAT =
   /response[_ ]?format|json[_ ]?(?:schema|object|mode)|structured.output|output_(?:config|format)|text\.format/i
@@ -15,7 +16,7 @@ const OF_ONE_SCHEMA = /invalid (?:json )?schema|too complex/i
 
 /** The first that matches applies. */
 const REMEDIES: ReadonlyArray<readonly [RegExp, string]> = [
-  [/responses api is enabled only|support.{0,30}responses api/i, `set api: "chat"`],
+  [/responses api is enabled only|support.{0,30}responses api|encrypted content is not supported/i, `set api: "chat"`],
   [/\/responses\b|responses api/i, `set api: "responses"`],
   [/tool.{0,60}chat.completions/i, `set api: "responses"`],
   [/temperature/i, "leave out the option temperature"],
@@ -85,8 +86,12 @@ export async function adapt(terms: Adapting): Promise<Connection> {
 
 function explained(error: ModelError, said: string, request: ModelRequest, terms: Adapting): ModelError {
   const { reason, message } = error
-  const isTooLarge = reason === "overflow" || (reason === "rejected" && /max_?\w*tokens/i.test(said))
-  if (isTooLarge && leavesNoRoom(said, { ...terms, prompt: mostInput(request) })) {
+  const isTooLarge =
+    reason === "overflow" || (reason === "rejected" && /max_?\w*tokens/i.test(said) && statesContext(said))
+  if (
+    isTooLarge &&
+    leavesNoRoom(said, { ...terms, prompt: { fewest: fewestInput(request), most: mostInput(request) } })
+  ) {
     return new ModelError({
       reason: "denied",
       message: `${message} (the reply's room leaves none for a prompt: lower maxTokens)`,

@@ -93,6 +93,16 @@ messages: text content blocks must be non-empty
 Unknown parameter: 'context_length'
 Unknown parameter: 'content_filter'
 No endpoints found matching your data policy
+Daily token limit exceeded
+Your free tokens are exhausted
+Token limit is exceeded. Try again later.
+Stream idle too long, no tokens received
+Invalid 'messages[1].tool_calls': array too long. Expected an array with maximum length 128
+Invalid request: seed is too large
+context_length must be greater than 0
+Failed to load model: n_ctx is larger than the trained context
+Input should be a valid string [type=string_type, input_value='the prompt is too long']
+Invalid value for safety_filter_level
 `
 
 it.each(OVERFLOWS.trim().split("\n"))("an overflow: %s", (message) => {
@@ -133,9 +143,22 @@ it.each([
   [403, error("Your resource has been temporarily blocked, since it may violate our content policy"), "denied"],
   [403, error("Request blocked by the firewall's policy"), "denied"],
   [500, error("The content filter is unavailable", { code: "content_filter_error" }), "server"],
+  [500, error("Content safety check timed out"), "server"],
+  [500, error("Context size has been exceeded."), "throttled"],
+  [500, error("prompt token count of 70000 exceeds the limit of 64000"), "overflow"],
+  [500, error("error parsing tool call: raw='the context window was exceeded', err=unexpected end"), "server"],
+  [500, error("Failed to parse input at pos 12: that violates our content policy"), "server"],
+  [500, error("index exceeds size of input tensor"), "server"],
+  [502, error("The upstream token service could not be reached"), "server"],
+  [503, error("Too many tokens in flight"), "server"],
+  [504, error("The request took too long"), "server"],
   [400, error("[{'msg': 'Field required', 'input': {'content': 'the prompt is too long'}}]"), "rejected"],
 ])("%i %j is %s", (status, body, reason) => {
   expect(reasons(body, status)).toEqual(new Set([reason]))
+})
+
+it("does not take a web filter's page for a provider's refusal of the content", () => {
+  expect(reported("<h1>Access denied by your company's content filtering policy</h1>", 403).reason).toBe("denied")
 })
 
 it("shows the cause that a router hides, as JSON or as text", () => {
@@ -170,13 +193,22 @@ it.each([
   [8192, "request (5000 tokens) exceeds the available context size (4096 tokens)", false],
   [undefined, "This model's maximum context length is 4096 tokens and your request has 5000 input tokens", false],
 ])("a maxTokens of %s leaves no room, by %j: %s", (maxTokens, message, fills) => {
-  expect(leavesNoRoom(message, { maxTokens, isDefault: false, prompt: 400 })).toBe(fills)
+  expect(leavesNoRoom(message, { maxTokens, isDefault: false, prompt: { fewest: 20, most: 400 } })).toBe(fills)
 })
 
 it("does not let a default maxTokens take most of a context from the prompt", () => {
   const message = "maximum context length is 40960 tokens (9000 in the messages, 32000 in the completion)"
-  const fills = (isDefault: boolean) => leavesNoRoom(message, { maxTokens: 32_000, isDefault, prompt: 40_000 })
+  const fills = (isDefault: boolean) =>
+    leavesNoRoom(message, { maxTokens: 32_000, isDefault, prompt: { fewest: 6000, most: 40_000 } })
   expect([fills(true), fills(false)]).toEqual([true, false])
+})
+
+it.each([
+  [4096, false, "request (5000 tokens) exceeds the available context size (4096 tokens)", 3000],
+  [32_000, true, "request (45000 tokens) exceeds the available context size (40960 tokens)", 27_000],
+  [32_000, true, "request (99000 tokens) exceeds the available context size (40960 tokens)", 60_000],
+])("does not blame a maxTokens of %i where the server counts only the prompt", (maxTokens, isDefault, said, fewest) => {
+  expect(leavesNoRoom(said, { maxTokens, isDefault, prompt: { fewest, most: 6 * fewest } })).toBe(false)
 })
 
 it("never takes a rate limit for an overflow, whatever else it says", async () => {

@@ -4,7 +4,7 @@ import { type Json, parseJson } from "../../../domain/json.ts"
 import { NotSent } from "../../../net/proxies.ts"
 import { isObject } from "../fields.ts"
 import { count, object, objects, text } from "./dialect.ts"
-import { saysFiltered, saysNeverFits, saysOverflow, saysThrottled } from "./wordings.ts"
+import { saysCacheFull, saysFiltered, saysNeverFits, saysOverflow, saysThrottled } from "./wordings.ts"
 
 const LONGEST_MESSAGE = 500
 const SHORTEST_SECRET = 4
@@ -32,6 +32,9 @@ const STATUS_OF_CODE = new Map([
 ])
 const NEVER_CONNECTED =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|EADDRNOTAVAIL|UND_ERR_CONNECT_TIMEOUT)$|CERT|^ERR_(SSL|TLS)|^UNABLE_TO/
+
+/** Where a parser's or a validator's error begins to quote the request or the reply, whose own words must decide nothing. */
+const QUOTATION = /["']input["']: ?["'[{]|\b(?:input_value|raw)=|\bat pos \d+:|invalid type: string "/
 
 /** A gateway lost the model's server, which may have gone on answering. */
 const LOST_BEHIND_GATEWAY = [502, 504, 520, 524]
@@ -69,13 +72,12 @@ function complaintIn(body: Json | undefined, routers: number = 0): Complaint {
 
 /** An error that a server reported: with a status, or without one in the body of a reply that began well. */
 export function reported(body: Json | undefined, status?: number, headers?: HeaderLookup): ModelError {
-  const { said, codes, implied = 500 } = complaintIn(body)
+  const { said, codes, implied } = complaintIn(body)
   const redirected = status !== undefined && status >= 300 && status < 400
   const retryAfterMs = headers && retryAfter(headers, Date.now())
-  // A validator's error quotes the request, whose own words must decide nothing.
-  const own = said.slice(0, LONGEST_MESSAGE).split(/["']input["']: ?["'[{]/)[0]!
+  const own = said.slice(0, LONGEST_MESSAGE).split(QUOTATION)[0]!
   return new ModelError({
-    reason: reasonOf(status ?? implied, codes, own),
+    reason: reasonOf(status ?? implied, codes, own, typeof body === "string"),
     message: redirected
       ? `HTTP ${status}: redirects are not followed, so set baseUrl to the final address`
       : `${status === undefined ? "error in the reply" : `HTTP ${status}`}: ${said}`,
@@ -84,14 +86,22 @@ export function reported(body: Json | undefined, status?: number, headers?: Head
   })
 }
 
-function reasonOf(status: number, codes: ReadonlyArray<string>, said: string): ModelFailure {
+/** A body that is no JSON, such as a web filter's page, is not a provider's refusal of the content. */
+function reasonOf(
+  stated: number | undefined,
+  codes: ReadonlyArray<string>,
+  said: string,
+  isText: boolean,
+): ModelFailure {
+  const status = stated ?? 500
+  const blamesItself = stated !== undefined && (stated >= 500 || stated === 408)
   const has = (form: RegExp): boolean => codes.some((code) => form.test(code))
   if (status === 402 || has(QUOTA_CODE) || QUOTA_WORDS.test(said)) return "quota"
   if (saysNeverFits(said)) return "overflow"
-  if (status === 429 || status === 529) return "throttled"
+  if (status === 429 || status === 529 || saysCacheFull(said)) return "throttled"
   if ((status >= 300 && status < 400) || [401, 404, 405, 407].includes(status) || has(DENIED_CODE)) return "denied"
-  if (status !== 403 && (has(OVERFLOW_CODE) || saysOverflow(said))) return "overflow"
-  if (status <= 500 && saysFiltered(codes, said)) return "filtered"
+  if (status !== 403 && (has(OVERFLOW_CODE) || saysOverflow(said, blamesItself))) return "overflow"
+  if (status <= 500 && !isText && saysFiltered(codes, said)) return "filtered"
   if (status === 403) return "denied"
   if (status === 413) return saysThrottled(said) ? "throttled" : "overflow"
   if (status === 503 && /overload|busy|slow.down/i.test(`${codes.join(" ")} ${said}`)) return "throttled"

@@ -30,12 +30,18 @@ const SIZED = /prompt|input|messages?\b|conversation|history|context|\btokens?\b
 /** What else can be too long or too many, and what else "exceeded" is said of. */
 const OTHER = anyOf(
   /\b(?:tools?|functions?|schema|grammar|images?|files?|headers?|metadata|stop|cache_control|reasoning|thinking)\b/,
-  /['"`.](?:user|name|id|call_id|tool_call_id)\b|_key\b|\bpropert/,
-  /temperature|top_[pk]|logprobs|deadline|time.?out|timed|\btime\b|duration|seconds|retries|attempts|concurren/,
+  /['"`.](?:user|name|id|call_id|tool_call_id)\b|_(?:key|identifier)\b|\bpropert|\b(?:array|items|response body)\b/,
+  /temperature|top_[pk]|logprobs|logit_bias|\b(?:seed|n|best_of)\b/,
+  /deadline|time.?out|timed|\b(?:time|took|taking|waiting|idle)\b|duration|seconds|retries|attempts|concurren/,
   /budget|credit|balance|spend|usage|billing|capacity|requests\b|request limit|queue|expired|auth/,
+  /daily|weekly|monthly|hourly|allowance|exhausted|again later|\bbusy\b/,
 )
+/** The server lacks memory, could not load the model, or finds a setting too small. */
+const NOT_OF_THE_PROMPT =
+  /\bV?RAM\b|memory|to load (?:the )?model|requested context|be greater than (?:or equal to )?\d\b/i
 /** Overflows that have none of those forms. */
 const IDIOMS = anyOf(
+  /(?:prompt|input) (?:is )?too long/,
   /reduce the (?:length|size) of (?:the|your) (?:messages|prompt|input)/, // Groq
   /range of input length should be/, // DashScope
   /current length is \d+ while limit is/, // Cerebras
@@ -55,13 +61,22 @@ export function saysNeverFits(said: string): boolean {
   return /request too large/i.test(said)
 }
 
-/** Whether the prompt, alone or with the room asked for the reply, is more than the server takes. */
-export function saysOverflow(said: string): boolean {
-  if (RATE.test(said) || /\bV?RAM\b|memory/i.test(said)) return false
+/** The requests in flight share one cache on llama-server and LM Studio, which end them all when it is full. */
+export function saysCacheFull(said: string): boolean {
+  return /context size has been exceeded|KV.cache is full/i.test(said)
+}
+
+/**
+ * Whether the prompt, alone or with the room asked for the reply, is more than the server takes. A server that blames
+ * itself is believed, unless it names the context or counts the prompt's tokens.
+ */
+export function saysOverflow(said: string, blamesItself: boolean): boolean {
+  if (RATE.test(said) || NOT_OF_THE_PROMPT.test(said)) return false
   if (IDIOMS.test(said)) return true
   const namesOutput = OUTPUT_LIMIT.test(said)
   if (namesOutput && !PROMPT.test(said)) return false
   if (STATED_SIZE.test(said) || (CONTEXT.test(said) && EXCESS.test(said))) return true
+  if (blamesItself && !(PROMPT.test(said) && /token/i.test(said) && /\d{3}/.test(said))) return false
   return (
     (!namesOutput || SUM.test(said)) && !OTHER.test(said) && SIZED.test(said) && EXCESS.test(said) && isOfSize(said)
   )
@@ -84,13 +99,16 @@ const POLICY_WORDS = anyOf(
 )
 const OF_THE_ACCOUNT =
   /(?:account|organization|access|key|resource) (?:\w+ ){1,3}(?:terminated|suspended|deactivated|disabled|banned|blocked)/i
+/** The filter itself failed, or a setting of it is wrong. */
+const OF_THE_FILTER = /unavailable|time.?out|timed out|internal (?:server )?error|unknown|invalid value|unsupported/i
 /** Routers give OpenAI's code for a flagged prompt to a malformed request too. */
 const MALFORMED = /invalid .{0,20}request|schema|parameter|expected|required|missing|validation/i
 
 /** Whether the provider refuses this content as a matter of policy. */
 export function saysFiltered(codes: ReadonlyArray<string>, said: string): boolean {
   if (OF_THE_ACCOUNT.test(said)) return false
-  if (codes.some((code) => POLICY_CODE.test(code)) || POLICY_WORDS.test(said)) return true
+  if (codes.some((code) => POLICY_CODE.test(code))) return true
+  if (POLICY_WORDS.test(said)) return !OF_THE_FILTER.test(said)
   return codes.includes("invalid_prompt") && !MALFORMED.test(said)
 }
 
@@ -109,8 +127,12 @@ export interface Sizes {
   readonly maxTokens: number | undefined
   /** Whether crossharness chose it. Then it may not take even half of the context. */
   readonly isDefault: boolean
-  /** The most tokens that the prompt can have. */
-  readonly prompt: number
+  /** The fewest and the most tokens that the prompt can have. */
+  readonly prompt: Readonly<Record<"fewest" | "most", number>>
+}
+
+export function statesContext(said: string): boolean {
+  return CONTEXT.test(said) && /\d{3}/.test(said)
 }
 
 /** Whether an overflow is due to the room asked for the reply. That is a wrong setting, and no result. */
@@ -120,10 +142,12 @@ export function leavesNoRoom(message: string, { maxTokens, isDefault, prompt }: 
   const numbers = (said.match(/\d{3,}/g) ?? []).map(Number)
   // Some servers hold only the prompt against the context, and cut the reply where it ends.
   const namesOutput = OUTPUT_LIMIT.test(said) || /\b(?:completion|output)\b/i.test(said)
-  if (!namesOutput && !numbers.some((total) => total > output && total <= output + prompt)) return false
-
+  const isSum = (total: number): boolean => total > output + prompt.fewest && total <= output + prompt.most
   const context = Number(CONTEXT_SIZES.map((form) => form.exec(said)?.[1]).find(Boolean))
+  if (!namesOutput && (prompt.fewest > context || !numbers.some((each) => each !== context && isSum(each))))
+    return false
+
   // The prompt and the reply did not fit together, so the context leaves less room than this prompt takes.
-  const room = Number.isNaN(context) ? (numbers.length === 0 ? prompt : Infinity) : context - output
+  const room = Number.isNaN(context) ? (numbers.length === 0 ? prompt.most : Infinity) : context - output
   return room <= Math.min(LEAST_ROOM.tokens, LEAST_ROOM.share * (room + output)) || (isDefault && context < 2 * output)
 }
