@@ -13,6 +13,7 @@ import { Models } from "../../src/models/service.ts"
 import { ledgerOf } from "../../src/store/ledger.ts"
 import { sqliteStore } from "../../src/store/sqlite.ts"
 import { type Database, Store } from "../../src/store/store.ts"
+import { faultServer, json } from "../support/fault-server.ts"
 import { meter } from "../support/meter.ts"
 import { scripted, tempDir } from "../support/world.ts"
 
@@ -130,6 +131,18 @@ it.each([
   // Each engine may have one call out whose tokens are not yet known.
   expect(times.filter((time, i) => time - start < (i - 3) * gapMs - 2)).toEqual([])
   expect(times.length).toBe(24)
+})
+
+it("leaves Anthropic's cache reads out of a declared rate of tokens", async () => {
+  // If they counted, the second call would wait for days.
+  const usage = { input_tokens: 5, cache_read_input_tokens: 1e10, output_tokens: 5 }
+  const reply = { type: "message", content: [{ type: "text", text: "ok" }], stop_reason: "end_turn", usage }
+  const { url } = await faultServer(json(reply))
+  const agent = ch.models.anthropic("m", { baseUrl: url, rateLimit: { tokensPerMinute: 1e6 } })
+  const answered = await inCluster({ models: [agent] }, ({ engine }) =>
+    engine("one", (ask) => Effect.forEach(["first", "second"], (key) => ask(agent, key))),
+  )
+  expect(answered).toEqual([true, true])
 })
 
 it("keeps to a model's concurrency in all engines together", async () => {
