@@ -98,6 +98,7 @@ export function advise(results: Results, options: AdviseOptions = {}): Advice {
     ...(lead?.reason ? [`No chances are given, since ${lead.reason}.`] : []),
     ...adviceWarnings(figures, deployments, results),
     ...(studies.some(({ others }) => others.length > 0) ? [OUTSIDE] : []),
+    ...new Set(results.warnings),
   ]
   return { ...figures, sentences: adviceSentences(figures, isFair, lead?.caveat ?? ""), warnings }
 }

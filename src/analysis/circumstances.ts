@@ -13,6 +13,10 @@ export interface Served {
 
 export interface Circumstances {
   readonly served: Served
+  /** The same for each grader, runtime model and validity judge, by role and name. */
+  readonly othersServed: ReadonlyMap<string, Served>
+  /** For each of the user's functions, the ids of the code that its trials met. Empty if no function has changed. */
+  readonly code: ReadonlyMap<string, ReadonlySet<string>>
   /** The models that answered as its evolver, sorted. */
   readonly evolverServedBy: ReadonlyArray<string>
   /** The days on which its trials ended, sorted. */
@@ -20,22 +24,34 @@ export interface Circumstances {
 }
 
 export function circumstancesOf(rows: ReadonlyArray<TrialRow>, runs: ReadonlyArray<RunRow>): Circumstances {
-  const days = new Set<string>()
-  for (const { date } of rows) if (date !== null) days.add(date)
+  const [days, others, code] = [new Set<string>(), new Set<string>(), new Map<string, Set<string>>()]
+  for (const row of rows) {
+    if (row.date !== null) days.add(row.date)
+    for (const role in row.othersServedBy) others.add(role)
+    for (const name in row.code) code.set(name, (code.get(name) ?? new Set<string>()).add(row.code[name]!))
+  }
+  const served = (modelOf: (row: TrialRow) => string | undefined): Served => servedOf(rows, ({ task }) => task, modelOf)
   return {
-    served: servedOf(rows),
+    // A longer trial meets more of a router's models, whatever its arm, so only its first reply counts.
+    served: served((row) => row.servedBy[0]),
+    othersServed: new Map(inOrder(others).map((role) => [role, served((row) => row.othersServedBy?.[role])])),
+    code,
     evolverServedBy: inOrder(runs.flatMap((run) => run.evolverServedBy)),
     days: inOrder(days),
   }
 }
 
-/** A trial counts for the model of its first reply. A longer trial meets more of a router's models, whatever its arm. */
-function servedOf(rows: ReadonlyArray<TrialRow>): Served {
+export function servedOf<Trial>(
+  all: ReadonlyArray<Trial>,
+  taskOf: (trial: Trial) => string,
+  modelOf: (trial: Trial) => string | null | undefined,
+): Served {
   const [trials, tasks] = [new Map<string, number>(), new Set<string>()]
-  for (const { servedBy, task } of rows) {
-    if (servedBy.length === 0) continue
-    trials.set(servedBy[0]!, (trials.get(servedBy[0]!) ?? 0) + 1)
-    tasks.add(task)
+  for (const trial of all) {
+    const model = modelOf(trial)
+    if (!model) continue
+    trials.set(model, (trials.get(model) ?? 0) + 1)
+    tasks.add(taskOf(trial))
   }
   return { trials, tasks: tasks.size }
 }

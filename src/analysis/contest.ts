@@ -1,10 +1,10 @@
 /** Which cells advice may rank, and on which trials. */
 import type { TrialRow } from "../domain/results.ts"
 import { heldBy } from "./caveats.ts"
-import { caveatsOf, doubtsOf, missingWords, servedApart } from "./doubts.ts"
+import { caveatsOf, doubtsOf, madeApart, missingWords } from "./doubts.ts"
 import { ALPHA } from "./fit.ts"
 import { unevenlyMissing } from "./missing.ts"
-import { greatest, groupBy, orderFreeSum, pairsOf } from "./numbers.ts"
+import { greatest, orderFreeSum, pairsOf } from "./numbers.ts"
 import { contrastsOf, pairedGain } from "./paired-gain.ts"
 import { type Arm, isFractional, passOf, rescored, type Study } from "./study.ts"
 import { counted } from "./words.ts"
@@ -12,7 +12,7 @@ import { counted } from "./words.ts"
 export interface Contest {
   /** With no score for what is left out. */
   readonly studies: ReadonlyArray<Study>
-  /** False if the candidates are unfinished, met different tasks or had different models, so that no chance can be given. */
+  /** False if the candidates are unfinished, met different tasks or had different models or code, so that no chance can be given. */
   readonly isFair: boolean
   readonly warnings: ReadonlyArray<string>
 }
@@ -41,8 +41,7 @@ export function contestOf(studies: ReadonlyArray<Study>): Contest {
   const sizes = slots.map(({ size }) => size).sort((a, b) => a - b)
   const differ = sizes.some((size) => size > shared.size)
   const narrows = differ && shared.size >= Math.max(OF_SMALLEST * sizes[0]!, OF_LARGEST * sizes.at(-1)!)
-  const sameAgent = [...groupBy(arms, ({ name }) => name.agent).values()].flatMap((own) => pairsOf(own))
-  const unfinished = heldBy(arms) ?? servedApart(sameAgent.map(([first, second]) => ({ first, second })))
+  const unfinished = heldBy(arms) ?? madeApart(pairsOf(arms).map(([first, second]) => ({ first, second })))
 
   const tasks = new Set(arms[0]?.scored.rows.filter((row) => shared.has(slotOf(row))).map((row) => row.task))
   const warnings = [

@@ -3,7 +3,7 @@
  * `advise` and of `harness select` passes through `doubtsOf`.
  */
 import { armsIn, cellName, heldBy, type Pair, pairsIn, type Term } from "./caveats.ts"
-import { areServedApart, type Stop, STOPS } from "./circumstances.ts"
+import { areServedApart, type Served, type Stop, STOPS } from "./circumstances.ts"
 import { ALPHA, estimate, type Fit, isClear } from "./fit.ts"
 import { fitOf } from "./interval.ts"
 import { filled, type Gapped, unevenlyMissing } from "./missing.ts"
@@ -48,7 +48,7 @@ export function doubtsOf(
   assertion: Assertion | null,
   withholding: ReadonlyArray<Stop> = withholdingIn(terms),
 ): Doubts {
-  const held = heldBy([...new Set(terms.flatMap(armsIn))]) ?? servedApart(terms)
+  const held = heldBy([...new Set(terms.flatMap(armsIn))]) ?? madeApart(terms)
   const tests = held === null && assertion !== null
   if (tests && terms[0]!.first.totals.length > 0) return ofTotals(terms)
   const stops = tests ? stopsBehind(terms, fit, assertion) : []
@@ -100,27 +100,41 @@ function namer(terms: ReadonlyArray<Term>): (arm: Arm) => string {
   return (arm) => cellName(arm, strategies.size > 1) + (deliveries.size > 1 ? ` under ${arm.name.delivery}` : "")
 }
 
-/** Why different models could explain a difference, as a clause. Null if they could not. */
-export function servedApart(terms: ReadonlyArray<Term>): string | null {
-  const pairs = terms.flatMap((term) => [...pairsIn(term), [term.first, term.second] as const])
-  const agents = pairs.find(([a, b]) => a.name.agent === b.name.agent && areServedApart(a.served, b.served))
-  if (agents !== undefined) {
-    const models = ({ served: { trials: served } }: Arm): string =>
-      listOf(
-        inOrder(served.keys()).map((model) =>
-          served.size > 1 ? `${model} in ${counted(served.get(model)!, "trial")}` : model,
-        ),
-      )
-    const [a, b] = agents.map((arm) => `${namer(terms)(arm)} (${models(arm)})`)
-    return `different models served ${a} and ${b}; \`run --refresh\` runs the older arm again`
+/** Why different models or code could explain a difference, as a clause. Null if they could not. */
+export function madeApart(terms: ReadonlyArray<Term>): string | null {
+  for (const term of terms) {
+    for (const [a, b] of [...pairsIn(term), [term.first, term.second] as const]) {
+      const why = whatDiffers(a, b, (arm) => namer(terms)(arm))
+      if (why !== null) return why
+    }
   }
-  const evolvers = pairs.find(([a, b]) => {
-    const [x, y] = [a.evolverServedBy, b.evolverServedBy]
-    return a.name.evolver === b.name.evolver && x.length === 1 && y.length === 1 && x[0] !== y[0]
-  })
-  if (evolvers === undefined) return null
-  const [a, b] = evolvers.map((arm) => `${namer(terms)(arm)} (${arm.evolverServedBy[0]})`)
-  return `different models served as the evolver of ${a} and of ${b}`
+  return null
+}
+
+const REFRESH = "; `run --refresh` brings the older arm up to date"
+
+function whatDiffers(a: Arm, b: Arm, name: (arm: Arm) => string): string | null {
+  const told = (arm: Arm, { trials }: Served): string => {
+    const each = (model: string): string =>
+      trials.size > 1 ? `${model} in ${counted(trials.get(model)!, "trial")}` : model
+    return `${name(arm)} (${listOf(inOrder(trials.keys()).map(each))})`
+  }
+  if (a.name.agent === b.name.agent && areServedApart(a.served, b.served))
+    return `different models served ${told(a, a.served)} and ${told(b, b.served)}${REFRESH}`
+  for (const [role, own] of a.othersServed) {
+    const other = b.othersServed.get(role)
+    if (other !== undefined && areServedApart(own, other))
+      return `different models served as the ${role} for ${told(a, own)} and ${told(b, other)}${REFRESH}`
+  }
+  const changed = inOrder([...a.code.keys(), ...b.code.keys()]).find(
+    (what) => new Set([a, b].flatMap(({ code }) => [...(code.get(what) ?? [])])).size > 1,
+  )
+  if (changed !== undefined)
+    return `the trials of ${name(a)} and ${name(b)} met different code for the ${changed}; give it a new version and run again`
+  const [x, y] = [a.evolverServedBy, b.evolverServedBy]
+  return a.name.evolver === b.name.evolver && x.length === 1 && y.length === 1 && x[0] !== y[0]
+    ? `different models served as the evolver of ${name(a)} (${x[0]}) and of ${name(b)} (${y[0]})${REFRESH}`
+    : null
 }
 
 function onOtherDays(terms: ReadonlyArray<Term>): string | null {

@@ -134,12 +134,15 @@ function failedUpdates({ cells, results }: Facts): string | null {
   return `${failed.length} of ${counted(results.updates.length, "update")} failed, for ${where}, so those gains may understate the evolver. Cause: ${causes}`
 }
 
-function mixedModels({ cells, results }: Facts): string | null {
+function mixedModels({ cells, results, studies }: Facts): string | null {
   const served = [
     ...cells.flatMap((cell) => cell.servedBy.map((model) => ({ role: `the agent ${cell.agent}`, model }))),
     ...results.runs.flatMap((run) =>
       run.evolverServedBy.map((model) => ({ role: `the evolver ${run.evolver}`, model })),
     ),
+    ...studies
+      .flatMap((study) => [...study.arms, ...study.others].flatMap((arm) => [...arm.othersServed]))
+      .flatMap(([role, { trials }]) => [...trials.keys()].map((model) => ({ role: `the ${role}`, model }))),
   ]
   const mixed = [...groupBy(served, ({ role }) => role)].flatMap(([role, replies]) => {
     const models = inOrder(replies.map(({ model }) => model))

@@ -4,11 +4,14 @@ import type { Power } from "../analysis/power.ts"
 import { budgetObstacles } from "../engine/budget.ts"
 import { recordsOf } from "../engine/records.ts"
 import type { Workload } from "../engine/plan.ts"
+import { describeRedos } from "../engine/refresh.ts"
+import { staleWork } from "../engine/stale.ts"
 import { conflictsOf } from "../experiment/conflicts.ts"
 import { type Reach, reachOf } from "../experiment/reach.ts"
 import type { Study } from "../experiment/study.ts"
 import { attempt, type Failure } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
+import { describeWorkload } from "./describe.ts"
 import { checkOptions, type ExperimentSource, openStudy, studyFields, type StudyOptions } from "./source.ts"
 import { storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
@@ -63,7 +66,13 @@ export const plan = Effect.fn("plan")(function* (
   const reading = Effect.gen(function* () {
     const { refresh = false } = options
     const found = yield* survey(study, { outdated: refresh, stale: refresh })
-    return { ...found, results: (yield* recordsOf(found.study, found.stored)).results }
+    const { results } = yield* recordsOf(found.study, found.stored)
+    const stale = refresh || found.obstacles.length > 0 ? [] : describeRedos(staleWork(found.study, found.stored))
+    if (stale.length === 0) return { ...found, results }
+    // The store is open only for reading, so this changes nothing in it.
+    const { workload } = yield* survey(study, { outdated: true, stale: true })
+    const notice = `${stale.join(". ")}. With --refresh: ${describeWorkload(workload).join(" ")}`
+    return { ...found, results, notices: [notice] }
   })
   const { workload, results, ...found } = yield* Effect.scoped(
     inStore(yield* storePath(study, options.store), "read", reading),

@@ -8,7 +8,7 @@ import { isOpen } from "../engine/outcome.ts"
 import { pass, type PassOptions } from "../engine/pass.ts"
 import { workLeft } from "../engine/plan.ts"
 import { recordsOf } from "../engine/records.ts"
-import { staleTrials } from "../engine/refresh.ts"
+import { staleWork } from "../engine/stale.ts"
 import { total } from "../engine/spend.ts"
 import type { Study } from "../experiment/study.ts"
 import { isUrl } from "../store/address.ts"
@@ -70,6 +70,9 @@ interface Execution {
   readonly stale?: boolean
 }
 
+/** The stale arm, one trial of an arm that is then still served apart, and the rest of that arm. */
+const MOST_REFRESHES = 3
+
 /** All of a run but its report. */
 export const execute = Effect.fnUntraced(function* (
   source: ExperimentSource,
@@ -109,9 +112,10 @@ export const execute = Effect.fnUntraced(function* (
   const work = Effect.gen(function* () {
     yield* beginRun
     yield* markStore(declared)
-    const first = yield* spend()
-    // Only a new trial shows that another model serves an agent now.
-    const { study, finished } = stale && staleTrials(first.finished.runs).length > 0 ? yield* spend() : first
+    let { study, finished } = yield* spend()
+    // Only new replies show that another model serves now.
+    for (let more = stale ? MOST_REFRESHES : 0; more > 0 && staleWork(study, finished).length > 0; more--)
+      ({ study, finished } = yield* spend())
     const { results } = yield* recordsOf(study, finished)
     yield* writeSummary(study, results)
     const cellsDone = results.runs.every(({ state }) => state === "complete")

@@ -4,7 +4,7 @@
  */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { caveatsOf, doubtsOf, servedApart } from "../analysis/doubts.ts"
+import { caveatsOf, doubtsOf, madeApart } from "../analysis/doubts.ts"
 import { ALPHA } from "../analysis/fit.ts"
 import { FEWEST_GROUPS } from "../analysis/interval.ts"
 import { mean } from "../analysis/numbers.ts"
@@ -154,7 +154,7 @@ function choose(
       `${validation.size + confirmation.size} held-out tasks${few} are too few to both choose a harness and confirm it`,
     )
   }
-  const apart = servedApart(
+  const apart = madeApart(
     groups.filter((trials) => trials !== seed).map((trials) => contrastsOf(trials, seed).passes.term),
   )
   if (apart !== null) throw InputError.at(name, `no harness is chosen, since ${apart}`)

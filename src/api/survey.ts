@@ -5,7 +5,8 @@ import type { CodeOptions } from "../engine/code-check.ts"
 import { asStored, leaveOldDefaults } from "../engine/old-defaults.ts"
 import { type Pass, pass } from "../engine/pass.ts"
 import { type Workload, workloadOf } from "../engine/plan.ts"
-import { describeRedos, oldDefaultsOf, outdatedTrials, redoTrials, staleTrials } from "../engine/refresh.ts"
+import { describeRedos, oldDefaultsOf, outdatedTrials, redoAll } from "../engine/refresh.ts"
+import { staleWork } from "../engine/stale.ts"
 import type { Study } from "../experiment/study.ts"
 import { readOnly, Store } from "../store/store.ts"
 import { describeWorkload } from "./describe.ts"
@@ -37,13 +38,15 @@ export const survey = Effect.fnUntraced(function* (declared: Study, options: Sur
   let stored = yield* pass(study, study.oldDefaults.length > 0 ? "read" : "regrade", options)
   const redos = [
     ...(options.outdated ? outdatedTrials(stored.runs) : []),
-    ...(options.stale ? staleTrials(stored.runs) : []),
+    ...(options.stale ? staleWork(study, stored) : []),
   ]
   if (redos.length > 0 && stored.codeChanges.length === 0) {
-    yield* redoTrials(redos)
+    yield* redoAll(redos)
     stored = yield* pass(study, "regrade", options)
   }
-  const notices = describeRedos(redos).map((what) => `Running again: ${what}.`)
+  const notices = [...Map.groupBy(redos, ({ verb }) => verb)].flatMap(([verb, own]) =>
+    describeRedos(own).map((what) => `${verb} again: ${what}.`),
+  )
   const found = { study, stored, workload: yield* workloadOf(study, stored), notices, obstacles: stored.codeChanges }
   const old = options.outdated ? [] : oldDefaultsOf(study, stored.runs)
   if (old.length === 0) return found

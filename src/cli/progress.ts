@@ -43,7 +43,9 @@ export class Tally {
         this.#job = event.done < event.total ? event : undefined
         return undefined
       case "start":
+        // A refresh begins a second pass over the same cells.
         this.#start = event
+        this.#cells = this.#trials = 0
         this.#marks = [{ at: now, done: event.stored }]
         return undefined
       case "trials":

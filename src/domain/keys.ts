@@ -123,8 +123,14 @@ export function gradingKey({ name, version, options, models }: VerifierIdentity,
   return digest(["grading", name, version, options, models, { expected, metadata, topic, group }])
 }
 
-export function gradeKey(trial: string, grading: string): string {
-  return digest(["grade", trial, grading])
+/** `regrades` counts how often the answer has been graded afresh, because another model serves its grader. */
+export function gradeKey(trial: string, grading: string, regrades?: number): string {
+  return digest(["grade", graderCallsKey(trial, regrades), grading])
+}
+
+/** The owner of a verifier's or a judge's calls about one trial. */
+export function graderCallsKey(trial: string, regrades: number = 0): string {
+  return regrades === 0 ? trial : digest(["regrade", trial, regrades])
 }
 
 /** A grade that other code of the same verifier has replaced, by its own key and the id of its own code. */

@@ -164,6 +164,10 @@ export const TrialRow = Schema.Struct({
   faults: Schema.Array(Fault),
   /** The distinct models that the server says answered. */
   servedBy: Schema.Array(Text),
+  /** The model that first answered for each other model of the trial, by its role and name, such as `grader large`. */
+  othersServedBy: Schema.optionalKey(Schema.Record(Text, Text)),
+  /** Only where a function of the user's has changed under one version: an id of the code that the trial met, by function. */
+  code: Schema.optionalKey(Schema.Record(Text, Text)),
   /** The day of the last reply. */
   date: maybe(Text),
   /** The agent's calls. */

@@ -15,7 +15,7 @@ import { Store } from "../store/store.ts"
 import { namesOf } from "./candidates.ts"
 import type { CellRun } from "./cell.ts"
 import { placementsOf } from "./placements.ts"
-import { inKeyOrder, type Reader, readInWindows } from "./reader.ts"
+import { type Heard, inKeyOrder, type Reader, readInWindows } from "./reader.ts"
 import { spendOf } from "./spend.ts"
 import { type Engine, transcriptOf } from "./trial.ts"
 
@@ -28,6 +28,8 @@ export interface Auditing {
   readonly model: ReadyModel | null
   /** By trial, for every scored one. Null where the judge has given no readable verdict. */
   readonly audits: ReadonlyMap<string, Audit | null>
+  /** The judge's reading, by trial. */
+  readonly heard: ReadonlyMap<string, ReadonlyArray<Heard>>
   /** The judge's, in order of key. */
   readonly readings: ReadonlyArray<Reading<Audit>>
   readonly spend: Spend
@@ -52,8 +54,9 @@ export const auditRuns = Effect.fnUntraced(function* (
   const scored = scoredTrials(study, runs)
   const screened = yield* screenAll(judge, scored)
   const model = study.models.find((ready) => ready.model === judge.model) ?? null
+  const heard = new Map<string, ReadonlyArray<Heard>>()
   if (model === null) {
-    return { model, audits: screened, readings: [], spend: NO_SPEND, share: 0, callsLeft: 0, outage: undefined }
+    return { model, audits: screened, heard, readings: [], spend: NO_SPEND, share: 0, callsLeft: 0, outage: undefined }
   }
 
   // A verdict's key holds the flags and not the rules, so a new rule costs only the trials that it flags.
@@ -93,11 +96,18 @@ export const auditRuns = Effect.fnUntraced(function* (
   })
 
   const audits = new Map<string, Audit | null>(screened)
-  for (const [key, { trial }] of items) audits.set(trial, readings.get(key)?.value ?? null)
+  for (const [key, { trial }] of items) {
+    const reading = readings.get(key)
+    audits.set(trial, reading?.value ?? null)
+    if (reading !== undefined) heard.set(trial, [{ model: model.key, key, reading }])
+  }
   const ordered = inKeyOrder(readings)
-  const bills = ordered.flatMap((reading) => reading.bills)
+  const spend = spendOf(
+    ordered.flatMap((reading) => reading.bills),
+    model.pricing,
+  )
   const share = scored.length > 0 ? items.size / scored.length : judge.allPasses ? 1 : ASSUMED_FLAGGED
-  return { model, audits, readings: ordered, spend: spendOf(bills, model.pricing), share, callsLeft, outage }
+  return { model, audits, heard, readings: ordered, spend, share, callsLeft, outage }
 })
 
 /** Each trial once, however many cells share it. Two suites may grade one trial differently, and either pass counts. */

@@ -6,7 +6,7 @@
 import * as Effect from "effect/Effect"
 import { type InputError, type Outage, StoreError } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
-import { cellKey, courseKey } from "../domain/keys.ts"
+import { cellKey, courseKey, successorKey } from "../domain/keys.ts"
 import { isUnanswered } from "../domain/message.ts"
 import type { Strategy } from "../evolve/strategy.ts"
 import type { Cell, Study } from "../experiment/study.ts"
@@ -31,6 +31,8 @@ export interface CellRun {
   readonly charges: ReadonlyArray<Charge>
   /** The same for cells that share one evolution. Null for a baseline. */
   readonly course: string | null
+  /** Whether `--refresh` has had it evolved afresh. */
+  readonly isRedone: boolean
   /** The strategy's result, or the harness that was given. Null if the strategy was stopped. */
   readonly harness: string | null
   /** The names of that harness's skills. */
@@ -56,9 +58,10 @@ export const freezeCell = Effect.fnUntraced(function* (
   cell: Cell,
   skipOutages: boolean,
 ): Effect.fn.Return<Frozen, StoreError | InputError, Engine> {
-  const { courses } = yield* Store
+  const { courses, links } = yield* Store
   const spending = yield* Spending
   let journey = new Journey(study, solver, cell)
+  let isRedone = false
   let sofar = (): Pick<CellRun, "updates" | "charges" | "course" | "budgetSpent"> => ({
     updates: [],
     charges: [],
@@ -76,8 +79,14 @@ export const freezeCell = Effect.fnUntraced(function* (
   })
 
   const learn = Effect.fnUntraced(function* (strategy: Strategy) {
-    const owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
-    const key = courseKeyOf(study, cell, owner, journey.setup(study.seed, "stream").key)
+    let owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
+    const keyNow = (): string => courseKeyOf(study, cell, owner, journey.setup(study.seed, "stream").key)
+    let key = keyNow()
+    while ((yield* links.get(key)) !== undefined) {
+      owner = successorKey(owner)
+      key = keyNow()
+      isRedone = true
+    }
     const stamps = [strategy, cell.school.verifier].flatMap((part) => solver.code.stamps.get(part)?.stamp ?? [])
     const code = stamps.length === 0 ? undefined : digest(stamps.map(({ ownId }) => ownId))
     let course = yield* courses.get(key)
@@ -122,6 +131,7 @@ export const freezeCell = Effect.fnUntraced(function* (
     cell,
     stretches: journey.stretches,
     ...sofar(),
+    isRedone,
     harness: harness?.id ?? null,
     skills: harness?.skills.map(({ name }) => name) ?? [],
     unaccepted,

@@ -16,7 +16,16 @@ import type { CallError } from "../models/service.ts"
 import type { Reading } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { typicalVerdict } from "./estimate.ts"
-import { type Ask, inKeyOrder, isUnsettled, type Reader, readInWindows, type Window } from "./reader.ts"
+import {
+  answered,
+  type Ask,
+  type Heard,
+  inKeyOrder,
+  isUnsettled,
+  type Reader,
+  readInWindows,
+  type Window,
+} from "./reader.ts"
 import { spendOf, total } from "./spend.ts"
 import type { Engine } from "./trial.ts"
 
@@ -109,6 +118,13 @@ export class Docket {
       .map(({ key }) => this.judgements.get(key) ?? null)
   }
 
+  heardOf(subject: string): ReadonlyArray<Heard> {
+    return (this.#units.get(subject) ?? []).flatMap(({ key }) => {
+      const reading = this.judgements.get(key)
+      return reading === undefined ? [] : [{ model: this.model.key, key, reading }]
+    })
+  }
+
   /** Whether the member has had a first try at all that it can do for the subject. */
   hasTried(subject: Subject): boolean {
     return this.#unitsOf([subject]).every(
@@ -136,7 +152,7 @@ export class Docket {
       const store = yield* Store
       const units = [...this.#units.values()].flat()
       keep(this.rubrics, yield* store.rubrics.getAll([...new Set(units.map(({ rubric }) => rubric))]))
-      keep(this.judgements, yield* store.judgements.getAll(units.map(({ key }) => key)))
+      keep(this.judgements, answered(yield* store.judgements.getAll(units.map(({ key }) => key))))
     })
   }
 

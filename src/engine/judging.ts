@@ -1,6 +1,8 @@
 /** Judges adherence, with no study. It calls no agent, and nothing else depends on it, so the judge can change freely. */
 import * as Effect from "effect/Effect"
+import { areServedApart, servedOf } from "../analysis/circumstances.ts"
 import { totalSpend } from "../analysis/costs.ts"
+import { inOrder, pairsOf } from "../analysis/numbers.ts"
 import { counted, listOf } from "../analysis/words.ts"
 import type { Outage, StoreError } from "../domain/errors.ts"
 import { uniform } from "../domain/json.ts"
@@ -153,7 +155,7 @@ export const judgeCells = Effect.fnUntraced(function* (
     cells: verdicts,
     dockets,
     cautions,
-    info: infoOf(judge, dockets),
+    info: infoOf({ ...judge, distrust: judge.distrust ?? swapAmong(dockets, eligible) }, dockets),
     warnings: [
       ...cautions,
       ...cutoffWarnings(judge, dockets),
@@ -197,6 +199,23 @@ function verdictOn(subject: Subject, { cutoff }: AdherenceJudge, dockets: Readon
     ...(windows > 0 && { windows }),
   }
   return { adherence, judgements }
+}
+
+/** Why following rates cannot be compared, if different models answered for a judge in different cells. */
+function swapAmong(dockets: ReadonlyArray<Docket>, cells: Cells): string | null {
+  for (const docket of dockets) {
+    const served = cells.map((subjects) =>
+      servedOf(
+        subjects,
+        ({ id }) => id,
+        (subject) => docket.readingsOf(subject)[0]?.bills[0]?.servedBy,
+      ),
+    )
+    if (!pairsOf(served).some(([a, b]) => areServedApart(a, b))) continue
+    const models = listOf(inOrder(served.flatMap(({ trials }) => [...trials.keys()])))
+    return `${models} answered as ${docket.model.model.name} in different cells. For an experiment, \`run --refresh\` judges the older ones again.`
+  }
+  return null
 }
 
 function infoOf({ threshold, sample, distrust }: AdherenceJudge, dockets: ReadonlyArray<Docket>): JudgeInfo {

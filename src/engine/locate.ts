@@ -90,7 +90,18 @@ export function replaceTrial(
 ): Effect.Effect<TrialRef, StoreError> {
   const trial = successorKey(old.trial)
   const link = { trial, journal: how === "afresh" ? trial : old.journal }
-  return Effect.as(store.links.put(old.trial, link), { ...old, ...link, replaces: old.trial })
+  const { regrades: _, ...grader } = old.grader
+  return Effect.as(store.links.put(old.trial, link), { ...old, ...link, grader, replaces: old.trial })
+}
+
+/** Has a trial's answer graded afresh, with new calls to its verifier's models. The old grade stays in the store. */
+export function regradeTrial(
+  { links }: Tables,
+  { task, trial, journal, grader }: TrialRef,
+): Effect.Effect<void, StoreError> {
+  return Effect.flatMap(links.get(trial), (link = { trial, journal }) =>
+    links.put(trial, { ...link, regrades: { ...link.regrades, [task.grading]: (grader.regrades ?? 0) + 1 } }),
+  )
 }
 
 const followLinks = Effect.fnUntraced(function* (
@@ -103,8 +114,12 @@ const followLinks = Effect.fnUntraced(function* (
     open = open.filter((index) => {
       const ref = refs[index]!
       const link = found.get(ref.trial)
-      const moves = link !== undefined && link.trial !== ref.trial
-      if (link !== undefined) refs[index] = { ...ref, ...link, ...(moves && { replaces: ref.trial }) }
+      if (link === undefined) return false
+      const { trial, journal } = link
+      const moves = trial !== ref.trial
+      const regrades = moves ? undefined : link.regrades?.[ref.task.grading]
+      const grader = regrades === undefined ? ref.grader : { ...ref.grader, regrades }
+      refs[index] = { ...ref, trial, journal, grader, ...(moves && { replaces: ref.trial }) }
       return moves
     })
   }

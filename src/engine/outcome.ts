@@ -12,6 +12,8 @@ export interface Grader {
   readonly readsWorld: boolean
   /** Null for a built-in. */
   readonly code: Stamp | null
+  /** How often `--refresh` has had this trial's answer graded afresh. */
+  readonly regrades?: number | undefined
 }
 
 export interface TrialRef {
@@ -50,7 +52,9 @@ export function gradeOf({ episode, grade }: Outcome): Grade | undefined {
 
 /** A digest of the trials that have changed since they first had a grade. Empty if none has. */
 export function revisionOf(outcomes: ReadonlyArray<Outcome>): string {
-  const changed = outcomes.filter(({ replaces, grade, earlier }) => replaces ?? (grade ? grade.revised : earlier))
+  const changed = outcomes.filter(
+    ({ replaces, grader, grade, earlier }) => replaces ?? grader.regrades ?? (grade ? grade.revised : earlier),
+  )
   if (changed.length === 0) return ""
   return digest(changed.map(({ trial, grade }) => [trial, grade?.score, grade?.feedback, grade?.details]))
 }

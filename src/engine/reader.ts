@@ -1,7 +1,7 @@
 /** Puts stored questions to a judge. A readable reply is final, and each run asks once more about an unreadable one. */
 import * as Effect from "effect/Effect"
 import type { Outage, StoreError } from "../domain/errors.ts"
-import { callKey } from "../domain/keys.ts"
+import { callKey, graderCallsKey } from "../domain/keys.ts"
 import { type Bill, isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
 import { Progress } from "../domain/progress.ts"
 import { secondChance } from "../judge/prompts.ts"
@@ -82,6 +82,23 @@ export class Reader {
   }
 }
 
+/** A stored reading, by the key of its judge's model and its own. */
+export interface Heard {
+  readonly model: string
+  readonly key: string
+  readonly reading: Reading<unknown>
+}
+
+/** What to store in a reading's place, so that the judge is asked again with new calls. */
+export function askAfresh({ regrades = 0 }: Reading<unknown>): Reading<never> {
+  return { value: null, problem: null, bills: [], regrades: regrades + 1 }
+}
+
+/** Leaves out those that `askAfresh` made. */
+export function answered<A>(stored: ReadonlyMap<string, Reading<A>>): Map<string, Reading<A>> {
+  return new Map([...stored].filter(([, reading]) => reading.regrades === undefined || attemptsOf(reading) > 0))
+}
+
 function attemptsOf(reading: Reading<unknown> | undefined): number {
   return reading?.attempts ?? reading?.bills.length ?? 0
 }
@@ -101,7 +118,8 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
   const models = yield* Models
   const { allowed, concurrency } = yield* Spending
   const tell = yield* Progress
-  const readings = new Map(yield* table.getAll([...items.keys()]))
+  const stored = yield* table.getAll([...items.keys()])
+  const readings = answered(stored)
   // A request that was refused as too long cost nothing, and may fit now.
   const isDue = (reading: Reading<A> | undefined): boolean => isUnsettled(reading) || (allowed && wasRefused(reading))
   // Keys are hashes, so a run that stops early thins all cells alike.
@@ -116,12 +134,13 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
   const settle = Effect.fnUntraced(function* (key: string, item: Item): Effect.fn.Return<void, CallError, Store> {
     const attempts = Math.min(MOST_ATTEMPTS, attemptsOf(readings.get(key)) + 1)
     const bills = new Map<string, Bill>()
+    const regrades = stored.get(key)?.regrades
     // Earlier attempts come from the store, so only a question that has yet to get a readable reply is paid for.
     const put = Effect.fnUntraced(function* <B>(question: Asked<B>, divisible: boolean) {
       for (let attempt = 1, postscript = ""; ; attempt++) {
         const made = question(postscript)
         const { request, read } = Effect.isEffect(made) ? yield* made : made
-        const call = callKey(owner?.(item) ?? key, "judge", model.key, request)
+        const call = callKey(graderCallsKey(owner?.(item) ?? key, regrades), "judge", model.key, request)
         const { reply, bill } = yield* askWhole(models, model, call, request)
         bills.set(call, bill)
         const result = read(reply)
@@ -141,6 +160,7 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
       ...result,
       bills: [...bills.values()],
       ...(attempts !== bills.size && { attempts }),
+      ...(regrades !== undefined && { regrades }),
     }
     readings.set(key, reading)
     callsLeft--

@@ -13,10 +13,12 @@ import { Store } from "../store/store.ts"
 import { judgedDetail, judgedResults, judgeSettings, panelOf } from "./judges.ts"
 import { budgetWarnings } from "./budget.ts"
 import { engineSettings, secretsOf } from "./engine.ts"
+import { codeMetIn } from "./met-code.ts"
 import { needsVerifier, type Outcome } from "./outcome.ts"
 import type { Pass } from "./pass.ts"
-import { oldDefaultsOf } from "./refresh.ts"
+import { describeRedos, oldDefaultsOf } from "./refresh.ts"
 import { runRow, trialRows, updateRows } from "./rows.ts"
+import { staleWork } from "./stale.ts"
 import { withTrust } from "./trust.ts"
 
 /** A pass's results. The look-ups work for as long as the store is open. */
@@ -29,12 +31,13 @@ export const recordsOf = Effect.fnUntraced(function* (
   const { name, note } = study.experiment
   const models = [...new Map(study.models.map((ready) => [ready.key + ready.model.name, ready])).values()]
   const lost = yield* lostCalls(store.database, name)
+  const codeMet = yield* codeMetIn(codeChanges.length === 0 ? [] : runs)
 
   const facts: Results = {
     name,
     note,
     design: designOf(study),
-    trials: runs.flatMap((cellRun) => trialRows(study, cellRun, judges)),
+    trials: runs.flatMap((cellRun) => trialRows(study, cellRun, judges, codeMet)),
     totals: [],
     runs: runs.map((cellRun) => runRow(study, cellRun)),
     updates: runs.flatMap((cellRun) => updateRows(cellRun, judges)),
@@ -50,6 +53,9 @@ export const recordsOf = Effect.fnUntraced(function* (
       ...oldDefaultsOf(study, runs).map(
         (what) =>
           `These results were made under a default that has changed: ${what}. \`run --refresh\` brings them up to date.`,
+      ),
+      ...describeRedos(staleWork(study, { runs, judges })).map(
+        (what) => `${what}. \`run --refresh\` does those again.`,
       ),
       ...restartWarnings(runs),
       ...toolWarnings(runs),

@@ -1,18 +1,23 @@
 /** Turns what the store holds about one cell into the rows that reports are made from. */
 import { FIXED, NONE, type RunRow, type TrialRow, type UpdateRow } from "../domain/results.ts"
 import { skillUseOf } from "../domain/skill-use.ts"
-import type { Episode } from "../domain/trial.ts"
+import type { Episode, ModelBill } from "../domain/trial.ts"
 import type { Cell, Study } from "../experiment/study.ts"
 import type { ReadyModel } from "../models/ready.ts"
 import type { CellRun } from "./cell.ts"
 import { judgedFields, judgedUpdate, type Judges } from "./judges.ts"
-import { gradeOf, isOpen } from "./outcome.ts"
+import { gradeOf, isOpen, type Outcome } from "./outcome.ts"
 import { placementsOf } from "./placements.ts"
 import { serversOf, spendOf, total, UNKNOWN_SPEND } from "./spend.ts"
 
 const NOTHING: ReadonlyArray<never> = []
 
-export function trialRows(study: Study, run: CellRun, judges: Judges): ReadonlyArray<TrialRow> {
+export function trialRows(
+  study: Study,
+  run: CellRun,
+  judges: Judges,
+  codeMet: ReadonlyMap<Outcome, TrialRow["code"]>,
+): ReadonlyArray<TrialRow> {
   const { name, replicate, clustered } = run.cell
   const { suite, strategy, delivery, control } = name
   const sourceAgent = strategy === NONE || strategy === FIXED ? null : (name.sourceAgent ?? name.agent)
@@ -23,6 +28,7 @@ export function trialRows(study: Study, run: CellRun, judges: Judges): ReadonlyA
     ({ task, purpose, position, batch, harness, outcome, status, counts }): TrialRow => {
       const episode = outcome?.episode
       const grade = outcome === null ? undefined : gradeOf(outcome)
+      const code = outcome && codeMet.get(outcome)
       return {
         suite,
         agent: name.agent,
@@ -49,6 +55,14 @@ export function trialRows(study: Study, run: CellRun, judges: Judges): ReadonlyA
         adherence: null,
         faults: episode?.faults.length ? episode.faults.map(({ kind }) => kind) : NOTHING,
         servedBy: serversOf(episode?.bills ?? NOTHING),
+        ...othersServing(study, {
+          grader: grade?.bills,
+          "runtime model": episode?.aids,
+          "validity judge": judges.auditing?.heard
+            .get(outcome?.trial ?? "")
+            ?.flatMap(({ model, reading }) => reading.bills.map((bill) => ({ model, bill }))),
+        }),
+        ...(code && { code }),
         date: episode?.bills.at(-1)?.date.slice(0, 10) ?? null,
         ...(episode === undefined ? { spend: UNKNOWN_SPEND } : workOf(episode, run.cell)),
         gradingUsd:
@@ -59,6 +73,23 @@ export function trialRows(study: Study, run: CellRun, judges: Judges): ReadonlyA
       }
     },
   )
+}
+
+function othersServing(
+  { models }: Study,
+  roles: Readonly<Record<string, ReadonlyArray<ModelBill> | undefined>>,
+): Pick<TrialRow, "othersServedBy"> | undefined {
+  let othersServedBy: Record<string, string> | undefined
+  for (const role in roles) {
+    for (const { model, bill } of roles[role] ?? NOTHING) {
+      if (bill.servedBy === null) continue
+      // A verifier may ask a model that it does not declare.
+      const name = models.find(({ key }) => key === model)?.model.name ?? model.slice(0, 8)
+      othersServedBy ??= {}
+      othersServedBy[`${role} ${name}`] ??= bill.servedBy
+    }
+  }
+  return othersServedBy && { othersServedBy }
 }
 
 function workOf(

@@ -18,7 +18,7 @@ export interface Stamp extends CodeStamp {
   /** Whether records of store format 1, which have no stamp, were made by a function with this text. */
   readonly asReleased: boolean
   /** Whether it is a verifier that grades again after any change to the user's files, since that is safe and free. */
-  readonly regrades: boolean
+  readonly followsAllSources: boolean
 }
 
 export interface Stamped {
@@ -64,17 +64,17 @@ export const stampsOf = Effect.fnUntraced(function* (study: Study): Effect.fn.Re
         (tool.kind === "tool" && !(tool.declared as Tool).replayable) ||
         (!tool.isPure && Object.keys(tool.parts).some((name) => name !== "" && name in parts)),
     )
-    const regrades = kind === "verifier" && watched.isPure && !hasState
+    const followsAllSources = kind === "verifier" && watched.isPure && !hasState
     const first = isUnedited && here !== undefined ? here.first : edition
     if (store.database.writable && declared.functions !== undefined)
       seenHere.set(edition, { functions: functionsOf(declared), first })
     // Where the code writes files, a file that it names may as well be its output.
     const data = [watched, ...tools].some(({ writesFiles }) => writesFiles) ? null : watched.data
-    const ownId = digest([kind === "verifier" && !regrades ? first : edition, watched.environment, data])
+    const ownId = digest([kind === "verifier" && !followsAllSources ? first : edition, watched.environment, data])
     const released = yield* store.sources.get(sourceKey(suite, kind, declared.name, declared.version))
     const asReleased = released === undefined || released === digest(withoutLayout(declared.source ?? ""))
-    const id = regrades ? digest([ownId, sources]) : ownId
-    stamps.set(watched.of, { watched, stamp: { id, ownId, lineage, asReleased, regrades } })
+    const id = followsAllSources ? digest([ownId, sources]) : ownId
+    stamps.set(watched.of, { watched, stamp: { id, ownId, lineage, asReleased, followsAllSources } })
   }
   return stamps
 })

@@ -7,13 +7,13 @@ import type { Tables } from "../store/store.ts"
 import { needsVerifier, type Outcome, type TrialRef, ZERO } from "./outcome.ts"
 
 /** The key of the next thing that a trial needs: its episode, and then its grade. A setback is stored under it. */
-export function openKey({ task, trial }: TrialRef, episode: Episode | undefined): string {
-  return episode === undefined ? trial : gradeKey(trial, task.grading)
+export function openKey({ task, trial, grader }: TrialRef, episode: Episode | undefined): string {
+  return episode === undefined ? trial : gradeKey(trial, task.grading, grader.regrades)
 }
 
 function isOwn({ code }: Grade, { grader }: TrialRef): boolean {
   if (grader.code === null) return true
-  return code === undefined ? grader.code.asReleased && !grader.code.regrades : code.id === grader.code.id
+  return code === undefined ? grader.code.asReleased && !grader.code.followsAllSources : code.id === grader.code.id
 }
 
 /** Whether the verifier has been edited since it gave a grade. */
@@ -68,7 +68,7 @@ export const saveGrade = Effect.fnUntraced(function* (
   given: Grade,
 ): Effect.fn.Return<Grade, StoreError> {
   const { task, trial, grader, earlier } = outcome
-  const key = gradeKey(trial, task.grading)
+  const key = gradeKey(trial, task.grading, grader.regrades)
   const grade = grader.code === null ? given : { ...given, code: { id: grader.code.id, lineage: grader.code.lineage } }
   const isReplaced = earlier !== undefined && (earlier !== given || isEditedSince(earlier, outcome))
   if (isReplaced) yield* grades.put(codeGradeKey(key, earlier.code?.id ?? ""), earlier)

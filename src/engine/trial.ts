@@ -7,7 +7,7 @@ import type { Setup } from "../agent/setup.ts"
 import { skillFiles } from "../agent/skill-files.ts"
 import type { Stage } from "../domain/environment.ts"
 import { Outage, StoreError } from "../domain/errors.ts"
-import { attemptKey, finishKey, gradeKey } from "../domain/keys.ts"
+import { attemptKey, finishKey, gradeKey, graderCallsKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
 import type { Verifier } from "../domain/task.ts"
 import type { Episode, Grade, Transcript } from "../domain/trial.ts"
@@ -39,7 +39,7 @@ export function surroundingsOf(study: Study, session: Stage["session"]): Effect.
 const FINAL: ReadonlyArray<Episode["ending"]> = ["answered", "no-answer", "lost"]
 
 const UNRESTORABLE =
-  "its verifier needs the world as the agent left it, which cannot be restored. Go back to the earlier verifier, or give the environment a new version to run the trial again"
+  "its verifier needs the world as the agent left it, which cannot be restored. Give the environment a new version to run the trial again or, if the verifier has changed, go back to the earlier one"
 
 export const transcriptOf = Effect.fnUntraced(function* (
   trial: string,
@@ -86,7 +86,7 @@ export const advance = Effect.fnUntraced(function* (
   if (allowed && !open && (start.episode === undefined || verifier.heavy)) return start
   const { trial, journal, grader, earlier } = start
   const { task } = start.task
-  const key = gradeKey(trial, start.task.grading)
+  const key = gradeKey(trial, start.task.grading, grader.regrades)
   let outcome = start
 
   /** A model's being down must not hide that this task had an outage of its own, which the user may have skipped. */
@@ -103,7 +103,18 @@ export const advance = Effect.fnUntraced(function* (
     // The round that gave an earlier grade has the verifier's stored replies.
     const round = (start.setback ?? (earlier && (yield* store.setbacks.get(key))))?.rounds ?? 0
     const { limits } = setup
-    const result = yield* verify({ verifier, task, trial, transcript, ending, limits, round, scene, ...surroundings })
+    const owner = graderCallsKey(trial, grader.regrades)
+    const result = yield* verify({
+      verifier,
+      task,
+      trial: owner,
+      transcript,
+      ending,
+      limits,
+      round,
+      scene,
+      ...surroundings,
+    })
     if ("unjudged" in result) {
       yield* setBack({ status: "unjudged", message: result.unjudged, wholeModel: false }, Number(!result.wasRefused))
       return false

@@ -9,7 +9,7 @@ export const COLUMNS = [
   "task", "score", "passed", "status", "trial_id", "source_agent", "replicate", "position", "batch", "purpose",
   "harness", "offered", "loaded", "turns", "input_tokens", "cached_input_tokens", "output_tokens", "seconds",
   "validity", "ending", "updates_failed", "control", "group", "clustered", "design_share", "faults", "served_by",
-  "run_date", "injected", "malformed", "unfinished", "evolver_served_by",
+  "run_date", "injected", "malformed", "unfinished", "evolver_served_by", "others_served_by", "code_met",
   "pass_rate", "pass_rate_pct", "n", "evolution_cost_usd", "learning_cost_usd", "tasks", "groups", "replicates", "withheld", "only",
 ] as const
 export type Column = (typeof COLUMNS)[number]

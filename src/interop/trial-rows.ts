@@ -66,6 +66,7 @@ export class TrialRows {
     if (designShare === 0) throw row.refuse("design_share", "must be above 0. Leave it blank for a whole design")
     this.#noteRun(row, cell, replicate)
     const validity = row.choice("validity", Validity.literals)
+    const [othersServedBy, code] = [pairsIn(row, "others_served_by"), pairsIn(row, "code_met")]
     this.#trials.push({
       suite,
       agent,
@@ -93,6 +94,8 @@ export class TrialRows {
       spend: this.#spend(row),
       gradingUsd: null,
       ...(control !== undefined && { control }),
+      ...(othersServedBy && { othersServedBy }),
+      ...(code && { code }),
       ...(validity !== null && { validity }),
       ...(group !== null && { group, ...(row.flag("clustered") === false && { clustered: false }) }),
       ...(designShare < 1 && { designShare }),
@@ -235,6 +238,12 @@ export class TrialRows {
 function faultsOf(row: Row): ReadonlyArray<Fault> {
   const names = row.list("faults")
   return names.length === 0 ? NOTHING : names.flatMap((name) => FAULTS.find((fault) => fault === name) ?? [])
+}
+
+function pairsIn(row: Row, column: "others_served_by" | "code_met"): Record<string, string> | null {
+  const pairs = row.list(column).map((pair) => pair.split("=").map((part) => part.trim()))
+  if (pairs.some(({ length }) => length !== 2)) throw row.refuse(column, "must be name=value, with ; between pairs")
+  return pairs.length === 0 ? null : (Object.fromEntries(pairs) as Record<string, string>)
 }
 
 /** A spreadsheet may write the day in its own way. That still tells days apart, so it is kept as it is. */

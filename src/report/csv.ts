@@ -306,6 +306,16 @@ function trials(report: Report, results: Results): Iterable<string> {
     served_by: (trial) => trial.servedBy.join(";"),
     run_date: (trial) => trial.date,
     ...column(
+      "others_served_by",
+      some((trial) => trial.othersServedBy),
+      (trial) => pairs(trial.othersServedBy),
+    ),
+    ...column(
+      "code_met",
+      some((trial) => trial.code),
+      (trial) => pairs(trial.code),
+    ),
+    ...column(
       "validity",
       some((trial) => trial.validity),
       (trial) => trial.validity,
@@ -342,6 +352,12 @@ function trials(report: Report, results: Results): Iterable<string> {
       (trial) => runs.get(runKey(trial))?.evolverServedBy.join(";"),
     ),
   })
+}
+
+function pairs(record: Readonly<Record<string, string>> = {}): string {
+  return Object.entries(record)
+    .map((pair) => pair.map((text) => text.replace(/[;=]/g, " ")).join("="))
+    .join(";")
 }
 
 /** A column that only some experiments need. */

@@ -92,6 +92,8 @@ export interface Reading<A> {
   readonly bills: ReadonlyArray<Bill>
   /** The runs that have asked for it, where that is not the number of bills. */
   readonly attempts?: number
+  /** How often `--refresh` has had it asked afresh. */
+  readonly regrades?: number
 }
 
 const reading = <S extends Schema.Top>(value: S) =>
@@ -100,6 +102,7 @@ const reading = <S extends Schema.Top>(value: S) =>
     problem: Schema.NullOr(Schema.String),
     bills: Schema.Array(Bill),
     attempts: Schema.optionalKey(Schema.Int),
+    regrades: Schema.optionalKey(Schema.Int),
   })
 
 /** How a cell was set up when it last ran, so that a plan can say what has changed since. */
@@ -146,8 +149,13 @@ export const TABLES = {
   /** Small notes, such as a mark for each experiment that ran here. */
   sources: Schema.String,
   footprints: Footprint,
-  /** By a trial's key: the trial that stands for it, and the journal that this one's steps are stored under. */
-  links: Schema.Struct({ trial: Schema.String, journal: Schema.String }),
+  /** By a trial's key: the trial that stands for it, and the journal that this one's steps are stored under. A course's key is here once it is to be evolved afresh. */
+  links: Schema.Struct({
+    trial: Schema.String,
+    journal: Schema.String,
+    /** By grading key, how often its answer has been graded afresh. */
+    regrades: Schema.optionalKey(Schema.Record(Schema.String, Schema.Int)),
+  }),
   limits: Schema.Array(UsedLimits),
   /** Each fingerprint that a user's function has had, by the digest of its parts. */
   editions: Schema.Struct({ lineage: Schema.String, parts: Digests }),

@@ -267,7 +267,7 @@ describe("served models and days", () => {
   ])("arms that another model served %s get no verdict", async (_, trials) => {
     const report = await reportOf(trials)
     expect(found(report)).toEqual(["fixed-unclear inconclusive"])
-    expect(told(report)).toContain("`run --refresh` runs the older arm again")
+    expect(told(report)).toContain("`run --refresh` brings the older arm up to date")
     expect(report.otherCells![0]!.withheld).toContain("different models served")
   })
 

@@ -169,3 +169,14 @@ it("shows cells, trials, spend and time left, and never an unpriced call as free
   tally.add({ type: "call", model: "m", usd: 1.5, tokens: 30 }, 0)
   expect(tally.spent()).toBe("2 calls, 60 tokens, $1.50 plus 1 unpriced call")
 })
+
+it("counts cells and trials anew in the second pass of a refresh", () => {
+  const tally = new Tally()
+  for (let pass = 0; pass < 2; pass++) {
+    tally.add({ type: "start", cells: 1, trials: 4, stored: 0 }, 0)
+    tally.add({ type: "trials", count: 4 }, 0)
+    const cell = { suite: "s", agent: "a", evolver: "none", strategy: "none", delivery: "tool", sourceAgent: null }
+    tally.add({ type: "cell", cell, replicate: 1, passed: 4, scored: 4, planned: 4, reason: null }, 0)
+  }
+  expect(tally.status(0)).toMatch(/^cells 1\/1 · trials 4\/4/)
+})

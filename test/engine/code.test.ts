@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
+import { analyse } from "../../src/analysis/analyse.ts"
 import * as ch from "../../src/index.ts"
 import { cli } from "../support/cli.ts"
 import { lab } from "../support/lab.ts"
@@ -283,4 +284,24 @@ it("grades again after an edit that no value shows, unless the verifier may read
   }
   expect(await scores(experiment(["a"], 9))).toEqual(["1", "1"])
   expect(await scores(experiment(["a", "b"], 2))).toEqual(["00", "11"])
+})
+
+it("gives no verdict across arms that met different code of one tool, and advice warns of it", async () => {
+  const { dir, store, run } = lab({ "one/prompt.md": "One.", "seed/prompt.md": "Seed." })
+  const agents = [scripted("a", relay)]
+  const many = makeTasks(20).map((task) => ({ ...task, expected: "right" }))
+  const using = (result: string, more: Partial<ch.ExperimentOptions>) =>
+    experimentOf({ agents, suites: [suiteOf(many, { tools: [look(result)] })], ...more })
+  await run(using("wrong", { harness: `${dir}/seed` }))
+  await run(using("right", { harness: `${dir}/one` }))
+  const matrix = ch.defineMatrix({ agents, evolvers: [], harnesses: { one: `${dir}/one` } })
+  const both = using("right", { harness: `${dir}/seed`, matrix })
+  const { results } = await ch.report(both, { store, out: `${dir}/report` })
+  const again = await ch.report(`${dir}/report/trials.csv`, { out: `${dir}/again` })
+  for (const own of [results, again.results]) {
+    const { findings } = analyse(own)
+    expect(findings.filter(({ strength }) => strength === "established")).toEqual([])
+    expect(findings.map(({ text }) => text).join()).toContain('met different code for the tool "look"')
+  }
+  expect((await ch.advise(both, { store })).warnings.join()).toMatch(/tool "look" is not the code that made/)
 })

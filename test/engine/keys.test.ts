@@ -58,6 +58,7 @@ describe("golden keys", () => {
       actionKey: ["t", 0],
       gradingKey: [{ name: "v", version: "1", options: {}, models: [] }, task],
       gradeKey: ["t", "g"],
+      graderCallsKey: ["t", 1],
       cellKey: ["a", "e", "batch", 1],
       callKey: ["o", "l", "m", { messages: [{ role: "user", content: "c" }] }],
       courseKey: [course],

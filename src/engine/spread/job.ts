@@ -44,9 +44,10 @@ export const Job = Schema.Struct({
         ...CodeStamp.fields,
         ownId: Schema.String,
         asReleased: Schema.Boolean,
-        regrades: Schema.Boolean,
+        followsAllSources: Schema.Boolean,
       }),
     ),
+    regrades: Schema.optional(Schema.Int),
   }),
   /** How often its verifier had been unable to judge it. A job that is given out twice must add only one to that. */
   rounds: Schema.Int,
