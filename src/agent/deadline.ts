@@ -15,12 +15,28 @@ export interface Deadline {
   readonly seconds: number
   /** The option that raises `seconds`. */
   readonly option: string
+  /** Work with a side effect cannot be done again, so `budget.time` does not cut it off. */
+  readonly mustEnd?: boolean
+}
+
+/**
+ * The limit on one call, which is its own or what is left of its trial's time. `endsTrial` says that reaching it is the
+ * agent's doing. It is not where the call has had half of `limits.seconds` or more: such a call is taken to hang.
+ */
+export function limitOfCall(
+  own: number,
+  secondsLeft: number,
+  ofTrial: number = Infinity,
+): Pick<Deadline, "seconds" | "option"> & { readonly endsTrial: boolean } {
+  return secondsLeft > own || secondsLeft === Infinity
+    ? { seconds: own, option: "limits.toolSeconds", endsTrial: false }
+    : { seconds: secondsLeft, option: "limits.seconds", endsTrial: secondsLeft < ofTrial / 2 }
 }
 
 /** The work's result, or else why it was cut off: by its own limit, or because `budget.time` ran out. */
 export function inTime<A, E, R>(
   work: Effect.Effect<A, E, R>,
-  { elapsed, seconds, option }: Deadline,
+  { elapsed, seconds, option, mustEnd = false }: Deadline,
   spending: SpendingShape,
 ): Effect.Effect<{ readonly value: A } | { readonly late: string }, E, R> {
   const own = withinSeconds(
@@ -31,10 +47,10 @@ export function inTime<A, E, R>(
   const overdue = Effect.as(Effect.delay(spending.overdue, LEAST_MS), {
     late: "it had not ended when budget.time ran out",
   })
-  return Effect.raceFirst(own, overdue)
+  return mustEnd ? own : Effect.raceFirst(own, overdue)
 }
 
-/** Fails once `budget.time` has run out, since work with a side effect that began then would be cut off. */
+/** Fails once `budget.time` has run out, since the run would have to wait for work with a side effect that began then. */
 export function checkTime(spending: SpendingShape): Effect.Effect<void, NotRun> {
   return Effect.raceFirst(Effect.andThen(spending.overdue, Effect.fail(new NotRun())), Effect.void)
 }

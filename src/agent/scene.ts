@@ -8,12 +8,13 @@ import type { Scope } from "effect/Scope"
 import type { Action, Environment, Stage, World } from "../domain/environment.ts"
 import { messageOf, NotRun, Outage } from "../domain/errors.ts"
 import { actionKey } from "../domain/keys.ts"
+import type { Limits } from "../domain/trial.ts"
 import type { CallError } from "../models/service.ts"
 import { Spending } from "../models/spending.ts"
 import { startStopwatch, withinSeconds } from "../models/stopwatch.ts"
 import type { ActionRun } from "../store/records.ts"
 import { Store } from "../store/store.ts"
-import { CALL_SECONDS, checkTime, inTime } from "./deadline.ts"
+import { CALL_SECONDS, checkTime, inTime, limitOfCall } from "./deadline.ts"
 import { clip } from "./tool-call.ts"
 
 /** The world cannot be brought back. `restart` says whether beginning the trial again is safe. */
@@ -40,7 +41,7 @@ export interface Scene {
 }
 
 export interface SceneOptions {
-  readonly toolSeconds: number | undefined
+  readonly limits: Pick<Limits, "seconds" | "toolSeconds">
   /** Where the `finish` of a trial that reaches a limit is stored. */
   readonly finishKey: string
   /** For a finished trial that reached a limit: its count of actions. The journal may go on beyond them. */
@@ -50,7 +51,7 @@ export interface SceneOptions {
 export const makeScene = Effect.fnUntraced(function* (
   environment: Environment,
   stage: Omit<Stage, "actions">,
-  { toolSeconds, finishKey, cutAfter }: SceneOptions,
+  { limits, finishKey, cutAfter }: SceneOptions,
 ): Effect.fn.Return<Scene, never, Store | Spending | Scope> {
   const { actions } = yield* Store
   const spending = yield* Spending
@@ -60,8 +61,9 @@ export const makeScene = Effect.fnUntraced(function* (
   let resumable = true
   let cutOff = false
   const isFinished = (): boolean => (recorded.at(-1)?.action as Action | undefined)?.kind === "finish"
+  const hasEffect = ({ kind }: Action): boolean => (kind === "tool" || kind === "text") && recovery !== "replay"
   const actionSeconds =
-    environment.timesActions || environment.seconds(stage.task) ? Infinity : (toolSeconds ?? CALL_SECONDS)
+    environment.timesActions || environment.seconds(stage.task) ? Infinity : (limits.toolSeconds ?? CALL_SECONDS)
 
   const close = Effect.promise(async () => open?.close(resumable).catch(() => {}))
   yield* Effect.addFinalizer(() => withinSeconds(Effect.interruptible(close), startStopwatch(), actionSeconds))
@@ -81,9 +83,9 @@ export const makeScene = Effect.fnUntraced(function* (
     secondsLeft: number,
   ) {
     const acting = Effect.tryPromise({ try: (signal) => world.act(action, signal), catch: outage })
-    const deadline = { elapsed, seconds: Math.min(secondsLeft, actionSeconds), option: "limits.toolSeconds" }
-    const ended = yield* inTime(acting, deadline, spending)
-    if ("late" in ended) return elapsed() >= secondsLeft ? undefined : yield* outage(ended.late)
+    const limit = limitOfCall(actionSeconds, secondsLeft, environment.runsAgentsCode ? Infinity : limits.seconds)
+    const ended = yield* inTime(acting, { ...limit, elapsed, mustEnd: hasEffect(action) }, spending)
+    if ("late" in ended) return limit.endsTrial && elapsed() >= secondsLeft ? undefined : yield* outage(ended.late)
     const { content, isError = false, done = false, skillsRead = [] } = ended.value
     // What `finish` gives is graded, and no agent sees it.
     return { content: action.kind === "finish" ? content : clip(spending.redact(content)), isError, done, skillsRead }
@@ -122,9 +124,8 @@ export const makeScene = Effect.fnUntraced(function* (
 
   const act = Effect.fnUntraced(function* (action: Action, secondsLeft: number, isCut: boolean) {
     const key = isCut ? finishKey : actionKey(stage.key, recorded.length)
-    const hasEffect = (action.kind === "tool" || action.kind === "text") && recovery !== "replay"
     const live = Effect.fnUntraced(function* (world: World) {
-      if (hasEffect) yield* Effect.andThen(checkTime(spending), actions.put(key, { state: "started" }))
+      if (hasEffect(action)) yield* Effect.andThen(checkTime(spending), actions.put(key, { state: "started" }))
       const elapsed = startStopwatch()
       const observation = yield* perform(world, action, elapsed, secondsLeft)
       const run: ActionRun =
@@ -136,12 +137,14 @@ export const makeScene = Effect.fnUntraced(function* (
     const stored = yield* actions.get(key)
     // An action that a lower time limit cut off has left no result.
     const isVoid = stored?.state === "timed-out" && stored.seconds < secondsLeft
-    if (isVoid && hasEffect) return yield* unrestorable
+    if (isVoid && hasEffect(action)) return yield* unrestorable
     // One that a higher limit let run on has done work for which there is now no time.
     const ranOn = stored?.state === "done" && stored.seconds > secondsLeft + LATE_SECONDS
     if (ranOn && recovery !== "none") return yield* unrestorable
     const run =
-      stored === undefined || isVoid ? yield* spending.slot(live(yield* restore), { mustEnd: hasEffect }) : stored
+      stored === undefined || isVoid
+        ? yield* spending.slot(live(yield* restore), { mustEnd: hasEffect(action) })
+        : stored
     if (run.state === "started") return yield* unrestorable
     if (run.state === "done") recorded.push(run)
     else cutOff = true

@@ -10,10 +10,10 @@ import { Spending, type SpendingShape } from "../models/spending.ts"
 import { startStopwatch } from "../models/stopwatch.ts"
 import type { ToolRun } from "../store/records.ts"
 import { Store } from "../store/store.ts"
-import { CALL_SECONDS, checkTime, inTime } from "./deadline.ts"
+import { CALL_SECONDS, checkTime, inTime, limitOfCall } from "./deadline.ts"
 
 const LONGEST_RESULT = 200_000
-const UNKNOWN_EFFECT =
+export const UNKNOWN_EFFECT =
   "It is not replayable, so it will not run again; if running it twice is harmless, declare it replayable"
 
 /** `started` means that the call began in an earlier run, may not run again, and left no result. */
@@ -71,7 +71,7 @@ interface Failed {
 }
 
 const runOnce = Effect.fnUntraced(function* <E>(
-  { key, tool, args, task, limits: { toolSeconds = CALL_SECONDS } }: ToolUse,
+  { key, tool, args, task, limits: { toolSeconds = CALL_SECONDS, seconds } }: ToolUse,
   secondsLeft: number,
   began: Effect.Effect<void, E>,
   spending: SpendingShape,
@@ -115,14 +115,10 @@ const runOnce = Effect.fnUntraced(function* <E>(
         ),
     ),
   )
-  const deadline = {
-    elapsed: () => elapsed(),
-    seconds: Math.min(secondsLeft, toolSeconds),
-    option: "limits.toolSeconds",
-  }
-  const ended = yield* inTime(call, deadline, spending)
+  const limit = limitOfCall(toolSeconds, secondsLeft, seconds)
+  const ended = yield* inTime(call, { ...limit, elapsed: () => elapsed(), mustEnd: !tool.replayable }, spending)
   if ("value" in ended) return ended.value
-  return elapsed() >= secondsLeft
+  return limit.endsTrial && elapsed() >= secondsLeft
     ? { state: "timed-out", seconds: elapsed() }
     : { message: ended.late, advice: "", wasIdle }
 })

@@ -71,7 +71,12 @@ export function heldBy(arms: ReadonlyArray<Arm>): string | null {
   if (held.length === 0) return null
   if (held.every((arm) => arm.hold === "interim")) return INTERIM
   const several = new Set(arms.filter((arm) => arm.evolved).map((arm) => arm.name.strategy)).size > 1
-  return listOf([...new Set(held.map((arm) => `${cellName(arm, several)} ${HOLDS[arm.hold!]}`))], 3)
+  const why = listOf([...new Set(held.map((arm) => `${cellName(arm, several)} ${HOLDS[arm.hold!]}`))], 3)
+  const hasOutage = held.some(
+    ({ runs, rows }) =>
+      runs.some(({ state }) => state !== "complete") && rows.some(({ status }) => status === "outage"),
+  )
+  return hasOutage ? `${why} after outages (run again, or add --skip-outages for tasks that can never run)` : why
 }
 
 /** Whether the cells scored the same (replicate, task) slots. Totals are taken to have. */

@@ -78,6 +78,8 @@ export interface Environment extends Versioned {
   readonly skillsPath: string | null
   /** True if it limits the time of each action itself, so that `limits.toolSeconds` does not apply. */
   readonly timesActions?: boolean
+  /** True if an action runs the agent's own code, so that one which uses up the trial's time is no outage. */
+  readonly runsAgentsCode?: boolean
   /** The step limit of an experiment that sets none. */
   readonly steps: number | null
   /** Takes the place of `steps` in an experiment that has a budget. */

@@ -69,7 +69,7 @@ export function sceneOf(
       session,
       stateDir,
     },
-    { toolSeconds: limits.toolSeconds, finishKey: finishKey(trial, restarts), cutAfter: episode?.actions },
+    { limits, finishKey: finishKey(trial, restarts), cutAfter: episode?.actions },
   )
 }
 

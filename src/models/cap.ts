@@ -13,7 +13,7 @@ const FULL_ENOUGH = 0.9
 /** Between looks at what other processes have in flight. */
 const POLL_MS = 40
 const CLOCK_MS = 60_000
-/** Tools and verifiers may outlast a cap in time by the larger of these. */
+/** Verifiers, and tools with no side effect, may outlast a cap in time by the larger of these. */
 const GRACE = { seconds: 3, share: 0.01 }
 
 export interface Claim {

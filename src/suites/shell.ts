@@ -61,6 +61,7 @@ export function shellEnvironment(options: ShellOptions): Environment {
     source: null,
     takesText: false,
     timesActions: true,
+    runsAgentsCode: true,
     skillsPath: sandbox === "host" ? `..${SKILLS_PATH}` : SKILLS_PATH,
     steps,
     identify: async (baseDir) => ({

@@ -1,5 +1,7 @@
 /** Limits and outages are not the harness's effect. */
+import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
+import { analyse } from "../../src/analysis/analyse.ts"
 import * as ch from "../../src/index.ts"
 import { lab } from "../support/lab.ts"
 import {
@@ -90,11 +92,11 @@ describe("a trial at a limit", () => {
       name: "slow",
       version: 1,
       start: () => ({ state: 0 }),
-      step: (count) => (count < 3 ? { state: count + 1, observation: "worked" } : never()),
+      step: (count) => (count < 3 ? sleep(400, { state: count + 1, observation: "worked" }) : never()),
       result: (count) => count,
     })
     const suites = [suiteOf(makeTasks(1), { environment, verifier: byCount })]
-    const limits = { seconds: 1, verifierSeconds: 60 }
+    const limits = { seconds: 2.2, verifierSeconds: 60 }
     const { scored } = await lab().run(experimentOf({ agents: [scripted("a", () => "go")], suites, limits }))
     expect(scored).toMatchObject([{ status: "passed", ending: "time" }])
   })
@@ -259,12 +261,35 @@ describe("code that never returns", () => {
     ["stuck", "limits.toolSeconds", { environment }, { limits: { toolSeconds: 0.5 } }],
     ["verifier quiz verifier", "limits.verifierSeconds", { verifier }, { limits: { verifierSeconds: 0.5 } }],
     ["verifier quiz verifier", "limits.verifierSeconds", { verifier }, { limits: { seconds: 1 } }],
-    ["tool work", "budget.time", { tools }, { budget: { time: 1 } }],
+    ["tool work", "limits.seconds", { tools }, { limits: { seconds: 1 } }],
+    ["stuck", "limits.seconds", { environment }, { limits: { seconds: 1 } }],
+    ["stuck", "limits.seconds", { environment: { ...environment, timesActions: true } }, { limits: { seconds: 1 } }],
+    ["tool work", "budget.time", { tools: [{ ...tools[0]!, replayable: true }] }, { budget: { time: 1 } }],
   ])("is an outage that names the task: %s, by %s", async (who, option, suite, settings) => {
     const suites = [suiteOf(makeTasks(2), suite)]
     const { scored, results, complete } = await lab().run(experimentOf({ agents: [agent()], suites, ...settings }))
     expect([complete, scored.find(({ task }) => task === "t1")!.status]).toEqual([false, "outage"])
     expect(results.runs[0]!.reason).toMatch(new RegExp(`^task t1: ${who}: .*${option}`))
+  })
+
+  it("is the agent's limit if it is the agent's own code", async () => {
+    const suites = [suiteOf(makeTasks(2), { environment: { ...environment, runsAgentsCode: true } })]
+    const { scored } = await lab().run(experimentOf({ agents: [agent()], suites, limits: { seconds: 1 } }))
+    expect(scored.find(({ task }) => task === "t1")).toMatchObject({ status: "limit", ending: "time" })
+  })
+
+  it("withholds a finding, which names the remedy", async () => {
+    const { dir, run } = lab({ "one/prompt.md": "One." })
+    const agents = [agent()]
+    const matrix = ch.defineMatrix({ agents, evolvers: [], harnesses: { one: `${dir}/one` } })
+    const suites = [suiteOf(makeTasks(6), { tools })]
+    const experiment = experimentOf({ agents, matrix, suites, limits: { toolSeconds: 0.5 } })
+    const told = async (skipOutages: boolean) =>
+      analyse((await run(experiment, { skipOutages })).results)
+        .findings.map(({ text }) => text)
+        .join()
+    expect(await told(false)).toMatch(/unfinished after outages \(run again, or add --skip-outages/)
+    expect(await told(true)).not.toContain("unfinished")
   })
 
   it("does not count a verifier's wait for its model", async () => {
@@ -290,5 +315,16 @@ it("loses no trial to an interruption, however short the grace, while a tool wit
   )
   const experiment = experimentOf({ agents: [agent], suites: [suiteOf(makeTasks(1), { tools: [slow] })] })
   await expect(run(experiment, { graceSeconds: 0 }, stop.signal)).rejects.toThrow(/interrupt/i)
+  expect([(await run(experiment)).scored[0]!.status, effects.length]).toEqual(["passed", 1])
+})
+
+it("loses no trial to budget.time while a tool with side effects is at work", async () => {
+  const { run } = lab()
+  const effects: string[] = []
+  // It outlasts the cap and the grace of three seconds.
+  const slow = toolOf((_, { callId }) => (effects.push(callId), sleep(5500, "worked")))
+  const agent = scripted("a", (request) => (worked(request) > 0 ? rightAnswer(request) : calling("work", {})))
+  const experiment = experimentOf({ agents: [agent], suites: [suiteOf(makeTasks(1), { tools: [slow] })] })
+  expect([(await run(experiment, { cap: { time: 1 } })).scored[0]!.status, effects.length]).toEqual(["pending", 1])
   expect([(await run(experiment)).scored[0]!.status, effects.length]).toEqual(["passed", 1])
 })

@@ -1,6 +1,7 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
+import { UNKNOWN_EFFECT } from "../../agent/tool-call.ts"
 import type { Reported } from "../../api/report.ts"
 import { run } from "../../api/run.ts"
 import { counted } from "../../report/format.ts"
@@ -32,9 +33,10 @@ export const runCommand = Command.make(
 ).pipe(Command.withDescription("Run or resume an experiment, judge it, and write its report"))
 
 function whatIsLeft({ results: { runs }, budgetStop, lost = [] }: Reported): string {
-  const isUnfinished = lost.length === 0 || runs.some(({ state }) => state !== "complete")
+  const open = runs.filter(({ state }) => state !== "complete")
+  const canResume = open.length === 0 ? lost.length === 0 : open.some(({ reason }) => !reason?.includes(UNKNOWN_EFFECT))
   return [
-    budgetStop ? capReached(budgetStop) : isUnfinished && RESUME,
+    budgetStop ? capReached(budgetStop) : canResume && RESUME,
     runs.some(({ state, reason }) => state === "parked" && reason?.startsWith("task ")) && SKIP,
     lost.length > 0 &&
       `${counted(lost.length, "trial")} cannot be finished, since a step with side effects was cut off and may not run twice (${lost.length > 1 ? "such as " : ""}task ${lost[0]}). To accept the loss, run again with --skip-outages.`,
