@@ -13,6 +13,7 @@ import { writeOutputFile } from "../files/output.ts"
 import { atFile, MEGABYTE } from "../files/text.ts"
 import { fromFrame, LONGEST_LINE, peek, readAt, readFrame, startsFrame, toFrame } from "./frames.ts"
 import { PackedRows, packRows, unpackRows } from "./packed-rows.ts"
+import { scrubbed } from "./scrub.ts"
 
 const FORMAT = "crossharness-bundle"
 const VERSION = 1
@@ -198,7 +199,7 @@ export async function readBundle(path: string): Promise<Records & { readonly met
     return lineIn(frame, path, location.position)
   }
 
-  return {
+  return scrubbed<Records & { readonly meta: BundleMeta }>({
     meta,
     results: { ...main.results, trials },
     settings: main.settings,
@@ -216,7 +217,7 @@ export async function readBundle(path: string): Promise<Records & { readonly met
         line.files.map(([name, content]) => [name, typeof content === "string" ? content : bytes(content.base64)]),
       )
     },
-  }
+  })
 }
 
 /** An `ids` line comes with the location of its details, which are checksummed here and unpacked when asked for. */
