@@ -88,7 +88,12 @@ export const makeScene = Effect.fnUntraced(function* (
     if ("late" in ended) return limit.endsTrial && elapsed() >= secondsLeft ? undefined : yield* outage(ended.late)
     const { content, isError = false, done = false, skillsRead = [] } = ended.value
     // What `finish` gives is graded, and no agent sees it.
-    return { content: action.kind === "finish" ? content : clip(spending.redact(content)), isError, done, skillsRead }
+    return {
+      content: action.kind === "finish" ? content : clip(spending.redactKnown(content)),
+      isError,
+      done,
+      skillsRead,
+    }
   })
 
   const restore = Effect.gen(function* () {

@@ -80,7 +80,7 @@ const runOnce = Effect.fnUntraced(function* <E>(
   let wasIdle = true
   const done = (content: string, isError: boolean): ToolOutcome => ({
     state: "done",
-    content: clip(spending.redact(content)),
+    content: clip(spending.redactKnown(content)),
     isError,
     seconds: elapsed(),
   })

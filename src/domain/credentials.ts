@@ -5,13 +5,21 @@ export interface Credential {
   readonly text: string
   /** False if it could also be an id that chooses a model. It is then hidden, but stays part of the model's key. */
   readonly certain: boolean
+  /** True if only its look or a vague name speaks for it. It may be a task's answer, so an agent is still shown it. */
+  readonly isGuess?: boolean
 }
+
+/** Which credentials are wanted: all that may be one, or only those that are no guess. */
+export type Sureness = "possible" | "known"
 
 /** Names are matched in snake case. */
 const CERTAIN_NAME =
   /(?:(?:api|access|secret|private|subscription|auth)_?key|(?:access|auth|api|bearer|refresh|session)_?token|secret|passw(?:or)?d|passphrase|credential|authorization|cookie)s?$/
 const LIKELY_NAME =
   /apikey|token(?!i[sz])|secret|passw|credential|(?:^|_)(?:keys?|auth|pass|pat|sig|signature|session|bearer|jwt)(?:_|$)|_pwd$/
+/** Likely names that leave no doubt: the first with any value, and the second with one that looks random. */
+const TOKEN_NAME = /(?:^|_)(?:token|auth|pass|pwd|pat|bearer|jwt)$/
+const KEY_NAME = /apikey|token|secret|passw|credential|(?:^|_)(?:key|auth|pass|pwd|pat|sig|signature|bearer|jwt)$/
 const SETTING_NAME =
   /(?:^|_)(?:id|name|file|path|dir|url|uri|host|type|mode|method|scope|region|version|revision|ref|commit|sha|hash|digest|(?:sort|partition|primary|cache|project|public|object|s3|issue|space|routing|idempotency)_key|(?:stop|eos|bos|pad|end|start)_token)s?$/
 
@@ -45,7 +53,9 @@ function byName(name: string, value: string): Array<Credential> {
   const certain = CERTAIN_NAME.test(words)
   if (!certain && !LIKELY_NAME.test(words)) return []
   // A server may echo a token without the "Bearer" before it.
-  return [value, bare].map((text) => ({ text, certain: certain || looksRandom(bare) || UUID.test(bare) }))
+  const isOpaque = looksRandom(bare) || UUID.test(bare)
+  const isGuess = !certain && !(isOpaque ? KEY_NAME : TOKEN_NAME).test(words)
+  return [value, bare].map((text) => ({ text, certain: certain || isOpaque, isGuess }))
 }
 
 /** A value that was read from a variable such as `GATEWAY_KEY` is a credential wherever it is put. */
@@ -57,7 +67,7 @@ function byVariable(value: string): Array<Credential> {
 function byShape(name: string, value: string): Array<Credential> {
   const known = (value.match(KNOWN_FORM) ?? []).map((text) => ({ text, certain: true }))
   const isOpaque = looksRandom(value) && !SETTING_NAME.test(snakeCase(name))
-  return [...known, ...(isOpaque ? [{ text: value, certain: false }] : []), ...byVariable(value)]
+  return [...known, ...(isOpaque ? [{ text: value, certain: false, isGuess: true }] : []), ...byVariable(value)]
 }
 
 export function credentialsInPath(path: string): Array<Credential> {
@@ -65,7 +75,7 @@ export function credentialsInPath(path: string): Array<Credential> {
     if (segment.length < SHORTEST_UNNAMED) return []
     const plain = unescape(segment)
     const found = [...byName(all[i - 1] ?? "", plain), ...byShape("", plain)]
-    if (UUID.test(plain)) found.push({ text: plain, certain: false })
+    if (UUID.test(plain)) found.push({ text: plain, certain: false, isGuess: true })
     return found.flatMap((each) => (each.text === plain ? [each, { ...each, text: segment }] : [each]))
   })
 }
@@ -81,12 +91,13 @@ export function credentialsIn(name: string, value: string): Array<Credential> {
     ...(SCHEME.test(value) && /^\w+ +\S+$/.test(value) ? [{ text: value.replace(SCHEME, ""), certain: false }] : []),
     ...login.map((text) => ({ text, certain: true })),
     ...(url === null ? [] : [...credentialsInPath(url.pathname), ...byShape("", url.username)]),
-    ...pairs.map(({ text }) => ({ text, certain: false })),
+    ...pairs.map((pair) => ({ ...pair, certain: false })),
   ]
 }
 
-export function textsOf(credentials: ReadonlyArray<Credential>): Array<string> {
-  return [...new Set(credentials.map(({ text }) => text))].filter((text) => text !== "")
+export function textsOf(credentials: ReadonlyArray<Credential>, which: Sureness = "possible"): Array<string> {
+  const wanted = credentials.filter(({ isGuess }) => which === "possible" || !isGuess)
+  return [...new Set(wanted.map(({ text }) => text))].filter((text) => text !== "")
 }
 
 /** The text as it stands in a model's identity: the same whichever credentials it holds. */

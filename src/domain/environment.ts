@@ -1,4 +1,5 @@
 /** Suites whose tasks have state: a sandbox, a game, a set of servers. The one agent loop drives them all. */
+import type { Sureness } from "./credentials.ts"
 import type { Files } from "./files.ts"
 import type { Json, JsonObject } from "./json.ts"
 import type { ToolSpec } from "./message.ts"
@@ -101,7 +102,7 @@ export interface Environment extends Versioned {
   /** What this machine runs its worlds in, if that is not declared. All machines of a run must agree on it. */
   backend?(stateDir: string): Promise<string>
   /** The secrets that it holds, so that they can be kept out of records. */
-  secrets(): ReadonlyArray<string>
+  secrets(which?: Sureness): ReadonlyArray<string>
   /** Builds what the task needs, unless that is cached. Its time is not the agent's. A rejection is an outage. */
   open(stage: Stage): Promise<World>
 }

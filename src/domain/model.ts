@@ -1,3 +1,4 @@
+import type { Sureness } from "./credentials.ts"
 import type { Json } from "./json.ts"
 import type { ModelRequest, Reply, ToolSpec } from "./message.ts"
 import type { Price } from "./price.ts"
@@ -81,7 +82,7 @@ export interface Model<Name extends string = string> {
    */
   routing?(): Readonly<Record<"route" | "login", ReadonlyArray<unknown>>>
   /** The credentials that the model would send, so that they can be kept out of records and evidence. */
-  secrets(): ReadonlyArray<string>
+  secrets(which?: Sureness): ReadonlyArray<string>
   /** Does slow set-up, such as a download, before anything is spent. Rejects with an `InputError` or a `ModelError`. */
   prepare(session: Session): Promise<void>
   /** Rejects with a `ModelError`. */

@@ -1,7 +1,7 @@
 /** Sets up the services that spend: for a pass over a study, a worker, a calibration or an import alike. */
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import { credentialsIn, textsOf } from "../domain/credentials.ts"
+import { credentialsIn, type Sureness, textsOf } from "../domain/credentials.ts"
 import type { StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/model.ts"
 import { Progress, type ProgressEvent } from "../domain/progress.ts"
@@ -23,7 +23,7 @@ export interface EngineSettings extends ModelsSettings {
   readonly concurrency: number
   readonly traces?: TraceOptions | null | undefined
   /** Those that the models do not hold. */
-  readonly secrets?: ReadonlyArray<string> | undefined
+  secrets?(this: void, which?: Sureness): ReadonlyArray<string>
   /** How long interrupted work waits for the calls that are already being paid for. Default 5. */
   readonly graceSeconds?: number | undefined
 }
@@ -37,13 +37,18 @@ export function engineSettings({ experiment, models }: Study): EngineSettings {
     models,
     budget,
     traces,
-    secrets: suites.flatMap((suite) => suite.environment?.secrets() ?? []),
+    secrets: (which) => suites.flatMap((suite) => suite.environment?.secrets(which) ?? []),
   }
 }
 
-export function secretsOf({ models, secrets = [], traces }: EngineSettings): ReadonlyArray<string> {
+export function secretsOf({ models, secrets, traces }: EngineSettings, which?: Sureness): ReadonlyArray<string> {
   const headers = Object.entries(traces?.headers ?? {}).flatMap(([name, value]) => credentialsIn(name, value))
-  return [...models.flatMap(({ model }) => model.secrets()), ...secrets, ...textsOf(headers), ...proxySecrets()]
+  return [
+    ...models.flatMap(({ model }) => model.secrets(which)),
+    ...(secrets?.(which) ?? []),
+    ...textsOf(headers, which),
+    ...proxySecrets(),
+  ]
 }
 
 export function sessionOf(baseDir: string, signal: AbortSignal, tell: (event: ProgressEvent) => void): Session {
@@ -66,8 +71,15 @@ export const withEngine = Effect.fnUntraced(function* <A, E>(
   const { database } = store
   const traces = mode === "run" ? settings.traces : null
   const secrets = [...secretsOf(settings), ...database.secrets]
+  const known = [...secretsOf(settings, "known"), ...database.secrets]
   const { concurrency } = settings
-  const spending = makeSpending({ allowed: mode === "run", concurrency, secrets, confirm: database.lease.confirm })
+  const spending = makeSpending({
+    allowed: mode === "run",
+    concurrency,
+    secrets,
+    known,
+    confirm: database.lease.confirm,
+  })
   const stop = yield* Effect.cached(drain(spending, settings.graceSeconds ?? 5, tell))
 
   return yield* Effect.gen(function* () {

@@ -40,8 +40,10 @@ export interface SpendingShape {
   readonly expire: (onCutOff: () => void) => void
   /** Lets nothing new start, and gives the number of slots still in use. */
   readonly stop: Effect.Effect<number>
-  /** Masks the experiment's credentials for good: in a tool's result, an error or an evolver's evidence. */
+  /** Masks the experiment's credentials for good, and what looks like one: in an error or an evolver's evidence. */
   redact(this: void, text: string): string
+  /** The same for what an agent is sent, where a value that only looks like a credential may be the answer and stays. */
+  redactKnown(this: void, text: string): string
 }
 
 /** The one door to everything that costs money or has a side effect. */
@@ -51,6 +53,8 @@ export function makeSpending(options: {
   readonly allowed: boolean
   readonly concurrency: number
   readonly secrets: ReadonlyArray<string>
+  /** Those of `secrets` that are no guess. Default: all. */
+  readonly known?: ReadonlyArray<string>
   /** Fails if this process has lost its right to act. */
   readonly confirm?: Effect.Effect<void, StoreError>
 }): SpendingShape {
@@ -101,5 +105,6 @@ export function makeSpending(options: {
       return gate.inside
     }),
     redact: makeSecrets(options.secrets).redact,
+    redactKnown: makeSecrets(options.known ?? options.secrets).redact,
   }
 }

@@ -219,7 +219,7 @@ describe("a time limit", () => {
       limits: { seconds: 0.5 },
     })
     await run(experiment)
-    expect((await run(experiment)).scored[0]).toMatchObject({ status: "limit", ending: "time", score: 0 })
+    expect((await run(experiment)).scored[0]).toMatchObject({ status: "outage", score: null })
     expect(signals.map(({ aborted }) => aborted)).toEqual([true])
   })
 })

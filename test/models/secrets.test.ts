@@ -6,6 +6,7 @@ import { afterEach, describe, expect, it, vi } from "vitest"
 import { credentialsIn, textsOf } from "../../src/domain/credentials.ts"
 import { makeSecrets } from "../../src/domain/secrets.ts"
 import * as ch from "../../src/index.ts"
+import { readBundle, writeBundle } from "../../src/interop/bundle.ts"
 import { readyModel } from "../../src/models/ready.ts"
 import { lab } from "../support/lab.ts"
 import { startServer } from "../support/server.ts"
@@ -15,6 +16,13 @@ const KEY = "sk-dummy-0123456789abcdef"
 const HEX = "0123456789abcdef0123456789abcdef"
 const UUID = "01234567-89ab-cdef-0123-456789abcdef"
 const ORIGIN = "http://127.0.0.1:9"
+
+/** The files under `dir` that hold the text. */
+const holding = (dir: string, text: string) =>
+  readdirSync(dir, { recursive: true, withFileTypes: true }).flatMap((entry) => {
+    const bytes = entry.isFile() ? readFileSync(join(entry.parentPath, entry.name)) : Buffer.of()
+    return (bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).includes(text) ? [entry.name] : []
+  })
 
 afterEach(() => void vi.unstubAllEnvs())
 
@@ -73,6 +81,7 @@ it("finds an MCP server's credentials in its variables, arguments, headers and U
   })
   const dummies = ["flag", "pair", "env", "variable", "query", "header"].map((place) => `dummy-${place}`)
   expect(new Set(environment.secrets())).toEqual(new Set([...dummies, UUID]))
+  expect(new Set(environment.secrets("known"))).toEqual(new Set(dummies.filter((text) => text !== "dummy-query")))
 })
 
 it("restores whatever it conceals", async () => {
@@ -164,10 +173,56 @@ it("grades and sends back a reply that holds a credential as it was given, and k
 
   await ch.run(regraded, { store, out: join(dir, "report") })
   await ch.exportBundle(regraded, { store, out: join(dir, "study.bundle") })
-  const files = readdirSync(dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
-  const holding = files.filter(({ parentPath, name }) => {
-    const bytes = readFileSync(join(parentPath, name))
-    return (bytes[0] === 0x1f ? gunzipSync(bytes) : bytes).includes(KEY)
+  expect(holding(dir, KEY)).toEqual([])
+})
+
+it("sends an agent what only looks like a credential, masks a known one, and stores neither", async () => {
+  const server = await startServer(({ request }) =>
+    turnOf(request) === 1 ? calling("look", {}) : request.messages.at(-1)!.content,
+  )
+  const extraBody = {
+    dataset: HEX,
+    lookup_key: "by-surname-2026",
+    session: UUID,
+    gateway: { api_key: "dummy-value-1" },
+  }
+  const agents = [ch.models.openai("agent", { baseUrl: server.url, extraBody })]
+  const shown = `${HEX} by-surname-2026 ${UUID}`
+  const parameters = { type: "object" } as const
+  const look = ch.defineTool({
+    name: "look",
+    description: "Looks.",
+    parameters,
+    version: 1,
+    run: () => `${shown} dummy-value-1`,
   })
-  expect(holding.map(({ name }) => name)).toEqual([])
+  const tasks = [{ id: "a", input: "Which?", expected: `${shown} [secret]` }]
+  const { dir, store } = lab()
+  for (const verifier of [ch.verifiers.exact(), ch.verifiers.contains()]) {
+    const experiment = experimentOf({ agents, suites: [suiteOf(tasks, { tools: [look], verifier })] })
+    expect((await ch.run(experiment, { store, out: join(dir, "report") })).results.trials[0]!.score).toBe(1)
+  }
+  expect([server.received.length, holding(dir, HEX), holding(dir, "dummy-value-1")]).toEqual([2, [], []])
+})
+
+it("leaves a key that a bundle of 0.1.0 holds out of the reports and bundles made from it", async () => {
+  const { dir, store, run } = lab()
+  const experiment = experimentOf({ agents: [scripted("a", () => `I was given ${KEY}`)] })
+  await run(experiment)
+  await ch.exportBundle(experiment, { store, out: join(dir, "clean.bundle") })
+  const records = await readBundle(join(dir, "clean.bundle"))
+  const identity = {
+    endpoint: `${ORIGIN}/${HEX}/v1`,
+    query: HEX.replace("0", "f"),
+    settings: { extraBody: { top_k: 4, provider: { apiKey: KEY, password: "dummyword" } } },
+  }
+  const models = records.results.models.map((model) => ({ ...model, identity }))
+  const old = join(dir, "old.bundle")
+  await writeBundle({ ...records, results: { ...records.results, models } }, old, records.meta)
+
+  const { results } = await ch.report(old, { out: join(dir, "new/report") })
+  await ch.exportBundle(old, { out: join(dir, "new/again.bundle") })
+  expect([KEY, HEX, "dummyword"].flatMap((key) => holding(join(dir, "new"), key))).toEqual([])
+  expect(results.models[0]!.identity).toMatchObject({ query: identity.query, settings: { extraBody: { top_k: 4 } } })
+  expect((await readBundle(join(dir, "new/again.bundle"))).results.models).toEqual(results.models)
 })

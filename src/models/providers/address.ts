@@ -1,6 +1,6 @@
 /** A base URL, taken apart into what may be shown and what may not. */
 import { unescape } from "node:querystring"
-import { credentialsIn, credentialsInPath, textsOf, withoutCredentials } from "../../domain/credentials.ts"
+import { type Credential, credentialsIn, credentialsInPath, withoutCredentials } from "../../domain/credentials.ts"
 import { InputError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 
@@ -19,7 +19,7 @@ export interface Address {
   readonly queryDigest: string | undefined
   /** The same as release 0.1.0 made it, which knew a credential only by its parameter's name. */
   readonly releasedQueryDigest: string | undefined
-  readonly secrets: ReadonlyArray<string>
+  readonly credentials: ReadonlyArray<Credential>
 }
 
 /** `surplus` matches an end of the path that the SDK adds by itself. The error never repeats the URL. */
@@ -48,12 +48,12 @@ export function parseAddress(place: string, text: string, surplus?: RegExp): Add
       choosing.map(([name, value]) => [name, withoutCredentials(value, credentialsIn(name, value))]),
     ),
     releasedQueryDigest: digestOf(choosing),
-    secrets: [
-      ...(login === undefined ? [] : [login, password || user]),
+    credentials: [
+      ...(login === undefined ? [] : [login, password || user]).map((text) => ({ text, certain: true })),
       ...parameters.flatMap(([name, value]) =>
-        SECRET_PARAMETER.test(name) ? value : textsOf(credentialsIn(name, value)),
+        SECRET_PARAMETER.test(name) ? { text: value, certain: true } : credentialsIn(name, value),
       ),
-      ...textsOf(inPath),
+      ...inPath,
     ],
   }
 }

@@ -1,6 +1,6 @@
 /** What the providers that speak HTTP share: options, keys, identity, and the way to a connection. */
 import * as Schema from "effect/Schema"
-import { credentialsIn, textsOf } from "../../domain/credentials.ts"
+import { credentialsIn, type Sureness, textsOf } from "../../domain/credentials.ts"
 import { InputError, ModelError } from "../../domain/errors.ts"
 import { canonical, type Json, type JsonObject } from "../../domain/json.ts"
 import type { Connection } from "../../domain/model.ts"
@@ -154,10 +154,10 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
     return HEADER_VALUE.test(value) ? null : `the environment variable ${name} holds characters that no key has`
   }
   const inHeaders = Object.entries(headers).flatMap(([name, value]) => credentialsIn(name, value))
-  const secrets = (): Array<string> => {
+  const secrets = (which?: Sureness): Array<string> => {
     const keys = [key(), options.client?.apiKey, options.client?.authToken].filter((value) => typeof value === "string")
     const inBody = splitCredentials("", extraBody).found
-    return [...new Set([...keys, ...textsOf([...inHeaders, ...inBody]), ...address.secrets])]
+    return [...new Set([...keys, ...textsOf([...inHeaders, ...inBody, ...address.credentials], which)])]
   }
 
   const identityOf = (
@@ -208,7 +208,7 @@ export function serveRemote(id: string, options: Options, remote: Remote): Serve
       ],
       login: [canonical(headers), keyEnv, options.client],
     }),
-    secrets: () => secrets().filter((secret) => secret.length >= SHORTEST_SECRET),
+    secrets: (which) => secrets(which).filter((secret) => secret.length >= SHORTEST_SECRET),
     prepare: async () => {},
     connect: async () => {
       const message = obstacle()

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { credentialsIn, credentialsInPath, textsOf } from "../../domain/credentials.ts"
+import { type Credential, credentialsIn, credentialsInPath } from "../../domain/credentials.ts"
 import { InputError } from "../../domain/errors.ts"
 
 /** A value may be `undefined`, so that a report can be printed where a key is not set. */
@@ -9,7 +9,7 @@ export const Values = Schema.Record(Schema.String, Schema.UndefinedOr(Schema.Str
 export interface Address {
   readonly url: URL
   readonly headers: Record<string, string>
-  readonly secrets: ReadonlyArray<string>
+  readonly secrets: ReadonlyArray<Credential>
   readonly values: ReadonlyArray<string>
   readonly unset: string | undefined
 }
@@ -29,7 +29,7 @@ export function toAddress(text: string, declared: Values, place: string): Addres
   }
   const named = [...Object.entries(headers), ...url.searchParams].map(([name, value]) => [name, value.trim()] as const)
   const found = [...named.flatMap(([name, value]) => credentialsIn(name, value)), ...credentialsInPath(url.pathname)]
-  return { url, headers, secrets: textsOf(found), values: named.map(([, value]) => value), unset }
+  return { url, headers, secrets: found, values: named.map(([, value]) => value), unset }
 }
 
 export function splitUnset(

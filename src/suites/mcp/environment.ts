@@ -1,6 +1,7 @@
 /** An environment whose tools come from sources. */
 import { resolve } from "node:path"
 import * as Schema from "effect/Schema"
+import { textsOf } from "../../domain/credentials.ts"
 import type { Environment, VisibleTask } from "../../domain/environment.ts"
 import { InputError, messageOf } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
@@ -141,7 +142,7 @@ export function toolEnvironment(
         return messageOf(thrown)
       }
     },
-    secrets: () => sources.flatMap(({ secrets }) => secrets),
+    secrets: (which) => sources.flatMap(({ secrets }) => textsOf(secrets, which)),
     async open(stage) {
       const { baseDir, template, catalogue } = identified()
       const offers = offersFor(stage.task)

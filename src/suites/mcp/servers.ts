@@ -1,7 +1,7 @@
 /** MCP servers as a user declares them. */
 import { basename, isAbsolute, resolve } from "node:path"
 import * as Schema from "effect/Schema"
-import { credentialsIn, textsOf } from "../../domain/credentials.ts"
+import { credentialsIn } from "../../domain/credentials.ts"
 import { InputError } from "../../domain/errors.ts"
 import type { JsonObject } from "../../domain/json.ts"
 import { decodeOptions } from "../../domain/options.ts"
@@ -89,7 +89,7 @@ function overStdio({ command, args = [], env = {}, cwd = "{workdir}" }: StdioSer
   return {
     location: [command, args, cwd],
     outline: [command, ...args].map((word) => (isAbsolute(word) ? basename(word) : word)),
-    secrets: textsOf([...Object.entries(values), ...flagged].flatMap(([name, value]) => credentialsIn(name, value))),
+    secrets: [...Object.entries(values), ...flagged].flatMap(([name, value]) => credentialsIn(name, value)),
     values: Object.values(values),
     unset,
     async connect({ baseDir, workdir }, signal) {

@@ -1,4 +1,5 @@
 /** Where tools come from: an MCP server, or a service that stands in front of several. */
+import { type Credential, textsOf } from "../../domain/credentials.ts"
 import type { Observation } from "../../domain/environment.ts"
 import { messageOf } from "../../domain/errors.ts"
 import type { Json, JsonObject } from "../../domain/json.ts"
@@ -24,7 +25,7 @@ export interface Source {
   /** Whether a new link finds it as the last one left it. */
   readonly continuous: boolean
   /** The credentials among its variables, arguments, headers and URL. */
-  readonly secrets: ReadonlyArray<string>
+  readonly secrets: ReadonlyArray<Credential>
   /** All its variables' and headers' values. Nothing is graded by an error's text, so these are masked there too. */
   readonly values: ReadonlyArray<string>
   /** A variable or header that was declared with no value, such as a key that is not set. */
@@ -82,7 +83,7 @@ export function failure(source: Source, thrown: unknown): Error {
   ) {
     if (!causes.join().includes(messageOf(each))) causes.push(messageOf(each))
   }
-  const clean = [...source.secrets, ...source.values, ...proxySecrets()]
+  const clean = [...textsOf(source.secrets), ...source.values, ...proxySecrets()]
     .filter((secret) => secret.length >= SHORTEST_SECRET)
     .toSorted((a, b) => b.length - a.length)
     .reduce((text, secret) => text.replaceAll(secret, "[secret]"), causes.join(": "))
