@@ -4,7 +4,17 @@ import { describe, expect, it } from "vitest"
 import { Tally } from "../../src/cli/progress.ts"
 import { cli, startCli } from "../support/cli.ts"
 import { startServer } from "../support/server.ts"
-import { ABLE, agentScript, evolverScript, hasTool, makeTasks, readCsv, tempDir, writeFiles } from "../support/world.ts"
+import {
+  ABLE,
+  agentScript,
+  calling,
+  evolverScript,
+  hasTool,
+  makeTasks,
+  readCsv,
+  tempDir,
+  writeFiles,
+} from "../support/world.ts"
 
 const project = (url: string, extra = "") => ({
   "study/tasks.jsonl": makeTasks(80)
@@ -179,4 +189,24 @@ it("counts cells and trials anew in the second pass of a refresh", () => {
     tally.add({ type: "cell", cell, replicate: 1, passed: 4, scored: 4, planned: 4, reason: null }, 0)
   }
   expect(tally.status(0)).toMatch(/^cells 1\/1 · trials 4\/4/)
+})
+
+it("does not advise running again for a call that may not run twice", async () => {
+  const server = await startServer(() => calling("hang", {}))
+  const dir = tempDir({
+    "experiment.ts": `
+      import { defineExperiment, defineMatrix, defineSuite, defineTool, models, verifiers } from "crossharness"
+      const run = () => new Promise(() => {})
+      const tools = [defineTool({ name: "hang", description: "Hangs.", parameters: { type: "object" }, version: 1, run })]
+      const tasks = [{ id: "t0", input: "Go.", expected: "x" }]
+      export default defineExperiment({
+        name: "hung",
+        matrix: defineMatrix({ agents: [models.openai("a", { baseUrl: "${server.url}" })], evolvers: [] }),
+        suites: [defineSuite({ name: "quiz", tasks, tools, verifier: verifiers.contains() })],
+        limits: { toolSeconds: 0.2 },
+      })`,
+  })
+  const { code, stdout, stderr } = await cli(dir, "run", "experiment.ts")
+  expect([code, /--skip-outages\sgoes\son/.test(stdout + stderr)]).toEqual([3, true])
+  expect(stdout + stderr).not.toMatch(/same\scommand\sagain/)
 })
