@@ -2,7 +2,7 @@
  * Takes every figure of docs/performance.md but the large report's, and prints them beside their targets.
  *
  *   --no-peers         leaves out promptfoo and Inspect AI, and needs no network namespace
- *   --rounds <n>       how often each tool runs, in turn; its quickest run counts (default 2)
+ *   --rounds <n>       how often each tool runs, in turn; its median run counts (default 5, and at most 3 for the peers)
  *   --trials <n>       the size of the one-call study (default 5000)
  *   --old-node <path>  also times `--help` from a Node that has to hand over
  */
@@ -15,11 +15,12 @@ import { BIN, demand, type Measured, openRig } from "./speed/rig.ts"
 import { CONCURRENCY, concurrencyUse, floor, manyTurns, matrix, oneCall } from "./speed/workloads.ts"
 
 const START_UPS = 5
+const PEER_ROUNDS = 3
 
 const { values: options } = parseArgs({
   options: {
     "no-peers": { type: "boolean", default: false },
-    rounds: { type: "string", default: "2" },
+    rounds: { type: "string", default: "5" },
     trials: { type: "string", default: "5000" },
     "old-node": { type: "string" },
     isolated: { type: "boolean", default: false },
@@ -52,7 +53,9 @@ async function take<M extends Measured>(name: string, work: Promise<M>): Promise
   return measured
 }
 
-const seconds = (name: string): number => runs.get(name)?.[0]?.seconds ?? NaN
+/** Of an even number of runs, the slower of the middle two. */
+const median = (all: ReadonlyArray<Measured>): Measured | undefined => all[Math.floor(all.length / 2)]
+const seconds = (name: string): number => median(runs.get(name) ?? [])?.seconds ?? NaN
 const megabytes = (name: string): number => Math.max(...runs.get(name)!.map((run) => run.megabytes))
 
 function printTable(head: ReadonlyArray<string>, rows: ReadonlyArray<ReadonlyArray<string | number>>): void {
@@ -74,8 +77,9 @@ for (let round = 0; round < rounds; round++) {
   await take("Floor", floor(rig, trials))
   const ran = await take("crossharness", oneCall(rig, trials))
   demand("calls of a rerun", (await take("crossharness, rerun", ran.again())).calls.length, 0)
-  if (withPeers) await take("promptfoo", peers.promptfoo(rig, trials))
-  if (withPeers) await take("Inspect", peers.inspect(rig, trials))
+  if (!withPeers || round >= PEER_ROUNDS) continue
+  await take("promptfoo", peers.promptfoo(rig, trials))
+  await take("Inspect", peers.inspect(rig, trials))
 }
 await take("crossharness, 10 × the trials", oneCall(rig, 10 * trials))
 const short = await take("200 trials of 25 turns", manyTurns(rig, 200, 25))
@@ -89,10 +93,10 @@ console.log(
 console.log(`${trials} one-call trials, 50 ms latency, concurrency ${CONCURRENCY}`)
 
 printTable(
-  ["Run", "Runs", "Wall, s", "Slowest, s", "CPU, s", "Peak, MB", "Calls", "Most in flight"],
+  ["Run", "Runs", "Median, s", "Quickest, s", "Slowest, s", "CPU, s", "Peak, MB", "Calls", "Most in flight"],
   Array.from(runs, ([name, all]) => {
-    const { seconds: wall, cpuSeconds, calls, mostInFlight } = all[0]!
-    const times = [wall, all.at(-1)!.seconds, cpuSeconds].map((time) => time.toFixed(2))
+    const { seconds: wall, cpuSeconds, calls, mostInFlight } = median(all)!
+    const times = [wall, all[0]!.seconds, all.at(-1)!.seconds, cpuSeconds].map((time) => time.toFixed(2))
     return [name, all.length, ...times, megabytes(name).toFixed(0), calls.length, mostInFlight]
   }),
 )

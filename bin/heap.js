@@ -1,6 +1,6 @@
 // V8 sizes its heap by the machine's memory. On a large machine, most of a long run's memory would be garbage.
 
-const FLAGS = ["--max-semi-space-size=16", "--heap-growing-percent=30"]
+const FLAGS = ["--min-semi-space-size=32", "--max-semi-space-size=32", "--heap-growing-percent=30"]
 const LONG_COMMANDS = ["run", "worker", "report"]
 
 /**

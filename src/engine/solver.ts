@@ -63,6 +63,8 @@ export const makeSolver = Effect.fnUntraced(function* (
   const turns = new Map<string, Gate>()
   /** What has failed in this pass is not tried again for each cell that shares it. */
   const tried = new Set<string>()
+  /** The trials that some cell has taken up. Only those can have changed since they were read, unless the store is shared. */
+  const takenUp = new Set<string>()
 
   /** Cells that share a trial take turns at it, and all but the first find it done. */
   const inTurn = <A, E, R>(trial: string, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
@@ -116,7 +118,9 @@ export const makeSolver = Effect.fnUntraced(function* (
       // Cells advance together, so that a stopped run is still paired. An endpoint with one slot finishes one cell at
       // a time instead, which keeps its prompt in the server's cache.
       const rank = hasOwnSetback(outcome) ? Infinity : model.concurrency === 1 ? cell.order : wanted[index]!.rank
-      let current = (yield* storedOutcomes(store, [outcome]))[0]!
+      const mayHaveChanged = store.database.shared || takenUp.has(outcome.trial)
+      takenUp.add(outcome.trial)
+      let current = mayHaveChanged ? (yield* storedOutcomes(store, [outcome]))[0]! : outcome
       const stepOf = (): string => openKey(current, current.episode) + (current.episode ? current.grader.code?.id : "")
       if (isOpen(current) && !tried.has(stepOf())) {
         const { draw } = wanted[index]!

@@ -27,33 +27,29 @@ export class Gate {
   pass<A, E, R>(work: Effect.Effect<A, E, R>, rank: number = 0): Effect.Effect<A, E, R> {
     return Effect.suspend(() => {
       let admitted = false
-      let wake = (): void => {}
-      const waiter: Waiter = {
-        rank,
-        admit: () => {
-          admitted = true
-          wake()
-        },
-      }
+      let waiter: Waiter | undefined
       const enter = Effect.callback<void>((resume) => {
-        wake = () => resume(Effect.void)
+        const admit = (): void => {
+          admitted = true
+          this.#inside++
+          // A chain of waiters that each finish at once must not grow the stack.
+          if (waiter === undefined) resume(Effect.void)
+          else queueMicrotask(() => resume(Effect.void))
+        }
+        if (this.#inside < this.#size) return admit()
+        waiter = { rank, admit }
         this.#waiters.splice(this.#waiters.findLastIndex((other) => other.rank <= rank) + 1, 0, waiter)
-        this.#admit()
       })
       const leave = Effect.sync(() => {
         if (admitted) this.#inside--
-        else if (this.#waiters.includes(waiter)) this.#waiters.splice(this.#waiters.indexOf(waiter), 1)
+        else if (waiter !== undefined) this.#waiters.splice(this.#waiters.indexOf(waiter), 1)
         this.#admit()
       })
-      // The yield keeps a chain of waiters that each finish at once from growing the stack.
-      return enter.pipe(Effect.andThen(Effect.yieldNow), Effect.andThen(work), Effect.ensuring(leave))
+      return Effect.ensuring(Effect.andThen(enter, work), leave)
     })
   }
 
   #admit(): void {
-    while (this.#inside < this.#size && this.#waiters.length > 0) {
-      this.#inside++
-      this.#waiters.shift()!.admit()
-    }
+    while (this.#inside < this.#size && this.#waiters.length > 0) this.#waiters.shift()!.admit()
   }
 }

@@ -20,6 +20,7 @@ import { makeOnce } from "./once.ts"
 import type { ReadyModel } from "./ready.ts"
 import { makeServers, type Server } from "./servers.ts"
 import { Spending } from "./spending.ts"
+import { makeStagger } from "./stagger.ts"
 import { startStopwatch } from "./stopwatch.ts"
 import { makeTill } from "./till.ts"
 import { credibleUsage, withAllTokens } from "./usage.ts"
@@ -97,6 +98,7 @@ export const makeModels = Effect.fnUntraced(function* (
   const spending = yield* Spending
   const tell = yield* Progress
   const once = makeOnce<Answer, CallError>()
+  const stagger = makeStagger()
   const till = yield* makeTill(name, budget, models)
   const serverOf = yield* makeServers(models.map(({ model }) => model))
   const lines = new Map<string, Line>()
@@ -217,7 +219,7 @@ export const makeModels = Effect.fnUntraced(function* (
         endpoint.succeeded()
         line.strikes = 0
         delete line.rejections
-        return outcome.success
+        return yield* Effect.as(stagger, outcome.success)
       }
 
       const error = outcome.failure

@@ -11,7 +11,9 @@ import type { StoreError } from "../domain/errors.ts"
 import type { Database } from "./store.ts"
 
 const MOST_STATEMENTS = 200
-const SETTINGS = "PRAGMA busy_timeout = 5000; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4000"
+/** A checkpoint blocks the process until the disk has synced, so the log grows to 16 MB before one, and not 4 MB. */
+const SETTINGS =
+  "PRAGMA busy_timeout = 5000; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4000; PRAGMA wal_autocheckpoint = 4000"
 
 const InTransaction = Context.Reference<boolean>("crossharness/sqlite/InTransaction", { defaultValue: () => false })
 

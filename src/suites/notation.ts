@@ -36,9 +36,12 @@ const STYLED =
 const FRACTION = /\\[cdt]?frac\s?(?:\{([^{}]*)\}|(\d))\s?(?:\{([^{}]*)\}|(\d))/g
 const SIMPLE = /^-?(?:[\d.,]+|\p{L})$/u
 const DEEPEST = 8
+/** Text with no sign that typography, Markdown or LaTeX uses, as most short answers are. */
+const PLAIN = /^[a-zA-Z\d.,:;!? \n]*$/
 
 /** Straight quotes and hyphens for typographic ones, and nothing for the characters that do not show. */
 export function plainSigns(text: string): string {
+  if (PLAIN.test(text)) return text
   return text
     .normalize("NFC")
     .replace(/[\u00AD\u200B\u200E\u200F\u2060\uFEFF]/g, "")
@@ -53,6 +56,7 @@ export function plainSigns(text: string): string {
 
 /** `plainSigns`, without markup. A fraction is `1/2`, a power `m^2`, and a number has no spaces between its digits. */
 export function plainNotation(text: string): string {
+  if (PLAIN.test(text)) return text
   const typed = plainSigns(text)
     .replace(/\[\^\w{1,20}\]|【[^【】]{0,80}†[^【】]{0,80}】/g, "")
     .replace(/[⁺⁻]?[⁰¹²³⁴-⁹]+/g, (power) => `^${power.normalize("NFKC").replace("−", "-")}`)

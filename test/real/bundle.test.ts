@@ -54,7 +54,7 @@ it("serves a user's file its own copy, reports as the source does, and gives way
   expect(readFileSync(join(copy, "dist/bundle/LICENSES.txt"), "utf8")).toMatch(/^# effect .*\n\nMIT License/m)
 
   const dir = project()
-  expect(await run(dir, "run", "experiment.mjs")).toMatch(/dist\/bundle\/index.js --max-semi-space-size.*\ncells 2\n/)
+  expect(await run(dir, "run", "experiment.mjs")).toMatch(/dist\/bundle\/index.js --min-semi-space-size.*\ncells 2\n/)
   // The error was retried, so it was of the class that the engine catches.
   expect(readCsv(join(dir, "reports/e/cells.csv")).map(({ scored }) => scored)).toEqual(["4", "4"])
 

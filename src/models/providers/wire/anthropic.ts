@@ -5,7 +5,6 @@ import type { AnthropicClient } from "../anthropic.ts"
 import type { Link } from "../remote.ts"
 import { withBreakpoints } from "./breakpoints.ts"
 import type { Dialect } from "./dialect.ts"
-import { exchangeFetch } from "./http.ts"
 import { messages } from "./messages.ts"
 import { connection, throughOwn, throughReady, withoutVariable } from "./transport.ts"
 
@@ -18,12 +17,9 @@ export function connect(
 ): Connection {
   const client =
     (ready as Anthropic | undefined) ?? withoutVariable("ANTHROPIC_CUSTOM_HEADERS", () => makeClient(link, hosted))
-  // For some models `create` prints a warning on every call. A ready client may need it, to reach its own routes.
   const send =
     ready === undefined
-      ? throughOwn(link, (body, options) =>
-          client.post("/v1/messages", { ...options, body, stream: true }).asResponse(),
-        )
+      ? throughOwn(link, client, "/v1/messages")
       : throughReady(link, ready, (body, options) =>
           client.messages.create(body as unknown as Anthropic.MessageCreateParamsStreaming, options).withResponse(),
         )
@@ -42,6 +38,5 @@ function makeClient(link: Link, hosted: boolean): Anthropic {
     webhookKey: null,
     logLevel: "off",
     openTelemetry: false,
-    fetch: exchangeFetch,
   })
 }

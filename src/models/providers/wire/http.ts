@@ -16,25 +16,11 @@ const DECODERS = new Map<string, () => Transform>([
   ["br", createBrotliDecompress],
 ])
 
-/** One request's way back, which goes around its SDK. */
+/** How one request is cancelled, and where its reply goes. */
 export interface Exchange {
   readonly signal: AbortSignal
   /** Takes the body of a successful reply, piece by piece. If it throws, the exchange ends. */
   readonly onChunk: (chunk: Uint8Array) => void
-  /** Kept here, since an SDK rewords what its fetch throws. */
-  failure?: unknown
-}
-
-/** An SDK's `fetch`, which needs `exchange` among the call's fetch options. It returns when the whole reply is read. */
-export async function exchangeFetch(url: string | URL | Request, init?: RequestInit): Promise<Response> {
-  const { exchange, headers, body } = init as { exchange: Exchange; headers: Headers; body: string }
-  try {
-    await post(url as string, Object.fromEntries(headers), body, exchange)
-  } catch (thrown) {
-    exchange.failure = thrown
-    throw thrown
-  }
-  return new Response()
 }
 
 /** Follows no redirect, which could take a key elsewhere. A status other than 2xx rejects with a `ModelError`. */

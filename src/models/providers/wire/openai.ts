@@ -5,7 +5,6 @@ import type { Connection } from "../../../domain/model.ts"
 import type { OpenAIClient } from "../openai.ts"
 import type { Link } from "../remote.ts"
 import { chat } from "./chat.ts"
-import { exchangeFetch } from "./http.ts"
 import { responses } from "./responses.ts"
 import { connection, throughOwn, throughReady, withoutVariable } from "./transport.ts"
 
@@ -18,7 +17,10 @@ export function connect(link: Link, api: "chat" | "responses", ready: OpenAIClie
         : client.responses.create(body as unknown as OpenAI.Responses.ResponseCreateParamsStreaming, options)
     return { response: await sent.asResponse() }
   }
-  const send = ready === undefined ? throughOwn(link, call) : throughReady(link, ready, call)
+  const send =
+    ready === undefined
+      ? throughOwn(link, client, api === "chat" ? "/chat/completions" : "/responses")
+      : throughReady(link, ready, call)
   return connection(link, api === "chat" ? chat : responses, send)
 }
 
@@ -34,6 +36,5 @@ function makeClient(link: Link): OpenAI {
     project: null,
     webhookSecret: null,
     logLevel: "off",
-    fetch: exchangeFetch,
   })
 }

@@ -13,7 +13,7 @@ import { toReply } from "../reply.ts"
 import { type Dialect, object, type Progress } from "./dialect.ts"
 import { failureOf, midReply, presentable, reported } from "./failures.ts"
 import { framing, malformed } from "./framing.ts"
-import type { Exchange } from "./http.ts"
+import { type Exchange, post } from "./http.ts"
 
 const MOST_REPLY_MIB = 64
 /** The wait for the body's end after the last event. Reading to the end lets the socket serve the next call. */
@@ -32,11 +32,11 @@ interface SdkOptions {
   readonly maxRetries: 0
   readonly timeout: number
   readonly headers: Link["headers"]
-  readonly signal?: AbortSignal
-  readonly fetchOptions: { readonly redirect: "manual"; readonly exchange?: Exchange }
+  readonly signal: AbortSignal
+  readonly fetchOptions: { readonly redirect: "manual" }
 }
 
-function sdkOptions({ timeoutSeconds, headers }: Link): Omit<SdkOptions, "fetchOptions"> {
+function sdkOptions({ timeoutSeconds, headers }: Link): Omit<SdkOptions, "signal" | "fetchOptions"> {
   return { maxRetries: 0, timeout: Math.ceil(timeoutSeconds * 1000) + 1000, headers }
 }
 
@@ -51,17 +51,22 @@ export function withoutVariable<Client>(variable: string, make: () => Client): C
   }
 }
 
-/**
- * Sends through a client whose fetch is `exchangeFetch`. The SDK is not given the signal, since it would hold each
- * call's objects weakly, and so keep them until a full garbage collection.
- */
-export function throughOwn(link: Link, call: (body: JsonObject, options: SdkOptions) => Promise<unknown>): Send {
+interface SdkClient {
+  buildRequest(options: {
+    method: "post"
+    path: string
+    body: object
+  }): Promise<{ url: string; req: { headers: Headers } }>
+}
+
+/** Sends to the URL and with the headers that an SDK gives for `path`. They are the same for every call, so it is asked once. */
+export function throughOwn(link: Link, client: SdkClient, path: string): Send {
+  let target: Promise<readonly [url: string, headers: Record<string, string>]> | undefined
   return async (body, exchange) => {
-    try {
-      await call(body, { ...sdkOptions(link), fetchOptions: { redirect: "manual", exchange } })
-    } catch (thrown) {
-      throw exchange.failure ?? thrown
-    }
+    target ??= client
+      .buildRequest({ ...sdkOptions(link), method: "post", path, body: {} })
+      .then(({ url, req }) => [url, Object.fromEntries(req.headers)])
+    await post(...(await target), JSON.stringify(body), exchange)
   }
 }
 
