@@ -15,7 +15,7 @@ export interface Deadline {
   readonly seconds: number
   /** The option that raises `seconds`. */
   readonly option: string
-  /** Work with a side effect cannot be done again, so `budget.time` does not cut it off. */
+  /** Work with a side effect cannot be done again, so `budget.time` cuts it off only if it outlasts the whole budget. */
   readonly mustEnd?: boolean
 }
 
@@ -44,10 +44,10 @@ export function inTime<A, E, R>(
     elapsed,
     seconds,
   ).pipe(Effect.map((ended) => ended ?? { late: `it did not end in ${amountInWords("seconds", seconds)} (${option})` }))
-  const overdue = Effect.as(Effect.delay(spending.overdue, LEAST_MS), {
+  const overdue = Effect.as(Effect.delay(mustEnd ? spending.longOverdue(elapsed) : spending.overdue, LEAST_MS), {
     late: "it had not ended when budget.time ran out",
   })
-  return mustEnd ? own : Effect.raceFirst(own, overdue)
+  return Effect.raceFirst(own, overdue)
 }
 
 /** Fails once `budget.time` has run out, since the run would have to wait for work with a side effect that began then. */

@@ -109,7 +109,7 @@ export class Cap {
     yield* this.#untilPassedBy(0)
     this.#stop("seconds")
     yield* this.#untilPassedBy(Math.max(GRACE.seconds, GRACE.share * this.#budget.seconds!))
-    this.#spending.expire(() => this.declined())
+    this.#spending.expire({ seconds: this.#budget.seconds!, onCutOff: () => this.declined() })
   })
 
   #untilPassedBy(seconds: number): Effect.Effect<void> {

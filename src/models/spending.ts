@@ -5,6 +5,14 @@ import * as Latch from "effect/Latch"
 import { NotRun, type StoreError } from "../domain/errors.ts"
 import { makeSecrets } from "../domain/secrets.ts"
 import { Gate } from "./gate.ts"
+import { withinSeconds } from "./stopwatch.ts"
+
+interface Expiry {
+  /** The value of `budget.time`. */
+  readonly seconds: number
+  /** Is called for each piece of work that is cut off. */
+  readonly onCutOff: () => void
+}
 
 export interface SpendingShape {
   /** False while a plan or a report replays the store. */
@@ -36,8 +44,10 @@ export interface SpendingShape {
    * against it: its completing also records that the budget cut work off.
    */
   readonly overdue: Effect.Effect<void>
-  /** Completes `overdue`. `onCutOff` is called for each piece of work that waits on it. */
-  readonly expire: (onCutOff: () => void) => void
+  /** The same for work with a side effect, which is not cut off until it alone has taken as long as `budget.time`. */
+  readonly longOverdue: (elapsed: () => number) => Effect.Effect<void>
+  /** Completes `overdue`. */
+  readonly expire: (expiry: Expiry) => void
   /** Lets nothing new start, and gives the number of slots still in use. */
   readonly stop: Effect.Effect<number>
   /** Masks the experiment's credentials for good, and what looks like one: in an error or an evolver's evidence. */
@@ -63,7 +73,7 @@ export function makeSpending(options: {
   let running = options.allowed
   let toolsRunning = 0
   let mustEnd = 0
-  const expired = Deferred.makeUnsafe<() => void>()
+  const expired = Deferred.makeUnsafe<Expiry>()
   const count = (change: number, hasSideEffect: boolean): Effect.Effect<void> =>
     Effect.sync(() => {
       toolsRunning += change
@@ -97,8 +107,12 @@ export function makeSpending(options: {
       ),
     callSlot,
     halt: () => void ended.openUnsafe(),
-    overdue: Effect.map(Deferred.await(expired), (onCutOff) => onCutOff()),
-    expire: (onCutOff) => void Deferred.doneUnsafe(expired, Effect.succeed(onCutOff)),
+    overdue: Effect.map(Deferred.await(expired), ({ onCutOff }) => onCutOff()),
+    longOverdue: (elapsed) =>
+      Effect.flatMap(Deferred.await(expired), ({ seconds, onCutOff }) =>
+        Effect.map(withinSeconds(Effect.never, elapsed, seconds), onCutOff),
+      ),
+    expire: (expiry) => void Deferred.doneUnsafe(expired, Effect.succeed(expiry)),
     stop: Effect.sync(() => {
       running = false
       ended.openUnsafe()

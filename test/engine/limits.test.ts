@@ -264,6 +264,7 @@ describe("code that never returns", () => {
     ["tool work", "limits.seconds", { tools }, { limits: { seconds: 1 } }],
     ["stuck", "limits.seconds", { environment }, { limits: { seconds: 1 } }],
     ["stuck", "limits.seconds", { environment: { ...environment, timesActions: true } }, { limits: { seconds: 1 } }],
+    ["tool work", "budget.time", { tools }, { budget: { time: 1 } }],
     ["tool work", "budget.time", { tools: [{ ...tools[0]!, replayable: true }] }, { budget: { time: 1 } }],
   ])("is an outage that names the task: %s, by %s", async (who, option, suite, settings) => {
     const suites = [suiteOf(makeTasks(2), suite)]
@@ -321,10 +322,12 @@ it("loses no trial to an interruption, however short the grace, while a tool wit
 it("loses no trial to budget.time while a tool with side effects is at work", async () => {
   const { run } = lab()
   const effects: string[] = []
-  // It outlasts the cap and the grace of three seconds.
-  const slow = toolOf((_, { callId }) => (effects.push(callId), sleep(5500, "worked")))
-  const agent = scripted("a", (request) => (worked(request) > 0 ? rightAnswer(request) : calling("work", {})))
+  // It begins just before the cap, and outlasts the grace of three seconds.
+  const slow = toolOf((_, { callId }) => (effects.push(callId), sleep(4700, "worked")))
+  const agent = scripted("a", (request) =>
+    worked(request) > 0 ? rightAnswer(request) : sleep(4200, calling("work", {})),
+  )
   const experiment = experimentOf({ agents: [agent], suites: [suiteOf(makeTasks(1), { tools: [slow] })] })
-  expect([(await run(experiment, { cap: { time: 1 } })).scored[0]!.status, effects.length]).toEqual(["pending", 1])
+  expect([(await run(experiment, { cap: { time: 5 } })).scored[0]!.status, effects.length]).toEqual(["pending", 1])
   expect([(await run(experiment)).scored[0]!.status, effects.length]).toEqual(["passed", 1])
 })
