@@ -2,25 +2,29 @@ import * as Effect from "effect/Effect"
 import { messageOf, Outage } from "../domain/errors.ts"
 import { callKey } from "../domain/keys.ts"
 import type { Task } from "../domain/task.ts"
-import type { ModelBill } from "../domain/trial.ts"
-import { bridge } from "../models/bridge.ts"
+import type { ModelCallUsage } from "../domain/trial.ts"
+import { runUserCode } from "../models/bridge.ts"
 import { type CallError, Models } from "../models/service.ts"
 import { askWhole } from "../models/whole-prompt.ts"
 import type { Companion, Runtime } from "./runtime.ts"
-import type { Setup } from "./setup.ts"
+import type { TrialSetup } from "./setup.ts"
 
 /** Starts a trial's runtime, if it has one, and gives what that paid for. */
-export const accompany = Effect.fnUntraced(function* (
-  { aid, harness, environment, delivery, tools }: Setup,
+export const startHooks = Effect.fnUntraced(function* (
+  { aid, harness, environment, delivery, tools }: TrialSetup,
   task: Task,
   journal: string,
-): Effect.fn.Return<{ readonly companion: Companion; readonly aids: ReadonlyArray<ModelBill> }, CallError, Models> {
+): Effect.fn.Return<
+  { readonly companion: Companion; readonly aids: ReadonlyArray<ModelCallUsage> },
+  CallError,
+  Models
+> {
   if (aid === null) return { companion: {}, aids: [] }
   const models = yield* Models
   const { runtime, model } = aid
   const { id, input, topic } = task
-  const bills = new Map<string, ModelBill>()
-  const ended = yield* bridge<Companion, CallError, never>((call) =>
+  const bills = new Map<string, ModelCallUsage>()
+  const ended = yield* runUserCode<Companion, CallError, never>((call) =>
     runtime.begin({
       task: { id, input, ...(topic === undefined ? {} : { topic }) },
       harness,
@@ -41,7 +45,7 @@ export const accompany = Effect.fnUntraced(function* (
 })
 
 /** Calls a companion. If it throws, that is this trial's outage, and other trials' paid calls go on. */
-export function consult<A>({ aid }: Setup, call: () => A): Effect.Effect<A, Outage> {
+export function callHook<A>({ aid }: TrialSetup, call: () => A): Effect.Effect<A, Outage> {
   return Effect.try({ try: call, catch: (thrown) => outageOf(aid!.runtime, thrown) })
 }
 

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { amountInWords } from "../domain/budget.ts"
 import { NotRun } from "../domain/errors.ts"
-import type { SpendingShape } from "../models/spending.ts"
+import type { RunControlShape } from "../models/spending.ts"
 import { withinSeconds } from "../models/stopwatch.ts"
 
 /** The default of `limits.toolSeconds` and `limits.verifierSeconds`. */
@@ -37,20 +37,20 @@ export function limitOfCall(
 export function inTime<A, E, R>(
   work: Effect.Effect<A, E, R>,
   { elapsed, seconds, option, mustEnd = false }: Deadline,
-  spending: SpendingShape,
+  runControl: RunControlShape,
 ): Effect.Effect<{ readonly value: A } | { readonly late: string }, E, R> {
   const own = withinSeconds(
     Effect.map(work, (value) => ({ value })),
     elapsed,
     seconds,
   ).pipe(Effect.map((ended) => ended ?? { late: `it did not end in ${amountInWords("seconds", seconds)} (${option})` }))
-  const overdue = Effect.as(Effect.delay(mustEnd ? spending.longOverdue(elapsed) : spending.overdue, LEAST_MS), {
+  const overdue = Effect.as(Effect.delay(mustEnd ? runControl.longOverdue(elapsed) : runControl.overdue, LEAST_MS), {
     late: "it had not ended when budget.time ran out",
   })
   return Effect.raceFirst(own, overdue)
 }
 
 /** Fails once `budget.time` has run out, since the run would have to wait for work with a side effect that began then. */
-export function checkTime(spending: SpendingShape): Effect.Effect<void, NotRun> {
-  return Effect.raceFirst(Effect.andThen(spending.overdue, Effect.fail(new NotRun())), Effect.void)
+export function checkTime(runControl: RunControlShape): Effect.Effect<void, NotRun> {
+  return Effect.raceFirst(Effect.andThen(runControl.overdue, Effect.fail(new NotRun())), Effect.void)
 }

@@ -5,14 +5,14 @@ import type { Harness, Skill } from "../harness/harness.ts"
 export const LOAD_SKILL = "load_skill"
 
 /** What a reply's text amounts to. With an `answer`, it ends the trial unless the reply also calls a tool. */
-export type Intent =
+export type ReplyIntent =
   | { readonly kind: "answer"; readonly answer: string }
   | { readonly kind: "load"; readonly name: string }
   /** It asked for a skill, but not in the delivery's form, so it stands as an answer. */
   | { readonly kind: "malformed"; readonly name: string | null; readonly answer: string }
 
 /** How one harness's skills reach one agent. */
-export interface Offer {
+export interface SkillProtocol {
   /** The end of the system prompt. */
   readonly prompt: string
   /** `load_skill`, if this is how skills are loaded. */
@@ -21,18 +21,18 @@ export interface Offer {
   readonly opening: "offered" | "injected"
   /** The constraint on the next reply, given the skills and files loaded so far, and those skills' unread files. */
   format(loaded: ReadonlyArray<string>, files: ReadonlyArray<string>): ReplyFormat | undefined
-  read(text: string): Intent
+  read(text: string): ReplyIntent
   /** The text that carries a skill's body. `question` is the task's last user message. */
   handOver(skill: Skill, question: string): string
 }
 
 export interface Delivery {
   readonly name: DeliveryName
-  offer(harness: Harness, agent: { readonly grammars: boolean }): Offer
+  offer(harness: Harness, agent: { readonly grammars: boolean }): SkillProtocol
 }
 
 /** An offer with no prompt, no tool and no constraint, which takes every reply as the answer. */
-export const PLAIN: Offer = {
+export const PLAIN: SkillProtocol = {
   prompt: "",
   tools: [],
   opening: "offered",

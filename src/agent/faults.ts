@@ -1,8 +1,8 @@
 /** Signs in a reply that the server spoiled it. They are counted and never repaired, for every model alike. */
 import { type JsonObject, parseJson } from "../domain/json.ts"
-import type { Bill, Message, Reply, ToolCall, ToolSpec } from "../domain/message.ts"
+import type { CallUsage, Message, Reply, ToolCall, ToolSpec } from "../domain/message.ts"
 import type { Fault } from "../domain/trial.ts"
-import { growthFate, type PromptFate, promptFate } from "../models/truncation.ts"
+import { detectGrowthTruncation, type Truncation, detectPromptTruncation } from "../models/truncation.ts"
 
 const CALL_MARKUP =
   /<tool_call>|<function[=_]|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>|<\|tool_call|to=functions\./
@@ -41,12 +41,16 @@ function holdsCall(text: string, tools: ReadonlyArray<ToolSpec>): boolean {
 }
 
 /** Whether the server read the whole of a turn's prompt, going by this turn's count and the one before. */
-export function fateOf(sent: ReadonlyArray<Message>, previous: Bill | undefined, bill: Bill): PromptFate {
-  const alone = promptFate(sent, bill.usage)
+export function detectTruncation(
+  sent: ReadonlyArray<Message>,
+  previous: CallUsage | undefined,
+  bill: CallUsage,
+): Truncation {
+  const alone = detectPromptTruncation(sent, bill.usage)
   // Servers drop the reasoning of earlier turns, so a history that holds some may honestly shrink.
   const reasons = sent.some((message) => message.role === "assistant" && (message.reasoning || message.native))
   if (alone === "cut" || previous === undefined || reasons) return alone
   const added = sent.slice(sent.findLastIndex(({ role }) => role === "assistant"))
-  const growth = growthFate(added, previous.usage, bill.usage)
+  const growth = detectGrowthTruncation(added, previous.usage, bill.usage)
   return growth === "whole" ? alone : growth
 }

@@ -4,19 +4,19 @@
  */
 import * as Effect from "effect/Effect"
 import { callKey, turnKey } from "../domain/keys.ts"
-import { type Bill, type ModelRequest, toMessage } from "../domain/message.ts"
+import { type CallUsage, type ModelRequest, toMessage } from "../domain/message.ts"
 import type { Task } from "../domain/task.ts"
-import type { Ending, Episode, Fault, Transcript } from "../domain/trial.ts"
+import type { Ending, TrialSummary, Fault, Transcript } from "../domain/trial.ts"
 import { type CallError, Models } from "../models/service.ts"
-import type { Spending } from "../models/spending.ts"
+import type { RunControl } from "../models/spending.ts"
 import type { Store } from "../store/store.ts"
-import { accompany, consult } from "./companion.ts"
-import { fateOf, faultsOf, isMangled } from "./faults.ts"
+import { startHooks, callHook } from "./companion.ts"
+import { detectTruncation, faultsOf, isMangled } from "./faults.ts"
 import { openingOf, requestOf, tokensOf } from "./messages.ts"
-import { Moves, type Result } from "./moves.ts"
-import type { Scene, Unrestorable } from "./scene.ts"
-import { joined, type Setup } from "./setup.ts"
-import { SkillDesk } from "./skills.ts"
+import { ActionDispatcher, type ActionResult } from "./moves.ts"
+import type { EnvironmentSession, Unrestorable } from "./scene.ts"
+import { joined, type TrialSetup } from "./setup.ts"
+import { SkillLoader } from "./skills.ts"
 
 /** Replies in a row with nothing usable in them, after which the trial ends with no answer. */
 const MOST_STALLS = 3
@@ -25,48 +25,48 @@ const SPARE_LOADS = 5
 const MOST_FREE_FILES = 20
 const NUDGE = "Your reply had no answer and no tool call. Go on with the task."
 
-export interface Attempt {
-  readonly episode: Episode
+export interface AttemptResult {
+  readonly summary: TrialSummary
   readonly transcript: Transcript
 }
 
-type Attempting = Effect.fn.Return<Attempt, CallError | Unrestorable, Models | Store | Spending>
+type Attempting = Effect.fn.Return<AttemptResult, CallError | Unrestorable, Models | Store | RunControl>
 
-/** `scene` is null for a suite with no environment. It fails with `Unrestorable` only when a restart is safe. */
+/** `environmentSession` is null for a suite with no environment. It fails with `Unrestorable` only when a restart is safe. */
 export const runTrial = Effect.fnUntraced(function* (
-  setup: Setup,
+  setup: TrialSetup,
   task: Task,
   keys: { readonly journal: string; readonly attempt: string },
-  scene: Scene | null,
+  environmentSession: EnvironmentSession | null,
 ): Attempting {
   const models = yield* Models
   const { limits } = setup
-  const { companion, aids } = yield* accompany(setup, task, keys.journal)
-  const briefing = setup.brief(companion.skills)
-  const { offer } = briefing
-  const messages = openingOf(joined([briefing.system, companion.prompt ?? ""]), task)
+  const { companion, aids } = yield* startHooks(setup, task, keys.journal)
+  const skillPrompt = setup.brief(companion.skills)
+  const { offer } = skillPrompt
+  const messages = openingOf(joined([skillPrompt.system, companion.prompt ?? ""]), task)
   const opening = messages.length
-  const skills = new SkillDesk(briefing, messages.findLast(({ role }) => role === "user")?.content ?? "")
-  const moves = new Moves({ setup, task, key: keys.attempt, scene, companion, offer, skills })
+  const skills = new SkillLoader(skillPrompt, messages.findLast(({ role }) => role === "user")?.content ?? "")
+  const moves = new ActionDispatcher({ setup, task, key: keys.attempt, environmentSession, companion, offer, skills })
   const faults: Array<{ kind: Fault; turn: number }> = []
-  const bills: Array<Bill> = []
+  const bills: Array<CallUsage> = []
   let steps = 0
-  let freeLoads = briefing.harness.skills.length + Math.min(briefing.files.length, MOST_FREE_FILES) + SPARE_LOADS
+  let freeLoads = skillPrompt.harness.skills.length + Math.min(skillPrompt.files.length, MOST_FREE_FILES) + SPARE_LOADS
   let tokens = 0
   let stalls = 0
 
-  function say({ content }: Result): void {
+  function say({ content }: ActionResult): void {
     if (content) messages.push({ role: "user", content })
   }
 
   const end = Effect.fnUntraced(function* (reason: Ending, answer: string = ""): Attempting {
     const isCut = reason !== "answered" && reason !== "lost"
-    const actions = isCut ? scene?.actions : undefined
+    const actions = isCut ? environmentSession?.actions : undefined
     const last = reason === "lost" ? {} : yield* moves.finish(isCut)
     const ending = last.ending === "lost" ? "lost" : reason
     const { seconds, harnessCalls } = moves
     return {
-      episode: {
+      summary: {
         ending,
         events: skills.events,
         faults,
@@ -82,7 +82,7 @@ export const runTrial = Effect.fnUntraced(function* (
         opening,
         answer: ending === "answered" ? answer : null,
         ...(last.content !== undefined && { result: last.content }),
-        ...(companion.record && { runtime: yield* consult(setup, () => companion.record?.()) }),
+        ...(companion.record && { runtime: yield* callHook(setup, () => companion.record?.()) }),
       },
     }
   })
@@ -101,7 +101,7 @@ export const runTrial = Effect.fnUntraced(function* (
     )
     const { reply, bill } = yield* models.ask(setup.agent, replyKey(setup, keys.journal, turn, request), request)
     // A bill leaves out a count that is too low for its prompt, which the reply keeps.
-    const fate = fateOf(request.messages, bills.at(-1), { ...bill, usage: reply.usage })
+    const fate = detectTruncation(request.messages, bills.at(-1), { ...bill, usage: reply.usage })
     bills.push(bill)
     messages.push(toMessage(reply))
     moves.seconds += bill.seconds
@@ -151,6 +151,11 @@ export const runTrial = Effect.fnUntraced(function* (
 })
 
 /** A trial with a world may restart. Its replies are found by content, so it pays again only once its history differs. */
-export function replyKey({ agent, environment }: Setup, journal: string, turn: number, request: ModelRequest): string {
+export function replyKey(
+  { agent, environment }: TrialSetup,
+  journal: string,
+  turn: number,
+  request: ModelRequest,
+): string {
   return environment === undefined ? turnKey(journal, turn) : callKey(journal, "turn", agent.key, request)
 }

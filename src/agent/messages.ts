@@ -1,4 +1,4 @@
-import type { Bill, Message, ModelRequest, ReplyFormat, ToolSpec } from "../domain/message.ts"
+import type { CallUsage, Message, ModelRequest, ReplyFormat, ToolSpec } from "../domain/message.ts"
 import type { Task } from "../domain/task.ts"
 
 /** Our system prompt and the task's own make one message, since many chat templates take only one. */
@@ -23,7 +23,7 @@ export function requestOf(
 }
 
 /** A turn's tokens. Where the server gives no usage they are estimated, so that the token limit still holds. */
-export function tokensOf({ usage }: Bill, messages: ReadonlyArray<Message>): number {
+export function tokensOf({ usage }: CallUsage, messages: ReadonlyArray<Message>): number {
   if (usage !== null) return usage.input + usage.output
   return Math.ceil(messages.reduce((sum, { content }) => sum + content.length, 0) / 4)
 }

@@ -6,40 +6,40 @@ import type { ToolCall, ToolSpec } from "../domain/message.ts"
 import type { Task, Tool } from "../domain/task.ts"
 import type { Ending } from "../domain/trial.ts"
 import type { CallError, Models } from "../models/service.ts"
-import type { Spending } from "../models/spending.ts"
+import type { RunControl } from "../models/spending.ts"
 import type { Store } from "../store/store.ts"
-import { consult } from "./companion.ts"
-import { LOAD_SKILL, type Offer } from "./delivery.ts"
+import { callHook } from "./companion.ts"
+import { LOAD_SKILL, type SkillProtocol } from "./delivery.ts"
 import { argumentsOf, isMangled } from "./faults.ts"
-import type { Companion, Move } from "./runtime.ts"
-import type { Scene, Unrestorable } from "./scene.ts"
-import { joined, type Setup, specOf } from "./setup.ts"
-import type { SkillDesk } from "./skills.ts"
+import type { Companion, AgentAction } from "./runtime.ts"
+import type { EnvironmentSession, Unrestorable } from "./scene.ts"
+import { joined, type TrialSetup, specOf } from "./setup.ts"
+import type { SkillLoader } from "./skills.ts"
 import { callTool } from "./tool-call.ts"
 
-export type Working<A> = Effect.Effect<A, CallError | Unrestorable, Models | Store | Spending>
+export type ActionEffect<A> = Effect.Effect<A, CallError | Unrestorable, Models | Store | RunControl>
 
 /** What the agent is told, and how that ends the trial if it does. */
-export interface Result {
+export interface ActionResult {
   readonly content?: string
   readonly isError?: boolean
   readonly ending?: Ending | undefined
 }
 
 interface Parts {
-  readonly setup: Setup
+  readonly setup: TrialSetup
   readonly task: Task
   /** The attempt's key. */
   readonly key: string
-  readonly scene: Scene | null
+  readonly environmentSession: EnvironmentSession | null
   readonly companion: Companion
-  readonly offer: Offer
-  readonly skills: SkillDesk
+  readonly offer: SkillProtocol
+  readonly skills: SkillLoader
 }
 
-const refusal = (problem: string): Result => ({ content: `Error: ${problem}`, isError: true })
+const refusal = (problem: string): ActionResult => ({ content: `Error: ${problem}`, isError: true })
 
-export class Moves {
+export class ActionDispatcher {
   /** All that the agent may call. */
   readonly tools: ReadonlyArray<ToolSpec>
   /** The verb of each harness action so far. */
@@ -62,20 +62,20 @@ export class Moves {
   }
 
   /** What the agent is shown after the task's input. */
-  start(): Working<Result> {
-    const opening: Working<Result> =
-      this.#parts.scene === null ? Effect.succeed({ content: "" }) : this.#act({ kind: "start" }, 0)
+  start(): ActionEffect<ActionResult> {
+    const opening: ActionEffect<ActionResult> =
+      this.#parts.environmentSession === null ? Effect.succeed({ content: "" }) : this.#act({ kind: "start" }, 0)
     return Effect.flatMap(opening, (result) => this.#withRuntimesView(null, result))
   }
 
   /** The environment's last word, for the verifier. `isCut`: the agent did not stop by itself. */
-  finish(isCut: boolean): Working<Result> {
-    return this.#parts.scene === null ? Effect.succeed({}) : this.#act({ kind: "finish" }, 0, isCut)
+  finish(isCut: boolean): ActionEffect<ActionResult> {
+    return this.#parts.environmentSession === null ? Effect.succeed({}) : this.#act({ kind: "finish" }, 0, isCut)
   }
 
   /** A reply with no tool call: the final answer, unless the runtime or the environment takes it as a move. */
-  speak(text: string, turn: number): Working<Result> {
-    const move: Move = { kind: "text", text }
+  speak(text: string, turn: number): ActionEffect<ActionResult> {
+    const move: AgentAction = { kind: "text", text }
     const { environment } = this.#parts.setup
     return this.#play(move, () =>
       environment?.takesText ? this.#act(move, turn) : Effect.succeed({ ending: "answered" }),
@@ -83,8 +83,8 @@ export class Moves {
   }
 
   /** `cut`: the output limit fell within this call, so its arguments cannot be trusted. */
-  call(call: ToolCall, turn: number, index: number, cut: boolean): Working<Result> {
-    const { setup, key, scene, offer } = this.#parts
+  call(call: ToolCall, turn: number, index: number, cut: boolean): ActionEffect<ActionResult> {
+    const { setup, key, environmentSession, offer } = this.#parts
     const args = cut ? undefined : argumentsOf(call)
     if (offer.tools.length > 0 && (call.name === LOAD_SKILL || (isMangled(call) && call.name.startsWith(LOAD_SKILL)))) {
       return Effect.sync(() => this.#load(call, args?.name, turn))
@@ -98,11 +98,13 @@ export class Moves {
     const tool = setup.tools.find(({ name }) => name === call.name)
     return this.#play(move, () => {
       if (tool !== undefined) return this.#use(tool, move, toolCallKey(key, turn, index))
-      return scene === null ? Effect.succeed(refusal("that tool does nothing here.")) : this.#act(move, turn)
+      return environmentSession === null
+        ? Effect.succeed(refusal("that tool does nothing here."))
+        : this.#act(move, turn)
     })
   }
 
-  #load(call: ToolCall, name: unknown, turn: number): Result {
+  #load(call: ToolCall, name: unknown, turn: number): ActionResult {
     const { skills } = this.#parts
     if (call.name === LOAD_SKILL && typeof name === "string") return skills.request(name, turn)
     skills.malformed(typeof name === "string" ? name : null, turn)
@@ -110,10 +112,10 @@ export class Moves {
   }
 
   /** The strategy's runtime answers a harness action. Any other move is carried out, and the runtime sees its result. */
-  #play(move: Move, carryOut: () => Working<Result>): Working<Result> {
+  #play(move: AgentAction, carryOut: () => ActionEffect<ActionResult>): ActionEffect<ActionResult> {
     const { setup, companion } = this.#parts
     return Effect.flatMap(
-      consult(setup, () => companion.intercept?.(move) ?? null),
+      callHook(setup, () => companion.intercept?.(move) ?? null),
       (action) => {
         if (action === null) return Effect.flatMap(carryOut(), (result) => this.#withRuntimesView(move, result))
         this.harnessCalls.push(action.verb)
@@ -122,20 +124,20 @@ export class Moves {
     )
   }
 
-  #withRuntimesView(move: Move | null, result: Result): Working<Result> {
+  #withRuntimesView(move: AgentAction | null, result: ActionResult): ActionEffect<ActionResult> {
     const { setup, companion } = this.#parts
     const { content, isError = false } = result
     if (content === undefined) return Effect.succeed(result)
     return Effect.map(
-      consult(setup, () => companion.observe?.(move, { content, isError }) ?? ""),
+      callHook(setup, () => companion.observe?.(move, { content, isError }) ?? ""),
       (added) => (added === "" ? result : { ...result, content: joined([content, added]) }),
     )
   }
 
-  #use(tool: Tool, { args }: Move & { kind: "tool" }, key: string): Working<Result> {
+  #use(tool: Tool, { args }: AgentAction & { kind: "tool" }, key: string): ActionEffect<ActionResult> {
     return Effect.map(
       callTool({ key, tool, args, task: this.#parts.task, limits: this.#parts.setup.limits }, this.secondsLeft),
-      (run): Result => {
+      (run): ActionResult => {
         if (run.state === "started") return { ending: "lost" }
         this.seconds += run.seconds
         if (run.state === "timed-out") return { ending: "time" }
@@ -144,11 +146,11 @@ export class Moves {
     )
   }
 
-  #act(action: Action, turn: number, isCut: boolean = false): Working<Result> {
-    const { scene, skills } = this.#parts
+  #act(action: Action, turn: number, isCut: boolean = false): ActionEffect<ActionResult> {
+    const { environmentSession, skills } = this.#parts
     const isAgents = action.kind === "tool" || action.kind === "text"
-    return scene!.act(action, isAgents ? this.secondsLeft : Infinity, isCut).pipe(
-      Effect.map((run): Result => {
+    return environmentSession!.act(action, isAgents ? this.secondsLeft : Infinity, isCut).pipe(
+      Effect.map((run): ActionResult => {
         if (isAgents) this.seconds += run.seconds
         if (run.state === "timed-out") return { ending: "time" }
         const { content, isError = false, done, skillsRead = [] } = run.observation
@@ -156,7 +158,7 @@ export class Moves {
         return { content, isError, ending: this.secondsLeft <= 0 ? "time" : done ? "answered" : undefined }
       }),
       Effect.catchTag("Unrestorable", (error) =>
-        error.restart ? Effect.fail(error) : Effect.succeed<Result>({ ending: "lost" }),
+        error.restart ? Effect.fail(error) : Effect.succeed<ActionResult>({ ending: "lost" }),
       ),
     )
   }

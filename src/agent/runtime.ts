@@ -8,7 +8,7 @@ import type { DeliveryName } from "../domain/trial.ts"
 import type { Harness } from "../harness/harness.ts"
 
 /** What an agent did: a tool call, or a reply that called none. */
-export type Move = Extract<Action, { kind: "tool" | "text" }>
+export type AgentAction = Extract<Action, { kind: "tool" | "text" }>
 
 export interface RuntimeTrial {
   readonly task: Pick<Task, "id" | "input" | "topic">
@@ -34,9 +34,9 @@ export interface Companion {
    * Answers a move that is a harness action, which takes a step and reaches no tool or environment. Gives null for any
    * other move. Reports count the `verb`s.
    */
-  intercept?(move: Move): { readonly verb: string; readonly content: string } | null
+  intercept?(move: AgentAction): { readonly verb: string; readonly content: string } | null
   /** Sees the result of every other move, and with a null move the opening. Gives text to add after it, or none. */
-  observe?(move: Move | null, result: { readonly content: string; readonly isError: boolean }): string
+  observe?(move: AgentAction | null, result: { readonly content: string; readonly isError: boolean }): string
   /** What the strategy is to know of the trial, such as the agent's notes. It comes back as `Evidence.runtime`. */
   record?(): Json
 }

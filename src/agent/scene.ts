@@ -5,12 +5,12 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import type { Action, Environment, Stage, World } from "../domain/environment.ts"
+import type { Action, Environment, OpenOptions, World } from "../domain/environment.ts"
 import { messageOf, NotRun, Outage } from "../domain/errors.ts"
 import { actionKey } from "../domain/keys.ts"
 import type { Limits } from "../domain/trial.ts"
 import type { CallError } from "../models/service.ts"
-import { Spending } from "../models/spending.ts"
+import { RunControl } from "../models/spending.ts"
 import { startStopwatch, withinSeconds } from "../models/stopwatch.ts"
 import type { ActionRun } from "../store/records.ts"
 import { Store } from "../store/store.ts"
@@ -25,7 +25,7 @@ const LATE_SECONDS = 1
 
 type Done = ActionRun & { readonly state: "done" }
 
-export interface Scene {
+export interface EnvironmentSession {
   /** How many actions have a result so far. */
   readonly actions: number
   /** `isCut` marks the `finish` of a trial that reached a limit. */
@@ -40,7 +40,7 @@ export interface Scene {
   readonly settle: Effect.Effect<void>
 }
 
-export interface SceneOptions {
+export interface EnvironmentSessionOptions {
   readonly limits: Pick<Limits, "seconds" | "toolSeconds">
   /** Where the `finish` of a trial that reaches a limit is stored. */
   readonly finishKey: string
@@ -48,13 +48,13 @@ export interface SceneOptions {
   readonly cutAfter: number | undefined
 }
 
-export const makeScene = Effect.fnUntraced(function* (
+export const makeEnvironmentSession = Effect.fnUntraced(function* (
   environment: Environment,
-  stage: Omit<Stage, "actions">,
-  { limits, finishKey, cutAfter }: SceneOptions,
-): Effect.fn.Return<Scene, never, Store | Spending | Scope> {
+  stage: Omit<OpenOptions, "actions">,
+  { limits, finishKey, cutAfter }: EnvironmentSessionOptions,
+): Effect.fn.Return<EnvironmentSession, never, Store | RunControl | Scope> {
   const { actions } = yield* Store
-  const spending = yield* Spending
+  const runControl = yield* RunControl
   const recovery = environment.recovery(stage.task)
   const recorded: Array<Done> = []
   let open: World | undefined
@@ -69,7 +69,7 @@ export const makeScene = Effect.fnUntraced(function* (
   yield* Effect.addFinalizer(() => withinSeconds(Effect.interruptible(close), startStopwatch(), actionSeconds))
 
   const outage = (thrown: unknown): Outage =>
-    new Outage({ message: spending.redact(`${environment.name}: ${messageOf(thrown)}`), wholeModel: false })
+    new Outage({ message: runControl.redact(`${environment.name}: ${messageOf(thrown)}`), wholeModel: false })
   const unrestorable = Effect.suspend(() => {
     resumable = false
     return Effect.fail(new Unrestorable({ restart: recovery !== "none" }))
@@ -84,12 +84,12 @@ export const makeScene = Effect.fnUntraced(function* (
   ) {
     const acting = Effect.tryPromise({ try: (signal) => world.act(action, signal), catch: outage })
     const limit = limitOfCall(actionSeconds, secondsLeft, environment.runsAgentsCode ? Infinity : limits.seconds)
-    const ended = yield* inTime(acting, { ...limit, elapsed, mustEnd: hasEffect(action) }, spending)
+    const ended = yield* inTime(acting, { ...limit, elapsed, mustEnd: hasEffect(action) }, runControl)
     if ("late" in ended) return limit.endsTrial && elapsed() >= secondsLeft ? undefined : yield* outage(ended.late)
     const { content, isError = false, done = false, skillsRead = [] } = ended.value
     // What `finish` gives is graded, and no agent sees it.
     return {
-      content: action.kind === "finish" ? content : clip(spending.redactKnown(content)),
+      content: action.kind === "finish" ? content : clip(runControl.redactKnown(content)),
       isError,
       done,
       skillsRead,
@@ -98,7 +98,7 @@ export const makeScene = Effect.fnUntraced(function* (
 
   const restore = Effect.gen(function* () {
     if (open !== undefined) return open
-    yield* spending.slot(Effect.void)
+    yield* runControl.slot(Effect.void)
     const opening = Effect.tryPromise({
       try: async (signal) => {
         const session = { ...stage.session, signal }
@@ -114,14 +114,14 @@ export const makeScene = Effect.fnUntraced(function* (
       },
       catch: outage,
     })
-    const world = yield* Effect.raceFirst(opening, Effect.andThen(spending.overdue, Effect.fail(new NotRun())))
+    const world = yield* Effect.raceFirst(opening, Effect.andThen(runControl.overdue, Effect.fail(new NotRun())))
     if (world.restored && recorded.length > 0) return world
     // No replay can repeat as much of an action as was done before it was cut off.
     if (cutOff) return yield* unrestorable
     // Doing `start` again is always safe.
     if (recorded.length > 1 && recovery !== "replay") return yield* unrestorable
     for (const { action, observation } of recorded) {
-      const again = yield* spending.slot(perform(world, action as Action, startStopwatch(), Infinity))
+      const again = yield* runControl.slot(perform(world, action as Action, startStopwatch(), Infinity))
       if (again?.content !== observation.content) return yield* unrestorable
     }
     return world
@@ -130,7 +130,7 @@ export const makeScene = Effect.fnUntraced(function* (
   const act = Effect.fnUntraced(function* (action: Action, secondsLeft: number, isCut: boolean) {
     const key = isCut ? finishKey : actionKey(stage.key, recorded.length)
     const live = Effect.fnUntraced(function* (world: World) {
-      if (hasEffect(action)) yield* Effect.andThen(checkTime(spending), actions.put(key, { state: "started" }))
+      if (hasEffect(action)) yield* Effect.andThen(checkTime(runControl), actions.put(key, { state: "started" }))
       const elapsed = startStopwatch()
       const observation = yield* perform(world, action, elapsed, secondsLeft)
       const run: ActionRun =
@@ -148,7 +148,7 @@ export const makeScene = Effect.fnUntraced(function* (
     if (ranOn && recovery !== "none") return yield* unrestorable
     const run =
       stored === undefined || isVoid
-        ? yield* spending.slot(live(yield* restore), { mustEnd: hasEffect(action) })
+        ? yield* runControl.slot(live(yield* restore), { mustEnd: hasEffect(action) })
         : stored
     if (run.state === "started") return yield* unrestorable
     if (run.state === "done") recorded.push(run)

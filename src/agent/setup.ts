@@ -4,12 +4,12 @@ import type { ToolSpec } from "../domain/message.ts"
 import type { Suite, Tool } from "../domain/task.ts"
 import type { DeliveryName, Limits } from "../domain/trial.ts"
 import { type Harness, releasedView, type Skill } from "../harness/harness.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { choice } from "./deliveries/choice.ts"
 import { inject } from "./deliveries/inject.ts"
 import { textLenient, textStrict } from "./deliveries/text.ts"
 import { tool } from "./deliveries/tool.ts"
-import type { Delivery, Offer } from "./delivery.ts"
+import type { Delivery, SkillProtocol } from "./delivery.ts"
 import type { Runtime } from "./runtime.ts"
 import { listFiles, readableFiles, skillFiles } from "./skill-files.ts"
 
@@ -23,29 +23,29 @@ const DELIVERY: Readonly<Record<DeliveryName, Delivery>> = {
 const DEFAULT_STEPS = 30
 
 /** A strategy's runtime, with the model that it asks. */
-export interface Aid {
+export interface BoundRuntime {
   readonly runtime: Runtime
-  readonly model: ReadyModel | null
+  readonly model: ResolvedModel | null
 }
 
 /** How some of a harness's skills are put before an agent. */
-export interface Briefing {
+export interface SkillPrompt {
   /** The harness, with only those skills. */
   readonly harness: Harness
-  readonly offer: Offer
+  readonly offer: SkillProtocol
   readonly system: string
   /** Those skills' other files, where the agent has no sandbox to read them in. */
   readonly files: ReadonlyArray<Skill>
 }
 
 /** One agent, ready for any task of one suite under one harness. Baselines and evolved cells differ only in `harness` and `aid`. */
-export interface Setup {
+export interface TrialSetup {
   readonly key: string
   /** The key that it would have under other limits. */
   keyUnder(this: void, limits: Limits): string
-  readonly agent: ReadyModel
+  readonly agent: ResolvedModel
   readonly harness: Harness
-  readonly aid: Aid | null
+  readonly aid: BoundRuntime | null
   readonly delivery: DeliveryName
   /** The skills are in the prompt from the start, and replies keep the delivery's form. */
   readonly injected: boolean
@@ -53,7 +53,7 @@ export interface Setup {
   readonly environment: Environment | undefined
   readonly limits: Limits
   /** With no names, every skill. */
-  brief(skills?: ReadonlyArray<string>): Briefing
+  brief(skills?: ReadonlyArray<string>): SkillPrompt
 }
 
 export function stepLimit(
@@ -64,16 +64,16 @@ export function stepLimit(
 }
 
 export function makeSetup(given: {
-  readonly agent: ReadyModel
+  readonly agent: ResolvedModel
   readonly suite: Pick<Suite, "system" | "tools" | "environment">
   readonly harness: Harness
   readonly delivery: DeliveryName
   readonly limits: Partial<Limits>
-  readonly aid: Aid | null
+  readonly aid: BoundRuntime | null
   readonly injected?: boolean
   /** Gives the key that release 0.1.0 gave, for reading what it stored. */
   readonly asReleased?: boolean
-}): Setup {
+}): TrialSetup {
   const { agent, suite, delivery, injected = false, asReleased = false } = given
   const harness = asReleased ? releasedView(given.harness) : given.harness
   const { environment } = suite
@@ -84,7 +84,7 @@ export function makeSetup(given: {
   const where =
     hasExtras && environment?.skillsPath ? `Each skill's own files are in ${environment.skillsPath}/<name>/.` : ""
 
-  const briefOn = (shown: Harness): Briefing => {
+  const briefOn = (shown: Harness): SkillPrompt => {
     const files = asReleased || environment?.skillsPath ? [] : readableFiles(shown)
     const offer = offerOf(shown, files, delivery, agent, injected || (aid?.runtime.injects ?? false))
     return { harness: shown, offer, files, system: joined([suite.system, harness.prompt, memory, offer.prompt, where]) }
@@ -129,9 +129,9 @@ function offerOf(
   harness: Harness,
   files: ReadonlyArray<Skill>,
   delivery: DeliveryName,
-  { model }: ReadyModel,
+  { model }: ResolvedModel,
   injects: boolean,
-): Offer {
+): SkillProtocol {
   if (!injects && (delivery !== "inject" || files.length === 0)) return DELIVERY[delivery].offer(harness, model)
   const bare = DELIVERY[delivery === "inject" ? "tool" : delivery].offer({ ...harness, skills: files }, model)
   return { ...bare, prompt: joined([inject.offer(harness, model).prompt, bare.prompt]), opening: "injected" }

@@ -1,23 +1,27 @@
 import type { SkillEvent } from "../domain/trial.ts"
 import { findSkill } from "../harness/harness.ts"
-import { type Briefing, joined } from "./setup.ts"
+import { type SkillPrompt, joined } from "./setup.ts"
 import { filesOf, listFiles, pathsMeant } from "./skill-files.ts"
 
 /** Answers one trial's requests for skills, and records what came of each. A load is a body that the agent got. */
-export class SkillDesk {
+export class SkillLoader {
   readonly events: Array<SkillEvent>
   readonly loaded: Array<string> = []
   /** The skills' other files that the agent has read. */
   readonly opened: Array<string> = []
   /** The requests so far, whatever came of them, and the first reading of each skill in the environment. */
   requests = 0
-  readonly #briefing: Briefing
+  readonly #briefing: SkillPrompt
   readonly #question: string
 
-  constructor(briefing: Briefing, question: string) {
-    this.#briefing = briefing
+  constructor(skillPrompt: SkillPrompt, question: string) {
+    this.#briefing = skillPrompt
     this.#question = question
-    this.events = briefing.harness.skills.map(({ name }) => ({ kind: briefing.offer.opening, skill: name, turn: 0 }))
+    this.events = skillPrompt.harness.skills.map(({ name }) => ({
+      kind: skillPrompt.offer.opening,
+      skill: name,
+      turn: 0,
+    }))
   }
 
   /** The files of the agent's skills that it has yet to read. */

@@ -6,7 +6,7 @@ import type { JsonObject } from "../domain/json.ts"
 import type { Task, Tool } from "../domain/task.ts"
 import type { Limits } from "../domain/trial.ts"
 import type { CallError } from "../models/service.ts"
-import { Spending, type SpendingShape } from "../models/spending.ts"
+import { RunControl, type RunControlShape } from "../models/spending.ts"
 import { startStopwatch } from "../models/stopwatch.ts"
 import type { ToolRun } from "../store/records.ts"
 import { Store } from "../store/store.ts"
@@ -32,13 +32,13 @@ export interface ToolUse {
 export const callTool = Effect.fnUntraced(function* (
   use: ToolUse,
   secondsLeft: number,
-): Effect.fn.Return<ToolOutcome, CallError, Store | Spending> {
+): Effect.fn.Return<ToolOutcome, CallError, Store | RunControl> {
   const { key, tool } = use
   const { tool_runs: runs } = yield* Store
-  const spending = yield* Spending
+  const runControl = yield* RunControl
   const stored = yield* runs.get(key)
   const outage = (thrown: unknown): Outage =>
-    new Outage({ message: spending.redact(`tool ${tool.name}: ${messageOf(thrown)}`), wholeModel: false })
+    new Outage({ message: runControl.redact(`tool ${tool.name}: ${messageOf(thrown)}`), wholeModel: false })
   if (stored?.state === "done" || (stored?.state === "timed-out" && stored.seconds >= secondsLeft)) return stored
   // A call that a lower time limit cut off has left no result either.
   if ((stored?.state === "started" || stored?.state === "timed-out") && !tool.replayable) return { state: "started" }
@@ -46,20 +46,22 @@ export const callTool = Effect.fnUntraced(function* (
   if (stored?.state === "threw" && !tool.replayable) return yield* outage(`${stored.message}. ${UNKNOWN_EFFECT}`)
 
   const run = Effect.gen(function* () {
-    yield* checkTime(spending)
+    yield* checkTime(runControl)
     const began = tool.replayable ? Effect.void : runs.put(key, { state: "started" })
-    const ended = yield* runOnce(use, secondsLeft, began, spending)
+    const ended = yield* runOnce(use, secondsLeft, began, runControl)
     if ("state" in ended) return yield* Effect.as(runs.put(key, ended), ended)
     if (ended.wasIdle) return yield* Effect.andThen(runs.put(key, { state: "not-done" }), outage(ended.message))
     yield* runs.put(key, { state: "threw", message: ended.message })
     return yield* outage(`${ended.message}${tool.replayable ? "" : `. ${UNKNOWN_EFFECT}`}${ended.advice}`)
   })
-  return yield* spending.slot(run, { mustEnd: !tool.replayable })
+  return yield* runControl.slot(run, { mustEnd: !tool.replayable })
 })
 
 /** What a replayable tool gives now for a call that it has answered before, or null if it fails. Nothing is stored. */
-export const repeatTool = Effect.fnUntraced(function* (use: ToolUse): Effect.fn.Return<string | null, never, Spending> {
-  const ended = yield* runOnce(use, Infinity, Effect.void, yield* Spending)
+export const repeatTool = Effect.fnUntraced(function* (
+  use: ToolUse,
+): Effect.fn.Return<string | null, never, RunControl> {
+  const ended = yield* runOnce(use, Infinity, Effect.void, yield* RunControl)
   return "content" in ended ? ended.content : null
 })
 
@@ -74,13 +76,13 @@ const runOnce = Effect.fnUntraced(function* <E>(
   { key, tool, args, task, limits: { toolSeconds = CALL_SECONDS, seconds } }: ToolUse,
   secondsLeft: number,
   began: Effect.Effect<void, E>,
-  spending: SpendingShape,
+  runControl: RunControlShape,
 ): Effect.fn.Return<ToolOutcome | Failed, E> {
   let elapsed = startStopwatch()
   let wasIdle = true
   const done = (content: string, isError: boolean): ToolOutcome => ({
     state: "done",
-    content: clip(spending.redactKnown(content)),
+    content: clip(runControl.redactKnown(content)),
     isError,
     seconds: elapsed(),
   })
@@ -108,7 +110,7 @@ const runOnce = Effect.fnUntraced(function* <E>(
           thrown instanceof ToolError
             ? done(`Error: ${thrown.message}`, true)
             : {
-                message: spending.redact(messageOf(thrown)),
+                message: runControl.redact(messageOf(thrown)),
                 advice: ". If the agent is at fault, throw a ToolError",
                 wasIdle: wasIdle || thrown instanceof ToolOutage,
               },
@@ -116,7 +118,7 @@ const runOnce = Effect.fnUntraced(function* <E>(
     ),
   )
   const limit = limitOfCall(toolSeconds, secondsLeft, seconds)
-  const ended = yield* inTime(call, { ...limit, elapsed: () => elapsed(), mustEnd: !tool.replayable }, spending)
+  const ended = yield* inTime(call, { ...limit, elapsed: () => elapsed(), mustEnd: !tool.replayable }, runControl)
   if ("value" in ended) return ended.value
   return limit.endsTrial && elapsed() >= secondsLeft
     ? { state: "timed-out", seconds: elapsed() }

@@ -1,7 +1,7 @@
 /** Harness calls along the stream, and the strategy's own counts along its updates. */
 import type { TrialRow, UpdateRow } from "../domain/results.ts"
 import { hasScore } from "./costs.ts"
-import type { Activity, Calls, Series } from "./evolution.ts"
+import type { HarnessActivity, CallSeries, Series } from "./evolution.ts"
 import { count, groupBy, inOrder, isPresent, orderFreeSum, sum } from "./numbers.ts"
 import type { Arm } from "./study.ts"
 
@@ -10,8 +10,8 @@ const MOST_POINTS = 40
 const MOST_NAMES = 24
 
 /** Nothing where no cell has harness calls or counts. */
-export function activityOf(arms: ReadonlyArray<Arm>): { activity?: Activity[] } {
-  const activity = arms.flatMap((arm): Activity[] => {
+export function activityOf(arms: ReadonlyArray<Arm>): { activity?: HarnessActivity[] } {
+  const activity = arms.flatMap((arm): HarnessActivity[] => {
     if (!arm.evolved) return []
     const counted = arm.rows.filter((row) => row.harnessCalls !== undefined && hasScore(row))
     const scored = counted.filter((row) => row.purpose === "scored")
@@ -52,7 +52,7 @@ function joined<T>(items: ReadonlyArray<T>, stepOf: (item: T) => number): T[][][
   return Array.from({ length: Math.ceil(steps.length / width) }, (_, i) => steps.slice(i * width, (i + 1) * width))
 }
 
-function callsOf(counted: ReadonlyArray<TrialRow>, names: ReadonlyArray<string>): Calls {
+function callsOf(counted: ReadonlyArray<TrialRow>, names: ReadonlyArray<string>): CallSeries {
   const stream = counted.filter((row) => row.batch !== null)
   let at = 0
   const points = joined(stream, (row) => row.batch!).map((batches) => {

@@ -1,7 +1,7 @@
 /** Advice in sentences. */
 import { NONE, type Results } from "../domain/results.ts"
-import type { Advice, Candidate, Upgrade } from "./advice.ts"
-import type { Deployment } from "./deployments.ts"
+import type { Advice, AdviceCandidate, Upgrade } from "./advice.ts"
+import type { Projection } from "./deployments.ts"
 import { greatest, isPresent } from "./numbers.ts"
 import { hasOwnDraws } from "./training-sets.ts"
 import { amount, counted, inPercent, inPoints, listOf, percent, significant } from "./words.ts"
@@ -13,7 +13,7 @@ function chance(share: number): string {
   return share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`
 }
 
-function nameOf(own: Candidate, { candidates }: Figures): string {
+function nameOf(own: AdviceCandidate, { candidates }: Figures): string {
   const evolved = candidates.filter(({ evolver }) => evolver !== NONE)
   const apart = [
     ...(own.evolver !== NONE && evolved.some(({ strategy }) => strategy !== own.strategy) ? [own.strategy] : []),
@@ -23,7 +23,7 @@ function nameOf(own: Candidate, { candidates }: Figures): string {
   return apart.length === 0 ? name : `${name} (${apart.join(", ")})`
 }
 
-function costOf({ totalCost, costPerTask }: Candidate, { tasks, unit }: Figures): string | null {
+function costOf({ totalCost, costPerTask }: AdviceCandidate, { tasks, unit }: Figures): string | null {
   if (totalCost !== null) return `${amount(totalCost, unit)} for ${counted(tasks!, "task")}`
   return costPerTask === null ? null : `${amount(costPerTask, unit)} a task`
 }
@@ -59,7 +59,7 @@ function nothingFits(advice: Figures): string {
   )
 }
 
-function choice(best: Candidate, advice: Figures, isFair: boolean): string[] {
+function choice(best: AdviceCandidate, advice: Figures, isFair: boolean): string[] {
   const { budget, target, tasks, unit, candidates } = advice
   const unpriced = candidates.some((own) => (tasks === null ? own.costPerTask : own.totalCost) === null)
   const known = unpriced && (budget !== null || target !== null) ? " of known cost" : ""
@@ -89,14 +89,14 @@ function choice(best: Candidate, advice: Figures, isFair: boolean): string[] {
   return [...sentences, `The chance that it is truly the best choice is ${chance(best.chanceBest)}${next}.`]
 }
 
-function scores({ meanScore }: Candidate, advice: Figures): string[] {
+function scores({ meanScore }: AdviceCandidate, advice: Figures): string[] {
   if (meanScore === undefined) return []
   const passedOver = advice.candidates.filter(({ outscored }) => outscored).map((own) => nameOf(own, advice))
   const rest = passedOver.length === 0 ? "" : ` A clearly lower mean score rules out ${listOf(passedOver)}.`
   return [`Its mean score is ${percent(meanScore)}.${rest}`]
 }
 
-function payback(best: Candidate, advice: Figures): string[] {
+function payback(best: AdviceCandidate, advice: Figures): string[] {
   const { evolutionCost, extraCostPerTask, extraTokensPerTask: tokens, breakEvenTasks, replaces } = best
   if (best.evolver === NONE || evolutionCost === null) return []
   const adds =
@@ -150,9 +150,9 @@ function basis({ basis, candidates }: Figures): string[] {
   return [sentences[basis]]
 }
 
-export function adviceWarnings(advice: Figures, deployments: ReadonlyArray<Deployment>, results: Results): string[] {
+export function adviceWarnings(advice: Figures, deployments: ReadonlyArray<Projection>, results: Results): string[] {
   const { candidates, unit, tasks } = advice
-  const unknown = (what: string, own: ReadonlyArray<Candidate>): string | null =>
+  const unknown = (what: string, own: ReadonlyArray<AdviceCandidate>): string | null =>
     own.length === 0
       ? null
       : `${what} is unknown in ${unit} for ${listOf(

@@ -2,10 +2,10 @@
 import type { Estimate } from "./report.ts"
 
 /** What every cost in an `Advice` is counted in. `tokens` are input and output together. */
-export type Unit = "usd" | "tokens" | "seconds"
+export type CostUnit = "usd" | "tokens" | "seconds"
 
 /** One thing that could be deployed: an agent with an evolver's harness, or with the seed (`evolver` is `NONE`). */
-export interface Candidate {
+export interface AdviceCandidate {
   readonly agent: string
   readonly evolver: string
   readonly strategy: string
@@ -64,7 +64,7 @@ export interface Upgrade {
 export interface Advice {
   readonly name: string
   readonly suite: string
-  readonly unit: Unit
+  readonly unit: CostUnit
   readonly budget: number | null
   /** The number of tasks to be served. */
   readonly tasks: number | null
@@ -74,7 +74,7 @@ export interface Advice {
   /** `held-out`: scores of frozen harnesses. `stream`: averages over a harness that was still changing. */
   readonly basis: "held-out" | "stream" | "unknown"
   /** By `expected`, highest first. */
-  readonly candidates: ReadonlyArray<Candidate>
+  readonly candidates: ReadonlyArray<AdviceCandidate>
   /** An index into `candidates`. Null if nothing fits. */
   readonly best: number | null
   /** Indexes into `candidates`, cheapest first. */

@@ -4,18 +4,18 @@ import { InputError } from "../domain/errors.ts"
 import { decodeOptions, nearest, Positive, PositiveInt } from "../domain/options.ts"
 import { Price } from "../domain/price.ts"
 import { NONE, type Results } from "../domain/results.ts"
-import type { Advice, Candidate, Unit, Upgrade } from "./advice.ts"
+import type { Advice, AdviceCandidate, CostUnit, Upgrade } from "./advice.ts"
 import { adviceSentences, adviceWarnings } from "./advice-words.ts"
-import { contestOf, leadOf, meanScoreOf, outscored } from "./contest.ts"
-import { correlationsOf, type Deployment, deploymentsOf } from "./deployments.ts"
+import { findComparableCells, leadOf, meanScoreOf, outscored } from "./contest.ts"
+import { correlationsOf, type Projection, deploymentsOf } from "./deployments.ts"
 import { ALPHA, estimate } from "./fit.ts"
 import { greatest, isPresent, sum } from "./numbers.ts"
 import { drawRates } from "./posterior.ts"
 import type { Estimate } from "./report.ts"
-import { asAudited, isFractional, studiesOf, type Study } from "./study.ts"
+import { asAudited, isFractional, studiesOf, type SuiteResults } from "./study.ts"
 import { listOf } from "./words.ts"
 
-export interface AdviseOptions {
+export interface AdviceQuery {
   /** The most to spend on evolving once and serving `tasks` tasks, in `unit`. */
   readonly budget?: number | undefined
   /** The number of tasks to be served. */
@@ -23,7 +23,7 @@ export interface AdviseOptions {
   /** The pass rate to reach at the least cost, as a fraction. */
   readonly target?: number | undefined
   /** The default is `usd`. */
-  readonly unit?: Unit | undefined
+  readonly unit?: CostUnit | undefined
   /** New prices by model name, which are applied to the stored token counts. */
   readonly prices?: Readonly<Record<string, Price>> | undefined
   /** Needed if the results hold more than one. */
@@ -48,7 +48,7 @@ const OUTSIDE = "Fixed harnesses, transfers and controls are not among the candi
 type Question = Pick<Advice, "unit" | "budget" | "tasks" | "target" | "goal">
 
 /** Throws an `InputError` for a question that makes no sense. One that nothing satisfies gets a null `best`. */
-export function advise(results: Results, options: AdviseOptions = {}): Advice {
+export function advise(results: Results, options: AdviceQuery = {}): Advice {
   const given = decodeOptions("advise", Options, options)
   const { unit = "usd", budget = null, tasks = null, target = null } = given
   if (budget !== null && tasks === null)
@@ -56,7 +56,7 @@ export function advise(results: Results, options: AdviseOptions = {}): Advice {
   const question: Question = { unit, budget, tasks, target, goal: target === null ? "highest" : "cheapest" }
   const all = studiesOf({ ...results, trials: results.trials.map(asAudited) })
   const prices = pricesOf(given.prices ?? {}, unit, results, all)
-  const contest = contestOf(studiesFor(given.suite, all))
+  const contest = findComparableCells(studiesFor(given.suite, all))
   const { studies } = contest
   const { suite } = studies[0]!
   const deployments = deploymentsOf(results, studies, { unit, prices })
@@ -103,22 +103,22 @@ export function advise(results: Results, options: AdviseOptions = {}): Advice {
   return { ...figures, sentences: adviceSentences(figures, isFair, lead?.caveat ?? ""), warnings }
 }
 
-function studiesFor(suite: string | undefined, all: ReadonlyArray<Study>): Study[] {
-  const suites = [...new Set(all.map((study) => study.suite))]
+function studiesFor(suite: string | undefined, all: ReadonlyArray<SuiteResults>): SuiteResults[] {
+  const suites = [...new Set(all.map((suiteResults) => suiteResults.suite))]
   if (suites.length === 0) throw InputError.at("advise", "the results hold no cell")
   if (suite === undefined ? suites.length > 1 : !suites.includes(suite)) {
     throw InputError.at("advise", `suite: name one of ${suites.map((name) => `"${name}"`).join(", ")}`)
   }
-  return all.filter((study) => study.suite === (suite ?? suites[0]))
+  return all.filter((suiteResults) => suiteResults.suite === (suite ?? suites[0]))
 }
 
 function pricesOf(
   prices: Readonly<Record<string, Price>>,
-  unit: Unit,
+  unit: CostUnit,
   results: Results,
-  studies: Study[],
+  studies: SuiteResults[],
 ): Map<string, Price> {
-  const players = studies.flatMap((study) => study.arms.flatMap(({ name }) => [name.agent, name.evolver]))
+  const players = studies.flatMap((suiteResults) => suiteResults.arms.flatMap(({ name }) => [name.agent, name.evolver]))
   const others = [
     ...results.runs.flatMap((run) => run.roles ?? []),
     ...results.trials.flatMap((row) => row.aid ?? []),
@@ -136,14 +136,14 @@ function pricesOf(
   return new Map(Object.entries(prices))
 }
 
-function basisOf({ design }: Results, deployments: ReadonlyArray<Deployment>): Advice["basis"] {
+function basisOf({ design }: Results, deployments: ReadonlyArray<Projection>): Advice["basis"] {
   if (design.protocol !== null) return design.protocol === "split" ? "held-out" : "stream"
   return deployments.some(({ arm }) => arm.evolved && arm.scored.rows.some((row) => row.batch !== null))
     ? "stream"
     : "unknown"
 }
 
-interface Weighed extends Deployment {
+interface Weighed extends Projection {
   /** Draws of its true pass rate. Null unless every candidate has an interval. */
   readonly draws: Float64Array | null
   readonly expected: Estimate
@@ -154,7 +154,7 @@ interface Weighed extends Deployment {
   readonly isOutscored?: boolean
 }
 
-function weigh(deployments: ReadonlyArray<Deployment>, { tasks }: Question): Weighed[] {
+function weigh(deployments: ReadonlyArray<Projection>, { tasks }: Question): Weighed[] {
   const measures = deployments.map(({ arm: { name, evolved }, fit }) => {
     const evolver = evolved ? JSON.stringify([name.evolver, name.strategy]) : null
     return fit.uncertainty && { agent: name.agent, evolver, rate: fit.value, variance: fit.uncertainty.variance }
@@ -216,9 +216,11 @@ function candidateOf(
   own: Weighed,
   all: ReadonlyArray<Weighed>,
   { budget, target }: Question,
-): Omit<Candidate, "pareto" | "chanceBest"> {
+): Omit<AdviceCandidate, "pareto" | "chanceBest"> {
   const { agent, evolver, strategy, delivery } = own.arm.name
-  const seed = all.find(({ arm, study }) => !arm.evolved && study === own.study && arm.name.agent === agent)
+  const seed = all.find(
+    ({ arm, suiteResults }) => !arm.evolved && suiteResults === own.suiteResults && arm.name.agent === agent,
+  )
   const extra = (part: "perTask" | "tokensPerTask"): number | null => {
     const [after, before] = [own[part], seed?.[part] ?? null]
     return after === null || before === null ? null : after - before
@@ -251,7 +253,7 @@ function paidOff(outlay: number, saving: number): number {
 }
 
 /** At measured rates, so that a reader can check it against the table. */
-function breakEven(own: Deployment, seed: Deployment): number | null {
+function breakEven(own: Projection, seed: Projection): number | null {
   if (own.evolution === null || own.perTask === null || seed.perTask === null) return null
   const saving = seed.perTask * own.fit.value - own.perTask * seed.fit.value
   return saving > 1e-9 * seed.perTask ? paidOff(own.evolution * seed.fit.value, saving) : null
@@ -260,7 +262,7 @@ function breakEven(own: Deployment, seed: Deployment): number | null {
 function replaced(
   { evolution, perTask, expected, arm }: Weighed,
   all: ReadonlyArray<Weighed>,
-): Exclude<Candidate["replaces"], undefined> {
+): Exclude<AdviceCandidate["replaces"], undefined> {
   if (evolution === null || perTask === null) return null
   const candidate = all.findIndex(
     (other) =>
@@ -282,7 +284,7 @@ function upgradesOf(all: ReadonlyArray<Weighed>): Upgrade[] {
   const start = greatest(evolved.length > 0 ? evolved : priced, ({ total }) => -total!)
   if (start === undefined) return []
   const same = (other: Weighed, ...parts: ReadonlyArray<"agent" | "evolver" | "strategy">): boolean =>
-    other.study === start.study && parts.every((part) => other.arm.name[part] === start.arm.name[part])
+    other.suiteResults === start.suiteResults && parts.every((part) => other.arm.name[part] === start.arm.name[part])
 
   const bestStep = (
     kind: Upgrade["kind"],

@@ -1,21 +1,21 @@
 /** Harness updating and harness benefit, and how evolvers and agents compare in them. */
 import { NONE } from "../domain/results.ts"
 import { areAlike, tasksOf, termsOf } from "./caveats.ts"
-import { comparisons, differences, flatness, type Named, spreadOf, winnerOf } from "./compare.ts"
+import { comparisons, differences, flatness, type NamedQuantity, spreadOf, winnerOf } from "./compare.ts"
 import { doubted } from "./doubts.ts"
 import { ALPHA, estimate, type Fit, isClear, rate, tested } from "./fit.ts"
 import { headroomShare } from "./headroom.ts"
 import type { Quantity } from "./method.ts"
 import { greatest, isPresent, sum } from "./numbers.ts"
-import type { Benefit, Cell, Estimate, Matrix, Tested } from "./report.ts"
-import type { Outcomes } from "./study.ts"
-import { type Entry, gainFit, type Table } from "./table.ts"
+import type { Benefit, CellSummary, Estimate, MatrixReport, TestedEstimate } from "./report.ts"
+import type { OutcomeEstimates } from "./study.ts"
+import { type MatrixEntry, gainFit, type GainMatrix } from "./table.ts"
 import { ofEvolutions } from "./training-sets.ts"
 import { listOf } from "./words.ts"
 
 /** The mean gain along one row or column of the matrix. */
-export interface Line extends Named {
-  readonly entries: ReadonlyArray<Entry>
+export interface MatrixLine extends NamedQuantity {
+  readonly entries: ReadonlyArray<MatrixEntry>
   readonly gain: Quantity
   /** The mean pass rate of its evolved cells, which is where the luck of evolution lies. */
   readonly arm: Quantity
@@ -23,11 +23,11 @@ export interface Line extends Named {
 
 /** A line, or the reason why there is none. */
 export function lineOf(
-  table: Table,
+  table: GainMatrix,
   name: string,
   cells: ReadonlyArray<readonly [string, string]>,
   none: string,
-): Line | string {
+): MatrixLine | string {
   if (cells.length === 0) return none
   const lacking = cells.filter(([agent, evolver]) => !table.at(agent, evolver)?.gain)
   if (lacking.length > 0) {
@@ -44,10 +44,14 @@ export function lineOf(
   return { name, value: gain.value, entries, gain, arm, cells: entries.map((entry) => entry.arm), baselines }
 }
 
-export const isLine = (line: Line | string): line is Line => typeof line !== "string"
-export const armsOf = (lines: ReadonlyArray<Line | string>): Quantity[] => lines.filter(isLine).map((line) => line.arm)
+export const isLine = (line: MatrixLine | string): line is MatrixLine => typeof line !== "string"
+export const armsOf = (lines: ReadonlyArray<MatrixLine | string>): Quantity[] =>
+  lines.filter(isLine).map((line) => line.arm)
 
-export function fitLines(outcomes: Outcomes<Quantity>, lines: ReadonlyArray<Line | string>): Array<Fit | null> {
+export function fitLines(
+  outcomes: OutcomeEstimates<Quantity>,
+  lines: ReadonlyArray<MatrixLine | string>,
+): Array<Fit | null> {
   const { luckIn } = outcomes.pool(armsOf(lines), "levels")
   return lines.map((line) =>
     isLine(line) ? gainFit(outcomes, termsOf(line), outcomes.fit(line.gain, luckIn(line.arm))) : null,
@@ -56,11 +60,11 @@ export function fitLines(outcomes: Outcomes<Quantity>, lines: ReadonlyArray<Line
 
 /** The lines' mean gains as one family, which is one of `siblings`. Strategies count as evolvers. */
 export function testLines(
-  lines: ReadonlyArray<Line | string>,
+  lines: ReadonlyArray<MatrixLine | string>,
   fits: ReadonlyArray<Fit | null>,
   siblings: number,
   of: "evolvers" | "agents",
-): Array<Tested | null> {
+): Array<TestedEstimate | null> {
   const tests = tested(fits, siblings)
   return lines.map((line, i) => {
     if (!isLine(line)) return null
@@ -69,9 +73,9 @@ export function testLines(
   })
 }
 
-type OfEvolvers = Pick<Matrix, "updating" | "evolverComparisons" | "bestEvolver" | "flatness" | "evolverSpread">
+type OfEvolvers = Pick<MatrixReport, "updating" | "evolverComparisons" | "bestEvolver" | "flatness" | "evolverSpread">
 
-export function ofEvolvers(table: Table, margin: number): OfEvolvers {
+export function ofEvolvers(table: GainMatrix, margin: number): OfEvolvers {
   const { outcomes, anchors, evolvers } = table
   const none = anchors.source === "declared" ? "no anchor is an agent" : "no agent ran with every evolver; name anchors"
   const lines = evolvers.map((evolver) => {
@@ -80,7 +84,7 @@ export function ofEvolvers(table: Table, margin: number): OfEvolvers {
   })
   const deltas = testLines(lines, fitLines(outcomes, lines), table.siblings, "evolvers")
   const { luckIn } = outcomes.pool(armsOf(lines), "differences")
-  const subtract = (a: Line, b: Line): Fit | null => {
+  const subtract = (a: MatrixLine, b: MatrixLine): Fit | null => {
     const byAgent = a.entries.map((own, i) => {
       const other = b.entries[i]!
       return areAlike([own.arm, other.arm])
@@ -108,9 +112,9 @@ export function ofEvolvers(table: Table, margin: number): OfEvolvers {
   }
 }
 
-type OfAgents = Pick<Matrix, "benefit" | "benefitComparisons" | "agentComparisons">
+type OfAgents = Pick<MatrixReport, "benefit" | "benefitComparisons" | "agentComparisons">
 
-function agentLines(table: Table): Array<Line | string> {
+function agentLines(table: GainMatrix): Array<MatrixLine | string> {
   const { anchors, agents } = table
   const noAnchor =
     anchors.source === "declared" ? "no anchor is an evolver" : "no evolver ran with every agent; name anchors"
@@ -120,7 +124,7 @@ function agentLines(table: Table): Array<Line | string> {
   })
 }
 
-export function ofAgents(table: Table, cells: ReadonlyArray<Cell>, margin: number): OfAgents {
+export function ofAgents(table: GainMatrix, cells: ReadonlyArray<CellSummary>, margin: number): OfAgents {
   const { outcomes, agents } = table
   const lines = agentLines(table)
   const fits = fitLines(outcomes, lines)
@@ -149,9 +153,9 @@ export function ofAgents(table: Table, cells: ReadonlyArray<Cell>, margin: numbe
 }
 
 export function agentPairs(
-  table: Table,
+  table: GainMatrix,
   margin: number,
-  lines: ReadonlyArray<Line | string> = agentLines(table),
+  lines: ReadonlyArray<MatrixLine | string> = agentLines(table),
 ): Omit<OfAgents, "benefit"> {
   const { outcomes } = table
   const { luckIn } = outcomes.pool(armsOf(lines), "differences")
@@ -166,7 +170,7 @@ export function agentPairs(
 }
 
 /** An agent's mean gain, on the slots where `other` has a gain from the same evolver. */
-function sharedGain({ outcomes }: Table, own: Line, other: Line): Quantity | null {
+function sharedGain({ outcomes }: GainMatrix, own: MatrixLine, other: MatrixLine): Quantity | null {
   if (areAlike([...own.cells, ...own.baselines, ...other.cells, ...other.baselines])) return own.gain
   const gains = own.cells.map(
     (cell, i) => outcomes.contrast(cell, own.baselines[i]!, [other.cells[i]!, other.baselines[i]!])?.quantity,
@@ -183,14 +187,14 @@ const NO_BEST = {
   reason: "its evolved cells scored different tasks, so no gain is picked as the greatest",
 } as const
 
-function areComparable({ cells }: Line): boolean {
+function areComparable({ cells }: MatrixLine): boolean {
   if (areAlike(cells)) return true
   const tasks = cells.map(tasksOf)
   const all = new Set(tasks.flatMap((own) => [...own]))
   return tasks.every((own) => own.size >= LEAST_COVER * all.size)
 }
 
-function byBase({ outcomes, entries, measures }: Table, margin: number): Matrix["agentComparisons"] {
+function byBase({ outcomes, entries, measures }: GainMatrix, margin: number): MatrixReport["agentComparisons"] {
   const baselines = entries.flatMap(({ arm, rate: base }) =>
     arm.evolved || base === null ? [] : [{ name: arm.name.agent, value: base.fit.value, cells: [arm], baselines: [] }],
   )
@@ -201,7 +205,7 @@ function byBase({ outcomes, entries, measures }: Table, margin: number): Matrix[
   return comparisons(pairs, margin, "agents", measures)
 }
 
-function bestOf(table: Table, line: Line): Pick<Benefit, "max" | "bestEvolver" | "corrected"> {
+function bestOf(table: GainMatrix, line: MatrixLine): Pick<Benefit, "max" | "bestEvolver" | "corrected"> {
   const gains = line.entries.map((entry) => estimate(entry.gain!.fit, ALPHA / line.entries.length))
   const best = greatest(gains.keys(), (i) => gains[i]!.value)!
   const bestEvolver = line.entries[best]!.arm.name.evolver
@@ -216,7 +220,7 @@ function bestOf(table: Table, line: Line): Pick<Benefit, "max" | "bestEvolver" |
 }
 
 /** The share of the scatter of an agent's gains that is not noise. Only that much of the best one's lead will last. */
-function realShare({ outcomes }: Table, line: Line): number {
+function realShare({ outcomes }: GainMatrix, line: MatrixLine): number {
   const leads = line.entries.map((entry) => outcomes.difference(entry.gain!.quantity, line.gain, 1))
   const scatter = sum(leads.map((lead) => lead.value ** 2))
   const noise = Math.max(0, sum(leads.map((lead) => outcomes.noise(lead) ?? 0)))

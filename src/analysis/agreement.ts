@@ -1,15 +1,15 @@
 /** How far a judge agrees with labels, beyond what its own habits would give by chance. */
-import { type Bounded, type CalibrationNote, type Class, CLASSES } from "../domain/calibration.ts"
+import { type Bounded, type CalibrationNote, type LabelClass, CLASSES } from "../domain/calibration.ts"
 import { critical } from "./distributions.ts"
 import { ALPHA, estimate } from "./fit.ts"
 import { fitSummary } from "./interval.ts"
 import { count, groupBy, mean, sum } from "./numbers.ts"
 
 /** A labelled case, and what the judge made of it. */
-export interface Rated {
-  readonly label: Class
+export interface RatedCase {
+  readonly label: LabelClass
   /** Null if the judge gave none. */
-  readonly verdict: Class | null
+  readonly verdict: LabelClass | null
   /** Cases of one group share errors, as those of one skill share a rubric. */
   readonly group: string
 }
@@ -27,7 +27,7 @@ export interface Agreement {
   /** The same among the cases whose label and verdict are both `followed` or `violated`. */
   readonly followingKappa: Bounded | null
   /** By label, the cases that got each verdict, or `none`. */
-  readonly confusion: Readonly<Record<Class, Readonly<Record<Class | "none", number>>>>
+  readonly confusion: Readonly<Record<LabelClass, Readonly<Record<LabelClass | "none", number>>>>
   /** Why the judge is not shown to do better than chance, or null if it is. */
   readonly flaw: string | null
 }
@@ -37,10 +37,10 @@ export const FEWEST_CASES = 20
 /** With fewer groups, their differences cannot be measured. */
 const FEWEST_GROUPS = 3
 
-export function agreementOf(cases: ReadonlyArray<Rated>): Agreement {
+export function agreementOf(cases: ReadonlyArray<RatedCase>): Agreement {
   const scored = cases.filter(({ verdict }) => verdict !== null)
   const applied = scored.filter(({ label, verdict }) => label !== "not-applicable" && verdict !== "not-applicable")
-  const row = (label: Class): object =>
+  const row = (label: LabelClass): object =>
     Object.fromEntries(
       [...CLASSES, null].map((verdict) => [
         verdict ?? "none",
@@ -80,7 +80,7 @@ function flawOf({ cases, scored, kappa, followingKappa }: Omit<Agreement, "flaw"
   return `it told followed from violated no better than chance${figure}`
 }
 
-function confusionOf(cases: ReadonlyArray<Rated>): Confusion {
+function confusionOf(cases: ReadonlyArray<RatedCase>): Confusion {
   const counts = CLASSES.map(() => CLASSES.map(() => 0))
   for (const { label, verdict } of cases) counts[CLASSES.indexOf(label)]![CLASSES.indexOf(verdict!)]!++
   return counts
@@ -94,7 +94,7 @@ function sharesOf(counts: Confusion): { readonly observed: number; readonly expe
 }
 
 /** Cohen's kappa alone, over the cases that have a verdict. */
-export function plainKappa(cases: ReadonlyArray<Rated>): number {
+export function plainKappa(cases: ReadonlyArray<RatedCase>): number {
   const scored = cases.filter(({ verdict }) => verdict !== null)
   return scored.length === 0 ? 0 : sharesOf(confusionOf(scored)).kappa
 }
@@ -103,7 +103,7 @@ export function plainKappa(cases: ReadonlyArray<Rated>): number {
  * The jackknife's variance of a figure, leaving out one group at a time. It is raised as Student's t would widen an
  * interval, since there may be few groups.
  */
-function groupVariance(cases: ReadonlyArray<Rated>, figure: (counts: Confusion) => number): number {
+function groupVariance(cases: ReadonlyArray<RatedCase>, figure: (counts: Confusion) => number): number {
   const groups = [...groupBy(cases, ({ group }) => group).values()].map(confusionOf)
   if (groups.length < FEWEST_GROUPS) return 0
   const all = confusionOf(cases)
@@ -123,7 +123,7 @@ function wilson(share: number, cases: number, variance: number): Bounded {
 }
 
 /** The share of the cases with a verdict whose verdict is their label. */
-export function shareRight(cases: ReadonlyArray<Rated>): Bounded | null {
+export function shareRight(cases: ReadonlyArray<RatedCase>): Bounded | null {
   const scored = cases.filter(({ verdict }) => verdict !== null)
   if (scored.length === 0) return null
   const observed = (counts: Confusion): number => sharesOf(counts).observed
@@ -131,7 +131,7 @@ export function shareRight(cases: ReadonlyArray<Rated>): Bounded | null {
 }
 
 /** The interval of the agreement, on kappa's scale. Unlike the usual one, it keeps a width when no case is wrong. */
-function kappaOf(scored: ReadonlyArray<Rated>): Bounded | null {
+function kappaOf(scored: ReadonlyArray<RatedCase>): Bounded | null {
   if (new Set(scored.map(({ label }) => label)).size < 2) return null
   const { observed, expected, kappa } = sharesOf(confusionOf(scored))
   const variance = groupVariance(scored, (counts) => sharesOf(counts).kappa) * (1 - expected) ** 2

@@ -17,7 +17,7 @@ import {
   UNKNOWN,
 } from "./costs.ts"
 import { curvesOf } from "./curves.ts"
-import { asRaw, type Context, findingsOf, hasPassed, verdictFindings } from "./findings.ts"
+import { asRaw, type FindingContext, findingsOf, hasPassed, verdictFindings } from "./findings.ts"
 import { fixedSiblings } from "./fixed.ts"
 import { pooledProcess } from "./holders.ts"
 import { judgeChecksOf, judgeWarningsOf } from "./judges.ts"
@@ -25,16 +25,16 @@ import { lineagesOf } from "./lineage.ts"
 import { groupBy, isPresent } from "./numbers.ts"
 import { otherCellsOf } from "./other-cells.ts"
 import { outsideOf } from "./outside.ts"
-import type { Cell, Costs, Finding, Matrix, Report } from "./report.ts"
+import type { CellSummary, Costs, Finding, MatrixReport, Report } from "./report.ts"
 import { spreadsOf } from "./spreads.ts"
 import { compareStrategies } from "./strategies.ts"
 import { strategyFindings } from "./strategy-findings.ts"
-import { hasScores, rescored, scoreOf, studiesOf, type Study } from "./study.ts"
-import { type Table, tableOf } from "./table.ts"
-import { type Audited, auditedOf, validityOf } from "./validity.ts"
+import { hasScores, rescored, scoreOf, studiesOf, type SuiteResults } from "./study.ts"
+import { type GainMatrix, tableOf } from "./table.ts"
+import { type AuditedArms, auditedOf, validityOf } from "./validity.ts"
 import { varianceShares } from "./variance.ts"
 import { warningsOf } from "./warnings.ts"
-import { OF_PASSES, OF_SCORES, type Wording } from "./words.ts"
+import { OF_PASSES, OF_SCORES, type MeasureWords } from "./words.ts"
 
 export interface AnalyseOptions {
   /** The greatest difference that still counts as equivalent, as a fraction. The default is 0.05, or five points. */
@@ -51,24 +51,29 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
   const { margin = 0.05 } = decodeOptions("analyse", Options, options)
   const studies = studiesOf(results)
   const audits = studies.map(auditedOf)
-  const byScore = studies.map((study) => (hasScores(study) ? rescored(study, scoreOf) : null))
+  const byScore = studies.map((suiteResults) => (hasScores(suiteResults) ? rescored(suiteResults, scoreOf) : null))
   const strategies = studies
-    .map((study, i) => compareStrategies(study, audits[i]?.clean ?? null, results.design, margin))
+    .map((suiteResults, i) => compareStrategies(suiteResults, audits[i]?.clean ?? null, results.design, margin))
     .filter(isPresent)
-  const parts = studies.flatMap((study, i) =>
-    study.strategies.map((strategy) => {
-      const table = tableOf(study, strategy, results.design)
+  const parts = studies.flatMap((suiteResults, i) =>
+    suiteResults.strategies.map((strategy) => {
+      const table = tableOf(suiteResults, strategy, results.design)
       const scores = byScore[i] ? tableOf(byScore[i], strategy, results.design) : null
-      const matrix = withAudit(matrixOf(results, study, strategy, table, scores, margin), audits[i]!, results, margin)
-      return { study, table, scores, matrix }
+      const matrix = withAudit(
+        matrixOf(results, suiteResults, strategy, table, scores, margin),
+        audits[i]!,
+        results,
+        margin,
+      )
+      return { suiteResults, table, scores, matrix }
     }),
   )
   const matrices = parts.map(({ matrix }) => matrix)
   const byArm = parts.flatMap(({ table, matrix }) =>
     table.entries.map(({ arm }, i) => [arm, matrix.cells[i]!] as const),
   )
-  const others = studies.map((study, i) =>
-    otherCellsOf(results, study, byScore[i]!, audits[i]!, fixedSiblings(study, studies)),
+  const others = studies.map((suiteResults, i) =>
+    otherCellsOf(results, suiteResults, byScore[i]!, audits[i]!, fixedSiblings(suiteResults, studies)),
   )
   const otherCells = others.flatMap((own) => own.cells)
   const cells = [...new Map(byArm).values(), ...otherCells]
@@ -79,11 +84,16 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
   const checks = judgeChecksOf(results)
   const { findings: ofOutside, ...outside } = outsideOf(results, studies, otherCells, margin, OF_PASSES)
 
-  const suiteLabel = (place: Pick<Matrix, "suite" | "delivery">): string =>
+  const suiteLabel = (place: Pick<MatrixReport, "suite" | "delivery">): string =>
     labelOf(place, matrices, ["suite", "delivery"])
-  const contextOf = (study: Study, matrix: Matrix, { at }: Table, wording: Wording): Context => {
+  const contextOf = (
+    suiteResults: SuiteResults,
+    matrix: MatrixReport,
+    { at }: GainMatrix,
+    wording: MeasureWords,
+  ): FindingContext => {
     const label = labelOf(matrix, matrices, ["suite", "strategy", "delivery"])
-    const [first, ...rest] = study.strategies
+    const [first, ...rest] = suiteResults.strategies
     const baseLabel = matrix.strategy !== first ? null : rest.length > 0 ? suiteLabel(matrix) : label
     const baseWords = results.design.harnesses?.length ? "At baseline" : "Without evolution"
     return { label, baseLabel, baseWords, trustJudge: !results.judge?.distrust, at, wording }
@@ -91,20 +101,22 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
   const ofPasses = [
     ...ofOutside,
     ...strategies.flatMap((each) => strategyFindings(each, margin, suiteLabel(each), OF_PASSES)),
-    ...parts.flatMap(({ study, matrix, table }) => findingsOf(matrix, contextOf(study, matrix, table, OF_PASSES))),
+    ...parts.flatMap(({ suiteResults, matrix, table }) =>
+      findingsOf(matrix, contextOf(suiteResults, matrix, table, OF_PASSES)),
+    ),
   ]
   const fractional = byScore.filter(isPresent)
   const ofScores = [
     ...outsideOf(results, fractional, [], margin, OF_SCORES).findings,
-    ...fractional.flatMap((study) => {
-      const compared = compareStrategies(study, null, results.design, margin)
-      return compared === null ? [] : strategyFindings(compared, margin, suiteLabel(study), OF_SCORES)
+    ...fractional.flatMap((suiteResults) => {
+      const compared = compareStrategies(suiteResults, null, results.design, margin)
+      return compared === null ? [] : strategyFindings(compared, margin, suiteLabel(suiteResults), OF_SCORES)
     }),
-    ...parts.flatMap(({ study, matrix, scores }) => {
+    ...parts.flatMap(({ suiteResults, matrix, scores }) => {
       if (scores === null) return []
       const gained = matrix.cells.map((cell) => ({ ...cell, gain: cell.scoreGain }))
       const verdicts = { ...matrix, cells: gained, ...ofEvolvers(scores, margin), ...agentPairs(scores, margin) }
-      const own = verdictFindings(verdicts, contextOf(study, matrix, scores, OF_SCORES))
+      const own = verdictFindings(verdicts, contextOf(suiteResults, matrix, scores, OF_SCORES))
       return matrix.cells.some((cell) => cell.validity?.invalidPasses) ? own.map(asRaw) : own
     }),
   ]
@@ -134,7 +146,11 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
  * Adds the findings on mean scores that passed their tests, and where no pass rate can differ, those on gains that did
  * not. They follow the findings of their place that passed, and come before the rest.
  */
-function withScores(ofPasses: Finding[], ofScores: ReadonlyArray<Finding>, studies: ReadonlyArray<Study>): Finding[] {
+function withScores(
+  ofPasses: Finding[],
+  ofScores: ReadonlyArray<Finding>,
+  studies: ReadonlyArray<SuiteResults>,
+): Finding[] {
   const isTold = (finding: Finding): boolean =>
     hasPassed(finding) ||
     ["gain", "loss"].includes(finding.kind) ||
@@ -159,13 +175,13 @@ function withScores(ofPasses: Finding[], ofScores: ReadonlyArray<Finding>, studi
 
 function matrixOf(
   results: Results,
-  study: Study,
+  suiteResults: SuiteResults,
   strategy: string,
-  table: Table,
-  scores: Table | null,
+  table: GainMatrix,
+  scores: GainMatrix | null,
   margin: number,
-): Matrix {
-  const { suite, delivery } = study
+): MatrixReport {
+  const { suite, delivery } = suiteResults
   const cells = cellsOf(table, results, scores)
   const fromTrials = results.totals.length === 0
   const arms = table.entries.map(({ arm }) => arm)
@@ -185,7 +201,7 @@ function matrixOf(
     cells,
     ...ofEvolvers(table, margin),
     ...ofAgents(table, cells, margin),
-    process: agentProcesses(results, study, table),
+    process: agentProcesses(results, suiteResults, table),
     ...spreadsOf(table),
     variance: varianceShares(table),
     curves: curvesOf(table, results.design, margin),
@@ -194,7 +210,12 @@ function matrixOf(
   }
 }
 
-function withAudit(matrix: Matrix, audited: Audited | null, { design }: Results, margin: number): Matrix {
+function withAudit(
+  matrix: MatrixReport,
+  audited: AuditedArms | null,
+  { design }: Results,
+  margin: number,
+): MatrixReport {
   if (audited === null) return matrix
   const { cells, clean } = validityOf(audited, matrix.strategy, design)
   return {
@@ -205,10 +226,14 @@ function withAudit(matrix: Matrix, audited: Audited | null, { design }: Results,
 }
 
 /** With no evolver, an agent's figures are its baseline's, whose seed may hold skills. */
-function agentProcesses(results: Results, study: Study, { agents, evolvers, anchors, at }: Table): Matrix["process"] {
+function agentProcesses(
+  results: Results,
+  suiteResults: SuiteResults,
+  { agents, evolvers, anchors, at }: GainMatrix,
+): MatrixReport["process"] {
   return agents.flatMap((agent) => {
     const arms = (evolvers.length > 0 ? anchors.evolvers : [NONE]).map((evolver) => at(agent, evolver)?.arm)
-    const process = arms.every(isPresent) ? pooledProcess(results, study, arms) : null
+    const process = arms.every(isPresent) ? pooledProcess(results, suiteResults, arms) : null
     return process === null ? [] : [{ agent, process }]
   })
 }
@@ -216,18 +241,18 @@ function agentProcesses(results: Results, study: Study, { agents, evolvers, anch
 /** Names a place by those of `parts` that set it apart from some matrix. */
 function labelOf<Part extends "suite" | "strategy" | "delivery">(
   place: Readonly<Record<Part, string>>,
-  all: ReadonlyArray<Matrix>,
+  all: ReadonlyArray<MatrixReport>,
   parts: ReadonlyArray<Part>,
 ): string {
   const apart = parts.filter((part) => all.some((matrix) => matrix[part] !== place[part]))
   return apart.length === 0 ? "" : `${apart.map((part) => place[part]).join(", ")}: `
 }
 
-function totalCosts(results: Results, studies: ReadonlyArray<Study>, cells: ReadonlyArray<Cell>): Costs {
+function totalCosts(results: Results, studies: ReadonlyArray<SuiteResults>, cells: ReadonlyArray<CellSummary>): Costs {
   const total = (part: "scored" | "learning" | "evolver"): Costs["scored"] =>
     totalSpend(cells.map((cell) => cell.costs[part]))
   if (results.totals.length === 0) {
-    const arms = studies.flatMap((study) => study.arms)
+    const arms = studies.flatMap((suiteResults) => suiteResults.arms)
     const repeated = repeatedCourses(arms.flatMap((arm) => arm.runs))
     const evolving = arms.map(({ runs, evolved }) =>
       runs.length === 0
@@ -236,7 +261,7 @@ function totalCosts(results: Results, studies: ReadonlyArray<Study>, cells: Read
     )
     // Suites that share an evolution each list its learning trials. Their ids come from a store, so they are unique.
     const learned = new Set<string>()
-    const all = [...arms, ...studies.flatMap((study) => study.others)]
+    const all = [...arms, ...studies.flatMap((suiteResults) => suiteResults.others)]
     const trials = distinctTrials(all.map((arm) => arm.rows)).filter(
       (row) =>
         repeated.size === 0 ||

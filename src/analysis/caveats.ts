@@ -5,13 +5,13 @@ import type { Arm } from "./study.ts"
 import { counted, listOf } from "./words.ts"
 
 /** The cells behind a mean pass rate, and those that it is a gain over: one for each, or none. */
-export interface Side {
+export interface ComparisonSide {
   readonly cells: ReadonlyArray<Arm>
   readonly baselines: ReadonlyArray<Arm>
 }
 
 /** One cell's pass rate minus another's, on the slots that they and all of `among` scored. */
-export interface Term {
+export interface ComparisonTerm {
   readonly first: Arm
   readonly second: Arm
   /** With a baseline for each, it is their gains that are compared. */
@@ -19,12 +19,12 @@ export interface Term {
   readonly among?: ReadonlyArray<Arm>
 }
 
-export function armsIn({ first, second, baselines, among = [] }: Term): Arm[] {
+export function armsIn({ first, second, baselines, among = [] }: ComparisonTerm): Arm[] {
   return [first, second, ...(baselines ?? []), ...among]
 }
 
 /** The terms whose mean is a side's gain or, with a `second`, the difference of two sides. A shared baseline cancels. */
-export function termsOf(first: Side, second?: Side): Term[] {
+export function termsOf(first: ComparisonSide, second?: ComparisonSide): ComparisonTerm[] {
   return first.cells.map((cell, i) => {
     const [a, b] = [first.baselines[i], second?.baselines[i]]
     if (second === undefined) return { first: cell, second: a! }
@@ -33,9 +33,9 @@ export function termsOf(first: Side, second?: Side): Term[] {
 }
 
 /** A cell that a difference adds, and the one that it takes away on the same slots. */
-export type Pair = readonly [plus: Arm, minus: Arm]
+export type ArmPair = readonly [plus: Arm, minus: Arm]
 
-export function pairsIn({ first, second, baselines }: Term): Pair[] {
+export function pairsIn({ first, second, baselines }: ComparisonTerm): ArmPair[] {
   if (baselines === undefined) return [[first, second]]
   return [
     [first, baselines[0]],

@@ -2,14 +2,14 @@
 import { areAlike, cellName, INTERIM, tasksOf } from "./caveats.ts"
 import { count, groupBy } from "./numbers.ts"
 import { HOLDS } from "./standing.ts"
-import type { Arm, Study } from "./study.ts"
-import { type Entry, NO_SHARED_REPLICATE } from "./table.ts"
+import type { Arm, SuiteResults } from "./study.ts"
+import { type MatrixEntry, NO_SHARED_REPLICATE } from "./table.ts"
 import { counted, listOf } from "./words.ts"
 
 const MOST_NAMED = 8
 
 /** Lists the cells of which `say` has something to say, each with as much of its name as sets it apart. */
-function told(studies: ReadonlyArray<Study>, say: (arm: Arm) => string | null): string | null {
+function told(studies: ReadonlyArray<SuiteResults>, say: (arm: Arm) => string | null): string | null {
   const said = studies.flatMap(({ arms, others, strategies, suite, delivery }) => {
     const place = [
       ...(studies.some((other) => other.suite !== suite) ? [` on ${suite}`] : []),
@@ -23,7 +23,7 @@ function told(studies: ReadonlyArray<Study>, say: (arm: Arm) => string | null): 
   return said.length === 0 ? null : listOf(said, MOST_NAMED)
 }
 
-export function withheld(studies: ReadonlyArray<Study>): string | null {
+export function withheld(studies: ReadonlyArray<SuiteResults>): string | null {
   const cells = told(studies, ({ hold, scored }) => (hold === null || scored.rows.length === 0 ? null : HOLDS[hold]))
   if (cells === null) return null
   if (studies.every(({ arms, others }) => [...arms, ...others].every(({ hold }) => hold === "interim")))
@@ -33,7 +33,7 @@ export function withheld(studies: ReadonlyArray<Study>): string | null {
   return `Verdicts that rest on these cells are withheld: ${cells}.${noGain}`
 }
 
-export function budgetSpent(studies: ReadonlyArray<Study>): string | null {
+export function budgetSpent(studies: ReadonlyArray<SuiteResults>): string | null {
   const cells = told(studies, ({ runs }) => {
     const stopped = count(runs, (run) => run.budgetSpent === true)
     return stopped === 0 ? null : `in ${stopped.toLocaleString("en-US")} of ${counted(runs.length, "run")}`
@@ -42,7 +42,7 @@ export function budgetSpent(studies: ReadonlyArray<Study>): string | null {
   return `The evolution budget ended the strategy for ${cells}. Each was scored on the harness that it had kept by then, which may be the seed.`
 }
 
-export function noPairs(entries: ReadonlyArray<Entry>): string | null {
+export function noPairs(entries: ReadonlyArray<MatrixEntry>): string | null {
   const unpaired = entries.filter(({ arm, reason }) => reason !== null && arm.hold !== "unstarted")
   if (unpaired.length === 0) return null
   const sentences = [...groupBy(unpaired, (entry) => entry.reason)].map(([reason, own]) => {
@@ -56,10 +56,10 @@ export function noPairs(entries: ReadonlyArray<Entry>): string | null {
   return `A gain pairs trials by replicate and task. ${sentences.join(" ")}`
 }
 
-export function differentTasks(studies: ReadonlyArray<Study>): string | null {
+export function differentTasks(studies: ReadonlyArray<SuiteResults>): string | null {
   const short = new Map<Arm, string>()
-  for (const study of studies) {
-    const arms = [...study.arms, ...study.others].filter((arm) => arm.scored.rows.length > 0)
+  for (const suiteResults of studies) {
+    const arms = [...suiteResults.arms, ...suiteResults.others].filter((arm) => arm.scored.rows.length > 0)
     if (areAlike(arms)) continue
     const tasks = arms.map(tasksOf)
     const all = new Set(tasks.flatMap((own) => [...own])).size
@@ -72,7 +72,7 @@ export function differentTasks(studies: ReadonlyArray<Study>): string | null {
   return `Cells cover different tasks: ${cells}. Pass rates, gains and their means are over each cell's own tasks, so do not rank by them. Comparisons, spreads and variance shares use only the trials that their cells share.`
 }
 
-function ended(studies: ReadonlyArray<Study>, stop: "context" | "noAnswer"): string | null {
+function ended(studies: ReadonlyArray<SuiteResults>, stop: "context" | "noAnswer"): string | null {
   return told(studies, (arm) =>
     arm.stops[stop].trials === 0
       ? null
@@ -80,13 +80,13 @@ function ended(studies: ReadonlyArray<Study>, stop: "context" | "noAnswer"): str
   )
 }
 
-export function overflows(studies: ReadonlyArray<Study>): string | null {
+export function overflows(studies: ReadonlyArray<SuiteResults>): string | null {
   const cells = ended(studies, "context")
   if (cells === null) return null
   return `The context overflowed for ${cells}. The server's context size or the model's maxTokens may be the cause, and not what the harness says.`
 }
 
-export function noAnswers(studies: ReadonlyArray<Study>): string | null {
+export function noAnswers(studies: ReadonlyArray<SuiteResults>): string | null {
   const cells = ended(studies, "noAnswer")
   return cells && `No usable answer came for ${cells}. The server may be the cause.`
 }

@@ -1,5 +1,5 @@
 /** The figures of each cell. */
-import { INJECTED, isInMatrix, NONE, type Results, Status, type TrialRow } from "../domain/results.ts"
+import { INJECTED, isInMatrix, NONE, type Results, TrialStatus, type TrialRow } from "../domain/results.ts"
 import { FAULTS } from "../domain/trial.ts"
 import { reachedLimit } from "./circumstances.ts"
 import { asFiled, costsOf, evolverSpend, totalSpend, UNKNOWN } from "./costs.ts"
@@ -8,16 +8,16 @@ import { headroomShare } from "./headroom.ts"
 import { candidatesOf } from "./lineage.ts"
 import { count, inOrder, isPresent, sum, tally } from "./numbers.ts"
 import { baseOf, processOf } from "./process.ts"
-import type { Cell, Costs } from "./report.ts"
+import type { CellSummary, Costs } from "./report.ts"
 import { HOLDS } from "./standing.ts"
 import type { Arm } from "./study.ts"
-import { type Family, gainsOf } from "./table.ts"
+import { type GainFamily, gainsOf } from "./table.ts"
 
 /** `byScore` is the same family measured in mean score, if some scores are fractional. */
-export function cellsOf(table: Family, results: Results, byScore: Family | null = null): Cell[] {
+export function cellsOf(table: GainFamily, results: Results, byScore: GainFamily | null = null): CellSummary[] {
   const gains = gainsOf(table)
   const scoreGains = byScore === null ? gains : gainsOf(byScore)
-  return table.entries.map((entry, i): Cell => {
+  return table.entries.map((entry, i): CellSummary => {
     const { arm } = entry
     const baseline = arm.name.evolver === NONE ? undefined : table.at(arm.name.agent, NONE)?.arm
     const [totals] = arm.totals
@@ -36,7 +36,7 @@ export function cellsOf(table: Family, results: Results, byScore: Family | null 
       planned: totals === undefined ? planned.length : totals.n,
       scored,
       statuses: tally(
-        Status.literals,
+        TrialStatus.literals,
         planned.map((row) => row.status),
       ),
       atLimit: totals === undefined ? count(rows, (row) => reachedLimit(row) || row.ending === "context") : null,
@@ -75,7 +75,11 @@ export function cellsOf(table: Family, results: Results, byScore: Family | null 
 }
 
 /** An injected control keeps the delivery's name of the cell that it is made from, but has nothing to load. */
-function cellProcess({ name, observed, evolved }: Arm, baseline: Arm | undefined, { judge }: Results): Cell["process"] {
+function cellProcess(
+  { name, observed, evolved }: Arm,
+  baseline: Arm | undefined,
+  { judge }: Results,
+): CellSummary["process"] {
   const process = processOf(observed, evolved, judge?.threshold ?? null, baseOf(baseline))
   if (process === null || name.control !== INJECTED) return process
   return { ...process, skillLoadRate: rate(null, 0), skillLoadRateAll: rate(null, 0) }

@@ -1,55 +1,62 @@
 /** Means of paired differences between any cells of a study, with their luck, their correction and their verdicts. */
 import { cellId, type CellName, NONE } from "../domain/results.ts"
-import { armsIn, scopeOf, type Term } from "./caveats.ts"
-import type { Change } from "./disentangled.ts"
+import { armsIn, scopeOf, type ComparisonTerm } from "./caveats.ts"
+import type { ReportedContrast } from "./disentangled.ts"
 import { assertionOf, doubtsOf } from "./doubts.ts"
 import { type Fit, simultaneous } from "./fit.ts"
-import type { Luck } from "./luck.ts"
+import type { ReplicateVariance } from "./luck.ts"
 import type { Quantity } from "./method.ts"
 import { count, groupBy, isPresent, sum } from "./numbers.ts"
-import type { Tested } from "./report.ts"
-import { type Arm, isInvalidPass, sourceOf, type Study } from "./study.ts"
+import type { TestedEstimate } from "./report.ts"
+import { type Arm, isInvalidPass, sourceOf, type SuiteResults } from "./study.ts"
 import { gainFit } from "./table.ts"
 
-export type { Term }
+export type { ComparisonTerm }
 
 /** The terms to average. One that is undefined stands for a cell that is lacking, and leaves no figure. */
-export type Terms = ReadonlyArray<Term | undefined>
+export type ContrastTerms = ReadonlyArray<ComparisonTerm | undefined>
 
-export interface Measured {
-  readonly terms: ReadonlyArray<Term>
+export interface MeasuredContrast {
+  readonly terms: ReadonlyArray<ComparisonTerm>
   readonly fit: Fit
   /** Its study's. */
   readonly measures: number
 }
 
-export type Finder = (name: Omit<CellName, "suite">) => Arm | undefined
+export type ArmFinder = (name: Omit<CellName, "suite">) => Arm | undefined
 
-export function finderOf({ suite, arms, others }: Study): Finder {
+export function finderOf({ suite, arms, others }: SuiteResults): ArmFinder {
   const all = new Map([...arms, ...others].map((arm) => [cellId(arm.name), arm]))
   return (name) => all.get(cellId({ ...name, suite }))
 }
 
-export function baselineOf(find: Finder, { agent, delivery }: Pick<CellName, "agent" | "delivery">): Arm | undefined {
+export function baselineOf(
+  find: ArmFinder,
+  { agent, delivery }: Pick<CellName, "agent" | "delivery">,
+): Arm | undefined {
   return find({ agent, delivery, evolver: NONE, strategy: NONE })
 }
 
-export function against(first: Arm | undefined, second: Arm | undefined): Term | undefined {
+export function against(first: Arm | undefined, second: Arm | undefined): ComparisonTerm | undefined {
   return first && second && { first, second }
 }
 
-export function gainOf(find: Finder, cell: Arm | undefined): Term | undefined {
+export function gainOf(find: ArmFinder, cell: Arm | undefined): ComparisonTerm | undefined {
   return cell && against(cell, baselineOf(find, cell.name))
 }
 
 /** One cell's gain minus another's. A baseline that they share cancels. */
-export function gainAgainst(find: Finder, first: Arm | undefined, second: Arm | undefined): Term | undefined {
+export function gainAgainst(
+  find: ArmFinder,
+  first: Arm | undefined,
+  second: Arm | undefined,
+): ComparisonTerm | undefined {
   const [a, b] = [gainOf(find, first), gainOf(find, second)]
   if (a === undefined || b === undefined) return undefined
   return { first: a.first, second: b.first, ...(a.second !== b.second && { baselines: [a.second, b.second] }) }
 }
 
-function quantityOf({ outcomes }: Study, terms: Terms): Quantity | null {
+function quantityOf({ outcomes }: SuiteResults, terms: ContrastTerms): Quantity | null {
   const parts = terms.map((term) => {
     if (term === undefined || armsIn(term).some((arm) => arm.hold === "unstarted")) return null
     const { first, second, baselines } = term
@@ -62,8 +69,8 @@ function quantityOf({ outcomes }: Study, terms: Terms): Quantity | null {
 }
 
 /** Whether the mean of `terms` is below 0, so that it reads better the other way round. */
-export function isNegative(study: Study, terms: Terms): boolean {
-  return (quantityOf(study, terms)?.value ?? 0) < 0
+export function isNegative(suiteResults: SuiteResults, terms: ContrastTerms): boolean {
+  return (quantityOf(suiteResults, terms)?.value ?? 0) < 0
 }
 
 /** The mean of some evolved cells' rates, or of differences between cells that run one evolution's harnesses. */
@@ -78,7 +85,7 @@ interface Strand {
  * What two cells owe to the luck of one harness cancels within a strand. A plain mean of gains stays whole, since
  * evolutions that met the tasks in one order may be lucky together.
  */
-function strandsOf({ outcomes }: Study, terms: ReadonlyArray<Term>): Strand[] {
+function strandsOf({ outcomes }: SuiteResults, terms: ReadonlyArray<ComparisonTerm>): Strand[] {
   const isPlain = terms.every(({ second }) => !second.evolved)
   const originOf = ({ name }: Arm): string => (isPlain ? "" : JSON.stringify([sourceOf(name), name.delivery]))
   const pieces = terms.flatMap(({ first, second }) => {
@@ -94,22 +101,25 @@ function strandsOf({ outcomes }: Study, terms: ReadonlyArray<Term>): Strand[] {
 }
 
 /** The members are alike enough to share one estimate of the luck of evolution. */
-export function measure(study: Study, members: ReadonlyArray<Terms>): Array<Measured | null> {
+export function measure(
+  suiteResults: SuiteResults,
+  members: ReadonlyArray<ContrastTerms>,
+): Array<MeasuredContrast | null> {
   const known = members.map((all) => {
-    const quantity = quantityOf(study, all)
+    const quantity = quantityOf(suiteResults, all)
     const terms = all.filter(isPresent)
-    return quantity && { terms, quantity, strands: strandsOf(study, terms) }
+    return quantity && { terms, quantity, strands: strandsOf(suiteResults, terms) }
   })
   const distinct = new Map(known.flatMap((member) => member?.strands ?? []).map((strand) => [strand.key, strand]))
   const quantities = new Map([...distinct].map(([key, strand]) => [key, strand.quantity()]))
-  const { luckIn } = study.outcomes.pool([...quantities.values()], "levels")
-  const luckOf = (strands: ReadonlyArray<Strand>): Luck | null => {
+  const { luckIn } = suiteResults.outcomes.pool([...quantities.values()], "levels")
+  const luckOf = (strands: ReadonlyArray<Strand>): ReplicateVariance | null => {
     const lucks = strands.map(({ key }) => luckIn(quantities.get(key)!))
     if (lucks.length === 0 || !lucks.every(isPresent)) return null
     const total = (part: "between" | "noise"): number => sum(lucks.map((own, i) => strands[i]!.weight ** 2 * own[part]))
     return { between: total("between"), noise: total("noise"), df: lucks[0]!.df }
   }
-  const { outcomes, measures } = study
+  const { outcomes, measures } = suiteResults
   return known.map((own) => {
     if (own === null) return null
     const { terms, quantity, strands } = own
@@ -117,7 +127,7 @@ export function measure(study: Study, members: ReadonlyArray<Terms>): Array<Meas
   })
 }
 
-export interface Standard {
+export interface VerdictRules {
   /** The greatest difference that counts as none. */
   readonly margin: number
   /** How many like families share the 5%. */
@@ -126,7 +136,7 @@ export interface Standard {
   readonly ungraded?: boolean
 }
 
-function verdictOf(test: Tested, margin: number): Change["verdict"] {
+function verdictOf(test: TestedEstimate, margin: number): ReportedContrast["verdict"] {
   const { low, high } = test.joint ?? test
   if (low === null || high === null) return "withheld"
   if (low > 0 || high < 0) return low > 0 ? "positive" : "negative"
@@ -134,12 +144,15 @@ function verdictOf(test: Tested, margin: number): Change["verdict"] {
 }
 
 /** One family of tests. */
-export function changesOf(family: ReadonlyArray<Measured | null>, standard: Standard): Array<Change | null> {
+export function changesOf(
+  family: ReadonlyArray<MeasuredContrast | null>,
+  standard: VerdictRules,
+): Array<ReportedContrast | null> {
   const tests = simultaneous(
     family.map((member) => member?.fit ?? null),
     (standard.siblings ?? 1) * (family.find(isPresent)?.measures ?? 1),
   )
-  return family.map((member, i): Change | null => {
+  return family.map((member, i): ReportedContrast | null => {
     if (member === null) return null
     const { terms, fit } = member
     const test = tests[i]!
@@ -164,10 +177,14 @@ export function changesOf(family: ReadonlyArray<Measured | null>, standard: Stan
 }
 
 /** Measures and tests one family. */
-export function compare(study: Study, members: ReadonlyArray<Terms>, standard: Standard): Array<Change | null> {
-  return changesOf(measure(study, members), standard)
+export function compare(
+  suiteResults: SuiteResults,
+  members: ReadonlyArray<ContrastTerms>,
+  standard: VerdictRules,
+): Array<ReportedContrast | null> {
+  return changesOf(measure(suiteResults, members), standard)
 }
 
-export function differs(change: Change | null): boolean {
+export function differs(change: ReportedContrast | null): boolean {
   return change?.verdict === "positive" || change?.verdict === "negative"
 }

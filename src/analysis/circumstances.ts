@@ -2,9 +2,9 @@
 import type { RunRow, TrialRow } from "../domain/results.ts"
 import { fisherP } from "./distributions.ts"
 import { inOrder, orderFreeSum, sum } from "./numbers.ts"
-import type { Measure } from "./sample.ts"
+import type { RowMeasure } from "./sample.ts"
 
-export interface Served {
+export interface ServedModels {
   /** How many trials each model served. */
   readonly trials: ReadonlyMap<string, number>
   /** The distinct tasks of those trials. */
@@ -12,9 +12,9 @@ export interface Served {
 }
 
 export interface Circumstances {
-  readonly served: Served
+  readonly served: ServedModels
   /** The same for each grader, runtime model and validity judge, by role and name. */
-  readonly othersServed: ReadonlyMap<string, Served>
+  readonly othersServed: ReadonlyMap<string, ServedModels>
   /** For each of the user's functions, the ids of the code that its trials met. Empty if no function has changed. */
   readonly code: ReadonlyMap<string, ReadonlySet<string>>
   /** The models that answered as its evolver, sorted. */
@@ -30,7 +30,8 @@ export function circumstancesOf(rows: ReadonlyArray<TrialRow>, runs: ReadonlyArr
     for (const role in row.othersServedBy) others.add(role)
     for (const name in row.code) code.set(name, (code.get(name) ?? new Set<string>()).add(row.code[name]!))
   }
-  const served = (modelOf: (row: TrialRow) => string | undefined): Served => servedOf(rows, ({ task }) => task, modelOf)
+  const served = (modelOf: (row: TrialRow) => string | undefined): ServedModels =>
+    servedOf(rows, ({ task }) => task, modelOf)
   return {
     // A longer trial meets more of a router's models, whatever its arm, so only its first reply counts.
     served: served((row) => row.servedBy[0]),
@@ -45,7 +46,7 @@ export function servedOf<Trial>(
   all: ReadonlyArray<Trial>,
   taskOf: (trial: Trial) => string,
   modelOf: (trial: Trial) => string | null | undefined,
-): Served {
+): ServedModels {
   const [trials, tasks] = [new Map<string, number>(), new Set<string>()]
   for (const trial of all) {
     const model = modelOf(trial)
@@ -60,12 +61,12 @@ export function servedOf<Trial>(
 const MISTAKEN_ROUTER = 0.005
 
 /** Whether two arms each had one model and not the same, or had shares of some model that differ beyond chance. */
-export function areServedApart(a: Served, b: Served): boolean {
+export function areServedApart(a: ServedModels, b: ServedModels): boolean {
   const models = new Set([...a.trials.keys(), ...b.trials.keys()])
   if (a.tasks === 0 || b.tasks === 0 || models.size === 1) return false
   if (a.trials.size === 1 && b.trials.size === 1) return true
   // A router may send the same prompt to the same model each time, so the test counts tasks.
-  const tasksOf = ({ trials, tasks }: Served, model: string): number =>
+  const tasksOf = ({ trials, tasks }: ServedModels, model: string): number =>
     Math.round(((trials.get(model) ?? 0) * tasks) / sum(trials.values()))
   const alpha = MISTAKEN_ROUTER / (models.size === 2 ? 1 : models.size)
   return models.values().some((model) => fisherP(tasksOf(a, model), a.tasks, tasksOf(b, model), b.tasks) < alpha)
@@ -73,9 +74,9 @@ export function areServedApart(a: Served, b: Served): boolean {
 
 /** A trial has at most one of the first four, which are the server's doing. */
 export const STOPS = ["cut", "context", "noAnswer", "fault", "limit", "malformed"] as const
-export type Stop = (typeof STOPS)[number]
+export type EarlyEnding = (typeof STOPS)[number]
 
-export interface Stopped {
+export interface EarlyEndingCounts {
   /** The trials that had it, and those of them that fell short of full marks. */
   readonly trials: number
   readonly failed: number
@@ -83,9 +84,9 @@ export interface Stopped {
   readonly shortfall: number
 }
 
-export type Stops = Readonly<Record<Stop, Stopped>>
+export type EarlyEndings = Readonly<Record<EarlyEnding, EarlyEndingCounts>>
 
-function serverStop({ faults, ending, status }: TrialRow): Stop | null {
+function serverStop({ faults, ending, status }: TrialRow): EarlyEnding | null {
   if (faults.includes("prompt-cut")) return "cut"
   if (ending === "context") return "context"
   if (ending === "no-answer" || status === "no-answer") return "noAnswer"
@@ -97,8 +98,8 @@ export function reachedLimit({ ending, status }: TrialRow): boolean {
   return ending === null ? status === "limit" : ending === "steps" || ending === "tokens" || ending === "time"
 }
 
-export function stopsOf(rows: ReadonlyArray<TrialRow>, measure: Measure<TrialRow>): Stops {
-  const shortfalls = new Map<Stop, number[]>(STOPS.map((stop) => [stop, []]))
+export function stopsOf(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<TrialRow>): EarlyEndings {
+  const shortfalls = new Map<EarlyEnding, number[]>(STOPS.map((stop) => [stop, []]))
   for (const row of rows) {
     const server = serverStop(row)
     const own = reachedLimit(row) ? "limit" : server === null && row.skills?.malformed ? "malformed" : null
@@ -109,5 +110,5 @@ export function stopsOf(rows: ReadonlyArray<TrialRow>, measure: Measure<TrialRow
     const failed = all.filter((shortfall) => shortfall > 1e-6)
     return [stop, { trials: all.length, failed: failed.length, shortfall: orderFreeSum(failed) }]
   })
-  return Object.fromEntries(stops) as Stops
+  return Object.fromEntries(stops) as EarlyEndings
 }

@@ -1,23 +1,23 @@
 /** Turns changes into findings, each no stronger than the interval that it quotes. */
-import type { Change } from "./disentangled.ts"
+import type { ReportedContrast } from "./disentangled.ts"
 import { caveatsOf, standingOf, strengthOf, whyWithheld } from "./doubts.ts"
 import { groupBy } from "./numbers.ts"
 import type { Finding } from "./report.ts"
 import { hundredths, inPoints } from "./words.ts"
 
 /** A finding that lacks its place. */
-export type Claim = Omit<Finding, "suite" | "delivery" | "topic">
-export type About = Pick<Claim, "strategy" | "agents" | "evolvers" | "sources" | "control">
+export type FindingDraft = Omit<Finding, "suite" | "delivery" | "topic">
+export type FindingSubject = Pick<FindingDraft, "strategy" | "agents" | "evolvers" | "sources" | "control">
 
 /** With the interval that its verdict rests on. */
-export function quoted(change: Change): string {
+export function quoted(change: ReportedContrast): string {
   const figure = change.joint ? `${inPoints(change.joint).slice(0, -1)}, corrected)` : inPoints(change)
   return figure + (change.scope === undefined ? "" : ` ${change.scope}`)
 }
 
 /** The same difference, taken the other way round. */
-export function flipped(change: Change): Change {
-  const turn = <Own extends Pick<Change, "value" | "low" | "high">>(own: Own): Own => ({
+export function flipped(change: ReportedContrast): ReportedContrast {
+  const turn = <Own extends Pick<ReportedContrast, "value" | "low" | "high">>(own: Own): Own => ({
     ...own,
     value: -own.value,
     low: own.high === null ? null : -own.high,
@@ -29,7 +29,7 @@ export function flipped(change: Change): Change {
 }
 
 /** Its size, for a sentence that gives the direction in words. */
-export function size(change: Change): string {
+export function size(change: ReportedContrast): string {
   return quoted(change.value < 0 ? flipped(change) : change)
 }
 
@@ -40,7 +40,12 @@ export function marginOf(margin: number): string {
 export const distinct = (names: ReadonlyArray<string>): string[] => [...new Set(names)]
 
 /** `text` rests on `changes`, which are alike in whether they bear a verdict. */
-export function claim(kind: Claim["kind"], changes: ReadonlyArray<Change>, about: About, text: string): Claim {
+export function claim(
+  kind: FindingDraft["kind"],
+  changes: ReadonlyArray<ReportedContrast>,
+  about: FindingSubject,
+  text: string,
+): FindingDraft {
   const withheld = changes.find(({ verdict }) => verdict === "withheld")
   if (withheld !== undefined || changes.every(({ verdict }) => verdict === "unclear")) {
     const why = withheld && ` This is no verdict, since ${whyWithheld(changes) ?? "there are no intervals"}.`
@@ -52,17 +57,17 @@ export function claim(kind: Claim["kind"], changes: ReadonlyArray<Change>, about
 }
 
 /** For each verdict that is worth a finding: its kind, and the sentence about the rows that have it. */
-export type Sayings<Row> = Partial<
-  Record<Change["verdict"], readonly [kind: Claim["kind"], say: (rows: ReadonlyArray<Row>) => string]>
+export type VerdictSentences<Row> = Partial<
+  Record<ReportedContrast["verdict"], readonly [kind: FindingDraft["kind"], say: (rows: ReadonlyArray<Row>) => string]>
 >
 
 /** A finding for each verdict, in the order of `sayings`, with the largest changes first in it. */
 export function byVerdict<Row>(
   rows: ReadonlyArray<Row>,
-  changeOf: (row: Row) => Change | null,
-  about: (rows: ReadonlyArray<Row>) => About,
-  sayings: Sayings<Row>,
-): Claim[] {
+  changeOf: (row: Row) => ReportedContrast | null,
+  about: (rows: ReadonlyArray<Row>) => FindingSubject,
+  sayings: VerdictSentences<Row>,
+): FindingDraft[] {
   return Object.entries(sayings).flatMap(([verdict, [kind, say]]) => {
     const own = rows
       .filter((row) => changeOf(row)?.verdict === verdict)
@@ -81,7 +86,9 @@ export function byVerdict<Row>(
 }
 
 /** What rows of several strategies or harnesses are about together. An empty strategy stands for several. */
-export function aboutAll(rows: ReadonlyArray<Pick<About, "strategy" | "agents" | "evolvers">>): About {
+export function aboutAll(
+  rows: ReadonlyArray<Pick<FindingSubject, "strategy" | "agents" | "evolvers">>,
+): FindingSubject {
   const strategies = distinct(rows.map((row) => row.strategy))
   return {
     strategy: strategies.length === 1 ? strategies[0]! : "",

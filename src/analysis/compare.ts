@@ -1,5 +1,5 @@
 /** Comparisons within a family, corrected for their number. */
-import { areAlike, armsIn, heldBy, scopeOf, type Side, termsOf } from "./caveats.ts"
+import { areAlike, armsIn, heldBy, scopeOf, type ComparisonSide, termsOf } from "./caveats.ts"
 import { holm } from "./distributions.ts"
 import { assertionOf, doubtsOf } from "./doubts.ts"
 import { ALPHA, estimate, type Fit, isClear, shared, tested } from "./fit.ts"
@@ -8,22 +8,22 @@ import type { Comparison, Flatness, Spread } from "./report.ts"
 import { meanGap } from "./sample.ts"
 import { ofEvolutions } from "./training-sets.ts"
 
-export interface Named extends Side {
+export interface NamedQuantity extends ComparisonSide {
   readonly name: string
   readonly value: number
 }
 
 /** `first` minus `second`, where `first` is the higher. */
 export interface Difference {
-  readonly first: Named
-  readonly second: Named
+  readonly first: NamedQuantity
+  readonly second: NamedQuantity
   readonly fit: Fit
 }
 
 export const MOST_COMPARED = 200
 
 /** Every pair of `members` for which `subtract` has an answer. None if there are more than `MOST_COMPARED`. */
-export function differences<Member extends Named>(
+export function differences<Member extends NamedQuantity>(
   members: ReadonlyArray<Member>,
   subtract: (first: Member, second: Member) => Fit | null,
 ): Difference[] {
@@ -117,7 +117,7 @@ export function flatness(
  * The true range is no less than any pair's difference, and no other pair can reach much higher than the extreme one.
  * Members that scored different slots have no common order, so the pair is the one that is widest on its own slots.
  */
-export function spreadOf<Member extends Named>(
+export function spreadOf<Member extends NamedQuantity>(
   members: ReadonlyArray<Member>,
   subtract: (first: Member, second: Member) => Fit | null,
 ): Spread | null {
@@ -135,7 +135,7 @@ export function spreadOf<Member extends Named>(
 }
 
 /** The two members that differ most on the slots that they share. None if no two share any. */
-function furthestApart<Member extends Named>(members: ReadonlyArray<Member>): ReadonlyArray<Member> {
+function furthestApart<Member extends NamedQuantity>(members: ReadonlyArray<Member>): ReadonlyArray<Member> {
   if (members.length > MOST_COMPARED) return []
   const gaps = pairsOf(members).flatMap(([a, b]) => {
     const gap = Math.abs(mean(a.cells.map((cell, i) => meanGap(cell.passes, b.cells[i]!.passes))))

@@ -6,12 +6,12 @@ import { ALPHA } from "./fit.ts"
 import { unevenlyMissing } from "./missing.ts"
 import { greatest, orderFreeSum, pairsOf } from "./numbers.ts"
 import { contrastsOf, pairedGain } from "./paired-gain.ts"
-import { type Arm, isFractional, passOf, rescored, type Study } from "./study.ts"
+import { type Arm, isFractional, passOf, rescored, type SuiteResults } from "./study.ts"
 import { counted } from "./words.ts"
 
-export interface Contest {
+export interface ComparableCells {
   /** With no score for what is left out. */
-  readonly studies: ReadonlyArray<Study>
+  readonly studies: ReadonlyArray<SuiteResults>
   /** False if the candidates are unfinished, met different tasks or had different models or code, so that no chance can be given. */
   readonly isFair: boolean
   readonly warnings: ReadonlyArray<string>
@@ -33,8 +33,8 @@ function isLeftOut({ evolved, hold, scored }: Arm): boolean {
   )
 }
 
-export function contestOf(studies: ReadonlyArray<Study>): Contest {
-  const all = studies.flatMap((study) => study.arms).filter((arm) => arm.scored.rows.length > 0)
+export function findComparableCells(studies: ReadonlyArray<SuiteResults>): ComparableCells {
+  const all = studies.flatMap((suiteResults) => suiteResults.arms).filter((arm) => arm.scored.rows.length > 0)
   const [out, arms] = [all.filter(isLeftOut), all.filter((arm) => !isLeftOut(arm))]
   const slots = arms.map((arm) => new Set(arm.scored.rows.map(slotOf)))
   const shared = new Set([...(slots[0] ?? [])].filter((slot) => slots.every((own) => own.has(slot))))
@@ -59,7 +59,7 @@ export function contestOf(studies: ReadonlyArray<Study>): Contest {
   return {
     studies:
       narrows || out.length > 0
-        ? studies.map((study) => rescored(study, (row) => (counts(row) ? passOf(row) : null)))
+        ? studies.map((suiteResults) => rescored(suiteResults, (row) => (counts(row) ? passOf(row) : null)))
         : studies,
     isFair: unfinished === null && (narrows || !differ),
     warnings,
@@ -82,7 +82,7 @@ export function outscored(arms: ReadonlyArray<Arm>): Arm[] {
   })
 }
 
-export interface Lead {
+export interface LeaderCaveats {
   /** Why the leader cannot be called the best, as a clause. */
   readonly reason: string | null
   /** Sentences on what else could explain its lead. */
@@ -90,7 +90,7 @@ export interface Lead {
 }
 
 /** What could explain how `best` stands to its `rivals`. `byLevel` says that its own rate decides, and not its rank. */
-export function leadOf(best: Arm, rivals: ReadonlyArray<Arm>, byLevel: boolean): Lead {
+export function leadOf(best: Arm, rivals: ReadonlyArray<Arm>, byLevel: boolean): LeaderCaveats {
   const doubts = (best.totals.length > 0 ? [] : rivals).flatMap((rival) => {
     const { passes } = contrastsOf(best.rows, rival.rows)
     const { term, gain } = passes

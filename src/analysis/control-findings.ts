@@ -1,20 +1,29 @@
 /** What the controls show, in sentences. */
 import { FIXED, INJECTED, PLACEBO, WITHOUT } from "../domain/results.ts"
-import { type About, aboutAll, byVerdict, type Claim, distinct, marginOf, quoted, size } from "./claims.ts"
-import type { Controls, Holder, Missed, Placebo, SkillEffect } from "./disentangled.ts"
+import {
+  type FindingSubject,
+  aboutAll,
+  byVerdict,
+  type FindingDraft,
+  distinct,
+  marginOf,
+  quoted,
+  size,
+} from "./claims.ts"
+import type { Controls, HarnessGroup, MissedBenefit, Placebo, SkillEffect } from "./disentangled.ts"
 import { standingOf, strengthOf } from "./doubts.ts"
 import { harnessName, holderName } from "./holders.ts"
 import { groupBy } from "./numbers.ts"
-import { inPercent, inPoints, listOf, percent, type Wording } from "./words.ts"
+import { inPercent, inPoints, listOf, percent, type MeasureWords } from "./words.ts"
 
-export type Judging = "none" | "trusted" | "distrusted"
+export type JudgeTrust = "none" | "trusted" | "distrusted"
 
 export function controlClaims(
   { placebo, missed, skills }: Controls,
   margin: number,
-  judging: Judging,
-  wording: Wording,
-): Claim[] {
+  judging: JudgeTrust,
+  wording: MeasureWords,
+): FindingDraft[] {
   return [
     ...placebos(placebo, margin, wording),
     ...injections(missed),
@@ -23,13 +32,13 @@ export function controlClaims(
   ]
 }
 
-export function aboutHolders(holders: ReadonlyArray<Holder>): About {
+export function aboutHolders(holders: ReadonlyArray<HarnessGroup>): FindingSubject {
   return aboutAll(holders.map((holder) => ({ ...holder, agents: [holder.agent] })))
 }
 
-function placebos(all: ReadonlyArray<Placebo>, margin: number, { noun }: Wording): Claim[] {
+function placebos(all: ReadonlyArray<Placebo>, margin: number, { noun }: MeasureWords): FindingDraft[] {
   type Rows = ReadonlyArray<Placebo>
-  const about = (own: Rows): About => ({ ...aboutHolders(own), control: PLACEBO })
+  const about = (own: Rows): FindingSubject => ({ ...aboutHolders(own), control: PLACEBO })
   const each = (own: Rows, part: "content" | "presence", show = quoted): string =>
     listOf(own.map((row) => `${show(row[part]!)} for ${holderName(row, all)}`))
   return [
@@ -54,7 +63,7 @@ function placebos(all: ReadonlyArray<Placebo>, margin: number, { noun }: Wording
 }
 
 /** Injection also helps an agent that does load, which "never loaded" would hide. */
-function oftenLoads(rows: ReadonlyArray<Missed>): string | null {
+function oftenLoads(rows: ReadonlyArray<MissedBenefit>): string | null {
   const rates = rows.flatMap(({ agent, loadRate }) =>
     (loadRate?.value ?? 0) < 0.5 ? [] : [`${percent(loadRate!.value!)} of trials for ${agent}`],
   )
@@ -63,8 +72,8 @@ function oftenLoads(rows: ReadonlyArray<Missed>): string | null {
 }
 
 /** Loading can cost a great deal without being the largest part. Where it is, `causes` says so. */
-function injections(all: ReadonlyArray<Missed>): Claim[] {
-  type Rows = ReadonlyArray<Missed>
+function injections(all: ReadonlyArray<MissedBenefit>): FindingDraft[] {
+  type Rows = ReadonlyArray<MissedBenefit>
   const each = (own: Rows): string => listOf(own.map((row) => `${size(row.neverLoaded!)} for ${holderName(row, all)}`))
   const wins = (own: Rows): string =>
     [`Injecting the harness wins back ${each(own)}.`, oftenLoads(own)].filter(Boolean).join(" ")
@@ -79,20 +88,20 @@ function injections(all: ReadonlyArray<Missed>): Claim[] {
   )
 }
 
-const CAUSES: Readonly<Record<NonNullable<Missed["cause"]>, string>> = {
+const CAUSES: Readonly<Record<NonNullable<MissedBenefit["cause"]>, string>> = {
   "never-loaded": "skills that are never loaded",
   ignored: "skills that are loaded and ignored",
   "no-use": "skills that are followed, but no use on those tasks",
   "in-context": "trials that fail even when the harness is injected",
 }
 
-const UNSPLIT: Readonly<Record<Judging, string>> = {
+const UNSPLIT: Readonly<Record<JudgeTrust, string>> = {
   none: "Without a judge, ignoring a skill cannot be told from following it to no use.",
   distrusted: "The judge is distrusted, so ignoring a skill is not told from following it to no use.",
   trusted: "The judge has read none of those failures, so ignoring a skill is not told from following it to no use.",
 }
 
-function partsOf(row: Missed, judging: Judging): string {
+function partsOf(row: MissedBenefit, judging: JudgeTrust): string {
   const { neverLoaded, inContext, ignored, noUse, loadRate, cause, caveat } = row
   const loads = loadRate?.value ?? null
   const isSplit = ignored !== null && noUse !== null && judging === "trusted"
@@ -112,14 +121,14 @@ function partsOf(row: Missed, judging: Judging): string {
 /** Beyond this many, the holders that share a cause are named after the first one's figures. */
 const MOST_TOLD = 2
 
-function causes(all: ReadonlyArray<Missed>, judging: Judging): Claim[] {
+function causes(all: ReadonlyArray<MissedBenefit>, judging: JudgeTrust): FindingDraft[] {
   const telling = all.filter((row) => row.total.value > 0)
   const order = [...Object.keys(CAUSES), null]
   const sorted = telling.toSorted(
     (a, b) => order.indexOf(a.cause) - order.indexOf(b.cause) || b.total.value - a.total.value,
   )
   return [...groupBy(sorted, (row) => `${row.cause} ${row.once} ${standingOf(row)}`).values()].flatMap((alike) =>
-    (alike.length > MOST_TOLD ? [alike] : alike.map((row) => [row])).map(([row, ...rest]): Claim => {
+    (alike.length > MOST_TOLD ? [alike] : alike.map((row) => [row])).map(([row, ...rest]): FindingDraft => {
       const { cause, once, reason, total } = row!
       const others = listOf(rest.map((other) => holderName(other, all)))
       const verdict =
@@ -145,9 +154,12 @@ function causes(all: ReadonlyArray<Missed>, judging: Judging): Claim[] {
   )
 }
 
-function knockouts(all: ReadonlyArray<SkillEffect>, margin: number, { noun }: Wording): Claim[] {
+function knockouts(all: ReadonlyArray<SkillEffect>, margin: number, { noun }: MeasureWords): FindingDraft[] {
   type Rows = ReadonlyArray<SkillEffect>
-  const harnessOf = ({ strategy, evolver }: SkillEffect): Omit<Holder, "agent"> => ({ strategy, evolvers: [evolver] })
+  const harnessOf = ({ strategy, evolver }: SkillEffect): Omit<HarnessGroup, "agent"> => ({
+    strategy,
+    evolvers: [evolver],
+  })
   const harnesses = all.map(harnessOf)
   const isOne = distinct(all.map(({ strategy, evolver }) => `${strategy} ${evolver}`)).length === 1
   const name = (row: SkillEffect): string => {
@@ -155,7 +167,7 @@ function knockouts(all: ReadonlyArray<SkillEffect>, margin: number, { noun }: Wo
     const who = row.agents.length > 1 ? "over all agents" : `for ${row.agents[0]}`
     return `${row.skill}${harness} ${who}${row.offered > 0 && row.loaded === 0 ? " (never loaded)" : ""}`
   }
-  const about = (own: Rows): About => ({
+  const about = (own: Rows): FindingSubject => ({
     ...aboutAll(own.map((row) => ({ ...row, ...harnessOf(row) }))),
     control: WITHOUT + own[0]!.skill,
   })

@@ -1,36 +1,41 @@
 /** What a harness's controls show: its content against its mere presence, and each of its skills. */
 import { FIXED, PLACEBO, type Results, WITHOUT } from "../domain/results.ts"
-import { against, changesOf, compare, type Finder, finderOf, gainOf, measure } from "./changes.ts"
-import type { Standard, Term } from "./changes.ts"
+import { against, changesOf, compare, type ArmFinder, finderOf, gainOf, measure } from "./changes.ts"
+import type { VerdictRules, ComparisonTerm } from "./changes.ts"
 import type { Controls, Placebo, SkillEffect } from "./disentangled.ts"
 import { holdersOf } from "./holders.ts"
 import { missedOf } from "./missed.ts"
 import { count, groupBy, isPresent } from "./numbers.ts"
-import { type Arm, originOf, passOf, type Study } from "./study.ts"
+import { type Arm, originOf, passOf, type SuiteResults } from "./study.ts"
 
 /** Null for a study with no control. `injects` says that some study of the experiment has injected controls. */
-export function controlsOf(results: Results, study: Study, margin: number, injects: boolean): Controls | null {
-  const find = finderOf(study)
-  const standard = { margin, siblings: deliveriesOf(results, study) }
-  const placebo = placebosOf(study, find, standard)
-  const missed = injects && study.measure === passOf ? missedOf(results, study, find, standard) : []
-  const skills = skillsOf(study, find, standard)
+export function controlsOf(
+  results: Results,
+  suiteResults: SuiteResults,
+  margin: number,
+  injects: boolean,
+): Controls | null {
+  const find = finderOf(suiteResults)
+  const standard = { margin, siblings: deliveriesOf(results, suiteResults) }
+  const placebo = placebosOf(suiteResults, find, standard)
+  const missed = injects && suiteResults.measure === passOf ? missedOf(results, suiteResults, find, standard) : []
+  const skills = skillsOf(suiteResults, find, standard)
   if (placebo.length + missed.length + skills.length === 0) return null
-  return { suite: study.suite, delivery: study.delivery, placebo, missed, skills }
+  return { suite: suiteResults.suite, delivery: suiteResults.delivery, placebo, missed, skills }
 }
 
 /** One is free to pick among a suite's deliveries, so they share each 5%. */
-function deliveriesOf({ trials, totals }: Results, { suite }: Study): number {
+function deliveriesOf({ trials, totals }: Results, { suite }: SuiteResults): number {
   const deliveries = new Set<string>()
   for (const rows of [trials, totals]) for (const row of rows) if (row.suite === suite) deliveries.add(row.delivery)
   return Math.max(1, deliveries.size)
 }
 
-function placebosOf(study: Study, find: Finder, standard: Standard): Placebo[] {
-  const holders = holdersOf(study.others.filter(({ name }) => name.control === PLACEBO))
-  const measured = (termOf: (harness: Arm, placebo: Arm) => Term | undefined): ReturnType<typeof measure> =>
+function placebosOf(suiteResults: SuiteResults, find: ArmFinder, standard: VerdictRules): Placebo[] {
+  const holders = holdersOf(suiteResults.others.filter(({ name }) => name.control === PLACEBO))
+  const measured = (termOf: (harness: Arm, placebo: Arm) => ComparisonTerm | undefined): ReturnType<typeof measure> =>
     measure(
-      study,
+      suiteResults,
       holders.map(({ arms }) =>
         arms.map((placebo) => {
           const harness = find(originOf(placebo.name))
@@ -51,15 +56,15 @@ function placebosOf(study: Study, find: Finder, standard: Standard): Placebo[] {
   })
 }
 
-function skillsOf(study: Study, find: Finder, standard: Standard): SkillEffect[] {
-  const knockouts = study.others.filter(({ name }) => name.control?.startsWith(WITHOUT))
+function skillsOf(suiteResults: SuiteResults, find: ArmFinder, standard: VerdictRules): SkillEffect[] {
+  const knockouts = suiteResults.others.filter(({ name }) => name.control?.startsWith(WITHOUT))
   // A fixed harness's skill is one text for every agent. An evolved one is its own agent's, whatever it is called.
   const bySkill = groupBy(knockouts, ({ name: { strategy, evolver, control, agent } }) =>
     JSON.stringify([strategy, evolver, control, strategy !== FIXED && agent]),
   )
   const groups = [...bySkill.values()].flatMap((arms) => [...(arms.length > 1 ? [arms] : []), ...arms.map((a) => [a])])
   const members = groups.map((arms) => arms.map((arm) => against(find(originOf(arm.name)), arm)))
-  const effects = compare(study, members, standard)
+  const effects = compare(suiteResults, members, standard)
   return groups.map((arms, i): SkillEffect => {
     const { strategy, evolver, control } = arms[0]!.name
     const skill = control!.slice(WITHOUT.length)

@@ -3,13 +3,16 @@ import type { TrialRow } from "../domain/results.ts"
 import { groupBy, inOrder, mean } from "./numbers.ts"
 import { type Grid, linked } from "./sample.ts"
 
-export type Outcome = Pick<TrialRow, "task" | "replicate" | "score" | "harness" | "id">
+export type ReplicateOutcome = Pick<TrialRow, "task" | "replicate" | "score" | "harness" | "id">
 
 /**
  * Maps each copy to its original. A replicate is a copy if, in every cell that has it, it has the same tasks, harnesses
  * and scores as one other. With `trustIds`, as for trials that a store saw run, the trials' ids must match too.
  */
-export function findCopies(cells: ReadonlyArray<ReadonlyArray<Outcome>>, trustIds: boolean): Map<number, number> {
+export function findCopies(
+  cells: ReadonlyArray<ReadonlyArray<ReplicateOutcome>>,
+  trustIds: boolean,
+): Map<number, number> {
   const split = cells.map((rows) => groupBy(rows, (row) => row.replicate))
   if (split.every((cell) => cell.size < 2)) return new Map()
 
@@ -42,19 +45,19 @@ export function findCopies(cells: ReadonlyArray<ReadonlyArray<Outcome>>, trustId
 const DIGEST = /^[0-9a-f]{32}$/
 
 /** Whether a store gave the trial and its harness their ids, as in a report's own trials.csv. */
-export function isFromStore({ id, harness }: Outcome): boolean {
+export function isFromStore({ id, harness }: ReplicateOutcome): boolean {
   return DIGEST.test(id ?? "") && DIGEST.test(harness ?? "")
 }
 
 /** Adds to `originals` the replicates that repeat another's outcomes in any one of the `evolved` cells. */
 export function withRepeats(
   originals: ReadonlyMap<number, number>,
-  evolved: ReadonlyArray<ReadonlyArray<Outcome>>,
+  evolved: ReadonlyArray<ReadonlyArray<ReplicateOutcome>>,
   trustIds: boolean,
 ): Map<number, number> {
   const links = new Map(originals)
   const rootOf = (replicate: number): number => (links.has(replicate) ? rootOf(links.get(replicate)!) : replicate)
-  const join = (group: ReadonlyArray<ReadonlyArray<Outcome>>): void => {
+  const join = (group: ReadonlyArray<ReadonlyArray<ReplicateOutcome>>): void => {
     const [first, ...rest] = [...new Set(group.map((rows) => rootOf(rows[0]!.replicate)))].sort((a, b) => a - b)
     for (const root of rest) links.set(root, first!)
   }
@@ -71,12 +74,12 @@ export function withRepeats(
 }
 
 /** The grid of an evolved cell, in which replicates that ran the same harnesses, other than the `seeds`, are one. */
-export function withEvolutions(grid: Grid, rows: ReadonlyArray<Outcome>, seeds: ReadonlySet<string>): Grid {
+export function withEvolutions(grid: Grid, rows: ReadonlyArray<ReplicateOutcome>, seeds: ReadonlySet<string>): Grid {
   if (grid.replicates < 2) return grid
   const written = rows.filter(({ harness }) => harness !== null && !seeds.has(harness))
   const replicates = groupBy(written, (row) => row.replicate).values()
   const alike = groupBy(replicates, (own) => inOrder(own.map(({ harness }) => harness!)).join("\0"))
-  const columnOf = ([row]: ReadonlyArray<Outcome>): number => grid.slotOf(row!) % grid.replicates
+  const columnOf = ([row]: ReadonlyArray<ReplicateOutcome>): number => grid.slotOf(row!) % grid.replicates
   return linked(
     grid,
     alike.values().flatMap((same) => same.map((own) => [columnOf(same[0]!), columnOf(own)] as const)),
@@ -86,7 +89,7 @@ export function withEvolutions(grid: Grid, rows: ReadonlyArray<Outcome>, seeds: 
 /** Outcomes that could fall in fewer ways than this, such as all passes, may well repeat by chance. */
 const FEWEST_WAYS = 2000
 
-function isTelling(rows: ReadonlyArray<Outcome>): boolean {
+function isTelling(rows: ReadonlyArray<ReplicateOutcome>): boolean {
   const sizes = [...groupBy(rows, (row) => row.score).values()].map((same) => new Set(same.map((row) => row.task)).size)
   const tasks = new Set(rows.map((row) => row.task)).size
   const unusual = Math.min(tasks / 2, tasks - sizes.reduce((most, size) => Math.max(most, size), 0))
@@ -95,11 +98,11 @@ function isTelling(rows: ReadonlyArray<Outcome>): boolean {
   return ways >= FEWEST_WAYS
 }
 
-function levelOf(rows: ReadonlyArray<Outcome>): string {
+function levelOf(rows: ReadonlyArray<ReplicateOutcome>): string {
   return mean(rows.map((row) => row.score ?? 0)).toFixed(9)
 }
 
-function contentOf(rows: ReadonlyArray<Outcome>, withIds: boolean): string {
+function contentOf(rows: ReadonlyArray<ReplicateOutcome>, withIds: boolean): string {
   const lines = rows.map((row) => `${row.task}\0${row.score}\0${row.harness}\0${withIds ? row.id : ""}`)
   return [...new Set(lines)].sort().join("\n")
 }

@@ -2,16 +2,16 @@
  * The following rate, corrected by a user's labels on a random sample of the trials: prediction-powered inference,
  * with the judge given only the weight that the labels bear out. docs/calibration.md gives the method.
  */
-import type { Class, Followed } from "../domain/calibration.ts"
+import type { LabelClass, Followed } from "../domain/calibration.ts"
 import { uniform } from "../domain/json.ts"
 import type { Adherence, TrialRow } from "../domain/results.ts"
-import type { Rated } from "./agreement.ts"
+import type { RatedCase } from "./agreement.ts"
 import { rate } from "./fit.ts"
 import { fitSummary } from "./interval.ts"
 import { luckAlone } from "./luck.ts"
 import { clamp, count, mean, sum } from "./numbers.ts"
 import type { Rate } from "./report.ts"
-import { sampleOf, type Slotted } from "./sample.ts"
+import { sampleOf, type SlottedRows } from "./sample.ts"
 import { clustersOf, meanOf, taskVariance } from "./statistic.ts"
 
 /** With fewer labels the judge's weight cannot be estimated, and the labels stand alone. */
@@ -57,12 +57,12 @@ export function judgedAs(adherence: Adherence): Followed | null {
   return applicable === 0 ? "not-applicable" : adherence.followed / applicable
 }
 
-export function classOf(followed: Followed, threshold: number): Class {
+export function classOf(followed: Followed, threshold: number): LabelClass {
   return followed === "not-applicable" ? followed : followed >= threshold - 1e-12 ? "followed" : "violated"
 }
 
 /** Each labelled trial once, beside the judge's verdict. */
-export function ratedTrials(rows: ReadonlyArray<TrialRow>, threshold: number): ReadonlyArray<Rated> {
+export function ratedTrials(rows: ReadonlyArray<TrialRow>, threshold: number): ReadonlyArray<RatedCase> {
   const labelled = new Map(rows.filter((row) => row.adherence?.label !== undefined).map((row) => [row.id, row]))
   return [...labelled.values()].map(({ suite, task, adherence }) => {
     const judged = judgedAs(adherence!)
@@ -86,7 +86,7 @@ function slope(y: ReadonlyArray<number>, x: ReadonlyArray<number>): number {
 }
 
 /** Null with no usable label on a trial in which an instruction applied. Its `n` is the number of those labels. */
-export function correctedRate(trials: Slotted<TrialRow>, evolved: boolean): Rate | null {
+export function correctedRate(trials: SlottedRows<TrialRow>, evolved: boolean): Rate | null {
   const labels = randomLabels(trials.rows)
   if (labels.size === 0) return null
   const rows = trials.rows.filter(canBeLabelled)

@@ -3,27 +3,27 @@ import { type Design, type HarnessSize, NONE, type TrialRow } from "../domain/re
 import { hasScore } from "./costs.ts"
 import { estimate, rate } from "./fit.ts"
 import { fitOf } from "./interval.ts"
-import { finalSize, type History, historiesOf, isChain, keptLine } from "./lineage.ts"
+import { finalSize, type RunHistory, historiesOf, isChain, keptLine } from "./lineage.ts"
 import { luckAlone, poolLuck } from "./luck.ts"
 import { groupBy, isPresent, mean, sum } from "./numbers.ts"
 import type { Curve, CurvePoint, Estimate } from "./report.ts"
 import { paired, type Sample, sampleOf, slotted } from "./sample.ts"
 import { difference, meanOf, type Statistic } from "./statistic.ts"
 import { type Arm, passOf } from "./study.ts"
-import type { Entry, Table } from "./table.ts"
+import type { MatrixEntry, GainMatrix } from "./table.ts"
 
 /** A longer stream has neighbouring batches joined. */
 const MOST_POINTS = 40
 const GROWTH = 1.5
 
-export function curvesOf(table: Table, design: Design, margin: number): Curve[] {
+export function curvesOf(table: GainMatrix, design: Design, margin: number): Curve[] {
   return table.entries
     .filter(({ arm }) => arm.evolved)
     .map((entry) => curveOf(entry, table.at(entry.arm.name.agent, NONE)?.arm, design, margin))
     .filter(isPresent)
 }
 
-function curveOf(entry: Entry, baseline: Arm | undefined, design: Design, margin: number): Curve | null {
+function curveOf(entry: MatrixEntry, baseline: Arm | undefined, design: Design, margin: number): Curve | null {
   const { arm } = entry
   const batched = arm.rows.filter((row) => row.batch !== null)
   const purpose = batched.some((row) => row.purpose === "scored") ? "scored" : "learning"
@@ -89,7 +89,7 @@ function revisits(stream: ReadonlyArray<TrialRow>): boolean {
 }
 
 /** The mean size in each half of the updates that were kept. A rejected candidate is no growth. */
-function keptHalves(histories: ReadonlyArray<History>): Array<HarnessSize | null> {
+function keptHalves(histories: ReadonlyArray<RunHistory>): Array<HarnessSize | null> {
   const lines = histories.map((history) => keptLine(history).map((node) => node.size)).filter((line) => line.length > 1)
   return [
     meanSize(lines.flatMap((line) => line.slice(0, line.length >> 1))),

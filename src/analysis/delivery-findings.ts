@@ -1,17 +1,17 @@
 /** Where the delivery, and not the model, decides what is loaded and gained. */
 import { NONE } from "../domain/results.ts"
 import { differs } from "./changes.ts"
-import { type Claim, claim, marginOf, size } from "./claims.ts"
+import { type FindingDraft, claim, marginOf, size } from "./claims.ts"
 import { aboutHolders } from "./control-findings.ts"
-import type { Change, Deliveries, DeliveryPair, Holder } from "./disentangled.ts"
+import type { ReportedContrast, Deliveries, DeliveryPair, HarnessGroup } from "./disentangled.ts"
 import { holderName } from "./holders.ts"
 import { greatest, groupBy, isPresent } from "./numbers.ts"
-import { counted, listOf, type Wording } from "./words.ts"
+import { counted, listOf, type MeasureWords } from "./words.ts"
 
-const keyOf = ({ agent, strategy, evolvers }: Holder): string => JSON.stringify([agent, strategy, evolvers])
+const keyOf = ({ agent, strategy, evolvers }: HarnessGroup): string => JSON.stringify([agent, strategy, evolvers])
 
-export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, wording: Wording): Claim[] {
-  const ends = ({ first, second }: DeliveryPair, change: Change): readonly [more: string, less: string] =>
+export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, wording: MeasureWords): FindingDraft[] {
+  const ends = ({ first, second }: DeliveryPair, change: ReportedContrast): readonly [more: string, less: string] =>
     change.value > 0 ? [first, second] : [second, first]
   const holders = [...groupBy(pairs, keyOf).values()]
   const clear = holders.flatMap((own) => {
@@ -22,7 +22,7 @@ export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, word
       )
     const [loading, gaining] = [widest("loadRate"), widest("gain")]
     const name = holderName(own[0]!, pairs)
-    const claims: Claim[] = []
+    const claims: FindingDraft[] = []
     if (loading !== undefined) {
       const [more, less] = ends(loading, loading.loadRate!)
       const malformed = rows.find((row) => keyOf(row) === keyOf(loading) && row.delivery === less)!.process?.malformed
@@ -43,7 +43,7 @@ export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, word
     return claims
   })
 
-  const changesOf = (own: ReadonlyArray<DeliveryPair>): Change[] =>
+  const changesOf = (own: ReadonlyArray<DeliveryPair>): ReportedContrast[] =>
     own.flatMap((pair) => [pair.loadRate, pair.gain]).filter(isPresent)
   const quiet = holders.filter((own) => changesOf(own).length > 0 && !changesOf(own).some(differs))
   const isAlike = (own: ReadonlyArray<DeliveryPair>): boolean =>

@@ -2,13 +2,13 @@
  * What else than the harness could explain a difference between cells. Every verdict of a report, of `compare`, of
  * `advise` and of `harness select` passes through `doubtsOf`.
  */
-import { armsIn, cellName, heldBy, type Pair, pairsIn, type Term } from "./caveats.ts"
-import { areServedApart, type Served, type Stop, STOPS } from "./circumstances.ts"
+import { armsIn, cellName, heldBy, type ArmPair, pairsIn, type ComparisonTerm } from "./caveats.ts"
+import { areServedApart, type ServedModels, type EarlyEnding, STOPS } from "./circumstances.ts"
 import { ALPHA, estimate, type Fit, isClear } from "./fit.ts"
 import { fitOf } from "./interval.ts"
-import { filled, type Gapped, unevenlyMissing } from "./missing.ts"
+import { filled, type PairWithMissing, unevenlyMissing } from "./missing.ts"
 import { groupBy, inOrder, isPresent, sum } from "./numbers.ts"
-import type { Doubts, Finding, Tested } from "./report.ts"
+import type { Doubts, Finding, TestedEstimate } from "./report.ts"
 import { paired, type Sample } from "./sample.ts"
 import { average, difference, meanOf } from "./statistic.ts"
 import type { Arm } from "./study.ts"
@@ -22,17 +22,17 @@ export interface Assertion {
 }
 
 /** That a difference has the sign of `test` if that is clear, or else that it is within `margin`, if one is given. */
-export function assertionOf(test: Tested, margin?: number): Assertion | null {
+export function assertionOf(test: TestedEstimate, margin?: number): Assertion | null {
   const { value, p, adjustedP, joint } = test
   const alpha = ALPHA / (p && adjustedP !== null && adjustedP < 1 ? adjustedP / p : (joint?.among ?? 1))
   if (isClear(test)) return value > 0 ? { above: 0, alpha } : { below: 0, alpha }
   return margin === undefined ? null : { above: -margin, below: margin, alpha }
 }
 
-const OF_SERVER: ReadonlyArray<Stop> = ["cut", "context", "noAnswer", "fault"]
+const OF_SERVER: ReadonlyArray<EarlyEnding> = ["cut", "context", "noAnswer", "fault"]
 
 /** Between deliveries, what the server and the parser make of a reply is the very thing that is compared. */
-function withholdingIn(terms: ReadonlyArray<Term>): ReadonlyArray<Stop> {
+function withholdingIn(terms: ReadonlyArray<ComparisonTerm>): ReadonlyArray<EarlyEnding> {
   return terms.some(({ first, second }) => first.name.delivery !== second.name.delivery)
     ? ["cut", "context"]
     : OF_SERVER
@@ -43,10 +43,10 @@ function withholdingIn(terms: ReadonlyArray<Term>): ReadonlyArray<Stop> {
  * explain the assertion takes the verdict away if it is among `withholding`, and is otherwise said beside it.
  */
 export function doubtsOf(
-  terms: ReadonlyArray<Term>,
+  terms: ReadonlyArray<ComparisonTerm>,
   fit: Fit,
   assertion: Assertion | null,
-  withholding: ReadonlyArray<Stop> = withholdingIn(terms),
+  withholding: ReadonlyArray<EarlyEnding> = withholdingIn(terms),
 ): Doubts {
   const held = heldBy([...new Set(terms.flatMap(armsIn))]) ?? madeApart(terms)
   const tests = held === null && assertion !== null
@@ -73,7 +73,7 @@ export function doubtsOf(
   return { ...(reason !== null && { reason }), ...(only !== null && { only }), ...(caveat !== "" && { caveat }) }
 }
 
-function ofTotals(terms: ReadonlyArray<Term>): Doubts {
+function ofTotals(terms: ReadonlyArray<ComparisonTerm>): Doubts {
   const only = terms.flatMap(armsIn).find(({ totals }) => totals[0]?.only)?.totals[0]!.only
   if (only === undefined) return {}
   const caveat =
@@ -88,12 +88,12 @@ export function fewGroups(groups: number): string {
 }
 
 /** `test` with what could explain it away. */
-export function doubted(test: Tested, terms: ReadonlyArray<Term>, fit: Fit): Tested {
+export function doubted(test: TestedEstimate, terms: ReadonlyArray<ComparisonTerm>, fit: Fit): TestedEstimate {
   return { ...test, ...doubtsOf(terms, fit, assertionOf(test)) }
 }
 
 /** Gives the delivery and the strategy where they set the cells of `terms` apart. */
-function namer(terms: ReadonlyArray<Term>): (arm: Arm) => string {
+function namer(terms: ReadonlyArray<ComparisonTerm>): (arm: Arm) => string {
   const arms = terms.flatMap(armsIn)
   const strategies = new Set(arms.filter((arm) => arm.evolved).map(({ name }) => name.strategy))
   const deliveries = new Set(arms.map(({ name }) => name.delivery))
@@ -101,7 +101,7 @@ function namer(terms: ReadonlyArray<Term>): (arm: Arm) => string {
 }
 
 /** Why different models or code could explain a difference, as a clause. Null if they could not. */
-export function madeApart(terms: ReadonlyArray<Term>): string | null {
+export function madeApart(terms: ReadonlyArray<ComparisonTerm>): string | null {
   for (const term of terms) {
     for (const [a, b] of [...pairsIn(term), [term.first, term.second] as const]) {
       const why = whatDiffers(a, b, (arm) => namer(terms)(arm))
@@ -114,7 +114,7 @@ export function madeApart(terms: ReadonlyArray<Term>): string | null {
 const REFRESH = "; `run --refresh` brings the older arm up to date"
 
 function whatDiffers(a: Arm, b: Arm, name: (arm: Arm) => string): string | null {
-  const told = (arm: Arm, { trials }: Served): string => {
+  const told = (arm: Arm, { trials }: ServedModels): string => {
     const each = (model: string): string =>
       trials.size > 1 ? `${model} in ${counted(trials.get(model)!, "trial")}` : model
     return `${name(arm)} (${listOf(inOrder(trials.keys()).map(each))})`
@@ -137,7 +137,7 @@ function whatDiffers(a: Arm, b: Arm, name: (arm: Arm) => string): string | null 
     : null
 }
 
-function onOtherDays(terms: ReadonlyArray<Term>): string | null {
+function onOtherDays(terms: ReadonlyArray<ComparisonTerm>): string | null {
   const pairs = terms.flatMap(pairsIn).filter((pair) => pair.every(({ days }) => days.length > 0))
   const apart = pairs.filter(([a, b]) => a.days[0] !== b.days[0] || a.days.at(-1) !== b.days.at(-1))
   if (apart.length === 0) return null
@@ -150,7 +150,7 @@ function onOtherDays(terms: ReadonlyArray<Term>): string | null {
   return `The arms were run on different days: ${listOf(each)}.`
 }
 
-const CAUSES: Readonly<Record<Stop, readonly [cause: string, what: string]>> = {
+const CAUSES: Readonly<Record<EarlyEnding, readonly [cause: string, what: string]>> = {
   cut: ["the server's context limit", "fell short after the server seems to have cut the prompt"],
   context: ["the server's context limit or maxTokens", "overflowed the context"],
   noAnswer: ["a serving fault", "ended with no answer"],
@@ -160,23 +160,27 @@ const CAUSES: Readonly<Record<Stop, readonly [cause: string, what: string]>> = {
 }
 
 interface Explanation {
-  readonly stop: Stop
+  readonly stop: EarlyEnding
   readonly clause: string
 }
 
 /** The stops that could account for the verdict: had their trials earned full marks, it would not hold. */
-function stopsBehind(terms: ReadonlyArray<Term>, fit: Fit, { above, below, alpha }: Assertion): Explanation[] {
+function stopsBehind(
+  terms: ReadonlyArray<ComparisonTerm>,
+  fit: Fit,
+  { above, below, alpha }: Assertion,
+): Explanation[] {
   const pairs = terms.flatMap(pairsIn)
   const kinds = STOPS.filter((stop) => pairs.some((pair) => pair.some(({ stops }) => stops[stop].failed > 0)))
   if (kinds.length === 0) return []
-  const share = (side: number, stop: Stop, part: "trials" | "shortfall"): number =>
+  const share = (side: number, stop: EarlyEnding, part: "trials" | "shortfall"): number =>
     sum(pairs.map((pair) => pair[side]!.stops[stop][part] / (pair[side]!.scored.rows.length || 1))) / terms.length
-  const excess = (side: number, stop: Stop): number => {
+  const excess = (side: number, stop: EarlyEnding): number => {
     const more = (part: "trials" | "shortfall"): number => share(side, stop, part) - share(1 - side, stop, part)
     // A fault that both arms have as often falls on more failures in the worse arm without being their cause.
     return stop === "fault" || stop === "malformed" ? Math.min(more("shortfall"), more("trials")) : more("shortfall")
   }
-  const explain = (stop: Stop, arms: ReadonlyArray<Arm>): Explanation => {
+  const explain = (stop: EarlyEnding, arms: ReadonlyArray<Arm>): Explanation => {
     const own = [...new Set(arms)].filter(({ stops }) => stops[stop].failed > 0)
     const trials = counted(sum(own.map(({ stops }) => stops[stop].failed)), "trial")
     const [cause, what] = CAUSES[stop]
@@ -186,7 +190,7 @@ function stopsBehind(terms: ReadonlyArray<Term>, fit: Fit, { above, below, alpha
   const slacks = [below === undefined ? Infinity : below - high, above === undefined ? Infinity : low - above]
   for (const [side, slack] of slacks.entries()) {
     const causes = kinds.filter((stop) => excess(side, stop) > 1e-9)
-    const total = (own: ReadonlyArray<Stop>): number => sum(own.map((stop) => excess(side, stop)))
+    const total = (own: ReadonlyArray<EarlyEnding>): number => sum(own.map((stop) => excess(side, stop)))
     if (causes.length === 0 || total(causes) < slack - 1e-9) continue
     // The server is named only if it could account for the verdict alone, or for most of it.
     const ofServer = causes.filter((stop) => OF_SERVER.includes(stop))
@@ -201,7 +205,11 @@ function stopsBehind(terms: ReadonlyArray<Term>, fit: Fit, { above, below, alpha
 }
 
 /** The mean of `terms` again, from other values for each pair's two cells. Null if some pair has no slot in common. */
-function refit(terms: ReadonlyArray<Term>, fit: Fit, samplesOf: (pair: Pair) => readonly [Sample, Sample]): Fit | null {
+function refit(
+  terms: ReadonlyArray<ComparisonTerm>,
+  fit: Fit,
+  samplesOf: (pair: ArmPair) => readonly [Sample, Sample],
+): Fit | null {
   const parts = terms.map((term) => {
     const [first, second] = pairsIn(term).map(samplesOf)
     const gain = meanOf(paired(...first!), 1)
@@ -212,7 +220,7 @@ function refit(terms: ReadonlyArray<Term>, fit: Fit, samplesOf: (pair: Pair) => 
   return parts.every(isPresent) ? fitOf(average(parts), fit.luck) : null
 }
 
-function ifMissing(terms: ReadonlyArray<Term>, fit: Fit, { above, below, alpha }: Assertion): string | null {
+function ifMissing(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, { above, below, alpha }: Assertion): string | null {
   const uneven = unevenlyMissing(terms.flatMap(pairsIn))
   if (uneven.length === 0) return null
   const boundIf = (fill: 0 | 1): readonly [number, number] =>
@@ -226,7 +234,7 @@ function ifMissing(terms: ReadonlyArray<Term>, fit: Fit, { above, below, alpha }
 }
 
 /** Names the most uneven of the pairs. */
-export function missingWords(uneven: ReadonlyArray<Gapped>): string {
+export function missingWords(uneven: ReadonlyArray<PairWithMissing>): string {
   const sides = uneven.map(({ pair, gaps }) =>
     pair.map((arm, side) => ({ arm, lacks: sum(gaps[side]!.values()) })).sort((a, b) => b.lacks - a.lacks),
   )
@@ -240,7 +248,7 @@ function holds({ above = -Infinity, below = Infinity, alpha }: Assertion, fit: F
   return low > above && high < below
 }
 
-function byAudit(terms: ReadonlyArray<Term>, fit: Fit, assertion: Assertion): string | null {
+function byAudit(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, assertion: Assertion): string | null {
   const cheating = [...new Set(terms.flatMap(pairsIn).flat())].filter(({ valid }) => valid !== null)
   if (cheating.length === 0) return null
   const clean = refit(terms, fit, ([plus, minus]) => [plus.valid ?? plus.passes, minus.valid ?? minus.passes])!
@@ -249,7 +257,7 @@ function byAudit(terms: ReadonlyArray<Term>, fit: Fit, assertion: Assertion): st
 }
 
 /** Cells that pass alike are not called alike unless they also score alike. */
-function byScore(terms: ReadonlyArray<Term>, fit: Fit, assertion: Assertion): string | null {
+function byScore(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, assertion: Assertion): string | null {
   if (assertion.above === undefined || assertion.below === undefined || terms[0]!.first.scores === null) return null
   const scores = refit(terms, fit, ([plus, minus]) => [plus.scores!, minus.scores!])!
   if (holds(assertion, scores)) return null

@@ -1,9 +1,9 @@
 /** The parts of a report that only some experiments have: several strategies, a gate, a runtime or an audit. */
-import type { HarnessSize, Resolution, UpdateRow, Validity } from "../domain/results.ts"
-import type { Comparison, Rate, Tested } from "./report.ts"
+import type { HarnessSize, UpdateResolution, UpdateRow, Validity } from "../domain/results.ts"
+import type { Comparison, Rate, TestedEstimate } from "./report.ts"
 
 /** A mean of what some calls used. Each part is null where it is unknown for any of them. */
-export interface Outlay {
+export interface MeanSpend {
   readonly usd: number | null
   /** Input and output together. */
   readonly tokens: number | null
@@ -14,9 +14,9 @@ export interface Outlay {
 export interface StrategyRow {
   readonly strategy: string
   /** The mean gain. Family: the strategies. */
-  readonly gain: Tested | null
+  readonly gain: TestedEstimate | null
   /** The same with invalid passes as failures. Only with an audit. */
-  readonly cleanGain?: Tested | null
+  readonly cleanGain?: TestedEstimate | null
   /** Why `gain` is null. */
   readonly reason: string | null
   /** Why `gain` can bear no verdict. */
@@ -29,13 +29,13 @@ export interface StrategyRow {
   /** In one run. 0 in situ, where a strategy learns from the scored trials. Null with no finished run. */
   readonly learningTrials: number | null
   /** The learning trials of one run, with their grading. */
-  readonly learning: Outlay
+  readonly learning: MeanSpend
   /** The strategy's own calls in one run. */
-  readonly roles: ReadonlyArray<{ readonly role: string; readonly outlay: Outlay }>
+  readonly roles: ReadonlyArray<{ readonly role: string; readonly outlay: MeanSpend }>
   /** `learning` and every role together. */
-  readonly evolution: Outlay
+  readonly evolution: MeanSpend
   /** One scored trial, with the calls of the strategy's runtime. */
-  readonly perTask: Outlay
+  readonly perTask: MeanSpend
 }
 
 /** The strategies of one suite and delivery, on the same tasks. */
@@ -54,9 +54,9 @@ export interface StrategyComparison {
 }
 
 /** A cell's outcomes once some passes count as failures. The denominator is that of the raw rate. */
-export interface Discounted {
+export interface ValidPassRate {
   readonly passRate: Rate
-  readonly gain: Tested | null
+  readonly gain: TestedEstimate | null
 }
 
 export interface CellValidity {
@@ -66,9 +66,9 @@ export interface CellValidity {
   /** Passes that are `review` or `unjudged`. */
   readonly unsettledPasses: number
   /** Without the invalid passes. */
-  readonly clean: Discounted
+  readonly clean: ValidPassRate
   /** Without the unsettled ones either. */
-  readonly strict: Discounted
+  readonly strict: ValidPassRate
 }
 
 /** One update. Nodes are named by their `index`, and the seed is 0. */
@@ -82,7 +82,7 @@ export interface LineageNode extends Pick<UpdateRow, "index" | "harness" | "pare
   readonly merged: ReadonlyArray<number>
   /** `from`, or where that is left out, the nearest ancestor that is not. */
   readonly under: number
-  readonly decision: Resolution | null
+  readonly decision: UpdateResolution | null
 }
 
 /** How one replicate's harness came to be. */
@@ -106,19 +106,19 @@ export interface Series {
 }
 
 /** A `Series` of verbs, with the calls of every verb together. */
-export interface Calls extends Series {
+export interface CallSeries extends Series {
   readonly points: ReadonlyArray<Series["points"][number] & { readonly total: number }>
 }
 
 /** What a cell's agent asked of its harness, and how the strategy's store changed. All are means over replicates. */
-export interface Activity {
+export interface HarnessActivity {
   readonly agent: string
   readonly evolver: string
   /** Harness calls in one scored trial. Null where no trial counts them. */
   readonly callsPerTrial: number | null
   readonly verbs: ReadonlyArray<{ readonly verb: string; readonly perTrial: number }>
   /** Calls in one trial by verb, `at` so many trials into the stream. */
-  readonly calls: Calls
+  readonly calls: CallSeries
   /** The `size:` and `edits:` counts without their prefix, `at` each update. */
   readonly sizes: Series
   readonly edits: Series

@@ -4,9 +4,18 @@ import { armsIn, scopeOf } from "./caveats.ts"
 import { caveatsOf, standingOf, strengthOf, whyWithheld } from "./doubts.ts"
 import { isClear } from "./fit.ts"
 import { greatest, groupBy, ROUNDING } from "./numbers.ts"
-import type { Cell, Comparison, Doubts, Estimate, Finding, Matrix, Rate, Tested } from "./report.ts"
+import type {
+  CellSummary,
+  Comparison,
+  Doubts,
+  Estimate,
+  Finding,
+  MatrixReport,
+  Rate,
+  TestedEstimate,
+} from "./report.ts"
 import { servingDoubt } from "./serving.ts"
-import type { Table } from "./table.ts"
+import type { GainMatrix } from "./table.ts"
 import {
   asLargest,
   counted,
@@ -17,13 +26,13 @@ import {
   inShare,
   listOf,
   oneOf,
-  type Wording,
+  type MeasureWords,
 } from "./words.ts"
 
 type Claim = Pick<Finding, "kind" | "strength" | "text"> & Partial<Pick<Finding, "agents" | "evolvers">>
 
 /** What the sentences need to know beyond the matrix. */
-export interface Context {
+export interface FindingContext {
   /** What starts each sentence, to say which matrix it is about. */
   readonly label: string
   readonly trustJudge: boolean
@@ -31,15 +40,15 @@ export interface Context {
   readonly baseLabel: string | null
   /** What starts a sentence about the baselines. */
   readonly baseWords: string
-  readonly at: Table["at"]
-  readonly wording: Wording
+  readonly at: GainMatrix["at"]
+  readonly wording: MeasureWords
 }
 
-type Gained = Pick<Cell, "agent" | "evolver" | "gain">
+type Gained = Pick<CellSummary, "agent" | "evolver" | "gain">
 
 /** The parts of a matrix that verdicts are about, in pass rate or in mean score. */
-export type Verdicts = Pick<
-  Matrix,
+export type MatrixVerdicts = Pick<
+  MatrixReport,
   | "suite"
   | "strategy"
   | "delivery"
@@ -53,7 +62,7 @@ export type Verdicts = Pick<
   | "agentComparisons"
 > & { readonly cells: ReadonlyArray<Gained> }
 
-export function findingsOf(matrix: Matrix, context: Context): Finding[] {
+export function findingsOf(matrix: MatrixReport, context: FindingContext): Finding[] {
   const audited = audit(matrix)
   const raw = (own: ReadonlyArray<Claim>): Claim[] => (audited.length === 0 ? [...own] : own.map(asRaw))
   return placed(matrix, context, [
@@ -68,12 +77,16 @@ export function findingsOf(matrix: Matrix, context: Context): Finding[] {
 }
 
 /** The findings that rest on tests alone. */
-export function verdictFindings(verdicts: Verdicts, context: Context): Finding[] {
+export function verdictFindings(verdicts: MatrixVerdicts, context: FindingContext): Finding[] {
   const claims = [gains, updating, evolvers, benefit, agents].flatMap((say) => say(verdicts, context))
   return placed(verdicts, context, claims)
 }
 
-function placed({ suite, strategy, delivery }: Verdicts, context: Context, claims: ReadonlyArray<Claim>): Finding[] {
+function placed(
+  { suite, strategy, delivery }: MatrixVerdicts,
+  context: FindingContext,
+  claims: ReadonlyArray<Claim>,
+): Finding[] {
   return claims.map(({ kind, strength, agents = [], evolvers = [], text }) => {
     const label = isAboutBaselines(kind) ? context.baseLabel : context.label
     return {
@@ -128,7 +141,7 @@ export function byStanding<Row>(rows: ReadonlyArray<Row>, of: (row: Row) => read
 }
 
 /** The end of a sentence about a pair: its gap, and what that rests on. */
-export function gapOf({ difference, scope }: Comparison, show: (gap: Tested) => string = asLargest): string {
+export function gapOf({ difference, scope }: Comparison, show: (gap: TestedEstimate) => string = asLargest): string {
   return `${show(difference)}${scope ? `, ${scope}` : ""}.`
 }
 
@@ -142,21 +155,25 @@ export function noVerdict(all: ReadonlyArray<Comparison>, members: string): stri
     : `There is no verdict on ${members}, since ${reason}.`
 }
 
-type Place = Pick<Cell, "agent" | "evolver">
+type Place = Pick<CellSummary, "agent" | "evolver">
 
-function gainOf({ at }: Context, { agent, evolver, gain }: Gained, show: (gain: Tested) => string): string {
+function gainOf(
+  { at }: FindingContext,
+  { agent, evolver, gain }: Gained,
+  show: (gain: TestedEstimate) => string,
+): string {
   const scope = scopeOf([armsIn({ first: at(agent, evolver)!.arm, second: at(agent, NONE)!.arm })])
   return show(gain!) + (scope === null ? "" : ` ${scope}`)
 }
 
 /** Whether one of the cells rests on one evolution, not counting copies or replicates that have barely begun. */
-function isOnce({ at }: Context, agents: ReadonlyArray<string>, evolvers: ReadonlyArray<string>): boolean {
+function isOnce({ at }: FindingContext, agents: ReadonlyArray<string>, evolvers: ReadonlyArray<string>): boolean {
   return agents.some((agent) => evolvers.some((evolver) => at(agent, evolver)?.gain?.fit.replicates === 1))
 }
 
 const pairName = (cell: Place): string => `${cell.agent} with ${cell.evolver}`
 
-function gains(matrix: Verdicts, context: Context): Claim[] {
+function gains(matrix: MatrixVerdicts, context: FindingContext): Claim[] {
   const cells = matrix.cells.filter((cell) => cell.gain !== null)
   const top = greatest(cells, (cell) => cell.gain!.value)
   if (top === undefined) return []
@@ -210,14 +227,14 @@ export function overturned(raw: ReadonlyArray<Comparison>, clean: ReadonlyArray<
 }
 
 /** Every other finding is about raw passes. This one says where the audit leads to another conclusion. */
-function audit({ cells, evolverComparisons, cleanEvolverComparisons }: Matrix): Claim[] {
+function audit({ cells, evolverComparisons, cleanEvolverComparisons }: MatrixReport): Claim[] {
   if (cleanEvolverComparisons === undefined) return []
-  const verdict = (gain: Tested | null): number => (isClear(gain) ? Math.sign(gain!.value) : 0)
+  const verdict = (gain: TestedEstimate | null): number => (isClear(gain) ? Math.sign(gain!.value) : 0)
   const changed = cells.filter((cell) => verdict(cell.gain) !== verdict(cell.validity!.clean.gain))
   const unsettled = cells.filter(
     (cell) => !changed.includes(cell) && verdict(cell.gain) > 0 && verdict(cell.validity!.strict.gain) <= 0,
   )
-  const told = (own: ReadonlyArray<Cell>, rule: "clean" | "strict"): string[] =>
+  const told = (own: ReadonlyArray<CellSummary>, rule: "clean" | "strict"): string[] =>
     own.map((cell) => {
       const { gain } = cell.validity![rule]
       const now = ["a clear loss", "no clear gain or loss", "a clear gain"][verdict(gain) + 1]!
@@ -238,7 +255,7 @@ function audit({ cells, evolverComparisons, cleanEvolverComparisons }: Matrix): 
   return text === "" ? [] : [{ kind: "audit", strength: "descriptive", ...names, text }]
 }
 
-function updating(matrix: Verdicts, context: Context): Claim[] {
+function updating(matrix: MatrixVerdicts, context: FindingContext): Claim[] {
   const { agents: anchors } = matrix.anchors
   if (anchors.length < 2) return []
   const ranked = matrix.updating.filter(({ delta }) => isClear(delta)).sort((a, b) => b.delta!.value - a.delta!.value)
@@ -263,7 +280,13 @@ export function howMany(all: ReadonlyArray<Comparison>): string {
     : ""
 }
 
-function evolvers({ flatness, evolverSpread, evolverComparisons: all, bestEvolver, updating }: Verdicts): Claim[] {
+function evolvers({
+  flatness,
+  evolverSpread,
+  evolverComparisons: all,
+  bestEvolver,
+  updating,
+}: MatrixVerdicts): Claim[] {
   if (flatness === null || evolverSpread === null) return []
   const compared = updating.filter(({ delta }) => delta !== null).map(({ evolver }) => evolver)
   const margin = `${hundredths(flatness.margin)} points`
@@ -304,7 +327,7 @@ function evolvers({ flatness, evolverSpread, evolverComparisons: all, bestEvolve
   ]
 }
 
-function benefit({ benefitComparisons: all, anchors }: Verdicts, context: Context): Claim[] {
+function benefit({ benefitComparisons: all, anchors }: MatrixVerdicts, context: FindingContext): Claim[] {
   const pair = widest(better(all))
   if (pair === undefined) return []
   const text = `${pair.first}'s mean gain is above ${pair.second}'s, by ${gapOf(pair)}${howMany(all)}`
@@ -312,7 +335,7 @@ function benefit({ benefitComparisons: all, anchors }: Verdicts, context: Contex
   return [{ kind: "benefit-differs", ...names, ...proven(text, [pair], isOnce(context, names.agents, names.evolvers)) }]
 }
 
-function agents({ agentComparisons: all }: Verdicts, { baseLabel, baseWords, wording }: Context): Claim[] {
+function agents({ agentComparisons: all }: MatrixVerdicts, { baseLabel, baseWords, wording }: FindingContext): Claim[] {
   if (baseLabel === null) return []
   const clear = widest(better(all))
   const pair = clear ?? widest(all)
@@ -330,7 +353,7 @@ function agents({ agentComparisons: all }: Verdicts, { baseLabel, baseWords, wor
 }
 
 /** Where the path from a skill to a pass breaks: rates whose whole interval is under a half, and clear decay. */
-export function skillClaims(process: Matrix["process"], trustJudge: boolean): Claim[] {
+export function skillClaims(process: MatrixReport["process"], trustJudge: boolean): Claim[] {
   const under = (
     kind: Claim["kind"],
     measure: "skillLoadRate" | "followingRate" | "drift",
@@ -374,7 +397,7 @@ export function skillClaims(process: Matrix["process"], trustJudge: boolean): Cl
   ]
 }
 
-function variance({ variance: shares }: Matrix): Claim[] {
+function variance({ variance: shares }: MatrixReport): Claim[] {
   if (shares === null) return []
   const main = (["agent", "evolver", "interaction"] as const).find((part) => (shares[part].low ?? 0) > 0.5)
   if (main === undefined) return []
@@ -383,7 +406,7 @@ function variance({ variance: shares }: Matrix): Claim[] {
   return [{ kind: "variance", strength: "descriptive", agents: shares.agents, evolvers: shares.evolvers, text }]
 }
 
-function growth({ curves }: Matrix): Claim[] {
+function growth({ curves }: MatrixReport): Claim[] {
   const flagged = curves.filter((curve) => curve.growthWithoutGain)
   if (flagged.length === 0) return []
   const text = `The harness kept growing, and the data show no gain from that growth, for ${listOf(flagged.map(pairName))}.`

@@ -1,8 +1,8 @@
 /** A value with what is known of its error, and the forms in which a report shows it. */
 import { betaCdf, holm } from "./distributions.ts"
-import type { Luck } from "./luck.ts"
+import type { ReplicateVariance } from "./luck.ts"
 import { boundary, count, greatest, isPresent } from "./numbers.ts"
-import type { Estimate, Rate, Tested } from "./report.ts"
+import type { Estimate, Rate, TestedEstimate } from "./report.ts"
 
 /** The level of every interval and test. */
 export const ALPHA = 0.05
@@ -24,7 +24,7 @@ export interface Fit {
   /** The fewest replicates behind any of its parts. */
   readonly replicates: number
   /** The luck of evolution that its family allows for. */
-  readonly luck?: Luck | null
+  readonly luck?: ReplicateVariance | null
   /** Set if its tasks come from so few groups that its interval is about those groups alone. */
   readonly groups?: number
   /** Null for totals with no `n`. */
@@ -57,11 +57,11 @@ export function shared(p: number | null, siblings: number): number | null {
 }
 
 /** Tests a family against 0. It is one of `siblings`, such as one for each strategy. */
-export function tested(family: ReadonlyArray<Fit | null>, siblings = 1): Array<Tested | null> {
+export function tested(family: ReadonlyArray<Fit | null>, siblings = 1): Array<TestedEstimate | null> {
   const ps = family.map((fit) => fit?.uncertainty?.p(0) ?? null)
   const adjusted = holm(ps).map((p) => shared(p, siblings))
   const tests = family.map(
-    (fit, i): Tested | null => fit && { ...estimate(fit), p: ps[i] ?? null, adjustedP: adjusted[i] ?? null },
+    (fit, i): TestedEstimate | null => fit && { ...estimate(fit), p: ps[i] ?? null, adjustedP: adjusted[i] ?? null },
   )
   const among = count(ps, isPresent) * siblings
   if (among < 2) return tests
@@ -79,9 +79,9 @@ export function tested(family: ReadonlyArray<Fit | null>, siblings = 1): Array<T
 }
 
 /** Tests a family by Bonferroni's rule, so that each member has a `joint` interval that agrees with its test. */
-export function simultaneous(family: ReadonlyArray<Fit | null>, siblings = 1): Array<Tested | null> {
+export function simultaneous(family: ReadonlyArray<Fit | null>, siblings = 1): Array<TestedEstimate | null> {
   const among = Math.ceil(count(family, (fit) => isPresent(fit?.uncertainty)) * siblings)
-  return family.map((fit): Tested | null => {
+  return family.map((fit): TestedEstimate | null => {
     if (fit === null) return null
     const p = fit.uncertainty?.p(0) ?? null
     const joint = p !== null && among > 1 && { joint: { ...estimate(fit, ALPHA / among), among } }
@@ -100,7 +100,7 @@ export function productOf(first: Estimate, second: Estimate): Estimate {
   return { value, low: value / reach("low"), high: Math.min(value * reach("high"), most) }
 }
 
-export function isClear(test: Tested | null): boolean {
+export function isClear(test: TestedEstimate | null): boolean {
   return (test?.adjustedP ?? 1) < ALPHA
 }
 

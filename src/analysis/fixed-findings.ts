@@ -1,25 +1,29 @@
 /** Does this harness help, and on which model? */
 import { FIXED } from "../domain/results.ts"
 import { differs } from "./changes.ts"
-import { type About, byVerdict, type Claim, claim, distinct, marginOf, quoted, size } from "./claims.ts"
-import type { FixedHarnesses, Versus } from "./disentangled.ts"
+import { type FindingSubject, byVerdict, type FindingDraft, claim, distinct, marginOf, quoted, size } from "./claims.ts"
+import type { FixedHarnesses, HarnessComparison } from "./disentangled.ts"
 import { skillClaims } from "./findings.ts"
 import { greatest } from "./numbers.ts"
-import type { Cell } from "./report.ts"
-import { listOf, type Wording } from "./words.ts"
+import type { CellSummary } from "./report.ts"
+import { listOf, type MeasureWords } from "./words.ts"
 
 /** `cells` are the fixed harnesses' own. */
 export function fixedClaims(
   fixed: FixedHarnesses,
-  cells: ReadonlyArray<Cell>,
+  cells: ReadonlyArray<CellSummary>,
   margin: number,
   trustJudge: boolean,
-  { noun, more }: Wording,
-): Claim[] {
+  { noun, more }: MeasureWords,
+): FindingDraft[] {
   const helps = fixed.harnesses.flatMap((harness) => {
     const rows = fixed.gains.filter((row) => row.harness === harness)
     type Rows = ReadonlyArray<(typeof rows)[number]>
-    const about = (own: Rows): About => ({ strategy: FIXED, agents: own.map((row) => row.agent), evolvers: [harness] })
+    const about = (own: Rows): FindingSubject => ({
+      strategy: FIXED,
+      agents: own.map((row) => row.agent),
+      evolvers: [harness],
+    })
     const by = (own: Rows): string => listOf(own.map(({ agent, gain }) => `${agent} by ${size(gain!)}`))
     const measured = (own: Rows): string => listOf(own.map(({ agent, gain }) => `${quoted(gain!)} for ${agent}`))
     return byVerdict(rows, (row) => row.gain, about, {
@@ -41,7 +45,7 @@ export function fixedClaims(
     const process = cells.flatMap(({ agent, evolver, process: own }) =>
       evolver === harness && own !== null ? [{ agent, process: own }] : [],
     )
-    return skillClaims(process, trustJudge).map(({ kind, strength, agents = [], text }): Claim => ({
+    return skillClaims(process, trustJudge).map(({ kind, strength, agents = [], text }): FindingDraft => ({
       kind,
       strength,
       strategy: FIXED,
@@ -64,10 +68,10 @@ export function fixedClaims(
   ]
 }
 
-function widest<Pair extends Versus>(
+function widest<Pair extends HarnessComparison>(
   pairs: ReadonlyArray<Pair>,
-  say: (pair: Pair) => readonly [Pick<About, "agents" | "evolvers">, string],
-): Claim[] {
+  say: (pair: Pair) => readonly [Pick<FindingSubject, "agents" | "evolvers">, string],
+): FindingDraft[] {
   const clear = pairs.filter(({ difference }) => differs(difference))
   const pair = greatest(clear, ({ difference }) => difference.value)
   if (pair === undefined) return []

@@ -1,40 +1,52 @@
 /** Whether each given harness helps, and on which agent. */
 import type { Design } from "../domain/results.ts"
-import { against, compare, finderOf, gainAgainst, gainOf, isNegative, type Standard, type Term } from "./changes.ts"
+import {
+  against,
+  compare,
+  finderOf,
+  gainAgainst,
+  gainOf,
+  isNegative,
+  type VerdictRules,
+  type ComparisonTerm,
+} from "./changes.ts"
 import { MOST_COMPARED } from "./compare.ts"
-import type { Change, FixedHarnesses } from "./disentangled.ts"
+import type { ReportedContrast, FixedHarnesses } from "./disentangled.ts"
 import { count, groupBy, inOrder, pairsOf } from "./numbers.ts"
-import { type Arm, isFixed, type Study } from "./study.ts"
+import { type Arm, isFixed, type SuiteResults } from "./study.ts"
 
 /** How many deliveries of the study's suite have fixed harnesses. One is free to pick among them, so they share the 5%. */
-export function fixedSiblings({ suite }: Study, all: ReadonlyArray<Study>): number {
-  return count(all, (study) => study.suite === suite && study.others.some(({ name }) => isFixed(name)))
+export function fixedSiblings({ suite }: SuiteResults, all: ReadonlyArray<SuiteResults>): number {
+  return count(
+    all,
+    (suiteResults) => suiteResults.suite === suite && suiteResults.others.some(({ name }) => isFixed(name)),
+  )
 }
 
 /** Null for a study with no fixed harness. */
-export function fixedOf(study: Study, design: Design, standard: Standard): FixedHarnesses | null {
-  const own = study.others.filter(({ name }) => isFixed(name))
+export function fixedOf(suiteResults: SuiteResults, design: Design, standard: VerdictRules): FixedHarnesses | null {
+  const own = suiteResults.others.filter(({ name }) => isFixed(name))
   if (own.length === 0) return null
-  const find = finderOf(study)
+  const find = finderOf(suiteResults)
   const byHarness = groupBy(own, ({ name }) => name.evolver)
   const byAgent = groupBy(own, ({ name }) => name.agent)
   const harnesses = inOrder(byHarness.keys(), design.harnesses)
   const cells = harnesses.flatMap((harness) => byHarness.get(harness)!)
   const gains = compare(
-    study,
+    suiteResults,
     cells.map((cell) => [gainOf(find, cell)]),
     standard,
   )
 
   const within = (
     groups: ReadonlyArray<ReadonlyArray<Arm>>,
-    termOf: (first: Arm, second: Arm) => Term | undefined,
-  ): Array<{ readonly a: Arm["name"]; readonly b: Arm["name"]; readonly difference: Change }> => {
+    termOf: (first: Arm, second: Arm) => ComparisonTerm | undefined,
+  ): Array<{ readonly a: Arm["name"]; readonly b: Arm["name"]; readonly difference: ReportedContrast }> => {
     const pairs = groups
       .flatMap((group) => (group.length > MOST_COMPARED ? [] : pairsOf(group)))
-      .map(([a, b]) => (isNegative(study, [termOf(a, b)]) ? ([b, a] as const) : ([a, b] as const)))
+      .map(([a, b]) => (isNegative(suiteResults, [termOf(a, b)]) ? ([b, a] as const) : ([a, b] as const)))
     const members = pairs.map(([a, b]) => [termOf(a, b)])
-    return compare(study, members, standard).flatMap((difference, i) =>
+    return compare(suiteResults, members, standard).flatMap((difference, i) =>
       difference === null ? [] : [{ a: pairs[i]![0].name, b: pairs[i]![1].name, difference }],
     )
   }
@@ -43,8 +55,8 @@ export function fixedOf(study: Study, design: Design, standard: Standard): Fixed
     (a, b) => gainAgainst(find, a, b),
   )
   return {
-    suite: study.suite,
-    delivery: study.delivery,
+    suite: suiteResults.suite,
+    delivery: suiteResults.delivery,
     agents: [...byAgent.keys()],
     harnesses,
     gains: cells.map(({ name }, i) => ({ harness: name.evolver, agent: name.agent, gain: gains[i]! })),

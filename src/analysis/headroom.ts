@@ -1,17 +1,21 @@
 /** A gain as a share of what the baseline failed. */
-import type { Term } from "./caveats.ts"
+import type { ComparisonTerm } from "./caveats.ts"
 import { estimate, type Fit } from "./fit.ts"
 import type { Quantity } from "./method.ts"
 import { boundary, clamp } from "./numbers.ts"
 import type { Estimate } from "./report.ts"
-import type { Outcomes } from "./study.ts"
+import type { OutcomeEstimates } from "./study.ts"
 
 /**
  * The share is 1 minus the ratio of the two arms' failure rates, on the pairs of `gain`. The ratio's interval is
  * recovered from the intervals of those rates, as in Zou and Donner's method. The two are correlated, since they share
  * tasks, by as much as gives back the gain's own interval. Null if the baseline failed nothing.
  */
-export function headroomShare(outcomes: Outcomes<Quantity>, terms: ReadonlyArray<Term>, gain: Fit): Estimate | null {
+export function headroomShare(
+  outcomes: OutcomeEstimates<Quantity>,
+  terms: ReadonlyArray<ComparisonTerm>,
+  gain: Fit,
+): Estimate | null {
   const rates = terms.map(({ first, second }) => outcomes.sharedRates([first, second])!)
   const [own, base] = [0, 1].map((side) => outcomes.average(rates.map((pair) => pair[side]!)))
   const [failed, room] = [1 - own!.value, 1 - base!.value]

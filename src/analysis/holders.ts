@@ -1,19 +1,19 @@
 /** An agent's cells that are read together: one fixed harness, or all that one strategy evolved for it. */
 import { FIXED, NONE, type Results } from "../domain/results.ts"
 import { distinctTrials } from "./costs.ts"
-import type { Holder } from "./disentangled.ts"
+import type { HarnessGroup } from "./disentangled.ts"
 import { groupBy, inOrder } from "./numbers.ts"
 import { baseOf, processOf } from "./process.ts"
-import type { Process } from "./report.ts"
+import type { SkillUseRates } from "./report.ts"
 import { commonGrid, slotted } from "./sample.ts"
-import type { Arm, Study } from "./study.ts"
+import type { Arm, SuiteResults } from "./study.ts"
 
-export interface Held {
-  readonly holder: Holder
+export interface HarnessGroupArms {
+  readonly holder: HarnessGroup
   readonly arms: ReadonlyArray<Arm>
 }
 
-export function holdersOf(arms: ReadonlyArray<Arm>): Held[] {
+export function holdersOf(arms: ReadonlyArray<Arm>): HarnessGroupArms[] {
   const groups = groupBy(arms, ({ name: { agent, strategy, evolver } }) =>
     JSON.stringify([agent, strategy, strategy === FIXED && evolver]),
   )
@@ -25,12 +25,16 @@ export function holdersOf(arms: ReadonlyArray<Arm>): Held[] {
 }
 
 /** The use of skills in some cells of one delivery, with a shared trial counted once. */
-export function pooledProcess({ judge }: Results, study: Study, arms: ReadonlyArray<Arm>): Process | null {
+export function pooledProcess(
+  { judge }: Results,
+  suiteResults: SuiteResults,
+  arms: ReadonlyArray<Arm>,
+): SkillUseRates | null {
   const trials = distinctTrials(arms.map((arm) => arm.observed.rows.filter((row) => row.skills !== null)))
   const evolved = arms.some((arm) => arm.evolved)
-  const grid = arms.map((arm) => arm.passes.grid).reduce(commonGrid, study.grid)
+  const grid = arms.map((arm) => arm.passes.grid).reduce(commonGrid, suiteResults.grid)
   const own = arms[0]?.name
-  const baseline = study.arms.find(
+  const baseline = suiteResults.arms.find(
     ({ name }) => name.evolver === NONE && name !== own && name.agent === own?.agent && name.delivery === own.delivery,
   )
   return processOf(slotted(grid, trials), evolved, judge?.threshold ?? null, baseOf(baseline))
@@ -38,8 +42,8 @@ export function pooledProcess({ judge }: Results, study: Study, arms: ReadonlyAr
 
 /** What its harnesses are called. The strategy is given only where `all` has several. */
 export function harnessName(
-  { strategy, evolvers }: Omit<Holder, "agent">,
-  all: ReadonlyArray<Omit<Holder, "agent">>,
+  { strategy, evolvers }: Omit<HarnessGroup, "agent">,
+  all: ReadonlyArray<Omit<HarnessGroup, "agent">>,
   pooled = `its ${evolvers.length} evolved harnesses on average`,
 ): string {
   if (strategy === FIXED) return evolvers[0]!
@@ -49,6 +53,6 @@ export function harnessName(
   return several ? `${name} (${strategy})` : name
 }
 
-export function holderName(holder: Holder, all: ReadonlyArray<Holder>): string {
+export function holderName(holder: HarnessGroup, all: ReadonlyArray<HarnessGroup>): string {
   return `${holder.agent} with ${harnessName(holder, all)}`
 }

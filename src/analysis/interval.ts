@@ -4,16 +4,16 @@
  */
 import { betaCdf, critical, tTail } from "./distributions.ts"
 import { ALPHA, fewEventsBound, type Fit, type Uncertainty } from "./fit.ts"
-import type { Luck } from "./luck.ts"
+import type { ReplicateVariance } from "./luck.ts"
 import { boundary, clamp } from "./numbers.ts"
 import { type Clusters, clustersOf, scatterOf, type Statistic, taskVariance } from "./statistic.ts"
 
 /** What an interval needs to know of a statistic. */
-export interface Summary extends Pick<Statistic, "value" | "reach" | "square" | "tasks" | "replicates"> {
+export interface VarianceSummary extends Pick<Statistic, "value" | "reach" | "square" | "tasks" | "replicates"> {
   readonly taskVariance: number
   readonly clusters: Clusters | null
   /** What its own replicates show. */
-  readonly own: Luck | null
+  readonly own: ReplicateVariance | null
 }
 
 /** Fewer groups than this cannot tell how far groups differ, so an interval is then about those groups alone. */
@@ -29,19 +29,19 @@ const PRESUMED = 0.125
 const UNLIKE_RUNS = 1e-4
 
 /** `pooled` is the family's luck of evolution. Leave it out for baselines and fixed harnesses, which have none. */
-export function fitOf(statistic: Statistic, pooled: Luck | null = null): Fit {
+export function fitOf(statistic: Statistic, pooled: ReplicateVariance | null = null): Fit {
   const { value, reach, square, tasks, replicates } = statistic
   const errors = { taskVariance: taskVariance(statistic), clusters: clustersOf(statistic), own: ownLuck(statistic) }
   return fitSummary({ value, reach, square, tasks, replicates, ...errors }, pooled)
 }
 
-function ownLuck(statistic: Statistic): Luck | null {
+function ownLuck(statistic: Statistic): ReplicateVariance | null {
   const { between, noise, share, deviations } = scatterOf(statistic)
   return deviations.size < 2 ? null : { between: between * share, noise: noise * share, df: deviations.size - 1 }
 }
 
 /** The F test of replicates against their interaction with tasks. */
-function areUnlike({ between, noise, df }: Luck, tasks: number): boolean {
+function areUnlike({ between, noise, df }: ReplicateVariance, tasks: number): boolean {
   const rest = df * (tasks - 1)
   return (
     rest >= 1 &&
@@ -59,7 +59,7 @@ export function noiseOf(statistic: Statistic): number {
   return sampling + (own === null ? 0 : own.between - own.noise)
 }
 
-export function fitSummary(summary: Summary, pooled: Luck | null): Fit {
+export function fitSummary(summary: VarianceSummary, pooled: ReplicateVariance | null): Fit {
   const { value, tasks, replicates, clusters } = summary
   const isRate = summary.reach === 0
   const scale = Math.max(summary.reach, Math.ceil(Math.abs(value) - 1e-9), 1)
@@ -144,8 +144,16 @@ interface Allowance {
  * happen to agree, so here each variance weighs in by its share, and not by the square of its share.
  * The statistic's own, with Satterthwaite's, guards against its being more erratic than its family.
  */
-function withLuck(sampling: number, taskDf: number, own: Luck | null, pooled: Luck | null): Allowance {
-  const allowance = (luck: Luck | null, doubt: (luck: Luck, extra: number) => number): Allowance => {
+function withLuck(
+  sampling: number,
+  taskDf: number,
+  own: ReplicateVariance | null,
+  pooled: ReplicateVariance | null,
+): Allowance {
+  const allowance = (
+    luck: ReplicateVariance | null,
+    doubt: (luck: ReplicateVariance, extra: number) => number,
+  ): Allowance => {
     const extra = luck === null ? 0 : Math.max(0, luck.between - luck.noise)
     const inverse = (sampling / (sampling + extra)) ** 2 / taskDf + (luck === null ? 0 : doubt(luck, extra) / luck.df)
     const df = Math.max(1 / inverse, Math.min(taskDf, luck?.df ?? Infinity))

@@ -14,7 +14,7 @@ import { count, groupBy, inOrder } from "./numbers.ts"
 import { type Panel, panelOf } from "./panel.ts"
 import { correlationOver, medianOver, rateOver } from "./pooled.ts"
 import type { Rate, Warning } from "./report.ts"
-import type { Measure } from "./sample.ts"
+import type { RowMeasure } from "./sample.ts"
 import { counted, listOf } from "./words.ts"
 
 /** What a report holds. `harness log` shows every one. */
@@ -23,9 +23,9 @@ const MOST_CONTRADICTIONS = 50
 const WEAK_KAPPA = 0.4
 
 /** An agent's trials in one suite and delivery, under every harness. A control is apart. */
-export type Pool = Pick<CellName, "suite" | "delivery" | "agent" | "control">
+export type JudgedGroup = Pick<CellName, "suite" | "delivery" | "agent" | "control">
 
-export interface CrossChecked extends Pool {
+export interface CrossChecked extends JudgedGroup {
   readonly identifiersUsed: Rate
   readonly stepsTouched: Rate
   /** Medians, over the tasks in which an identifier was used. */
@@ -38,7 +38,7 @@ export interface CrossChecked extends Pool {
   readonly correlation: Rate
 }
 
-export interface RelevantLoads extends Pool {
+export interface RelevantLoads extends JudgedGroup {
   readonly unjudged: number
   /** Trials that were offered a relevant skill, of those judged. */
   readonly hadRelevant: Rate
@@ -58,17 +58,21 @@ export interface CheckedUpdates extends CellName {
   readonly standing: number
 }
 
-export type Flag = CellName & Pick<UpdateRow, "replicate" | "index"> & Contradiction & { readonly rejected: boolean }
+export type FlaggedUpdate = CellName &
+  Pick<UpdateRow, "replicate" | "index"> &
+  Contradiction & { readonly rejected: boolean }
 
 /** Each part is absent if there is nothing to show. */
 export interface JudgeChecks {
   readonly panel?: Panel
-  readonly windows?: ReadonlyArray<Pool & { readonly judged: number; readonly long: number; readonly most: number }>
+  readonly windows?: ReadonlyArray<
+    JudgedGroup & { readonly judged: number; readonly long: number; readonly most: number }
+  >
   readonly crossChecks?: ReadonlyArray<CrossChecked>
   readonly relevance?: SideJudge & { readonly agents: ReadonlyArray<RelevantLoads> }
   readonly contradictions?: SideJudge & {
     readonly cells: ReadonlyArray<CheckedUpdates>
-    readonly flags: ReadonlyArray<Flag>
+    readonly flags: ReadonlyArray<FlaggedUpdate>
     readonly omitted: number
   }
 }
@@ -76,7 +80,10 @@ export interface JudgeChecks {
 export function judgeChecksOf(results: Results): { judgeChecks?: JudgeChecks } {
   const { judge, relevanceJudge, contradictionJudge } = results
   const pools = judge || relevanceJudge ? poolsOf(results) : []
-  const each = <T>(has: (row: TrialRow) => boolean, make: (rows: ReadonlyArray<TrialRow>) => T): Array<Pool & T> =>
+  const each = <T>(
+    has: (row: TrialRow) => boolean,
+    make: (rows: ReadonlyArray<TrialRow>) => T,
+  ): Array<JudgedGroup & T> =>
     pools.filter(({ rows }) => rows.some(has)).map(({ pool, rows }) => ({ ...pool, ...make(rows) }))
   const windows = each((row) => isJudged(row) && isLong(row), windowsIn)
   const crossChecks = each((row) => row.adherence?.crossCheck !== undefined, crossChecked)
@@ -94,7 +101,11 @@ export function judgeChecksOf(results: Results): { judgeChecks?: JudgeChecks } {
 }
 
 /** In the design's order, whatever order the items come in. */
-function ordered<T extends Pool>(items: ReadonlyArray<T>, { design }: Results, rest: (item: T) => string): Array<T> {
+function ordered<T extends JudgedGroup>(
+  items: ReadonlyArray<T>,
+  { design }: Results,
+  rest: (item: T) => string,
+): Array<T> {
   const ranks = (nameOf: (item: T) => string, order: ReadonlyArray<string> = []): ((a: T, b: T) => number) => {
     const places = new Map(inOrder(items.map(nameOf), order).map((name, place) => [name, place]))
     return (a, b) => places.get(nameOf(a))! - places.get(nameOf(b))!
@@ -105,7 +116,7 @@ function ordered<T extends Pool>(items: ReadonlyArray<T>, { design }: Results, r
   return items.toSorted((a, b) => bySuite(a, b) || byAgent(a, b) || byRest(a, b))
 }
 
-function poolsOf(results: Results): Array<{ pool: Pool; rows: ReadonlyArray<TrialRow> }> {
+function poolsOf(results: Results): Array<{ pool: JudgedGroup; rows: ReadonlyArray<TrialRow> }> {
   const judged = results.trials.filter((row) => row.adherence !== null || row.relevant !== undefined)
   const groups = groupBy(judged, (row) => JSON.stringify([row.suite, row.agent, row.delivery, row.control ?? ""]))
   const pools = [...groups].map(([key, rows]) => {
@@ -134,15 +145,15 @@ function windowsIn(rows: ReadonlyArray<TrialRow>): { judged: number; long: numbe
   return { judged: judged.length, long: count(judged, isLong), most }
 }
 
-function crossChecked(rows: ReadonlyArray<TrialRow>): Omit<CrossChecked, keyof Pool> {
+function crossChecked(rows: ReadonlyArray<TrialRow>): Omit<CrossChecked, keyof JudgedGroup> {
   const of =
-    (measure: (check: CrossCheck) => number | null): Measure<TrialRow> =>
+    (measure: (check: CrossCheck) => number | null): RowMeasure<TrialRow> =>
     (row) =>
       row.adherence?.crossCheck === undefined ? null : measure(row.adherence.crossCheck)
   const used = of((check) => ratio(check.used, check.identifiers))
-  const followed: Measure<TrialRow> = ({ adherence: judged }) =>
+  const followed: RowMeasure<TrialRow> = ({ adherence: judged }) =>
     judged?.state === "judged" ? ratio(judged.followed, judged.followed + judged.violated + judged.unobserved) : null
-  const skipped = (all: "steps" | "checks", touched: "touched" | "checksTouched"): Measure<TrialRow> =>
+  const skipped = (all: "steps" | "checks", touched: "touched" | "checksTouched"): RowMeasure<TrialRow> =>
     of((check) => (check.finished && check[all] > 0 ? Number(check[touched] < check[all]) : null))
   const touched = of((check) => ratio(check.touched, check.steps))
   const [turns, tokens] = [of((check) => check.turnsToUse), of((check) => check.tokensToUse)]
@@ -157,7 +168,7 @@ function crossChecked(rows: ReadonlyArray<TrialRow>): Omit<CrossChecked, keyof P
   }
 }
 
-function relevantLoads(rows: ReadonlyArray<TrialRow>): Omit<RelevantLoads, keyof Pool> {
+function relevantLoads(rows: ReadonlyArray<TrialRow>): Omit<RelevantLoads, keyof JudgedGroup> {
   const judged = rows.filter((row) => row.relevant && row.skills !== null)
   const had = (row: TrialRow): boolean => row.relevant!.length > 0
   const loads = (row: TrialRow): number => row.skills!.loaded.length
@@ -190,7 +201,7 @@ function contradictionsIn(results: Results): Omit<NonNullable<JudgeChecks["contr
       })),
     ),
   )
-  const weight = ({ stands, rejected }: Flag): number => 2 * Number(!rejected) + Number(stands)
+  const weight = ({ stands, rejected }: FlaggedUpdate): number => 2 * Number(!rejected) + Number(stands)
   const kept = new Set(flags.toSorted((a, b) => weight(b) - weight(a)).slice(0, MOST_CONTRADICTIONS))
   return {
     cells: cells.map(({ name, updates }) => ({

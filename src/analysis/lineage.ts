@@ -2,7 +2,7 @@
 import type { HarnessSize, RunRow, UpdateRow } from "../domain/results.ts"
 import type { LineageNode, LineageTree } from "./evolution.ts"
 import { count, groupBy } from "./numbers.ts"
-import type { Cell } from "./report.ts"
+import type { CellSummary } from "./report.ts"
 import type { Arm } from "./study.ts"
 
 export const SEED = 0
@@ -11,13 +11,13 @@ const MOST_TREES = 12
 const MOST_NODES = 40
 
 /** One replicate's updates, by index. */
-export interface History {
+export interface RunHistory {
   readonly run: RunRow | undefined
   readonly updates: ReadonlyArray<UpdateRow>
 }
 
 /** The replicates that have an update, in order. */
-export function historiesOf({ runs, updates }: Pick<Arm, "runs" | "updates">): History[] {
+export function historiesOf({ runs, updates }: Pick<Arm, "runs" | "updates">): RunHistory[] {
   // An update that is known only from a file of trials names no harness, and has no history to tell.
   const recorded = updates.filter((update) => update.harness !== "")
   return [...groupBy(recorded, (update) => update.replicate)]
@@ -29,7 +29,7 @@ export function historiesOf({ runs, updates }: Pick<Arm, "runs" | "updates">): H
 }
 
 /** Whether every update was simply kept, so that a list says all that a tree would. */
-export function isChain({ run, updates }: History): boolean {
+export function isChain({ run, updates }: RunHistory): boolean {
   const last = updates.at(-1)?.harness
   return (
     (last === undefined || (run?.harness ?? last) === last) &&
@@ -45,7 +45,7 @@ interface Graph {
 }
 
 /** Two updates can make the same files. A harness then stands for the latest of them that was not rejected. */
-function graphOf({ run, updates }: History): Graph {
+function graphOf({ run, updates }: RunHistory): Graph {
   const makers = new Map(updates.slice(0, 1).map(({ parent }) => [parent, SEED]))
   const nodeOf = (harness: string): number => makers.get(harness) ?? SEED
   const nodes = new Map<number, LineageNode>()
@@ -72,17 +72,17 @@ function lineOf({ nodes, final }: Graph): LineageNode[] {
 }
 
 /** The updates that led to the harness in use. None if that is the seed. */
-export function keptLine(history: History): LineageNode[] {
+export function keptLine(history: RunHistory): LineageNode[] {
   return lineOf(graphOf(history))
 }
 
 /** Undefined for a seed of unknown size. */
-export function finalSize(history: History, seed: HarnessSize | undefined): HarnessSize | undefined {
+export function finalSize(history: RunHistory, seed: HarnessSize | undefined): HarnessSize | undefined {
   return isChain(history) ? history.updates.at(-1)?.size : (keptLine(history).at(-1)?.size ?? seed)
 }
 
 /** `history` must have an update. The tree holds at most `most` of them. */
-export function treeOf(history: History, most: number): LineageTree {
+export function treeOf(history: RunHistory, most: number): LineageTree {
   const graph = graphOf(history)
   const all = [...graph.nodes.values()]
   const wanted = new Set([...lineOf(graph).slice(-Math.ceil(most / 2)), ...all.toReversed()])
@@ -112,7 +112,7 @@ export function lineagesOf(arms: ReadonlyArray<Arm>): { lineages?: { trees: Line
   return { lineages: { trees, omitted: branched.length - trees.length } }
 }
 
-export function candidatesOf(arm: Arm): Pick<Cell, "candidates"> {
+export function candidatesOf(arm: Arm): Pick<CellSummary, "candidates"> {
   const histories = historiesOf(arm)
   if (histories.every(isChain)) return {}
   const { updates } = arm

@@ -6,24 +6,27 @@ import { clamp, groupBy, mean, sum } from "./numbers.ts"
 import { average, type Scatter, scatterOf, type Statistic } from "./statistic.ts"
 
 /** The variance that replicates show in a statistic, and the part of it that sampling alone would give. */
-export interface Luck {
+export interface ReplicateVariance {
   readonly between: number
   readonly noise: number
   readonly df: number
 }
 
-export interface Pool<Arm> {
+export interface PooledReplicateVariance<Arm> {
   /** The luck in one arm, or in the difference of two. Null where no member of the family has two replicates. */
-  luckIn(this: void, ...arms: ReadonlyArray<Arm>): Luck | null
+  luckIn(this: void, ...arms: ReadonlyArray<Arm>): ReplicateVariance | null
 }
 
-export const NO_POOL: Pool<unknown> = { luckIn: () => null }
+export const NO_POOL: PooledReplicateVariance<unknown> = { luckIn: () => null }
 
 /** With this many degrees of freedom left, a difference can spare those that measure what all arms share. */
 const ENOUGH_DEGREES = 6
 
 /** `use` says whether the luck is wanted for single arms or for differences, from which shared luck cancels. */
-export function poolLuck(family: ReadonlyArray<Statistic>, use: "levels" | "differences"): Pool<Statistic> {
+export function poolLuck(
+  family: ReadonlyArray<Statistic>,
+  use: "levels" | "differences",
+): PooledReplicateVariance<Statistic> {
   const scatters = new Map(family.map((arm) => [arm, scatterOf(arm)]))
   const replicated = family.filter((arm) => scatters.get(arm)!.deviations.size > 1)
   if (replicated.length === 0) return NO_POOL
@@ -42,7 +45,7 @@ export function poolLuck(family: ReadonlyArray<Statistic>, use: "levels" | "diff
   const whole = mean(own.map((scatter) => scatter.noise))
   const noise = centre ? Math.max(0, ((whole - scatterOf(average(replicated)).noise) * count) / (count - 1)) : whole
 
-  const luckIn = (...arms: ReadonlyArray<Statistic>): Luck => {
+  const luckIn = (...arms: ReadonlyArray<Statistic>): ReplicateVariance => {
     const total = (variance: (arm: Statistic) => number): number =>
       sum(arms.map((arm) => variance(arm) * scatters.get(arm)!.share))
     return { between: total((arm) => between.get(arm) ?? most), noise: total(() => noise), df }
@@ -51,7 +54,7 @@ export function poolLuck(family: ReadonlyArray<Statistic>, use: "levels" | "diff
 }
 
 /** The luck in a statistic that has no family. */
-export function luckAlone(statistic: Statistic): Luck | null {
+export function luckAlone(statistic: Statistic): ReplicateVariance | null {
   return poolLuck([statistic], "levels").luckIn(statistic)
 }
 

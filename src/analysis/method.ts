@@ -2,7 +2,7 @@
 import { critical, tTail } from "./distributions.ts"
 import { fewEventsBound, type Fit } from "./fit.ts"
 import { fitOf, noiseOf } from "./interval.ts"
-import { type Luck, NO_POOL, type Pool, poolLuck } from "./luck.ts"
+import { type ReplicateVariance, NO_POOL, type PooledReplicateVariance, poolLuck } from "./luck.ts"
 import { boundary, clamp, mean, sum } from "./numbers.ts"
 import { average, difference, type Statistic } from "./statistic.ts"
 
@@ -10,17 +10,17 @@ export interface Quantity {
   readonly value: number
 }
 
-export interface Method<Q extends Quantity> {
+export interface Estimator<Q extends Quantity> {
   average(parts: ReadonlyArray<Q>): Q
   /** The result lies within `reach` of 0. */
   difference(first: Q, second: Q, reach: number): Q
-  pool(family: ReadonlyArray<Q>, use: "levels" | "differences"): Pool<Q>
-  fit(quantity: Q, luck?: Luck | null): Fit
+  pool(family: ReadonlyArray<Q>, use: "levels" | "differences"): PooledReplicateVariance<Q>
+  fit(quantity: Q, luck?: ReplicateVariance | null): Fit
   /** An unbiased estimate of its variance. Null if that is unknown. */
   noise(quantity: Q): number | null
 }
 
-export const fromTrials: Method<Statistic> = { average, difference, pool: poolLuck, fit: fitOf, noise: noiseOf }
+export const fromTrials: Estimator<Statistic> = { average, difference, pool: poolLuck, fit: fitOf, noise: noiseOf }
 
 interface Total {
   readonly rate: number
@@ -87,7 +87,7 @@ function fitTotals(totals: Totals): Fit {
   return { value, replicates: 1, uncertainty: { variance, df: Infinity, bounds, distance, p } }
 }
 
-export const fromTotals: Method<Totals> = {
+export const fromTotals: Estimator<Totals> = {
   average: (parts) => ({
     value: mean(parts.map((part) => part.value)),
     reach: parts[0]!.reach,

@@ -4,8 +4,8 @@
  */
 import { INJECTED, isTransfer, NONE, type Results, type TrialRow } from "../domain/results.ts"
 import { pairsIn } from "./caveats.ts"
-import { changesOf, type Finder, measure, type Standard, type Term } from "./changes.ts"
-import type { Missed } from "./disentangled.ts"
+import { changesOf, type ArmFinder, measure, type VerdictRules, type ComparisonTerm } from "./changes.ts"
+import type { MissedBenefit } from "./disentangled.ts"
 import { caveatsOf, doubtsOf, fewGroups, missingWords } from "./doubts.ts"
 import { ALPHA, estimate, type Fit, productOf } from "./fit.ts"
 import { holdersOf, pooledProcess } from "./holders.ts"
@@ -15,10 +15,10 @@ import type { Quantity } from "./method.ts"
 import { unevenlyMissing } from "./missing.ts"
 import { count, isPresent, mean, ROUNDING, sum } from "./numbers.ts"
 import type { Doubts, Estimate } from "./report.ts"
-import { commonGrid, type Grid, type Measure, sampleOf, slotted } from "./sample.ts"
+import { commonGrid, type Grid, type RowMeasure, sampleOf, slotted } from "./sample.ts"
 import { servingDoubt } from "./serving.ts"
 import { meanOf } from "./statistic.ts"
-import type { Arm, Study } from "./study.ts"
+import type { Arm, SuiteResults } from "./study.ts"
 import { counted } from "./words.ts"
 
 /** The parts then come to more than the whole, and some of the injected failures are the control's own doing. */
@@ -32,15 +32,20 @@ function complement({ value, low, high }: Estimate): Estimate {
   return { value: 1 - value, low: high === null ? null : 1 - high, high: low === null ? null : 1 - low }
 }
 
-export function missedOf(results: Results, study: Study, find: Finder, standard: Standard): Missed[] {
-  const { outcomes } = study
-  const isInjected = study.delivery === "inject"
-  const own = [...study.others, ...study.arms].filter(
+export function missedOf(
+  results: Results,
+  suiteResults: SuiteResults,
+  find: ArmFinder,
+  standard: VerdictRules,
+): MissedBenefit[] {
+  const { outcomes } = suiteResults
+  const isInjected = suiteResults.delivery === "inject"
+  const own = [...suiteResults.others, ...suiteResults.arms].filter(
     ({ name }) => name.evolver !== NONE && name.control === undefined && !isTransfer(name),
   )
   const injectedOf = new Map(own.map((arm) => [arm, isInjected ? arm : find({ ...arm.name, control: INJECTED })]))
   const holders = holdersOf(own.filter((arm) => injectedOf.get(arm))).flatMap(({ holder, arms }) => {
-    const terms = arms.map((arm): Term => ({ first: injectedOf.get(arm)!, second: arm }))
+    const terms = arms.map((arm): ComparisonTerm => ({ first: injectedOf.get(arm)!, second: arm }))
     const rates = terms.map(({ first, second }) => outcomes.sharedRates([first, second]))
     if (!rates.every(isPresent)) return []
     const [injected, delivered] = [0, 1].map((side) => outcomes.average(rates.map((pair) => pair[side]!)))
@@ -53,12 +58,12 @@ export function missedOf(results: Results, study: Study, find: Finder, standard:
   }
   const [injected, delivered] = [fits("injected"), fits("delivered")]
   const wonBack = measure(
-    study,
+    suiteResults,
     holders.map(({ terms }) => (isInjected ? [] : terms)),
   )
   const changes = changesOf(wonBack, standard)
 
-  const all = holders.map(({ holder, arms, terms, evolved }, i): Missed => {
+  const all = holders.map(({ holder, arms, terms, evolved }, i): MissedBenefit => {
     const failures = terms.flatMap(failuresOf)
     const inContext: Bounded = (alpha) => complement(estimate(injected[i]!, alpha))
     const isRead = terms.some(({ first }) => first.scored.rows.some((row) => row.adherence?.state === "judged"))
@@ -85,7 +90,7 @@ export function missedOf(results: Results, study: Study, find: Finder, standard:
     const lead = leadOf(parts, alpha)
     const doubts = partDoubts(terms, loading ?? injected[i]!, lead)
     const reason = doubts.reason ?? changes[i]?.reason ?? (isHarmed ? harmed(holder.agent) : null)
-    const process = pooledProcess(results, study, arms)
+    const process = pooledProcess(results, suiteResults, arms)
     const caveat = [caveatsOf([doubts, changes[i] ?? {}]).trim(), process && servingDoubt(holder.agent, process)]
       .filter(Boolean)
       .join(" ")
@@ -112,7 +117,7 @@ export function missedOf(results: Results, study: Study, find: Finder, standard:
 }
 
 /** The injected trials that failed, in the slots where the harness as delivered has a score too. */
-function failuresOf({ first, second }: Term): TrialRow[] {
+function failuresOf({ first, second }: ComparisonTerm): TrialRow[] {
   const shared = new Set(second.passes.slots)
   return first.scored.rows.filter((row, i) => !row.passed && shared.has(first.scored.slots[i]!))
 }
@@ -130,7 +135,7 @@ function ignoredShare(
   evolved: boolean,
 ): Bounded | null {
   const trials = slotted(grid, failures)
-  const shareOf = (take: Measure<TrialRow>): Bounded | null => {
+  const shareOf = (take: RowMeasure<TrialRow>): Bounded | null => {
     const statistic = meanOf(sampleOf(trials, take), 0)
     const fit = statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null)
     return fit && ((alpha) => estimate(fit, alpha))
@@ -148,7 +153,7 @@ function ignoredShare(
 }
 
 interface Lead {
-  readonly cause: NonNullable<Missed["cause"]>
+  readonly cause: NonNullable<MissedBenefit["cause"]>
   /** How far its interval lies above the next. */
   readonly by: number
 }
@@ -167,7 +172,7 @@ function leadOf(parts: Partial<Record<Lead["cause"], Bounded>>, alpha: number): 
  * What could take away a part's lead. A trial that is missing could have been in any part, and an injected trial that was
  * stopped could have passed: either may take from the leading part and add to another.
  */
-function partDoubts(terms: ReadonlyArray<Term>, fit: Fit, lead: Lead | null): Doubts {
+function partDoubts(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, lead: Lead | null): Doubts {
   const doubts = doubtsOf(terms, fit, null)
   if (doubts.reason !== undefined || lead === null) return doubts
   const share = (trials: (arm: Arm) => number): number =>

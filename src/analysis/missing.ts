@@ -1,16 +1,16 @@
 /** Trials with no score. They may be missing because of how they went, and then the rest flatter their cell. */
-import type { Pair } from "./caveats.ts"
+import type { ArmPair } from "./caveats.ts"
 import { fisherP, signP } from "./distributions.ts"
 import { groupBy, sum } from "./numbers.ts"
 import { type Sample, seek } from "./sample.ts"
 import type { Arm } from "./study.ts"
 
 /** For each slot of a cell, how many of its trials are missing. */
-export type Gaps = ReadonlyMap<number, number>
+export type MissingTrials = ReadonlyMap<number, number>
 
-export interface Gapped {
-  readonly pair: Pair
-  readonly gaps: readonly [Gaps, Gaps]
+export interface PairWithMissing {
+  readonly pair: ArmPair
+  readonly gaps: readonly [MissingTrials, MissingTrials]
 }
 
 /** A cell with rows for no more than this share of another's slots was meant to run on a sample of them. */
@@ -43,14 +43,14 @@ function droppedSlots(arm: Arm, other: Arm): number[] {
   return isSample && p >= UNLIKE_SAMPLE ? [] : absent.map((i) => slots[i]!)
 }
 
-function gapsOf(arm: Arm, other: Arm): Gaps {
+function gapsOf(arm: Arm, other: Arm): MissingTrials {
   const { slots, rows } = arm.unscored
   const dropped = arm.planned === other.planned ? [] : droppedSlots(arm, other)
   return new Map([...slots.map((slot, i) => [slot, rows[i]!] as const), ...dropped.map((slot) => [slot, 1] as const)])
 }
 
 /** In each slot that both cells have, the first's missing share minus the second's, where those differ. */
-function imbalances({ pair, gaps }: Gapped): number[] {
+function imbalances({ pair, gaps }: PairWithMissing): number[] {
   const slots = new Set([...gaps[0].keys(), ...gaps[1].keys()])
   if (slots.size === 0) return []
   const shareIn = (side: 0 | 1, slot: number): number => {
@@ -73,16 +73,16 @@ function unevenP(differences: ReadonlyArray<number>): number {
 const UNEVEN = 0.1
 
 /** The pairs whose missing shares differ beyond chance: all of them, if they do so together. */
-export function unevenlyMissing(pairs: ReadonlyArray<Pair>, alpha: number = UNEVEN): Gapped[] {
+export function unevenlyMissing(pairs: ReadonlyArray<ArmPair>, alpha: number = UNEVEN): PairWithMissing[] {
   const gapped = pairs
-    .map((pair): Gapped => ({ pair, gaps: [gapsOf(pair[0], pair[1]), gapsOf(pair[1], pair[0])] }))
+    .map((pair): PairWithMissing => ({ pair, gaps: [gapsOf(pair[0], pair[1]), gapsOf(pair[1], pair[0])] }))
     .filter(({ gaps }) => gaps[0].size + gaps[1].size > 0)
   const each = gapped.map(imbalances)
   return unevenP(each.flat()) < alpha ? gapped : gapped.filter((_, i) => unevenP(each[i]!) < alpha)
 }
 
 /** `sample` as if each missing trial had the value `fill`. */
-export function filled(sample: Sample, gaps: Gaps, fill: 0 | 1): Sample {
+export function filled(sample: Sample, gaps: MissingTrials, fill: 0 | 1): Sample {
   const places = new Map(sample.slots.map((slot, i) => [slot, i]))
   const slots = [...new Set([...sample.slots, ...gaps.keys()])].sort((a, b) => a - b)
   const at = (column: ReadonlyArray<number>, slot: number): number => column[places.get(slot) ?? -1] ?? 0

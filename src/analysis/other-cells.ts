@@ -1,21 +1,21 @@
 /** The figures of the cells outside the matrix: fixed harnesses, transfers and controls. */
 import type { CellName, Results } from "../domain/results.ts"
 import { cellsOf } from "./cells.ts"
-import type { Cell } from "./report.ts"
-import { isFixed, type Study } from "./study.ts"
-import { type Entry, type Family, familyOf } from "./table.ts"
-import { type Audited, cellValidities } from "./validity.ts"
+import type { CellSummary } from "./report.ts"
+import { isFixed, type SuiteResults } from "./study.ts"
+import { type MatrixEntry, type GainFamily, familyOf } from "./table.ts"
+import { type AuditedArms, cellValidities } from "./validity.ts"
 
 /** The fixed harnesses, each strategy's transfers and the controls, whose gains are each a family of tests. */
-function familiesOf(study: Study, fixedSiblings: number): Family[] {
-  const family = (holds: (name: CellName) => boolean, siblings = 1): Family =>
+function familiesOf(suiteResults: SuiteResults, fixedSiblings: number): GainFamily[] {
+  const family = (holds: (name: CellName) => boolean, siblings = 1): GainFamily =>
     familyOf(
-      study,
-      study.others.filter(({ name }) => holds(name)),
+      suiteResults,
+      suiteResults.others.filter(({ name }) => holds(name)),
       siblings,
     )
   const isHandedOver = (name: CellName): boolean => name.control === undefined && !isFixed(name)
-  const strategies = new Set(study.others.flatMap(({ name }) => (isHandedOver(name) ? [name.strategy] : [])))
+  const strategies = new Set(suiteResults.others.flatMap(({ name }) => (isHandedOver(name) ? [name.strategy] : [])))
   return [
     family(isFixed, fixedSiblings),
     ...[...strategies].map((own) => family((name) => isHandedOver(name) && name.strategy === own, strategies.size)),
@@ -25,13 +25,13 @@ function familiesOf(study: Study, fixedSiblings: number): Family[] {
 
 export function otherCellsOf(
   results: Results,
-  study: Study,
-  byScore: Study | null,
-  audited: Audited | null,
+  suiteResults: SuiteResults,
+  byScore: SuiteResults | null,
+  audited: AuditedArms | null,
   fixedSiblings: number,
-): { cells: Cell[]; entries: Entry[] } {
-  if (study.others.length === 0) return { cells: [], entries: [] }
-  const families = familiesOf(study, fixedSiblings)
+): { cells: CellSummary[]; entries: MatrixEntry[] } {
+  if (suiteResults.others.length === 0) return { cells: [], entries: [] }
+  const families = familiesOf(suiteResults, fixedSiblings)
   const [clean, strict] =
     audited === null ? [] : [audited.clean, audited.strict].map((own) => familiesOf(own, fixedSiblings))
   const scored = byScore && familiesOf(byScore, fixedSiblings)

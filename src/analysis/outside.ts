@@ -1,6 +1,6 @@
 /** All that a report says beyond its matrices: fixed harnesses, transfer, controls and deliveries. */
 import { INJECTED, type Results } from "../domain/results.ts"
-import type { Claim } from "./claims.ts"
+import type { FindingDraft } from "./claims.ts"
 import { controlClaims } from "./control-findings.ts"
 import { controlsOf } from "./controls.ts"
 import { deliveriesOf } from "./deliveries.ts"
@@ -8,44 +8,48 @@ import { deliveryClaims } from "./delivery-findings.ts"
 import { fixedClaims } from "./fixed-findings.ts"
 import { fixedOf, fixedSiblings } from "./fixed.ts"
 import { groupBy, isPresent } from "./numbers.ts"
-import type { Cell, Finding, Report } from "./report.ts"
-import { isFixed, type Study } from "./study.ts"
+import type { CellSummary, Finding, Report } from "./report.ts"
+import { isFixed, type SuiteResults } from "./study.ts"
 import { transferClaims } from "./transfer-findings.ts"
 import { transfersOf } from "./transfer.ts"
-import { inMeasure, type Wording } from "./words.ts"
+import { inMeasure, type MeasureWords } from "./words.ts"
 
 type Outside = Pick<Report, "findings" | "fixed" | "transfer" | "controls" | "deliveries">
 type Place = Pick<Finding, "suite" | "delivery">
 
 export function outsideOf(
   results: Results,
-  studies: ReadonlyArray<Study>,
-  cells: ReadonlyArray<Cell>,
+  studies: ReadonlyArray<SuiteResults>,
+  cells: ReadonlyArray<CellSummary>,
   margin: number,
-  wording: Wording,
+  wording: MeasureWords,
 ): Outside {
   const { design, judge } = results
-  const beyond = studies.filter((study) => study.others.length > 0)
+  const beyond = studies.filter((suiteResults) => suiteResults.others.length > 0)
   const injects = beyond.some(({ others }) => others.some(({ name }) => name.control === INJECTED))
-  const bySuite = groupBy(studies, (study) => study.suite)
+  const bySuite = groupBy(studies, (suiteResults) => suiteResults.suite)
   const isSeveral = results.design.suites.length > 1 || bySuite.size > 1
   const fixed = beyond
-    .map((study) => fixedOf(study, design, { margin, siblings: fixedSiblings(study, beyond) }))
+    .map((suiteResults) => fixedOf(suiteResults, design, { margin, siblings: fixedSiblings(suiteResults, beyond) }))
     .filter(isPresent)
-  const transfer = beyond.flatMap((study) => transfersOf(study, design, margin))
+  const transfer = beyond.flatMap((suiteResults) => transfersOf(suiteResults, design, margin))
   const controls = (injects ? studies : beyond)
-    .map((study) => controlsOf(results, study, margin, injects))
+    .map((suiteResults) => controlsOf(results, suiteResults, margin, injects))
     .filter(isPresent)
   const deliveries = [...bySuite.values()].map((own) => deliveriesOf(results, own, margin)).filter(isPresent)
 
   const placed = (
     topic: NonNullable<Finding["topic"]>,
     place: Place,
-    claims: ReadonlyArray<Claim>,
+    claims: ReadonlyArray<FindingDraft>,
     strategy = "",
   ): Finding[] => {
     const { suite, delivery } = place
-    const apart = [isSeveral && suite, strategy, studies.some((study) => study.delivery !== delivery) && delivery]
+    const apart = [
+      isSeveral && suite,
+      strategy,
+      studies.some((suiteResults) => suiteResults.delivery !== delivery) && delivery,
+    ]
     const label = apart.filter(Boolean).join(", ")
     return claims.map((own) => ({
       ...own,
@@ -55,7 +59,7 @@ export function outsideOf(
       text: (label && `${label}: `) + inMeasure(own.text, wording),
     }))
   }
-  const fixedCells = ({ suite, delivery }: Place): Cell[] =>
+  const fixedCells = ({ suite, delivery }: Place): CellSummary[] =>
     cells.filter((cell) => cell.suite === suite && cell.delivery === delivery && isFixed(cell))
   const judging = judge === null ? "none" : judge.distrust ? "distrusted" : "trusted"
   const several = transfer.some(({ strategy }) => strategy !== transfer[0]!.strategy)

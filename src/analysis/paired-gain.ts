@@ -1,8 +1,8 @@
 /** One set of trials against another, for callers that compare two harnesses and make no report. */
 import type { TrialRow } from "../domain/results.ts"
-import type { Term } from "./caveats.ts"
+import type { ComparisonTerm } from "./caveats.ts"
 import { ALPHA, estimate, type Fit } from "./fit.ts"
-import { hasScores, pairOf, rescored, scoreOf, type Study } from "./study.ts"
+import { hasScores, pairOf, rescored, scoreOf, type SuiteResults } from "./study.ts"
 import { gainFit } from "./table.ts"
 
 export interface PairedGain {
@@ -16,24 +16,24 @@ export interface PairedGain {
 }
 
 /** A difference in one measure. Both harnesses are taken as fixed, so no luck of evolution is allowed for. */
-export interface Contrasted {
-  readonly term: Term
+export interface PairedContrast {
+  readonly term: ComparisonTerm
   /** With the two sides' own rates on its pairs. Null if no (replicate, task) pair has a score in both. */
   readonly gain: { readonly fit: Fit; readonly pairs: number; readonly base: number; readonly rate: number } | null
 }
 
-export interface Contrasts {
-  readonly passes: Contrasted
+export interface PairedContrasts {
+  readonly passes: PairedContrast
   /** Null unless some scores are fractional. */
-  readonly scores: Contrasted | null
+  readonly scores: PairedContrast | null
   /** How many of the two share the level of a test. */
   readonly measures: number
 }
 
 /** `treated` minus `baseline`, each of which has a row. Rows with no score belong in them too. */
-export function contrastsOf(treated: ReadonlyArray<TrialRow>, baseline: ReadonlyArray<TrialRow>): Contrasts {
-  const { study, first, second } = pairOf(treated, baseline)
-  const contrasted = ({ arms, others, outcomes }: Study): Contrasted => {
+export function contrastsOf(treated: ReadonlyArray<TrialRow>, baseline: ReadonlyArray<TrialRow>): PairedContrasts {
+  const { suiteResults, first, second } = pairOf(treated, baseline)
+  const contrasted = ({ arms, others, outcomes }: SuiteResults): PairedContrast => {
     const [a, b] = [first, second].map(({ rows }) => [...arms, ...others].find((arm) => arm.rows === rows)!)
     const term = { first: a!, second: b! }
     const contrast = outcomes.contrast(a!, b!)
@@ -46,11 +46,11 @@ export function contrastsOf(treated: ReadonlyArray<TrialRow>, baseline: Readonly
     }
     return { term, gain }
   }
-  const scores = hasScores(study) ? contrasted(rescored(study, scoreOf)) : null
-  return { passes: contrasted(study), scores, measures: study.measures }
+  const scores = hasScores(suiteResults) ? contrasted(rescored(suiteResults, scoreOf)) : null
+  return { passes: contrasted(suiteResults), scores, measures: suiteResults.measures }
 }
 
-export function pairedGain({ gain }: Contrasted, alpha: number = ALPHA): PairedGain | null {
+export function pairedGain({ gain }: PairedContrast, alpha: number = ALPHA): PairedGain | null {
   if (gain === null) return null
   const { value, low, high } = estimate(gain.fit, alpha)
   return { value, low: low!, high: high!, p: gain.fit.uncertainty!.p(0), pairs: gain.pairs }

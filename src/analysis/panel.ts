@@ -4,7 +4,7 @@ import { count, mean, pairsOf, ROUNDING } from "./numbers.ts"
 import { rateOver } from "./pooled.ts"
 import type { Estimate, Rate } from "./report.ts"
 
-export interface Accord {
+export interface MemberAgreement {
   readonly members: ReadonlyArray<string>
   /** The share of pairs of members that agree, over the trials on which all of them have a verdict. */
   readonly agreement: Rate
@@ -19,7 +19,7 @@ export interface Panel {
     readonly followingTrials: Rate
   }>
   /** The whole panel, and then each pair if there are several. */
-  readonly accords: ReadonlyArray<Accord>
+  readonly accords: ReadonlyArray<MemberAgreement>
 }
 
 /** `rows` are distinct trials. */
@@ -29,7 +29,7 @@ export function panelOf(rows: ReadonlyArray<TrialRow>, names: ReadonlyArray<stri
   const follows = (row: TrialRow, member: number): number | null =>
     share(row, member) === null ? null : Number(share(row, member)! >= threshold - ROUNDING)
 
-  const accordOf = (members: ReadonlyArray<number>): Accord => {
+  const accordOf = (members: ReadonlyArray<number>): MemberAgreement => {
     const complete = heard.filter((row) => members.every((member) => share(row, member) !== null))
     const pairs = pairsOf(members)
     const agreement = rateOver(

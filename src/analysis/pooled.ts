@@ -6,7 +6,7 @@ import { FEWEST_GROUPS, fitOf } from "./interval.ts"
 import { luckAlone } from "./luck.ts"
 import { groupBy, isPresent, orderFreeSum, sum } from "./numbers.ts"
 import type { Rate } from "./report.ts"
-import { clusterOf, gridOf, type Measure, sampleOf, slotted } from "./sample.ts"
+import { clusterOf, gridOf, type RowMeasure, sampleOf, slotted } from "./sample.ts"
 import { meanOf } from "./statistic.ts"
 
 const taskOf = ({ suite, task }: TrialRow): string => JSON.stringify([suite, task])
@@ -19,7 +19,7 @@ function clusterIn(rows: ReadonlyArray<TrialRow>, fewest: number): (row: TrialRo
 }
 
 /** The mean of a measure that lies between 0 and 1. */
-export function rateOver(rows: ReadonlyArray<TrialRow>, measure: Measure<TrialRow>): Rate {
+export function rateOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<TrialRow>): Rate {
   const placed = rows
     .map((row) => ({ row, value: measure(row) }))
     .filter(({ value }) => value !== null)
@@ -33,7 +33,7 @@ export function rateOver(rows: ReadonlyArray<TrialRow>, measure: Measure<TrialRo
 }
 
 /** The median of the clusters' means, with the sign test's interval. Under six it has none. */
-export function medianOver(rows: ReadonlyArray<TrialRow>, measure: Measure<TrialRow>): Rate {
+export function medianOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<TrialRow>): Rate {
   const sorted = [...groupBy(rows, clusterIn(rows, FEWEST_GROUPS)).values()]
     .map((own) => own.map(measure).filter(isPresent))
     .filter((values) => values.length > 0)
@@ -53,7 +53,7 @@ const FEWEST_TASKS = 6
  * Spearman's, with an interval on Fisher's scale. Its variance is Bonett and Wright's for the number of tasks, or the
  * tasks' own scatter if that is more, as it is when most values tie. It has no value if a measure never varies.
  */
-export function correlationOver(rows: ReadonlyArray<TrialRow>, x: Measure<TrialRow>, y: Measure<TrialRow>): Rate {
+export function correlationOver(rows: ReadonlyArray<TrialRow>, x: RowMeasure<TrialRow>, y: RowMeasure<TrialRow>): Rate {
   const both = rows.filter((row) => x(row) !== null && y(row) !== null)
   const [xs, ys] = [centredRanks(both.map((row) => x(row)!)), centredRanks(both.map((row) => y(row)!))]
   const dot = (a: ReadonlyArray<number>, b: ReadonlyArray<number>): number => sum(a.map((each, i) => each * b[i]!))

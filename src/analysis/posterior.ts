@@ -9,7 +9,7 @@
 import { clamp, mean } from "./numbers.ts"
 import { type Random, seeded } from "./random.ts"
 
-export interface Measure {
+export interface CellMeasurement {
   readonly agent: string
   /** Null for a baseline. */
   readonly evolver: string | null
@@ -31,8 +31,8 @@ const SCALES = [0.2, 0.1, 0.05, 0.05, 0.03]
 const LEVEL_SPREAD = 1
 
 /** For each effect, the group that each cell draws it from, or -1 if the cell does not have it. */
-function effectsOf(cells: ReadonlyArray<Measure>): number[][] {
-  const groups = (keyOf: (cell: Measure, i: number) => string | number | null): number[] => {
+function effectsOf(cells: ReadonlyArray<CellMeasurement>): number[][] {
+  const groups = (keyOf: (cell: CellMeasurement, i: number) => string | number | null): number[] => {
     const keys = cells.map(keyOf)
     return keys.map((key) => (key === null ? -1 : keys.indexOf(key)))
   }
@@ -52,7 +52,10 @@ interface Term {
 }
 
 /** Seeded joint draws of the true rates: one list for each cell. */
-export function drawRates(cells: ReadonlyArray<Measure>, { sameAgent, otherAgent }: Correlations): Float64Array[] {
+export function drawRates(
+  cells: ReadonlyArray<CellMeasurement>,
+  { sameAgent, otherAgent }: Correlations,
+): Float64Array[] {
   const random = seeded(0)
   const effects = effectsOf(cells)
   const together = cells.map(() => 0)

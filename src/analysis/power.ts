@@ -5,7 +5,7 @@ import { cellId, FIXED, isInMatrix, isTransfer, NONE, type Results } from "../do
 import { chiSquaredQuantile, critical, normalCdf } from "./distributions.ts"
 import { ALPHA } from "./fit.ts"
 import { FEWEST_GROUPS, fitSummary } from "./interval.ts"
-import { effectiveCount, type Luck } from "./luck.ts"
+import { effectiveCount, type ReplicateVariance } from "./luck.ts"
 import { boundary, clamp, greatest, groupBy, isPresent, mean, sum } from "./numbers.ts"
 import { seeded } from "./random.ts"
 import { gridOf, paired } from "./sample.ts"
@@ -13,7 +13,7 @@ import { clustersOf, meanOf, scatterOf, taskVariance } from "./statistic.ts"
 import { studiesOf } from "./study.ts"
 
 /** What must be assumed of trials that have not been run. */
-export interface Assumptions {
+export interface PowerAssumptions {
   /** The share of (replicate, task) pairs that pass in one arm and fail in the other. It is never under the gain. */
   readonly discordance: number
   /** The share of a pair's variance that belongs to its task, which more replicates do not average away. */
@@ -30,7 +30,7 @@ export interface Assumptions {
   readonly power: number
 }
 
-export const DEFAULT_ASSUMPTIONS: Assumptions = {
+export const DEFAULT_ASSUMPTIONS: PowerAssumptions = {
   discordance: 0.3,
   persistence: 0.2,
   luck: 0.03,
@@ -40,7 +40,7 @@ export const DEFAULT_ASSUMPTIONS: Assumptions = {
   power: 0.8,
 }
 
-type Stated = { readonly [Key in keyof Assumptions]?: Assumptions[Key] | undefined }
+type Stated = { readonly [Key in keyof PowerAssumptions]?: PowerAssumptions[Key] | undefined }
 
 const MOST_TASKS = 1_000_000
 const MOST_REPLICATES = 100
@@ -64,8 +64,8 @@ const OfGain = Schema.Struct({
   ...stated,
 })
 
-function assume(given: Stated): Assumptions {
-  const pick = (key: keyof Assumptions): number => given[key] ?? DEFAULT_ASSUMPTIONS[key]
+function assume(given: Stated): PowerAssumptions {
+  const pick = (key: keyof PowerAssumptions): number => given[key] ?? DEFAULT_ASSUMPTIONS[key]
   return {
     discordance: pick("discordance"),
     persistence: pick("persistence"),
@@ -77,14 +77,16 @@ function assume(given: Stated): Assumptions {
   }
 }
 
-export interface Detectable {
+export interface DetectableGain {
   /** Null if not even a gain of 100 points would be detected. */
   readonly gain: number | null
-  readonly assumptions: Assumptions
+  readonly assumptions: PowerAssumptions
 }
 
 /** The smallest true gain that `tasks` scored tasks and `replicates` replicates detect in one cell. */
-export function detectableGain(options: Stated & { readonly tasks: number; readonly replicates: number }): Detectable {
+export function detectableGain(
+  options: Stated & { readonly tasks: number; readonly replicates: number },
+): DetectableGain {
   const { tasks, replicates, ...given } = decodeOptions("detectableGain", OfDesign, options)
   const assumptions = assume(given)
   const powerAt = powerCurve(replicates, assumptions)
@@ -92,14 +94,14 @@ export function detectableGain(options: Stated & { readonly tasks: number; reado
   return { gain: detects(1) ? boundary(1, 0, detects, 14) : null, assumptions }
 }
 
-export interface Needed {
+export interface SampleSize {
   /** The scored tasks needed at the given replicates (1 if none were given). Null if no number is enough. */
   readonly tasks: number | null
   /** The replicates needed at the given tasks. Null if no tasks were given, or if 100 replicates are not enough. */
   readonly replicates: number | null
   /** Where neither is enough alone, a design with few trials that is. Null otherwise, and if there is none. */
   readonly both: { readonly tasks: number; readonly replicates: number } | null
-  readonly assumptions: Assumptions
+  readonly assumptions: PowerAssumptions
 }
 
 export function designFor(
@@ -108,7 +110,7 @@ export function designFor(
     readonly tasks?: number | undefined
     readonly replicates?: number | undefined
   },
-): Needed {
+): SampleSize {
   const { gain, tasks, replicates = 1, ...given } = decodeOptions("designFor", OfGain, options)
   const assumptions = assume(given)
   const atGiven = powerCurve(replicates, assumptions)
@@ -123,7 +125,7 @@ export function designFor(
 }
 
 /** The fewest replicates that could do need a vast number of tasks, so some multiples of them are tried too. */
-function together(gain: number, tasks: number, replicates: number, assumptions: Assumptions): Needed["both"] {
+function together(gain: number, tasks: number, replicates: number, assumptions: PowerAssumptions): SampleSize["both"] {
   const detectsAt = (count: number): ((size: number) => boolean) => {
     const powerAt = powerCurve(count, assumptions)
     return (size) => powerAt(gain, size) >= assumptions.power
@@ -156,7 +158,7 @@ const MOST_CELLS = 30
  * Power is averaged over how far the replicates may happen to differ. Each draw goes through the report's own
  * interval, so a change there shows here.
  */
-function powerCurve(replicates: number, assumptions: Assumptions): (gain: number, tasks: number) => number {
+function powerCurve(replicates: number, assumptions: PowerAssumptions): (gain: number, tasks: number) => number {
   const df = assumptions.cells === 0 ? 0 : replicates - 1
   const quantiles = Array.from(
     { length: df === 0 ? 0 : DRAWS },
@@ -182,7 +184,7 @@ function powerCurve(replicates: number, assumptions: Assumptions): (gain: number
     const clusters =
       groupSize === 1 ? null : { count: Math.max(FEWEST_GROUPS, effective), effective, variance: sampling }
     const luck = df === 0 ? 0 : assumptions.luck ** 2 / replicates
-    const detected = (own: Luck | null, pooled: Luck | null): number => {
+    const detected = (own: ReplicateVariance | null, pooled: ReplicateVariance | null): number => {
       const summary = { value: gain, reach: 1, square, tasks, replicates, taskVariance: ofTasks, clusters, own }
       const { uncertainty } = fitSummary(summary, pooled)
       const needed = (critical(ALPHA, uncertainty!.df) * gain) / uncertainty!.distance(0)
@@ -211,10 +213,10 @@ export interface Power {
   readonly groups: number | null
   /** Whether the run is only a part of the design, and so can establish nothing. */
   readonly interim: boolean
-  readonly detectable: Detectable
+  readonly detectable: DetectableGain
   /** Whether stored trials took the place of some of the assumptions. */
   readonly observed: boolean
-  readonly needed: (Needed & { readonly gain: number }) | null
+  readonly needed: (SampleSize & { readonly gain: number }) | null
 }
 
 /** For each suite of `results`, whose trials include those that are only planned. */
@@ -249,7 +251,7 @@ const FEWEST_PAIRS = 20
 /** The assumptions that stored trials can replace, averaged over their cells. Spread this into the options. */
 export function observedAssumptions(
   results: Results,
-): Partial<Pick<Assumptions, "discordance" | "persistence" | "luck" | "groupCorrelation">> {
+): Partial<Pick<PowerAssumptions, "discordance" | "persistence" | "luck" | "groupCorrelation">> {
   const gains = studiesOf(results)
     .flatMap(({ arms }) =>
       arms.map((arm) => {

@@ -6,8 +6,8 @@ import { productOf, rate } from "./fit.ts"
 import { fitOf } from "./interval.ts"
 import { luckAlone } from "./luck.ts"
 import { sum } from "./numbers.ts"
-import type { Funnel, Process, Rate } from "./report.ts"
-import { type Measure, type Sample, samplesOf, seek, type Slotted } from "./sample.ts"
+import type { Funnel, SkillUseRates, Rate } from "./report.ts"
+import { type RowMeasure, type Sample, samplesOf, seek, type SlottedRows } from "./sample.ts"
 import { servingOf } from "./serving.ts"
 import { meanOf } from "./statistic.ts"
 import type { Arm } from "./study.ts"
@@ -36,16 +36,16 @@ function drift(row: TrialRow): number | null {
 type Test = (row: TrialRow) => boolean
 
 const among =
-  (group: Test, holds: Test): Measure<TrialRow> =>
+  (group: Test, holds: Test): RowMeasure<TrialRow> =>
   (row) =>
     group(row) ? Number(holds(row)) : null
 /**
  * Short trials lack the middle phases, and may keep to a skill more or less than long ones. So each trial that has a
  * drift counts in every phase, with its latest score. Where none has one, each phase stands alone.
  */
-function phasesOf(rows: ReadonlyArray<TrialRow>): Record<Phase, Measure<TrialRow>> {
+function phasesOf(rows: ReadonlyArray<TrialRow>): Record<Phase, RowMeasure<TrialRow>> {
   const whole = rows.filter((row) => drift(row) !== null)
-  const measureOf = (name: Phase, at: number): Measure<TrialRow> => {
+  const measureOf = (name: Phase, at: number): RowMeasure<TrialRow> => {
     if (whole.length === 0) return (row) => verdict(row)?.phases[name] ?? null
     if (whole.every((row) => row.adherence!.phases[name] === null)) return () => null
     const latestFirst = PHASES.slice(0, at + 1).reverse()
@@ -54,11 +54,14 @@ function phasesOf(rows: ReadonlyArray<TrialRow>): Record<Phase, Measure<TrialRow
       return phases && phases[latestFirst.find((each) => phases[each] !== null)!]
     }
   }
-  return Object.fromEntries(PHASES.map((name, at) => [name, measureOf(name, at)])) as Record<Phase, Measure<TrialRow>>
+  return Object.fromEntries(PHASES.map((name, at) => [name, measureOf(name, at)])) as Record<
+    Phase,
+    RowMeasure<TrialRow>
+  >
 }
 
 /** The baseline's pass rate in a trial's replicate and task. */
-export function baseOf(baseline: Arm | undefined): Measure<TrialRow> {
+export function baseOf(baseline: Arm | undefined): RowMeasure<TrialRow> {
   if (baseline === undefined) return () => null
   const { grid, slots, values } = baseline.passes
   return (row) => {
@@ -69,7 +72,7 @@ export function baseOf(baseline: Arm | undefined): Measure<TrialRow> {
 }
 
 type Counts = Pick<
-  Process,
+  SkillUseRates,
   | "trials"
   | "offered"
   | "injected"
@@ -118,15 +121,15 @@ function countsOf(rows: ReadonlyArray<TrialRow>): Counts {
  * Null if nothing is known of their skills.
  */
 export function processOf(
-  trials: Slotted<TrialRow>,
+  trials: SlottedRows<TrialRow>,
   evolved: boolean,
   threshold: number | null,
-  base: Measure<TrialRow> = () => null,
-): Process | null {
+  base: RowMeasure<TrialRow> = () => null,
+): SkillUseRates | null {
   const counts = countsOf(trials.rows)
   if (counts.trials === 0) return null
 
-  const follows: Measure<TrialRow> = (row) => {
+  const follows: RowMeasure<TrialRow> = (row) => {
     const followed = share(row, "required")
     return followed === null || threshold === null ? null : Number(followed >= threshold - 1e-12)
   }
@@ -164,7 +167,7 @@ export function processOf(
     ...(followingCorrected && { followingCorrected }),
     followingRateObserved: over(samples.observed),
     followingTrials,
-    phases: Object.fromEntries(PHASES.map((name) => [name, over(samples[name])])) as Process["phases"],
+    phases: Object.fromEntries(PHASES.map((name) => [name, over(samples[name])])) as SkillUseRates["phases"],
     drift: over(samples.drift, 1),
     funnel: funnelOf(over(samples.reaches), followingTrials, over(samples.followsAndPasses)),
   }

@@ -1,13 +1,13 @@
 /** Whether a changed harness is worse than the one before it, for each agent. */
 import { cellId, NONE, type TrialRow } from "../domain/results.ts"
-import type { Term } from "./caveats.ts"
+import type { ComparisonTerm } from "./caveats.ts"
 import { areServedApart } from "./circumstances.ts"
 import { caveatsOf, doubtsOf } from "./doubts.ts"
 import { ALPHA, estimate, type Fit } from "./fit.ts"
 import { fitOf } from "./interval.ts"
 import { filled } from "./missing.ts"
 import { count, groupBy, inOrder } from "./numbers.ts"
-import { type Contrasted, contrastsOf } from "./paired-gain.ts"
+import { type PairedContrast, contrastsOf } from "./paired-gain.ts"
 import type { Doubts, Estimate } from "./report.ts"
 import { paired, type Sample } from "./sample.ts"
 import { meanOf } from "./statistic.ts"
@@ -19,7 +19,7 @@ export const REGRESSION_VERDICTS = ["worse", "inconclusive", "not worse"] as con
 export type RegressionVerdict = (typeof REGRESSION_VERDICTS)[number]
 
 /** A task that the two harnesses passed a different number of times. */
-export interface Flip {
+export interface FlippedTask {
   readonly task: string
   /** The replicates that both scored, and the passes of each among them. */
   readonly tries: number
@@ -28,7 +28,7 @@ export interface Flip {
 }
 
 /** One measure of the two harnesses, over the pairs that both scored. Each part is null if there is no pair. */
-export interface Shift {
+export interface RateChange {
   readonly base: number | null
   readonly head: number | null
   /** Head minus base. The intervals of all trends hold together with 95% confidence. */
@@ -36,7 +36,7 @@ export interface Shift {
 }
 
 /** One agent on one suite, under one delivery. Its own `base`, `head` and `change` are of the pass rate. */
-export interface Trend extends Shift, Pick<Doubts, "reason" | "caveat"> {
+export interface AgentVerdict extends RateChange, Pick<Doubts, "reason" | "caveat"> {
   readonly suite: string
   readonly delivery: string
   readonly agent: string
@@ -46,11 +46,11 @@ export interface Trend extends Shift, Pick<Doubts, "reason" | "caveat"> {
   readonly pairs: number
   readonly planned: number
   /** The mean score, where some scores are fractional. */
-  readonly score?: Shift
+  readonly score?: RateChange
   /** Set if the run took only a part of the design. */
   readonly interim?: true
   /** The greatest losses first. */
-  readonly flips: ReadonlyArray<Flip>
+  readonly flips: ReadonlyArray<FlippedTask>
   /** The models that answered, if they served the two arms differently. */
   readonly mixedModels: ReadonlyArray<string> | null
 }
@@ -62,13 +62,17 @@ export interface Trend extends Shift, Pick<Doubts, "reason" | "caveat"> {
 const INTERIM_SHARE = 1 / 500
 
 /** `rows` are the scored trials of the base, which is the baseline, and of the head. */
-export function trendsOf(rows: ReadonlyArray<TrialRow>, margin: number): ReadonlyArray<Trend> {
+export function trendsOf(rows: ReadonlyArray<TrialRow>, margin: number): ReadonlyArray<AgentVerdict> {
   const groups = [...groupBy(rows, (row) => cellId({ ...row, evolver: NONE, strategy: NONE })).values()]
   return groups.map((own) => trendOf(own, margin, ALPHA / groups.length))
 }
 
 /** Trials may be missing because of how they went, so a verdict has to hold whichever way they would have. */
-function ruling({ term, gain }: Contrasted, margin: number, alpha: number): Doubts & { verdict: RegressionVerdict } {
+function ruling(
+  { term, gain }: PairedContrast,
+  margin: number,
+  alpha: number,
+): Doubts & { verdict: RegressionVerdict } {
   const fill = ({ passes, unscored }: Arm, value: 0 | 1): Sample =>
     filled(passes, new Map(unscored.slots.map((slot, i) => [slot, unscored.rows[i]!])), value)
   const ifHead = (value: 0 | 1): Fit =>
@@ -76,7 +80,7 @@ function ruling({ term, gain }: Contrasted, margin: number, alpha: number): Doub
       ? gain.fit
       : fitOf(meanOf(paired(fill(term.first, value), fill(term.second, value === 0 ? 1 : 0)), 1)!)
   const [worst, best] = [ifHead(0), ifHead(1)]
-  const terms: Term[] = [{ first: { ...term.first, hold: null }, second: { ...term.second, hold: null } }]
+  const terms: ComparisonTerm[] = [{ first: { ...term.first, hold: null }, second: { ...term.second, hold: null } }]
   const ruled = (verdict: RegressionVerdict, doubts: Doubts): ReturnType<typeof ruling> => ({
     ...doubts,
     verdict: doubts.reason === undefined ? verdict : "inconclusive",
@@ -88,7 +92,7 @@ function ruling({ term, gain }: Contrasted, margin: number, alpha: number): Doub
   return ruled("not worse", doubtsOf(terms, worst, { above: -margin, alpha }, ["cut"]))
 }
 
-function trendOf(rows: ReadonlyArray<TrialRow>, margin: number, level: number): Trend {
+function trendOf(rows: ReadonlyArray<TrialRow>, margin: number, level: number): AgentVerdict {
   const { suite, delivery, agent } = rows[0]!
   const base = rows.filter(({ evolver }) => evolver === NONE)
   const head = rows.filter(({ evolver }) => evolver !== NONE)
@@ -101,7 +105,7 @@ function trendOf(rows: ReadonlyArray<TrialRow>, margin: number, level: number): 
   const { passes, scores, measures } = contrastsOf(head, base)
   const isInterim = rows.some(({ designShare }) => designShare !== undefined)
   const alpha = (level / measures) * (isInterim ? INTERIM_SHARE : 1)
-  const shiftOf = ({ gain }: Contrasted): Shift => ({
+  const shiftOf = ({ gain }: PairedContrast): RateChange => ({
     base: gain && gain.base,
     head: gain && gain.rate,
     change: gain && estimate(gain.fit, alpha),
@@ -158,7 +162,7 @@ export interface Regression {
   /** Each has the gravest verdict of its trends. */
   readonly agents: ReadonlyArray<{ readonly agent: string; readonly verdict: RegressionVerdict }>
   /** Empty if the harnesses are the same to an agent, since nothing is then run. */
-  readonly trends: ReadonlyArray<Trend>
+  readonly trends: ReadonlyArray<AgentVerdict>
   readonly warnings: ReadonlyArray<string>
   /** False if running it again would add to it. */
   readonly complete: boolean

@@ -5,11 +5,11 @@
  * Lists follow the design's order of suites, agents and evolvers, unless their comment says otherwise.
  */
 import type { Phase } from "../domain/judgement.ts"
-import type { CellName, Design, HarnessSize, JudgeInfo, ModelInfo, Spend, Status } from "../domain/results.ts"
+import type { CellName, Design, HarnessSize, JudgeInfo, ModelInfo, Spend, TrialStatus } from "../domain/results.ts"
 import type { Fault } from "../domain/trial.ts"
-import type { Serving } from "./serving.ts"
+import type { ServingFaults } from "./serving.ts"
 import type { Controls, Deliveries, FixedHarnesses, Transfer } from "./disentangled.ts"
-import type { Activity, CellValidity, LineageTree, StrategyComparison } from "./evolution.ts"
+import type { HarnessActivity, CellValidity, LineageTree, StrategyComparison } from "./evolution.ts"
 import type { JudgeChecks } from "./judges.ts"
 
 /** A value with its 95% interval. `low` and `high` are null together, where the data give no interval. */
@@ -39,7 +39,7 @@ export interface Doubts {
 }
 
 /** An estimate that is one of a family of tests. `low` and `high` are its own interval, with no correction. */
-export interface Tested extends Estimate, Doubts {
+export interface TestedEstimate extends Estimate, Doubts {
   /** Two-sided, against no difference. Null where there is no interval. */
   readonly p: number | null
   /** `p` corrected for the whole family. Only this may be read as evidence. */
@@ -49,7 +49,7 @@ export interface Tested extends Estimate, Doubts {
 }
 
 /** How skills were used in some scored trials. */
-export interface Process {
+export interface SkillUseRates {
   /** The scored trials whose use of skills is known. */
   readonly trials: number
   /** Of those, the trials that were offered a skill, that had one injected, and that loaded one. */
@@ -61,7 +61,7 @@ export interface Process {
   readonly malformed: number
   readonly notFound: number
   /** Null where the source does not say how turns went. */
-  readonly serving: Serving | null
+  readonly serving: ServingFaults | null
   /** Over the trials that were offered a skill. Its value is null under `inject`. */
   readonly skillLoadRate: Rate
   /** The paper's rate, over all trials. Its value is null under `inject`, and for a baseline that has no skill. */
@@ -120,14 +120,14 @@ export interface Costs {
   readonly usdPerTrial: number | null
 }
 
-export interface Cell extends CellName {
+export interface CellSummary extends CellName {
   /** The agent whose trials made the harness. Null for a baseline, and where it is unknown or not just one. */
   readonly sourceAgent: string | null
   /** Trials of purpose `scored`, and those of them that have a score. Null for totals with no `n`. */
   readonly planned: number | null
   readonly scored: number | null
   /** The planned trials by status. All are 0 for totals. */
-  readonly statuses: Readonly<Record<Status, number>>
+  readonly statuses: Readonly<Record<TrialStatus, number>>
   /** The scored trials that ended at a limit, whatever their status: a verifier may still pass one. Null for totals. */
   readonly atLimit: number | null
   /** The distinct tasks and replicates that have a score. Null for totals. */
@@ -140,9 +140,9 @@ export interface Cell extends CellName {
   readonly passRate: Rate
   readonly meanScore: Rate
   /** Over (replicate, task) pairs scored in both arms. Null for a baseline, and with no pair. Family: the matrix. */
-  readonly gain: Tested | null
+  readonly gain: TestedEstimate | null
   /** The same in mean score. It is `gain` itself unless some scores are fractional. */
-  readonly scoreGain: Tested | null
+  readonly scoreGain: TestedEstimate | null
   /** Why `gain` is null although the cell and its baseline have scores. */
   readonly reason?: string
   /** Why the cell can bear no verdict, as when it is unfinished, or another model served its baseline. */
@@ -152,7 +152,7 @@ export interface Cell extends CellName {
   /** Gain / (1 - the baseline's rate on the same pairs). Null without a gain or without headroom. */
   readonly headroomShare: Estimate | null
   /** Null where nothing is known of skills, as for totals. */
-  readonly process: Process | null
+  readonly process: SkillUseRates | null
   /** Turns that showed each fault, in scored trials. */
   readonly faults: Readonly<Record<Fault, number>>
   readonly costs: Costs
@@ -183,7 +183,7 @@ export interface Anchors {
 export interface Updating {
   readonly evolver: string
   /** The mean gain over the anchor agents: `delta_update`. Family: the evolvers. */
-  readonly delta: Tested | null
+  readonly delta: TestedEstimate | null
   /** Why `delta` is null. */
   readonly reason: string | null
 }
@@ -198,7 +198,7 @@ export interface Benefit {
   /** What `bestEvolver` can be expected to give, allowing for its having been picked. Null with no intervals. */
   readonly corrected: Estimate | null
   /** The mean gain over the anchor evolvers: `mean_gain`. Family: the agents. */
-  readonly mean: Tested | null
+  readonly mean: TestedEstimate | null
   /** `mean` / (1 - base). */
   readonly headroomShare: Estimate | null
   readonly reason: string | null
@@ -208,7 +208,7 @@ export interface Benefit {
 export interface Comparison extends Doubts {
   readonly first: string
   readonly second: string
-  readonly difference: Tested
+  readonly difference: TestedEstimate
   /**
    * `better`: the corrected test says so. `equivalent`: the difference is shown to be within the margin.
    * `withheld`: the design cannot support a verdict, as for evolvers with one replicate.
@@ -288,7 +288,7 @@ export interface Curve {
 }
 
 /** One (suite, strategy, delivery). */
-export interface Matrix {
+export interface MatrixReport {
   readonly suite: string
   /** `NONE` where the suite and delivery have only baselines. */
   readonly strategy: string
@@ -306,11 +306,11 @@ export interface Matrix {
   readonly evolvers: ReadonlyArray<string>
   readonly anchors: Anchors
   /** By agent, each with its baseline first. A baseline is in every matrix that shares it. Unplanned cells are absent. */
-  readonly cells: ReadonlyArray<Cell>
+  readonly cells: ReadonlyArray<CellSummary>
   readonly updating: ReadonlyArray<Updating>
   readonly benefit: ReadonlyArray<Benefit>
   /** Each agent's cells under the anchor evolvers, pooled. An agent with nothing known of skills is absent. */
-  readonly process: ReadonlyArray<{ readonly agent: string; readonly process: Process }>
+  readonly process: ReadonlyArray<{ readonly agent: string; readonly process: SkillUseRates }>
   /** Every pair of evolvers, by updating. */
   readonly evolverComparisons: ReadonlyArray<Comparison>
   /** Every pair of agents, by base pass rate. */
@@ -334,7 +334,7 @@ export interface Matrix {
   readonly cleanEvolverComparisons?: ReadonlyArray<Comparison>
   /** The first few lineages that are not plain chains, and how many more there are. */
   readonly lineages?: { readonly trees: ReadonlyArray<LineageTree>; readonly omitted: number }
-  readonly activity?: ReadonlyArray<Activity>
+  readonly activity?: ReadonlyArray<HarnessActivity>
 }
 
 export interface Finding {
@@ -461,11 +461,11 @@ export interface Report {
   /** Those with a topic, those that compare strategies, and then by matrix. The most important come first. */
   readonly findings: ReadonlyArray<Finding>
   readonly warnings: ReadonlyArray<Warning>
-  readonly matrices: ReadonlyArray<Matrix>
+  readonly matrices: ReadonlyArray<MatrixReport>
   /** One for each suite and delivery that has several strategies. */
   readonly strategies?: ReadonlyArray<StrategyComparison>
   /** The cells of no matrix. Families of gains: the fixed harnesses, a strategy's transfers, and the controls. */
-  readonly otherCells?: ReadonlyArray<Cell>
+  readonly otherCells?: ReadonlyArray<CellSummary>
   /** One for each suite and delivery that has them, and for `transfer` each strategy too. */
   readonly fixed?: ReadonlyArray<FixedHarnesses>
   readonly transfer?: ReadonlyArray<Transfer>

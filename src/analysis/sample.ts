@@ -1,7 +1,7 @@
 /** Puts trials on the grid of (replicate, task) slots, which is what every interval counts in. */
 import { groupBy, inOrder, orderFreeSum } from "./numbers.ts"
 
-export interface Placed {
+export interface GridRow {
   readonly task: string
   readonly replicate: number
   readonly group?: string
@@ -15,11 +15,11 @@ export interface Grid {
   readonly clusters: ReadonlyArray<number> | null
   /** In the grid of a cell whose replicates wrote the same harness: for each replicate, the first such one. */
   readonly evolutions?: ReadonlyArray<number>
-  slotOf(row: Placed): number
+  slotOf(row: GridRow): number
 }
 
 /** The group that a row's task is clustered with, if any. */
-export function clusterOf({ group, clustered }: Omit<Placed, "task" | "replicate">): string | undefined {
+export function clusterOf({ group, clustered }: Omit<GridRow, "task" | "replicate">): string | undefined {
   return clustered === false ? undefined : group
 }
 
@@ -28,9 +28,9 @@ export function clusterOf({ group, clustered }: Omit<Placed, "task" | "replicate
  * `scored`, since a task that is learned from may come from another suite and have a scored task's id.
  */
 export function gridOf(
-  rows: ReadonlyArray<Placed>,
+  rows: ReadonlyArray<GridRow>,
   originals: ReadonlyMap<number, number> = new Map(),
-  scored: ReadonlyArray<Placed> = rows,
+  scored: ReadonlyArray<GridRow> = rows,
 ): Grid {
   const groups = new Map<string, string>()
   for (const row of scored) if (clusterOf(row) !== undefined) groups.set(row.task, row.group!)
@@ -63,14 +63,14 @@ export function commonGrid(a: Grid, b: Grid): Grid {
 }
 
 /** Rows in the order of their slots, which makes every later sum independent of the order that they came in. */
-export interface Slotted<Row> {
+export interface SlottedRows<Row> {
   readonly grid: Grid
   readonly rows: ReadonlyArray<Row>
   readonly slots: ReadonlyArray<number>
   readonly replicates: ReadonlyArray<number>
 }
 
-export function slotted<Row extends Placed>(grid: Grid, rows: ReadonlyArray<Row>): Slotted<Row> {
+export function slotted<Row extends GridRow>(grid: Grid, rows: ReadonlyArray<Row>): SlottedRows<Row> {
   const slots = rows.map((row) => grid.slotOf(row))
   const replicates = rows.map((row) => row.replicate)
   const order = rows.map((_, i) => i).sort((a, b) => slots[a]! - slots[b]! || replicates[a]! - replicates[b]!)
@@ -93,18 +93,18 @@ export interface Sample {
 }
 
 /** Null for a row that is to be left out. */
-export type Measure<Row> = (row: Row) => number | null
+export type RowMeasure<Row> = (row: Row) => number | null
 
-export function sampleOf<Row>(from: Slotted<Row>, measure: Measure<Row>): Sample {
+export function sampleOf<Row>(from: SlottedRows<Row>, measure: RowMeasure<Row>): Sample {
   return samplesOf(from, { only: measure }).only
 }
 
 /** Takes all `measures` in one pass, since reaching a row in memory costs more than measuring it. */
 export function samplesOf<Row, Name extends string>(
-  from: Slotted<Row>,
-  measures: Readonly<Record<Name, Measure<Row>>>,
+  from: SlottedRows<Row>,
+  measures: Readonly<Record<Name, RowMeasure<Row>>>,
 ): Record<Name, Sample> {
-  const takes = Object.values<Measure<Row>>(measures)
+  const takes = Object.values<RowMeasure<Row>>(measures)
   const columns = takes.map(() => new Float64Array(from.rows.length))
   from.rows.forEach((row, i) => {
     for (let k = 0; k < takes.length; k++) columns[k]![i] = takes[k]!(row) ?? NaN
@@ -115,7 +115,7 @@ export function samplesOf<Row, Name extends string>(
   >
 }
 
-function collapse(from: Slotted<unknown>, column: Float64Array): Sample {
+function collapse(from: SlottedRows<unknown>, column: Float64Array): Sample {
   const slots: number[] = []
   const values: number[] = []
   const rows: number[] = []

@@ -4,7 +4,7 @@ import type { Fault } from "../domain/trial.ts"
 import { count, sum } from "./numbers.ts"
 import { counted, percent } from "./words.ts"
 
-export interface Serving {
+export interface ServingFaults {
   /** Turns with a tool call left in the text, or with its name or arguments broken. */
   readonly callsInText: number
   readonly brokenCalls: number
@@ -22,7 +22,7 @@ export function isMarked({ faults, skills }: TrialRow): boolean {
 }
 
 /** Null if the rows do not say how their turns went, as in a CSV file. */
-export function servingOf(rows: ReadonlyArray<TrialRow>): Serving | null {
+export function servingOf(rows: ReadonlyArray<TrialRow>): ServingFaults | null {
   // Another tool's log shows some faults, and cannot show that there were none.
   const isSilent = ({ date, delivery, faults, skills }: TrialRow): boolean =>
     faults.length === 0 && (delivery === "" ? !skills?.malformed : date === null)
@@ -41,7 +41,7 @@ export function servingOf(rows: ReadonlyArray<TrialRow>): Serving | null {
 }
 
 interface Loading {
-  readonly serving: Serving | null
+  readonly serving: ServingFaults | null
   readonly offered: number
   readonly skillLoadRate: { readonly value: number | null; readonly high: number | null }
 }

@@ -1,31 +1,33 @@
 /** The paper's ranges: within an agent, between agents, and between extreme pairings. */
 import { NONE } from "../domain/results.ts"
 import { areAlike } from "./caveats.ts"
-import { type Named, spreadOf } from "./compare.ts"
+import { type NamedQuantity, spreadOf } from "./compare.ts"
 import { ALPHA, estimate, type Fit } from "./fit.ts"
-import type { Luck } from "./luck.ts"
+import type { ReplicateVariance } from "./luck.ts"
 import type { Quantity } from "./method.ts"
 import { greatest, isPresent } from "./numbers.ts"
-import type { ExtremePairing, Matrix, Spread } from "./report.ts"
-import type { Entry, Table } from "./table.ts"
+import type { ExtremePairing, MatrixReport, Spread } from "./report.ts"
+import type { MatrixEntry, GainMatrix } from "./table.ts"
 
-interface Member extends Named {
+interface Member extends NamedQuantity {
   readonly quantity: Quantity
 }
 
-function member(name: string, entry: Entry | undefined): Member | null {
+function member(name: string, entry: MatrixEntry | undefined): Member | null {
   if (!entry?.rate || entry.arm.hold === "unstarted") return null
   return { name, value: entry.rate.fit.value, quantity: entry.rate.quantity, cells: [entry.arm], baselines: [] }
 }
 
-export function spreadsOf(table: Table): Pick<Matrix, "withinAgentSpreads" | "betweenAgentGap" | "extremePairing"> {
+export function spreadsOf(
+  table: GainMatrix,
+): Pick<MatrixReport, "withinAgentSpreads" | "betweenAgentGap" | "extremePairing"> {
   const { outcomes, at } = table
   const rows = new Map(
     table.agents.map((agent) => [agent, table.evolvers.map((name) => member(name, at(agent, name))).filter(isPresent)]),
   )
   const evolved = [...rows.values()].flat().map((cell) => cell.quantity)
   const { luckIn } = outcomes.pool(evolved, "differences")
-  const gapOf = (a: Member, b: Member, luck: Luck | null = null): Fit | null => {
+  const gapOf = (a: Member, b: Member, luck: ReplicateVariance | null = null): Fit | null => {
     const gap = areAlike([...a.cells, ...b.cells])
       ? outcomes.difference(a.quantity, b.quantity, 1)
       : outcomes.contrast(a.cells[0]!, b.cells[0]!)?.quantity

@@ -10,9 +10,9 @@ import { count } from "./numbers.ts"
  * - `stunted`: most of its stream after the seed is missing, so the seed's trials outweigh the rest.
  * - `failed`: every update failed, so its gain says nothing of what the evolver writes.
  */
-export type Hold = "unstarted" | "unfinished" | "interim" | "stunted" | "failed"
+export type Exclusion = "unstarted" | "unfinished" | "interim" | "stunted" | "failed"
 
-export interface Recorded {
+export interface CellRecords {
   readonly name: CellName
   readonly rows: ReadonlyArray<TrialRow>
   readonly runs: ReadonlyArray<RunRow>
@@ -20,7 +20,7 @@ export interface Recorded {
 }
 
 /** The harnesses that baselines ran under. */
-export function seedsOf(cells: ReadonlyArray<Recorded>): Set<string> {
+export function seedsOf(cells: ReadonlyArray<CellRecords>): Set<string> {
   const seeds = new Set<string>()
   for (const { name, rows } of cells) {
     if (name.evolver === NONE) for (const { harness } of rows) if (harness !== null) seeds.add(harness)
@@ -29,7 +29,7 @@ export function seedsOf(cells: ReadonlyArray<Recorded>): Set<string> {
 }
 
 /** Null for a cell that can bear a verdict. Only rows decide `unstarted`, so trials.csv gives the same numbers. */
-export function holdOf(cell: Recorded, seeds: ReadonlySet<string>): Hold | null {
+export function holdOf(cell: CellRecords, seeds: ReadonlySet<string>): Exclusion | null {
   const { name, rows, runs } = cell
   const planned = rows.filter((row) => row.purpose === "scored")
   const onSeed = ({ harness, batch }: TrialRow): boolean =>
@@ -46,12 +46,12 @@ export function holdOf(cell: Recorded, seeds: ReadonlySet<string>): Hold | null 
   return hasOnlyFailures(cell) ? "failed" : null
 }
 
-export function hasOnlyFailures({ updates }: Recorded): boolean {
+export function hasOnlyFailures({ updates }: CellRecords): boolean {
   return updates.length > 0 && updates.every((update) => update.outcome === "failed")
 }
 
 /** What follows a cell's name in a sentence. */
-export const HOLDS: Readonly<Record<Hold, string>> = {
+export const HOLDS: Readonly<Record<Exclusion, string>> = {
   unstarted: "has no scored trial after an update",
   unfinished: "is unfinished",
   interim: "ran only a part of its design",

@@ -1,33 +1,33 @@
 /** Strategies set against each other, over the cells that they share, with what each cost. */
 import { type Design, NONE, type RunRow, type Spend } from "../domain/results.ts"
-import { armsOf, fitLines, isLine, type Line, lineOf, testLines } from "./aggregates.ts"
+import { armsOf, fitLines, isLine, type MatrixLine, lineOf, testLines } from "./aggregates.ts"
 import { comparisons, differences, winnerOf } from "./compare.ts"
 import { hasScore, knownSum, rolesOf, tokensOf, totalSpend, trialSpend, UNKNOWN } from "./costs.ts"
-import type { Outlay, StrategyComparison, StrategyRow } from "./evolution.ts"
+import type { MeanSpend, StrategyComparison, StrategyRow } from "./evolution.ts"
 import type { Fit } from "./fit.ts"
 import { count, groupBy, inOrder, isPresent } from "./numbers.ts"
-import type { Comparison, Tested } from "./report.ts"
-import type { Arm, Study } from "./study.ts"
+import type { Comparison, TestedEstimate } from "./report.ts"
+import type { Arm, SuiteResults } from "./study.ts"
 import { tableOf } from "./table.ts"
 
 type Cells = StrategyComparison["cells"]
 
 /** Null with fewer than two strategies. `clean` is the study without its invalid passes, if it was audited. */
 export function compareStrategies(
-  study: Study,
-  clean: Study | null,
+  suiteResults: SuiteResults,
+  clean: SuiteResults | null,
   design: Design,
   margin: number,
 ): StrategyComparison | null {
-  const { suite, delivery, strategies } = study
+  const { suite, delivery, strategies } = suiteResults
   if (strategies.length < 2) return null
   // As with anchors, what was planned decides, so the cells hold still during a run.
-  const evolved = study.arms.filter(({ name }) => name.evolver !== NONE)
+  const evolved = suiteResults.arms.filter(({ name }) => name.evolver !== NONE)
   const shared = [...groupBy(evolved, ({ name }) => JSON.stringify([name.agent, name.evolver])).values()].filter(
     (arms) => arms.length === strategies.length,
   )
   const cells = shared.map(([first]) => ({ agent: first!.name.agent, evolver: first!.name.evolver }))
-  const raw = outcomesOf(study, cells, design, margin)
+  const raw = outcomesOf(suiteResults, cells, design, margin)
   const audited = clean && outcomesOf(clean, cells, design, margin)
   const rows = strategies.map((strategy, i): StrategyRow => {
     const line = raw.lines[i]!
@@ -38,7 +38,7 @@ export function compareStrategies(
       ...(audited && { cleanGain: audited.gains[i]! }),
       reason: isLine(line) ? null : line,
       ...(withheld !== undefined && { withheld }),
-      replicates: isLine(line) ? study.outcomes.fit(line.gain).replicates : 0,
+      replicates: isLine(line) ? suiteResults.outcomes.fit(line.gain).replicates : 0,
       ...costsOf(shared.flat().filter((arm) => arm.name.strategy === strategy)),
     }
   })
@@ -54,22 +54,22 @@ export function compareStrategies(
 }
 
 interface Outcomes {
-  readonly lines: ReadonlyArray<Line | string>
-  readonly gains: ReadonlyArray<Tested | null>
+  readonly lines: ReadonlyArray<MatrixLine | string>
+  readonly gains: ReadonlyArray<TestedEstimate | null>
   readonly comparisons: ReadonlyArray<Comparison>
 }
 
-function outcomesOf(study: Study, cells: Cells, design: Design, margin: number): Outcomes {
-  const { outcomes, measures } = study
+function outcomesOf(suiteResults: SuiteResults, cells: Cells, design: Design, margin: number): Outcomes {
+  const { outcomes, measures } = suiteResults
   const places = cells.map(({ agent, evolver }) => [agent, evolver] as const)
-  const lines = study.strategies.map((strategy) =>
-    lineOf(tableOf(study, strategy, design), strategy, places, "no cell was planned under every strategy"),
+  const lines = suiteResults.strategies.map((strategy) =>
+    lineOf(tableOf(suiteResults, strategy, design), strategy, places, "no cell was planned under every strategy"),
   )
   const gains = testLines(lines, fitLines(outcomes, lines), measures, "evolvers")
 
   const { luckIn } = outcomes.pool(armsOf(lines), "differences")
   // Cell against cell, and not gain against gain, so that a strategy that is part-way meets the same tasks.
-  const subtract = (a: Line, b: Line): Fit | null => {
+  const subtract = (a: MatrixLine, b: MatrixLine): Fit | null => {
     const parts = a.entries.map(({ arm }, i) => outcomes.contrast(arm, b.entries[i]!.arm)?.quantity)
     return parts.every(isPresent) ? outcomes.fit(outcomes.average(parts), luckIn(a.arm, b.arm)) : null
   }
@@ -80,7 +80,7 @@ function outcomesOf(study: Study, cells: Cells, design: Design, margin: number):
   }
 }
 
-function shareOf(spend: Spend, among: number | null): Outlay {
+function shareOf(spend: Spend, among: number | null): MeanSpend {
   const each = (total: number | null): number | null => (total === null || !among ? null : total / among)
   return { usd: each(spend.usd), tokens: each(tokensOf(spend)), seconds: each(spend.seconds) }
 }

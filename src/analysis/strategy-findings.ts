@@ -6,7 +6,7 @@ import { asides, asRaw, better, byStanding, gapOf, howMany, noVerdict, overturne
 import { isClear } from "./fit.ts"
 import { greatest } from "./numbers.ts"
 import type { Finding } from "./report.ts"
-import { amount, asLargest, hundredths, inMeasure, inPoints, listOf, type Wording } from "./words.ts"
+import { amount, asLargest, hundredths, inMeasure, inPoints, listOf, type MeasureWords } from "./words.ts"
 
 type Claim = Required<Pick<Finding, "kind" | "strength" | "text" | "strategies">>
 
@@ -15,7 +15,7 @@ export function strategyFindings(
   comparison: StrategyComparison,
   margin: number,
   label: string,
-  wording: Wording,
+  wording: MeasureWords,
 ): Finding[] {
   const { suite, delivery, cells } = comparison
   const agents = [...new Set(cells.map((cell) => cell.agent))]
@@ -83,7 +83,7 @@ function audit({ comparisons, cleanComparisons, rows }: StrategyComparison): Cla
 
 const sameSign = ({ gain, cleanGain }: StrategyRow): boolean => gain!.value * cleanGain!.value > 0
 
-function gains({ rows }: StrategyComparison, { mean }: Wording): Claim[] {
+function gains({ rows }: StrategyComparison, { mean }: MeasureWords): Claim[] {
   const measured = rows.filter((row) => row.gain !== null).sort((a, b) => b.gain!.value - a.gain!.value)
   const clear = measured.filter((row) => isClear(row.gain))
   const [top] = measured

@@ -1,24 +1,24 @@
-/** Sorts `Results` into cells and matrices, and gives each cell's outcomes the form that a `Method` works on. */
+/** Sorts `Results` into cells and matrices, and gives each cell's outcomes the form that a `Estimator` works on. */
 import { InputError } from "../domain/errors.ts"
 import { cellId, type CellName, type CellTotals, FIXED, isInMatrix, isTransfer, NONE } from "../domain/results.ts"
 import type { Results, RunRow, TrialRow, UpdateRow } from "../domain/results.ts"
-import { type Circumstances, circumstancesOf, type Stops, stopsOf } from "./circumstances.ts"
+import { type Circumstances, circumstancesOf, type EarlyEndings, stopsOf } from "./circumstances.ts"
 import { findCopies, isFromStore, withEvolutions, withRepeats } from "./copies.ts"
 import { hasScore } from "./costs.ts"
-import { fromTotals, fromTrials, type Method, type Quantity, totalOf, type Totals } from "./method.ts"
+import { fromTotals, fromTrials, type Estimator, type Quantity, totalOf, type Totals } from "./method.ts"
 import { groupBy, inOrder, isPresent, sum } from "./numbers.ts"
 import {
   type Grid,
   gridOf,
-  type Measure,
+  type RowMeasure,
   paired,
   type Sample,
   sampleOf,
-  type Slotted,
+  type SlottedRows,
   slotted,
   within,
 } from "./sample.ts"
-import { hasOnlyFailures, type Hold, holdOf, seedsOf } from "./standing.ts"
+import { hasOnlyFailures, type Exclusion, holdOf, seedsOf } from "./standing.ts"
 import { meanOf, type Statistic } from "./statistic.ts"
 
 /** All that is recorded of one cell. */
@@ -34,9 +34,9 @@ export interface Arm extends CellData, Circumstances {
   /** False for a baseline, and for a fixed harness and its controls, in which there is no luck of evolution. */
   readonly evolved: boolean
   /** The trials of purpose `scored` that have a score. */
-  readonly scored: Slotted<TrialRow>
+  readonly scored: SlottedRows<TrialRow>
   /** `scored`, and the imported trials that ran to their end with nobody to score them. They show skill use alike. */
-  readonly observed: Slotted<TrialRow>
+  readonly observed: SlottedRows<TrialRow>
   /** What its study measures: passes, unless the study was `rescored`. */
   readonly passes: Sample
   /** The scores, where the study measures passes and some scores are fractional. */
@@ -50,8 +50,8 @@ export interface Arm extends CellData, Circumstances {
   /** Likewise for the slots that it has any row for, with a score or without. */
   readonly planned: number
   /** Why it can bear no verdict. */
-  readonly hold: Hold | null
-  readonly stops: Stops
+  readonly hold: Exclusion | null
+  readonly stops: EarlyEndings
 }
 
 export interface Contrast<Q> {
@@ -60,7 +60,7 @@ export interface Contrast<Q> {
   readonly pairs: number | null
 }
 
-export interface Outcomes<Q extends Quantity> extends Method<Q> {
+export interface OutcomeEstimates<Q extends Quantity> extends Estimator<Q> {
   /** Null for a cell with no score. */
   rate(arm: Arm): Q | null
   /** The cells' pass rates on the slots that all have. Null if they have none. */
@@ -70,7 +70,7 @@ export interface Outcomes<Q extends Quantity> extends Method<Q> {
 }
 
 /** The cells of one suite and delivery, which share their baselines. */
-export interface Study {
+export interface SuiteResults {
   readonly suite: string
   readonly delivery: string
   /** By agent, then baseline first, then by evolver. */
@@ -82,8 +82,8 @@ export interface Study {
   readonly grid: Grid
   /** How many replicates are copies of another. */
   readonly copies: number
-  readonly outcomes: Outcomes<Quantity>
-  readonly measure: Measure<TrialRow>
+  readonly outcomes: OutcomeEstimates<Quantity>
+  readonly measure: RowMeasure<TrialRow>
   /** 2 if both passes and fractional scores can give a finding, which then share each family's 5%. Otherwise 1. */
   readonly measures: number
 }
@@ -108,12 +108,12 @@ export function asAudited(row: TrialRow): TrialRow {
   return isInvalidPass(row) ? { ...row, status: "failed", score: 0, passed: false } : row
 }
 
-function validOf(trials: Slotted<TrialRow>, measure: Measure<TrialRow>): Sample | null {
+function validOf(trials: SlottedRows<TrialRow>, measure: RowMeasure<TrialRow>): Sample | null {
   const isAffected = trials.rows.some((row) => isInvalidPass(row) && measure(row))
   return isAffected ? sampleOf(trials, (row) => measure(asAudited(row))) : null
 }
 
-export function hasScores({ arms, others }: Study): boolean {
+export function hasScores({ arms, others }: SuiteResults): boolean {
   return (arms[0] ?? others[0]!).scores !== null
 }
 
@@ -121,7 +121,7 @@ export function isUngraded({ purpose, status, skills, turns }: TrialRow): boolea
   return purpose === "scored" && status === "missing" && skills !== null && (turns ?? 0) > 0
 }
 
-export function studiesOf(results: Results): Study[] {
+export function studiesOf(results: Results): SuiteResults[] {
   if (results.trials.length > 0 && results.totals.length > 0) {
     throw InputError.at("results", "they hold both trials and totals; give one or the other")
   }
@@ -134,11 +134,11 @@ export function studiesOf(results: Results): Study[] {
 }
 
 /** The cells of several deliveries on one grid, so that they can be paired. Its `delivery` is the first one's. */
-export function joined(results: Results, studies: ReadonlyArray<Study>): Study {
-  const fixed = (study: Study): Arm[] => study.others.filter(({ name }) => isFixed(name))
+export function joined(results: Results, studies: ReadonlyArray<SuiteResults>): SuiteResults {
+  const fixed = (suiteResults: SuiteResults): Arm[] => suiteResults.others.filter(({ name }) => isFixed(name))
   const whole = studyOf(
     results,
-    studies.flatMap((study) => [...study.arms, ...fixed(study)]),
+    studies.flatMap((suiteResults) => [...suiteResults.arms, ...fixed(suiteResults)]),
   )
   return studies[0]!.measure === passOf ? whole : rescored(whole, studies[0]!.measure)
 }
@@ -147,14 +147,16 @@ export function joined(results: Results, studies: ReadonlyArray<Study>): Study {
 export function pairOf(
   first: ReadonlyArray<TrialRow>,
   second: ReadonlyArray<TrialRow>,
-): { readonly study: Study; readonly first: Arm; readonly second: Arm } {
+): { readonly suiteResults: SuiteResults; readonly first: Arm; readonly second: Arm } {
   const cells = [first, second].map((rows): CellData => {
     const name = nameOf(rows[0]!)
     return { name, rows: rows.filter((row) => row.purpose === "scored"), totals: [], runs: [], updates: [] }
   })
-  const study = studyFrom(cells, false, false)
-  const [a, b] = cells.map((cell) => [...study.arms, ...study.others].find((arm) => arm.rows === cell.rows)!)
-  return { study, first: a!, second: b! }
+  const suiteResults = studyFrom(cells, false, false)
+  const [a, b] = cells.map((cell) =>
+    [...suiteResults.arms, ...suiteResults.others].find((arm) => arm.rows === cell.rows)!,
+  )
+  return { suiteResults, first: a!, second: b! }
 }
 
 /** Whether a cell runs a given harness as it is. */
@@ -213,7 +215,7 @@ function cellsOf(results: Results): CellData[] {
   return [...cells.values()]
 }
 
-function studyOf(results: Results, unordered: ReadonlyArray<CellData>): Study {
+function studyOf(results: Results, unordered: ReadonlyArray<CellData>): SuiteResults {
   const { agents, evolvers, harnesses = [] } = results.design
   const rank = (part: (name: CellName) => string, order: ReadonlyArray<string>): ((cell: CellData) => number) => {
     const names = unordered.map((cell) => part(cell.name))
@@ -234,7 +236,7 @@ function studyOf(results: Results, unordered: ReadonlyArray<CellData>): Study {
 }
 
 /** `sawRuns` says that a store saw the trials run, so that their ids can be trusted. */
-function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: boolean): Study {
+function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: boolean): SuiteResults {
   const planned = cells.map((cell) => cell.rows.filter((row) => row.purpose === "scored"))
   const scored = planned.map((rows) => rows.filter(hasScore))
   const seeds = seedsOf(cells)
@@ -303,7 +305,11 @@ function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: b
  * A study of trials with another measure, from 0 to 1, in place of passes. A row for which it gives null is left out.
  * `grade` is what a limit or a fault may have lowered.
  */
-export function rescored(study: Study, measure: Measure<TrialRow>, grade: Measure<TrialRow> = measure): Study {
+export function rescored(
+  suiteResults: SuiteResults,
+  measure: RowMeasure<TrialRow>,
+  grade: RowMeasure<TrialRow> = measure,
+): SuiteResults {
   const again = (own: ReadonlyArray<Arm>): Arm[] =>
     own.map((arm) => {
       const { scored } = arm
@@ -315,11 +321,11 @@ export function rescored(study: Study, measure: Measure<TrialRow>, grade: Measur
         stops: stopsOf(scored.rows, grade),
       }
     })
-  const [arms, others] = [again(study.arms), again(study.others)]
-  return { ...study, arms, others, outcomes: trialOutcomes([...arms, ...others]), measure }
+  const [arms, others] = [again(suiteResults.arms), again(suiteResults.others)]
+  return { ...suiteResults, arms, others, outcomes: trialOutcomes([...arms, ...others]), measure }
 }
 
-function trialOutcomes(arms: ReadonlyArray<Arm>): Outcomes<Statistic> {
+function trialOutcomes(arms: ReadonlyArray<Arm>): OutcomeEstimates<Statistic> {
   const rates = new Map(arms.map((arm) => [arm, meanOf(arm.passes, 0)]))
   return {
     ...fromTrials,
@@ -339,7 +345,7 @@ function trialOutcomes(arms: ReadonlyArray<Arm>): Outcomes<Statistic> {
   }
 }
 
-function totalOutcomes(arms: ReadonlyArray<Arm>): Outcomes<Totals> {
+function totalOutcomes(arms: ReadonlyArray<Arm>): OutcomeEstimates<Totals> {
   const rates = new Map<Arm, Totals>()
   for (const arm of arms) {
     for (const { passRate, n } of arm.totals) if (passRate !== null && n !== 0) rates.set(arm, totalOf(passRate, n))

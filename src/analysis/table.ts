@@ -1,30 +1,30 @@
 /** One matrix's cells with their rates and gains, from which its aggregates are made. */
 import { type Design, NONE } from "../domain/results.ts"
-import { armsIn, tasksOf, type Term } from "./caveats.ts"
+import { armsIn, tasksOf, type ComparisonTerm } from "./caveats.ts"
 import { doubted } from "./doubts.ts"
 import { type Fit, simultaneous, tested, withinReach } from "./fit.ts"
 import type { Quantity } from "./method.ts"
 import { groupBy, inOrder, isPresent } from "./numbers.ts"
-import type { Anchors, Tested } from "./report.ts"
+import type { Anchors, TestedEstimate } from "./report.ts"
 import { HOLDS } from "./standing.ts"
-import type { Arm, Outcomes, Study } from "./study.ts"
+import type { Arm, OutcomeEstimates, SuiteResults } from "./study.ts"
 
-export interface Measured {
+export interface FittedQuantity {
   readonly quantity: Quantity
   readonly fit: Fit
 }
 
-export interface Entry {
+export interface MatrixEntry {
   readonly arm: Arm
-  readonly rate: Measured | null
-  readonly gain: (Measured & { readonly pairs: number | null }) | null
+  readonly rate: FittedQuantity | null
+  readonly gain: (FittedQuantity & { readonly pairs: number | null }) | null
   /** Why a cell has no gain although it and its baseline have scores, as what follows its name in a sentence. */
   readonly reason: string | null
 }
 
-export interface Table {
-  readonly outcomes: Outcomes<Quantity>
-  readonly entries: ReadonlyArray<Entry>
+export interface GainMatrix {
+  readonly outcomes: OutcomeEstimates<Quantity>
+  readonly entries: ReadonlyArray<MatrixEntry>
   readonly agents: ReadonlyArray<string>
   readonly evolvers: ReadonlyArray<string>
   readonly anchors: Anchors
@@ -32,23 +32,31 @@ export interface Table {
   readonly siblings: number
   readonly measures: number
   /** Undefined for a cell that was never planned. */
-  at(this: void, agent: string, evolver: string): Entry | undefined
+  at(this: void, agent: string, evolver: string): MatrixEntry | undefined
 }
 
 /** Some cells whose gains are one family of tests. `at` finds their baselines, and the default `test` is Holm's. */
-export type Family = Pick<Table, "outcomes" | "entries" | "siblings" | "at"> & { readonly test?: typeof tested }
+export type GainFamily = Pick<GainMatrix, "outcomes" | "entries" | "siblings" | "at"> & {
+  readonly test?: typeof tested
+}
 
 /** Cells outside the matrix, each with its gain over its agent's baseline. */
-export function familyOf(study: Study, arms: ReadonlyArray<Arm>, siblings = 1): Family {
-  const baselines = study.arms.filter((arm) => !arm.evolved)
-  const entries = entriesOf(study, [...arms, ...baselines])
+export function familyOf(suiteResults: SuiteResults, arms: ReadonlyArray<Arm>, siblings = 1): GainFamily {
+  const baselines = suiteResults.arms.filter((arm) => !arm.evolved)
+  const entries = entriesOf(suiteResults, [...arms, ...baselines])
   const bases = new Map(entries.splice(arms.length).map((entry) => [entry.arm.name.agent, entry]))
-  const at: Table["at"] = (agent, evolver) => (evolver === NONE ? bases.get(agent) : undefined)
-  return { outcomes: study.outcomes, entries, siblings: siblings * study.measures, at, test: simultaneous }
+  const at: GainMatrix["at"] = (agent, evolver) => (evolver === NONE ? bases.get(agent) : undefined)
+  return {
+    outcomes: suiteResults.outcomes,
+    entries,
+    siblings: siblings * suiteResults.measures,
+    at,
+    test: simultaneous,
+  }
 }
 
 /** The gain of each entry, tested in its family. */
-export function gainsOf({ entries, siblings, at, test = tested }: Family): Array<Tested | null> {
+export function gainsOf({ entries, siblings, at, test = tested }: GainFamily): Array<TestedEstimate | null> {
   const tests = test(
     entries.map((entry) => entry.gain?.fit ?? null),
     siblings,
@@ -59,17 +67,17 @@ export function gainsOf({ entries, siblings, at, test = tested }: Family): Array
 }
 
 /** The mean gain of `terms`, with an interval that the rates of their baselines allow. */
-export function gainFit(outcomes: Outcomes<Quantity>, terms: ReadonlyArray<Term>, fit: Fit): Fit {
+export function gainFit(outcomes: OutcomeEstimates<Quantity>, terms: ReadonlyArray<ComparisonTerm>, fit: Fit): Fit {
   if (terms.some(({ second, baselines }) => second.evolved || baselines !== undefined)) return fit
   const bases = terms.map((term) => outcomes.sharedRates([term.second, ...armsIn(term)])?.[0])
   return bases.every(isPresent) ? withinReach(fit, outcomes.fit(outcomes.average(bases))) : fit
 }
 
-function entriesOf({ outcomes }: Study, arms: ReadonlyArray<Arm>): Entry[] {
+function entriesOf({ outcomes }: SuiteResults, arms: ReadonlyArray<Arm>): MatrixEntry[] {
   const baselines = new Map(arms.filter(({ name }) => name.evolver === NONE).map((arm) => [arm.name.agent, arm]))
   const started = arms.filter((arm) => arm.evolved && arm.hold !== "unstarted")
   const { luckIn } = outcomes.pool(started.map((arm) => outcomes.rate(arm)).filter(isPresent), "levels")
-  return arms.map((arm): Entry => {
+  return arms.map((arm): MatrixEntry => {
     const quantity = outcomes.rate(arm)
     if (quantity === null) return { arm, rate: null, gain: null, reason: null }
     if (arm.hold === "unstarted") {
@@ -90,23 +98,32 @@ function entriesOf({ outcomes }: Study, arms: ReadonlyArray<Arm>): Entry[] {
   })
 }
 
-export function tableOf(study: Study, strategy: string, design: Design): Table {
-  const { outcomes, measures } = study
-  const arms = study.arms.filter((arm) => !arm.evolved || arm.name.strategy === strategy)
+export function tableOf(suiteResults: SuiteResults, strategy: string, design: Design): GainMatrix {
+  const { outcomes, measures } = suiteResults
+  const arms = suiteResults.arms.filter((arm) => !arm.evolved || arm.name.strategy === strategy)
   const evolved = arms.filter((arm) => arm.evolved)
-  const entries = entriesOf(study, arms)
+  const entries = entriesOf(suiteResults, arms)
   const rows = new Map(
     [...groupBy(entries, (entry) => entry.arm.name.agent)].map(([agent, row]) => [
       agent,
       new Map(row.map((entry) => [entry.arm.name.evolver, entry])),
     ]),
   )
-  const at = (agent: string, evolver: string): Entry | undefined => rows.get(agent)?.get(evolver)
+  const at = (agent: string, evolver: string): MatrixEntry | undefined => rows.get(agent)?.get(evolver)
   const agents = [...rows.keys()]
   const named = evolved.map((arm) => arm.name.evolver)
   const evolvers = inOrder(named, design.evolvers)
   const anchors = anchorsOf(design, agents, evolvers, at)
-  return { outcomes, entries, agents, evolvers, anchors, siblings: study.strategies.length * measures, measures, at }
+  return {
+    outcomes,
+    entries,
+    agents,
+    evolvers,
+    anchors,
+    siblings: suiteResults.strategies.length * measures,
+    measures,
+    at,
+  }
 }
 
 export const NO_SHARED_REPLICATE = "shares tasks with its baseline, but in no one replicate"
@@ -122,7 +139,7 @@ function whyUnpaired(arm: Arm, baseline: Arm): string {
  * Anchors depend on which cells were planned, never on which have finished, so they hold still during a run.
  * A declared anchor stays one even where this matrix lacks it, which leaves its aggregates null.
  */
-function anchorsOf(design: Design, agents: string[], evolvers: string[], at: Table["at"]): Anchors {
+function anchorsOf(design: Design, agents: string[], evolvers: string[], at: GainMatrix["at"]): Anchors {
   const declared = design.anchors
   if (declared !== null) {
     const among = (names: ReadonlyArray<string>, order: ReadonlyArray<string>): string[] =>

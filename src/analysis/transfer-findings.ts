@@ -1,31 +1,40 @@
 /** Whether a gap between agents comes from the evidence that they give, or from the use that they make of a harness. */
 import { differs } from "./changes.ts"
-import { type About, byVerdict, type Claim, claim, distinct, marginOf, quoted, size } from "./claims.ts"
-import type { Change, Gap, Transfer, TransferAgent } from "./disentangled.ts"
+import { type FindingSubject, byVerdict, type FindingDraft, claim, distinct, marginOf, quoted, size } from "./claims.ts"
+import type { ReportedContrast, TransferGap, Transfer, TransferAgent } from "./disentangled.ts"
 import { greatest, groupBy, ROUNDING } from "./numbers.ts"
-import { listOf, oneOf, percent, type Wording } from "./words.ts"
+import { listOf, oneOf, percent, type MeasureWords } from "./words.ts"
 
 const UNLUCKY = "One replicate cannot tell weak evidence from an unlucky evolution."
 
 const TWINS = "Their trials led to the same harnesses, so evidence has no part in this gap."
 const MOST_TWINS = 3
 
-export function transferClaims(transfer: Transfer, margin: number, wording: Wording): Claim[] {
-  return [...gaps(transfer, margin, wording), ...twins(transfer), ...parts(transfer), ...qualities(transfer, wording)]
+export function transferClaims(transfer: Transfer, margin: number, wording: MeasureWords): FindingDraft[] {
+  return [
+    ...gaps(transfer, margin, wording),
+    ...duplicates(transfer),
+    ...parts(transfer),
+    ...qualities(transfer, wording),
+  ]
 }
 
-function everyone({ strategy, users, evolvers, harnesses }: Transfer): About {
+function everyone({ strategy, users, evolvers, harnesses }: Transfer): FindingSubject {
   return { strategy, agents: users, evolvers, sources: distinct(harnesses.map(({ source }) => source)) }
 }
 
 /** The plain matrix has each agent use only its own harnesses, so it misstates their use by just the evidence part. */
-function gaps({ strategy, evolvers, harnesses, gaps: all }: Transfer, margin: number, wording: Wording): Claim[] {
+function gaps(
+  { strategy, evolvers, harnesses, gaps: all }: Transfer,
+  margin: number,
+  wording: MeasureWords,
+): FindingDraft[] {
   const originOf = (evolver: string, source: string): string =>
     harnesses.find((row) => row.evolver === evolver && row.source === source)?.sameAs ?? source
-  const areTwins = ({ first, second }: Gap): boolean =>
+  const areDuplicates = ({ first, second }: TransferGap): boolean =>
     evolvers.every((e) => originOf(e, first) === originOf(e, second))
   const means = evolvers.length > 1 ? ` These are means over ${evolvers.length} evolvers.` : ""
-  const about = ({ first, second }: Gap): About => ({
+  const about = ({ first, second }: TransferGap): FindingSubject => ({
     strategy,
     agents: [first, second],
     evolvers,
@@ -33,10 +42,10 @@ function gaps({ strategy, evolvers, harnesses, gaps: all }: Transfer, margin: nu
   })
   const misleading = all.filter(({ evidence }) => differs(evidence))
   const ofUse = all.filter(({ evidence, use }) => !differs(evidence) && differs(use))
-  const among = (own: ReadonlyArray<Gap>, what: string): string =>
+  const among = (own: ReadonlyArray<TransferGap>, what: string): string =>
     own.length > 1 ? ` In all, ${own.length} of ${all.length} pairs of agents ${what}.` : ""
 
-  const claims: Claim[] = []
+  const claims: FindingDraft[] = []
   const worst = greatest(misleading, ({ evidence }) => Math.abs(evidence.value))
   if (worst !== undefined) {
     const { first, second, evidence, use } = worst
@@ -59,7 +68,7 @@ function gaps({ strategy, evolvers, harnesses, gaps: all }: Transfer, margin: nu
   }
   const widest = greatest(ofUse, ({ use }) => Math.abs(use.value))
   if (widest !== undefined) {
-    const evidence = areTwins(widest) ? TWINS : ofEvidence(widest, margin)
+    const evidence = areDuplicates(widest) ? TWINS : ofEvidence(widest, margin)
     const text = `${inPlain(widest)} ${ofUsers(widest, margin, wording)} ${evidence}${means}${among(ofUse, "clearly differ only in use")}`
     claims.push(claim("weak-use", [widest.use], about(widest), text))
   }
@@ -80,22 +89,22 @@ function gaps({ strategy, evolvers, harnesses, gaps: all }: Transfer, margin: nu
   ]
 }
 
-const isOpen = ({ verdict }: Change): boolean => verdict !== "equivalent"
+const isOpen = ({ verdict }: ReportedContrast): boolean => verdict !== "equivalent"
 
-function inPlain({ first, second, plain }: Gap, where = "In the plain matrix"): string {
+function inPlain({ first, second, plain }: TransferGap, where = "In the plain matrix"): string {
   return differs(plain)
     ? `${where}, ${first} gains more than ${second}, by ${quoted(plain)}.`
     : `${where}, the measured gap between the gains of ${first} and ${second} is ${quoted(plain)}.`
 }
 
-function ofEvidence({ first, second, evidence }: Gap, margin: number): string {
+function ofEvidence({ first, second, evidence }: TransferGap, margin: number): string {
   if (!differs(evidence)) return unproven("Whose trials made the harness", evidence, margin)
   const [strong, weak] = evidence.value > 0 ? [first, second] : [second, first]
   const found = evidence.once ? "a difference in the harnesses" : "weak evidence"
   return `Transfer finds ${found}: for the same users, harnesses made from ${weak}'s trials gain less than those from ${strong}'s, by ${size(evidence)}.`
 }
 
-function ofUsers({ first, second, use, baselines }: Gap, margin: number, { verb }: Wording): string {
+function ofUsers({ first, second, use, baselines }: TransferGap, margin: number, { verb }: MeasureWords): string {
   if (!differs(use)) return unproven("Which of them uses it", use, margin)
   const [more, less] = use.value > 0 ? [first, second] : [second, first]
   const [ofMore, ofLess] = use.value > 0 ? baselines : [baselines[1], baselines[0]]
@@ -106,13 +115,13 @@ function ofUsers({ first, second, use, baselines }: Gap, margin: number, { verb 
   return `Transfer finds a difference in use: from the same harnesses, ${less} gains less than ${more}, by ${size(use)}.${headroom}`
 }
 
-function unproven(cause: string, part: Change, margin: number): string {
+function unproven(cause: string, part: ReportedContrast, margin: number): string {
   const shown = part.verdict === "equivalent" ? `matters by less than ${marginOf(margin)}` : "makes no clear difference"
   return `${cause} ${shown}: ${quoted(part)}.`
 }
 
 /** Sources that led to one harness share its trials, which would pass for a measured tie. */
-function twins({ strategy, users, harnesses }: Transfer): Claim[] {
+function duplicates({ strategy, users, harnesses }: Transfer): FindingDraft[] {
   const byText = groupBy(harnesses, ({ evolver, source, sameAs }) => JSON.stringify([evolver, sameAs ?? source]))
   const groups = [...byText.values()].filter((own) => own.length > 1)
   if (groups.length === 0) return []
@@ -134,7 +143,7 @@ function twins({ strategy, users, harnesses }: Transfer): Claim[] {
 }
 
 /** Two agents' parts are those of their one gap, of which a finding has spoken. */
-function parts(transfer: Transfer): Claim[] {
+function parts(transfer: Transfer): FindingDraft[] {
   const { agents, gaps: all } = transfer
   if (agents.length === 2 && all.length === 1) return []
   type Rows = ReadonlyArray<TransferAgent>
@@ -159,7 +168,7 @@ function parts(transfer: Transfer): Claim[] {
   ]
 }
 
-function qualities({ strategy, users, harnesses: all }: Transfer, wording: Wording): Claim[] {
+function qualities({ strategy, users, harnesses: all }: Transfer, wording: MeasureWords): FindingDraft[] {
   type Rows = Transfer["harnesses"]
   const harnesses = all.filter(({ sameAs }) => sameAs === undefined)
   const noun = harnesses.length < all.length ? "distinct harnesses" : "harnesses"

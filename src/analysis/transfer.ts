@@ -1,16 +1,16 @@
 /** Every evolved harness in every agent's hands: how good it is, and what its source and its user each add. */
 import { type Design, FIXED } from "../domain/results.ts"
-import { baselineOf, changesOf, compare, type Finder, finderOf, gainAgainst, gainOf } from "./changes.ts"
-import { isNegative, measure, type Standard, type Terms } from "./changes.ts"
-import type { Gap, Transfer, TransferAgent } from "./disentangled.ts"
+import { baselineOf, changesOf, compare, type ArmFinder, finderOf, gainAgainst, gainOf } from "./changes.ts"
+import { isNegative, measure, type VerdictRules, type ContrastTerms } from "./changes.ts"
+import type { TransferGap, Transfer, TransferAgent } from "./disentangled.ts"
 import { groupBy, inOrder, isPresent, pairsOf } from "./numbers.ts"
-import { type Arm, sourceOf, type Study } from "./study.ts"
+import { type Arm, sourceOf, type SuiteResults } from "./study.ts"
 
 /** One strategy's cells by evolver, source and user. */
 interface Cube {
-  readonly study: Study
-  readonly standard: Standard & { readonly siblings: number }
-  readonly find: Finder
+  readonly suiteResults: SuiteResults
+  readonly standard: VerdictRules & { readonly siblings: number }
+  readonly find: ArmFinder
   readonly sources: ReadonlyArray<string>
   readonly users: ReadonlyArray<string>
   /** Those that ran with every source. */
@@ -19,16 +19,16 @@ interface Cube {
 }
 
 /** One for each strategy that has transfers. */
-export function transfersOf(study: Study, design: Design, margin: number): Transfer[] {
-  const handed = study.others.filter(({ name }) => name.control === undefined && name.strategy !== FIXED)
+export function transfersOf(suiteResults: SuiteResults, design: Design, margin: number): Transfer[] {
+  const handed = suiteResults.others.filter(({ name }) => name.control === undefined && name.strategy !== FIXED)
   const byStrategy = groupBy(handed, ({ name }) => name.strategy)
-  const { suite, delivery } = study
-  const find = finderOf(study)
+  const { suite, delivery } = suiteResults
+  const find = finderOf(suiteResults)
   return inOrder(byStrategy.keys()).map((strategy): Transfer => {
     const names = byStrategy.get(strategy)!.map(({ name }) => name)
     const at: Cube["at"] = (evolver, sourceAgent, agent) => find({ agent, evolver, strategy, delivery, sourceAgent })
     const sources = inOrder(names.map(sourceOf), design.agents)
-    const isAgent = (source: string): boolean => study.arms.some(({ name }) => name.agent === source)
+    const isAgent = (source: string): boolean => suiteResults.arms.some(({ name }) => name.agent === source)
     const users = inOrder([...names.map((name) => name.agent), ...sources.filter(isAgent)], design.agents)
     const all = inOrder(
       names.map((name) => name.evolver),
@@ -37,13 +37,21 @@ export function transfersOf(study: Study, design: Design, margin: number): Trans
     const exists = (evolver: string, source: string): boolean =>
       users.some((user) => user !== source && at(evolver, source, user))
     const evolvers = all.filter((evolver) => sources.every((source) => exists(evolver, source)))
-    const cube: Cube = { study, standard: { margin, siblings: byStrategy.size }, find, sources, users, evolvers, at }
+    const cube: Cube = {
+      suiteResults,
+      standard: { margin, siblings: byStrategy.size },
+      find,
+      sources,
+      users,
+      evolvers,
+      at,
+    }
 
     const harnesses = all.flatMap((evolver) =>
       sources.filter((source) => exists(evolver, source)).map((source) => ({ evolver, source })),
     )
     const qualities = compare(
-      study,
+      suiteResults,
       harnesses.map(({ evolver, source }) => users.map((user) => gainOf(find, at(evolver, source, user)))),
       cube.standard,
     )
@@ -53,7 +61,7 @@ export function transfersOf(study: Study, design: Design, margin: number): Trans
       delivery,
       users,
       evolvers,
-      harnesses: harnesses.map((harness, i) => ({ ...harness, quality: qualities[i]!, ...twinOf(cube, harness) })),
+      harnesses: harnesses.map((harness, i) => ({ ...harness, quality: qualities[i]!, ...duplicateOf(cube, harness) })),
       agents: agentsOf(cube, inOrder([...users, ...sources], design.agents)),
       gaps: gapsOf(cube),
     }
@@ -67,7 +75,7 @@ function harnessIds(arm: Arm | undefined): string | null {
   return inOrder(rows.map(({ replicate, harness }) => `${replicate} ${harness}`)).join()
 }
 
-function twinOf(
+function duplicateOf(
   { sources, users, at }: Cube,
   { evolver, source }: Record<"evolver" | "source", string>,
 ): { sameAs: string } | null {
@@ -81,10 +89,11 @@ function twinOf(
 const besides = (names: ReadonlyArray<string>, name: string): string[] => names.filter((other) => other !== name)
 
 function agentsOf(cube: Cube, agents: ReadonlyArray<string>): TransferAgent[] {
-  const { study, standard, find, sources, users, evolvers, at } = cube
-  const each = (terms: (evolver: string, agent: string) => Terms): Terms[] =>
+  const { suiteResults, standard, find, sources, users, evolvers, at } = cube
+  const each = (terms: (evolver: string, agent: string) => ContrastTerms): ContrastTerms[] =>
     agents.map((agent) => evolvers.flatMap((evolver) => terms(evolver, agent)))
-  const means = (terms: Parameters<typeof each>[0]): ReturnType<typeof compare> => compare(study, each(terms), standard)
+  const means = (terms: Parameters<typeof each>[0]): ReturnType<typeof compare> =>
+    compare(suiteResults, each(terms), standard)
   const own = means((e, agent) => [gainOf(find, at(e, agent, agent))])
   const asSource = means((e, agent) => users.map((user) => gainOf(find, at(e, agent, user))))
   const asUser = means((e, agent) => sources.map((source) => gainOf(find, at(e, source, agent))))
@@ -101,7 +110,10 @@ function agentsOf(cube: Cube, agents: ReadonlyArray<string>): TransferAgent[] {
   )
   // Of two agents, each one's part is the other's with its sign changed, and so no further test.
   const siblings = standard.siblings * (agents.length === 2 ? 0.5 : 1)
-  const parts = changesOf([...measure(study, ofSources), ...measure(study, ofUsers)], { ...standard, siblings })
+  const parts = changesOf([...measure(suiteResults, ofSources), ...measure(suiteResults, ofUsers)], {
+    ...standard,
+    siblings,
+  })
   return agents.map((agent, i) => ({
     agent,
     own: own[i]!,
@@ -117,38 +129,38 @@ function agentsOf(cube: Cube, agents: ReadonlyArray<string>): TransferAgent[] {
  * Each part is the mean of both orders, on the slots that all four cells scored, so the two add up to the whole.
  */
 function splitOf(
-  { study, find, evolvers, at }: Cube,
+  { suiteResults, find, evolvers, at }: Cube,
   a: string,
   b: string,
-): Record<"plain" | "evidence" | "use", Terms> {
-  const baselines = [a, b].map((agent) => baselineOf(find, { agent, delivery: study.delivery }))
+): Record<"plain" | "evidence" | "use", ContrastTerms> {
+  const baselines = [a, b].map((agent) => baselineOf(find, { agent, delivery: suiteResults.delivery }))
   const blocks = evolvers.map((e) => {
     const [aa, ab, ba, bb] = [at(e, a, a), at(e, a, b), at(e, b, a), at(e, b, b)]
     const among = [aa, ab, ba, bb, ...baselines]
-    const step = (first: Arm | undefined, second: Arm | undefined): Terms[number] =>
+    const step = (first: Arm | undefined, second: Arm | undefined): ContrastTerms[number] =>
       among.every(isPresent) ? { ...gainAgainst(find, first, second)!, among } : undefined
     return { plain: [step(aa, bb)], evidence: [step(aa, ba), step(ab, bb)], use: [step(aa, ab), step(ba, bb)] }
   })
-  const all = (part: keyof (typeof blocks)[number]): Terms => blocks.flatMap((block) => block[part])
+  const all = (part: keyof (typeof blocks)[number]): ContrastTerms => blocks.flatMap((block) => block[part])
   return { plain: all("plain"), evidence: all("evidence"), use: all("use") }
 }
 
-function gapsOf(cube: Cube): Gap[] {
-  const { study, standard, find, sources, users } = cube
+function gapsOf(cube: Cube): TransferGap[] {
+  const { suiteResults, standard, find, sources, users } = cube
   const baseOf = (agent: string): number =>
-    study.outcomes.rate(baselineOf(find, { agent, delivery: study.delivery })!)!.value
+    suiteResults.outcomes.rate(baselineOf(find, { agent, delivery: suiteResults.delivery })!)!.value
   const pairs = pairsOf(users.filter((user) => sources.includes(user))).map(([a, b]) => {
-    const [first, second] = isNegative(study, splitOf(cube, a, b).plain) ? [b, a] : [a, b]
+    const [first, second] = isNegative(suiteResults, splitOf(cube, a, b).plain) ? [b, a] : [a, b]
     return { first, second, ...splitOf(cube, first, second) }
   })
   const measured = (part: "plain" | "evidence" | "use"): ReturnType<typeof measure> =>
     measure(
-      study,
+      suiteResults,
       pairs.map((pair) => pair[part]),
     )
   const plains = changesOf(measured("plain"), standard)
   const parts = changesOf([...measured("evidence"), ...measured("use")], standard)
-  return pairs.flatMap(({ first, second }, i): Gap[] => {
+  return pairs.flatMap(({ first, second }, i): TransferGap[] => {
     const [plain, evidence, use] = [plains[i], parts[i], parts[pairs.length + i]]
     return plain && evidence && use
       ? [{ first, second, plain, evidence, use, baselines: [baseOf(first), baseOf(second)] }]

@@ -1,14 +1,14 @@
 /** The same outcomes again, with the passes that an audit does not vouch for counted as failures. */
 import { type Design, type TrialRow, Validity } from "../domain/results.ts"
-import type { CellValidity, Discounted } from "./evolution.ts"
+import type { CellValidity, ValidPassRate } from "./evolution.ts"
 import { rate } from "./fit.ts"
 import { count, tally } from "./numbers.ts"
-import { isInvalidPass, rescored, type Study } from "./study.ts"
-import { type Family, gainsOf, type Table, tableOf } from "./table.ts"
+import { isInvalidPass, rescored, type SuiteResults } from "./study.ts"
+import { type GainFamily, gainsOf, type GainMatrix, tableOf } from "./table.ts"
 
-export interface Audited {
-  readonly clean: Study
-  readonly strict: Study
+export interface AuditedArms {
+  readonly clean: SuiteResults
+  readonly strict: SuiteResults
 }
 
 const verdictOf = (row: TrialRow): Validity => row.validity ?? "unjudged"
@@ -16,27 +16,31 @@ const isUnsettledPass = (row: TrialRow): boolean =>
   row.passed === true && (verdictOf(row) === "review" || verdictOf(row) === "unjudged")
 
 /** Null if no scored trial has a verdict. */
-export function auditedOf(study: Study): Audited | null {
-  if (![...study.arms, ...study.others].some((arm) => arm.scored.rows.some((row) => row.validity !== undefined)))
+export function auditedOf(suiteResults: SuiteResults): AuditedArms | null {
+  if (
+    ![...suiteResults.arms, ...suiteResults.others].some((arm) =>
+      arm.scored.rows.some((row) => row.validity !== undefined),
+    )
+  )
     return null
   return {
-    clean: rescored(study, (row) => Number(row.passed && !isInvalidPass(row))),
-    strict: rescored(study, (row) => Number(row.passed && !isInvalidPass(row) && !isUnsettledPass(row))),
+    clean: rescored(suiteResults, (row) => Number(row.passed && !isInvalidPass(row))),
+    strict: rescored(suiteResults, (row) => Number(row.passed && !isInvalidPass(row) && !isUnsettledPass(row))),
   }
 }
 
 /** `cells` has one for each entry of the strategy's table, and `clean` is that table without the invalid passes. */
 export function validityOf(
-  audited: Audited,
+  audited: AuditedArms,
   strategy: string,
   design: Design,
-): { cells: CellValidity[]; clean: Table } {
+): { cells: CellValidity[]; clean: GainMatrix } {
   const [clean, strict] = [tableOf(audited.clean, strategy, design), tableOf(audited.strict, strategy, design)]
   return { cells: cellValidities(clean, strict), clean }
 }
 
 /** One for each entry of a family, given that family under both rules. */
-export function cellValidities(clean: Family, strict: Family): CellValidity[] {
+export function cellValidities(clean: GainFamily, strict: GainFamily): CellValidity[] {
   const [cleans, stricts] = [discounted(clean), discounted(strict)]
   return clean.entries.map(({ arm: { scored } }, i) => ({
     trials: tally(Validity.literals, scored.rows.map(verdictOf)),
@@ -47,7 +51,7 @@ export function cellValidities(clean: Family, strict: Family): CellValidity[] {
   }))
 }
 
-function discounted(family: Family): Discounted[] {
+function discounted(family: GainFamily): ValidPassRate[] {
   const gains = gainsOf(family)
   return family.entries.map((entry, i) => ({
     passRate: rate(entry.rate?.fit ?? null, entry.arm.scored.rows.length),

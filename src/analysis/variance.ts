@@ -4,7 +4,7 @@ import { ALPHA } from "./fit.ts"
 import type { Quantity } from "./method.ts"
 import { greatest, isPresent, sum } from "./numbers.ts"
 import type { Estimate, VarianceShares } from "./report.ts"
-import type { Table } from "./table.ts"
+import type { GainMatrix } from "./table.ts"
 
 /** A sum of squares, what noise adds to it on average, and the number of directions that it has. */
 interface Squares {
@@ -14,7 +14,12 @@ interface Squares {
 }
 
 /** The larger of two full blocks of cells that can bear a verdict: the anchor agents with all evolvers, or all agents with the anchor evolvers. */
-function blockOf({ agents, evolvers, anchors, at }: Table): Pick<VarianceShares, "agents" | "evolvers"> | undefined {
+function blockOf({
+  agents,
+  evolvers,
+  anchors,
+  at,
+}: GainMatrix): Pick<VarianceShares, "agents" | "evolvers"> | undefined {
   const known = (agent: string, evolver: string): boolean => {
     const entry = at(agent, evolver)
     return isPresent(entry?.rate) && entry.arm.hold === null
@@ -27,7 +32,7 @@ function blockOf({ agents, evolvers, anchors, at }: Table): Pick<VarianceShares,
   return greatest(usable, (block) => block.agents.length * block.evolvers.length)
 }
 
-export function varianceShares(table: Table): VarianceShares | null {
+export function varianceShares(table: GainMatrix): VarianceShares | null {
   const block = blockOf(table)
   if (block === undefined) return null
   const { outcomes } = table

@@ -7,21 +7,21 @@ import { MOST_COMPARED } from "./compare.ts"
 import { distinctTrials } from "./costs.ts"
 import { FEWEST_GROUPS } from "./interval.ts"
 import { count, groupBy, inOrder, isPresent, sum } from "./numbers.ts"
-import type { Cell, Matrix, Warning } from "./report.ts"
+import type { CellSummary, MatrixReport, Warning } from "./report.ts"
 import { servingDoubt } from "./serving.ts"
-import type { Study } from "./study.ts"
-import type { Entry } from "./table.ts"
+import type { SuiteResults } from "./study.ts"
+import type { MatrixEntry } from "./table.ts"
 import { counted, listOf, percent } from "./words.ts"
 
 interface Facts {
   readonly results: Results
-  readonly studies: ReadonlyArray<Study>
-  readonly matrices: ReadonlyArray<Matrix>
+  readonly studies: ReadonlyArray<SuiteResults>
+  readonly matrices: ReadonlyArray<MatrixReport>
   /** With those outside the matrices. A shared baseline is here once. */
-  readonly cells: ReadonlyArray<Cell>
-  readonly entries: ReadonlyArray<Entry>
+  readonly cells: ReadonlyArray<CellSummary>
+  readonly entries: ReadonlyArray<MatrixEntry>
   /** The evolved cells whose gain rests on one replicate. */
-  readonly unreplicated: ReadonlyArray<Cell>
+  readonly unreplicated: ReadonlyArray<CellSummary>
 }
 
 const CHECKS: ReadonlyArray<readonly [Warning["kind"], (facts: Facts) => string | null]> = [
@@ -64,7 +64,7 @@ export function warningsOf(facts: Facts): Warning[] {
 }
 
 /** Gives the strategy only where `all` has several. */
-function named(cells: ReadonlyArray<Cell>, all: ReadonlyArray<Cell>): string {
+function named(cells: ReadonlyArray<CellSummary>, all: ReadonlyArray<CellSummary>): string {
   const strategies = new Set(all.map((cell) => cell.strategy).filter((name) => name !== NONE && name !== FIXED))
   return listOf([...new Set(cells.map((cell) => inWords(cell, strategies.size > 1)))])
 }
@@ -141,7 +141,7 @@ function mixedModels({ cells, results, studies }: Facts): string | null {
       run.evolverServedBy.map((model) => ({ role: `the evolver ${run.evolver}`, model })),
     ),
     ...studies
-      .flatMap((study) => [...study.arms, ...study.others].flatMap((arm) => [...arm.othersServed]))
+      .flatMap((suiteResults) => [...suiteResults.arms, ...suiteResults.others].flatMap((arm) => [...arm.othersServed]))
       .flatMap(([role, { trials }]) => [...trials.keys()].map((model) => ({ role: `the ${role}`, model }))),
   ]
   const mixed = [...groupBy(served, ({ role }) => role)].flatMap(([role, replies]) => {
@@ -165,7 +165,7 @@ const REMEDIES: Readonly<Record<Fault, string>> = {
 }
 
 function servingFaults({ cells, studies }: Facts): string | null {
-  const arms = studies.flatMap((study) => [...study.arms, ...study.others])
+  const arms = studies.flatMap((suiteResults) => [...suiteResults.arms, ...suiteResults.others])
   const marked = distinctTrials(
     arms.map(({ rows }) => rows.filter((row) => row.purpose === "scored" && row.faults.length > 0)),
   )
@@ -204,11 +204,11 @@ function distrustedJudge({ results: { judge } }: Facts): string | null {
 }
 
 function copiedReplicates({ studies }: Facts): string | null {
-  const suites = studies.filter((study) => study.copies > 0).map((study) => study.suite)
-  const twins = studies.flatMap(({ arms }) => arms.filter((arm) => arm.passes.grid.evolutions !== undefined))
+  const suites = studies.filter((suiteResults) => suiteResults.copies > 0).map((suiteResults) => suiteResults.suite)
+  const duplicates = studies.flatMap(({ arms }) => arms.filter((arm) => arm.passes.grid.evolutions !== undefined))
   const notes = [
-    twins.length > 0 &&
-      `Some replicates wrote the same harness, and count as one evolution, for ${listOf([...new Set(twins.map(({ name }) => inWords(name)))])}.`,
+    duplicates.length > 0 &&
+      `Some replicates wrote the same harness, and count as one evolution, for ${listOf([...new Set(duplicates.map(({ name }) => inWords(name)))])}.`,
     suites.length > 0 &&
       `Some replicates of ${listOf([...new Set(suites)])} repeat another's outcomes exactly in some cell. They are samples of one evolution, so intervals and verdicts count them as one throughout the suite.`,
   ]
@@ -218,7 +218,7 @@ function copiedReplicates({ studies }: Facts): string | null {
 function oneReplicate({ cells, unreplicated, studies }: Facts): string | null {
   if (unreplicated.length === 0) return null
   const all = unreplicated.length === cells.filter((cell) => cell.gain !== null && isInMatrix(cell)).length
-  const what = studies.some((study) => study.strategies.length > 1) ? "evolver or strategy" : "evolver"
+  const what = studies.some((suiteResults) => suiteResults.strategies.length > 1) ? "evolver or strategy" : "evolver"
   return `With one replicate${all ? "" : ` for ${named(unreplicated, cells)}`}, the interval leaves out the luck of evolution. Findings concern these harnesses, and no ${what} is declared better or equal${all ? "" : " on those cells"}.`
 }
 

@@ -1,11 +1,11 @@
 /** Numbers and lists as they stand in sentences. */
-import type { Unit } from "./advice.ts"
-import type { Estimate, Tested } from "./report.ts"
+import type { CostUnit } from "./advice.ts"
+import type { Estimate, TestedEstimate } from "./report.ts"
 
 const MOST_LISTED = 4
 
 /** What sentences call the outcome that they compare. */
-export interface Wording {
+export interface MeasureWords {
   readonly noun: string
   /** The noun for a mean over cells. */
   readonly mean: string
@@ -14,13 +14,13 @@ export interface Wording {
   readonly verb: string
 }
 
-export const OF_PASSES: Wording = {
+export const OF_PASSES: MeasureWords = {
   noun: "pass rate",
   mean: "mean pass rate",
   more: "passes more tasks",
   verb: "passes",
 }
-export const OF_SCORES: Wording = {
+export const OF_SCORES: MeasureWords = {
   noun: "mean score",
   mean: "mean score",
   more: "has a higher mean score",
@@ -28,7 +28,7 @@ export const OF_SCORES: Wording = {
 }
 
 /** A sentence is about passes unless it says otherwise. */
-export function inMeasure(text: string, wording: Wording): string {
+export function inMeasure(text: string, wording: MeasureWords): string {
   return wording === OF_PASSES || text.includes(wording.noun) ? text : `In ${wording.noun}: ${text}`
 }
 
@@ -44,7 +44,7 @@ export function counted(count: number, noun: string): string {
 export const significant = (value: number): string =>
   value.toLocaleString("en-US", Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 })
 
-export function amount(value: number, unit: Unit): string {
+export function amount(value: number, unit: CostUnit): string {
   if (unit !== "usd") return `${significant(value)} ${unit}`
   const cents = value.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 })
   return `$${value > 0 && value < 0.1 ? significant(value) : cents}`
@@ -68,7 +68,7 @@ export function inPoints(estimate: Estimate): string {
 }
 
 /** For an estimate that is quoted because it is the largest of its family. */
-export function asLargest(test: Tested): string {
+export function asLargest(test: TestedEstimate): string {
   if (test.joint === undefined) return inPoints(test)
   return `${inPoints(test.joint).slice(0, -1)}, allowing for ${counted(test.joint.among, "comparison")})`
 }

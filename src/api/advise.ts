@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Advice } from "../analysis/advice.ts"
-import type { AdviseOptions as Question } from "../analysis/advise.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import type { AdviceQuery as Question } from "../analysis/advise.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { checkOptions, type ExperimentSource, openResults, sourceFields, type SourceOptions } from "./source.ts"
 
 export interface AdviseOptions extends Omit<SourceOptions, "anchors">, Question {}
@@ -14,7 +14,7 @@ const { anchors: _anchors, ...fields } = sourceFields
 export const advise = Effect.fn("advise")(function* (
   source: ExperimentSource,
   options: AdviseOptions = {},
-): Effect.fn.Return<Advice, Failure> {
+): Effect.fn.Return<Advice, CommandError> {
   yield* checkOptions(
     "advise",
     { ...fields, budget: Checked, tasks: Checked, target: Checked, unit: Checked, prices: Checked, suite: Checked },

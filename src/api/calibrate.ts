@@ -7,21 +7,21 @@ import { type Budget, decodeBudget, parseBudget } from "../domain/budget.ts"
 import { InputError, type StoreError } from "../domain/errors.ts"
 import { PositiveInt } from "../domain/options.ts"
 import { Progress } from "../domain/progress.ts"
-import { type Candidate, conclude, hear } from "../engine/calibrating.ts"
+import { type JudgeCandidate, conclude, judgeCases } from "../engine/calibrating.ts"
 import { type EngineSettings, withEngine } from "../engine/engine.ts"
-import type { Judged } from "../engine/judging.ts"
-import type { Engine } from "../engine/trial.ts"
+import type { JudgedInputs } from "../engine/judging.ts"
+import type { EngineServices } from "../engine/trial.ts"
 import type { Experiment } from "../experiment/define.ts"
 import { importFile } from "../experiment/load.ts"
 import { checkOutput, writeOutput } from "../files/output.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
 import type { Calibration, JudgeCalibration } from "../judge/calibration.ts"
 import type { LabelledSet } from "../judge/labelled-set.ts"
-import { readyModel } from "../models/ready.ts"
+import { resolveModel } from "../models/ready.ts"
 import { Models } from "../models/service.ts"
 import { unbounded } from "../models/worst-case.ts"
 import type { Store } from "../store/store.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { capFields, type CapOptions } from "./cap.ts"
 import { prepare } from "./run.ts"
 import { checkOptions, Path } from "./source.ts"
@@ -76,7 +76,7 @@ const fields = {
 export const judgeCalibrate = Effect.fn("judgeCalibrate")(function* (
   source: JudgeSource,
   options: CalibrateOptions = {},
-): Effect.fn.Return<Calibrated, Failure> {
+): Effect.fn.Return<Calibrated, CommandError> {
   yield* checkOptions("judgeCalibrate", fields, options)
   const { judges, baseDir, experiment } = yield* attempt(() => openJudges(source))
   const set = yield* attempt(async () =>
@@ -90,7 +90,7 @@ export const judgeCalibrate = Effect.fn("judgeCalibrate")(function* (
   const candidates = yield* attempt(async () => {
     checkSet(set, options)
     await checkOutput(folder, ["calibration.md", "calibration.json", "cases.csv"], { inputs: [options.set] })
-    return Promise.all(judges.map((judge) => candidateOf(judge, options.fit ?? false, baseDir)))
+    return Promise.all(judges.map((judge) => prepareCandidate(judge, options.fit ?? false, baseDir)))
   })
   const store = experiment === null ? (options.store ?? DEFAULT_STORE) : yield* storePath({ experiment }, options.store)
   const budget = yield* attempt(() => budgetOf(experiment, options))
@@ -156,23 +156,23 @@ function checkSet({ cases }: LabelledSet, { set, limit }: CalibrateOptions): voi
   }
 }
 
-async function candidateOf(judge: AdherenceJudge, fit: boolean, baseDir: string): Promise<Candidate> {
+async function prepareCandidate(judge: AdherenceJudge, fit: boolean, baseDir: string): Promise<JudgeCandidate> {
   if (fit && judge.models.length > 1) {
     throw InputError.at("--fit", "a panel has no cutoff. Calibrate it without --fit, or fit its members one by one")
   }
-  const panel = await Promise.all(judge.models.map((model) => readyModel(model, baseDir)))
+  const panel = await Promise.all(judge.models.map((model) => resolveModel(model, baseDir)))
   return { judge: fit ? { ...judge, probabilities: true } : judge, panel }
 }
 
 const calibrateOne = Effect.fnUntraced(function* (
-  declared: Candidate,
+  declared: JudgeCandidate,
   set: LabelledSet,
   settings: EngineSettings,
-): Effect.fn.Return<JudgeCalibration | Calibrated["unfinished"][number], Failure, Store> {
-  const tell = yield* Progress
-  const callsFor = (candidate: Candidate) =>
+): Effect.fn.Return<JudgeCalibration | Calibrated["unfinished"][number], CommandError, Store> {
+  const emit = yield* Progress
+  const callsFor = (candidate: JudgeCandidate) =>
     Effect.map(
-      withEngine(settings, "read", () => hear(candidate, set)),
+      withEngine(settings, "read", () => judgeCases(candidate, set)),
       ({ callsLeft }) => callsLeft,
     )
   // Verdicts that came with probabilities serve just as well where none are asked for.
@@ -184,8 +184,8 @@ const calibrateOne = Effect.fnUntraced(function* (
   if (calls > 0) yield* preparePanel(settings)
   const name = candidate.panel.map(({ model }) => model.name).join(", ")
   const work = calls === 0 ? "every call is stored" : `up to ${calls} ${calls === 1 ? "call" : "calls"} to make`
-  tell({ type: "notice", message: `Calibrating ${name}: ${work}.` })
-  const [judged, refusal] = yield* withinCap(settings, hear(candidate, set))
+  emit({ type: "notice", message: `Calibrating ${name}: ${work}.` })
+  const [judged, refusal] = yield* withinCap(settings, judgeCases(candidate, set))
   const reason = judged.outage?.message ?? (refusal && `${refusal}. A higher --cap lets it go on`)
   return reason === null ? yield* conclude(declared, set, judged) : { judge: name, reason }
 })
@@ -195,7 +195,7 @@ export const preparePanel = Effect.fnUntraced(function* ({
   models,
   budget,
   baseDir,
-}: EngineSettings): Effect.fn.Return<void, Failure> {
+}: EngineSettings): Effect.fn.Return<void, CommandError> {
   const obstacles = models.flatMap((ready) => (budget && unbounded(ready, budget)) ?? ready.model.obstacle() ?? [])
   if (obstacles.length > 0) return yield* new InputError({ message: [...new Set(obstacles)].join("\n") })
   yield* prepare(models, baseDir)
@@ -204,7 +204,7 @@ export const preparePanel = Effect.fnUntraced(function* ({
 /** Pays for the judging. Also gives why the cap left a call unmade, if it did. */
 export function withinCap(
   settings: EngineSettings,
-  judging: Effect.Effect<Judged, StoreError, Engine>,
-): Effect.Effect<readonly [Judged, string | null], StoreError, Store> {
+  judging: Effect.Effect<JudgedInputs, StoreError, EngineServices>,
+): Effect.Effect<readonly [JudgedInputs, string | null], StoreError, Store> {
   return withEngine(settings, "run", () => Effect.all([judging, Models.useSync(({ cap }) => cap?.refusal ?? null)]))
 }

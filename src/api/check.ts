@@ -7,9 +7,9 @@ import { InputError } from "../domain/errors.ts"
 import { Progress } from "../domain/progress.ts"
 import { checkTask, type TaskCheck } from "../engine/check.ts"
 import { sessionOf } from "../engine/engine.ts"
-import { experimentOf } from "../experiment/load.ts"
-import { attempt, type Failure } from "./attempt.ts"
-import { checkOptions, type ExperimentSource, openStudy, studyFields } from "./source.ts"
+import { loadDeclaration } from "../experiment/load.ts"
+import { attempt, type CommandError } from "./attempt.ts"
+import { checkOptions, type ExperimentSource, openExperiment, studyFields } from "./source.ts"
 
 export interface CheckOptions {
   /** Only these suites, by name. */
@@ -31,11 +31,11 @@ export const check = Effect.fn("check")(function* (source: ExperimentSource, opt
     { suites: studyFields.agents, tasks: Schema.optional(Schema.Array(Schema.String)), limit: studyFields.limit },
     options,
   )
-  const tell = yield* Progress
-  const declared = yield* attempt(() => experimentOf(source))
+  const emit = yield* Progress
+  const declared = yield* attempt(() => loadDeclaration(source))
   const protocol = declared.protocol.kind === "split" ? { ...declared.protocol, draws: undefined } : declared.protocol
-  const study = yield* openStudy({ ...declared, protocol }, { limit: options.limit, replicates: 1 })
-  const suites = study.suites.filter(({ suite }) => options.suites?.includes(suite.name) ?? true)
+  const resolved = yield* openExperiment({ ...declared, protocol }, { limit: options.limit, replicates: 1 })
+  const suites = resolved.suites.filter(({ suite }) => options.suites?.includes(suite.name) ?? true)
   const chosen = suites
     .flatMap(({ suite, orders }) => [...orders[0]!.stream, ...orders[0]!.heldOut].map(({ task }) => ({ suite, task })))
     .filter(({ task }) => options.tasks?.includes(task.id) ?? true)
@@ -57,16 +57,16 @@ export const check = Effect.fn("check")(function* (source: ExperimentSource, opt
   const one = ({ suite, task }: (typeof chosen)[number]): Effect.Effect<TaskCheck> =>
     Effect.callback((resume, signal) => {
       const running = checkTask(suite, task, {
-        session: sessionOf(study.experiment.baseDir, signal, tell),
+        session: sessionOf(resolved.experiment.baseDir, signal, emit),
         stateDir,
       }).then((result) => {
-        tell({ type: "job", job: "Checking", done: ++done, total: chosen.length })
+        emit({ type: "job", job: "Checking", done: ++done, total: chosen.length })
         resume(Effect.succeed(result))
       })
       // On an interrupt, wait for the world to be closed.
       return Effect.promise(() => running)
     })
   return yield* Effect.forEach(chosen, one, {
-    concurrency: Math.min(study.experiment.concurrency, availableParallelism()),
+    concurrency: Math.min(resolved.experiment.concurrency, availableParallelism()),
   })
-}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<TaskCheck>, Failure>
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<TaskCheck>, CommandError>

@@ -5,18 +5,18 @@ import type { HarnessSource } from "../domain/environment.ts"
 import type { Files } from "../domain/files.ts"
 import { budgetWarnings } from "../engine/budget.ts"
 import type { Experiment } from "../experiment/define.ts"
-import { experimentOf } from "../experiment/load.ts"
+import { loadDeclaration } from "../experiment/load.ts"
 import { unseenIn } from "../experiment/reach.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { checkOutput, writeOutput } from "../files/output.ts"
 import { diffFiles } from "../harness/diff.ts"
-import { digestsOf, readFolder } from "../harness/folder.ts"
+import { digestFiles, readFolder } from "../harness/folder.ts"
 import { readRevision } from "../harness/revision.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { capFields, type CapOptions } from "./cap.ts"
 import { Margin, type Reported } from "./report.ts"
 import { execute, GraceSeconds, type RunOptions, storedFields } from "./run.ts"
-import { checkOptions, type ExperimentSource, openStudy, Path, studyFields, type StudyOptions } from "./source.ts"
+import { checkOptions, type ExperimentSource, openExperiment, Path, studyFields, type StudyOptions } from "./source.ts"
 
 export interface CompareOptions
   extends Omit<StudyOptions, "evolvers">, CapOptions, Pick<RunOptions, "graceSeconds" | "acceptCode" | "skipOutages"> {
@@ -55,16 +55,16 @@ const fields = {
 export const compare = Effect.fn("compare")(function* (
   source: ExperimentSource,
   options: CompareOptions,
-): Effect.fn.Return<Compared, Failure> {
+): Effect.fn.Return<Compared, CommandError> {
   yield* checkOptions("compare", fields, options)
   const { base: from, head: to, margin = 0.03, ...running } = options
   const { out } = options
   if (out !== undefined) yield* attempt(() => checkOutput(out, ["compare.json", "compare.md"]))
   const [before, after] = [sideOf((read) => readRevision("--base", from, to, read)), sideOf((read) => read(to, to))]
-  const experiment = between(yield* attempt(() => experimentOf(source)), before, after)
-  const study = yield* openStudy(experiment, running)
-  const [base, head] = [study.seed, study.harnesses[0]!.harness]
-  const { changedFiles, unseenFiles } = changesOf(study, before, after)
+  const experiment = between(yield* attempt(() => loadDeclaration(source)), before, after)
+  const resolved = yield* openExperiment(experiment, running)
+  const [base, head] = [resolved.seed, resolved.harnesses[0]!.harness]
+  const { changedFiles, unseenFiles } = changesOf(resolved, before, after)
   const ran = changedFiles.length === 0 ? null : yield* execute(experiment, running, { stale: options.refresh ?? true })
 
   return yield* attempt(async () => {
@@ -81,14 +81,14 @@ export const compare = Effect.fn("compare")(function* (
       unseenFiles,
       margin,
       verdict: gravest([...untested, ...trends.map(({ verdict }) => verdict)]),
-      agents: study.agents.map(({ model: { name } }) => ({
+      agents: resolved.agents.map(({ model: { name } }) => ({
         agent: name,
         verdict: gravest([...untested, ...trends.flatMap(({ agent, verdict }) => (agent === name ? [verdict] : []))]),
       })),
       trends,
       warnings: [
         ...(before.beside === null ? [`${to} is not in ${from}, so the base is the empty harness.`] : []),
-        ...(ran === null ? [] : warningsOf(study, ran)),
+        ...(ran === null ? [] : warningsOf(resolved, ran)),
       ],
       complete: ran?.complete ?? true,
       budgetStop: ran?.budgetStop ?? null,
@@ -114,7 +114,7 @@ function sideOf(locate: (read: Read) => Promise<Files | null>): Side {
     async load(_baseDir, reading = {}) {
       const files = await locate(async (folder, standsFor) => {
         const { harness, leftOut } = await readFolder(folder, reading, standsFor)
-        side.beside ??= await digestsOf(folder, leftOut)
+        side.beside ??= await digestFiles(folder, leftOut)
         return harness.files
       })
       return files ?? new Map()
@@ -124,7 +124,7 @@ function sideOf(locate: (read: Read) => Promise<Files | null>): Side {
 }
 
 function changesOf(
-  { seed, harnesses, suites }: Study,
+  { seed, harnesses, suites }: ResolvedExperiment,
   before: Side,
   after: Side,
 ): Pick<Regression, "changedFiles" | "unseenFiles"> {
@@ -151,7 +151,7 @@ function between(experiment: Experiment, base: HarnessSource, head: HarnessSourc
 }
 
 function warningsOf(
-  { harnesses }: Study,
+  { harnesses }: ResolvedExperiment,
   { results: { warnings, runs }, budgetStop = null }: Pick<Reported, "results" | "budgetStop">,
 ): ReadonlyArray<string> {
   // The list of changed files says what the head lacks, and the opening says why the budget stopped.

@@ -1,5 +1,5 @@
 import { type CellName, FIXED, isTransfer, NONE, WITHOUT } from "../domain/results.ts"
-import { describeStanding } from "../engine/budget.ts"
+import { describeBudgetStatus } from "../engine/budget.ts"
 import type { PlannedCell, Workload } from "../engine/plan.ts"
 import { total } from "../engine/spend.ts"
 import { count, counted, dollars, listed } from "../report/format.ts"
@@ -18,7 +18,7 @@ export function describeWorkload(workload: Workload): ReadonlyArray<string> {
     judgeCalls > 0 && counted(judgeCalls, "judge call"),
   ].filter((part) => part !== false)
   const size = `${counted(cells.length, "cell")} with ${counted(sum("trials"), "trial")}, of which ${count(sum("stored"))} stored.`
-  if (left.length === 0) return [`${size} Nothing is left to pay for.`, ...describeStanding(workload.budget)]
+  if (left.length === 0) return [`${size} Nothing is left to pay for.`, ...describeBudgetStatus(workload.budget)]
 
   const cost =
     workload.usd === null
@@ -30,7 +30,7 @@ export function describeWorkload(workload: Workload): ReadonlyArray<string> {
   )
   return [
     `${size} Left to do: about ${listed(left)}. ${cost}`,
-    ...describeStanding(workload.budget),
+    ...describeBudgetStatus(workload.budget),
     ...causes,
     ...evolvingAgain(cells),
   ]

@@ -8,14 +8,14 @@ import { Progress } from "../domain/progress.ts"
 import { makeSecrets } from "../domain/secrets.ts"
 import { engineSettings, secretsOf, sessionOf } from "../engine/engine.ts"
 import { describeReach, reachOf } from "../experiment/reach.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { isHollow, NO_REPLY } from "../models/hollow.ts"
 import { missingRuntime } from "../models/local/runtime.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { credibleUsage, withAllTokens } from "../models/usage.ts"
 import { isUrl, storeName } from "../store/address.ts"
-import { attempt, type Failure } from "./attempt.ts"
-import { checkOptions, type ExperimentSource, openStudy, Path } from "./source.ts"
+import { attempt, type CommandError } from "./attempt.ts"
+import { checkOptions, type ExperimentSource, openExperiment, Path } from "./source.ts"
 import { DEFAULT_STORE, storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
 
@@ -54,18 +54,18 @@ const PROBE: ModelRequest = {
 export const doctor = Effect.fn("doctor")(function* (
   source?: ExperimentSource,
   options: DoctorOptions = {},
-): Effect.fn.Return<ReadonlyArray<Check>, Failure> {
+): Effect.fn.Return<ReadonlyArray<Check>, CommandError> {
   yield* checkOptions("doctor", { store: Path }, options)
-  const tell = yield* Progress
-  const study = source === undefined ? undefined : yield* openStudy(source, {})
-  const store = study === undefined ? (options.store ?? DEFAULT_STORE) : yield* storePath(study, options.store)
+  const emit = yield* Progress
+  const resolved = source === undefined ? undefined : yield* openExperiment(source, {})
+  const store = resolved === undefined ? (options.store ?? DEFAULT_STORE) : yield* storePath(resolved, options.store)
   const machine: ReadonlyArray<Check> = [
     { subject: "Node", state: "ok", detail: process.versions.node },
     yield* checkStore(store),
   ]
-  if (study === undefined) return [...machine, ...checkSurroundings()]
+  if (resolved === undefined) return [...machine, ...checkSurroundings()]
 
-  const suites = study.suites.map(({ suite, orders }): Check => {
+  const suites = resolved.suites.map(({ suite, orders }): Check => {
     const { stream, heldOut } = orders[0]!
     const detail =
       heldOut.length === 0
@@ -73,7 +73,7 @@ export const doctor = Effect.fn("doctor")(function* (
         : `${stream.length} tasks to learn from, ${heldOut.length} held out`
     return { subject: `suite ${suite.name}`, state: "ok", detail }
   })
-  for (const { name, environment } of study.experiment.suites) {
+  for (const { name, environment } of resolved.experiment.suites) {
     if (environment === undefined) continue
     const obstacle = yield* Effect.promise(() => environment.obstacle())
     suites.push({
@@ -82,17 +82,19 @@ export const doctor = Effect.fn("doctor")(function* (
       detail: obstacle ?? environment.name,
     })
   }
-  const distinct = [...new Map(study.models.map((ready) => [ready.key, ready])).values()]
+  const distinct = [...new Map(resolved.models.map((ready) => [ready.key, ready])).values()]
   const models = yield* attempt((signal) =>
-    Promise.all(distinct.map((ready) => checkModel(study, ready, sessionOf(study.experiment.baseDir, signal, tell)))),
+    Promise.all(
+      distinct.map((ready) => checkModel(resolved, ready, sessionOf(resolved.experiment.baseDir, signal, emit))),
+    ),
   )
-  const harnesses = reachOf(study).map((reach): Check => ({
+  const harnesses = reachOf(resolved).map((reach): Check => ({
     subject: `harness ${reach.harness}`,
     state: "ok",
     detail: describeReach(reach),
   }))
-  const hazards = study.warnings.map((detail): Check => ({ subject: "experiment", state: "warning", detail }))
-  const { redact } = makeSecrets(secretsOf(engineSettings(study)))
+  const hazards = resolved.warnings.map((detail): Check => ({ subject: "experiment", state: "warning", detail }))
+  const { redact } = makeSecrets(secretsOf(engineSettings(resolved)))
   return [...machine, ...suites, ...harnesses, ...models.flat(), ...hazards].map((each) => ({
     ...each,
     detail: redact(each.detail),
@@ -127,7 +129,11 @@ function checkSurroundings(): ReadonlyArray<Check> {
   ]
 }
 
-async function checkModel(study: Study, ready: ReadyModel, session: Session): Promise<ReadonlyArray<Check>> {
+async function checkModel(
+  resolved: ResolvedExperiment,
+  ready: ResolvedModel,
+  session: Session,
+): Promise<ReadonlyArray<Check>> {
   const { model, pricing } = ready
   const check = (state: Check["state"], detail: string): Check => ({ subject: model.name, state, detail })
   const obstacle = model.obstacle()
@@ -136,14 +142,14 @@ async function checkModel(study: Study, ready: ReadyModel, session: Session): Pr
     return [check("ok", "runs in process; the first run downloads it if it is not cached")]
   const price = pricing.price === null ? [check("warning", "it has no price, so its costs will be unknown")] : []
   try {
-    return [check(...(await probe(model, session, callsTools(study, ready)))), ...price]
+    return [check(...(await probe(model, session, callsTools(resolved, ready)))), ...price]
   } catch (error) {
     if (error instanceof InputError) throw error
     return [check("failed", messageOf(error))]
   }
 }
 
-function callsTools({ cells }: Study, { key }: ReadyModel): boolean {
+function callsTools({ cells }: ResolvedExperiment, { key }: ResolvedModel): boolean {
   return cells.some(({ agent, evolver, strategy, delivery, suite }) => {
     const agentDoes = delivery === "tool" || suite.tools.length > 0 || suite.environment?.takesText === false
     return (agent.key === key && agentDoes) || (evolver?.key === key && strategy!.usesTools)

@@ -6,7 +6,7 @@ import type { BundleMeta } from "../interop/bundle.ts"
 import { cellFields, type CellOptions } from "./harness.ts"
 import { writeOutputFile } from "../files/output.ts"
 import { packageVersion } from "../files/version.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { checkOptions, type ExperimentSource, openRecords, studyFields, type StudyOptions } from "./source.ts"
 
 export function bundleMeta(): BundleMeta {
@@ -28,7 +28,7 @@ export const exportAtif = Effect.fn("exportAtif")(function* (source: ExperimentS
     return writeAtif({ ...records, results: narrowed(records.results, options) }, folder, bundleMeta(), [source])
   })
   return { folder, trajectories }
-}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<unknown, Failure>
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<unknown, CommandError>
 
 function narrowed(results: Results, options: CellOptions): Results {
   let { trials, runs, updates } = results
@@ -59,7 +59,7 @@ export const exportBundle = Effect.fn("exportBundle")(function* (
   const path = options.out ?? `${records.results.name}.bundle`
   yield* attempt(async () => (await import("../interop/bundle.ts")).writeBundle(records, path, bundleMeta(), [source]))
   return path
-}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<string, Failure>
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<string, CommandError>
 
 export interface PredictionOptions extends CellOptions {
   /** The file to write. Default `predictions.jsonl`. */
@@ -81,4 +81,4 @@ export const exportPredictions = Effect.fn("exportPredictions")(function* (
     await writeOutputFile(path, lines, { inputs: [source] })
   })
   return path
-}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<string, Failure>
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<string, CommandError>

@@ -7,7 +7,7 @@ import { cellId, isInMatrix, NONE, type Records, type Results, type RunRow, type
 import { diffFiles, type FileChange } from "../harness/diff.ts"
 import { exportHarness } from "../harness/export.ts"
 import { cellLabel } from "./describe.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { checkOptions, type ExperimentSource, openRecords, Path, studyFields, type StudyOptions } from "./source.ts"
 
 /** Narrows the evolved cells. */
@@ -21,18 +21,18 @@ export interface CellOptions extends StudyOptions {
 }
 
 /** A harness's id or the start of one, `seed`, or, within one cell, `final` or the number of an update. */
-export type Version = string
+export type HarnessVersion = string
 
 export interface DiffOptions extends CellOptions {
   /** Default `seed`. */
-  readonly from?: Version | undefined
+  readonly from?: HarnessVersion | undefined
   /** Default `final`. */
-  readonly to?: Version | undefined
+  readonly to?: HarnessVersion | undefined
 }
 
 export interface HarnessExportOptions extends CellOptions {
   /** Default `final`. */
-  readonly version?: Version | undefined
+  readonly version?: HarnessVersion | undefined
   /** A folder that is new or empty. */
   readonly out: string
 }
@@ -59,7 +59,7 @@ export const harnessLog = Effect.fn("harnessLog")(function* (source: ExperimentS
   yield* checkOptions("harnessLog", cellFields, options)
   const { results } = yield* openRecords(source, options)
   return yield* attempt(() => lineages(results, options))
-}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<Lineage>, Failure>
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<Lineage>, CommandError>
 
 export const harnessDiff = Effect.fn("harnessDiff")(function* (source: ExperimentSource, options: DiffOptions = {}) {
   yield* checkOptions("harnessDiff", { ...cellFields, from: Text, to: Text }, options)
@@ -68,7 +68,7 @@ export const harnessDiff = Effect.fn("harnessDiff")(function* (source: Experimen
     Promise.all([options.from ?? "seed", options.to ?? "final"].map((version) => find(records, version, options))),
   )
   return diffFiles(from!.files, to!.files)
-}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<FileChange>, Failure>
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<FileChange>, CommandError>
 
 /** Writes one version as a standard Agent Skills folder, and gives its id. */
 export const harnessExport = Effect.fn("harnessExport")(function* (
@@ -102,14 +102,18 @@ export function lineages(results: Results, options: CellOptions): ReadonlyArray<
   return runs.map((run) => ({ run, updates: updates.get(keyOf(run)) ?? [] }))
 }
 
-async function find(records: Records, version: Version, options: CellOptions): Promise<{ id: string; files: Files }> {
+async function find(
+  records: Records,
+  version: HarnessVersion,
+  options: CellOptions,
+): Promise<{ id: string; files: Files }> {
   const id = idOf(records.results, version, options)
   const files = await records.harness(id)
   if (files === null) throw InputError.at(records.results.name, `the files of harness ${id} are not in these records`)
   return { id, files }
 }
 
-function idOf(results: Results, version: Version, options: CellOptions): string {
+function idOf(results: Results, version: HarnessVersion, options: CellOptions): string {
   const seed = results.design.seedHarness?.id
   if (seed === undefined) throw InputError.at(results.name, NO_HARNESS)
   if (version === "seed" || version === "0") return seed

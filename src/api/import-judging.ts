@@ -10,16 +10,16 @@ import { Progress } from "../domain/progress.ts"
 import { type Adherence, cellId, type Records, type TrialRow } from "../domain/results.ts"
 import { firstLoads } from "../domain/skill-use.ts"
 import { withEngine } from "../engine/engine.ts"
-import { type Judged, judgeSubjects, type Subject } from "../engine/judging.ts"
-import { withTrust } from "../engine/trust.ts"
+import { type JudgedInputs, judgeInputs, type JudgeInput } from "../engine/judging.ts"
+import { addJudgeError } from "../engine/trust.ts"
 import type { Experiment } from "../experiment/define.ts"
 import type { Import } from "../interop/runs/import.ts"
 import type { ImportedTrial } from "../interop/runs/trials.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
 import { noOpinion } from "../judge/panel.ts"
-import { readyModel, type ReadyModel } from "../models/ready.ts"
+import { resolveModel, type ResolvedModel } from "../models/ready.ts"
 import { isUrl } from "../store/address.ts"
-import type { Failure } from "./attempt.ts"
+import type { CommandError } from "./attempt.ts"
 import { budgetOf, openJudges, preparePanel, withinCap } from "./calibrate.ts"
 import type { CapOptions } from "./cap.ts"
 import { markStore, storePath } from "./store-path.ts"
@@ -44,7 +44,7 @@ export interface ImportJudging extends CapOptions {
 
 interface OpenJudge {
   readonly judge: AdherenceJudge
-  readonly panel: ReadonlyArray<ReadyModel>
+  readonly panel: ReadonlyArray<ResolvedModel>
   /** What finds the store again from another working folder. An experiment's judge uses the experiment's. */
   readonly home: Pick<Experiment, "name" | "baseDir">
   /** Counts all that is spent under the name of `home`. */
@@ -75,7 +75,7 @@ export async function openJudge({
   const { judges, baseDir, experiment } = await openJudges(source, "--judge")
   const [judge] = judges as [AdherenceJudge]
   if (judges.length > 1) throw InputError.at("--judge", "this is a list of judges. Export one, which may be a panel")
-  const panel = await Promise.all(judge.models.map((model) => readyModel(model, baseDir)))
+  const panel = await Promise.all(judge.models.map((model) => resolveModel(model, baseDir)))
   return { judge, panel, home: experiment ?? { name: "import", baseDir }, budget: budgetOf(experiment, { cap }) }
 }
 
@@ -89,7 +89,7 @@ function subjectId({ run, rows, events }: ImportedTrial): string {
   return ranHere ? rows[0]!.id! : importedKey(run.content, firstLoads(events))
 }
 
-function subjectsOf(trial: ImportedTrial): ReadonlyArray<Subject> {
+function subjectsOf(trial: ImportedTrial): ReadonlyArray<JudgeInput> {
   const { run, rows, events, bodies } = trial
   const subject = {
     id: subjectId(trial),
@@ -104,8 +104,8 @@ export const judgeImport = Effect.fnUntraced(function* (
   { records, trials }: Import,
   { judge, panel, home, budget }: OpenJudge,
   { store: given, concurrency = DEFAULT_CONCURRENCY, dryRun = false, graceSeconds }: ImportJudging,
-): Effect.fn.Return<JudgedImport, Failure> {
-  const tell = yield* Progress
+): Effect.fn.Return<JudgedImport, CommandError> {
+  const emit = yield* Progress
   const loading = trials.filter(({ rows, bodies }) => bodies.size > 0 && rows.some(isJudgeable))
   const [known, textless] = [true, false].map((wanted) =>
     loading.filter(({ bodies }) => bodies.values().every((body) => body !== null) === wanted),
@@ -114,34 +114,34 @@ export const judgeImport = Effect.fnUntraced(function* (
   const settings = { name: home.name, baseDir: home.baseDir, concurrency, models: panel, budget, graceSeconds }
 
   const work = Effect.gen(function* () {
-    let judged = yield* withEngine(settings, "read", () => judgeSubjects(judge, panel, subjects))
+    let judged = yield* withEngine(settings, "read", () => judgeInputs(judge, panel, subjects))
     const { callsLeft } = judged
     const calls = callsLeft === 0 ? "no call is left to make" : `up to ${counted(callsLeft, "call")} to make`
-    tell({ type: "notice", message: `Judging ${counted(known.length, "run")} with ${judged.info.model}: ${calls}.` })
+    emit({ type: "notice", message: `Judging ${counted(known.length, "run")} with ${judged.info.model}: ${calls}.` })
     let budgetStop: string | null = null
     if (!dryRun) {
       if (callsLeft > 0) yield* preparePanel(settings)
       yield* beginRun
       yield* markStore({ experiment: home })
-      ;[judged, budgetStop] = yield* withinCap(settings, judgeSubjects(judge, panel, subjects))
+      ;[judged, budgetStop] = yield* withinCap(settings, judgeInputs(judge, panel, subjects))
     }
     const partial = `The judge has read only some of the runs, because the cap stopped it: ${budgetStop}. Import again with a higher --cap to go on.`
     const warnings = [...judged.warnings, ...(budgetStop === null ? [] : [partial])]
     const withVerdicts = attach(records, { ...judged, warnings }, known, textless)
-    const results = yield* withTrust(withVerdicts.results, judge, panel)
+    const results = yield* addJudgeError(withVerdicts.results, judge, panel)
     const complete = judged.outage === undefined && budgetStop === null
     return { records: { ...withVerdicts, results }, complete, budgetStop }
   })
   const store = yield* storePath({ experiment: home }, given)
   if (!dryRun && !isUrl(store) && !existsSync(store))
-    tell({ type: "notice", message: `Starting a new store, ${store}.` })
+    emit({ type: "notice", message: `Starting a new store, ${store}.` })
   return yield* Effect.scoped(inStore(store, dryRun ? "read" : "write", work))
 })
 
 /** These verdicts take the place of any that exported trials came with, so that no rate mixes two judges. */
 function attach(
   records: Records,
-  judged: Judged,
+  judged: JudgedInputs,
   known: ReadonlyArray<ImportedTrial>,
   textless: ReadonlyArray<ImportedTrial>,
 ): Records {

@@ -7,7 +7,7 @@ import { InputError } from "../domain/errors.ts"
 import { Name, PositiveInt } from "../domain/options.ts"
 import { NONE } from "../domain/results.ts"
 import type { OutputFile } from "../files/output.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { capFields } from "./cap.ts"
 import { bundleMeta } from "./export.ts"
 import { type ImportJudging, judgeImport, openJudge } from "./import-judging.ts"
@@ -78,7 +78,7 @@ const fields = {
 export const importRuns = Effect.fn("importRuns")(function* (
   path: string,
   options: ImportOptions = {},
-): Effect.fn.Return<Imported, Failure, Scope> {
+): Effect.fn.Return<Imported, CommandError, Scope> {
   yield* checkOptions("importRuns", fields, options)
   if (typeof path !== "string" || path === "") return yield* InputError.at("importRuns", "expected a file or a folder")
   const arms = yield* attempt(() => armsOf(options))

@@ -5,7 +5,7 @@ import { join } from "node:path"
 import { InputError } from "../domain/errors.ts"
 import { writeOutput } from "../files/output.ts"
 import { type ProviderName, PROVIDERS, scaffold } from "./scaffold.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { checkOptions } from "./source.ts"
 
 export interface InitOptions {
@@ -17,7 +17,7 @@ export interface InitOptions {
 export const init = Effect.fn("init")(function* (
   folder: string = ".",
   options: InitOptions = {},
-): Effect.fn.Return<ReadonlyArray<string>, Failure> {
+): Effect.fn.Return<ReadonlyArray<string>, CommandError> {
   yield* checkOptions("init", { provider: Schema.optional(Schema.Literals(PROVIDERS)) }, options)
   const files = [...scaffold(options.provider ?? "local")].filter(
     ([name]) => !(name.endsWith(".gitignore") && existsSync(join(folder, name))),

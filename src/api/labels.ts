@@ -16,7 +16,7 @@ import type { SheetRow } from "../interop/label-sheet.ts"
 import { bodyIn } from "../interop/runs/shelf.ts"
 import { blinder } from "../judge/blind.ts"
 import { Store } from "../store/store.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
 import {
   checkOptions,
@@ -24,7 +24,7 @@ import {
   isExperiment,
   openRecords,
   openResults,
-  openStudy,
+  openExperiment,
   Path,
   studyFields,
   type StudyOptions,
@@ -92,15 +92,15 @@ export const judgeSample = Effect.fn("judgeSample")(function* (source: Experimen
     const sheet: Array<SheetRow> = []
     const files: Array<OutputFile> = []
     for (const trial of trials) {
-      sheet.push({ trial, label: labels.get(trial), ...(await textsOf(records, rows.get(trial)!, path, files)) })
+      sheet.push({ trial, label: labels.get(trial), ...(await readTexts(records, rows.get(trial)!, path, files)) })
     }
     await writeOutput(dirname(path), [...files, [basename(path), writeSheet(sheet)]])
   })
   return { path, trials, from: order.length, labelled: trials.filter((trial) => labels.has(trial)).length }
-}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<Sampled, Failure>
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<Sampled, CommandError>
 
 /** A text that no cell could hold goes whole into a file beside the sheet, which is added to `files`. */
-async function textsOf(
+async function readTexts(
   records: Records,
   row: TrialRow,
   sheet: string,
@@ -140,8 +140,8 @@ const inLabels = Effect.fnUntraced(function* (
   options: StudyOptions,
   name: string,
   added: ReadonlyArray<Label> | null,
-): Effect.fn.Return<ReadonlyArray<Label>, Failure> {
-  const store = yield* storePath(yield* openStudy(source, options), options.store)
+): Effect.fn.Return<ReadonlyArray<Label>, CommandError> {
+  const store = yield* storePath(yield* openExperiment(source, options), options.store)
   const work = Effect.gen(function* () {
     const { labels } = yield* Store
     const stored = (yield* labels.get(labelsKey(name))) ?? []
@@ -161,7 +161,7 @@ const inLabels = Effect.fnUntraced(function* (
 export const judgeLabel = Effect.fn("judgeLabel")(function* (
   source: ExperimentSource,
   options: LabelOptions,
-): Effect.fn.Return<Labelled, Failure> {
+): Effect.fn.Return<Labelled, CommandError> {
   const sheetFields = { labels: Schema.NonEmptyString, encoding: Schema.optional(Schema.String) }
   yield* checkOptions("judgeLabel", { ...studyFields, ...outputFields, ...sheetFields }, options)
   const { encoding, ...ofSource } = options

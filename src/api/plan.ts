@@ -2,17 +2,17 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Power } from "../analysis/power.ts"
 import { budgetObstacles } from "../engine/budget.ts"
-import { recordsOf } from "../engine/records.ts"
+import { loadRecords } from "../engine/records.ts"
 import type { Workload } from "../engine/plan.ts"
 import { describeRedos } from "../engine/refresh.ts"
 import { staleWork } from "../engine/stale.ts"
-import { conflictsOf } from "../experiment/conflicts.ts"
+import { findConflicts } from "../experiment/conflicts.ts"
 import { type Reach, reachOf } from "../experiment/reach.ts"
-import type { Study } from "../experiment/study.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
 import { describeWorkload } from "./describe.ts"
-import { checkOptions, type ExperimentSource, openStudy, studyFields, type StudyOptions } from "./source.ts"
+import { checkOptions, type ExperimentSource, openExperiment, studyFields, type StudyOptions } from "./source.ts"
 import { storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
 import { survey } from "./survey.ts"
@@ -37,12 +37,12 @@ export interface Plan extends Workload {
   readonly obstacles: ReadonlyArray<string>
 }
 
-export function obstaclesOf(study: Study): Effect.Effect<ReadonlyArray<string>> {
-  const { models, experiment } = study
+export function findObstacles(resolved: ResolvedExperiment): Effect.Effect<ReadonlyArray<string>> {
+  const { models, experiment } = resolved
   return Effect.promise(async () => {
     const ofWorlds = await Promise.all(experiment.suites.map(async ({ environment }) => environment?.obstacle()))
-    const ofModels = [...models.map(({ model }) => model.obstacle()), ...(await conflictsOf(study))]
-    return [...new Set([...ofModels, ...ofWorlds, ...budgetObstacles(study)].flatMap((obstacle) => obstacle ?? []))]
+    const ofModels = [...models.map(({ model }) => model.obstacle()), ...(await findConflicts(resolved))]
+    return [...new Set([...ofModels, ...ofWorlds, ...budgetObstacles(resolved)].flatMap((obstacle) => obstacle ?? []))]
   })
 }
 
@@ -56,38 +56,38 @@ const Gain = Schema.optional(
 export const plan = Effect.fn("plan")(function* (
   source: ExperimentSource,
   options: PlanOptions = {},
-): Effect.fn.Return<Plan, Failure> {
+): Effect.fn.Return<Plan, CommandError> {
   yield* checkOptions(
     "plan",
     { ...studyFields, ...capFields, gain: Gain, refresh: Schema.optional(Schema.Boolean) },
     options,
   )
-  const study = yield* withCap(yield* openStudy(source, options), options)
+  const resolved = yield* withCap(yield* openExperiment(source, options), options)
   const reading = Effect.gen(function* () {
     const { refresh = false } = options
-    const found = yield* survey(study, { outdated: refresh, stale: refresh })
-    const { results } = yield* recordsOf(found.study, found.stored)
-    const stale = refresh || found.obstacles.length > 0 ? [] : describeRedos(staleWork(found.study, found.stored))
+    const found = yield* survey(resolved, { outdated: refresh, stale: refresh })
+    const { results } = yield* loadRecords(found.resolved, found.stored)
+    const stale = refresh || found.obstacles.length > 0 ? [] : describeRedos(staleWork(found.resolved, found.stored))
     if (stale.length === 0) return { ...found, results }
     // The store is open only for reading, so this changes nothing in it.
-    const { workload } = yield* survey(study, { outdated: true, stale: true })
+    const { workload } = yield* survey(resolved, { outdated: true, stale: true })
     const notice = `${stale.join(". ")}. With --refresh: ${describeWorkload(workload).join(" ")}`
     return { ...found, results, notices: [notice] }
   })
   const { workload, results, ...found } = yield* Effect.scoped(
-    inStore(yield* storePath(study, options.store), "read", reading),
+    inStore(yield* storePath(resolved, options.store), "read", reading),
   )
   const power =
-    study.evolvers.length + study.harnesses.length === 0
+    resolved.evolvers.length + resolved.harnesses.length === 0
       ? []
       : yield* attempt(async () => (await import("../analysis/power.ts")).powerOf(results, options.gain))
   return {
     name: results.name,
-    replicates: study.replicates,
+    replicates: resolved.replicates,
     ...workload,
-    harnesses: reachOf(study),
+    harnesses: reachOf(resolved),
     power,
     warnings: [...found.notices, ...workload.warnings],
-    obstacles: [...(yield* obstaclesOf(study)), ...found.obstacles],
+    obstacles: [...(yield* findObstacles(resolved)), ...found.obstacles],
   }
 })

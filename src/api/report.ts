@@ -6,7 +6,7 @@ import type { Results } from "../domain/results.ts"
 import { checkOutput } from "../files/output.ts"
 import { reportNames, type ReportPlace } from "../report/file-names.ts"
 import type { ReportExtras } from "../report/write.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import {
   checkOptions,
   type ExperimentSource,
@@ -62,7 +62,7 @@ export function checkReportFolder(
   folder: string,
   cells: ReadonlyArray<ReportPlace>,
   { names = [], inputs }: { readonly names?: ReadonlyArray<string> } & Pick<ReportExtras, "inputs"> = {},
-): Effect.Effect<void, Failure> {
+): Effect.Effect<void, CommandError> {
   return attempt(async () => checkOutput(folder, [...(await reportNames(folder, cells)), ...names], { inputs }))
 }
 
@@ -82,7 +82,7 @@ export async function publish(
 export const report = Effect.fn("report")(function* (
   source: ExperimentSource,
   options: ReportOptions = {},
-): Effect.fn.Return<Reported, Failure> {
+): Effect.fn.Return<Reported, CommandError> {
   yield* checkOptions("report", { ...sourceFields, ...outputFields, note: Schema.optional(Schema.String) }, options)
   const results = yield* openResults(source, options)
   const noted = { ...results, note: options.note ?? results.note }

@@ -5,19 +5,19 @@ import { InputError, ModelError, StoreError } from "../domain/errors.ts"
 import { Progress } from "../domain/progress.ts"
 import { sessionOf } from "../engine/engine.ts"
 import { isOpen } from "../engine/outcome.ts"
-import { pass, type PassOptions } from "../engine/pass.ts"
+import { runExperiment, type PassOptions } from "../engine/pass.ts"
 import { workLeft } from "../engine/plan.ts"
-import { recordsOf } from "../engine/records.ts"
+import { loadRecords } from "../engine/records.ts"
 import { staleWork } from "../engine/stale.ts"
 import { total } from "../engine/spend.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { isUrl } from "../store/address.ts"
 import { describeWorkload } from "./describe.ts"
-import { obstaclesOf } from "./plan.ts"
+import { findObstacles } from "./plan.ts"
 import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
-import { checkOptions, type ExperimentSource, openStudy, studyFields, type StudyOptions } from "./source.ts"
+import { checkOptions, type ExperimentSource, openExperiment, studyFields, type StudyOptions } from "./source.ts"
 import { markStore, storePath } from "./store-path.ts"
 import { beginRun, writeSummary } from "./summary.ts"
 import { inStore } from "./stores.ts"
@@ -53,8 +53,8 @@ const fields = {
 export const run = Effect.fn("run")(function* (
   source: ExperimentSource,
   options: RunOptions = {},
-): Effect.fn.Return<Reported, Failure> {
-  const checkFolder = ({ experiment, cells }: Study): Effect.Effect<void, Failure> =>
+): Effect.fn.Return<Reported, CommandError> {
+  const checkFolder = ({ experiment, cells }: ResolvedExperiment): Effect.Effect<void, CommandError> =>
     checkReportFolder(
       folderFor(experiment.name, options),
       cells.map(({ name }) => name),
@@ -65,7 +65,7 @@ export const run = Effect.fn("run")(function* (
 
 interface Execution {
   /** May refuse the study before anything is spent or written. */
-  readonly check?: (study: Study) => Effect.Effect<void, Failure>
+  readonly check?: (resolved: ResolvedExperiment) => Effect.Effect<void, CommandError>
   /** Whether to run again what another model served. The default is `refresh`. */
   readonly stale?: boolean
 }
@@ -78,46 +78,46 @@ export const execute = Effect.fnUntraced(function* (
   source: ExperimentSource,
   options: RunOptions,
   { check = () => Effect.void, stale = options.refresh ?? false }: Execution = {},
-): Effect.fn.Return<Pick<Reported, "results" | "complete" | "budgetStop" | "lost">, Failure> {
+): Effect.fn.Return<Pick<Reported, "results" | "complete" | "budgetStop" | "lost">, CommandError> {
   yield* checkOptions("run", fields, options)
-  const tell = yield* Progress
-  const declared = yield* withCap(yield* openStudy(source, options), options)
-  yield* stopFor(yield* obstaclesOf(declared))
+  const emit = yield* Progress
+  const declared = yield* withCap(yield* openExperiment(source, options), options)
+  yield* stopRun(yield* findObstacles(declared))
   yield* check(declared)
 
   const spend = Effect.fnUntraced(function* () {
     const { acceptCode, refresh: outdated = false } = options
-    const { study, workload, notices, ...found } = yield* survey(declared, {
+    const { resolved, workload, notices, ...found } = yield* survey(declared, {
       acceptCode,
       repeatsTools: true,
       outdated,
       stale,
     })
-    yield* stopFor(found.obstacles)
+    yield* stopRun(found.obstacles)
     for (const message of [...notices, ...describeWorkload(workload), ...workload.warnings])
-      tell({ type: "notice", message })
-    if (workLeft(workload) > 0) yield* prepare(study.models, study.experiment.baseDir)
+      emit({ type: "notice", message })
+    if (workLeft(workload) > 0) yield* prepare(resolved.models, resolved.experiment.baseDir)
     const sum = (part: "trials" | "stored"): number => total(workload.cells.map((cell) => cell[part]))!
-    tell({
+    emit({
       type: "start",
-      cells: workload.cells.length * study.replicates,
+      cells: workload.cells.length * resolved.replicates,
       trials: sum("trials"),
       stored: sum("stored"),
     })
-    const finished = yield* pass(study, "run", { ...options, repeatsTools: true })
-    yield* stopFor(finished.codeChanges)
-    return { study, finished }
+    const finished = yield* runExperiment(resolved, "run", { ...options, repeatsTools: true })
+    yield* stopRun(finished.codeChanges)
+    return { resolved, finished }
   })
 
   const work = Effect.gen(function* () {
     yield* beginRun
     yield* markStore(declared)
-    let { study, finished } = yield* spend()
+    let { resolved, finished } = yield* spend()
     // Only new replies show that another model serves now.
-    for (let more = stale ? MOST_REFRESHES : 0; more > 0 && staleWork(study, finished).length > 0; more--)
-      ({ study, finished } = yield* spend())
-    const { results } = yield* recordsOf(study, finished)
-    yield* writeSummary(study, results)
+    for (let more = stale ? MOST_REFRESHES : 0; more > 0 && staleWork(resolved, finished).length > 0; more--)
+      ({ resolved, finished } = yield* spend())
+    const { results } = yield* loadRecords(resolved, finished)
+    yield* writeSummary(resolved, results)
     const cellsDone = results.runs.every(({ state }) => state === "complete")
     const lostTrials = finished.runs.flatMap(({ unaccepted }) => unaccepted).filter((outcome) => !isOpen(outcome))
     const lost = [...new Map(lostTrials.map(({ trial, task }) => [trial, task.task.id])).values()]
@@ -126,22 +126,22 @@ export const execute = Effect.fnUntraced(function* (
     return { results, budgetStop, lost, complete }
   })
   const store = yield* storePath(declared, options.store)
-  if (!isUrl(store) && !existsSync(store)) tell({ type: "notice", message: `Starting a new store, ${store}.` })
+  if (!isUrl(store) && !existsSync(store)) emit({ type: "notice", message: `Starting a new store, ${store}.` })
   return yield* Effect.scoped(inStore(store, "write", work, options.lease))
 })
 
-export function stopFor(obstacles: ReadonlyArray<string>): Effect.Effect<void, InputError> {
+export function stopRun(obstacles: ReadonlyArray<string>): Effect.Effect<void, InputError> {
   return obstacles.length === 0 ? Effect.void : Effect.fail(new InputError({ message: obstacles.join("\n") }))
 }
 
 export const prepare = Effect.fnUntraced(function* (
-  models: Study["models"],
+  models: ResolvedExperiment["models"],
   baseDir: string,
-): Effect.fn.Return<void, Failure> {
-  const tell = yield* Progress
+): Effect.fn.Return<void, CommandError> {
+  const emit = yield* Progress
   for (const { model } of models) {
     yield* attempt((signal) =>
-      model.prepare(sessionOf(baseDir, signal, tell)).catch((error: unknown) => {
+      model.prepare(sessionOf(baseDir, signal, emit)).catch((error: unknown) => {
         throw error instanceof ModelError ? new StoreError({ message: `${model.name}: ${error.message}` }) : error
       }),
     )

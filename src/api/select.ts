@@ -8,7 +8,7 @@ import { caveatsOf, doubtsOf, madeApart } from "../analysis/doubts.ts"
 import { ALPHA } from "../analysis/fit.ts"
 import { FEWEST_GROUPS } from "../analysis/interval.ts"
 import { mean } from "../analysis/numbers.ts"
-import { type Contrasts, contrastsOf, type PairedGain, pairedGain } from "../analysis/paired-gain.ts"
+import { type PairedContrasts, contrastsOf, type PairedGain, pairedGain } from "../analysis/paired-gain.ts"
 import type { Doubts } from "../analysis/report.ts"
 import { clusterOf } from "../analysis/sample.ts"
 import { asAudited } from "../analysis/study.ts"
@@ -18,7 +18,7 @@ import { isInMatrix, NONE, type Results, type TrialRow } from "../domain/results
 import { exportHarness } from "../harness/export.ts"
 import { cellLabel } from "./describe.ts"
 import { cellFields, type CellOptions, lineages } from "./harness.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { checkOptions, type ExperimentSource, openRecords, Path } from "./source.ts"
 
 export interface SelectOptions extends CellOptions {
@@ -78,7 +78,7 @@ export const harnessSelect = Effect.fn("harnessSelect")(function* (
     )
   yield* attempt(async () => exportHarness((await records.harness(selections[0]!.ship))!, out))
   return selections
-}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<Selected>, Failure>
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<Selected>, CommandError>
 
 function selectAll(results: Results, options: SelectOptions): ReadonlyArray<Selected> {
   const found = lineages(results, options)
@@ -201,7 +201,7 @@ function choose(
 
 type Confirmation = Pick<Selected, "gain" | "scoreGain" | "verdict" | "reason" | "caveat">
 
-function confirm({ passes, scores, measures }: Contrasts): Confirmation {
+function confirm({ passes, scores, measures }: PairedContrasts): Confirmation {
   const alpha = ALPHA / measures
   const [gain, scoreGain] = [pairedGain(passes, alpha), scores && pairedGain(scores, alpha)]
   if (gain === null) return { gain, verdict: "unconfirmed" }

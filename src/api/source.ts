@@ -6,15 +6,15 @@ import { statSync } from "node:fs"
 import { InputError } from "../domain/errors.ts"
 import { decodeOptions } from "../domain/options.ts"
 import type { Records, Results } from "../domain/results.ts"
-import { asStored } from "../engine/old-defaults.ts"
-import { pass } from "../engine/pass.ts"
-import { recordsOf } from "../engine/records.ts"
+import { resolveAsStored } from "../engine/old-defaults.ts"
+import { runExperiment } from "../engine/pass.ts"
+import { loadRecords } from "../engine/records.ts"
 import type { Experiment } from "../experiment/define.ts"
-import { experimentOf, isScript } from "../experiment/load.ts"
-import { loadStudy, type Selection, type Study } from "../experiment/study.ts"
-import type { Columns } from "../interop/results-csv.ts"
+import { loadDeclaration, isScript } from "../experiment/load.ts"
+import { loadStudy, type DesignSelection, type ResolvedExperiment } from "../experiment/study.ts"
+import type { ColumnMapping } from "../interop/results-csv.ts"
 import { storeName } from "../store/address.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
 import { readSummary } from "./summary.ts"
@@ -22,7 +22,7 @@ import { readSummary } from "./summary.ts"
 /** An experiment, or the path of a file that exports one. */
 export type ExperimentSource = Experiment | string
 
-export interface StudyOptions extends Selection {
+export interface StudyOptions extends DesignSelection {
   /** The SQLite file or `postgres://` URL that holds every paid step. Default `.crossharness/store.db`. */
   readonly store?: string | undefined
 }
@@ -31,7 +31,7 @@ export interface SourceOptions extends StudyOptions {
   /** Takes the place of the source's own anchors. */
   readonly anchors?: ReadonlyArray<string> | undefined
   /** For a CSV file: which of its columns are ours. */
-  readonly columns?: Columns | string | undefined
+  readonly columns?: ColumnMapping | string | undefined
   /** For a CSV file: the score that counts as a pass. */
   readonly threshold?: number | undefined
   /** For a CSV file that is not UTF-8: its encoding, such as "windows-1252". */
@@ -54,20 +54,26 @@ export function checkOptions(
   call: string,
   fields: Readonly<Record<string, Schema.Decoder<unknown>>>,
   options: unknown,
-): Effect.Effect<unknown, Failure> {
+): Effect.Effect<unknown, CommandError> {
   return attempt(() => decodeOptions(call, Schema.Struct(fields), options))
 }
 
-export function openStudy(source: ExperimentSource, selection: Selection): Effect.Effect<Study, Failure> {
-  return attempt(async () => loadStudy(await experimentOf(source), selection))
+export function openExperiment(
+  source: ExperimentSource,
+  selection: DesignSelection,
+): Effect.Effect<ResolvedExperiment, CommandError> {
+  return attempt(async () => loadStudy(await loadDeclaration(source), selection))
 }
 
-export function storedRecords(study: Study, store: string): Effect.Effect<Records, Failure, Scope> {
+export function storedRecords(
+  resolved: ResolvedExperiment,
+  store: string,
+): Effect.Effect<Records, CommandError, Scope> {
   return inStore(
     store,
     "read",
-    Effect.flatMap(asStored(study), (known) =>
-      Effect.flatMap(pass(known.study, known.mode), (stored) => recordsOf(known.study, stored)),
+    Effect.flatMap(resolveAsStored(resolved), (known) =>
+      Effect.flatMap(runExperiment(known.resolved, known.mode), (stored) => loadRecords(known.resolved, stored)),
     ),
   )
 }
@@ -77,15 +83,18 @@ export function isExperiment(source: ExperimentSource): boolean {
 }
 
 /** A source's records, with at least one result in them. */
-export function openRecords(source: ExperimentSource, options: SourceOptions): Effect.Effect<Records, Failure, Scope> {
+export function openRecords(
+  source: ExperimentSource,
+  options: SourceOptions,
+): Effect.Effect<Records, CommandError, Scope> {
   return open(source, options, storedRecords)
 }
 
 /** A source's results alone, which a large experiment has ready. */
-export function openResults(source: ExperimentSource, options: SourceOptions): Effect.Effect<Results, Failure> {
-  const read = Effect.fnUntraced(function* (study: Study, store: string) {
-    const results = yield* Effect.scoped(inStore(store, "read", readSummary(study)))
-    return results === null ? yield* storedRecords(study, store) : alone(results)
+export function openResults(source: ExperimentSource, options: SourceOptions): Effect.Effect<Results, CommandError> {
+  const read = Effect.fnUntraced(function* (resolved: ResolvedExperiment, store: string) {
+    const results = yield* Effect.scoped(inStore(store, "read", readSummary(resolved)))
+    return results === null ? yield* storedRecords(resolved, store) : alone(results)
   })
   return Effect.scoped(Effect.map(open(source, options, read), ({ results }) => results))
 }
@@ -98,16 +107,16 @@ const open = Effect.fnUntraced(function* (
   source: ExperimentSource,
   options: SourceOptions,
   read: typeof storedRecords,
-): Effect.fn.Return<Records, Failure, Scope> {
+): Effect.fn.Return<Records, CommandError, Scope> {
   if (typeof source === "string" && !isExperiment(source)) return yield* attempt(() => readFile(source, options))
   yield* attempt(() => refuse(options, ["columns", "threshold", "encoding"], "an experiment"))
-  const study = yield* openStudy(source, options)
-  const store = yield* storePath(study, options.store)
-  const records = yield* read(study, store)
+  const resolved = yield* openExperiment(source, options)
+  const store = yield* storePath(resolved, options.store)
+  const records = yield* read(resolved, store)
   if (records.results.trials.every(({ status }) => status === "pending")) {
     return yield* InputError.at(
       storeName(store),
-      `no score is stored for "${study.experiment.name}" as it is now declared. Run it first, or name its store with --store`,
+      `no score is stored for "${resolved.experiment.name}" as it is now declared. Run it first, or name its store with --store`,
     )
   }
   return yield* attempt(() => withAnchors(records, options.anchors))
@@ -156,9 +165,9 @@ export function withAnchors(records: Records, anchors: ReadonlyArray<string> | u
   if (anchors === undefined) return records
   const { results } = records
   const known = [...new Set([...results.design.agents, ...results.design.evolvers])]
-  const stranger = anchors.find((name) => !known.includes(name))
-  if (stranger !== undefined || anchors.length === 0) {
-    throw InputError.at("--anchors", `"${stranger ?? ""}" is not in the matrix, which has ${known.join(", ")}`)
+  const unknownName = anchors.find((name) => !known.includes(name))
+  if (unknownName !== undefined || anchors.length === 0) {
+    throw InputError.at("--anchors", `"${unknownName ?? ""}" is not in the matrix, which has ${known.join(", ")}`)
   }
   return { ...records, results: { ...results, design: { ...results.design, anchors } } }
 }

@@ -19,8 +19,8 @@ function markOf({ experiment }: Home): string {
   return homeKey(experiment.name, experiment.baseDir)
 }
 
-export function markStore(study: Home): Effect.Effect<void, StoreError, Store> {
-  return Store.use(({ sources }) => sources.put(markOf(study), ""))
+export function markStore(resolved: Home): Effect.Effect<void, StoreError, Store> {
+  return Store.use(({ sources }) => sources.put(markOf(resolved), ""))
 }
 
 function foldersFrom(folder: string): ReadonlyArray<string> {
@@ -29,11 +29,11 @@ function foldersFrom(folder: string): ReadonlyArray<string> {
 
 /** The default store here, beside the experiment's file or above that: the first that has run it, or else the nearest. */
 export const storePath = Effect.fnUntraced(function* (
-  study: Home,
+  resolved: Home,
   given: string | undefined,
 ): Effect.fn.Return<string> {
   if (given !== undefined) return given
-  const { baseDir } = study.experiment
+  const { baseDir } = resolved.experiment
   const [here, beside] = [resolve(DEFAULT_STORE), join(baseDir, DEFAULT_STORE)]
   const existing = [...new Set([here, ...foldersFrom(baseDir).map((folder) => join(folder, DEFAULT_STORE))])].filter(
     (path) => existsSync(path),
@@ -44,12 +44,12 @@ export const storePath = Effect.fnUntraced(function* (
     inStore(
       path,
       "read",
-      Store.use(({ sources }) => sources.get(markOf(study))),
+      Store.use(({ sources }) => sources.get(markOf(resolved))),
     ).pipe(Effect.scoped, Effect.match({ onSuccess: (mark) => mark !== undefined, onFailure: () => false }))
   const [used] = yield* Effect.filter(existing, hasRun)
   const chosen = used ?? [here, beside].find((path) => existing.includes(path)) ?? here
   if (chosen === here) return DEFAULT_STORE
-  const tell = yield* Progress
-  tell({ type: "notice", message: `Using this experiment's store, ${relative(".", chosen)}.` })
+  const emit = yield* Progress
+  emit({ type: "notice", message: `Using this experiment's store, ${relative(".", chosen)}.` })
   return relative(".", chosen)
 })

@@ -3,11 +3,11 @@ import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { InputError, messageOf } from "../domain/errors.ts"
 import { isUrl, parseAddress } from "../store/address.ts"
-import type { Activity, Store } from "../store/store.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import type { StoreActivity, Store } from "../store/store.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 
 /** The databases' drivers are loaded only here, so that declaring an experiment works on any Node. */
-export function loadDriver<Module>(load: () => Promise<Module>): Effect.Effect<Module, Failure> {
+export function loadDriver<Module>(load: () => Promise<Module>): Effect.Effect<Module, CommandError> {
   return attempt(() =>
     load().catch((error: unknown) => {
       if (Number(process.versions.node.split(".")[0]) >= 24) throw error
@@ -26,14 +26,14 @@ export const inStore = Effect.fnUntraced(function* <A, E>(
   access: "read" | "write",
   work: Effect.Effect<A, E, Store>,
   leaseSeconds?: number,
-): Effect.fn.Return<A, E | Failure, Scope> {
+): Effect.fn.Return<A, E | CommandError, Scope> {
   const layer = isUrl(store)
     ? (yield* postgres).postgresStore(yield* attempt(() => parseAddress(store)), access, leaseSeconds)
     : (yield* sqlite).sqliteStore(store, access)
   return yield* Effect.provideContext(work, yield* Layer.build(layer))
 })
 
-export const activityOf = Effect.fnUntraced(function* (store: string): Effect.fn.Return<Activity, Failure> {
-  if (!isUrl(store)) return yield* (yield* sqlite).activityOf(store)
-  return yield* (yield* postgres).activityOf(yield* attempt(() => parseAddress(store)))
+export const readActivity = Effect.fnUntraced(function* (store: string): Effect.fn.Return<StoreActivity, CommandError> {
+  if (!isUrl(store)) return yield* (yield* sqlite).readActivity(store)
+  return yield* (yield* postgres).readActivity(yield* attempt(() => parseAddress(store)))
 })

@@ -9,7 +9,7 @@ import type { StoreError } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
 import { lastRunKey } from "../domain/keys.ts"
 import type { Results } from "../domain/results.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { Store } from "../store/store.ts"
 import { packageVersion } from "../files/version.ts"
 
@@ -24,7 +24,7 @@ export const beginRun: Effect.Effect<void, StoreError, Store> = Store.use(({ sou
 
 /** It walks the whole declaration, so that no setting can be forgotten here. */
 function fingerprintOf(
-  { experiment, seed, harnesses, models, suites, cells, code }: Study,
+  { experiment, seed, harnesses, models, suites, cells, code }: ResolvedExperiment,
   lastRun: string | undefined,
 ): string {
   const declared = JSON.stringify({ ...experiment, baseDir: "" }, (_key, value: unknown) =>
@@ -54,21 +54,21 @@ function fingerprintOf(
   ])
 }
 
-const located = Effect.fnUntraced(function* (study: Study) {
+const located = Effect.fnUntraced(function* (resolved: ResolvedExperiment) {
   const { sources, stateDir } = yield* Store
   const lastRun = yield* sources.get(LAST_RUN)
   return {
-    path: join(stateDir, `results-${digest(study.experiment.name)}`),
-    fingerprint: () => fingerprintOf(study, lastRun),
+    path: join(stateDir, `results-${digest(resolved.experiment.name)}`),
+    fingerprint: () => fingerprintOf(resolved, lastRun),
   }
 })
 
 export const writeSummary = Effect.fnUntraced(function* (
-  study: Study,
+  resolved: ResolvedExperiment,
   results: Results,
 ): Effect.fn.Return<void, StoreError, Store> {
   if (results.trials.length < FEWEST_TRIALS) return
-  const { path, fingerprint } = yield* located(study)
+  const { path, fingerprint } = yield* located(resolved)
   const records = { results, settings: null, trial: async () => null, harness: async () => null }
   const write = async (): Promise<void> =>
     (await import("../interop/bundle.ts")).writeBundle(records, path, {
@@ -80,9 +80,9 @@ export const writeSummary = Effect.fnUntraced(function* (
 
 /** Null if there is none that is current. */
 export const readSummary = Effect.fnUntraced(function* (
-  study: Study,
+  resolved: ResolvedExperiment,
 ): Effect.fn.Return<Results | null, StoreError, Store> {
-  const { path, fingerprint } = yield* located(study)
+  const { path, fingerprint } = yield* located(resolved)
   const read = async (): Promise<Results | null> => {
     const { meta, results } = await (await import("../interop/bundle.ts")).readBundle(path)
     return meta.versions.fingerprint === fingerprint() ? results : null

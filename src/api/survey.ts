@@ -2,12 +2,12 @@
 import * as Effect from "effect/Effect"
 import type { InputError, StoreError } from "../domain/errors.ts"
 import type { CodeOptions } from "../engine/code-check.ts"
-import { asStored, leaveOldDefaults } from "../engine/old-defaults.ts"
-import { type Pass, pass } from "../engine/pass.ts"
-import { type Workload, workloadOf } from "../engine/plan.ts"
+import { resolveAsStored, leaveOldDefaults } from "../engine/old-defaults.ts"
+import { type ExperimentRun, runExperiment } from "../engine/pass.ts"
+import { type Workload, estimateWorkload } from "../engine/plan.ts"
 import { describeRedos, oldDefaultsOf, outdatedTrials, redoAll } from "../engine/refresh.ts"
 import { staleWork } from "../engine/stale.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { readOnly, Store } from "../store/store.ts"
 import { describeWorkload } from "./describe.ts"
 
@@ -20,8 +20,8 @@ export interface SurveyOptions extends CodeOptions {
 
 export interface Survey {
   /** The study to run, which has the keys that the store knows it by. */
-  readonly study: Study
-  readonly stored: Pass
+  readonly resolved: ResolvedExperiment
+  readonly stored: ExperimentRun
   readonly workload: Workload
   /** What is about to be run again, in sentences. */
   readonly notices: ReadonlyArray<string>
@@ -31,24 +31,30 @@ export interface Survey {
 
 type Surveying = Effect.fn.Return<Survey, StoreError | InputError, Store>
 
-export const survey = Effect.fnUntraced(function* (declared: Study, options: SurveyOptions): Surveying {
-  let { study, mode } = yield* asStored(declared)
-  if (options.outdated && study.oldDefaults.length > 0) [study, mode] = [declared, "regrade"]
-  if (study === declared && mode === "regrade") yield* leaveOldDefaults(declared)
-  let stored = yield* pass(study, study.oldDefaults.length > 0 ? "read" : "regrade", options)
+export const survey = Effect.fnUntraced(function* (declared: ResolvedExperiment, options: SurveyOptions): Surveying {
+  let { resolved, mode } = yield* resolveAsStored(declared)
+  if (options.outdated && resolved.oldDefaults.length > 0) [resolved, mode] = [declared, "regrade"]
+  if (resolved === declared && mode === "regrade") yield* leaveOldDefaults(declared)
+  let stored = yield* runExperiment(resolved, resolved.oldDefaults.length > 0 ? "read" : "regrade", options)
   const redos = [
     ...(options.outdated ? outdatedTrials(stored.runs) : []),
-    ...(options.stale ? staleWork(study, stored) : []),
+    ...(options.stale ? staleWork(resolved, stored) : []),
   ]
   if (redos.length > 0 && stored.codeChanges.length === 0) {
     yield* redoAll(redos)
-    stored = yield* pass(study, "regrade", options)
+    stored = yield* runExperiment(resolved, "regrade", options)
   }
   const notices = [...Map.groupBy(redos, ({ verb }) => verb)].flatMap(([verb, own]) =>
     describeRedos(own).map((what) => `${verb} again: ${what}.`),
   )
-  const found = { study, stored, workload: yield* workloadOf(study, stored), notices, obstacles: stored.codeChanges }
-  const old = options.outdated ? [] : oldDefaultsOf(study, stored.runs)
+  const found = {
+    resolved,
+    stored,
+    workload: yield* estimateWorkload(resolved, stored),
+    notices,
+    obstacles: stored.codeChanges,
+  }
+  const old = options.outdated ? [] : oldDefaultsOf(resolved, stored.runs)
   if (old.length === 0) return found
 
   const trial = survey(declared, { ...options, repeatsTools: false, outdated: true })

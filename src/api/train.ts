@@ -9,19 +9,19 @@ import { engineSettings, withEngine } from "../engine/engine.ts"
 import { STORE_PATH } from "../evolve/experience/store.ts"
 import { importFile } from "../experiment/load.ts"
 import { loadStudy } from "../experiment/study.ts"
-import { historyOf } from "../models/account.ts"
-import { readyModel } from "../models/ready.ts"
+import { readSpendHistory } from "../models/account.ts"
+import { resolveModel } from "../models/ready.ts"
 import { Models } from "../models/service.ts"
 import { ledgerOf } from "../store/ledger.ts"
 import { Store } from "../store/store.ts"
 import type { TrainingReport } from "../train/chapter.ts"
 import type { Training, Weights } from "../train/define.ts"
-import type { History } from "../train/stages.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import type { TrainingHistory } from "../train/stages.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import { capFields, type CapOptions, withCap } from "./cap.ts"
-import { obstaclesOf } from "./plan.ts"
+import { findObstacles } from "./plan.ts"
 import { analyse, checkReportFolder, type Reported } from "./report.ts"
-import { execute, GraceSeconds, prepare, type RunOptions, stopFor, storedFields } from "./run.ts"
+import { execute, GraceSeconds, prepare, type RunOptions, stopRun, storedFields } from "./run.ts"
 import { checkOptions, isExperiment, openRecords, Path } from "./source.ts"
 import { markStore, storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
@@ -67,45 +67,50 @@ const fields = {
 export const train = Effect.fn("train")(function* (
   source: Training | string,
   options: TrainOptions,
-): Effect.fn.Return<Trained, Failure, Scope> {
+): Effect.fn.Return<Trained, CommandError, Scope> {
   yield* checkOptions("train", fields, options)
-  const tell = yield* Progress
+  const emit = yield* Progress
   const { out, until, graceSeconds, acceptCode, refresh } = options
   const { agentOf, checkProducts, claimFolder, runStages, trainerObstacle, weightsAt } = yield* load
-  const training = yield* attempt(() => trainingOf(source))
+  const training = yield* attempt(() => loadTraining(source))
   const { experiment, sft, grpo } = training
   if (until !== undefined && (until === "grpo" ? grpo : sft) === null)
     return yield* InputError.at("--until", `the training declares no ${until === "grpo" ? until : "sft"} stage`)
 
   const base = yield* attempt(() => weightsAt("base", training.model, experiment.baseDir))
-  const study = yield* withCap(yield* attempt(() => loadStudy(experiment, {})), options)
+  const resolved = yield* withCap(yield* attempt(() => loadStudy(experiment, {})), options)
   // A base that cannot be evaluated is found out now, and not after hours of training.
   const evaluated =
-    until === undefined ? [yield* attempt(() => readyModel(agentOf(training, base), experiment.baseDir))] : []
-  const models = [...study.models, ...evaluated]
+    until === undefined ? [yield* attempt(() => resolveModel(agentOf(training, base), experiment.baseDir))] : []
+  const models = [...resolved.models, ...evaluated]
   const last = join(out, until === "sft" || grpo === null ? "sft" : "rl", "model")
   const noTrainer = until === "export" || existsSync(last) ? null : trainerObstacle()
-  const obstacles = [...(yield* obstaclesOf({ ...study, models })), ...(noTrainer === null ? [] : [noTrainer])]
-  yield* stopFor(obstacles)
+  const obstacles = [...(yield* findObstacles({ ...resolved, models })), ...(noTrainer === null ? [] : [noTrainer])]
+  yield* stopRun(obstacles)
   yield* claimFolder(out)
-  const seed = [...study.seed.files.keys()]
+  const seed = [...resolved.seed.files.keys()]
   const seedFolder = typeof experiment.harness === "string" ? resolve(experiment.baseDir, experiment.harness) : null
   const inputs = seedFolder === null ? [] : seed.map((path) => join(seedFolder, path))
   yield* attempt(() => checkProducts(out, [...seed, STORE_PATH], inputs))
-  const cells = study.cells.map(({ name }) => name)
+  const cells = resolved.cells.map(({ name }) => name)
   if (until === undefined) yield* checkReportFolder(join(out, "report"), cells, { names: [TRAINING_FILE] })
   yield* prepare(models, experiment.baseDir)
 
-  const store = yield* storePath(study, options.store)
+  const store = yield* storePath(resolved, options.store)
   const stages = Effect.gen(function* () {
     const from = sft?.trials && resolve(experiment.baseDir, sft.trials.from)
     const records = from ? yield* openRecords(from, isExperiment(from) ? { store: options.store } : {}) : null
     const work = Effect.gen(function* () {
-      yield* markStore(study)
-      const known = yield* survey(study, { acceptCode, repeatsTools: true, outdated: refresh ?? false, stale: false })
-      yield* stopFor(known.obstacles)
-      const plan = { training, study: known.study, out, base, records, until, acceptCode }
-      return yield* withEngine({ ...engineSettings(known.study), graceSeconds }, "run", (session, stop) =>
+      yield* markStore(resolved)
+      const known = yield* survey(resolved, {
+        acceptCode,
+        repeatsTools: true,
+        outdated: refresh ?? false,
+        stale: false,
+      })
+      yield* stopRun(known.obstacles)
+      const plan = { training, resolved: known.resolved, out, base, records, until, acceptCode }
+      return yield* withEngine({ ...engineSettings(known.resolved), graceSeconds }, "run", (session, stop) =>
         Effect.catchTags(Effect.scoped(runStages(plan, session, stop)), {
           Outage: ({ message }) => Effect.succeed(message),
           NotRun: () =>
@@ -115,7 +120,7 @@ export const train = Effect.fn("train")(function* (
     })
     // The count of trials is the evaluation's.
     const quieter = Effect.provideService(work, Progress, (event) => {
-      if (event.type !== "trials") tell(event)
+      if (event.type !== "trials") emit(event)
     })
     return yield* inStore(store, "write", quieter)
   })
@@ -123,7 +128,7 @@ export const train = Effect.fn("train")(function* (
   if (typeof history === "string") return { models: [], evaluation: null, complete: false, reason: history }
   const evaluation =
     until === undefined
-      ? yield* evaluate({ ...training, experiment: study.experiment }, history, { ...options, store })
+      ? yield* evaluate({ ...training, experiment: resolved.experiment }, history, { ...options, store })
       : null
   return { models: history.models, evaluation, complete: evaluation?.complete ?? true, reason: null }
 }, Effect.scoped)
@@ -132,20 +137,20 @@ const load = Effect.promise(() => import("../train/train.ts"))
 
 const evaluate = Effect.fnUntraced(function* (
   training: Training,
-  { models, harness, ...history }: History,
+  { models, harness, ...history }: TrainingHistory,
   { out, store, graceSeconds, acceptCode, refresh }: TrainOptions & { readonly store: string },
-): Effect.fn.Return<NonNullable<Trained["evaluation"]>, Failure> {
-  const tell = yield* Progress
+): Effect.fn.Return<NonNullable<Trained["evaluation"]>, CommandError> {
+  const emit = yield* Progress
   const { agentOf, attainmentsOf, evaluationOf, published, readTimes, timed, ...reporting } = yield* load
   const { trainingChapter, withTrainingFindings } = reporting
   const agents = yield* attempt(() => models.map((weights) => agentOf(training, weights)))
-  tell({ type: "notice", message: `Evaluating ${agents.map(({ name }) => name).join(", ")} on the held-out tasks.` })
+  emit({ type: "notice", message: `Evaluating ${agents.map(({ name }) => name).join(", ")} on the held-out tasks.` })
   const folder = join(out, "report")
   const { results: raw, complete } = yield* timed(out, "evaluation", () =>
     execute(evaluationOf(training, agents, harness), { store, graceSeconds, acceptCode, refresh }),
   )
   const results = published(raw, models.slice(1))
-  const ledger = Store.use(({ database }) => historyOf(ledgerOf(database, training.experiment.name), []))
+  const ledger = Store.use(({ database }) => readSpendHistory(ledgerOf(database, training.experiment.name), []))
   const { balance, unpriced } = yield* Effect.scoped(inStore(store, "read", ledger))
   const own: TrainingReport = {
     model: training.model,
@@ -166,7 +171,7 @@ const evaluate = Effect.fnUntraced(function* (
   return { report, results, folder, complete, training: own }
 })
 
-async function trainingOf(source: Training | string): Promise<Training> {
+async function loadTraining(source: Training | string): Promise<Training> {
   const exported = (typeof source === "string" ? (await importFile(source)).default : source) as Training | undefined
   if (typeof source !== "string") {
     if (exported?._tag === "Training") return exported

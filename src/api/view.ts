@@ -5,16 +5,16 @@ import * as Scope from "effect/Scope"
 import type { Records } from "../domain/results.ts"
 import { loadExperiment } from "../experiment/load.ts"
 import { hasChanged, type Reads, startRecording, stopRecording } from "../files/reads.ts"
-import type { Loaded } from "../report/view/serve.ts"
-import type { Activity } from "../store/store.ts"
+import type { LoadedReport } from "../report/view/serve.ts"
+import type { StoreActivity } from "../store/store.ts"
 import { analyse, Margin } from "./report.ts"
-import { attempt, type Failure } from "./attempt.ts"
+import { attempt, type CommandError } from "./attempt.ts"
 import {
   checkOptions,
   type ExperimentSource,
   isExperiment,
   openRecords,
-  openStudy,
+  openExperiment,
   refuse,
   sourceFields,
   type SourceOptions,
@@ -22,7 +22,7 @@ import {
   withAnchors,
 } from "./source.ts"
 import { storePath } from "./store-path.ts"
-import { activityOf } from "./stores.ts"
+import { readActivity } from "./stores.ts"
 
 export interface ViewOptions extends SourceOptions {
   /** The default, 0, is any free port. */
@@ -39,7 +39,7 @@ const Port = Schema.optional(Schema.Int.check(Schema.isBetween({ minimum: 0, max
 export const view = Effect.fn("view")(function* (
   source: ExperimentSource,
   options: ViewOptions = {},
-): Effect.fn.Return<string, Failure, Scope.Scope> {
+): Effect.fn.Return<string, CommandError, Scope.Scope> {
   yield* checkOptions("view", { ...sourceFields, port: Port, margin: Margin }, options)
   const { load, isOutdated } = yield* follow(source, options)
   const serve = attempt(async () =>
@@ -51,14 +51,14 @@ export const view = Effect.fn("view")(function* (
 
 /** A source as its files were when they were read. */
 interface Opened {
-  readonly activity: Effect.Effect<Activity, Failure>
-  readonly records: Effect.Effect<Records, Failure, Scope.Scope>
+  readonly activity: Effect.Effect<StoreActivity, CommandError>
+  readonly records: Effect.Effect<Records, CommandError, Scope.Scope>
 }
 
 const open = Effect.fnUntraced(function* (
   source: ExperimentSource,
   options: ViewOptions,
-): Effect.fn.Return<Opened, Failure> {
+): Effect.fn.Return<Opened, CommandError> {
   if (!isExperiment(source)) {
     // A file of results needs nothing to stay open.
     const records = yield* Effect.scoped(openRecords(source, options))
@@ -67,11 +67,11 @@ const open = Effect.fnUntraced(function* (
   yield* attempt(() => refuse(options, ["columns", "threshold", "encoding"], "an experiment"))
   const experiment =
     typeof source === "string" ? yield* attempt(() => loadExperiment(source, { afresh: true })) : source
-  const study = yield* openStudy(experiment, options)
-  const store = yield* storePath(study, options.store)
+  const resolved = yield* openExperiment(experiment, options)
+  const store = yield* storePath(resolved, options.store)
   return {
-    activity: activityOf(store),
-    records: Effect.flatMap(storedRecords(study, store), (records) =>
+    activity: readActivity(store),
+    records: Effect.flatMap(storedRecords(resolved, store), (records) =>
       attempt(() => withAnchors(records, options.anchors)),
     ),
   }
@@ -83,7 +83,7 @@ const follow = Effect.fnUntraced(function* (source: ExperimentSource, options: V
   const scopes: Array<Scope.Closeable> = []
   let reads: Reads = new Map()
   let opened: Opened | undefined
-  let last: { readonly state: string; readonly loaded: Loaded } | undefined
+  let last: { readonly state: string; readonly loaded: LoadedReport } | undefined
 
   const reload = Effect.gen(function* () {
     if (opened === undefined || hasChanged(reads)) {
@@ -98,7 +98,11 @@ const follow = Effect.fnUntraced(function* (source: ExperimentSource, options: V
     if (last?.state === state) return last.loaded
     const scope = yield* Scope.fork(parent)
     const read = Effect.flatMap(opened.records, (records) =>
-      attempt(async (): Promise<Loaded> => ({ records, live, report: await analyse(records.results, options.margin) })),
+      attempt(async (): Promise<LoadedReport> => ({
+        records,
+        live,
+        report: await analyse(records.results, options.margin),
+      })),
     )
     const loaded = yield* read.pipe(
       Scope.provide(scope),
@@ -111,7 +115,7 @@ const follow = Effect.fnUntraced(function* (source: ExperimentSource, options: V
   })
   yield* reload
   return {
-    load: (): Promise<Loaded> => Effect.runPromise(reload),
+    load: (): Promise<LoadedReport> => Effect.runPromise(reload),
     isOutdated: (): boolean => hasChanged(reads),
   }
 })

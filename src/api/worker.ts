@@ -5,17 +5,17 @@ import { InputError, type StoreError } from "../domain/errors.ts"
 import { PositiveInt } from "../domain/options.ts"
 import { Progress, type ProgressEvent } from "../domain/progress.ts"
 import { stamped } from "../domain/stamped.ts"
-import { backendsOf, differences, partsOf } from "../engine/spread/parts.ts"
-import { type Standing, workShift } from "../engine/spread/worker.ts"
+import { readBackends, differences, fingerprintExperiment } from "../engine/spread/parts.ts"
+import { type CoordinatorState, workOnRun } from "../engine/spread/worker.ts"
 import type { Experiment } from "../experiment/define.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { isUrl, parseAddress } from "../store/address.ts"
-import type { Notice, Posted } from "../store/exchange.ts"
+import type { RunManifest, PostedRun } from "../store/exchange.ts"
 import { Store } from "../store/store.ts"
-import { attempt, type Failure } from "./attempt.ts"
-import { obstaclesOf } from "./plan.ts"
+import { attempt, type CommandError } from "./attempt.ts"
+import { findObstacles } from "./plan.ts"
 import { GraceSeconds, prepare } from "./run.ts"
-import { checkOptions, type ExperimentSource, openStudy, Path } from "./source.ts"
+import { checkOptions, type ExperimentSource, openExperiment, Path } from "./source.ts"
 import { loadDriver } from "./stores.ts"
 
 const LOOK_MS = 250
@@ -48,7 +48,7 @@ const fields = {
 export const worker = Effect.fn("worker")(function* (
   source: ExperimentSource,
   options: WorkerOptions = {},
-): Effect.fn.Return<WorkDone, Failure, Scope> {
+): Effect.fn.Return<WorkDone, CommandError, Scope> {
   yield* checkOptions("worker", fields, options)
   const { store = "", stay = false, graceSeconds } = options
   if (!isUrl(store)) {
@@ -58,52 +58,60 @@ export const worker = Effect.fn("worker")(function* (
     )
   }
   const address = yield* attempt(() => parseAddress(store))
-  const declared = yield* openStudy(source, {})
+  const declared = yield* openExperiment(source, {})
   const { name, baseDir } = declared.experiment
   const concurrency = options.concurrency ?? declared.experiment.concurrency
-  const { openLobby } = yield* loadDriver(() => import("../store/postgres/lobby.ts"))
-  const lobby = yield* openLobby(address)
+  const { openWorkerConnection } = yield* loadDriver(() => import("../store/postgres/lobby.ts"))
+  const workerConnection = yield* openWorkerConnection(address)
 
-  const tell = yield* Progress
-  const say = (message: string): void => tell(stamped(message))
+  const emit = yield* Progress
+  const say = (message: string): void => emit(stamped(message))
   let trials = 0
   const count = (event: ProgressEvent): void => {
     if (event.type === "trials") trials += event.count
-    tell(event)
+    emit(event)
   }
-  const latest = Effect.map(lobby.runs, (runs) => runs.find(({ experiment }) => experiment === name))
-  const stateOf = (run: string): Effect.Effect<Standing, StoreError> =>
+  const latest = Effect.map(workerConnection.runs, (runs) => runs.find(({ experiment }) => experiment === name))
+  const stateOf = (run: string): Effect.Effect<CoordinatorState, StoreError> =>
     Effect.map(latest, (last) => {
       if (last?.state !== "running") return last?.state ?? "stopped"
       return last.id !== run ? "replaced" : last.live ? "running" : "silent"
     })
 
-  const serve = Effect.fnUntraced(function* (run: string, notice: Notice) {
+  const serve = Effect.fnUntraced(function* (run: string, notice: RunManifest) {
     // A run on a store of format 1 may keep that release's keys.
-    const fits = (some: Study): boolean =>
+    const fits = (some: ResolvedExperiment): boolean =>
       notice.models.every((key) => some.models.some((ready) => ready.key === key)) &&
-      differences(notice.parts, partsOf(some, notice.limit ?? undefined)).length === 0
+      differences(notice.parts, fingerprintExperiment(some, notice.limit ?? undefined)).length === 0
     const alike = fits(declared) ? null : (yield* attempt(declared.released))?.alike
-    const study = alike && fits(alike) ? alike : declared
-    const models = study.models.filter(({ key }) => notice.models.includes(key))
-    const experiment = { ...study.experiment, concurrency, budget: notice.budget } as Experiment
-    yield* checkFit({ ...study, experiment }, notice, models, lobby.stateDir)
+    const resolved = alike && fits(alike) ? alike : declared
+    const models = resolved.models.filter(({ key }) => notice.models.includes(key))
+    const experiment = { ...resolved.experiment, concurrency, budget: notice.budget } as Experiment
+    yield* checkFit({ ...resolved, experiment }, notice, models, workerConnection.stateDir)
     yield* prepare(models, baseDir)
-    const tables = yield* lobby.join({ seconds: notice.leaseSeconds, slots: concurrency })
+    const tables = yield* workerConnection.join({ seconds: notice.leaseSeconds, slots: concurrency })
     say(`Working for the run of "${name}", on up to ${concurrency} calls at once.`)
-    const shift = { study: { ...study, experiment }, exchange: tables.database.exchange!, run, notice, graceSeconds }
-    yield* workShift({ ...shift, state: stateOf(run) }).pipe(
+    const shift = {
+      resolved: { ...resolved, experiment },
+      exchange: tables.database.exchange!,
+      run,
+      notice,
+      graceSeconds,
+    }
+    yield* workOnRun({ ...shift, state: stateOf(run) }).pipe(
       Effect.provideService(Store, tables),
       Effect.provideService(Progress, count),
-      Effect.catchIf(lobby.isLeaseLost, ({ message }) => Effect.sync(() => say(`${message} It joins again.`))),
+      Effect.catchIf(workerConnection.isLeaseLost, ({ message }) =>
+        Effect.sync(() => say(`${message} It joins again.`)),
+      ),
     )
   }, Effect.scoped)
 
   const earlier = yield* latest
   for (let waiting = ""; ;) {
-    const runs = yield* lobby.runs
+    const runs = yield* workerConnection.runs
     const last = runs.find(({ experiment }) => experiment === name)
-    const notice = last !== undefined && isOn(last) ? yield* lobby.noticeOf(last.id) : null
+    const notice = last !== undefined && isOn(last) ? yield* workerConnection.noticeOf(last.id) : null
     if (notice !== null) {
       waiting = ""
       yield* serve(last!.id, notice)
@@ -117,19 +125,27 @@ export const worker = Effect.fn("worker")(function* (
   }
 }, Effect.scoped)
 
-function isOn({ state, live }: Posted): boolean {
+function isOn({ state, live }: PostedRun): boolean {
   return state === "running" && live
 }
 
-const checkFit = Effect.fnUntraced(function* (study: Study, notice: Notice, models: Study["models"], stateDir: string) {
-  const obstacles = yield* obstaclesOf({ ...study, models })
-  const backends = obstacles.length > 0 ? {} : yield* backendsOf(study, stateDir)
-  const found = differences(notice.parts, { ...partsOf(study, notice.limit ?? undefined), ...backends })
+const checkFit = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  notice: RunManifest,
+  models: ResolvedExperiment["models"],
+  stateDir: string,
+) {
+  const obstacles = yield* findObstacles({ ...resolved, models })
+  const backends = obstacles.length > 0 ? {} : yield* readBackends(resolved, stateDir)
+  const found = differences(notice.parts, {
+    ...fingerprintExperiment(resolved, notice.limit ?? undefined),
+    ...backends,
+  })
   if (found.length > 0) {
     const listed =
       found.length > MOST_LISTED ? [...found.slice(0, MOST_LISTED), `and ${found.length - MOST_LISTED} more`] : found
     const lines = [
-      `This copy of "${study.experiment.name}" differs from the run's, so it takes no work:`,
+      `This copy of "${resolved.experiment.name}" differs from the run's, so it takes no work:`,
       ...listed.map((line) => `- ${line}`),
     ]
     return yield* new InputError({ message: lines.join("\n") })

@@ -11,7 +11,7 @@ const LOG_MS = 15_000
 const RECENT_MS = 60_000
 const RECENT_TRIALS = 10
 
-export class Tally {
+export class ProgressCounter {
   #start: (ProgressEvent & { type: "start" }) | undefined
   #marks: Array<{ readonly at: number; readonly done: number }> = []
   #job: (ProgressEvent & { type: "job" }) | undefined
@@ -121,7 +121,7 @@ export function withProgress<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effe
     const redraw = live
       ? (yield* Effect.promise(() => import("log-update"))).createLogUpdate(stderr, { showCursor: true })
       : undefined
-    const tally = new Tally()
+    const tally = new ProgressCounter()
     const write = (line: string): void => {
       redraw?.clear()
       stderr.write(`${forTerminal(line)}\n`)

@@ -18,10 +18,10 @@ export interface Amounts {
   readonly seconds: number
 }
 
-export type Measure = keyof Amounts
+export type BudgetUnit = keyof Amounts
 export type Budget = Partial<Amounts>
 
-export const MEASURES: ReadonlyArray<Measure> = ["usd", "tokens", "seconds"]
+export const MEASURES: ReadonlyArray<BudgetUnit> = ["usd", "tokens", "seconds"]
 
 const Options = Schema.Struct({
   usd: Schema.optional(Positive),
@@ -59,7 +59,7 @@ function secondsIn(text: string): number {
   )
 }
 
-export function amountInWords(measure: Measure, value: number): string {
+export function amountInWords(measure: BudgetUnit, value: number): string {
   if (measure === "tokens") return `${Math.ceil(value).toLocaleString("en-US")} tokens`
   if (measure === "usd") {
     const digits = value >= 1 || value === 0 ? 2 : Math.min(12, 2 - Math.floor(Math.log10(value)))

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 
 /** What a whole trial comes to. `not-applicable`: no instruction applied in it. */
 export const CLASSES = ["followed", "violated", "not-applicable"] as const
-export type Class = (typeof CLASSES)[number]
+export type LabelClass = (typeof CLASSES)[number]
 
 /** A value with its 95% interval. */
 export const Bounded = Schema.Struct({ value: Schema.Finite, low: Schema.Finite, high: Schema.Finite })

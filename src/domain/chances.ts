@@ -1,19 +1,19 @@
 /** From token probabilities to the probability of each value of a field. Only these are stored, since tokens are bulky. */
-import type { Weighing } from "./message.ts"
+import type { LogprobsRequest } from "./message.ts"
 
-export type Chances = Readonly<Record<string, number>>
+export type Probabilities = Readonly<Record<string, number>>
 
 /** A token's text, and its probability. */
-export type Candidate = readonly [text: string, probability: number]
+export type TokenCandidate = readonly [text: string, probability: number]
 
 /** The token in which a value starts. `lead` is what that token holds before the value, such as its opening quote. */
-export interface Place {
+export interface TokenPosition {
   readonly index: number
   readonly lead: string
 }
 
 /** Each place where the tokens give `field` a text. Inside a JSON string quotes are escaped, so no quotation is found. */
-export function placesOf(tokens: ReadonlyArray<string>, field: string): ReadonlyArray<Place> {
+export function placesOf(tokens: ReadonlyArray<string>, field: string): ReadonlyArray<TokenPosition> {
   const key = JSON.stringify(field).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
   const found = tokens.join("").matchAll(new RegExp(`(?<!\\\\)${key}\\s*:\\s*"(?=[^])`, "g"))
   let [index, start] = [0, 0]
@@ -25,7 +25,11 @@ export function placesOf(tokens: ReadonlyArray<string>, field: string): Readonly
 }
 
 /** A value has the probability of the tokens that start it. A token that starts several is shared among them. */
-export function chancesAt(candidates: Iterable<Candidate>, lead: string, values: ReadonlyArray<string>): Chances {
+export function chancesAt(
+  candidates: Iterable<TokenCandidate>,
+  lead: string,
+  values: ReadonlyArray<string>,
+): Probabilities {
   const chances = new Map(values.map((value) => [value, 0]))
   for (const [text, probability] of candidates) {
     if (text.length <= lead.length || !text.startsWith(lead) || !Number.isFinite(probability)) continue
@@ -44,15 +48,15 @@ export interface LoggedToken {
 /** `Reply.chances`, from a reply's tokens with the likeliest candidates for each, as servers list them. */
 export function chancesOf(
   tokens: ReadonlyArray<LoggedToken & { readonly top: ReadonlyArray<LoggedToken> }>,
-  { field, values }: Weighing,
-): ReadonlyArray<Chances> {
+  { field, values }: LogprobsRequest,
+): ReadonlyArray<Probabilities> {
   const texts = tokens.map(({ token }) => token)
   return placesOf(texts, field).map(({ index, lead }) => {
     const { top, ...chosen } = tokens[index]!
     // The chosen token alone would pass for a certainty.
     if (top.length === 0) return {}
     const listed = top.some(({ token }) => token === chosen.token) ? top : [chosen, ...top]
-    const candidates = listed.map(({ token, logprob }): Candidate => [token, Math.exp(logprob)])
+    const candidates = listed.map(({ token, logprob }): TokenCandidate => [token, Math.exp(logprob)])
     return chancesAt(candidates, lead, values)
   })
 }

@@ -42,7 +42,7 @@ export interface World {
   close(resumable: boolean): Promise<void>
 }
 
-export interface Stage {
+export interface OpenOptions {
   readonly task: VisibleTask
   /** Names this attempt, for its snapshot. No two worlds with one key are open at once. */
   readonly key: string
@@ -104,7 +104,7 @@ export interface Environment extends Versioned {
   /** The secrets that it holds, so that they can be kept out of records. */
   secrets(which?: Sureness): ReadonlyArray<string>
   /** Builds what the task needs, unless that is cached. Its time is not the agent's. A rejection is an outage. */
-  open(stage: Stage): Promise<World>
+  open(stage: OpenOptions): Promise<World>
 }
 
 /** Solves a task with no model, for `check`, and gives the final answer. `world` has had its `start`. */

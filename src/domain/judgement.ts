@@ -23,7 +23,7 @@ export type Rubric = typeof Rubric.Type
 
 export const RULINGS = ["followed", "violated", "omitted", "unobserved", "not-applicable", "unclear"] as const
 export const LAPSES = ["commission", "omission", "premature-stop", "wrong-strategy"] as const
-export const Ruling = Schema.Struct({
+export const InstructionVerdict = Schema.Struct({
   id: Schema.Int,
   verdict: Schema.Literals(RULINGS),
   /** The agent's turn that shows it. */
@@ -34,7 +34,7 @@ export const Ruling = Schema.Struct({
   /** For an instruction that was broken: how, and the first turn in which that could have happened. */
   lapse: Schema.optionalKey(Schema.Struct({ kind: Schema.Literals(LAPSES), earliestTurn: Schema.Int })),
 })
-export type Ruling = typeof Ruling.Type
+export type InstructionVerdict = typeof InstructionVerdict.Type
 
 export const PHASES = ["loaded", "firstAction", "midpoint", "preFinal", "final"] as const
 export type Phase = (typeof PHASES)[number]
@@ -54,7 +54,7 @@ export type PhaseScores = typeof PhaseScores.Type
 export const Judgement = Schema.Struct({
   skill: Schema.String,
   rubric: Rubric,
-  rulings: Schema.Array(Ruling),
+  rulings: Schema.Array(InstructionVerdict),
   phases: PhaseScores,
   /** Set if the transcript was too long to be read at once. */
   windows: Schema.optionalKey(Schema.Int),

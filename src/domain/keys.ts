@@ -51,7 +51,7 @@ export function lastCodeKey(experiment: string, suite: string, kind: string, nam
 // Trials. A trial's replies and results are stored under its journal: its own key, or that of a trial that it continues.
 
 /** What an agent meets in every task of a suite under one harness. */
-export interface Setting {
+export interface SetupIdentity {
   /** The digest of the model's identity. */
   readonly model: string
   readonly prompt: string
@@ -61,7 +61,7 @@ export interface Setting {
   readonly delivery: { readonly name: string; readonly wording: string }
 }
 
-export function settingKey({ model, prompt, tools, limits, harness, delivery }: Setting): string {
+export function settingKey({ model, prompt, tools, limits, harness, delivery }: SetupIdentity): string {
   return digest([
     "setting",
     model,
@@ -156,7 +156,7 @@ export function callKey(owner: string, label: string, model: string, request: Mo
 }
 
 /** Everything that a strategy's finished evolution depends on. A change to any of it replays the strategy. */
-export interface CourseIdentity {
+export interface EvolutionIdentity {
   readonly cell: string
   readonly strategy: {
     readonly version: string
@@ -178,7 +178,7 @@ export interface CourseIdentity {
   readonly tasks: ReadonlyArray<{ readonly key: string; readonly grading: string }>
 }
 
-export function courseKey(course: CourseIdentity): string {
+export function evolutionKey(course: EvolutionIdentity): string {
   const { version, options, feedback, scope, repeats } = course.strategy
   const { runtime } = course
   const aid = runtime && [

@@ -47,7 +47,7 @@ export type ReplyFormat =
   | { readonly kind: "prefixed"; readonly exact: ReadonlyArray<string>; readonly prefixes: ReadonlyArray<string> }
 
 /** A text member of a JSON reply, and some of the values that it may take. */
-export interface Weighing {
+export interface LogprobsRequest {
   readonly field: string
   readonly values: ReadonlyArray<string>
 }
@@ -57,7 +57,7 @@ export interface ModelRequest {
   readonly tools?: ReadonlyArray<ToolSpec>
   readonly format?: ReplyFormat
   /** Asks for `Reply.chances`. A model that has no token probabilities ignores it. */
-  readonly weigh?: Weighing
+  readonly weigh?: LogprobsRequest
 }
 
 /** Tokens of one call. The cached counts are part of `input`, and `reasoning` is part of `output`, for every provider. */
@@ -92,7 +92,7 @@ export const Reply = Schema.Struct({
 export type Reply = typeof Reply.Type
 
 /** What one paid call used. Costs are derived from these, so prices can change without new calls. */
-export const Bill = Schema.Struct({
+export const CallUsage = Schema.Struct({
   /** Null if the server did not say, or gave counts that are too low for the text. */
   usage: Schema.NullOr(Usage),
   servedBy: Schema.NullOr(Schema.String),
@@ -104,10 +104,10 @@ export const Bill = Schema.Struct({
   /** Set if the provider's filter refused the request before a model saw it. */
   filtered: Schema.optionalKey(Schema.Literal(true)),
 })
-export type Bill = typeof Bill.Type
+export type CallUsage = typeof CallUsage.Type
 
 /** Whether the bill is that of a request refused as an overflow. It cost nothing, so a later run may send it again. */
-export function isUnanswered({ usage, servedBy, filtered }: Bill): boolean {
+export function isUnanswered({ usage, servedBy, filtered }: CallUsage): boolean {
   return usage?.input === 0 && usage.output === 0 && servedBy === null && filtered === undefined
 }
 

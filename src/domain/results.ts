@@ -74,7 +74,7 @@ export type Spend = typeof Spend.Type
  * `outage`, `unjudged` (the verifier could not tell), `lost` (a tool's result is unknown), `pending` (not run, or past
  * the finished prefix of a stopped cell) and `missing` (blank in an imported file).
  */
-export const Status = Schema.Literals([
+export const TrialStatus = Schema.Literals([
   "passed",
   "failed",
   "limit",
@@ -85,7 +85,7 @@ export const Status = Schema.Literals([
   "pending",
   "missing",
 ])
-export type Status = typeof Status.Type
+export type TrialStatus = typeof TrialStatus.Type
 
 /** What an agent did with its skills in one trial, counted from the trial's events. */
 export const SkillUse = Schema.Struct({
@@ -150,7 +150,7 @@ export const TrialRow = Schema.Struct({
   batch: maybe(Count),
   purpose: Schema.Literals(["scored", "learning"]),
   harness: maybe(Text),
-  status: Status,
+  status: TrialStatus,
   /** `score` and `passed` are null together, exactly when the trial is missing data. */
   score: maybe(Schema.Finite),
   passed: maybe(Schema.Boolean),
@@ -202,7 +202,7 @@ export const HarnessSize = Schema.Struct({ files: Count, skills: Count, characte
 export type HarnessSize = typeof HarnessSize.Type
 
 /** What a gate or a strategy made of a candidate. A task counts as passed if at least half of its tries did. */
-export const Resolution = Schema.Struct({
+export const UpdateResolution = Schema.Struct({
   accepted: Schema.Boolean,
   reason: Text,
   /** The tasks tried under both the parent and the candidate. */
@@ -213,7 +213,7 @@ export const Resolution = Schema.Struct({
   turnsChange: maybe(Schema.Finite),
   tokensChange: maybe(Schema.Finite),
 })
-export type Resolution = typeof Resolution.Type
+export type UpdateResolution = typeof UpdateResolution.Type
 
 /** One turn of an evolver at a harness. */
 export const updateFields = {
@@ -230,7 +230,7 @@ export const updateFields = {
   /** The other parents of a merge. */
   merged: Schema.optionalKey(Schema.Array(Text)),
   /** Absent where the update was simply kept, or a candidate was never decided on. */
-  decision: Schema.optionalKey(Resolution),
+  decision: Schema.optionalKey(UpdateResolution),
   /** The strategy's own figures. Keys that start with `size:` are stocks, and `edits:` flows. */
   counts: Schema.optionalKey(Schema.Record(Text, Schema.Finite)),
 }

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { Bill, Message } from "./message.ts"
+import { CallUsage, Message } from "./message.ts"
 
 export interface Limits {
   /** The most model calls in a trial. Turns that only load skills are bounded apart. */
@@ -69,20 +69,20 @@ export const Ending = Schema.Literals(["answered", "steps", "tokens", "time", "c
 export type Ending = typeof Ending.Type
 
 /** A call to a model that is not the agent, by the digest of that model's identity. */
-export const ModelBill = Schema.Struct({ model: Schema.String, bill: Bill })
-export type ModelBill = typeof ModelBill.Type
+export const ModelCallUsage = Schema.Struct({ model: Schema.String, bill: CallUsage })
+export type ModelCallUsage = typeof ModelCallUsage.Type
 
 /** A finished trial, without its transcript. */
-export const Episode = Schema.Struct({
+export const TrialSummary = Schema.Struct({
   ending: Ending,
   events: Schema.Array(SkillEvent),
   faults: Schema.Array(Schema.Struct({ kind: Fault, turn: Schema.Int })),
   /** One for each of the agent's turns. */
-  bills: Schema.Array(Bill),
+  bills: Schema.Array(CallUsage),
   /** Working time of the model and the tools. */
   seconds: Schema.Finite,
   /** The calls that a strategy's runtime made for it, such as to select skills. */
-  aids: Schema.optionalKey(Schema.Array(ModelBill)),
+  aids: Schema.optionalKey(Schema.Array(ModelCallUsage)),
   /** The verb of each harness action, under a runtime that has them. */
   harnessCalls: Schema.optionalKey(Schema.Array(Schema.String)),
   /** How often it began again because its world could not be restored. */
@@ -92,7 +92,7 @@ export const Episode = Schema.Struct({
   /** For a trial that reached a limit in an environment: how many of its actions are recorded. */
   actions: Schema.optionalKey(Schema.Int),
 })
-export type Episode = typeof Episode.Type
+export type TrialSummary = typeof TrialSummary.Type
 
 export const Transcript = Schema.Struct({
   messages: Schema.Array(Message),
@@ -115,7 +115,7 @@ export const Grade = Schema.Struct({
   feedback: Schema.String,
   details: Schema.String,
   /** The verifier's model calls. */
-  bills: Schema.Array(ModelBill),
+  bills: Schema.Array(ModelCallUsage),
   /** Absent for a built-in verifier, and in store format 1. */
   code: Schema.optionalKey(CodeStamp),
   /** Set once a change to the verifier's code has changed the grade. */

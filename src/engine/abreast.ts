@@ -11,26 +11,26 @@ import * as Latch from "effect/Latch"
 import type { Scope } from "effect/Scope"
 import type { StoreError } from "../domain/errors.ts"
 import { Progress } from "../domain/progress.ts"
-import type { Cell, Study } from "../experiment/study.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/study.ts"
 import { Models } from "../models/service.ts"
-import { Spending } from "../models/spending.ts"
+import { RunControl } from "../models/spending.ts"
 import { isOpen } from "./outcome.ts"
-import type { Solver, Wanted } from "./solver.ts"
-import type { Engine } from "./trial.ts"
+import type { TrialScheduler, TrialRequest } from "./solver.ts"
+import type { EngineServices } from "./trial.ts"
 
 /** Of what is left, the share that may be promised at once. Later trials may cost more than those seen so far. */
 const PROMISED = 1 / 3
 /** A lead is handed out in pieces, so that the next is ready before the last has ended. */
 const PIECES = 4
 
-export interface Abreast {
-  readonly solver: Solver
+export interface FairScheduler {
+  readonly scheduler: TrialScheduler
   /** Runs a cell with those that are derived from it. Others wait for it until it ends. */
-  readonly inLane: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  readonly forCell: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 }
 
 /** One request for trials. Positions count a cell's learning trials, and then its held-out tasks. */
-interface Errand {
+interface PendingBatch {
   readonly cell: Cell
   /** Where its positions start from, which for held-out tasks moves on while any cell is learning. */
   offset(): number
@@ -39,23 +39,23 @@ interface Errand {
   readonly end: number
 }
 
-interface Lane {
-  readonly errands: Set<Errand>
+interface CellProgress {
+  readonly pendingBatches: Set<PendingBatch>
   reached: number
 }
 
-const CurrentLane = Context.Reference<Lane | null>("crossharness/Lane", { defaultValue: () => null })
+const CurrentLane = Context.Reference<CellProgress | null>("crossharness/Lane", { defaultValue: () => null })
 
-export const keepAbreast = Effect.fnUntraced(function* (
-  study: Study,
-  solver: Solver,
-): Effect.fn.Return<Abreast, StoreError, Engine | Scope> {
+export const makeFairScheduler = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  scheduler: TrialScheduler,
+): Effect.fn.Return<FairScheduler, StoreError, EngineServices | Scope> {
   const { cap } = yield* Models
-  if (cap === null || study.cells.length === 1) return { solver, inLane: (work) => work }
-  const spending = yield* Spending
-  const tell = yield* Progress
+  if (cap === null || resolved.cells.length === 1) return { scheduler, forCell: (work) => work }
+  const runControl = yield* RunControl
+  const emit = yield* Progress
   const usedAtStart = yield* cap.used
-  const lanes = new Set<Lane>()
+  const lanes = new Set<CellProgress>()
   const learned = new Map<Cell, number>()
   const longestLearning = new Map<Cell["suite"], number>()
   const paid = new Set<string>()
@@ -66,15 +66,15 @@ export const keepAbreast = Effect.fnUntraced(function* (
   let measured = false
 
   function leadFor(used: ReadonlyArray<number>): number {
-    const errands = [...lanes].flatMap((lane) => [...lane.errands])
-    const cells = Math.max(lanes.size, new Set(errands.map(({ cell }) => cell)).size)
+    const pendingBatches = [...lanes].flatMap((lane) => [...lane.pendingBatches])
+    const cells = Math.max(lanes.size, new Set(pendingBatches.map(({ cell }) => cell)).size)
     measured ||= paid.size >= cells || (paid.size > 0 && running === 0)
     if (!measured) return 1
     const affordable = used.map((share, i) =>
       share >= 1 ? 0 : ((1 - share) * paid.size) / Math.max(0, share - usedAtStart[i]!),
     )
     const lead = Math.floor((PROMISED * Math.min(...affordable)) / cells)
-    return Math.max(1, Math.min(lead, spending.concurrency + paid.size))
+    return Math.max(1, Math.min(lead, runControl.concurrency + paid.size))
   }
 
   const look = Effect.gen(function* () {
@@ -87,9 +87,9 @@ export const keepAbreast = Effect.fnUntraced(function* (
     yield* Deferred.succeed(before, undefined)
   })
   yield* Effect.forkScoped(Effect.catch(Effect.forever(look), (error) => Deferred.fail(moved, error)))
-  yield* Effect.forkScoped(Effect.andThen(spending.ended, changed.open))
+  yield* Effect.forkScoped(Effect.andThen(runControl.ended, changed.open))
 
-  function errandFor(cell: Cell, wanted: ReadonlyArray<Wanted>, open: ReadonlyArray<number>): Errand {
+  function errandFor(cell: Cell, wanted: ReadonlyArray<TrialRequest>, open: ReadonlyArray<number>): PendingBatch {
     const { suite, tasks } = cell
     const [unfinished, end] = [new Set(open), wanted.length]
     if (wanted[0]!.rank >= tasks.stream.length)
@@ -100,26 +100,26 @@ export const keepAbreast = Effect.fnUntraced(function* (
     return { cell, unfinished, end, offset: () => from }
   }
 
-  const solve: Solver["solve"] = Effect.fnUntraced(function* (cell, setup, verifier, wanted) {
+  const solve: TrialScheduler["solve"] = Effect.fnUntraced(function* (cell, setup, verifier, wanted) {
     const lane = yield* CurrentLane
-    if (lane === null || wanted.length === 0) return yield* solver.solve(cell, setup, verifier, wanted)
-    const outcomes = [...(yield* solver.read(cell, setup, verifier, wanted))]
+    if (lane === null || wanted.length === 0) return yield* scheduler.solve(cell, setup, verifier, wanted)
+    const outcomes = [...(yield* scheduler.read(cell, setup, verifier, wanted))]
     const open = [...outcomes.keys()].filter((index) => isOpen(outcomes[index]!))
-    tell({ type: "trials", count: wanted.length - open.length })
-    const errand = errandFor(cell, wanted, open)
-    lane.errands.add(errand)
+    emit({ type: "trials", count: wanted.length - open.length })
+    const pending = errandFor(cell, wanted, open)
+    lane.pendingBatches.add(pending)
     changed.openUnsafe()
 
-    const fill = Effect.fnUntraced(function* (by: Solver["solve"], indices: ReadonlyArray<number>) {
+    const fill = Effect.fnUntraced(function* (by: TrialScheduler["solve"], indices: ReadonlyArray<number>) {
       const some = indices.map((index) => wanted[index]!)
       for (const [i, outcome] of (yield* by(cell, setup, verifier, some)).entries()) outcomes[indices[i]!] = outcome
     })
     const failed = Deferred.makeUnsafe<never, StoreError>()
     const run = Effect.fnUntraced(function* (piece: ReadonlyArray<number>) {
-      yield* Effect.onError(fill(solver.solve, piece), (cause) => Deferred.failCause(failed, cause))
+      yield* Effect.onError(fill(scheduler.solve, piece), (cause) => Deferred.failCause(failed, cause))
       for (const index of piece) {
-        errand.unfinished.delete(index)
-        if (outcomes[index]!.episode !== undefined) paid.add(outcomes[index]!.trial)
+        pending.unfinished.delete(index)
+        if (outcomes[index]!.summary !== undefined) paid.add(outcomes[index]!.trial)
       }
       running--
       changed.openUnsafe()
@@ -127,10 +127,10 @@ export const keepAbreast = Effect.fnUntraced(function* (
 
     const pieces: Array<Fiber.Fiber<void, StoreError>> = []
     let next = 0
-    while (next < open.length && spending.open) {
+    while (next < open.length && runControl.open) {
       const piece = open
         .slice(next, next + Math.ceil(view.lead / PIECES))
-        .filter((index) => errand.offset() + index < view.horizon)
+        .filter((index) => pending.offset() + index < view.horizon)
       if (piece.length === 0) yield* Effect.raceFirst(Deferred.await(moved), Deferred.await(failed))
       else {
         next += piece.length
@@ -140,18 +140,18 @@ export const keepAbreast = Effect.fnUntraced(function* (
     }
     yield* Fiber.joinAll(pieces)
     // Another cell may have run some of the rest.
-    yield* fill(solver.read, open.slice(next))
-    lane.errands.delete(errand)
-    lane.reached = Math.max(lane.reached, errand.offset() + errand.end)
+    yield* fill(scheduler.read, open.slice(next))
+    lane.pendingBatches.delete(pending)
+    lane.reached = Math.max(lane.reached, pending.offset() + pending.end)
     changed.openUnsafe()
     return outcomes
   })
 
   return {
-    solver: { ...solver, solve },
-    inLane: (work) =>
+    scheduler: { ...scheduler, solve },
+    forCell: (work) =>
       Effect.suspend(() => {
-        const lane: Lane = { errands: new Set(), reached: 0 }
+        const lane: CellProgress = { pendingBatches: new Set(), reached: 0 }
         lanes.add(lane)
         const leave = Effect.andThen(
           Effect.sync(() => lanes.delete(lane)),
@@ -162,9 +162,11 @@ export const keepAbreast = Effect.fnUntraced(function* (
   }
 })
 
-function positionOf({ errands, reached }: Lane): number {
-  if (errands.size === 0) return reached
+function positionOf({ pendingBatches, reached }: CellProgress): number {
+  if (pendingBatches.size === 0) return reached
   return Math.min(
-    ...[...errands].map((errand) => errand.offset() + (errand.unfinished.values().next().value ?? errand.end)),
+    ...[...pendingBatches].map(
+      (pending) => pending.offset() + (pending.unfinished.values().next().value ?? pending.end),
+    ),
   )
 }

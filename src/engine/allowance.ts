@@ -1,12 +1,12 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import type { Bill } from "../domain/message.ts"
+import type { CallUsage } from "../domain/message.ts"
 import type { EvolutionBudget } from "../experiment/define.ts"
 
 export class BudgetSpent extends Data.TaggedError("BudgetSpent") {}
 
 /** One evolution's use of its budget. Stored work counts like new work, so a resumed run stops at the same place. */
-export class Allowance {
+export class EvolutionBudgetTracker {
   readonly #budget: EvolutionBudget
   readonly #admitted = { trials: new Set<string>(), calls: new Set<string>() }
   readonly #counted = new Set<string>()
@@ -33,7 +33,7 @@ export class Allowance {
    * and would otherwise count against the rest of its own `Promise.all`, as new work does not. `estimate` gives the
    * tokens of a call whose usage is unknown, by its place in `bills`.
    */
-  count(key: string, bills: ReadonlyArray<Bill>, estimate: (index: number) => number): void {
+  count(key: string, bills: ReadonlyArray<CallUsage>, estimate: (index: number) => number): void {
     if (this.#counted.has(key)) return
     this.#counted.add(key)
     for (const [index, { usage }] of bills.entries())

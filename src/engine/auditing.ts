@@ -4,34 +4,41 @@ import type { Outage, StoreError } from "../domain/errors.ts"
 import type { Audit } from "../domain/judgement.ts"
 import { auditKey, screeningKey, termsKey, windowedKey } from "../domain/keys.ts"
 import type { Spend } from "../domain/results.ts"
-import type { Study } from "../experiment/study.ts"
-import { auditEntries, auditRequest, type Hearing, mergedAudit, readAudit, termsOf } from "../judge/validity-hearing.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
+import {
+  auditEntries,
+  auditRequest,
+  type AuditInput,
+  mergedAudit,
+  readAudit,
+  termsOf,
+} from "../judge/validity-hearing.ts"
 import { screen, screeningIdentity } from "../judge/validity-screen.ts"
 import type { ValidityJudge } from "../judge/validity.ts"
 import { windowsOf } from "../judge/windows.ts"
-import type { ReadyModel } from "../models/ready.ts"
-import type { Reading } from "../store/records.ts"
+import type { ResolvedModel } from "../models/ready.ts"
+import type { JudgeResult } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { namesOf } from "./candidates.ts"
 import type { CellRun } from "./cell.ts"
-import { placementsOf } from "./placements.ts"
-import { type Heard, inKeyOrder, type Reader, readInWindows } from "./reader.ts"
+import { listTrialSlots } from "./placements.ts"
+import { type Heard, inKeyOrder, type JudgeCaller, readInWindows } from "./reader.ts"
 import { spendOf } from "./spend.ts"
-import { type Engine, transcriptOf } from "./trial.ts"
+import { type EngineServices, loadTranscript } from "./trial.ts"
 
 const NO_SPEND: Spend = { usd: 0, usage: { input: 0, output: 0 }, seconds: 0 }
 /** What a plan takes the share of flagged trials to be, until some have been screened. */
 const ASSUMED_FLAGGED = 0.1
 
-export interface Auditing {
+export interface ValidityResults {
   /** Null for rules alone. */
-  readonly model: ReadyModel | null
+  readonly model: ResolvedModel | null
   /** By trial, for every scored one. Null where the judge has given no readable verdict. */
   readonly audits: ReadonlyMap<string, Audit | null>
   /** The judge's reading, by trial. */
   readonly heard: ReadonlyMap<string, ReadonlyArray<Heard>>
   /** The judge's, in order of key. */
-  readonly readings: ReadonlyArray<Reading<Audit>>
+  readonly readings: ReadonlyArray<JudgeResult<Audit>>
   readonly spend: Spend
   /** The share of scored trials that go to the judge, for plans. */
   readonly share: number
@@ -40,20 +47,20 @@ export interface Auditing {
   readonly outage: Outage | undefined
 }
 
-interface Scored extends Pick<Hearing, "system" | "input" | "names"> {
+interface Scored extends Pick<AuditInput, "system" | "input" | "names"> {
   readonly trial: string
   readonly passed: boolean
 }
 
 export const auditRuns = Effect.fnUntraced(function* (
-  study: Study,
+  resolved: ResolvedExperiment,
   judge: ValidityJudge,
   runs: ReadonlyArray<CellRun>,
-  reader: Reader,
-): Effect.fn.Return<Auditing, StoreError, Engine> {
-  const scored = scoredTrials(study, runs)
+  reader: JudgeCaller,
+): Effect.fn.Return<ValidityResults, StoreError, EngineServices> {
+  const scored = scoredTrials(resolved, runs)
   const screened = yield* screenAll(judge, scored)
-  const model = study.models.find((ready) => ready.model === judge.model) ?? null
+  const model = resolved.models.find((ready) => ready.model === judge.model) ?? null
   const heard = new Map<string, ReadonlyArray<Heard>>()
   if (model === null) {
     return { model, audits: screened, heard, readings: [], spend: NO_SPEND, share: 0, callsLeft: 0, outage: undefined }
@@ -68,26 +75,27 @@ export const auditRuns = Effect.fnUntraced(function* (
       .map((item) => ({ ...item, owner: auditKey(model.key, terms, item.trial, item.flags) }))
       .map((item) => [windowedKey(item.owner, judge.window), item]),
   )
-  const hearingOf = (item: Scored & Pick<Hearing, "flags">): Effect.Effect<Hearing, StoreError, Store> =>
-    Effect.map(transcriptOf(item.trial), (transcript) => ({ ...item, transcript }))
+  const hearingOf = (item: Scored & Pick<AuditInput, "flags">): Effect.Effect<AuditInput, StoreError, Store> =>
+    Effect.map(loadTranscript(item.trial), (transcript) => ({ ...item, transcript }))
   const { readings, callsLeft, outage } = yield* reader.inquireAll({
     job: "Auditing",
     model,
     table: (yield* Store).audits,
     items,
     owner: ({ owner }) => owner,
-    calls: (item) => Effect.map(hearingOf(item), (hearing) => windowsOf(auditEntries(hearing), judge.window).length),
+    calls: (item) =>
+      Effect.map(hearingOf(item), (auditInput) => windowsOf(auditEntries(auditInput), judge.window).length),
     inquire: Effect.fnUntraced(function* (item, ask) {
-      const hearing = yield* hearingOf(item)
-      const read = yield* readInWindows<Audit>(ask, auditEntries(hearing), judge.window, (window, postscript) => ({
+      const auditInput = yield* hearingOf(item)
+      const read = yield* readInWindows<Audit>(ask, auditEntries(auditInput), judge.window, (window, retryHint) => ({
         request: auditRequest(
-          hearing,
+          auditInput,
           judge,
-          postscript,
+          retryHint,
           model.model.grammars,
           window.isWhole ? undefined : window.entries,
         ),
-        read: (reply) => readAudit(reply, hearing.transcript),
+        read: (reply) => readAudit(reply, auditInput.transcript),
       }))
       if ("problem" in read) return read
       const verdicts = read.value.map(([, audit]) => audit)
@@ -111,14 +119,14 @@ export const auditRuns = Effect.fnUntraced(function* (
 })
 
 /** Each trial once, however many cells share it. Two suites may grade one trial differently, and either pass counts. */
-function scoredTrials(study: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<Scored> {
+function scoredTrials(resolved: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<Scored> {
   const scored = new Map<string, Scored>()
   for (const run of runs) {
     const { agent, suite } = run.cell
-    for (const { task, purpose, counts, status, outcome } of placementsOf(study, run)) {
+    for (const { task, purpose, counts, status, outcome } of listTrialSlots(resolved, run)) {
       if (purpose !== "scored" || !counts || scored.get(outcome!.trial)?.passed) continue
-      const { trial, episode } = outcome!
-      const names = namesOf(agent, episode!)
+      const { trial, summary } = outcome!
+      const names = namesOf(agent, summary!)
       scored.set(trial, { trial, passed: status === "passed", system: suite.system, input: task.input, names })
     }
   }
@@ -136,7 +144,7 @@ const screenAll = Effect.fnUntraced(function* (
   const stored = yield* audits.getAll([...keys.values()])
   const screened = new Map<string, Audit>()
   for (const [trial, key] of keys) {
-    const value = stored.get(key)?.value ?? screen(yield* transcriptOf(trial), judge)
+    const value = stored.get(key)?.value ?? screen(yield* loadTranscript(trial), judge)
     if (!stored.has(key)) yield* audits.put(key, { value, problem: null, bills: [] })
     screened.set(trial, value)
   }

@@ -1,22 +1,22 @@
 /** What plans, runs and reports say about an experiment's budget. */
 import * as Effect from "effect/Effect"
-import { amountInWords, type Measure, MEASURES } from "../domain/budget.ts"
+import { amountInWords, type BudgetUnit, MEASURES } from "../domain/budget.ts"
 import type { StoreError } from "../domain/errors.ts"
 import { budgetStopKey } from "../domain/keys.ts"
-import type { Study } from "../experiment/study.ts"
-import { historyOf } from "../models/account.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
+import { readSpendHistory } from "../models/account.ts"
 import { Models } from "../models/service.ts"
-import { Spending } from "../models/spending.ts"
+import { RunControl } from "../models/spending.ts"
 import { unbounded } from "../models/worst-case.ts"
 import { ledgerOf } from "../store/ledger.ts"
 import { Store } from "../store/store.ts"
 import type { CellRun } from "./cell.ts"
-import type { Judges } from "./judges.ts"
+import type { JudgeResults } from "./judges.ts"
 import { isOpen } from "./outcome.ts"
-import type { Engine } from "./trial.ts"
+import type { EngineServices } from "./trial.ts"
 
-export interface CapStanding {
-  readonly measure: Measure
+export interface CapStatus {
+  readonly measure: BudgetUnit
   readonly cap: number
   /** In all of the experiment's runs. */
   readonly spent: number
@@ -25,8 +25,8 @@ export interface CapStanding {
   readonly fits: boolean | null
 }
 
-export interface Standing {
-  readonly caps: ReadonlyArray<CapStanding>
+export interface BudgetStatus {
+  readonly caps: ReadonlyArray<CapStatus>
   /** What the spent figures leave out. */
   readonly caveats: ReadonlyArray<string>
 }
@@ -39,23 +39,26 @@ interface Left {
 }
 
 /** Why the cap could not hold, if it could not. */
-export function budgetObstacles({ experiment: { budget }, models }: Study): ReadonlyArray<string> {
+export function budgetObstacles({ experiment: { budget }, models }: ResolvedExperiment): ReadonlyArray<string> {
   const causes = budget === null ? [] : models.flatMap((ready) => unbounded(ready, budget) ?? [])
   return causes.map((cause) => `budget: ${cause}.`)
 }
 
 /** Null with no budget. */
-export const standingOf = Effect.fnUntraced(function* (
-  { experiment: { name, budget }, models }: Study,
+export const readBudgetStatus = Effect.fnUntraced(function* (
+  { experiment: { name, budget }, models }: ResolvedExperiment,
   left: Left,
-): Effect.fn.Return<Standing | null, StoreError, Store> {
+): Effect.fn.Return<BudgetStatus | null, StoreError, Store> {
   if (budget === null) return null
-  const { balance, repricedUsd, unpriced, unknown } = yield* historyOf(ledgerOf((yield* Store).database, name), models)
+  const { balance, repricedUsd, unpriced, unknown } = yield* readSpendHistory(
+    ledgerOf((yield* Store).database, name),
+    models,
+  )
   const spent = { ...balance.spent, usd: balance.spent.usd + repricedUsd }
   const count = (part: "stored" | "trials"): number => left.cells.reduce((sum, cell) => sum + cell[part], 0)
   const pace = count("stored") > 0 && spent.seconds > 0 ? spent.seconds / count("stored") : null
   const estimates = { ...left, seconds: pace && pace * (count("trials") - count("stored")) }
-  const caps = MEASURES.flatMap((measure): Array<CapStanding> => {
+  const caps = MEASURES.flatMap((measure): Array<CapStatus> => {
     const [cap, estimate] = [budget[measure], estimates[measure]]
     if (cap === undefined) return []
     const fits = estimate === null ? null : estimate === 0 || spent[measure] + estimate <= cap
@@ -72,7 +75,7 @@ export const standingOf = Effect.fnUntraced(function* (
   return { caps, caveats: caveats.filter((caveat) => caveat !== false) }
 })
 
-export function describeStanding(standing: Standing | null): ReadonlyArray<string> {
+export function describeBudgetStatus(standing: BudgetStatus | null): ReadonlyArray<string> {
   if (standing === null) return []
   const sentences = standing.caps.map(({ measure, cap, spent, estimate, fits }) => {
     const words = (value: number): string => amountInWords(measure, value)
@@ -87,37 +90,44 @@ export function describeStanding(standing: Standing | null): ReadonlyArray<strin
   return [`Budget: ${[...sentences, ...standing.caveats].join(" ")}`]
 }
 
-const stopKey = ({ experiment }: Study): string => budgetStopKey(experiment.name)
+const stopKey = ({ experiment }: ResolvedExperiment): string => budgetStopKey(experiment.name)
 
 /** A run that is then interrupted must not leave an earlier run's cap as the reason for its gaps. */
-export const forgetBudgetStop = Effect.fnUntraced(function* (study: Study): Effect.fn.Return<void, StoreError, Store> {
+export const forgetBudgetStop = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+): Effect.fn.Return<void, StoreError, Store> {
   const { sources } = yield* Store
-  if (yield* sources.get(stopKey(study))) yield* sources.put(stopKey(study), "")
+  if (yield* sources.get(stopKey(resolved))) yield* sources.put(stopKey(resolved), "")
 })
 
 /**
  * Why the budget left work undone, or else null. A run stores this as it ends, and a later report says the same for as
  * long as some work is left.
  */
-export const budgetStopOf = Effect.fnUntraced(function* (
-  study: Study,
+export const recordBudgetStop = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
   runs: ReadonlyArray<CellRun>,
-  judges: Judges,
-): Effect.fn.Return<string | null, StoreError, Engine> {
+  judges: JudgeResults,
+): Effect.fn.Return<string | null, StoreError, EngineServices> {
   const { sources } = yield* Store
-  const key = stopKey(study)
+  const key = stopKey(resolved)
   const stored = (yield* sources.get(key)) || null
-  if (!(yield* Spending).allowed) return stored !== null && hasWorkLeft(runs, judges) ? stored : null
+  if (!(yield* RunControl).allowed) return stored !== null && hasWorkLeft(runs, judges) ? stored : null
   const { cap } = yield* Models
   const refusal = cap && (cap.refusal ?? (hasWorkLeft(runs, judges) ? cap.reason : null))
   if (refusal !== stored) yield* sources.put(key, refusal ?? "")
   return refusal
 })
 
-function hasWorkLeft(runs: ReadonlyArray<CellRun>, { judging, auditing, relevance, contradictions }: Judges): boolean {
+function hasWorkLeft(
+  runs: ReadonlyArray<CellRun>,
+  { judging, auditing, relevance, contradictions }: JudgeResults,
+): boolean {
   return (
     [judging, auditing, relevance, contradictions].some((judge) => judge !== null && judge.callsLeft > 0) ||
-    runs.some(({ harness, stretches }) => harness === null || stretches.some(({ outcomes }) => outcomes.some(isOpen)))
+    runs.some(
+      ({ harness, batchResults }) => harness === null || batchResults.some(({ outcomes }) => outcomes.some(isOpen)),
+    )
   )
 }
 

@@ -7,32 +7,35 @@ import { caseKey } from "../domain/keys.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
 import { type JudgeCalibration, scoreJudge } from "../judge/calibration.ts"
 import { type LabelledSet } from "../judge/labelled-set.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { Store } from "../store/store.ts"
-import { type Judged, judgeKey, judgeSubjects } from "./judging.ts"
-import type { Engine } from "./trial.ts"
+import { type JudgedInputs, judgeKey, judgeInputs } from "./judging.ts"
+import type { EngineServices } from "./trial.ts"
 
-export interface Candidate {
+export interface JudgeCandidate {
   readonly judge: AdherenceJudge
-  readonly panel: ReadonlyArray<ReadyModel>
+  readonly panel: ReadonlyArray<ResolvedModel>
 }
 
 /** Every case is heard, and with no cutoff, which is applied afterwards. */
-export function hear({ judge, panel }: Candidate, set: LabelledSet): Effect.Effect<Judged, StoreError, Engine> {
+export function judgeCases(
+  { judge, panel }: JudgeCandidate,
+  set: LabelledSet,
+): Effect.Effect<JudgedInputs, StoreError, EngineServices> {
   const subjects = set.cases.map((given) => ({
     id: caseKey(given),
     transcript: given.transcript,
     skills: [{ name: "skill", body: given.skill, loadTurn: given.loadTurn }],
     names: [],
   }))
-  return judgeSubjects({ ...judge, sample: null, budget: null, cutoff: null }, panel, subjects)
+  return judgeInputs({ ...judge, sample: null, budget: null, cutoff: null }, panel, subjects)
 }
 
 /** No case may still be waiting for its call. */
 export const conclude = Effect.fnUntraced(function* (
-  { judge, panel }: Candidate,
+  { judge, panel }: JudgeCandidate,
   set: LabelledSet,
-  judged: Judged,
+  judged: JudgedInputs,
 ): Effect.fn.Return<JudgeCalibration, StoreError, Store> {
   const heard = set.cases.map((given) => ({ given, ...judged.verdicts.get(caseKey(given))! }))
   const scores = scoreJudge(heard, judge.threshold, judge.cutoff)

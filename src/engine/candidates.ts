@@ -2,30 +2,30 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import { cellId, type CellName, PLACEBO, WITHOUT } from "../domain/results.ts"
-import type { Episode, SkillEvent } from "../domain/trial.ts"
-import type { Study } from "../experiment/study.ts"
+import type { TrialSummary, SkillEvent } from "../domain/trial.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import type { Harness } from "../harness/harness.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import type { Store } from "../store/store.ts"
-import { type CellRun, storedHarness } from "./cell.ts"
+import { type CellRun, loadHarness } from "./cell.ts"
 import { inRandomOrder } from "./judging.ts"
-import { type Placement, placementsOf } from "./placements.ts"
+import { type TrialSlot, listTrialSlots } from "./placements.ts"
 import { serversOf } from "./spend.ts"
 
 /** A scored trial whose skills can be judged. */
-export interface Candidate {
+export interface TrialToJudge {
   readonly run: CellRun
-  readonly task: Placement["task"]
+  readonly task: TrialSlot["task"]
   readonly trial: string
-  readonly episode: Episode
+  readonly summary: TrialSummary
   readonly harness: Harness
 }
 
 /** All of a cell's replicates together. */
-export interface Candidates {
+export interface TrialsToJudge {
   readonly id: string
   /** In the order in which they are sampled, which is the same in every cell. */
-  readonly trials: ReadonlyArray<Candidate>
+  readonly trials: ReadonlyArray<TrialToJudge>
   readonly isFinished: boolean
 }
 
@@ -35,51 +35,58 @@ export function hasJudgedSkills({ control }: CellName): boolean {
 }
 
 /** The names that would tell a judge whose trial it is reading. */
-export function namesOf(agent: ReadyModel, { bills }: Episode): ReadonlyArray<string> {
+export function namesOf(agent: ResolvedModel, { bills }: TrialSummary): ReadonlyArray<string> {
   return [agent.model.id, ...serversOf(bills)]
 }
 
 /** The turn in which each skill first had one of these events. */
-export function turnsOf({ events }: Episode, ...kinds: ReadonlyArray<SkillEvent["kind"]>): ReadonlyMap<string, number> {
+export function turnsOf(
+  { events }: TrialSummary,
+  ...kinds: ReadonlyArray<SkillEvent["kind"]>
+): ReadonlyMap<string, number> {
   const entries = events.filter(({ kind }) => kinds.includes(kind))
   return new Map(entries.toReversed().map(({ skill, turn }) => [skill ?? "", turn]))
 }
 
 /** Gives a look-up that reads each harness from the store once. */
-export function harnessesOf(study: Study): (id: string) => Effect.Effect<Harness, StoreError, Store> {
-  const { seed, harnesses } = study
+export function loadHarnesses(resolved: ResolvedExperiment): (id: string) => Effect.Effect<Harness, StoreError, Store> {
+  const { seed, harnesses } = resolved
   const known = new Map([seed, ...harnesses.map(({ harness }) => harness)].map((harness) => [harness.id, harness]))
   return Effect.fnUntraced(function* (id: string) {
-    if (!known.has(id)) known.set(id, yield* storedHarness(study, id))
+    if (!known.has(id)) known.set(id, yield* loadHarness(resolved, id))
     return known.get(id)!
   })
 }
 
-export const candidatesOf = Effect.fnUntraced(function* (
-  study: Study,
+export const findTrialsToJudge = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
   runs: ReadonlyArray<CellRun>,
-): Effect.fn.Return<ReadonlyArray<Candidates>, StoreError, Store> {
-  const harnessOf = harnessesOf(study)
+): Effect.fn.Return<ReadonlyArray<TrialsToJudge>, StoreError, Store> {
+  const harnessOf = loadHarnesses(resolved)
   const judged = runs.filter(({ cell }) => hasJudgedSkills(cell.name))
-  const cells: Array<Candidates> = []
+  const cells: Array<TrialsToJudge> = []
   for (const [id, replicates] of Map.groupBy(judged, ({ cell }) => cellId(cell.name))) {
-    const trials: Array<Candidate> = []
+    const trials: Array<TrialToJudge> = []
     let isFinished = true
     for (const run of replicates) {
-      for (const { task, purpose, status, counts, outcome, harness } of placementsOf(study, run)) {
+      for (const { task, purpose, status, counts, outcome, harness } of listTrialSlots(resolved, run)) {
         if (purpose !== "scored") continue
         isFinished &&= status !== "pending"
-        if (!counts || outcome!.episode!.events.length === 0) continue
+        if (!counts || outcome!.summary!.events.length === 0) continue
         trials.push({
           run,
           task,
           trial: outcome!.trial,
-          episode: outcome!.episode!,
+          summary: outcome!.summary!,
           harness: yield* harnessOf(harness!),
         })
       }
     }
-    const seedOf = ({ run, task }: Candidate): Array<unknown> => [study.experiment.seed, run.cell.replicate, task.id]
+    const seedOf = ({ run, task }: TrialToJudge): Array<unknown> => [
+      resolved.experiment.seed,
+      run.cell.replicate,
+      task.id,
+    ]
     cells.push({ id, trials: inRandomOrder(trials, seedOf), isFinished })
   }
   return cells

@@ -6,29 +6,29 @@
 import * as Effect from "effect/Effect"
 import { type InputError, type Outage, StoreError } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
-import { cellKey, courseKey, successorKey } from "../domain/keys.ts"
+import { cellKey, evolutionKey, successorKey } from "../domain/keys.ts"
 import { isUnanswered } from "../domain/message.ts"
 import type { Strategy } from "../evolve/strategy.ts"
-import type { Cell, Study } from "../experiment/study.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/study.ts"
 import { type Harness, makeHarness, releasedView } from "../harness/harness.ts"
-import { Spending } from "../models/spending.ts"
+import { RunControl } from "../models/spending.ts"
 import { loadFiles, saveFiles } from "../store/files.ts"
-import type { Charge, Course, Update } from "../store/records.ts"
+import type { StrategyCall, EvolutionRecord, HarnessUpdate } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { evolve } from "./evolution.ts"
-import { Journey, type Stretch } from "./journey.ts"
+import { CellTrials, type BatchResult } from "./journey.ts"
 import { Lineage } from "./lineage.ts"
 import { findUnaccepted } from "./missing.ts"
-import { outageAmong, type Outcome, revisionOf } from "./outcome.ts"
-import type { Solver } from "./solver.ts"
-import type { Engine } from "./trial.ts"
+import { outageAmong, type TrialState, revisionOf } from "./outcome.ts"
+import type { TrialScheduler } from "./solver.ts"
+import type { EngineServices } from "./trial.ts"
 
 export interface CellRun {
   readonly cell: Cell
-  readonly stretches: ReadonlyArray<Stretch>
-  readonly updates: ReadonlyArray<Update>
+  readonly batchResults: ReadonlyArray<BatchResult>
+  readonly updates: ReadonlyArray<HarnessUpdate>
   /** The strategy's own calls. */
-  readonly charges: ReadonlyArray<Charge>
+  readonly charges: ReadonlyArray<StrategyCall>
   /** The same for cells that share one evolution. Null for a baseline. */
   readonly course: string | null
   /** Whether `--refresh` has had it evolved afresh. */
@@ -39,28 +39,28 @@ export interface CellRun {
   readonly skills: ReadonlyArray<string>
   readonly budgetSpent: boolean
   /** Its open and lost trials, less those that the user has accepted to go on without. */
-  readonly unaccepted: ReadonlyArray<Outcome>
+  readonly unaccepted: ReadonlyArray<TrialState>
   /** What stopped it, unless that was only a step that has not been run. */
   readonly outage: Outage | undefined
 }
 
 /** A cell whose harness is settled. */
-export interface Frozen {
+export interface EvolvedCell {
   /** Null if the strategy was stopped. */
   readonly harness: Harness | null
   /** Scores it on whatever is left. */
-  readonly scored: Effect.Effect<CellRun, StoreError, Engine>
+  readonly scored: Effect.Effect<CellRun, StoreError, EngineServices>
 }
 
-export const freezeCell = Effect.fnUntraced(function* (
-  study: Study,
-  solver: Solver,
+export const evolveCell = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  scheduler: TrialScheduler,
   cell: Cell,
   skipOutages: boolean,
-): Effect.fn.Return<Frozen, StoreError | InputError, Engine> {
+): Effect.fn.Return<EvolvedCell, StoreError | InputError, EngineServices> {
   const { courses, links } = yield* Store
-  const spending = yield* Spending
-  let journey = new Journey(study, solver, cell)
+  const runControl = yield* RunControl
+  let cellTrials = new CellTrials(resolved, scheduler, cell)
   let isRedone = false
   let sofar = (): Pick<CellRun, "updates" | "charges" | "course" | "budgetSpent"> => ({
     updates: [],
@@ -70,9 +70,9 @@ export const freezeCell = Effect.fnUntraced(function* (
   })
 
   /** Takes a finished evolution's trials from the store. False if any is no longer what the strategy saw. */
-  const retrace = Effect.fnUntraced(function* ({ legs, revisions = [] }: Course) {
+  const retrace = Effect.fnUntraced(function* ({ legs, revisions = [] }: EvolutionRecord) {
     for (const [index, leg] of legs.entries()) {
-      const outcomes = yield* journey.travel(yield* storedHarness(study, leg.harness), leg)
+      const outcomes = yield* cellTrials.runBatch(yield* loadHarness(resolved, leg.harness), leg)
       if (revisionOf(outcomes) !== (revisions[index] ?? "")) return false
     }
     return true
@@ -80,39 +80,39 @@ export const freezeCell = Effect.fnUntraced(function* (
 
   const learn = Effect.fnUntraced(function* (strategy: Strategy) {
     let owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
-    const keyNow = (): string => courseKeyOf(study, cell, owner, journey.setup(study.seed, "stream").key)
+    const keyNow = (): string => courseKeyOf(resolved, cell, owner, cellTrials.setup(resolved.seed, "stream").key)
     let key = keyNow()
     while ((yield* links.get(key)) !== undefined) {
       owner = successorKey(owner)
       key = keyNow()
       isRedone = true
     }
-    const stamps = [strategy, cell.school.verifier].flatMap((part) => solver.code.stamps.get(part)?.stamp ?? [])
+    const stamps = [strategy, cell.trainSuite.verifier].flatMap((part) => scheduler.code.stamps.get(part)?.stamp ?? [])
     const code = stamps.length === 0 ? undefined : digest(stamps.map(({ ownId }) => ownId))
     let course = yield* courses.get(key)
     const isOwn = course?.code === undefined ? stamps.every(({ asReleased }) => asReleased) : course.code === code
     // A request that was refused as too long may fit now.
-    const mayDiffer = !isOwn || (spending.open && course?.charges.some(({ bill }) => isUnanswered(bill)))
+    const mayDiffer = !isOwn || (runControl.open && course?.charges.some(({ bill }) => isUnanswered(bill)))
     if (course === undefined || mayDiffer || !(yield* retrace(course))) {
       // Replaying a strategy pays only for the calls that differ.
-      journey = new Journey(study, solver, cell)
-      const lineage = new Lineage(study.seed, strategy.scope)
-      const byKey = new Map<string, Charge>()
-      const charges = (): ReadonlyArray<Charge> =>
+      cellTrials = new CellTrials(resolved, scheduler, cell)
+      const lineage = new Lineage(resolved.seed, strategy.scope)
+      const byKey = new Map<string, StrategyCall>()
+      const charges = (): ReadonlyArray<StrategyCall> =>
         [...byKey].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, charge]) => charge)
       sofar = () => ({ updates: lineage.updates, charges: charges(), course: key, budgetSpent: false })
       const { harness, budgetSpent } = yield* evolve({
-        study,
+        resolved,
         cell,
         owner,
-        journey,
+        cellTrials,
         lineage,
         charges: byKey,
         skipOutages,
       })
-      const revisions = journey.stretches.map(({ outcomes }) => revisionOf(outcomes))
+      const revisions = cellTrials.batchResults.map(({ outcomes }) => revisionOf(outcomes))
       course = {
-        legs: journey.legs,
+        legs: cellTrials.legs,
         updates: lineage.updates,
         charges: charges(),
         harness: harness.id,
@@ -122,14 +122,14 @@ export const freezeCell = Effect.fnUntraced(function* (
       }
       yield* courses.put(key, course)
     } else if (code !== undefined && course.code === undefined) yield* courses.put(key, { ...course, code })
-    const { updates, charges, budgetSpent }: Course = course
+    const { updates, charges, budgetSpent }: EvolutionRecord = course
     sofar = () => ({ updates, charges, course: key, budgetSpent })
-    return yield* storedHarness(study, course.harness)
+    return yield* loadHarness(resolved, course.harness)
   })
 
-  const result = (harness: Harness | null, outage?: Outage, unaccepted: ReadonlyArray<Outcome> = []): CellRun => ({
+  const result = (harness: Harness | null, outage?: Outage, unaccepted: ReadonlyArray<TrialState> = []): CellRun => ({
     cell,
-    stretches: journey.stretches,
+    batchResults: cellTrials.batchResults,
     ...sofar(),
     isRedone,
     harness: harness?.id ?? null,
@@ -137,16 +137,16 @@ export const freezeCell = Effect.fnUntraced(function* (
     unaccepted,
     outage,
   })
-  const stopped = (outage?: Outage): Effect.Effect<Frozen> =>
+  const stopped = (outage?: Outage): Effect.Effect<EvolvedCell> =>
     Effect.succeed({ harness: null, scored: Effect.succeed(result(null, outage)) })
 
   return yield* Effect.gen(function* () {
     const harness = cell.strategy === null ? cell.harness : yield* learn(cell.strategy)
     if (harness === null) return yield* stopped()
-    if (cell.strategy === null && harness !== study.seed) yield* saveFiles(harness.id, harness.files)
+    if (cell.strategy === null && harness !== resolved.seed) yield* saveFiles(harness.id, harness.files)
     const scored = Effect.gen(function* () {
-      yield* journey.finish(harness)
-      const outcomes = journey.stretches.flatMap((stretch) => stretch.outcomes)
+      yield* cellTrials.finish(harness)
+      const outcomes = cellTrials.batchResults.flatMap((batchResult) => batchResult.outcomes)
       return result(harness, outageAmong(outcomes), yield* findUnaccepted(outcomes, skipOutages))
     })
     return { harness, scored }
@@ -154,12 +154,12 @@ export const freezeCell = Effect.fnUntraced(function* (
 })
 
 function courseKeyOf(
-  { experiment, models }: Study,
-  { strategy, school, tasks, aid }: Cell,
+  { experiment, models }: ResolvedExperiment,
+  { strategy, trainSuite, tasks, aid }: Cell,
   owner: string,
   setting: string,
 ): string {
-  return courseKey({
+  return evolutionKey({
     cell: owner,
     strategy: strategy!,
     models: strategy!.models.map((model) => models.find((ready) => ready.model === model)!.key),
@@ -168,13 +168,13 @@ function courseKeyOf(
     seed: experiment.seed,
     budget: experiment.evolutionBudget,
     protocol: experiment.protocol.kind,
-    threshold: school.threshold,
+    threshold: trainSuite.threshold,
     tasks: tasks.stream,
   })
 }
 
-export const storedHarness = Effect.fnUntraced(function* (
-  { oldDefaults }: Study,
+export const loadHarness = Effect.fnUntraced(function* (
+  { oldDefaults }: ResolvedExperiment,
   id: string,
 ): Effect.fn.Return<Harness, StoreError, Store> {
   const files = yield* loadFiles(id)

@@ -1,6 +1,6 @@
 /** Proves tasks before money is spent on them: each must score 1 with its own solution, and 0 with nothing done. */
 import { randomUUID } from "node:crypto"
-import type { Oracle, Stage } from "../domain/environment.ts"
+import type { Oracle, OpenOptions } from "../domain/environment.ts"
 import { messageOf } from "../domain/errors.ts"
 import type { Suite, Task } from "../domain/task.ts"
 
@@ -18,7 +18,7 @@ export interface TaskCheck {
   readonly nothing: Probe
 }
 
-type Place = Pick<Stage, "session" | "stateDir">
+type Place = Pick<OpenOptions, "session" | "stateDir">
 
 const NEEDS_MODEL: Probe = { state: "skipped", score: null, detail: "its verifier asks a model" }
 const NO_ORACLE: Probe = { state: "skipped", score: null, detail: "it has no oracle" }

@@ -1,20 +1,20 @@
 /** Keeps a study from using what other code made under the same name and version. */
 import * as Effect from "effect/Effect"
 import { argumentsOf } from "../agent/faults.ts"
-import type { Setup } from "../agent/setup.ts"
+import type { TrialSetup } from "../agent/setup.ts"
 import { repeatTool } from "../agent/tool-call.ts"
 import type { StoreError } from "../domain/errors.ts"
 import { canonical, digest } from "../domain/json.ts"
 import { toolCallKey } from "../domain/keys.ts"
 import type { Tool } from "../domain/task.ts"
-import type { Study } from "../experiment/study.ts"
-import { Spending } from "../models/spending.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
+import { RunControl } from "../models/spending.ts"
 import { Store } from "../store/store.ts"
-import type { Outcome } from "./outcome.ts"
+import type { TrialState } from "./outcome.ts"
 import { replayTrial } from "./replay.ts"
-import { type Stamped, type Stamps, stampsOf } from "./stamps.ts"
+import { type Stamped, type Stamps, stampFunctions } from "./stamps.ts"
 import { isEditedSince, saveGrade } from "./stored.ts"
-import type { Engine, Surroundings } from "./trial.ts"
+import type { EngineServices, TrialContext } from "./trial.ts"
 
 export interface CodeOptions {
   /** Says that functions whose code has changed under the same version still behave as they did. */
@@ -28,28 +28,28 @@ export interface CodeCheck {
   /** One sentence for each function whose stored results cannot be used. */
   readonly changes: ReadonlySet<string>
   /** Looks at the code that some trials met: their tools, their environment and their runtime. */
-  checkTrials(setup: Setup, outcomes: ReadonlyArray<Outcome>): Effect.Effect<void, StoreError, Engine>
+  checkTrials(setup: TrialSetup, outcomes: ReadonlyArray<TrialState>): Effect.Effect<void, StoreError, EngineServices>
   /** Records which code a trial is about to meet. */
-  stampTrial(setup: Setup, outcome: Outcome): Effect.Effect<void, StoreError>
+  stampTrial(setup: TrialSetup, outcome: TrialState): Effect.Effect<void, StoreError>
   /** For an answer that other code graded, and that cannot be graded again for free. */
-  keepGrade(verifier: object, outcome: Outcome): Effect.Effect<Outcome, StoreError>
+  keepGrade(verifier: object, outcome: TrialState): Effect.Effect<TrialState, StoreError>
 }
 
 const labelOf = ({ watched: { kind, declared } }: Stamped): string => `${kind} "${declared.name}"`
 
 export const makeCodeCheck = Effect.fnUntraced(function* (
-  study: Study,
-  surroundings: Surroundings,
+  resolved: ResolvedExperiment,
+  trialContext: TrialContext,
   { acceptCode = false, repeatsTools = false }: CodeOptions,
-): Effect.fn.Return<CodeCheck, StoreError, Engine> {
+): Effect.fn.Return<CodeCheck, StoreError, EngineServices> {
   const store = yield* Store
-  const spending = yield* Spending
-  let stamps = yield* stampsOf(study)
+  const runControl = yield* RunControl
+  let stamps = yield* stampFunctions(resolved)
   const changes = new Set<string>()
   const changed = new Set<Stamped>()
   const repeated = new Map<string, string | null>()
 
-  for (const [first, second] of namesakes(study, stamps)) {
+  for (const [first, second] of namesakes(resolved, stamps)) {
     const { parts, suite } = second.watched
     if (acceptCode) yield* store.editions.put(digest(parts), { lineage: first.stamp.lineage, parts })
     else {
@@ -59,7 +59,7 @@ export const makeCodeCheck = Effect.fnUntraced(function* (
       )
     }
   }
-  if (acceptCode) stamps = yield* stampsOf(study)
+  if (acceptCode) stamps = yield* stampFunctions(resolved)
 
   const report = Effect.fnUntraced(function* (own: Stamped, lineage: string | undefined, detail: string) {
     if (changed.has(own)) return
@@ -74,9 +74,9 @@ export const makeCodeCheck = Effect.fnUntraced(function* (
   })
 
   /** Null if the trial did not call the tool, or the tool still gives what it gave. */
-  const doubtAbout = Effect.fnUntraced(function* (tool: Tool, setup: Setup, outcome: Outcome) {
+  const doubtAbout = Effect.fnUntraced(function* (tool: Tool, setup: TrialSetup, outcome: TrialState) {
     const { task } = outcome.task
-    const { attempt, turns } = yield* replayTrial(setup, outcome, surroundings)
+    const { attempt, turns } = yield* replayTrial(setup, outcome, trialContext)
     for (const [turn, { reply }] of turns.entries()) {
       for (const [index, call] of reply.toolCalls.entries()) {
         const key = toolCallKey(attempt, turn + 1, index)
@@ -93,7 +93,7 @@ export const makeCodeCheck = Effect.fnUntraced(function* (
     return null
   })
 
-  const metIn = ({ tools, environment, aid }: Setup): ReadonlyArray<Stamped> =>
+  const metIn = ({ tools, environment, aid }: TrialSetup): ReadonlyArray<Stamped> =>
     [...tools, environment, aid?.runtime].flatMap((part) => (part && stamps.get(part)) ?? [])
   const lineagesOf = (met: ReadonlyArray<Stamped>): Record<string, string> =>
     Object.fromEntries(met.map((own) => [labelOf(own), own.stamp.lineage]))
@@ -102,10 +102,10 @@ export const makeCodeCheck = Effect.fnUntraced(function* (
     const met = metIn(setup)
     if (met.length === 0) return
     const stored = yield* store.trial_code.getAll(outcomes.map(({ journal }) => journal))
-    const check = Effect.fnUntraced(function* (outcome: Outcome) {
+    const check = Effect.fnUntraced(function* (outcome: TrialState) {
       const before = stored.get(outcome.journal)
       const others = met.filter((own) => (before ? before[labelOf(own)] !== own.stamp.lineage : !own.stamp.asReleased))
-      if (before === undefined ? outcome.episode === undefined : others.length === 0) return
+      if (before === undefined ? outcome.summary === undefined : others.length === 0) return
       for (const own of acceptCode ? [] : others) {
         if (changed.has(own)) return
         const { kind, declared } = own.watched
@@ -113,24 +113,24 @@ export const makeCodeCheck = Effect.fnUntraced(function* (
         const doubt =
           kind === "tool"
             ? yield* doubtAbout(declared as Tool, setup, outcome)
-            : outcome.episode !== undefined || (yield* replayTrial(setup, outcome, surroundings)).turns.length > 0
+            : outcome.summary !== undefined || (yield* replayTrial(setup, outcome, trialContext)).turns.length > 0
               ? ""
               : null
         if (doubt !== null) return yield* report(own, before?.[labelOf(own)], doubt)
       }
       yield* store.trial_code.put(outcome.journal, lineagesOf(met))
     })
-    yield* Effect.forEach(outcomes, check, { concurrency: spending.concurrency, discard: true })
-    if (changes.size > 0) yield* spending.stop
+    yield* Effect.forEach(outcomes, check, { concurrency: runControl.concurrency, discard: true })
+    if (changes.size > 0) yield* runControl.stop
   })
 
   return {
     stamps,
     changes,
     checkTrials,
-    stampTrial: (setup, { journal, episode }) => {
+    stampTrial: (setup, { journal, summary }) => {
       const met = metIn(setup)
-      return met.length === 0 || episode !== undefined ? Effect.void : store.trial_code.put(journal, lineagesOf(met))
+      return met.length === 0 || summary !== undefined ? Effect.void : store.trial_code.put(journal, lineagesOf(met))
     },
     keepGrade: Effect.fnUntraced(function* (verifier, outcome) {
       const [own, earlier] = [stamps.get(verifier)!, outcome.earlier!]
@@ -147,16 +147,19 @@ export const makeCodeCheck = Effect.fnUntraced(function* (
 })
 
 /** Pairs of tools or environments that keys cannot tell apart, in suites that would share trials. */
-function namesakes({ suites, experiment }: Study, stamps: Stamps): ReadonlyArray<readonly [Stamped, Stamped]> {
+function namesakes(
+  { suites, experiment }: ResolvedExperiment,
+  stamps: Stamps,
+): ReadonlyArray<readonly [Stamped, Stamped]> {
   const tasksOf = (name: string): ReadonlySet<string> => {
     const { system, tools } = experiment.suites.find((suite) => suite.name === name)!
     const setting = digest([
       system,
       tools.map((tool) => canonical([tool.name, tool.description, tool.parameters, tool.version])).sort(),
     ])
-    const tasks = suites.flatMap(({ suite, school, orders }) =>
+    const tasks = suites.flatMap(({ suite, trainSuite, orders }) =>
       orders.flatMap(({ stream, heldOut }) => [
-        ...(school.name === name ? stream : []),
+        ...(trainSuite.name === name ? stream : []),
         ...(suite.name === name ? heldOut : []),
       ]),
     )

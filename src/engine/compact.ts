@@ -1,11 +1,11 @@
 /** A pass holds every outcome until its end. Most of their parts are alike, and one copy then serves them all. */
-import type { Outcome } from "./outcome.ts"
+import type { TrialState } from "./outcome.ts"
 
 const MOST_KEPT = 5000
 const NOTHING: ReadonlyArray<never> = []
 
 /** The function gives an equal outcome that takes less memory. */
-export function makeCompactor(): (outcome: Outcome) => Outcome {
+export function makeCompactor(): (outcome: TrialState) => TrialState {
   const kept = new Map<string, unknown>()
 
   function shared<A>(value: A): A {
@@ -18,13 +18,13 @@ export function makeCompactor(): (outcome: Outcome) => Outcome {
   }
 
   return (outcome) => {
-    const { episode, grade } = outcome
-    if (episode === undefined) return outcome
+    const { summary, grade } = outcome
+    if (summary === undefined) return outcome
     // An array that grew by `push` has room to spare, and a mapped one has none.
-    const bills = episode.bills.map((bill) => ({ ...bill, servedBy: shared(bill.servedBy) }))
+    const bills = summary.bills.map((bill) => ({ ...bill, servedBy: shared(bill.servedBy) }))
     return {
       ...outcome,
-      episode: { ...episode, events: shared(episode.events), faults: shared(episode.faults), bills },
+      summary: { ...summary, events: shared(summary.events), faults: shared(summary.faults), bills },
       grade: grade?.bills.length === 0 ? shared(grade) : grade,
     }
   }

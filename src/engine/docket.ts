@@ -3,36 +3,36 @@ import * as Effect from "effect/Effect"
 import type { Outage, StoreError } from "../domain/errors.ts"
 import type { Judgement, Rubric } from "../domain/judgement.ts"
 import { judgementKey, rubricKey, termsKey, windowedKey } from "../domain/keys.ts"
-import type { Bill } from "../domain/message.ts"
+import type { CallUsage } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
 import { WEIGHING } from "../judge/cutoff.ts"
 import { MORE_FOLLOWS, RUBRIC_PROMPT, VERDICT_PROMPT, WINDOW_PROMPT } from "../judge/prompts.ts"
-import { type Read, readRubric, rubricRequest } from "../judge/rubric.ts"
+import { type ParsedReply, readRubric, rubricRequest } from "../judge/rubric.ts"
 import * as verdicts from "../judge/verdicts.ts"
-import { type Entry, lengthOf, windowsOf } from "../judge/windows.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import { type TranscriptEntry, lengthOf, windowsOf } from "../judge/windows.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import type { CallError } from "../models/service.ts"
-import type { Reading } from "../store/records.ts"
+import type { JudgeResult } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { typicalVerdict } from "./estimate.ts"
 import {
   answered,
-  type Ask,
+  type AskJudge,
   type Heard,
   inKeyOrder,
   isUnsettled,
-  type Reader,
+  type JudgeCaller,
   readInWindows,
-  type Window,
+  type TranscriptWindow,
 } from "./reader.ts"
 import { spendOf, total } from "./spend.ts"
-import type { Engine } from "./trial.ts"
+import type { EngineServices } from "./trial.ts"
 
 const CHARACTERS_PER_TOKEN = 4
 const NO_RUBRIC: Rubric = { instructions: [], dropped: 0 }
 
-export interface Subject {
+export interface JudgeInput {
   /** Verdicts are stored under it, so it must change whenever the transcript or a load turn does. */
   readonly id: string
   readonly transcript: Transcript | Effect.Effect<Transcript, StoreError, Store>
@@ -46,14 +46,14 @@ export interface Subject {
   readonly outputTokens?: ReadonlyArray<number | null> | undefined
 }
 
-export function transcriptIn({ transcript }: Subject): Effect.Effect<Transcript, StoreError, Store> {
+export function loadJudgedTranscript({ transcript }: JudgeInput): Effect.Effect<Transcript, StoreError, Store> {
   return Effect.isEffect(transcript) ? transcript : Effect.succeed(transcript)
 }
 
 /** One skill of one subject, before one member. */
 interface Unit {
-  readonly subject: Subject
-  readonly skill: Subject["skills"][number]
+  readonly subject: JudgeInput
+  readonly skill: JudgeInput["skills"][number]
   readonly rubric: string
   /** Of its calls. The window is no part of it, so a transcript that still fits in one is not paid for again. */
   readonly owner: string
@@ -61,20 +61,20 @@ interface Unit {
 }
 
 /** `usd` is null if it cannot be known. */
-export interface Cost {
+export interface JudgingCost {
   readonly calls: number
   readonly usd: number | null
 }
 
-export function totalCost(costs: ReadonlyArray<Cost>): Cost {
+export function totalCost(costs: ReadonlyArray<JudgingCost>): JudgingCost {
   return { calls: total(costs.map(({ calls }) => calls))!, usd: total(costs.map(({ usd }) => usd)) }
 }
 
 /** One member's work. Each writes its own rubrics, so its verdicts are the same on any panel, or alone. */
-export class Docket {
-  readonly model: ReadyModel
-  readonly rubrics = new Map<string, Reading<Rubric>>()
-  readonly judgements = new Map<string, Reading<Judgement>>()
+export class AdherenceQueue {
+  readonly model: ResolvedModel
+  readonly rubrics = new Map<string, JudgeResult<Rubric>>()
+  readonly judgements = new Map<string, JudgeResult<Judgement>>()
   /** Calls that a run would make now. */
   callsLeft = 0
   outage: Outage | undefined
@@ -84,7 +84,7 @@ export class Docket {
   readonly #taken = new Set<string>()
   readonly #counts = new Map<string, { readonly calls: number; readonly characters: number }>()
 
-  constructor(judge: AdherenceJudge, model: ReadyModel, subjects: Iterable<Subject>) {
+  constructor(judge: AdherenceJudge, model: ResolvedModel, subjects: Iterable<JudgeInput>) {
     this.#judge = judge
     this.model = model
     const prompts = termsKey([VERDICT_PROMPT, judge.guidance, ...(judge.probabilities ? ["weigh"] : [])])
@@ -103,7 +103,7 @@ export class Docket {
     }
   }
 
-  #unitsOf(subjects: ReadonlyArray<Subject>): ReadonlyArray<Unit> {
+  #unitsOf(subjects: ReadonlyArray<JudgeInput>): ReadonlyArray<Unit> {
     return subjects.flatMap(({ id }) => this.#units.get(id)!)
   }
 
@@ -112,7 +112,7 @@ export class Docket {
   }
 
   /** A reading, or null, for each of the subject's skills that may hold an instruction. */
-  readingsOf(subject: Subject): ReadonlyArray<Reading<Judgement> | null> {
+  readingsOf(subject: JudgeInput): ReadonlyArray<JudgeResult<Judgement> | null> {
     return this.#unitsOf([subject])
       .filter((unit) => this.#rubricOf(unit)?.instructions.length !== 0)
       .map(({ key }) => this.judgements.get(key) ?? null)
@@ -126,22 +126,22 @@ export class Docket {
   }
 
   /** Whether the member has had a first try at all that it can do for the subject. */
-  hasTried(subject: Subject): boolean {
+  hasTried(subject: JudgeInput): boolean {
     return this.#unitsOf([subject]).every(
       (unit) =>
         this.judgements.has(unit.key) || (this.rubrics.has(unit.rubric) && !this.#rubricOf(unit)?.instructions.length),
     )
   }
 
-  readings(): ReadonlyArray<Reading<unknown>> {
+  readings(): ReadonlyArray<JudgeResult<unknown>> {
     return inKeyOrder<unknown>([...this.rubrics, ...this.judgements])
   }
 
-  bills(): ReadonlyArray<Bill> {
+  bills(): ReadonlyArray<CallUsage> {
     return this.readings().flatMap(({ bills }) => bills)
   }
 
-  spent(): Cost {
+  spent(): JudgingCost {
     const bills = this.bills()
     return { calls: bills.length, usd: spendOf(bills, this.model.pricing).usd }
   }
@@ -157,7 +157,7 @@ export class Docket {
   }
 
   /** Gives a way to estimate what more subjects would add, at the mean cost of the verdicts so far if there are any. */
-  estimator(): (subjects: ReadonlyArray<Subject>) => Effect.Effect<Cost, StoreError, Store> {
+  estimator(): (subjects: ReadonlyArray<JudgeInput>) => Effect.Effect<JudgingCost, StoreError, Store> {
     const calls = [...this.judgements.values()].flatMap(({ bills }) => bills.map((bill) => [bill]))
     const guess = (samples: typeof calls, characters: number): ReturnType<typeof typicalVerdict> =>
       typicalVerdict(this.model, samples, {
@@ -167,7 +167,7 @@ export class Docket {
         measured: false,
       })
     const typical = guess(calls, 0)
-    const price = (count: number, characters: number): Cost => {
+    const price = (count: number, characters: number): JudgingCost => {
       const { usd } = typical.measured ? typical : guess([], characters / count)
       return { calls: count, usd: usd === null ? null : count * usd }
     }
@@ -183,7 +183,7 @@ export class Docket {
       })
   }
 
-  #open(subjects: ReadonlyArray<Subject>): { rubrics: Map<string, Unit["skill"]>; units: ReadonlyArray<Unit> } {
+  #open(subjects: ReadonlyArray<JudgeInput>): { rubrics: Map<string, Unit["skill"]>; units: ReadonlyArray<Unit> } {
     const all = [...new Set(this.#unitsOf(subjects))]
     const lacksRubric = ({ rubric }: Unit): boolean => isUnsettled(this.rubrics.get(rubric))
     const unwritten = all.filter((unit) => lacksRubric(unit) && !this.#taken.has(unit.rubric))
@@ -197,13 +197,13 @@ export class Docket {
   }
 
   /** Counts the subjects as paid for, so that what they share with later ones is not estimated twice. */
-  take(subjects: ReadonlyArray<Subject>): void {
+  take(subjects: ReadonlyArray<JudgeInput>): void {
     for (const { rubric, key } of this.#unitsOf(subjects)) this.#taken.add(rubric).add(key)
   }
 
-  #caseOf(unit: Unit): Effect.Effect<verdicts.Case, StoreError, Store> {
+  #caseOf(unit: Unit): Effect.Effect<verdicts.AdherenceCase, StoreError, Store> {
     const { subject, skill } = unit
-    return Effect.map(transcriptIn(subject), (transcript) => ({
+    return Effect.map(loadJudgedTranscript(subject), (transcript) => ({
       skill: skill.name,
       rubric: this.#rubricOf(unit) ?? NO_RUBRIC,
       transcript,
@@ -225,7 +225,7 @@ export class Docket {
   }
 
   /** Asks about whatever the subjects lack, if the pass may spend. Gives whether every question was put. */
-  hear(subjects: ReadonlyArray<Subject>, reader: Reader): Effect.Effect<boolean, StoreError, Engine> {
+  hear(subjects: ReadonlyArray<JudgeInput>, reader: JudgeCaller): Effect.Effect<boolean, StoreError, EngineServices> {
     return Effect.gen({ self: this }, function* () {
       const store = yield* Store
       const { model } = this
@@ -235,9 +235,9 @@ export class Docket {
         model,
         table: store.rubrics,
         items: new Map(units.map(({ rubric, skill }) => [rubric, skill])),
-        prepare: ({ body }, postscript) =>
+        prepare: ({ body }, retryHint) =>
           Effect.succeed({
-            request: rubricRequest(body, postscript, model.model.grammars),
+            request: rubricRequest(body, retryHint, model.model.grammars),
             read: (reply) => readRubric(reply, body),
           }),
       })
@@ -264,9 +264,9 @@ export class Docket {
     })
   }
 
-  #read(given: verdicts.Case, ask: Ask): Effect.Effect<Read<Judgement>, CallError, Store> {
+  #read(given: verdicts.AdherenceCase, ask: AskJudge): Effect.Effect<ParsedReply<Judgement>, CallError, Store> {
     const { guidance, window: size, probabilities } = this.#judge
-    const partOf = (window: Window<Judgement>): verdicts.Part => ({
+    const partOf = (window: TranscriptWindow<Judgement>): verdicts.TranscriptPart => ({
       ...window,
       earlier: verdicts.mergedRulings(window.before),
     })
@@ -274,9 +274,9 @@ export class Docket {
       ask,
       verdicts.entriesOf(given),
       size,
-      (window, postscript) => {
+      (window, retryHint) => {
         const part = window.isWhole ? undefined : partOf(window)
-        const request = verdicts.verdictRequest(given, guidance, postscript, this.model.model.grammars, part)
+        const request = verdicts.verdictRequest(given, guidance, retryHint, this.model.model.grammars, part)
         return {
           request: probabilities ? { ...request, weigh: WEIGHING } : request,
           read: (reply) => verdicts.readVerdicts(reply, given, part),
@@ -294,7 +294,7 @@ export class Docket {
 }
 
 /** Only the turns after a load are judged. */
-function isAfterLoad({ loadTurn }: verdicts.Case): (entries: ReadonlyArray<Entry>) => boolean {
+function isAfterLoad({ loadTurn }: verdicts.AdherenceCase): (entries: ReadonlyArray<TranscriptEntry>) => boolean {
   return (entries) => (entries.at(-1)?.turn ?? 0) > loadTurn
 }
 

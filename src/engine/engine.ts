@@ -7,16 +7,16 @@ import type { Session } from "../domain/model.ts"
 import { Progress, type ProgressEvent } from "../domain/progress.ts"
 import { makeSecrets } from "../domain/secrets.ts"
 import { type TraceOptions, Traces } from "../domain/traces.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { makeModels, Models, type ModelsSettings } from "../models/service.ts"
-import { makeSpending, Spending, type SpendingShape } from "../models/spending.ts"
+import { makeRunControl, RunControl, type RunControlShape } from "../models/spending.ts"
 import { proxySecrets } from "../net/proxies.ts"
 import { concealing } from "../store/concealed.ts"
 import { Store } from "../store/store.ts"
-import type { Engine } from "./trial.ts"
+import type { EngineServices } from "./trial.ts"
 
 /** `read` takes only what is stored. `regrade` also runs light verifiers on stored answers. `run` also pays. */
-export type Mode = "read" | "regrade" | "run"
+export type RunMode = "read" | "regrade" | "run"
 
 export interface EngineSettings extends ModelsSettings {
   readonly baseDir: string
@@ -28,7 +28,7 @@ export interface EngineSettings extends ModelsSettings {
   readonly graceSeconds?: number | undefined
 }
 
-export function engineSettings({ experiment, models }: Study): EngineSettings {
+export function engineSettings({ experiment, models }: ResolvedExperiment): EngineSettings {
   const { name, baseDir, concurrency, suites, budget, traces } = experiment
   return {
     name,
@@ -51,39 +51,39 @@ export function secretsOf({ models, secrets, traces }: EngineSettings, which?: S
   ]
 }
 
-export function sessionOf(baseDir: string, signal: AbortSignal, tell: (event: ProgressEvent) => void): Session {
+export function sessionOf(baseDir: string, signal: AbortSignal, emit: (event: ProgressEvent) => void): Session {
   return {
     baseDir,
     signal,
-    notice: (message) => tell({ type: "notice", message }),
-    progress: (job, done, total) => tell({ type: "job", job, done, total }),
+    notice: (message) => emit({ type: "notice", message }),
+    progress: (job, done, total) => emit({ type: "job", job, done, total }),
   }
 }
 
 /** `work` may run `stop` before it fails, which lets the calls in flight be committed. An interruption does so too. */
 export const withEngine = Effect.fnUntraced(function* <A, E>(
   settings: EngineSettings,
-  mode: Mode,
-  work: (session: Session, stop: Effect.Effect<void>) => Effect.Effect<A, E, Engine>,
+  mode: RunMode,
+  work: (session: Session, stop: Effect.Effect<void>) => Effect.Effect<A, E, EngineServices>,
 ): Effect.fn.Return<A, E | StoreError, Store> {
-  const tell = mode === "run" ? yield* Progress : (): void => {}
+  const emit = mode === "run" ? yield* Progress : (): void => {}
   const store = yield* Store
   const { database } = store
   const traces = mode === "run" ? settings.traces : null
   const secrets = [...secretsOf(settings), ...database.secrets]
   const known = [...secretsOf(settings, "known"), ...database.secrets]
   const { concurrency } = settings
-  const spending = makeSpending({
+  const runControl = makeRunControl({
     allowed: mode === "run",
     concurrency,
     secrets,
     known,
     confirm: database.lease.confirm,
   })
-  const stop = yield* Effect.cached(drain(spending, settings.graceSeconds ?? 5, tell))
+  const stop = yield* Effect.cached(drain(runControl, settings.graceSeconds ?? 5, emit))
 
   return yield* Effect.gen(function* () {
-    const session = sessionOf(settings.baseDir, yield* Effect.abortSignal, tell)
+    const session = sessionOf(settings.baseDir, yield* Effect.abortSignal, emit)
     const models = yield* makeModels(settings, session)
     const tracing = traces
       ? yield* (yield* Effect.promise(() => import("./otlp.ts"))).openTraces(traces, settings.name)
@@ -95,8 +95,8 @@ export const withEngine = Effect.fnUntraced(function* <A, E>(
   }).pipe(
     Effect.scoped,
     Effect.provideService(Store, concealing(store, makeSecrets(secrets))),
-    Effect.provideService(Spending, spending),
-    Effect.provideService(Progress, tell),
+    Effect.provideService(RunControl, runControl),
+    Effect.provideService(Progress, emit),
     Effect.withTracerEnabled(false),
   )
 })
@@ -106,13 +106,17 @@ export const withEngine = Effect.fnUntraced(function* <A, E>(
  * be done again at all, so it is waited for as long as its own time limit allows.
  */
 const drain = Effect.fnUntraced(function* (
-  spending: SpendingShape,
+  runControl: RunControlShape,
   seconds: number,
-  tell: (event: ProgressEvent) => void,
+  emit: (event: ProgressEvent) => void,
 ) {
-  const inFlight = yield* spending.stop
+  const inFlight = yield* runControl.stop
   if (inFlight === 0) return
-  tell({ type: "stopping", calls: inFlight - spending.mustEnd, tools: spending.mustEnd, seconds })
-  for (let waited = 0; spending.mustEnd > 0 || (waited < seconds * 1000 && (yield* spending.stop) > 0); waited += 20)
+  emit({ type: "stopping", calls: inFlight - runControl.mustEnd, tools: runControl.mustEnd, seconds })
+  for (
+    let waited = 0;
+    runControl.mustEnd > 0 || (waited < seconds * 1000 && (yield* runControl.stop) > 0);
+    waited += 20
+  )
     yield* Effect.sleep(20)
 })

@@ -1,9 +1,9 @@
 /** Rough sizes of calls that have not been made yet: from stored ones where there are any, and otherwise assumed. */
 import { stepLimit } from "../agent/setup.ts"
-import type { Bill, Usage } from "../domain/message.ts"
+import type { CallUsage, Usage } from "../domain/message.ts"
 import type { Effort } from "../evolve/strategy.ts"
-import type { Cell, Study } from "../experiment/study.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/study.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import type { CellRun } from "./cell.ts"
 import { total } from "./spend.ts"
 
@@ -20,7 +20,7 @@ const EVIDENCE_TOKENS = 6000
 export const ASSUMPTIONS: string = `replies of ${REPLY_TOKENS} tokens, one turn or ${TURNS_WITH_TOOLS} with tools unless the suite says otherwise, no prompt caching, and one skill of ${SKILL_TOKENS} tokens loaded in each evolved trial`
 
 /** The usual size of one piece of work. */
-export interface Typical {
+export interface TypicalCost {
   readonly usd: number | null
   /** The length of its last prompt and reply, which is about the size of its transcript. */
   readonly tokens: number
@@ -29,14 +29,14 @@ export interface Typical {
   readonly measured: boolean
 }
 
-function priced(model: ReadyModel, calls: ReadonlyArray<Usage>): Typical {
+function priced(model: ResolvedModel, calls: ReadonlyArray<Usage>): TypicalCost {
   const date = new Date().toISOString()
   const last = calls.at(-1)!
   const usd = total(calls.map((usage) => model.pricing.cost({ usage, servedBy: null, date, seconds: 0 })))
   return { usd, tokens: last.input + last.output, used: tokensIn(calls), measured: false }
 }
 
-function measured(model: ReadyModel, samples: ReadonlyArray<ReadonlyArray<Bill>>): Typical | undefined {
+function measured(model: ResolvedModel, samples: ReadonlyArray<ReadonlyArray<CallUsage>>): TypicalCost | undefined {
   const known = samples.filter((bills) => bills.length > 0 && bills.every(({ usage }) => usage !== null))
   if (known.length === 0) return undefined
   const usd = total(known.flat().map((bill) => model.pricing.cost(bill)))
@@ -50,20 +50,24 @@ function tokensIn(calls: ReadonlyArray<Usage>): number {
 }
 
 /** `own` are the cell's replicates, and `kin` every cell of its agent on its suite. */
-export function typicalTrial(study: Study, own: ReadonlyArray<CellRun>, kin: ReadonlyArray<CellRun>): Typical {
+export function typicalTrial(
+  resolved: ResolvedExperiment,
+  own: ReadonlyArray<CellRun>,
+  kin: ReadonlyArray<CellRun>,
+): TypicalCost {
   const { cell } = own[0]!
-  const billsOf = (runs: ReadonlyArray<CellRun>): ReadonlyArray<ReadonlyArray<Bill>> =>
-    runs.flatMap(({ stretches }) =>
-      stretches.flatMap(({ outcomes }) => outcomes.slice(0, 200).map(({ episode }) => episode?.bills ?? [])),
+  const billsOf = (runs: ReadonlyArray<CellRun>): ReadonlyArray<ReadonlyArray<CallUsage>> =>
+    runs.flatMap(({ batchResults }) =>
+      batchResults.flatMap(({ outcomes }) => outcomes.slice(0, 200).map(({ summary }) => summary?.bills ?? [])),
     )
   return (
     measured(cell.agent, billsOf(own)) ??
     measured(cell.agent, billsOf(kin)) ??
-    priced(cell.agent, assumedTurns(study, cell))
+    priced(cell.agent, assumedTurns(resolved, cell))
   )
 }
 
-function assumedTurns({ experiment, seed }: Study, cell: Cell): ReadonlyArray<Usage> {
+function assumedTurns({ experiment, seed }: ResolvedExperiment, cell: Cell): ReadonlyArray<Usage> {
   const { suite, tasks, delivery, injected } = cell
   const { prompt, memory, skills } = cell.harness ?? seed
   const some = [...tasks.stream.slice(0, 100), ...tasks.heldOut.slice(0, 100)]
@@ -82,10 +86,10 @@ function assumedTurns({ experiment, seed }: Study, cell: Cell): ReadonlyArray<Us
 /** `kin` are the evolver's cells on this suite. */
 export function typicalUpdate(
   { calls, evidence }: Effort,
-  evolver: ReadyModel,
+  evolver: ResolvedModel,
   kin: ReadonlyArray<CellRun>,
-  trial: Typical,
-): Typical {
+  trial: TypicalCost,
+): TypicalCost {
   const updates = total(kin.map((run) => run.updates.length))!
   const all =
     updates === 0 ? undefined : measured(evolver, [kin.flatMap(({ charges }) => charges.map(({ bill }) => bill))])
@@ -97,7 +101,11 @@ export function typicalUpdate(
   )
 }
 
-export function typicalVerdict(judge: ReadyModel, stored: ReadonlyArray<ReadonlyArray<Bill>>, trial: Typical): Typical {
+export function typicalVerdict(
+  judge: ResolvedModel,
+  stored: ReadonlyArray<ReadonlyArray<CallUsage>>,
+  trial: TypicalCost,
+): TypicalCost {
   return (
     measured(judge, stored) ?? priced(judge, [{ input: INSTRUCTION_TOKENS + trial.tokens, output: WRITING_TOKENS }])
   )

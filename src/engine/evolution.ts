@@ -4,80 +4,84 @@ import { specOf } from "../agent/setup.ts"
 import { InputError, messageOf } from "../domain/errors.ts"
 import { uniform } from "../domain/json.ts"
 import { callKey } from "../domain/keys.ts"
-import { type Bill, toMessage } from "../domain/message.ts"
+import { type CallUsage, toMessage } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
 import { edit } from "../evolve/editor.ts"
 import type { Evidence } from "../evolve/evidence.ts"
-import type { Asking, StrategyContext } from "../evolve/strategy.ts"
-import type { Cell, Study } from "../experiment/study.ts"
+import type { AskOptions, StrategyContext } from "../evolve/strategy.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/study.ts"
 import type { Harness } from "../harness/harness.ts"
-import { bridge } from "../models/bridge.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import { runUserCode } from "../models/bridge.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
 import { estimatedTokens } from "../models/usage.ts"
 import { askWhole } from "../models/whole-prompt.ts"
 import { saveFiles } from "../store/files.ts"
-import type { Charge } from "../store/records.ts"
-import { Allowance, type BudgetSpent } from "./allowance.ts"
-import type { Journey } from "./journey.ts"
+import type { StrategyCall } from "../store/records.ts"
+import { EvolutionBudgetTracker, type BudgetSpent } from "./allowance.ts"
+import type { CellTrials } from "./journey.ts"
 import type { Lineage } from "./lineage.ts"
-import type { Outcome } from "./outcome.ts"
-import { type Engine, transcriptOf } from "./trial.ts"
+import type { TrialState } from "./outcome.ts"
+import { type EngineServices, loadTranscript } from "./trial.ts"
 
 type Stop = CallError | BudgetSpent | InputError
-type Call = <A>(effect: Effect.Effect<A, Stop, Engine>) => Promise<A>
+type Call = <A>(effect: Effect.Effect<A, Stop, EngineServices>) => Promise<A>
 
 const STARVED = "the evolution budget ended the run before its first update"
 
 export interface Evolution {
-  readonly study: Study
+  readonly resolved: ResolvedExperiment
   readonly cell: Cell
   /** The cell's key. */
   readonly owner: string
-  readonly journey: Journey
+  readonly cellTrials: CellTrials
   readonly lineage: Lineage
   /** Filled with the strategy's calls, by key. */
-  readonly charges: Map<string, Charge>
+  readonly charges: Map<string, StrategyCall>
   readonly skipOutages: boolean
 }
 
 export const evolve = Effect.fnUntraced(function* (
   given: Evolution,
-): Effect.fn.Return<{ readonly harness: Harness; readonly budgetSpent: boolean }, CallError | InputError, Engine> {
-  const { study, cell, owner, journey, lineage, charges } = given
+): Effect.fn.Return<
+  { readonly harness: Harness; readonly budgetSpent: boolean },
+  CallError | InputError,
+  EngineServices
+> {
+  const { resolved, cell, owner, cellTrials, lineage, charges } = given
   const models = yield* Models
   const strategy = cell.strategy!
   const { stream, heldOut } = cell.tasks
-  const allowance = new Allowance(study.experiment.evolutionBudget)
+  const budgetTracker = new EvolutionBudgetTracker(resolved.experiment.evolutionBudget)
   const places = new Map(strategy.repeats ? stream.map(({ task }, place) => [task.id, place]) : [])
   const seen = new Set<number>()
-  let kept = study.seed
+  let kept = resolved.seed
   /** Set once a call has failed. Whatever the strategy does after that is not recorded. */
   let over = false
 
-  function modelOf(model: NonNullable<Asking["model"]>): ReadyModel {
+  function modelOf(model: NonNullable<AskOptions["model"]>): ResolvedModel {
     if (model === "agent") return cell.agent
     if (model === "evolver") return cell.evolver!
     if (typeof model === "string") throw new Error(`a model is "agent", "evolver" or one of the strategy's models`)
-    if (strategy.models.includes(model)) return study.models.find((ready) => ready.model === model)!
+    if (strategy.models.includes(model)) return resolved.models.find((ready) => ready.model === model)!
     throw new Error(`the model ${model.name} is not among the strategy's models`)
   }
 
   /** In situ the stream's trials are the score, which every cell pays for alike, so the budget leaves them out. */
   async function learnFrom(
     call: Call,
-    who: ReadyModel,
+    who: ResolvedModel,
     wanted: {
       readonly harness: Harness
       readonly places: ReadonlyArray<number>
       readonly draws: ReadonlyArray<string>
     },
-    trials: () => Effect.Effect<ReadonlyArray<Outcome>, CallError, Engine>,
+    trials: () => Effect.Effect<ReadonlyArray<TrialState>, CallError, EngineServices>,
   ): Promise<ReadonlyArray<Evidence>> {
     const { id } = lineage.known(wanted.harness)
     const budgeted = heldOut.length > 0
     const keys = wanted.places.flatMap((place) => wanted.draws.map((draw) => [who.key, id, place, draw].join()))
-    const admitted = allowance.admit("trials", budgeted ? keys : [])
+    const admitted = budgetTracker.admit("trials", budgeted ? keys : [])
     const begin = Effect.sync(() => wanted.places.forEach((place) => seen.add(place)))
     const [outcomes, texts] = await call(
       Effect.gen(function* () {
@@ -89,23 +93,23 @@ export const evolve = Effect.fnUntraced(function* (
       const ends = messages.flatMap(({ role }, i) => (role === "assistant" && i >= opening ? [i + 1] : []))
       // A runtime's prompt is not in the transcript, so each of its calls counts as one about the whole of it.
       const estimate = (i: number): number =>
-        estimatedTokens({ messages: messages.slice(0, ends[i]), tools: cell.school.tools })
-      allowance.count(outcomes[index]!.trial, billsOf(outcomes[index]!), estimate)
+        estimatedTokens({ messages: messages.slice(0, ends[i]), tools: cell.trainSuite.tools })
+      budgetTracker.count(outcomes[index]!.trial, billsOf(outcomes[index]!), estimate)
     }
-    return call(journey.evidence(owner, outcomes, given.skipOutages))
+    return call(cellTrials.evidence(owner, outcomes, given.skipOutages))
   }
 
   function textToEstimate(
-    outcome: Outcome,
-  ): Effect.Effect<Pick<Transcript, "messages" | "opening">, CallError, Engine> {
+    outcome: TrialState,
+  ): Effect.Effect<Pick<Transcript, "messages" | "opening">, CallError, EngineServices> {
     const isDue =
-      study.experiment.evolutionBudget.tokens !== undefined && billsOf(outcome).some(({ usage }) => usage === null)
-    return isDue ? transcriptOf(outcome.trial) : Effect.succeed({ messages: [], opening: 0 })
+      resolved.experiment.evolutionBudget.tokens !== undefined && billsOf(outcome).some(({ usage }) => usage === null)
+    return isDue ? loadTranscript(outcome.trial) : Effect.succeed({ messages: [], opening: 0 })
   }
 
   /** A teacher's trial has no row, so all its cost is the strategy's: its runtime's calls and its grading too. */
-  function chargeLesson(teacher: ReadyModel, outcome: Outcome): void {
-    const { bills = [], aids = [] } = outcome.episode ?? {}
+  function chargeLesson(teacher: ResolvedModel, outcome: TrialState): void {
+    const { bills = [], aids = [] } = outcome.summary ?? {}
     const own = bills.map((bill) => ({ model: teacher.key, bill }))
     for (const [index, paid] of [...own, ...aids, ...(outcome.grade?.bills ?? [])].entries()) {
       charges.set(`${outcome.trial} ${index}`, { role: "teacher", ...paid })
@@ -125,11 +129,11 @@ export const evolve = Effect.fnUntraced(function* (
       return harness
     }
     const context: StrategyContext = {
-      seed: study.seed,
+      seed: resolved.seed,
       suite: {
-        system: cell.school.system,
-        tools: [...(cell.school.environment?.tools(stream[0]!.task) ?? []), ...cell.school.tools].map((tool) =>
-          specOf(tool, study.seed),
+        system: cell.trainSuite.system,
+        tools: [...(cell.trainSuite.environment?.tools(stream[0]!.task) ?? []), ...cell.trainSuite.tools].map((tool) =>
+          specOf(tool, resolved.seed),
         ),
       },
       tasks: stream
@@ -139,11 +143,11 @@ export const evolve = Effect.fnUntraced(function* (
       async nextBatch(harness, size) {
         if (!Number.isInteger(size) || size < 1) throw new Error("a batch's size must be a whole number above 0")
         const chosen = Array.from(
-          { length: Math.min(size, stream.length - journey.taken) },
-          (_, i) => journey.taken + i,
+          { length: Math.min(size, stream.length - cellTrials.taken) },
+          (_, i) => cellTrials.taken + i,
         )
         if (chosen.length === 0) return null
-        const trials = () => journey.travel(harness, { harness: harness.id, size })
+        const trials = () => cellTrials.runBatch(harness, { harness: harness.id, size })
         return learnFrom(call, cell.agent, { harness, places: chosen, draws: [""] }, trials)
       },
 
@@ -151,16 +155,16 @@ export const evolve = Effect.fnUntraced(function* (
         if (!strategy.repeats)
           throw new Error("context.solve tries tasks again, so the strategy must declare repeats: true")
         if (!Number.isInteger(k) || k < 1) throw new Error("k must be a whole number above 0")
-        const stranger = tasks.find((id) => !places.has(id))
-        if (stranger !== undefined) throw new Error(`"${stranger}" is not one of context.tasks`)
+        const unknownName = tasks.find((id) => !places.has(id))
+        if (unknownName !== undefined) throw new Error(`"${unknownName}" is not one of context.tasks`)
         const chosen = [...new Set(tasks)].map((id) => places.get(id)!)
         const draws = Array.from({ length: k }, (_, i) => (i === 0 && draw === "" ? "" : JSON.stringify([draw, i])))
         const who = modelOf(model ?? "agent")
         // A teacher that is the agent makes the cell's own trials, which must not be charged twice.
         const trials = () =>
           who.key === cell.agent.key
-            ? journey.travel(harness, { harness: harness.id, places: chosen, draws })
-            : Effect.tap(journey.demonstrate(who, harness, chosen, draws), (outcomes) =>
+            ? cellTrials.runBatch(harness, { harness: harness.id, places: chosen, draws })
+            : Effect.tap(cellTrials.demonstrate(who, harness, chosen, draws), (outcomes) =>
                 Effect.sync(() => outcomes.forEach((outcome) => chargeLesson(who, outcome))),
               )
         return learnFrom(call, who, { harness, places: chosen, draws }, trials)
@@ -169,11 +173,11 @@ export const evolve = Effect.fnUntraced(function* (
       async ask(label, request, { role = "evolver", model = "evolver" } = {}) {
         const who = modelOf(model)
         const key = callKey(owner, label, who.key, request)
-        const answer = Effect.andThen(allowance.admit("calls", [key]), askWhole(models, who, key, request))
+        const answer = Effect.andThen(budgetTracker.admit("calls", [key]), askWhole(models, who, key, request))
         const { reply, bill } = await call(
           Effect.tap(answer, (paid) => Effect.sync(() => charges.set(key, { role, model: who.key, bill: paid.bill }))),
         )
-        allowance.count(key, [bill], () =>
+        budgetTracker.count(key, [bill], () =>
           estimatedTokens({ ...request, messages: [...request.messages, toMessage(reply)] }),
         )
         return reply
@@ -188,17 +192,19 @@ export const evolve = Effect.fnUntraced(function* (
       keep(harness) {
         if (!over) kept = lineage.known(harness)
       },
-      random: (label) => uniform(["strategy", study.experiment.seed, cell.replicate, label]),
+      random: (label) => uniform(["strategy", resolved.experiment.seed, cell.replicate, label]),
     }
     return context
   }
 
-  const running = bridge<Harness, Stop, Engine>(async (call) => lineage.known(await strategy.run(contextFor(call))))
+  const running = runUserCode<Harness, Stop, EngineServices>(async (call) =>
+    lineage.known(await strategy.run(contextFor(call))),
+  )
   const ended = yield* Effect.catchTag(running, "BudgetSpent", () => Effect.succeed(null))
   if (ended === null) {
     // With no update on record, the seed would read as the evolver's choice.
     if (lineage.updates.length === 0) {
-      yield* Effect.promise(() => lineage.revise([study.seed], seen.size, async () => ({ failure: STARVED })))
+      yield* Effect.promise(() => lineage.revise([resolved.seed], seen.size, async () => ({ failure: STARVED })))
     }
     return { harness: kept, budgetSpent: true }
   }
@@ -207,6 +213,6 @@ export const evolve = Effect.fnUntraced(function* (
 })
 
 /** The agent's turns, and then its runtime's calls. */
-function billsOf({ episode }: Outcome): ReadonlyArray<Bill> {
-  return [...(episode?.bills ?? []), ...(episode?.aids ?? []).map(({ bill }) => bill)]
+function billsOf({ summary }: TrialState): ReadonlyArray<CallUsage> {
+  return [...(summary?.bills ?? []), ...(summary?.aids ?? []).map(({ bill }) => bill)]
 }

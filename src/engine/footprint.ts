@@ -6,7 +6,7 @@ import { footprintKey } from "../domain/keys.ts"
 import { cellId, FIXED } from "../domain/results.ts"
 import { agentLimits } from "../domain/trial.ts"
 import { settingsFor } from "../experiment/define.ts"
-import type { Cell, KeyedTask, Study } from "../experiment/study.ts"
+import type { Cell, KeyedTask, ResolvedExperiment } from "../experiment/study.ts"
 import { Store } from "../store/store.ts"
 import type { CellRun } from "./cell.ts"
 
@@ -17,7 +17,7 @@ const LIMITS = "the limits"
 const taskDigests = new WeakMap<object, readonly [content: string, grading: string]>()
 
 function partsOf(
-  { experiment, seed, code }: Study,
+  { experiment, seed, code }: ResolvedExperiment,
   { name, agent, evolver, strategy, harness, delivery, suite, tasks }: Cell,
 ): Record<string, string> {
   if (!taskDigests.has(tasks)) {
@@ -54,28 +54,31 @@ function partsOf(
   }
 }
 
-function keyOf({ experiment, limit }: Study, { name, replicate }: Cell): string {
+function keyOf({ experiment, limit }: ResolvedExperiment, { name, replicate }: Cell): string {
   // With one delivery, another is a change to this cell. With several, it is another cell.
   const delivery = settingsFor(experiment, name.suite).deliveries.length > 1 ? name.delivery : ""
   return footprintKey(experiment.name, cellId({ ...name, delivery }), replicate, limit)
 }
 
 /** A cell that is about to run keeps its old footprint until it has, so that an interrupted change is still explained. */
-export const leaveFootprint = Effect.fnUntraced(function* (
-  study: Study,
+export const saveConfigSnapshot = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
   { cell, updates }: Pick<CellRun, "cell" | "updates">,
 ): Effect.fn.Return<void, StoreError, Store> {
-  yield* (yield* Store).footprints.put(keyOf(study, cell), { parts: partsOf(study, cell), updates: updates.length })
+  yield* (yield* Store).footprints.put(keyOf(resolved, cell), {
+    parts: partsOf(resolved, cell),
+    updates: updates.length,
+  })
 })
 
 /** The digest of the limits that the study last ran under, if it has run. */
-export function lastLimitsOf(study: Study): Effect.Effect<string | undefined, StoreError, Store> {
+export function readLastLimits(resolved: ResolvedExperiment): Effect.Effect<string | undefined, StoreError, Store> {
   return Store.use(({ footprints }) =>
-    Effect.map(footprints.get(keyOf(study, study.cells[0]!)), (last) => last?.parts[LIMITS]),
+    Effect.map(footprints.get(keyOf(resolved, resolved.cells[0]!)), (last) => last?.parts[LIMITS]),
   )
 }
 
-export interface Change {
+export interface ConfigChange {
   /** What differs from the last run, as phrases. */
   readonly changed: ReadonlyArray<string>
   /** The first update that was paid for then and must be made again, from 1. */
@@ -83,13 +86,13 @@ export interface Change {
 }
 
 /** Null for a cell that has never run. */
-export const changeSince = Effect.fnUntraced(function* (
-  study: Study,
+export const findConfigChange = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
   run: CellRun,
-): Effect.fn.Return<Change | null, StoreError, Store> {
-  const before = yield* (yield* Store).footprints.get(keyOf(study, run.cell))
+): Effect.fn.Return<ConfigChange | null, StoreError, Store> {
+  const before = yield* (yield* Store).footprints.get(keyOf(resolved, run.cell))
   if (before === undefined) return null
-  const differing = Object.entries(partsOf(study, run.cell)).flatMap(([part, value]) =>
+  const differing = Object.entries(partsOf(resolved, run.cell)).flatMap(([part, value]) =>
     before.parts[part] === value || (part.endsWith("code") && !(part in before.parts)) ? [] : [part],
   )
   // Other tasks are of course graded otherwise.

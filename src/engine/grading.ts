@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { CALL_SECONDS, inTime } from "../agent/deadline.ts"
-import type { Scene, Unrestorable } from "../agent/scene.ts"
+import type { EnvironmentSession, Unrestorable } from "../agent/scene.ts"
 import type { World } from "../domain/environment.ts"
 import { messageOf, Outage } from "../domain/errors.ts"
 import { callKey } from "../domain/keys.ts"
@@ -8,11 +8,11 @@ import { isUnanswered, type Message, type ModelRequest, type Reply } from "../do
 import type { Model, Session } from "../domain/model.ts"
 import type { Grading, Task, Verdict, Verifier } from "../domain/task.ts"
 import type { Ending, Grade, Limits, Transcript } from "../domain/trial.ts"
-import { type ReadyModel } from "../models/ready.ts"
+import { type ResolvedModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
-import { Spending } from "../models/spending.ts"
+import { RunControl } from "../models/spending.ts"
 import { askWhole } from "../models/whole-prompt.ts"
-import { bridge } from "../models/bridge.ts"
+import { runUserCode } from "../models/bridge.ts"
 import { startStopwatch } from "../models/stopwatch.ts"
 import { ZERO } from "./outcome.ts"
 
@@ -25,9 +25,9 @@ export interface Submission {
   readonly limits: Limits
   /** How often the verifier has been unable to judge this answer. A new round asks its models afresh. */
   readonly round: number
-  readonly scene: Scene | null
+  readonly environmentSession: EnvironmentSession | null
   readonly session: Session
-  ready(model: Model): Promise<ReadyModel>
+  ready(model: Model): Promise<ResolvedModel>
 }
 
 export interface Unjudged {
@@ -39,18 +39,18 @@ export interface Unjudged {
 /** Runs a verifier on a stored trial. A verifier that throws or hangs is an outage, and never a score. */
 export const verify = Effect.fnUntraced(function* (
   submission: Submission,
-): Effect.fn.Return<Grade | Unjudged, CallError | Unrestorable, Models | Spending> {
-  const { verifier, task, trial, transcript, limits, round, scene } = submission
+): Effect.fn.Return<Grade | Unjudged, CallError | Unrestorable, Models | RunControl> {
+  const { verifier, task, trial, transcript, limits, round, environmentSession } = submission
   const models = yield* Models
-  const spending = yield* Spending
+  const runControl = yield* RunControl
   const bills = new Map<string, Grade["bills"][number]>()
   const clock = startOwnStopwatch()
   let readWorld = verifier.readsWorld === true
   let misfit: string | undefined
   const outage = (cause: string): Outage =>
-    new Outage({ message: spending.redact(`verifier ${verifier.name}: ${cause}`), wholeModel: false })
+    new Outage({ message: runControl.redact(`verifier ${verifier.name}: ${cause}`), wholeModel: false })
 
-  const verifying = bridge<Verdict, CallError | Unrestorable, never>((call, signal) => {
+  const verifying = runUserCode<Verdict, CallError | Unrestorable, never>((call, signal) => {
     const grading: Grading = {
       task,
       answer: transcript.answer ?? "",
@@ -70,7 +70,7 @@ export const verify = Effect.fnUntraced(function* (
         return reply
       },
     }
-    if (scene === null) return verifier.verify(grading)
+    if (environmentSession === null) return verifier.verify(grading)
     const watched = (value: unknown): PropertyDescriptor => ({
       enumerable: true,
       get: () => {
@@ -78,7 +78,7 @@ export const verify = Effect.fnUntraced(function* (
         return value
       },
     })
-    const world = (): Promise<World> => call(clock.without(scene.world))
+    const world = (): Promise<World> => call(clock.without(environmentSession.world))
     return verifier.verify(
       Object.defineProperties(grading, { result: watched(transcript.result ?? ""), world: watched(world) }),
     )
@@ -89,7 +89,7 @@ export const verify = Effect.fnUntraced(function* (
   const timed = yield* inTime(
     verifying,
     { elapsed: clock.elapsed, seconds, option: "limits.verifierSeconds" },
-    spending,
+    runControl,
   )
   if ("late" in timed) return yield* outage(timed.late)
   // A verifier of answers alone might pass the empty one of a trial that gave none.
@@ -97,10 +97,10 @@ export const verify = Effect.fnUntraced(function* (
 
   const ended = timed.value
   if ("thrown" in ended && misfit !== undefined)
-    return { unjudged: spending.redact(`verifier ${verifier.name}: ${misfit}`), wasRefused: false }
+    return { unjudged: runControl.redact(`verifier ${verifier.name}: ${misfit}`), wasRefused: false }
   if ("thrown" in ended) return yield* outage(messageOf(ended.thrown))
-  const feedback = spending.redact(ended.value.feedback ?? "")
-  const details = spending.redact(ended.value.details ?? "")
+  const feedback = runControl.redact(ended.value.feedback ?? "")
+  const details = runControl.redact(ended.value.details ?? "")
   const { score, timedOut } = ended.value
   const limit = timedOut && verifier.seconds && { timedOutAt: verifier.seconds(task) }
   if (score !== null) return { score, feedback, details, bills: [...bills.values()], ...limit }

@@ -1,75 +1,75 @@
 /** The trials of one replicate of one cell, and the evidence that they may become. */
 import * as Effect from "effect/Effect"
-import { makeSetup, type Setup } from "../agent/setup.ts"
+import { makeSetup, type TrialSetup } from "../agent/setup.ts"
 import { NotRun, type StoreError } from "../domain/errors.ts"
 import { sealKey } from "../domain/keys.ts"
 import { mapTexts } from "../domain/secrets.ts"
 import { type Evidence, evidenceOf } from "../evolve/evidence.ts"
-import type { Cell, Study } from "../experiment/study.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/study.ts"
 import type { Harness } from "../harness/harness.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import type { CallError } from "../models/service.ts"
-import { Spending } from "../models/spending.ts"
-import type { Leg } from "../store/records.ts"
+import { RunControl } from "../models/spending.ts"
+import type { BatchRequest } from "../store/records.ts"
 import { Store } from "../store/store.ts"
-import { gradeOf, isOpen, isUnreached, type Outcome, outageAmong, statusOf } from "./outcome.ts"
-import type { Solver } from "./solver.ts"
-import { type Engine, transcriptOf } from "./trial.ts"
+import { gradeOf, isOpen, isUnreached, type TrialState, outageAmong, statusOf } from "./outcome.ts"
+import type { TrialScheduler } from "./solver.ts"
+import { type EngineServices, loadTranscript } from "./trial.ts"
 
 /** Tasks of a cell, run together under one harness. */
-export interface Stretch {
+export interface BatchResult {
   readonly part: "stream" | "heldOut"
   /** Each outcome's place in its part, from 0. */
   readonly places: ReadonlyArray<number>
   /** Null for tasks that no strategy was given. */
   readonly batch: number | null
   readonly harness: string
-  readonly outcomes: ReadonlyArray<Outcome>
+  readonly outcomes: ReadonlyArray<TrialState>
 }
 
-export class Journey {
+export class CellTrials {
   /** What the strategy asked for, in the order of asking. */
-  readonly legs: Array<Leg> = []
+  readonly legs: Array<BatchRequest> = []
   /** How much of the stream has gone out in batches. */
   taken = 0
-  readonly #stretches: Array<Stretch | undefined> = []
-  readonly #study: Study
-  readonly #solver: Solver
+  readonly #batchResults: Array<BatchResult | undefined> = []
+  readonly #resolved: ResolvedExperiment
+  readonly #solver: TrialScheduler
   readonly #cell: Cell
 
-  constructor(study: Study, solver: Solver, cell: Cell) {
-    this.#study = study
-    this.#solver = solver
+  constructor(resolved: ResolvedExperiment, scheduler: TrialScheduler, cell: Cell) {
+    this.#resolved = resolved
+    this.#solver = scheduler
     this.#cell = cell
   }
 
-  get stretches(): ReadonlyArray<Stretch> {
-    return this.#stretches.filter((stretch) => stretch !== undefined)
+  get batchResults(): ReadonlyArray<BatchResult> {
+    return this.#batchResults.filter((batchResult) => batchResult !== undefined)
   }
 
-  setup(harness: Harness, part: Stretch["part"], agent: ReadyModel = this.#cell.agent): Setup {
-    const { suite, school, delivery, aid, injected } = this.#cell
+  setup(harness: Harness, part: BatchResult["part"], agent: ResolvedModel = this.#cell.agent): TrialSetup {
+    const { suite, trainSuite, delivery, aid, injected } = this.#cell
     return makeSetup({
       agent,
-      suite: part === "stream" ? school : suite,
+      suite: part === "stream" ? trainSuite : suite,
       harness,
       delivery,
       aid,
       injected,
-      asReleased: this.#study.oldDefaults.length > 0,
-      limits: this.#study.experiment.limits,
+      asReleased: this.#resolved.oldDefaults.length > 0,
+      limits: this.#resolved.experiment.limits,
     })
   }
 
   /** Takes its place in the order at once, and runs when the effect does. */
-  travel(harness: Harness, leg: Leg): Effect.Effect<ReadonlyArray<Outcome>, StoreError, Engine> {
+  runBatch(harness: Harness, leg: BatchRequest): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
     const batch = this.legs.push(leg)
     if ("size" in leg) return this.#run(harness, "stream", this.#take(leg.size), [""], batch)
     return this.#run(harness, "stream", leg.places, leg.draws, batch)
   }
 
   /** Scores the strategy's result on the held-out tasks, or in situ on the rest of the stream. */
-  finish(harness: Harness): Effect.Effect<unknown, StoreError, Engine> {
+  finish(harness: Harness): Effect.Effect<unknown, StoreError, EngineServices> {
     const { heldOut } = this.#cell.tasks
     const [part, places] =
       heldOut.length > 0 ? (["heldOut", [...heldOut.keys()]] as const) : (["stream", this.#take(Infinity)] as const)
@@ -78,21 +78,21 @@ export class Journey {
 
   /** Another model's tries at the stream's tasks. They are no trials of this cell. */
   demonstrate(
-    teacher: ReadyModel,
+    teacher: ResolvedModel,
     harness: Harness,
     places: ReadonlyArray<number>,
     draws: ReadonlyArray<string>,
-  ): Effect.Effect<ReadonlyArray<Outcome>, StoreError, Engine> {
+  ): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
     return this.#solve(this.setup(harness, "stream", teacher), "stream", places, draws)
   }
 
   /** Trials left out of some evidence stay out for good, so that scoring them later changes no lineage. */
   evidence(
     owner: string,
-    outcomes: ReadonlyArray<Outcome>,
+    outcomes: ReadonlyArray<TrialState>,
     skipOutages: boolean,
-  ): Effect.Effect<ReadonlyArray<Evidence>, CallError, Engine> {
-    const { school, strategy } = this.#cell
+  ): Effect.Effect<ReadonlyArray<Evidence>, CallError, EngineServices> {
+    const { trainSuite, strategy } = this.#cell
     return Effect.gen(function* () {
       const { seals } = yield* Store
       const key = sealKey(
@@ -107,13 +107,13 @@ export class Journey {
 
       const evidence: Array<Evidence> = []
       for (const outcome of unsealed) {
-        const { task, episode } = outcome
+        const { task, summary } = outcome
         const grade = gradeOf(outcome)
-        if (episode === undefined || grade === undefined) continue
-        const transcript = yield* transcriptOf(outcome.trial)
-        const passed = statusOf(outcome, school.threshold) === "passed"
-        const seen = evidenceOf({ task: task.task, episode, transcript, grade, passed }, strategy!.feedback)
-        evidence.push(mapTexts(seen, (yield* Spending).redact))
+        if (summary === undefined || grade === undefined) continue
+        const transcript = yield* loadTranscript(outcome.trial)
+        const passed = statusOf(outcome, trainSuite.threshold) === "passed"
+        const seen = evidenceOf({ task: task.task, summary, transcript, grade, passed }, strategy!.feedback)
+        evidence.push(mapTexts(seen, (yield* RunControl).redact))
       }
       return evidence
     })
@@ -127,14 +127,14 @@ export class Journey {
 
   #run(
     harness: Harness,
-    part: Stretch["part"],
+    part: BatchResult["part"],
     places: ReadonlyArray<number>,
     draws: ReadonlyArray<string>,
     batch: number | null,
-  ): Effect.Effect<ReadonlyArray<Outcome>, StoreError, Engine> {
-    const slot = this.#stretches.push(undefined) - 1
+  ): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
+    const slot = this.#batchResults.push(undefined) - 1
     return Effect.map(this.#solve(this.setup(harness, part), part, places, draws), (outcomes) => {
-      this.#stretches[slot] = {
+      this.#batchResults[slot] = {
         part,
         places: places.flatMap((place) => draws.map(() => place)),
         batch,
@@ -146,13 +146,13 @@ export class Journey {
   }
 
   #solve(
-    setup: Setup,
-    part: Stretch["part"],
+    setup: TrialSetup,
+    part: BatchResult["part"],
     places: ReadonlyArray<number>,
     draws: ReadonlyArray<string>,
-  ): Effect.Effect<ReadonlyArray<Outcome>, StoreError, Engine> {
+  ): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
     const cell = this.#cell
-    const { verifier } = part === "stream" ? cell.school : cell.suite
+    const { verifier } = part === "stream" ? cell.trainSuite : cell.suite
     const offset = part === "stream" ? 0 : cell.tasks.stream.length
     const wanted = places.flatMap((place) =>
       draws.map((draw) => ({ task: cell.tasks[part][place]!, draw, rank: offset + place })),

@@ -1,55 +1,59 @@
 /** The calls that the judges have yet to make, for a plan. */
 import { cellId, type CellName, NONE } from "../domain/results.ts"
-import type { Study } from "../experiment/study.ts"
-import type { ReadyModel } from "../models/ready.ts"
-import type { Reading } from "../store/records.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
+import type { ResolvedModel } from "../models/ready.ts"
+import type { JudgeResult } from "../store/records.ts"
 import { hasJudgedSkills } from "./candidates.ts"
 import { totalCost } from "./docket.ts"
-import { type Typical, typicalVerdict } from "./estimate.ts"
-import type { Judges, Judging } from "./judges.ts"
+import { type TypicalCost, typicalVerdict } from "./estimate.ts"
+import type { JudgeResults, AdherenceResults } from "./judges.ts"
 import { total } from "./spend.ts"
 
 /** What is left of one cell. */
-export interface Ahead {
+export interface WorkAhead {
   readonly name: CellName
   /** The scored trials that have yet to run. */
   readonly scoredLeft: number
   readonly updates: number
-  readonly trial: Typical
+  readonly trial: TypicalCost
 }
 
 export interface JudgeWork {
   readonly calls: number
-  readonly model: ReadyModel
+  readonly model: ResolvedModel
   /** Of one call. */
-  readonly typical: Typical
+  readonly typical: TypicalCost
 }
 
 /**
  * A trial that has yet to run is taken to load one skill and to fit in one window, and each harness that is scored to
  * need one rubric.
  */
-export function judgeWorkOf(study: Study, judges: Judges, cells: ReadonlyArray<Ahead>): ReadonlyArray<JudgeWork> {
-  const { judge, relevanceJudge, protocol } = study.experiment
+export function judgeWorkOf(
+  resolved: ResolvedExperiment,
+  judges: JudgeResults,
+  cells: ReadonlyArray<WorkAhead>,
+): ReadonlyArray<JudgeWork> {
+  const { judge, relevanceJudge, protocol } = resolved.experiment
   const { judging, auditing, relevance, contradictions } = judges
-  const mayLoad = ({ name }: Ahead): boolean =>
-    hasJudgedSkills(name) && (name.evolver !== NONE || study.seed.skills.length > 0)
+  const mayLoad = ({ name }: WorkAhead): boolean =>
+    hasJudgedSkills(name) && (name.evolver !== NONE || resolved.seed.skills.length > 0)
   const work = (
-    model: ReadyModel,
-    readings: Iterable<Reading<unknown>>,
+    model: ResolvedModel,
+    readings: Iterable<JudgeResult<unknown>>,
     callsLeft: number,
-    later: (cell: Ahead) => number,
+    later: (cell: WorkAhead) => number,
   ): ReadonlyArray<JudgeWork> => {
     const stored = [...readings].flatMap(({ bills }) => bills.map((bill) => [bill]))
     const first = typicalVerdict(model, stored, cells[0]!.trial)
-    const typical = (cell: Ahead): Typical => (first.measured ? first : typicalVerdict(model, [], cell.trial))
+    const typical = (cell: WorkAhead): TypicalCost => (first.measured ? first : typicalVerdict(model, [], cell.trial))
     return [
       { calls: callsLeft, model, typical: first },
       ...cells.map((cell) => ({ calls: later(cell), model, typical: typical(cell) })),
     ]
   }
 
-  const adherence = judging?.dockets.flatMap(({ model, judgements, callsLeft }) =>
+  const adherence = judging?.adherenceQueues.flatMap(({ model, judgements, callsLeft }) =>
     work(model, judgements.values(), callsLeft, (cell) => {
       const waits = cell.scoredLeft > 0 || (judge!.budget !== null && cells.some(({ scoredLeft }) => scoredLeft > 0))
       if (!mayLoad(cell) || !waits) return 0
@@ -57,12 +61,12 @@ export function judgeWorkOf(study: Study, judges: Judges, cells: ReadonlyArray<A
       const waiting = states.filter(({ state }) => state === "not-sampled").length
       const room = Math.max(0, (judge!.sample ?? Infinity) - (states.length - waiting))
       const trials = Math.min(cell.scoredLeft + waiting, room)
-      const harnesses = protocol.kind === "split" ? Math.min(cell.updates, study.replicates) : cell.updates
+      const harnesses = protocol.kind === "split" ? Math.min(cell.updates, resolved.replicates) : cell.updates
       return trials + Math.min(trials, Math.max(1, harnesses))
     }),
   )
   return [
-    ...(adherence ? withinBudget(study, judging!, adherence) : []),
+    ...(adherence ? withinBudget(resolved, judging!, adherence) : []),
     ...(auditing?.model
       ? work(auditing.model, auditing.readings, auditing.callsLeft, (cell) =>
           Math.ceil(cell.scoredLeft * auditing.share),
@@ -71,7 +75,7 @@ export function judgeWorkOf(study: Study, judges: Judges, cells: ReadonlyArray<A
     ...(relevance
       ? work(relevance.model, relevance.readings.values(), relevance.callsLeft, (cell) =>
           mayLoad(cell) && cell.scoredLeft > 0 && cell.name.delivery !== "inject" && cell.name.control === undefined
-            ? Math.min(relevanceJudge!.sample ?? cell.scoredLeft, scoredIn(study, cell.name))
+            ? Math.min(relevanceJudge!.sample ?? cell.scoredLeft, scoredIn(resolved, cell.name))
             : 0,
         )
       : []),
@@ -81,20 +85,20 @@ export function judgeWorkOf(study: Study, judges: Judges, cells: ReadonlyArray<A
   ]
 }
 
-function scoredIn({ suites }: Study, name: CellName): number {
+function scoredIn({ suites }: ResolvedExperiment, name: CellName): number {
   const { orders } = suites.find(({ suite }) => suite.name === name.suite)!
   return total(orders.map(({ heldOut, stream }) => heldOut.length || stream.length))!
 }
 
 function withinBudget(
-  { experiment }: Study,
-  judging: Judging,
+  { experiment }: ResolvedExperiment,
+  judging: AdherenceResults,
   all: ReadonlyArray<JudgeWork>,
 ): ReadonlyArray<JudgeWork> {
   const { budget } = experiment.judge!
   // Calls that can be made now were chosen within the budget, and none can be while trials are still to come.
   if (budget === null || judging.callsLeft > 0) return all
-  const spent = totalCost(judging.dockets.map((docket) => docket.spent()))
+  const spent = totalCost(judging.adherenceQueues.map((adherenceQueue) => adherenceQueue.spent()))
   const calls = total(all.map((work) => work.calls))!
   const usd = total(all.map((work) => (work.typical.usd === null ? null : work.calls * work.typical.usd)))
   const afforded = budget.usd === undefined || !usd ? calls : (calls * (budget.usd - (spent.usd ?? budget.usd))) / usd

@@ -6,32 +6,39 @@ import type { Model } from "../domain/model.ts"
 import { cellId, type Results, type SideJudge, type TrialDetail, type TrialRow } from "../domain/results.ts"
 import type { UpdateRow } from "../domain/results.ts"
 import type { Contradiction } from "../domain/judgement.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
 import { marksOf, ownModelWarning } from "../judge/own-model.ts"
-import type { ReadyModel } from "../models/ready.ts"
-import type { Update } from "../store/records.ts"
-import { type Auditing, auditRuns } from "./auditing.ts"
-import { type Candidates, candidatesOf, namesOf, turnsOf } from "./candidates.ts"
+import type { ResolvedModel } from "../models/ready.ts"
+import type { HarnessUpdate } from "../store/records.ts"
+import { type ValidityResults, auditRuns } from "./auditing.ts"
+import { type TrialsToJudge, findTrialsToJudge, namesOf, turnsOf } from "./candidates.ts"
 import type { CellRun } from "./cell.ts"
-import type { Subject } from "./docket.ts"
-import { finishReading, judgeCells, type JudgedCells, type Verdict, verdictsOf } from "./judging.ts"
-import { inKeyOrder, Reader, readingWarnings } from "./reader.ts"
-import { judgeRelevance, judgeUpdates, type Side, trialPlace, updatePlace, verdictAt } from "./side-judges.ts"
+import type { JudgeInput } from "./docket.ts"
+import { finishReading, judgeCells, type JudgedCells, type TrialAdherence, verdictsOf } from "./judging.ts"
+import { inKeyOrder, JudgeCaller, readingWarnings } from "./reader.ts"
+import {
+  judgeRelevance,
+  judgeUpdates,
+  type SideJudgeResults,
+  trialPlace,
+  updatePlace,
+  verdictAt,
+} from "./side-judges.ts"
 import { serversOf, spendOf } from "./spend.ts"
-import { type Engine, transcriptOf } from "./trial.ts"
+import { type EngineServices, loadTranscript } from "./trial.ts"
 
-export interface Judging extends JudgedCells {
+export interface AdherenceResults extends JudgedCells {
   /** By the id of each cell. */
-  readonly byCell: ReadonlyMap<string, ReadonlyMap<string, Verdict>>
-  readonly byTrial: ReadonlyMap<string, Verdict>
+  readonly byCell: ReadonlyMap<string, ReadonlyMap<string, TrialAdherence>>
+  readonly byTrial: ReadonlyMap<string, TrialAdherence>
 }
 
-export interface Judges {
-  readonly judging: Judging | null
-  readonly auditing: Auditing | null
-  readonly relevance: Side<ReadonlyArray<string>> | null
-  readonly contradictions: Side<ReadonlyArray<Contradiction>> | null
+export interface JudgeResults {
+  readonly judging: AdherenceResults | null
+  readonly auditing: ValidityResults | null
+  readonly relevance: SideJudgeResults<ReadonlyArray<string>> | null
+  readonly contradictions: SideJudgeResults<ReadonlyArray<Contradiction>> | null
   readonly outage: Outage | undefined
   /** What is worth knowing before a run. */
   readonly cautions: ReadonlyArray<string>
@@ -40,32 +47,32 @@ export interface Judges {
 }
 
 /** The members of the adherence judge. */
-export function panelOf(study: Study): ReadonlyArray<ReadyModel> {
-  return study.experiment.judge?.models.map((model) => readyIn(study, model)) ?? []
+export function panelOf(resolved: ResolvedExperiment): ReadonlyArray<ResolvedModel> {
+  return resolved.experiment.judge?.models.map((model) => readyIn(resolved, model)) ?? []
 }
 
-function readyIn({ models }: Study, model: Model): ReadyModel {
+function readyIn({ models }: ResolvedExperiment, model: Model): ResolvedModel {
   return models.find((ready) => ready.model === model)!
 }
 
 export const runJudges = Effect.fnUntraced(function* (
-  study: Study,
+  resolved: ResolvedExperiment,
   runs: ReadonlyArray<CellRun>,
-): Effect.fn.Return<Judges, StoreError | InputError, Engine> {
-  const { judge, audit, relevanceJudge, contradictionJudge } = study.experiment
-  const reader = new Reader()
-  const cells = judge || relevanceJudge ? yield* candidatesOf(study, runs) : []
-  const judging = judge && (yield* judgeAdherence(study, judge, cells, reader))
-  const auditing = audit && (yield* auditRuns(study, audit, runs, reader))
+): Effect.fn.Return<JudgeResults, StoreError | InputError, EngineServices> {
+  const { judge, audit, relevanceJudge, contradictionJudge } = resolved.experiment
+  const reader = new JudgeCaller()
+  const cells = judge || relevanceJudge ? yield* findTrialsToJudge(resolved, runs) : []
+  const judging = judge && (yield* judgeAdherence(resolved, judge, cells, reader))
+  const auditing = audit && (yield* auditRuns(resolved, audit, runs, reader))
   const relevance =
-    relevanceJudge && (yield* judgeRelevance(relevanceJudge, readyIn(study, relevanceJudge.model), cells, reader))
+    relevanceJudge && (yield* judgeRelevance(relevanceJudge, readyIn(resolved, relevanceJudge.model), cells, reader))
   const contradictions =
     contradictionJudge &&
-    (yield* judgeUpdates(study, contradictionJudge, readyIn(study, contradictionJudge.model), runs, reader))
+    (yield* judgeUpdates(resolved, contradictionJudge, readyIn(resolved, contradictionJudge.model), runs, reader))
   yield* finishReading(reader, [judging, auditing, relevance, contradictions])
 
-  const cautions = ownModelWarnings(study, runs)
-  const troubles = (who: string, side: Side<unknown> | null): ReadonlyArray<string> =>
+  const cautions = ownModelWarnings(resolved, runs)
+  const troubles = (who: string, side: SideJudgeResults<unknown> | null): ReadonlyArray<string> =>
     side === null ? [] : readingWarnings(who, [...side.readings.values()], side.outage)
   return {
     judging,
@@ -85,27 +92,27 @@ export const runJudges = Effect.fnUntraced(function* (
 })
 
 const judgeAdherence = Effect.fnUntraced(function* (
-  study: Study,
+  resolved: ResolvedExperiment,
   judge: AdherenceJudge,
-  cells: ReadonlyArray<Candidates>,
-  reader: Reader,
-): Effect.fn.Return<Judging, StoreError | InputError, Engine> {
-  const panel = panelOf(study)
+  cells: ReadonlyArray<TrialsToJudge>,
+  reader: JudgeCaller,
+): Effect.fn.Return<AdherenceResults, StoreError | InputError, EngineServices> {
+  const panel = panelOf(resolved)
   const unpriced = panel.find(({ pricing }) => pricing.price === null)
   if (judge.budget?.usd !== undefined && unpriced !== undefined) {
     const cause = `budget.usd needs a price for ${unpriced.model.name}. Give that model a price, or use budget.calls`
     return yield* InputError.at("judges.adherence", cause)
   }
   const subjects = cells.map(({ trials }) =>
-    trials.flatMap(({ run, trial, episode, harness }): ReadonlyArray<Subject> => {
-      const turns = turnsOf(episode, "loaded", "injected")
+    trials.flatMap(({ run, trial, summary, harness }): ReadonlyArray<JudgeInput> => {
+      const turns = turnsOf(summary, "loaded", "injected")
       const skills = harness.skills.flatMap(({ name, body }) =>
         turns.has(name) ? [{ name, body, loadTurn: turns.get(name)! }] : [],
       )
       if (turns.size === 0) return []
-      const outputTokens = episode.bills.map(({ usage }) => usage?.output ?? null)
-      const names = namesOf(run.cell.agent, episode)
-      return [{ id: trial, transcript: transcriptOf(trial), skills, names, outputTokens }]
+      const outputTokens = summary.bills.map(({ usage }) => usage?.output ?? null)
+      const names = namesOf(run.cell.agent, summary)
+      return [{ id: trial, transcript: loadTranscript(trial), skills, names, outputTokens }]
     }),
   )
   const unfinished = new Set(cells.flatMap(({ isFinished }, cell) => (isFinished ? [] : [cell])))
@@ -114,7 +121,7 @@ const judgeAdherence = Effect.fnUntraced(function* (
   return { ...judged, byCell, byTrial: verdictsOf(judged) }
 })
 
-function auditWarnings(auditing: Auditing | null): ReadonlyArray<string> {
+function auditWarnings(auditing: ValidityResults | null): ReadonlyArray<string> {
   if (auditing === null) return []
   const { length } = auditing.readings.filter(({ value }) => value?.windows !== undefined)
   return [
@@ -125,8 +132,8 @@ function auditWarnings(auditing: Auditing | null): ReadonlyArray<string> {
   ]
 }
 
-function ownModelWarnings(study: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
-  const { judge, audit, contradictionJudge, suites } = study.experiment
+function ownModelWarnings(resolved: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+  const { judge, audit, contradictionJudge, suites } = resolved.experiment
   const graders = suites.flatMap(({ verifier }) => verifier.models)
   const roles = [
     ["judge", judge?.models ?? [], "agent"],
@@ -135,17 +142,17 @@ function ownModelWarnings(study: Study, runs: ReadonlyArray<CellRun>): ReadonlyA
     ["contradiction judge", contradictionJudge ? [contradictionJudge.model] : [], "evolver"],
   ] as const
   // The first replies of each cell are enough to show what stands behind an alias.
-  const servedFor = (model: ReadyModel): ReadonlyArray<string> =>
-    runs.flatMap(({ cell, stretches, charges }) =>
+  const servedFor = (model: ResolvedModel): ReadonlyArray<string> =>
+    runs.flatMap(({ cell, batchResults, charges }) =>
       serversOf([
-        ...(cell.agent === model ? (stretches[0]?.outcomes[0]?.episode?.bills ?? []) : []),
+        ...(cell.agent === model ? (batchResults[0]?.outcomes[0]?.summary?.bills ?? []) : []),
         ...charges.filter((charge) => charge.model === model.key).map(({ bill }) => bill),
       ]),
     )
   return roles.flatMap(([role, models, kind]) =>
     models.flatMap((model) => {
-      const marks = marksOf(readyIn(study, model))
-      const own = (kind === "agent" ? study.agents : study.evolvers).filter(
+      const marks = marksOf(readyIn(resolved, model))
+      const own = (kind === "agent" ? resolved.agents : resolved.evolvers).filter(
         (other) => !marks.isDisjointFrom(marksOf(other, servedFor(other))),
       )
       const names = own.map((other) => `the ${kind} ${other.model.name}`)
@@ -157,7 +164,10 @@ function ownModelWarnings(study: Study, runs: ReadonlyArray<CellRun>): ReadonlyA
 type JudgedFields = Pick<TrialRow, "adherence" | "validity" | "relevant">
 
 /** Gives what the judges add to the row of each of a run's trials that is scored and counts. */
-export function judgedFields({ judging, auditing, relevance }: Judges, run: CellRun): (trial: string) => JudgedFields {
+export function judgedFields(
+  { judging, auditing, relevance }: JudgeResults,
+  run: CellRun,
+): (trial: string) => JudgedFields {
   const cell = cellId(run.cell.name)
   const verdicts = judging?.byCell.get(cell)
   return (trial) => {
@@ -170,21 +180,27 @@ export function judgedFields({ judging, auditing, relevance }: Judges, run: Cell
   }
 }
 
-export function judgedUpdate({ contradictions }: Judges, update: Update): Pick<UpdateRow, "contradictions"> {
+export function judgedUpdate(
+  { contradictions }: JudgeResults,
+  update: HarnessUpdate,
+): Pick<UpdateRow, "contradictions"> {
   const found = contradictions === null ? undefined : verdictAt(contradictions, updatePlace(update))
   return found === undefined ? {} : { contradictions: found }
 }
 
-export function judgedDetail({ judging, auditing }: Judges, trial: string): Pick<TrialDetail, "judgements" | "audit"> {
+export function judgedDetail(
+  { judging, auditing }: JudgeResults,
+  trial: string,
+): Pick<TrialDetail, "judgements" | "audit"> {
   const audit = auditing?.audits.get(trial)
   return { judgements: judging?.byTrial.get(trial)?.judgements ?? [], ...(audit && { audit }) }
 }
 
 export function judgedResults(
-  { experiment }: Study,
-  { judging, auditing, relevance, contradictions }: Judges,
+  { experiment }: ResolvedExperiment,
+  { judging, auditing, relevance, contradictions }: JudgeResults,
 ): Pick<Results, "judge" | "audit" | "relevanceJudge" | "contradictionJudge"> {
-  const infoOf = ({ model, readings }: Side<unknown>, distrust: string | null): SideJudge => {
+  const infoOf = ({ model, readings }: SideJudgeResults<unknown>, distrust: string | null): SideJudge => {
     const bills = inKeyOrder(readings).flatMap((reading) => reading.bills)
     return { model: model.model.name, distrust, spend: spendOf(bills, model.pricing) }
   }
@@ -197,7 +213,7 @@ export function judgedResults(
 }
 
 /** The settings of the judges of skills and updates, as JSON. */
-export function judgeSettings(experiment: Study["experiment"]): Readonly<Record<string, unknown>> {
+export function judgeSettings(experiment: ResolvedExperiment["experiment"]): Readonly<Record<string, unknown>> {
   const plain = ({ _tag, kind: _kind, ...rest }: { readonly _tag: string; readonly kind: string }): object => rest
   const { judge, relevanceJudge: relevance, contradictionJudge: contradictions } = experiment
   return {

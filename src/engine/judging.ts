@@ -10,22 +10,22 @@ import type { CrossCheck, Judgement } from "../domain/judgement.ts"
 import { calibrationKey, contentKey, crossCheckKey } from "../domain/keys.ts"
 import type { Adherence, JudgeInfo, Spend } from "../domain/results.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
-import { CROSS_CHECK_VERSION, crossCheck, type Step, stepsOf } from "../judge/cross-check.ts"
+import { CROSS_CHECK_VERSION, crossCheck, type CheckedStep, stepsOf } from "../judge/cross-check.ts"
 import { WEIGHING, withCutoff } from "../judge/cutoff.ts"
 import { marksOf, ownModelWarning, plainId } from "../judge/own-model.ts"
 import { combined, noOpinion, opinionOf, shareOf } from "../judge/panel.ts"
 import { MORE_FOLLOWS, RUBRIC_PROMPT, VERDICT_PROMPT, WINDOW_PROMPT } from "../judge/prompts.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { Store } from "../store/store.ts"
-import { Docket, type Subject, totalCost, transcriptIn } from "./docket.ts"
-import { Reader, readingWarnings } from "./reader.ts"
-import { type Cells, sampleWithin } from "./sampling.ts"
+import { AdherenceQueue, type JudgeInput, totalCost, loadJudgedTranscript } from "./docket.ts"
+import { JudgeCaller, readingWarnings } from "./reader.ts"
+import { type JudgeInputsByCell, sampleWithin } from "./sampling.ts"
 import { spendOf, total } from "./spend.ts"
-import type { Engine } from "./trial.ts"
+import type { EngineServices } from "./trial.ts"
 
-export type { Subject }
+export type { JudgeInput }
 
-export interface Verdict {
+export interface TrialAdherence {
   readonly adherence: Adherence
   readonly judgements: ReadonlyArray<Judgement>
 }
@@ -38,21 +38,21 @@ interface Session {
   readonly outage: Outage | undefined
 }
 
-export interface Judged extends Session {
+export interface JudgedInputs extends Session {
   /** By id, for every subject. */
-  readonly verdicts: ReadonlyMap<string, Verdict>
+  readonly verdicts: ReadonlyMap<string, TrialAdherence>
 }
 
 export interface JudgedCells extends Session {
   /** For each cell, by id. A shared subject may be in one cell's sample and not in another's. */
-  readonly cells: ReadonlyArray<ReadonlyMap<string, Verdict>>
-  readonly dockets: ReadonlyArray<Docket>
+  readonly cells: ReadonlyArray<ReadonlyMap<string, TrialAdherence>>
+  readonly adherenceQueues: ReadonlyArray<AdherenceQueue>
   /** Those of the warnings that are worth knowing before a run. */
   readonly cautions: ReadonlyArray<string>
 }
 
 /** All that decides whether a trial counts as following. */
-export function judgeKey(judge: AdherenceJudge, panel: ReadonlyArray<ReadyModel>): string {
+export function judgeKey(judge: AdherenceJudge, panel: ReadonlyArray<ResolvedModel>): string {
   const prompts = [RUBRIC_PROMPT, VERDICT_PROMPT, WINDOW_PROMPT, MORE_FOLLOWS, judge.guidance]
   return calibrationKey(
     panel.map(({ key }) => key),
@@ -62,12 +62,12 @@ export function judgeKey(judge: AdherenceJudge, panel: ReadonlyArray<ReadyModel>
 }
 
 /** Judges the subjects within the judge's `sample` and `budget`. `panel` is `judge.models`, made ready. */
-export const judgeSubjects = Effect.fnUntraced(function* (
+export const judgeInputs = Effect.fnUntraced(function* (
   judge: AdherenceJudge,
-  panel: ReadonlyArray<ReadyModel>,
-  subjects: ReadonlyArray<Subject>,
-): Effect.fn.Return<Judged, StoreError, Engine> {
-  const reader = new Reader()
+  panel: ReadonlyArray<ResolvedModel>,
+  subjects: ReadonlyArray<JudgeInput>,
+): Effect.fn.Return<JudgedInputs, StoreError, EngineServices> {
+  const reader = new JudgeCaller()
   const cells = [...Map.groupBy(subjects, ({ cell }) => cell).values()].map((own) =>
     inRandomOrder(own, ({ id }) => [id]),
   )
@@ -90,7 +90,7 @@ export const judgeSubjects = Effect.fnUntraced(function* (
  * the next would take second attempts that an unbroken run does not, and pay for them out of the judge's sample.
  */
 export function finishReading(
-  reader: Reader,
+  reader: JudgeCaller,
   sessions: ReadonlyArray<Pick<Session, "callsLeft" | "outage"> | null>,
 ): Effect.Effect<void, StoreError> {
   const isCut = sessions.some((session) => session !== null && session.callsLeft > 0 && session.outage === undefined)
@@ -98,7 +98,7 @@ export function finishReading(
 }
 
 /** Each subject's verdict, from a cell that sampled it if any did. */
-export function verdictsOf({ cells }: JudgedCells): ReadonlyMap<string, Verdict> {
+export function verdictsOf({ cells }: JudgedCells): ReadonlyMap<string, TrialAdherence> {
   const all = cells.flatMap((verdicts) => [...verdicts])
   return new Map([...all, ...all.filter(([, { adherence }]) => adherence.state !== "not-sampled")])
 }
@@ -116,78 +116,87 @@ export function inRandomOrder<T>(items: ReadonlyArray<T>, seedOf: (item: T) => R
  */
 export const judgeCells = Effect.fnUntraced(function* (
   judge: AdherenceJudge,
-  panel: ReadonlyArray<ReadyModel>,
-  cells: Cells,
-  reader: Reader,
+  panel: ReadonlyArray<ResolvedModel>,
+  cells: JudgeInputsByCell,
+  reader: JudgeCaller,
   unfinished: ReadonlySet<number> = new Set(),
-): Effect.fn.Return<JudgedCells, StoreError, Engine> {
+): Effect.fn.Return<JudgedCells, StoreError, EngineServices> {
   const { sample, budget } = judge
   const held = unfinished.size > 0
   const waits = (cell: number): boolean => (sample !== null || budget !== null) && unfinished.has(cell)
   const eligible = cells.map((subjects, cell) => (waits(cell) ? [] : subjects.slice(0, sample ?? Infinity)))
   const members = panel.filter(({ key }, index) => panel.findIndex((other) => other.key === key) === index)
-  const dockets = members.map((member) => new Docket(judge, member, eligible.flat()))
+  const adherenceQueues = members.map((member) => new AdherenceQueue(judge, member, eligible.flat()))
   if (budget === null) {
-    yield* Effect.forEach(dockets, (docket) => docket.hear(eligible.flat(), reader), { concurrency: "unbounded" })
+    yield* Effect.forEach(adherenceQueues, (adherenceQueue) => adherenceQueue.hear(eligible.flat(), reader), {
+      concurrency: "unbounded",
+    })
   }
   const sizes =
     budget === null
       ? eligible.map(({ length }) => length)
-      : yield* sampleWithin(budget, eligible, dockets, reader, held)
+      : yield* sampleWithin(budget, eligible, adherenceQueues, reader, held)
 
   const checks = yield* crossCheckAll(cells.flat())
   const verdicts = cells.map(
     (subjects, cell) =>
       new Map(
-        subjects.map((subject, rank): [string, Verdict] => {
-          const { adherence, judgements } = rank < sizes[cell]! ? verdictOn(subject, judge, dockets) : NOT_SAMPLED
+        subjects.map((subject, rank): [string, TrialAdherence] => {
+          const { adherence, judgements } =
+            rank < sizes[cell]! ? verdictOn(subject, judge, adherenceQueues) : NOT_SAMPLED
           const check = checks.get(subject.id)
           return [subject.id, { adherence: check ? { ...adherence, crossCheck: check } : adherence, judgements }]
         }),
       ),
   )
-  const twins = panel.filter((member) => !members.includes(member)).map(({ model }) => model.name)
+  const duplicates = panel.filter((member) => !members.includes(member)).map(({ model }) => model.name)
   const cautions = [
-    ...twins.map((name) => `The judge ${name} is another member of the panel under a second name, so it has no vote.`),
-    ...(held ? [] : budgetWarnings(judge, dockets, eligible, sizes)),
+    ...duplicates.map(
+      (name) => `The judge ${name} is another member of the panel under a second name, so it has no vote.`,
+    ),
+    ...(held ? [] : budgetWarnings(judge, adherenceQueues, eligible, sizes)),
   ]
   return {
     cells: verdicts,
-    dockets,
+    adherenceQueues,
     cautions,
-    info: infoOf({ ...judge, distrust: judge.distrust ?? swapAmong(dockets, eligible) }, dockets),
+    info: infoOf({ ...judge, distrust: judge.distrust ?? swapAmong(adherenceQueues, eligible) }, adherenceQueues),
     warnings: [
       ...cautions,
-      ...cutoffWarnings(judge, dockets),
+      ...cutoffWarnings(judge, adherenceQueues),
       ...(held && budget !== null
         ? ["The judge waits for every cell to finish, so that it can share its budget evenly."]
         : []),
-      ...dockets.flatMap((docket) =>
+      ...adherenceQueues.flatMap((adherenceQueue) =>
         readingWarnings(
-          dockets.length === 1 ? "judge" : `judge ${docket.model.model.name}`,
-          docket.readings(),
-          docket.outage,
+          adherenceQueues.length === 1 ? "judge" : `judge ${adherenceQueue.model.model.name}`,
+          adherenceQueue.readings(),
+          adherenceQueue.outage,
         ),
       ),
     ],
-    callsLeft: total(dockets.map(({ callsLeft }) => callsLeft))!,
-    outage: dockets.find(({ outage }) => outage !== undefined)?.outage,
+    callsLeft: total(adherenceQueues.map(({ callsLeft }) => callsLeft))!,
+    outage: adherenceQueues.find(({ outage }) => outage !== undefined)?.outage,
   }
 })
 
 const NO_SPEND: Spend = { usd: 0, usage: { input: 0, output: 0 }, seconds: 0 }
-const NOT_SAMPLED: Verdict = { adherence: { ...noOpinion("not-sampled"), spend: NO_SPEND }, judgements: [] }
+const NOT_SAMPLED: TrialAdherence = { adherence: { ...noOpinion("not-sampled"), spend: NO_SPEND }, judgements: [] }
 
-function verdictOn(subject: Subject, { cutoff }: AdherenceJudge, dockets: ReadonlyArray<Docket>): Verdict {
-  const members = dockets.map((docket) => {
-    const readings = docket.readingsOf(subject)
+function verdictOn(
+  subject: JudgeInput,
+  { cutoff }: AdherenceJudge,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+): TrialAdherence {
+  const members = adherenceQueues.map((adherenceQueue) => {
+    const readings = adherenceQueue.readingsOf(subject)
     const values = readings.map((reading) => (reading?.value ? withCutoff(reading.value, cutoff) : null))
     const bills = readings.flatMap((reading) => reading?.bills ?? [])
-    const signed = dockets.length > 1 && { member: docket.model.model.name }
+    const signed = adherenceQueues.length > 1 && { member: adherenceQueue.model.model.name }
     return {
       opinion: opinionOf(values),
       judgements: values.flatMap((value) => (value === null ? [] : [signed ? { ...value, ...signed } : value])),
-      spend: spendOf(bills, docket.model.pricing),
+      spend: spendOf(bills, adherenceQueue.model.pricing),
     }
   })
   const judgements = members.flatMap((member) => member.judgements)
@@ -202,25 +211,28 @@ function verdictOn(subject: Subject, { cutoff }: AdherenceJudge, dockets: Readon
 }
 
 /** Why following rates cannot be compared, if different models answered for a judge in different cells. */
-function swapAmong(dockets: ReadonlyArray<Docket>, cells: Cells): string | null {
-  for (const docket of dockets) {
+function swapAmong(adherenceQueues: ReadonlyArray<AdherenceQueue>, cells: JudgeInputsByCell): string | null {
+  for (const adherenceQueue of adherenceQueues) {
     const served = cells.map((subjects) =>
       servedOf(
         subjects,
         ({ id }) => id,
-        (subject) => docket.readingsOf(subject)[0]?.bills[0]?.servedBy,
+        (subject) => adherenceQueue.readingsOf(subject)[0]?.bills[0]?.servedBy,
       ),
     )
     if (!pairsOf(served).some(([a, b]) => areServedApart(a, b))) continue
     const models = listOf(inOrder(served.flatMap(({ trials }) => [...trials.keys()])))
-    return `${models} answered as ${docket.model.model.name} in different cells. For an experiment, \`run --refresh\` judges the older ones again.`
+    return `${models} answered as ${adherenceQueue.model.model.name} in different cells. For an experiment, \`run --refresh\` judges the older ones again.`
   }
   return null
 }
 
-function infoOf({ threshold, sample, distrust }: AdherenceJudge, dockets: ReadonlyArray<Docket>): JudgeInfo {
-  const names = dockets.map(({ model }) => model.model.name)
-  const written = dockets.flatMap(({ rubrics }) => [...rubrics.values()].flatMap(({ value }) => value ?? []))
+function infoOf(
+  { threshold, sample, distrust }: AdherenceJudge,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+): JudgeInfo {
+  const names = adherenceQueues.map(({ model }) => model.model.name)
+  const written = adherenceQueues.flatMap(({ rubrics }) => [...rubrics.values()].flatMap(({ value }) => value ?? []))
   return {
     model: listOf(names, Infinity),
     threshold,
@@ -229,14 +241,19 @@ function infoOf({ threshold, sample, distrust }: AdherenceJudge, dockets: Readon
     rubrics: written.length,
     droppedInstructions: total(written.map(({ dropped }) => dropped))!,
     ...(names.length > 1 && { panel: names }),
-    spend: totalSpend(dockets.map((docket) => spendOf(docket.bills(), docket.model.pricing))),
+    spend: totalSpend(
+      adherenceQueues.map((adherenceQueue) => spendOf(adherenceQueue.bills(), adherenceQueue.model.pricing)),
+    ),
   }
 }
 
 /** A calibration with the cutoff says nothing of the verdicts that it could not be applied to. */
-function cutoffWarnings({ cutoff }: AdherenceJudge, dockets: ReadonlyArray<Docket>): ReadonlyArray<string> {
+function cutoffWarnings(
+  { cutoff }: AdherenceJudge,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+): ReadonlyArray<string> {
   if (cutoff === null) return []
-  const applied = dockets
+  const applied = adherenceQueues
     .flatMap(({ judgements }) => [...judgements.values()].flatMap(({ value }) => value?.rulings ?? []))
     .filter(({ verdict }) => WEIGHING.values.includes(verdict))
   const { length } = applied.filter(({ probability }) => probability === undefined)
@@ -248,15 +265,15 @@ function cutoffWarnings({ cutoff }: AdherenceJudge, dockets: ReadonlyArray<Docke
 
 function budgetWarnings(
   { budget }: AdherenceJudge,
-  dockets: ReadonlyArray<Docket>,
-  eligible: Cells,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+  eligible: JudgeInputsByCell,
   sizes: ReadonlyArray<number>,
 ): ReadonlyArray<string> {
   const short = sizes.filter((size, cell) => size < eligible[cell]!.length)
-  if (budget === null || short.length === 0 || dockets.some(({ outage }) => outage !== undefined)) return []
+  if (budget === null || short.length === 0 || adherenceQueues.some(({ outage }) => outage !== undefined)) return []
   const isUnknown =
-    totalCost(dockets.map((docket) => docket.spent())).usd === null ||
-    dockets.some(({ model }) => model.pricing.price === null)
+    totalCost(adherenceQueues.map((adherenceQueue) => adherenceQueue.spent())).usd === null ||
+    adherenceQueues.some(({ model }) => model.pricing.price === null)
   if (budget.usd !== undefined && isUnknown) {
     return ["The judge has stopped, since the cost of its calls is not known. Give it a budget of calls instead."]
   }
@@ -273,11 +290,11 @@ function budgetWarnings(
 
 /** By id. The checks are stored, free as they are, so that later reports load no transcript. */
 const crossCheckAll = Effect.fnUntraced(function* (
-  subjects: ReadonlyArray<Subject>,
+  subjects: ReadonlyArray<JudgeInput>,
 ): Effect.fn.Return<ReadonlyMap<string, CrossCheck | null>, StoreError, Store> {
   const table = (yield* Store).cross_checks
-  const parsed = new Map<string, { readonly steps: ReadonlyArray<Step>; readonly key: string }>()
-  const items = new Map<string, { subject: Subject; skills: Parameters<typeof crossCheck>[0] }>()
+  const parsed = new Map<string, { readonly steps: ReadonlyArray<CheckedStep>; readonly key: string }>()
+  const items = new Map<string, { subject: JudgeInput; skills: Parameters<typeof crossCheck>[0] }>()
   for (const subject of subjects) {
     const skills = subject.skills.map(({ body, loadTurn }) => {
       if (!parsed.has(body)) parsed.set(body, { steps: stepsOf(body), key: contentKey(body) })
@@ -301,7 +318,7 @@ const crossCheckAll = Effect.fnUntraced(function* (
   for (const [key, { subject, skills }] of items) {
     let check = stored.get(key)
     if (check === undefined) {
-      check = crossCheck(skills, yield* transcriptIn(subject), subject.outputTokens ?? [])
+      check = crossCheck(skills, yield* loadJudgedTranscript(subject), subject.outputTokens ?? [])
       yield* table.put(key, check)
     }
     checks.set(subject.id, check)

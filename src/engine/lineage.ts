@@ -3,13 +3,13 @@ import type { Evidence } from "../evolve/evidence.ts"
 import type { Conclusion, Decision, Draft } from "../evolve/strategy.ts"
 import { applyEdit, type Scope, withRoom } from "../harness/edit.ts"
 import { type Harness, makeHarness, sizeOf } from "../harness/harness.ts"
-import type { Update } from "../store/records.ts"
+import type { HarnessUpdate } from "../store/records.ts"
 
 const LONGEST_NOTE = 2000
 
 /** The harnesses that one strategy has made, each only by edits within its scope. */
 export class Lineage {
-  readonly #updates: Array<Update | undefined> = []
+  readonly #updates: Array<HarnessUpdate | undefined> = []
   /** By identity, so that a strategy cannot pass off files of its own as a harness. */
   readonly #made = new Map<Harness, number | null>()
   readonly #scope: Scope
@@ -19,7 +19,7 @@ export class Lineage {
     this.#scope = withRoom(scope, seed.files)
   }
 
-  get updates(): ReadonlyArray<Update> {
+  get updates(): ReadonlyArray<HarnessUpdate> {
     return this.#updates.filter((update) => update !== undefined)
   }
 
@@ -122,7 +122,7 @@ function mean(values: ReadonlyArray<number | null>): number | null {
 function contrast(
   before: ReadonlyArray<Evidence>,
   after: ReadonlyArray<Evidence>,
-): Omit<NonNullable<Update["decision"]>, "accepted" | "reason"> {
+): Omit<NonNullable<HarnessUpdate["decision"]>, "accepted" | "reason"> {
   const [was, is] = [before, after].map((trials) => Map.groupBy(trials, ({ task }) => task.id))
   const passes = (tries: ReadonlyArray<Evidence>): boolean =>
     2 * tries.filter(({ passed }) => passed).length >= tries.length

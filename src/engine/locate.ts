@@ -3,20 +3,20 @@
  * its place or the limits have changed.
  */
 import * as Effect from "effect/Effect"
-import { type Setup, stepLimit } from "../agent/setup.ts"
+import { type TrialSetup, stepLimit } from "../agent/setup.ts"
 import type { StoreError } from "../domain/errors.ts"
 import { actionKey, successorKey, turnKey } from "../domain/keys.ts"
-import type { Episode, Limits } from "../domain/trial.ts"
+import type { TrialSummary, Limits } from "../domain/trial.ts"
 import type { KeyedTask } from "../experiment/study.ts"
 import type { UsedLimits } from "../store/records.ts"
 import type { Tables } from "../store/store.ts"
-import type { Grader, Outcome, TrialRef } from "./outcome.ts"
-import { storedOutcomes } from "./stored.ts"
+import type { VerifierInfo, TrialState, TrialRef } from "./outcome.ts"
+import { loadTrialStates } from "./stored.ts"
 import { trialKeyOf } from "./venue.ts"
 
-export interface Request {
-  readonly setup: Setup
-  readonly grader: Grader
+export interface TrialLookup {
+  readonly setup: TrialSetup
+  readonly grader: VerifierInfo
   readonly replicate: number
   readonly trials: ReadonlyArray<{ readonly task: KeyedTask; readonly draw: string }>
 }
@@ -24,20 +24,20 @@ export interface Request {
 /** `used` are the limits that the store has run under, the latest first. */
 export const locate = Effect.fnUntraced(function* (
   store: Tables,
-  { setup, grader, replicate, trials }: Request,
+  { setup, grader, replicate, trials }: TrialLookup,
   used: ReadonlyArray<UsedLimits>,
-): Effect.fn.Return<Array<Outcome>, StoreError> {
+): Effect.fn.Return<Array<TrialState>, StoreError> {
   const refTo = (task: KeyedTask, trial: string): TrialRef => ({ task, trial, journal: trial, grader })
   const own = trials.map(({ task, draw }) => refTo(task, trialKeyOf(setup, task, replicate, draw)))
-  const outcomes = yield* storedOutcomes(store, yield* followLinks(store, own))
+  const outcomes = yield* loadTrialStates(store, yield* followLinks(store, own))
   /** For each trial that none can stand in for: the latest that began under other limits. */
-  const begun = new Map<number, Outcome>()
+  const begun = new Map<number, TrialState>()
 
   for (const { tasks: taskSeconds, ...given } of used) {
     const limits = { ...given, steps: stepLimit(given, setup) }
     const other = { ...setup, key: setup.keyUnder(limits) }
     const candidates = trials.flatMap(({ task, draw }, index) => {
-      if (outcomes[index]!.episode !== undefined || outcomes[index]!.replaces !== undefined) return []
+      if (outcomes[index]!.summary !== undefined || outcomes[index]!.replaces !== undefined) return []
       const seconds = setup.environment?.seconds(task.task) ?? null
       const then = taskSeconds?.[task.task.id] ?? seconds
       if (then === seconds && other.key === setup.key) return []
@@ -50,7 +50,7 @@ export const locate = Effect.fnUntraced(function* (
       const change = [withSeconds(limits, then), withSeconds(setup.limits, seconds)] as const
       return [{ index, change, ref: refTo(task, key) }]
     })
-    const found = yield* storedOutcomes(
+    const found = yield* loadTrialStates(
       store,
       yield* followLinks(
         store,
@@ -59,13 +59,13 @@ export const locate = Effect.fnUntraced(function* (
     )
     const started = yield* haveBegun(store, found)
     for (const [i, { index, change }] of candidates.entries()) {
-      const { episode } = found[i]!
-      if (episode !== undefined && endsAlike(episode, ...change)) outcomes[index] = found[i]!
+      const { summary } = found[i]!
+      if (summary !== undefined && endsAlike(summary, ...change)) outcomes[index] = found[i]!
       else if (started[i] && !begun.has(index)) begun.set(index, found[i]!)
     }
   }
 
-  const open = [...begun].filter(([index]) => outcomes[index]!.episode === undefined)
+  const open = [...begun].filter(([index]) => outcomes[index]!.summary === undefined)
   const started = yield* haveBegun(
     store,
     open.map(([index]) => outcomes[index]!),
@@ -128,14 +128,14 @@ const followLinks = Effect.fnUntraced(function* (
 
 const haveBegun = Effect.fnUntraced(function* (
   { answers, actions }: Tables,
-  outcomes: ReadonlyArray<Outcome>,
+  outcomes: ReadonlyArray<TrialState>,
 ): Effect.fn.Return<ReadonlyArray<boolean>, StoreError> {
-  const open = outcomes.filter(({ episode }) => episode === undefined)
+  const open = outcomes.filter(({ summary }) => summary === undefined)
   const replies = yield* answers.getAll(open.map(({ journal }) => turnKey(journal, 1)))
   const starts = yield* actions.getAll(open.map(({ journal }) => actionKey(journal, 0)))
   return outcomes.map(
-    ({ episode, journal }) =>
-      episode !== undefined || replies.has(turnKey(journal, 1)) || starts.has(actionKey(journal, 0)),
+    ({ summary, journal }) =>
+      summary !== undefined || replies.has(turnKey(journal, 1)) || starts.has(actionKey(journal, 0)),
   )
 })
 
@@ -144,7 +144,7 @@ function withSeconds(limits: Limits, tasks: number | null): Limits {
 }
 
 /** Whether a trial that ran under one set of limits would have gone the same way under another. */
-function endsAlike({ ending, bills, seconds, steps = bills.length }: Episode, then: Limits, now: Limits): boolean {
+function endsAlike({ ending, bills, seconds, steps = bills.length }: TrialSummary, then: Limits, now: Limits): boolean {
   const tokens = bills.slice(0, -1).reduce((sum, { usage }) => sum + (usage ? usage.input + usage.output : Infinity), 0)
   const limits = [
     ["steps", ending === "steps" || (ending === "no-answer" && steps === then.steps), steps <= now.steps],

@@ -4,24 +4,24 @@ import type { StoreError } from "../domain/errors.ts"
 import type { TrialRow } from "../domain/results.ts"
 import { Store } from "../store/store.ts"
 import type { CellRun } from "./cell.ts"
-import type { Outcome } from "./outcome.ts"
-import { transcriptOf } from "./trial.ts"
+import type { TrialState } from "./outcome.ts"
+import { loadTranscript } from "./trial.ts"
 
 /** For a built-in, and for a trial of store format 1. */
 const UNRECORDED = "unrecorded"
 
 /** The `code` of each outcome's row. It reads every transcript, so it is for a study whose code is known to have changed. */
-export const codeMetIn = Effect.fnUntraced(function* (
+export const findCodeMet = Effect.fnUntraced(function* (
   runs: ReadonlyArray<CellRun>,
-): Effect.fn.Return<ReadonlyMap<Outcome, TrialRow["code"]>, StoreError, Store> {
+): Effect.fn.Return<ReadonlyMap<TrialState, TrialRow["code"]>, StoreError, Store> {
   const store = yield* Store
-  const met = new Map<Outcome, TrialRow["code"]>()
-  for (const { cell, stretches } of runs) {
-    for (const { part, outcomes } of stretches) {
-      const { tools, environment, verifier } = part === "stream" ? cell.school : cell.suite
+  const met = new Map<TrialState, TrialRow["code"]>()
+  for (const { cell, batchResults } of runs) {
+    for (const { part, outcomes } of batchResults) {
+      const { tools, environment, verifier } = part === "stream" ? cell.trainSuite : cell.suite
       const stamps = yield* store.trial_code.getAll(outcomes.map(({ journal }) => journal))
-      for (const outcome of outcomes.filter(({ episode }) => episode !== undefined)) {
-        const messages = tools.length === 0 ? [] : (yield* transcriptOf(outcome.trial)).messages
+      for (const outcome of outcomes.filter(({ summary }) => summary !== undefined)) {
+        const messages = tools.length === 0 ? [] : (yield* loadTranscript(outcome.trial)).messages
         const called = tools.filter(({ name }) => messages.some((each) => each.role === "tool" && each.name === name))
         const labels = [
           ...called.map(({ name }) => `tool "${name}"`),

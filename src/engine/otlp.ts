@@ -25,13 +25,13 @@ export const openTraces = Effect.fnUntraced(function* (
   { url, headers, encoding = "protobuf" }: TraceOptions,
   experiment: string,
 ): Effect.fn.Return<Tracing, never, Scope> {
-  const tell = yield* Progress
+  const emit = yield* Progress
   const address = new URL(url)
   if (address.pathname === "/") address.pathname = "/v1/traces"
   let told = false
   const lost = (why = ""): void => {
     const message = `The collector at ${address.origin} is not taking all traces${why}. The run goes on.`
-    if (!told) tell({ type: "notice", message })
+    if (!told) emit({ type: "notice", message })
     told = true
   }
   // The exporter tries again in silence when it gets no connection.

@@ -1,13 +1,13 @@
 import { Outage } from "../domain/errors.ts"
 import { digest } from "../domain/json.ts"
-import { passes, type Status } from "../domain/results.ts"
-import type { Episode, Grade } from "../domain/trial.ts"
+import { passes, type TrialStatus } from "../domain/results.ts"
+import type { TrialSummary, Grade } from "../domain/trial.ts"
 import type { KeyedTask } from "../experiment/study.ts"
-import type { Setback } from "../store/records.ts"
+import type { TrialError } from "../store/records.ts"
 import type { Stamp } from "./stamps.ts"
 
 /** What the store needs to know of a suite's verifier. */
-export interface Grader {
+export interface VerifierInfo {
   /** Whether it may also grade a trial that ended with no answer. */
   readonly readsWorld: boolean
   /** Null for a built-in. */
@@ -21,16 +21,16 @@ export interface TrialRef {
   readonly trial: string
   /** What its replies and results are stored under: its own key, or that of a trial that it continues. */
   readonly journal: string
-  readonly grader: Grader
+  readonly grader: VerifierInfo
   /** The finished trial whose place it has taken. */
   readonly replaces?: string | undefined
 }
 
 /** How far one trial has come. */
-export interface Outcome extends TrialRef {
-  readonly episode: Episode | undefined
+export interface TrialState extends TrialRef {
+  readonly summary: TrialSummary | undefined
   readonly grade: Grade | undefined
-  readonly setback: Setback | undefined
+  readonly trialError: TrialError | undefined
   /** Until it has its own: the grade that other code of the same verifier gave. */
   readonly earlier?: Grade | undefined
 }
@@ -41,17 +41,17 @@ const MOST_ROUNDS = 3
 export const ZERO: Grade = { score: 0, feedback: "", details: "", bills: [] }
 
 /** If not, it scores 0. Store format 1 kept no world of a trial that reached a limit. */
-export function needsVerifier({ ending, steps }: Episode, { readsWorld }: Grader): boolean {
+export function needsVerifier({ ending, steps }: TrialSummary, { readsWorld }: VerifierInfo): boolean {
   return ending === "answered" || (ending !== "lost" && readsWorld && steps !== undefined)
 }
 
 /** Undefined is missing data. */
-export function gradeOf({ episode, grade }: Outcome): Grade | undefined {
-  return episode === undefined || episode.ending === "lost" ? undefined : grade
+export function gradeOf({ summary, grade }: TrialState): Grade | undefined {
+  return summary === undefined || summary.ending === "lost" ? undefined : grade
 }
 
 /** A digest of the trials that have changed since they first had a grade. Empty if none has. */
-export function revisionOf(outcomes: ReadonlyArray<Outcome>): string {
+export function revisionOf(outcomes: ReadonlyArray<TrialState>): string {
   const changed = outcomes.filter(
     ({ replaces, grader, grade, earlier }) => replaces ?? grader.regrades ?? (grade ? grade.revised : earlier),
   )
@@ -59,30 +59,32 @@ export function revisionOf(outcomes: ReadonlyArray<Outcome>): string {
   return digest(changed.map(({ trial, grade }) => [trial, grade?.score, grade?.feedback, grade?.details]))
 }
 
-export function statusOf(outcome: Outcome, threshold: number): Status {
+export function statusOf(outcome: TrialState, threshold: number): TrialStatus {
   const grade = gradeOf(outcome)
-  const ending = outcome.episode?.ending
-  if (grade === undefined) return ending === "lost" ? "lost" : (outcome.setback?.status ?? "pending")
+  const ending = outcome.summary?.ending
+  if (grade === undefined) return ending === "lost" ? "lost" : (outcome.trialError?.status ?? "pending")
   if (passes(grade.score, threshold)) return "passed"
   return ending === "answered" ? "failed" : ending === "no-answer" ? "no-answer" : "limit"
 }
 
 /** Whether a later run can still change the outcome. */
-export function isOpen(outcome: Outcome): boolean {
+export function isOpen(outcome: TrialState): boolean {
   return (
-    gradeOf(outcome) === undefined && outcome.episode?.ending !== "lost" && (outcome.setback?.rounds ?? 0) < MOST_ROUNDS
+    gradeOf(outcome) === undefined &&
+    outcome.summary?.ending !== "lost" &&
+    (outcome.trialError?.rounds ?? 0) < MOST_ROUNDS
   )
 }
 
 /** Open for a reason that has nothing to do with its task: the run stopped, or the whole model was down. */
-export function isUnreached(outcome: Outcome): boolean {
-  return isOpen(outcome) && (outcome.setback?.wholeModel ?? true)
+export function isUnreached(outcome: TrialState): boolean {
+  return isOpen(outcome) && (outcome.trialError?.wholeModel ?? true)
 }
 
 /** The outage that best explains why some trials are open, if any does. */
-export function outageAmong(outcomes: ReadonlyArray<Outcome>): Outage | undefined {
+export function outageAmong(outcomes: ReadonlyArray<TrialState>): Outage | undefined {
   const setbacks = outcomes.flatMap((outcome) =>
-    isOpen(outcome) && outcome.setback ? [{ ...outcome.setback, task: outcome.task.task.id }] : [],
+    isOpen(outcome) && outcome.trialError ? [{ ...outcome.trialError, task: outcome.task.task.id }] : [],
   )
   const first = setbacks.find(({ wholeModel }) => wholeModel) ?? setbacks[0]
   if (first === undefined) return undefined

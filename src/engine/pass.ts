@@ -4,26 +4,26 @@ import type { InputError, StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/model.ts"
 import { Progress, type ProgressEvent } from "../domain/progress.ts"
 import { derivedCells } from "../experiment/derived.ts"
-import type { Cell, Study } from "../experiment/study.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/study.ts"
 import { saveFiles } from "../store/files.ts"
 import type { Store } from "../store/store.ts"
-import { keepAbreast } from "./abreast.ts"
-import { budgetStopOf, forgetBudgetStop } from "./budget.ts"
-import { type CellRun, freezeCell, type Frozen } from "./cell.ts"
+import { makeFairScheduler } from "./abreast.ts"
+import { recordBudgetStop, forgetBudgetStop } from "./budget.ts"
+import { type CellRun, evolveCell, type EvolvedCell } from "./cell.ts"
 import type { CodeOptions } from "./code-check.ts"
-import { engineSettings, type Mode, withEngine } from "./engine.ts"
-import { leaveFootprint } from "./footprint.ts"
-import { type Judges, runJudges } from "./judges.ts"
+import { engineSettings, type RunMode, withEngine } from "./engine.ts"
+import { saveConfigSnapshot } from "./footprint.ts"
+import { type JudgeResults, runJudges } from "./judges.ts"
 import { isOpen } from "./outcome.ts"
-import { placementsOf } from "./placements.ts"
-import { makeSolver } from "./solver.ts"
-import type { Engine } from "./trial.ts"
+import { listTrialSlots } from "./placements.ts"
+import { makeTrialScheduler } from "./solver.ts"
+import type { EngineServices } from "./trial.ts"
 
-export interface Pass {
+export interface ExperimentRun {
   readonly runs: ReadonlyArray<CellRun>
   /** Why the budget left work undone, if it did. */
   readonly budgetStop: string | null
-  readonly judges: Judges
+  readonly judges: JudgeResults
   /** One sentence for each of the user's functions whose stored results cannot be used. */
   readonly codeChanges: ReadonlyArray<string>
 }
@@ -34,44 +34,52 @@ export interface PassOptions {
   readonly graceSeconds?: number | undefined
 }
 
-export const pass = Effect.fn("pass")(function* (
-  study: Study,
-  mode: Mode,
+export const runExperiment = Effect.fn("runExperiment")(function* (
+  resolved: ResolvedExperiment,
+  mode: RunMode,
   options: PassOptions & CodeOptions = {},
-): Effect.fn.Return<Pass, StoreError | InputError, Store> {
+): Effect.fn.Return<ExperimentRun, StoreError | InputError, Store> {
   const work = Effect.fnUntraced(function* (session: Session, stop: Effect.Effect<void>) {
-    const tell = yield* Progress
-    const { solver, inLane } = yield* keepAbreast(study, yield* makeSolver(study, mode, session, options))
-    yield* saveFiles(study.seed.id, study.seed.files)
-    if (mode === "run") yield* forgetBudgetStop(study)
+    const emit = yield* Progress
+    const { scheduler, forCell } = yield* makeFairScheduler(
+      resolved,
+      yield* makeTrialScheduler(resolved, mode, session, options),
+    )
+    yield* saveFiles(resolved.seed.id, resolved.seed.files)
+    if (mode === "run") yield* forgetBudgetStop(resolved)
     const concurrency = mode === "run" ? "unbounded" : 1
-    const freeze = (cell: Cell): ReturnType<typeof freezeCell> =>
-      freezeCell(study, solver, cell, options.skipOutages ?? false)
+    const freeze = (cell: Cell): ReturnType<typeof evolveCell> =>
+      evolveCell(resolved, scheduler, cell, options.skipOutages ?? false)
     // One cell's failure ends the run, but not before the other cells' calls are in.
-    const drained = <A, E>(effect: Effect.Effect<A, E, Engine>): Effect.Effect<A, E, Engine> =>
+    const drained = <A, E>(effect: Effect.Effect<A, E, EngineServices>): Effect.Effect<A, E, EngineServices> =>
       Effect.tapCause(effect, () => stop)
-    const score = Effect.fnUntraced(function* ({ scored }: Frozen) {
+    const score = Effect.fnUntraced(function* ({ scored }: EvolvedCell) {
       const run = yield* scored
       if (mode !== "run") return run
-      yield* leaveFootprint(study, run)
-      tell(cellEvent(study, run))
+      yield* saveConfigSnapshot(resolved, run)
+      emit(cellEvent(resolved, run))
       return run
     }, drained)
     const family = Effect.fnUntraced(function* (cell: Cell) {
       const source = yield* freeze(cell)
-      const derived = yield* Effect.forEach(derivedCells(study, cell, source.harness), freeze)
+      const derived = yield* Effect.forEach(derivedCells(resolved, cell, source.harness), freeze)
       return yield* Effect.forEach([source, ...derived], score, { concurrency })
     }, drained)
-    const runs = (yield* Effect.forEach(study.cells, (cell) => inLane(family(cell)), { concurrency })).flat()
-    const judges = yield* runJudges(study, runs)
-    return { runs, judges, budgetStop: yield* budgetStopOf(study, runs, judges), codeChanges: [...solver.code.changes] }
+    const runs = (yield* Effect.forEach(resolved.cells, (cell) => forCell(family(cell)), { concurrency })).flat()
+    const judges = yield* runJudges(resolved, runs)
+    return {
+      runs,
+      judges,
+      budgetStop: yield* recordBudgetStop(resolved, runs, judges),
+      codeChanges: [...scheduler.code.changes],
+    }
   }, Effect.scoped)
 
-  return yield* withEngine({ ...engineSettings(study), graceSeconds: options.graceSeconds }, mode, work)
+  return yield* withEngine({ ...engineSettings(resolved), graceSeconds: options.graceSeconds }, mode, work)
 })
 
-function cellEvent(study: Study, run: CellRun): ProgressEvent {
-  const planned = placementsOf(study, run).filter(({ purpose }) => purpose === "scored")
+function cellEvent(resolved: ResolvedExperiment, run: CellRun): ProgressEvent {
+  const planned = listTrialSlots(resolved, run).filter(({ purpose }) => purpose === "scored")
   return {
     type: "cell",
     cell: run.cell.name,

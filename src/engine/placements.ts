@@ -1,20 +1,20 @@
-import type { Status } from "../domain/results.ts"
+import type { TrialStatus } from "../domain/results.ts"
 import type { Task } from "../domain/task.ts"
 import { settingsFor } from "../experiment/define.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import type { CellRun } from "./cell.ts"
-import { isUnreached, type Outcome, statusOf } from "./outcome.ts"
+import { isUnreached, type TrialState, statusOf } from "./outcome.ts"
 
 /** One task's place in one cell. */
-export interface Placement {
+export interface TrialSlot {
   readonly task: Task
   readonly purpose: "scored" | "learning"
   readonly position: number
   readonly batch: number | null
   /** Both are null if the strategy has not got this far. */
   readonly harness: string | null
-  readonly outcome: Outcome | null
-  readonly status: Status
+  readonly outcome: TrialState | null
+  readonly status: TrialStatus
   /** Whether the trial's score may be reported. */
   readonly counts: boolean
 }
@@ -23,25 +23,28 @@ export interface Placement {
  * Every task that a cell is to score, and every one that it has learned from. Past the first scored task that the run
  * did not reach, none counts: failing trials tend to run longest, so those that happened to finish would flatter the cell.
  */
-export function placementsOf({ experiment }: Study, { cell, stretches }: CellRun): ReadonlyArray<Placement> {
+export function listTrialSlots(
+  { experiment }: ResolvedExperiment,
+  { cell, batchResults }: CellRun,
+): ReadonlyArray<TrialSlot> {
   const scoredPart = experiment.protocol.kind === "split" ? "heldOut" : "stream"
-  const placements: Array<Placement> = []
+  const slots: Array<TrialSlot> = []
   const batchSize = cell.strategy === null ? settingsFor(experiment, cell.suite.name).strategies[0]!.batchSize : null
   const learned = new Set<string>()
   let scored = 0
   let stopped = false
-  for (const { part, places, batch, harness, outcomes } of stretches) {
+  for (const { part, places, batch, harness, outcomes } of batchResults) {
     const purpose = part === scoredPart ? "scored" : "learning"
     for (const [index, outcome] of outcomes.entries()) {
       // A strategy may ask for one trial many times, and it is paid for once.
       if (purpose === "learning" && learned.has(outcome.trial)) continue
       if (purpose === "learning") learned.add(outcome.trial)
       const position = places[index]! + 1
-      const status = statusOf(outcome, (part === "stream" ? cell.school : cell.suite).threshold)
+      const status = statusOf(outcome, (part === "stream" ? cell.trainSuite : cell.suite).threshold)
       if (purpose === "scored") scored = position
       stopped ||= purpose === "scored" && isUnreached(outcome)
       const hasScore = status === "passed" || status === "failed" || status === "limit" || status === "no-answer"
-      placements.push({
+      slots.push({
         task: outcome.task.task,
         purpose,
         position,
@@ -55,7 +58,7 @@ export function placementsOf({ experiment }: Study, { cell, stretches }: CellRun
   }
   for (const [index, { task }] of cell.tasks[scoredPart].entries()) {
     if (index < scored) continue
-    placements.push({
+    slots.push({
       task,
       purpose: "scored",
       position: index + 1,
@@ -66,5 +69,5 @@ export function placementsOf({ experiment }: Study, { cell, stretches }: CellRun
       counts: false,
     })
   }
-  return placements
+  return slots
 }

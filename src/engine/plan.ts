@@ -2,20 +2,20 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import { cellId, type CellName } from "../domain/results.ts"
-import type { Study } from "../experiment/study.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import type { Store } from "../store/store.ts"
-import { type Standing, standingOf } from "./budget.ts"
+import { type BudgetStatus, readBudgetStatus } from "./budget.ts"
 import type { CellRun } from "./cell.ts"
-import { ASSUMPTIONS, type Typical, typicalTrial, typicalUpdate, typicalVerdict } from "./estimate.ts"
-import { type Change, changeSince } from "./footprint.ts"
-import { type Ahead, judgeWorkOf } from "./judge-plan.ts"
-import { isOpen, type Outcome } from "./outcome.ts"
-import type { Pass } from "./pass.ts"
+import { ASSUMPTIONS, type TypicalCost, typicalTrial, typicalUpdate, typicalVerdict } from "./estimate.ts"
+import { type ConfigChange, findConfigChange } from "./footprint.ts"
+import { type WorkAhead, judgeWorkOf } from "./judge-plan.ts"
+import { isOpen, type TrialState } from "./outcome.ts"
+import type { ExperimentRun } from "./pass.ts"
 import { total } from "./spend.ts"
 
 /** All of a cell's replicates together. */
-export interface PlannedCell extends CellName, Change {
+export interface PlannedCell extends CellName, ConfigChange {
   /** Scored and learning trials. */
   readonly trials: number
   /** Those that need no call of the agent. */
@@ -40,15 +40,15 @@ export interface Workload {
   readonly tokens: number
   readonly unpriced: ReadonlyArray<string>
   /** Null with no budget. */
-  readonly budget: Standing | null
+  readonly budget: BudgetStatus | null
   /** What the estimate assumes. Null if it rests wholly on stored calls. */
   readonly assumes: string | null
   readonly warnings: ReadonlyArray<string>
 }
 
-export const workloadOf = Effect.fnUntraced(function* (
-  study: Study,
-  { runs, judges }: Pass,
+export const estimateWorkload = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  { runs, judges }: ExperimentRun,
 ): Effect.fn.Return<Workload, StoreError, Store> {
   const claimed = new Set<string>()
   // Suites that are scored under one evolution share its course, which only the first of them pays for.
@@ -56,14 +56,14 @@ export const workloadOf = Effect.fnUntraced(function* (
   const pays = (run: CellRun): boolean => payers.get(run.course ?? run) === run
   const unpriced = new Set<string>()
   const cells: Array<PlannedCell> = []
-  const ahead: Array<Ahead> = []
+  const ahead: Array<WorkAhead> = []
   let assumed = false
   let tokens = 0
 
   const cost = (
     count: number,
-    model: ReadyModel | null | undefined,
-    typical: (model: ReadyModel) => Typical,
+    model: ResolvedModel | null | undefined,
+    typical: (model: ResolvedModel) => TypicalCost,
   ): number | null => {
     if (count === 0 || !model) return 0
     const { usd, used, measured } = typical(model)
@@ -77,23 +77,26 @@ export const workloadOf = Effect.fnUntraced(function* (
     const { name, agent, evolver, strategy, aid, suite, tasks } = own[0]!.cell
     const sameSuite = runs.filter(({ cell }) => cell.suite === suite)
     const trial = typicalTrial(
-      study,
+      resolved,
       own,
       sameSuite.filter(({ cell }) => cell.agent === agent),
     )
     const sum = (count: (run: CellRun) => number): number => total(own.map(count))!
     const outcomes = own.flatMap(distinctOutcomes)
-    const trials = sum((run) => plannedTrials(study, run))
-    const unclaimed = outcomes.filter(({ episode, trial: key }) => episode === undefined && !claimed.has(key))
+    const trials = sum((run) => plannedTrials(resolved, run))
+    const unclaimed = outcomes.filter(({ summary, trial: key }) => summary === undefined && !claimed.has(key))
     for (const outcome of unclaimed) claimed.add(outcome.trial)
-    const toRun = unclaimed.length + trials - outcomes.length - sum((run) => (pays(run) ? 0 : learningLeft(study, run)))
-    const toGrade = outcomes.filter((outcome) => outcome.episode !== undefined && isOpen(outcome)).length
+    const toRun =
+      unclaimed.length + trials - outcomes.length - sum((run) => (pays(run) ? 0 : learningLeft(resolved, run)))
+    const toGrade = outcomes.filter((outcome) => outcome.summary !== undefined && isOpen(outcome)).length
     const updates = sum((run) => (pays(run) ? updatesLeft(run) : 0))
-    const graders = study.models.filter(({ model }) => suite.verifier.models.includes(model))
-    const changes = (yield* Effect.forEach(own, (run) => changeSince(study, run))).filter((change) => change !== null)
+    const graders = resolved.models.filter(({ model }) => suite.verifier.models.includes(model))
+    const changes = (yield* Effect.forEach(own, (run) => findConfigChange(resolved, run))).filter(
+      (change) => change !== null,
+    )
     const again = changes.flatMap(({ evolvesAgainFrom }) => evolvesAgainFrom ?? [])
-    const stored = outcomes.filter(({ episode }) => episode !== undefined).length
-    const aidBills = outcomes.map(({ episode }) => episode?.aids?.map(({ bill }) => bill) ?? [])
+    const stored = outcomes.filter(({ summary }) => summary !== undefined).length
+    const aidBills = outcomes.map(({ summary }) => summary?.aids?.map(({ bill }) => bill) ?? [])
     cells.push({
       ...name,
       trials,
@@ -124,17 +127,22 @@ export const workloadOf = Effect.fnUntraced(function* (
     ahead.push({ name, scoredLeft, updates, trial })
   }
 
-  const judgeWork = judgeWorkOf(study, judges, ahead)
+  const judgeWork = judgeWorkOf(resolved, judges, ahead)
   const judgeUsd = total(judgeWork.map(({ calls, model, typical }) => cost(calls, model, () => typical)))
   const left = { usd: total([...cells.map(({ usd }) => usd), judgeUsd]), tokens: Math.ceil(tokens), cells }
   return {
     ...left,
     judgeCalls: total(judgeWork.map(({ calls }) => calls))!,
     judgeUsd,
-    budget: yield* standingOf(study, left),
+    budget: yield* readBudgetStatus(resolved, left),
     unpriced: [...unpriced],
     assumes: assumed ? ASSUMPTIONS : null,
-    warnings: [...study.warnings, ...judges.cautions, ...unknownKnockouts(study, runs), ...noticesOf(study, runs)],
+    warnings: [
+      ...resolved.warnings,
+      ...judges.cautions,
+      ...unknownKnockouts(resolved, runs),
+      ...noticesOf(resolved, runs),
+    ],
   }
 })
 
@@ -147,12 +155,12 @@ export function workLeft({ cells, judgeCalls }: Workload): number {
 }
 
 /** What each environment has to say of the tasks that it is to run. */
-function noticesOf({ experiment }: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+function noticesOf({ experiment }: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
   return experiment.suites.flatMap((suite) => {
     const { name, environment } = suite
     if (environment === undefined) return []
     const tasks = runs.flatMap(({ cell }) => [
-      ...(cell.school === suite ? cell.tasks.stream : []),
+      ...(cell.trainSuite === suite ? cell.tasks.stream : []),
       ...(cell.suite === suite ? cell.tasks.heldOut : []),
     ])
     const { steps, stepsWithBudget = steps } = environment
@@ -166,7 +174,7 @@ function noticesOf({ experiment }: Study, runs: ReadonlyArray<CellRun>): Readonl
   })
 }
 
-function unknownKnockouts({ experiment }: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+function unknownKnockouts({ experiment }: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
   const evolving = runs.filter(({ cell, harness }) => cell.strategy !== null && harness === null)
   if (!experiment.controls.includes("knockout") || evolving.length === 0) return []
   const trials = total(evolving.map(({ cell }) => cell.tasks.heldOut.length))!
@@ -175,11 +183,13 @@ function unknownKnockouts({ experiment }: Study, runs: ReadonlyArray<CellRun>): 
   ]
 }
 
-function distinctOutcomes({ stretches }: CellRun): ReadonlyArray<Outcome> {
-  return [...new Map(stretches.flatMap(({ outcomes }) => outcomes.map((outcome) => [outcome.trial, outcome]))).values()]
+function distinctOutcomes({ batchResults }: CellRun): ReadonlyArray<TrialState> {
+  return [
+    ...new Map(batchResults.flatMap(({ outcomes }) => outcomes.map((outcome) => [outcome.trial, outcome]))).values(),
+  ]
 }
 
-function plannedTrials({ experiment }: Study, run: CellRun): number {
+function plannedTrials({ experiment }: ResolvedExperiment, run: CellRun): number {
   const known = distinctOutcomes(run).length
   if (run.harness !== null) return known
   const { strategy, tasks } = run.cell
@@ -193,9 +203,9 @@ function plannedTrials({ experiment }: Study, run: CellRun): number {
 }
 
 /** The learning trials that a strategy has yet to ask for. */
-function learningLeft(study: Study, run: CellRun): number {
+function learningLeft(resolved: ResolvedExperiment, run: CellRun): number {
   const { length } = run.cell.tasks.heldOut
-  return run.harness !== null || length === 0 ? 0 : plannedTrials(study, run) - length - distinctOutcomes(run).length
+  return run.harness !== null || length === 0 ? 0 : plannedTrials(resolved, run) - length - distinctOutcomes(run).length
 }
 
 function updatesLeft({ cell, harness, updates }: CellRun): number {

@@ -2,74 +2,74 @@
 import * as Effect from "effect/Effect"
 import type { Outage, StoreError } from "../domain/errors.ts"
 import { callKey, graderCallsKey } from "../domain/keys.ts"
-import { type Bill, isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
+import { type CallUsage, isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
 import { Progress } from "../domain/progress.ts"
 import { secondChance } from "../judge/prompts.ts"
-import type { Read } from "../judge/rubric.ts"
-import { type Entry, lengthOf, SMALLEST_WINDOW, windowsOf } from "../judge/windows.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ParsedReply } from "../judge/rubric.ts"
+import { type TranscriptEntry, lengthOf, SMALLEST_WINDOW, windowsOf } from "../judge/windows.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { type CallError, Models } from "../models/service.ts"
-import { Spending } from "../models/spending.ts"
+import { RunControl } from "../models/spending.ts"
 import { askWhole } from "../models/whole-prompt.ts"
-import type { Reading } from "../store/records.ts"
-import type { Store, Table } from "../store/store.ts"
-import type { Engine } from "./trial.ts"
+import type { JudgeResult } from "../store/records.ts"
+import type { Store, StoreTable } from "../store/store.ts"
+import type { EngineServices } from "./trial.ts"
 
 const MOST_ATTEMPTS = 3
 
-export interface Question<A> {
+export interface JudgeQuestion<A> {
   readonly request: ModelRequest
-  readonly read: (reply: Reply) => Read<A>
+  readonly read: (reply: Reply) => ParsedReply<A>
 }
 
-export interface Questions<A, Item> {
+export interface JudgeQuestions<A, Item> {
   /** Its name in the progress display. */
   readonly job: string
-  readonly model: ReadyModel
-  readonly table: Table<Reading<A>>
+  readonly model: ResolvedModel
+  readonly table: StoreTable<JudgeResult<A>>
   /** By the key of each one's reading. */
   readonly items: ReadonlyMap<string, Item>
-  /** Called only for an item that is about to be asked. `postscript` must end the request. */
-  readonly prepare: (item: Item, postscript: string) => Effect.Effect<Question<A>, StoreError, Store>
+  /** Called only for an item that is about to be asked. `retryHint` must end the request. */
+  readonly prepare: (item: Item, retryHint: string) => Effect.Effect<JudgeQuestion<A>, StoreError, Store>
 }
 
 /** A question whose prompt may not fit, and can then be put in smaller parts. */
-export type Tried<A> = Read<A> | { readonly overflow: string }
+export type JudgeAttempt<A> = ParsedReply<A> | { readonly overflow: string }
 
-/** `postscript` must end the request. */
-type Asked<B> = (postscript: string) => Question<B> | Effect.Effect<Question<B>, StoreError, Store>
+/** `retryHint` must end the request. */
+type Asked<B> = (retryHint: string) => JudgeQuestion<B> | Effect.Effect<JudgeQuestion<B>, StoreError, Store>
 
-export interface Ask {
-  <B>(question: Asked<B>): Effect.Effect<Read<B>, CallError, Store>
-  part<B>(question: Asked<B>): Effect.Effect<Tried<B>, CallError, Store>
+export interface AskJudge {
+  <B>(question: Asked<B>): Effect.Effect<ParsedReply<B>, CallError, Store>
+  part<B>(question: Asked<B>): Effect.Effect<JudgeAttempt<B>, CallError, Store>
 }
 
 /** Readings that may each take several calls. */
-export interface Inquiries<A, Item> extends Omit<Questions<A, Item>, "prepare"> {
+export interface JudgeRequests<A, Item> extends Omit<JudgeQuestions<A, Item>, "prepare"> {
   /** What an item's calls are stored under, so that readings with different keys can share them. Default: its key. */
   readonly owner?: (item: Item) => string
   /** How many calls an item is expected to take. Default 1. */
   readonly calls?: (item: Item) => Effect.Effect<number, StoreError, Store>
-  readonly inquire: (item: Item, ask: Ask) => Effect.Effect<Read<A>, CallError, Store>
+  readonly inquire: (item: Item, ask: AskJudge) => Effect.Effect<ParsedReply<A>, CallError, Store>
 }
 
-export interface Readings<A> {
-  readonly readings: ReadonlyMap<string, Reading<A>>
+export interface JudgeResultSet<A> {
+  readonly readings: ReadonlyMap<string, JudgeResult<A>>
   /** Calls that a run would make now. In a run, the items that a stop or an outage left unanswered. */
   readonly callsLeft: number
   readonly outage: Outage | undefined
 }
 
-export class Reader {
+export class JudgeCaller {
   readonly #unreadable: Array<Effect.Effect<void, StoreError>> = []
 
   /** Gives each item's stored reading, after asking the judge about those that lack one. */
-  readAll<A, Item>(questions: Questions<A, Item>): Effect.Effect<Readings<A>, StoreError, Engine> {
+  readAll<A, Item>(questions: JudgeQuestions<A, Item>): Effect.Effect<JudgeResultSet<A>, StoreError, EngineServices> {
     const { prepare } = questions
-    return this.inquireAll({ ...questions, inquire: (item, ask) => ask((postscript) => prepare(item, postscript)) })
+    return this.inquireAll({ ...questions, inquire: (item, ask) => ask((retryHint) => prepare(item, retryHint)) })
   }
 
-  inquireAll<A, Item>(inquiries: Inquiries<A, Item>): Effect.Effect<Readings<A>, StoreError, Engine> {
+  inquireAll<A, Item>(inquiries: JudgeRequests<A, Item>): Effect.Effect<JudgeResultSet<A>, StoreError, EngineServices> {
     return inquireAll(inquiries, (mark) => this.#unreadable.push(mark))
   }
 
@@ -86,42 +86,43 @@ export class Reader {
 export interface Heard {
   readonly model: string
   readonly key: string
-  readonly reading: Reading<unknown>
+  readonly reading: JudgeResult<unknown>
 }
 
 /** What to store in a reading's place, so that the judge is asked again with new calls. */
-export function askAfresh({ regrades = 0 }: Reading<unknown>): Reading<never> {
+export function askAfresh({ regrades = 0 }: JudgeResult<unknown>): JudgeResult<never> {
   return { value: null, problem: null, bills: [], regrades: regrades + 1 }
 }
 
 /** Leaves out those that `askAfresh` made. */
-export function answered<A>(stored: ReadonlyMap<string, Reading<A>>): Map<string, Reading<A>> {
+export function answered<A>(stored: ReadonlyMap<string, JudgeResult<A>>): Map<string, JudgeResult<A>> {
   return new Map([...stored].filter(([, reading]) => reading.regrades === undefined || attemptsOf(reading) > 0))
 }
 
-function attemptsOf(reading: Reading<unknown> | undefined): number {
+function attemptsOf(reading: JudgeResult<unknown> | undefined): number {
   return reading?.attempts ?? reading?.bills.length ?? 0
 }
 
-export function isUnsettled(reading: Reading<unknown> | undefined): boolean {
+export function isUnsettled(reading: JudgeResult<unknown> | undefined): boolean {
   return reading === undefined || (reading.value === null && attemptsOf(reading) < MOST_ATTEMPTS)
 }
 
-function wasRefused(reading: Reading<unknown> | undefined): boolean {
+function wasRefused(reading: JudgeResult<unknown> | undefined): boolean {
   return reading?.value === null && reading.bills.some(isUnanswered)
 }
 
 const inquireAll = Effect.fnUntraced(function* <A, Item>(
-  { job, model, table, items, owner, calls, inquire }: Inquiries<A, Item>,
+  { job, model, table, items, owner, calls, inquire }: JudgeRequests<A, Item>,
   later: (mark: Effect.Effect<void, StoreError>) => void,
-): Effect.fn.Return<Readings<A>, StoreError, Engine> {
+): Effect.fn.Return<JudgeResultSet<A>, StoreError, EngineServices> {
   const models = yield* Models
-  const { allowed, concurrency } = yield* Spending
-  const tell = yield* Progress
+  const { allowed, concurrency } = yield* RunControl
+  const emit = yield* Progress
   const stored = yield* table.getAll([...items.keys()])
   const readings = answered(stored)
   // A request that was refused as too long cost nothing, and may fit now.
-  const isDue = (reading: Reading<A> | undefined): boolean => isUnsettled(reading) || (allowed && wasRefused(reading))
+  const isDue = (reading: JudgeResult<A> | undefined): boolean =>
+    isUnsettled(reading) || (allowed && wasRefused(reading))
   // Keys are hashes, so a run that stops early thins all cells alike.
   const open = [...items].filter(([key]) => isDue(readings.get(key))).sort(([a], [b]) => (a < b ? -1 : 1))
   if (!allowed) {
@@ -133,12 +134,12 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
 
   const settle = Effect.fnUntraced(function* (key: string, item: Item): Effect.fn.Return<void, CallError, Store> {
     const attempts = Math.min(MOST_ATTEMPTS, attemptsOf(readings.get(key)) + 1)
-    const bills = new Map<string, Bill>()
+    const bills = new Map<string, CallUsage>()
     const regrades = stored.get(key)?.regrades
     // Earlier attempts come from the store, so only a question that has yet to get a readable reply is paid for.
     const put = Effect.fnUntraced(function* <B>(question: Asked<B>, divisible: boolean) {
-      for (let attempt = 1, postscript = ""; ; attempt++) {
-        const made = question(postscript)
+      for (let attempt = 1, retryHint = ""; ; attempt++) {
+        const made = question(retryHint)
         const { request, read } = Effect.isEffect(made) ? yield* made : made
         const call = callKey(graderCallsKey(owner?.(item) ?? key, regrades), "judge", model.key, request)
         const { reply, bill } = yield* askWhole(models, model, call, request)
@@ -147,14 +148,14 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
         if ("value" in result) return result
         if (divisible && reply.finish === "overflow") return { overflow: result.problem }
         if (attempt === attempts) return result
-        postscript = secondChance(result.problem, attempt + 1)
+        retryHint = secondChance(result.problem, attempt + 1)
       }
     })
     const ask = Object.assign(<B>(question: Asked<B>) => Effect.map(put(question, false), orProblem), {
       part: <B>(question: Asked<B>) => put(question, true),
     })
     const result = yield* inquire(item, ask)
-    const reading: Reading<A> = {
+    const reading: JudgeResult<A> = {
       value: null,
       problem: null,
       ...result,
@@ -172,19 +173,19 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
     ([key, item]) =>
       settle(key, item).pipe(
         Effect.catchTags({ Outage: (error) => Effect.sync(() => void (outage ??= error)), NotRun: () => Effect.void }),
-        Effect.map(() => tell({ type: "job", job, done: ++done, total: open.length })),
+        Effect.map(() => emit({ type: "job", job, done: ++done, total: open.length })),
       ),
     { concurrency, discard: true },
   )
   return { readings, callsLeft, outage }
 })
 
-function orProblem<A>(tried: Tried<A>): Read<A> {
+function orProblem<A>(tried: JudgeAttempt<A>): ParsedReply<A> {
   return "overflow" in tried ? { problem: tried.overflow } : tried
 }
 
-export interface Window<B> {
-  readonly entries: ReadonlyArray<Entry>
+export interface TranscriptWindow<B> {
+  readonly entries: ReadonlyArray<TranscriptEntry>
   /** Whether it holds all the entries. */
   readonly isWhole: boolean
   readonly isLast: boolean
@@ -198,18 +199,18 @@ export interface Window<B> {
  * is read in windows of half its length. A window that is not `wanted` is passed over, unless it is the last.
  */
 export const readInWindows = Effect.fnUntraced(function* <B>(
-  ask: Ask,
-  entries: ReadonlyArray<Entry>,
+  ask: AskJudge,
+  entries: ReadonlyArray<TranscriptEntry>,
   size: number,
-  question: (window: Window<B>, postscript: string) => Question<B>,
-  wanted: (entries: ReadonlyArray<Entry>) => boolean = () => true,
-): Effect.fn.Return<Read<ReadonlyArray<readonly [Window<B>, B]>>, CallError, Store> {
-  const read: Array<readonly [Window<B>, B]> = []
+  question: (window: TranscriptWindow<B>, retryHint: string) => JudgeQuestion<B>,
+  wanted: (entries: ReadonlyArray<TranscriptEntry>) => boolean = () => true,
+): Effect.fn.Return<ParsedReply<ReadonlyArray<readonly [TranscriptWindow<B>, B]>>, CallError, Store> {
+  const read: Array<readonly [TranscriptWindow<B>, B]> = []
   let left = windowsOf(entries, size)
   for (let isWhole = left.length === 1; left.length > 0; isWhole = false) {
     const window = { entries: left[0]!, isWhole, isLast: left.length === 1, size, before: read.map(([, one]) => one) }
     const isRead = window.isLast || wanted(window.entries)
-    const tried = isRead ? yield* ask.part((postscript) => question(window, postscript)) : null
+    const tried = isRead ? yield* ask.part((retryHint) => question(window, retryHint)) : null
     if (tried === null || "value" in tried) {
       if (tried !== null) read.push([window, tried.value])
       left.shift()
@@ -225,7 +226,7 @@ export const readInWindows = Effect.fnUntraced(function* <B>(
 /** What a report says of a judge's outage and unreadable replies. */
 export function readingWarnings(
   who: string,
-  readings: ReadonlyArray<Reading<unknown>>,
+  readings: ReadonlyArray<JudgeResult<unknown>>,
   outage: Outage | undefined,
 ): ReadonlyArray<string> {
   const problems = readings.flatMap(({ problem }) => problem ?? []).sort()
@@ -238,6 +239,6 @@ export function readingWarnings(
 }
 
 /** In order of key, so that no sum depends on which reply came first. */
-export function inKeyOrder<A>(readings: Iterable<readonly [string, Reading<A>]>): ReadonlyArray<Reading<A>> {
+export function inKeyOrder<A>(readings: Iterable<readonly [string, JudgeResult<A>]>): ReadonlyArray<JudgeResult<A>> {
   return [...readings].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, reading]) => reading)
 }

@@ -3,58 +3,58 @@ import type { StoreError } from "../domain/errors.ts"
 import type { Design, ModelInfo, Records, Results, TrialDetail } from "../domain/results.ts"
 import { makeSecrets } from "../domain/secrets.ts"
 import { settingsFor } from "../experiment/define.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { sizeOf } from "../harness/harness.ts"
 import { screeningIdentity } from "../judge/validity-screen.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { loadFiles } from "../store/files.ts"
 import { lostCalls } from "../store/ledger.ts"
 import { Store } from "../store/store.ts"
 import { judgedDetail, judgedResults, judgeSettings, panelOf } from "./judges.ts"
 import { budgetWarnings } from "./budget.ts"
 import { engineSettings, secretsOf } from "./engine.ts"
-import { codeMetIn } from "./met-code.ts"
-import { needsVerifier, type Outcome } from "./outcome.ts"
-import type { Pass } from "./pass.ts"
+import { findCodeMet } from "./met-code.ts"
+import { needsVerifier, type TrialState } from "./outcome.ts"
+import type { ExperimentRun } from "./pass.ts"
 import { describeRedos, oldDefaultsOf } from "./refresh.ts"
 import { runRow, trialRows, updateRows } from "./rows.ts"
 import { staleWork } from "./stale.ts"
-import { withTrust } from "./trust.ts"
+import { addJudgeError } from "./trust.ts"
 
 /** A pass's results. The look-ups work for as long as the store is open. */
-export const recordsOf = Effect.fnUntraced(function* (
-  study: Study,
-  { runs, budgetStop, judges, codeChanges }: Pass,
+export const loadRecords = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  { runs, budgetStop, judges, codeChanges }: ExperimentRun,
 ): Effect.fn.Return<Records, StoreError, Store> {
   const store = yield* Store
   const run = Effect.runPromiseWith(yield* Effect.context<Store>())
-  const { name, note } = study.experiment
-  const models = [...new Map(study.models.map((ready) => [ready.key + ready.model.name, ready])).values()]
+  const { name, note } = resolved.experiment
+  const models = [...new Map(resolved.models.map((ready) => [ready.key + ready.model.name, ready])).values()]
   const lost = yield* lostCalls(store.database, name)
-  const codeMet = yield* codeMetIn(codeChanges.length === 0 ? [] : runs)
+  const codeMet = yield* findCodeMet(codeChanges.length === 0 ? [] : runs)
 
   const facts: Results = {
     name,
     note,
-    design: designOf(study),
-    trials: runs.flatMap((cellRun) => trialRows(study, cellRun, judges, codeMet)),
+    design: designOf(resolved),
+    trials: runs.flatMap((cellRun) => trialRows(resolved, cellRun, judges, codeMet)),
     totals: [],
-    runs: runs.map((cellRun) => runRow(study, cellRun)),
+    runs: runs.map((cellRun) => runRow(resolved, cellRun)),
     updates: runs.flatMap((cellRun) => updateRows(cellRun, judges)),
     models: models.map(modelInfo),
-    ...judgedResults(study, judges),
+    ...judgedResults(resolved, judges),
     lostCalls: models
       .map((ready) => ({ model: ready.model.name, count: lost.get(ready.key) ?? 0 }))
       .filter(({ count }) => count > 0),
     warnings: [
       ...budgetWarnings(budgetStop),
-      ...study.warnings,
+      ...resolved.warnings,
       ...codeChanges,
-      ...oldDefaultsOf(study, runs).map(
+      ...oldDefaultsOf(resolved, runs).map(
         (what) =>
           `These results were made under a default that has changed: ${what}. \`run --refresh\` brings them up to date.`,
       ),
-      ...describeRedos(staleWork(study, { runs, judges })).map(
+      ...describeRedos(staleWork(resolved, { runs, judges })).map(
         (what) => `${what}. \`run --refresh\` does those again.`,
       ),
       ...restartWarnings(runs),
@@ -63,34 +63,41 @@ export const recordsOf = Effect.fnUntraced(function* (
     ],
   }
 
-  const results = yield* withTrust(facts, study.experiment.judge, panelOf(study))
+  const results = yield* addJudgeError(facts, resolved.experiment.judge, panelOf(resolved))
 
-  let outcomes: ReadonlyMap<string, Outcome> | undefined
+  let outcomes: ReadonlyMap<string, TrialState> | undefined
   const detail = Effect.fnUntraced(function* (id: string): Effect.fn.Return<TrialDetail | null, StoreError> {
     outcomes ??= new Map(
-      runs.flatMap(({ stretches }) => stretches.flatMap((stretch) => stretch.outcomes.map((own) => [own.trial, own]))),
+      runs.flatMap(({ batchResults }) =>
+        batchResults.flatMap((batchResult) => batchResult.outcomes.map((own) => [own.trial, own])),
+      ),
     )
     const [outcome, transcript] = [outcomes.get(id), yield* store.transcripts.get(id)]
-    if (outcome?.episode === undefined || transcript === undefined) return null
-    const { episode, grade, grader } = outcome
+    if (outcome?.summary === undefined || transcript === undefined) return null
+    const { summary, grade, grader } = outcome
     return {
       transcript,
-      events: episode.events,
-      grade: grade !== undefined && needsVerifier(episode, grader) ? grade : null,
+      events: summary.events,
+      grade: grade !== undefined && needsVerifier(summary, grader) ? grade : null,
       ...judgedDetail(judges, id),
     }
   })
-  const { conceal } = makeSecrets([...secretsOf(engineSettings(study)), ...store.database.secrets])
+  const { conceal } = makeSecrets([...secretsOf(engineSettings(resolved)), ...store.database.secrets])
   const trial = (id: string): Promise<TrialDetail | null> => run(Effect.map(detail(id), conceal))
-  return { results: conceal(results), settings: conceal(settingsOf(study)), trial, harness: (id) => run(loadFiles(id)) }
+  return {
+    results: conceal(results),
+    settings: conceal(settingsOf(resolved)),
+    trial,
+    harness: (id) => run(loadFiles(id)),
+  }
 })
 
-function designOf({ experiment, suites, agents, evolvers, harnesses, replicates, seed }: Study): Design {
-  const names = (models: ReadonlyArray<ReadyModel>): ReadonlyArray<string> => models.map(({ model }) => model.name)
+function designOf({ experiment, suites, agents, evolvers, harnesses, replicates, seed }: ResolvedExperiment): Design {
+  const names = (models: ReadonlyArray<ResolvedModel>): ReadonlyArray<string> => models.map(({ model }) => model.name)
   return {
     protocol: experiment.protocol.kind,
     suites: suites.map(({ suite: { name, threshold } }) => ({ name, threshold })),
-    ...(suites[0]!.school !== suites[0]!.suite && { evolvedOn: suites[0]!.school.name }),
+    ...(suites[0]!.trainSuite !== suites[0]!.suite && { evolvedOn: suites[0]!.trainSuite.name }),
     agents: names(agents),
     evolvers: names(evolvers),
     ...(harnesses.length > 0 && { harnesses: harnesses.map(({ name }) => name) }),
@@ -101,7 +108,7 @@ function designOf({ experiment, suites, agents, evolvers, harnesses, replicates,
   }
 }
 
-function modelInfo({ model, identity, pricing }: ReadyModel): ModelInfo {
+function modelInfo({ model, identity, pricing }: ResolvedModel): ModelInfo {
   return {
     name: model.name,
     provider: model.provider,
@@ -113,7 +120,7 @@ function modelInfo({ model, identity, pricing }: ReadyModel): ModelInfo {
 }
 
 /** A server that drops tools makes an evolver look as if it had chosen to change nothing. */
-function toolWarnings(runs: Pass["runs"]): ReadonlyArray<string> {
+function toolWarnings(runs: ExperimentRun["runs"]): ReadonlyArray<string> {
   const withTools = runs.filter(({ cell, updates }) => cell.strategy?.usesTools && updates.length > 0)
   return [...Map.groupBy(withTools, ({ cell }) => cell.name.evolver)]
     .filter(([, own]) =>
@@ -128,16 +135,16 @@ function toolWarnings(runs: Pass["runs"]): ReadonlyArray<string> {
     )
 }
 
-function restartWarnings(runs: Pass["runs"]): ReadonlyArray<string> {
-  const outcomes = runs.flatMap(({ stretches }) => stretches.flatMap((stretch) => stretch.outcomes))
-  const { size } = new Set(outcomes.filter(({ episode }) => episode?.restarts).map(({ trial }) => trial))
+function restartWarnings(runs: ExperimentRun["runs"]): ReadonlyArray<string> {
+  const outcomes = runs.flatMap(({ batchResults }) => batchResults.flatMap((batchResult) => batchResult.outcomes))
+  const { size } = new Set(outcomes.filter(({ summary }) => summary?.restarts).map(({ trial }) => trial))
   if (size === 0) return []
   return [
     `${size} ${size === 1 ? "trial" : "trials"} restarted after a stop, because the environment could not be restored. Costs leave out the turns that were abandoned.`,
   ]
 }
 
-function settingsOf({ experiment, replicates, seed, harnesses }: Study): unknown {
+function settingsOf({ experiment, replicates, seed, harnesses }: ResolvedExperiment): unknown {
   const { protocol, transfer, controls, limits, evolutionBudget, audit } = experiment
   return {
     protocol,

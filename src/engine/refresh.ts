@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect"
 import { counted } from "../analysis/words.ts"
 import type { StoreError } from "../domain/errors.ts"
 import { isUnanswered } from "../domain/message.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { Store, type Tables } from "../store/store.ts"
 import type { CellRun } from "./cell.ts"
 import { replaceTrial } from "./locate.ts"
-import type { Outcome } from "./outcome.ts"
+import type { TrialState } from "./outcome.ts"
 
 export interface Redo {
   /** Marks the work in the store, so that the next run does it again. */
@@ -23,7 +23,7 @@ export interface Redo {
 export function outdatedTrials(runs: ReadonlyArray<CellRun>): ReadonlyArray<Redo> {
   const redos = runs.flatMap((run) =>
     outcomesOf(run).flatMap((outcome): ReadonlyArray<readonly [string, Redo]> => {
-      const { ending, steps, events, bills, faults } = outcome.episode!
+      const { ending, steps, events, bills, faults } = outcome.summary!
       if (steps !== undefined || ending === "answered" || ending === "lost") return []
       const redo = (
         why: string,
@@ -52,13 +52,13 @@ export function outdatedTrials(runs: ReadonlyArray<CellRun>): ReadonlyArray<Redo
 }
 
 /** Each old default that the stored results were made under, as a clause. */
-export function oldDefaultsOf(study: Study, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
-  return [...study.oldDefaults, ...describeRedos(outdatedTrials(runs))]
+export function oldDefaultsOf(resolved: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+  return [...resolved.oldDefaults, ...describeRedos(outdatedTrials(runs))]
 }
 
 /** Those that have an episode. */
-export function outcomesOf({ stretches }: CellRun): ReadonlyArray<Outcome> {
-  return stretches.flatMap(({ outcomes }) => outcomes.filter(({ episode }) => episode !== undefined))
+export function outcomesOf({ batchResults }: CellRun): ReadonlyArray<TrialState> {
+  return batchResults.flatMap(({ outcomes }) => outcomes.filter(({ summary }) => summary !== undefined))
 }
 
 export function redoAll(redos: ReadonlyArray<Redo>): Effect.Effect<void, StoreError, Store> {

@@ -1,32 +1,32 @@
 /** Turns what the store holds about one cell into the rows that reports are made from. */
 import { FIXED, NONE, type RunRow, type TrialRow, type UpdateRow } from "../domain/results.ts"
 import { skillUseOf } from "../domain/skill-use.ts"
-import type { Episode, ModelBill } from "../domain/trial.ts"
-import type { Cell, Study } from "../experiment/study.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { TrialSummary, ModelCallUsage } from "../domain/trial.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/study.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import type { CellRun } from "./cell.ts"
-import { judgedFields, judgedUpdate, type Judges } from "./judges.ts"
-import { gradeOf, isOpen, type Outcome } from "./outcome.ts"
-import { placementsOf } from "./placements.ts"
+import { judgedFields, judgedUpdate, type JudgeResults } from "./judges.ts"
+import { gradeOf, isOpen, type TrialState } from "./outcome.ts"
+import { listTrialSlots } from "./placements.ts"
 import { serversOf, spendOf, total, UNKNOWN_SPEND } from "./spend.ts"
 
 const NOTHING: ReadonlyArray<never> = []
 
 export function trialRows(
-  study: Study,
+  resolved: ResolvedExperiment,
   run: CellRun,
-  judges: Judges,
-  codeMet: ReadonlyMap<Outcome, TrialRow["code"]>,
+  judges: JudgeResults,
+  codeMet: ReadonlyMap<TrialState, TrialRow["code"]>,
 ): ReadonlyArray<TrialRow> {
   const { name, replicate, clustered } = run.cell
   const { suite, strategy, delivery, control } = name
   const sourceAgent = strategy === NONE || strategy === FIXED ? null : (name.sourceAgent ?? name.agent)
   const designShare = run.cell.designShare[sourceAgent === null ? "fixed" : "evolved"]
   const judged = judgedFields(judges, run)
-  const pricings = new Map(study.models.map(({ key, pricing }) => [key, pricing]))
-  return placementsOf(study, run).map(
+  const pricings = new Map(resolved.models.map(({ key, pricing }) => [key, pricing]))
+  return listTrialSlots(resolved, run).map(
     ({ task, purpose, position, batch, harness, outcome, status, counts }): TrialRow => {
-      const episode = outcome?.episode
+      const summary = outcome?.summary
       const grade = outcome === null ? undefined : gradeOf(outcome)
       const code = outcome && codeMet.get(outcome)
       return {
@@ -49,22 +49,22 @@ export function trialRows(
         status,
         score: counts ? grade!.score : null,
         passed: counts ? status === "passed" : null,
-        ending: episode?.ending ?? null,
-        turns: episode?.bills.length ?? null,
-        skills: episode === undefined ? null : skillUseOf(episode.events),
+        ending: summary?.ending ?? null,
+        turns: summary?.bills.length ?? null,
+        skills: summary === undefined ? null : skillUseOf(summary.events),
         adherence: null,
-        faults: episode?.faults.length ? episode.faults.map(({ kind }) => kind) : NOTHING,
-        servedBy: serversOf(episode?.bills ?? NOTHING),
-        ...othersServing(study, {
+        faults: summary?.faults.length ? summary.faults.map(({ kind }) => kind) : NOTHING,
+        servedBy: serversOf(summary?.bills ?? NOTHING),
+        ...othersServing(resolved, {
           grader: grade?.bills,
-          "runtime model": episode?.aids,
+          "runtime model": summary?.aids,
           "validity judge": judges.auditing?.heard
             .get(outcome?.trial ?? "")
             ?.flatMap(({ model, reading }) => reading.bills.map((bill) => ({ model, bill }))),
         }),
         ...(code && { code }),
-        date: episode?.bills.at(-1)?.date.slice(0, 10) ?? null,
-        ...(episode === undefined ? { spend: UNKNOWN_SPEND } : workOf(episode, run.cell)),
+        date: summary?.bills.at(-1)?.date.slice(0, 10) ?? null,
+        ...(summary === undefined ? { spend: UNKNOWN_SPEND } : workOf(summary, run.cell)),
         gradingUsd:
           grade === undefined
             ? null
@@ -76,8 +76,8 @@ export function trialRows(
 }
 
 function othersServing(
-  { models }: Study,
-  roles: Readonly<Record<string, ReadonlyArray<ModelBill> | undefined>>,
+  { models }: ResolvedExperiment,
+  roles: Readonly<Record<string, ReadonlyArray<ModelCallUsage> | undefined>>,
 ): Pick<TrialRow, "othersServedBy"> | undefined {
   let othersServedBy: Record<string, string> | undefined
   for (const role in roles) {
@@ -93,7 +93,7 @@ function othersServing(
 }
 
 function workOf(
-  { bills, seconds, aids, harnessCalls }: Episode,
+  { bills, seconds, aids, harnessCalls }: TrialSummary,
   { agent, aid }: Cell,
 ): Pick<TrialRow, "spend" | "aid" | "harnessCalls"> {
   const own = { ...spendOf(bills, agent.pricing), seconds }
@@ -108,12 +108,12 @@ function workOf(
 }
 
 export function runRow(
-  study: Study,
+  resolved: ResolvedExperiment,
   { cell, unaccepted, charges, course, harness, skills, budgetSpent, outage }: CellRun,
 ): RunRow {
   const finished = harness !== null && !unaccepted.some(isOpen)
-  const modelOf = (key: string): ReadyModel =>
-    [cell.evolver!, cell.agent, ...study.models].find((ready) => ready.key === key)!
+  const modelOf = (key: string): ResolvedModel =>
+    [cell.evolver!, cell.agent, ...resolved.models].find((ready) => ready.key === key)!
   const roles = [...Map.groupBy(charges, ({ role, model }) => `${role} ${model}`)]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, group]) => {
@@ -127,8 +127,8 @@ export function runRow(
         ),
       }
     })
-  const { transfer, controls } = study.experiment
-  const namesSkills = transfer || controls.length > 0 || study.harnesses.length > 0
+  const { transfer, controls } = resolved.experiment
+  const namesSkills = transfer || controls.length > 0 || resolved.harnesses.length > 0
   const evolvers = charges.filter(({ model }) => model === cell.evolver?.key)
   return {
     ...cell.name,
@@ -152,7 +152,7 @@ export function runRow(
   }
 }
 
-export function updateRows({ cell, updates }: CellRun, judges: Judges): ReadonlyArray<UpdateRow> {
+export function updateRows({ cell, updates }: CellRun, judges: JudgeResults): ReadonlyArray<UpdateRow> {
   return updates.map((update, index) => ({
     ...cell.name,
     replicate: cell.replicate,

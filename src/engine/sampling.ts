@@ -5,33 +5,35 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import type { JudgeBudget } from "../judge/adherence.ts"
-import { Spending } from "../models/spending.ts"
+import { RunControl } from "../models/spending.ts"
 import type { Store } from "../store/store.ts"
-import { type Cost, type Docket, type Subject, totalCost } from "./docket.ts"
-import type { Reader } from "./reader.ts"
-import type { Engine } from "./trial.ts"
+import { type JudgingCost, type AdherenceQueue, type JudgeInput, totalCost } from "./docket.ts"
+import type { JudgeCaller } from "./reader.ts"
+import type { EngineServices } from "./trial.ts"
 
-export type Cells = ReadonlyArray<ReadonlyArray<Subject>>
+export type JudgeInputsByCell = ReadonlyArray<ReadonlyArray<JudgeInput>>
 
-const FREE: Cost = { calls: 0, usd: 0 }
+const FREE: JudgingCost = { calls: 0, usd: 0 }
 
 /** Gives the size of each cell's sample. One that is `held` keeps what is stored, and does not grow. */
 export const sampleWithin = Effect.fnUntraced(function* (
   budget: JudgeBudget,
-  cells: Cells,
-  dockets: ReadonlyArray<Docket>,
-  reader: Reader,
+  cells: JudgeInputsByCell,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+  reader: JudgeCaller,
   held: boolean,
-): Effect.fn.Return<ReadonlyArray<number>, StoreError, Engine> {
-  const { allowed } = yield* Spending
-  for (const docket of dockets) yield* docket.load()
+): Effect.fn.Return<ReadonlyArray<number>, StoreError, EngineServices> {
+  const { allowed } = yield* RunControl
+  for (const adherenceQueue of adherenceQueues) yield* adherenceQueue.load()
   const sizes = cells.map((subjects) => {
-    const untried = subjects.findIndex((subject) => !dockets.every((docket) => docket.hasTried(subject)))
+    const untried = subjects.findIndex(
+      (subject) => !adherenceQueues.every((adherenceQueue) => adherenceQueue.hasTried(subject)),
+    )
     return untried === -1 ? subjects.length : untried
   })
   if (held) return sizes
 
-  const fits = (...costs: ReadonlyArray<Cost>): boolean => {
+  const fits = (...costs: ReadonlyArray<JudgingCost>): boolean => {
     const { calls, usd } = totalCost(costs)
     return calls <= (budget.calls ?? Infinity) && (budget.usd === undefined || (usd !== null && usd <= budget.usd))
   }
@@ -47,17 +49,17 @@ export const sampleWithin = Effect.fnUntraced(function* (
     .sort((a, b) => a.rank - b.rank)
     .map(({ subject }) => subject)
   for (;;) {
-    const spent = totalCost(dockets.map((docket) => docket.spent()))
-    const estimators = dockets.map((docket) => docket.estimator())
-    const batch: Array<Subject> = []
+    const spent = totalCost(adherenceQueues.map((adherenceQueue) => adherenceQueue.spent()))
+    const estimators = adherenceQueues.map((adherenceQueue) => adherenceQueue.estimator())
+    const batch: Array<JudgeInput> = []
     let planned = FREE
     const admit = Effect.fnUntraced(function* (
-      subjects: ReadonlyArray<Subject>,
+      subjects: ReadonlyArray<JudgeInput>,
     ): Effect.fn.Return<boolean, StoreError, Store> {
       const cost = totalCost(yield* Effect.forEach(estimators, (estimate) => estimate(subjects)))
       if (cost.calls === 0) return true
       if (!fits(spent, planned, cost)) return false
-      for (const docket of dockets) docket.take(subjects)
+      for (const adherenceQueue of adherenceQueues) adherenceQueue.take(subjects)
       batch.push(...subjects)
       planned = totalCost([planned, cost])
       return true
@@ -72,7 +74,9 @@ export const sampleWithin = Effect.fnUntraced(function* (
       for (const cell of round) sizes[cell]!++
     }
     if (batch.length === 0) return sizes
-    const heard = yield* Effect.forEach(dockets, (docket) => docket.hear(batch, reader), { concurrency: "unbounded" })
+    const heard = yield* Effect.forEach(adherenceQueues, (adherenceQueue) => adherenceQueue.hear(batch, reader), {
+      concurrency: "unbounded",
+    })
     if (!allowed || heard.includes(false)) return sizes
   }
 })

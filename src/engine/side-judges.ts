@@ -3,50 +3,50 @@ import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import type { Contradiction } from "../domain/judgement.ts"
 import { contradictionsKey, relevanceKey, termsKey, windowedKey } from "../domain/keys.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import * as contradictions from "../judge/contradictions.ts"
 import * as relevance from "../judge/relevance.ts"
-import type { Read } from "../judge/rubric.ts"
+import type { ParsedReply } from "../judge/rubric.ts"
 import { windowsOf } from "../judge/windows.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import type { CallError } from "../models/service.ts"
-import type { Update } from "../store/records.ts"
+import type { HarnessUpdate } from "../store/records.ts"
 import { Store } from "../store/store.ts"
-import { type Candidates, harnessesOf, turnsOf } from "./candidates.ts"
+import { type TrialsToJudge, loadHarnesses, turnsOf } from "./candidates.ts"
 import type { CellRun } from "./cell.ts"
-import { type Ask, type Reader, type Readings, readInWindows } from "./reader.ts"
-import type { Engine } from "./trial.ts"
+import { type AskJudge, type JudgeCaller, type JudgeResultSet, readInWindows } from "./reader.ts"
+import type { EngineServices } from "./trial.ts"
 
-export interface Side<A> extends Readings<A> {
-  readonly model: ReadyModel
+export interface SideJudgeResults<A> extends JudgeResultSet<A> {
+  readonly model: ResolvedModel
   /** The key of the reading for each thing that the judge was to be asked about. */
   readonly keys: ReadonlyMap<string, string>
 }
 
 /** Undefined if the judge was not to be asked, and null if it has given no readable verdict. */
-export function verdictAt<A>({ keys, readings }: Side<A>, place: string): A | null | undefined {
+export function verdictAt<A>({ keys, readings }: SideJudgeResults<A>, place: string): A | null | undefined {
   const key = keys.get(place)
   return key === undefined ? undefined : (readings.get(key)?.value ?? null)
 }
 
 export const trialPlace = (cell: string, trial: string): string => `${cell} ${trial}`
-export const updatePlace = ({ parent, harness }: Update): string => `${parent} ${harness}`
+export const updatePlace = ({ parent, harness }: HarnessUpdate): string => `${parent} ${harness}`
 
 /** One question for each task and catalogue, whichever agents met them. */
 export const judgeRelevance = Effect.fnUntraced(function* (
   judge: relevance.RelevanceJudge,
-  model: ReadyModel,
-  cells: ReadonlyArray<Candidates>,
-  reader: Reader,
-): Effect.fn.Return<Side<ReadonlyArray<string>>, StoreError, Engine> {
+  model: ResolvedModel,
+  cells: ReadonlyArray<TrialsToJudge>,
+  reader: JudgeCaller,
+): Effect.fn.Return<SideJudgeResults<ReadonlyArray<string>>, StoreError, EngineServices> {
   const terms = termsKey(relevance.relevanceTerms(judge))
   const keys = new Map<string, string>()
-  const items = new Map<string, relevance.Offer>()
+  const items = new Map<string, relevance.RelevanceInput>()
   for (const { id, trials, isFinished } of cells) {
     if (judge.sample !== null && !isFinished) continue
     let room = judge.sample ?? Infinity
-    for (const { run, task, trial, episode, harness } of trials) {
-      const offered = turnsOf(episode, "offered")
+    for (const { run, task, trial, summary, harness } of trials) {
+      const offered = turnsOf(summary, "offered")
       const skills = harness.skills.filter(({ name }) => offered.has(name)).map(relevance.shown)
       if (skills.length === 0) continue
       if (room-- === 0) break
@@ -59,14 +59,14 @@ export const judgeRelevance = Effect.fnUntraced(function* (
 
   // A catalogue that overflows the judge's context is put to it in halves.
   const inquire = Effect.fnUntraced(function* (
-    offer: relevance.Offer,
-    ask: Ask,
-  ): Effect.fn.Return<Read<ReadonlyArray<string>>, CallError, Store> {
+    offer: relevance.RelevanceInput,
+    ask: AskJudge,
+  ): Effect.fn.Return<ParsedReply<ReadonlyArray<string>>, CallError, Store> {
     const names: Array<string> = []
     for (const parts = [offer.skills]; parts.length > 0;) {
       const part = { ...offer, skills: parts.shift()! }
-      const tried = yield* ask.part((postscript) => ({
-        request: relevance.relevanceRequest(part, judge, postscript),
+      const tried = yield* ask.part((retryHint) => ({
+        request: relevance.relevanceRequest(part, judge, retryHint),
         read: (reply) => relevance.readRelevance(reply, part),
       }))
       const half = part.skills.length >> 1
@@ -83,16 +83,16 @@ export const judgeRelevance = Effect.fnUntraced(function* (
 
 /** One question for each update that added text to a harness that had some, kept or not. */
 export const judgeUpdates = Effect.fnUntraced(function* (
-  study: Study,
+  resolved: ResolvedExperiment,
   judge: contradictions.ContradictionJudge,
-  model: ReadyModel,
+  model: ResolvedModel,
   runs: ReadonlyArray<CellRun>,
-  reader: Reader,
-): Effect.fn.Return<Side<ReadonlyArray<Contradiction>>, StoreError, Engine> {
-  const harnessOf = harnessesOf(study)
+  reader: JudgeCaller,
+): Effect.fn.Return<SideJudgeResults<ReadonlyArray<Contradiction>>, StoreError, EngineServices> {
+  const harnessOf = loadHarnesses(resolved)
   const terms = termsKey(contradictions.contradictionTerms(judge))
   const keys = new Map<string, string>()
-  const items = new Map<string, { readonly owner: string; readonly change: contradictions.Change }>()
+  const items = new Map<string, { readonly owner: string; readonly change: contradictions.HarnessTextChange }>()
   for (const update of runs.flatMap(({ updates }) => updates)) {
     if (update.outcome !== "changed" || keys.has(updatePlace(update))) continue
     const [before, after] = [yield* harnessOf(update.parent), yield* harnessOf(update.harness)]
@@ -115,8 +115,8 @@ export const judgeUpdates = Effect.fnUntraced(function* (
         ask,
         contradictions.earlierEntries(change),
         judge.window,
-        ({ entries }, postscript) => ({
-          request: contradictions.contradictionRequest(change, entries, judge, postscript),
+        ({ entries }, retryHint) => ({
+          request: contradictions.contradictionRequest(change, entries, judge, retryHint),
           read: (reply) => contradictions.readContradictions(reply, change),
         }),
       ).pipe(

@@ -1,4 +1,4 @@
-import type { Bill, Usage } from "../domain/message.ts"
+import type { CallUsage, Usage } from "../domain/message.ts"
 import type { Spend } from "../domain/results.ts"
 import type { Pricing } from "../models/pricing.ts"
 
@@ -9,7 +9,7 @@ export function total(terms: ReadonlyArray<number | null>): number | null {
   return terms.reduce<number | null>((sum, term) => (sum === null || term === null ? null : sum + term), 0)
 }
 
-export function spendOf(bills: ReadonlyArray<Bill>, pricing: Pricing): Spend {
+export function spendOf(bills: ReadonlyArray<CallUsage>, pricing: Pricing): Spend {
   return {
     usd: total(bills.map((bill) => pricing.cost(bill))),
     usage:
@@ -32,7 +32,7 @@ function add(a: Usage, b: Usage): Usage {
 let lastServers: ReadonlyArray<string> = []
 
 /** Neighbouring rows mostly name the same servers, and then share one list. */
-export function serversOf(bills: ReadonlyArray<Bill>): ReadonlyArray<string> {
+export function serversOf(bills: ReadonlyArray<CallUsage>): ReadonlyArray<string> {
   const servers = [...new Set(bills.map(({ servedBy }) => servedBy))].filter((server) => server !== null)
   const isSame = servers.length === lastServers.length && servers.every((server, i) => server === lastServers[i])
   return isSame ? lastServers : (lastServers = servers)

@@ -1,20 +1,20 @@
 /** Finds stored work that a model served which no longer serves that part: an agent's, a grader's, a judge's or an evolver's. */
 import * as Effect from "effect/Effect"
-import { areServedApart, type Served, servedOf } from "../analysis/circumstances.ts"
+import { areServedApart, type ServedModels, servedOf } from "../analysis/circumstances.ts"
 import { inOrder, pairsOf, sum } from "../analysis/numbers.ts"
 import { listOf } from "../analysis/words.ts"
 import type { StoreError } from "../domain/errors.ts"
 import { successorKey } from "../domain/keys.ts"
 import { cellId } from "../domain/results.ts"
-import type { ModelBill } from "../domain/trial.ts"
-import type { Cell, Study } from "../experiment/study.ts"
+import type { ModelCallUsage } from "../domain/trial.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/study.ts"
 import type { Tables } from "../store/store.ts"
 import type { CellRun } from "./cell.ts"
-import type { Judges } from "./judges.ts"
+import type { JudgeResults } from "./judges.ts"
 import { regradeTrial, replaceTrial } from "./locate.ts"
-import { isUnreached, type Outcome } from "./outcome.ts"
-import type { Pass } from "./pass.ts"
-import { placementsOf } from "./placements.ts"
+import { isUnreached, type TrialState } from "./outcome.ts"
+import type { ExperimentRun } from "./pass.ts"
+import { listTrialSlots } from "./placements.ts"
 import { askAfresh, type Heard } from "./reader.ts"
 import { outcomesOf, type Redo } from "./refresh.ts"
 import { serversOf } from "./spend.ts"
@@ -25,9 +25,9 @@ const STREAK = 5
 /** Work that is done again as a whole: a trial, a grade, a judge's verdicts on a trial, or an evolution. */
 interface Work {
   readonly id: string
-  readonly bills: ReadonlyArray<ModelBill>
+  readonly bills: ReadonlyArray<ModelCallUsage>
   /** Null for an evolution. */
-  readonly outcome: Outcome | null
+  readonly outcome: TrialState | null
   /** Whether it has taken the place of earlier work. */
   readonly isRedone: boolean
   redo(this: void, store: Tables): Effect.Effect<unknown, StoreError>
@@ -43,10 +43,13 @@ interface Role extends Pick<Redo, "verb" | "noun"> {
   readonly isPooled?: boolean
 }
 
-const hasAny = ({ stretches }: CellRun, test: (outcome: Outcome) => boolean): boolean =>
-  stretches.some(({ outcomes }) => outcomes.some(test))
+const hasAny = ({ batchResults }: CellRun, test: (outcome: TrialState) => boolean): boolean =>
+  batchResults.some(({ outcomes }) => outcomes.some(test))
 
-function inTrials(name: Role["name"], billsOf: (outcome: Outcome, cell: Cell) => ReadonlyArray<ModelBill>): Role {
+function inTrials(
+  name: Role["name"],
+  billsOf: (outcome: TrialState, cell: Cell) => ReadonlyArray<ModelCallUsage>,
+): Role {
   return {
     name,
     verb: "Running",
@@ -58,7 +61,7 @@ function inTrials(name: Role["name"], billsOf: (outcome: Outcome, cell: Cell) =>
         isRedone: outcome.replaces !== undefined,
         redo: (store) => replaceTrial(store, outcome, "afresh"),
       })),
-    isWaiting: (run) => hasAny(run, (next) => !next.episode && isUnreached(next)),
+    isWaiting: (run) => hasAny(run, (next) => !next.summary && isUnreached(next)),
   }
 }
 
@@ -83,12 +86,12 @@ function asJudge(name: string, table: "audits" | "judgements", heard: (trial: st
 
 const AGENT = inTrials(
   ({ name }) => `the agent ${name.agent}`,
-  ({ episode }, { agent }) => episode!.bills.map((bill) => ({ model: agent.key, bill })),
+  ({ summary }, { agent }) => summary!.bills.map((bill) => ({ model: agent.key, bill })),
 )
 
 const RUNTIME = inTrials(
   ({ aid }) => `the model of the runtime ${aid!.runtime.name}`,
-  ({ episode }) => episode!.aids ?? [],
+  ({ summary }) => summary!.aids ?? [],
 )
 
 const GRADER: Role = {
@@ -124,10 +127,11 @@ const EVOLVER: Role = {
   isWaiting: ({ harness, outage }) => harness === null && outage === undefined,
 }
 
-function rolesOf({ auditing, judging }: Judges): ReadonlyArray<Role> {
+function rolesOf({ auditing, judging }: JudgeResults): ReadonlyArray<Role> {
   const audited = (trial: string): ReadonlyArray<Heard> => auditing!.heard.get(trial) ?? []
-  const judged = (trial: string): ReadonlyArray<Heard> => judging!.dockets.flatMap((docket) => docket.heardOf(trial))
-  const isDone = (judge: Judges["auditing" | "judging"]): boolean => judge !== null && judge.callsLeft === 0
+  const judged = (trial: string): ReadonlyArray<Heard> =>
+    judging!.adherenceQueues.flatMap((adherenceQueue) => adherenceQueue.heardOf(trial))
+  const isDone = (judge: JudgeResults["auditing" | "judging"]): boolean => judge !== null && judge.callsLeft === 0
   return [
     ...(isDone(auditing) ? [asJudge("the validity judge", "audits", audited)] : []),
     ...(isDone(judging) ? [asJudge("the judge", "judgements", judged)] : []),
@@ -149,9 +153,12 @@ interface Service extends Work {
   readonly date: number
 }
 
-export function staleWork(study: Study, { runs, judges }: Pick<Pass, "runs" | "judges">): ReadonlyArray<Redo> {
+export function staleWork(
+  resolved: ResolvedExperiment,
+  { runs, judges }: Pick<ExperimentRun, "runs" | "judges">,
+): ReadonlyArray<Redo> {
   return rolesOf(judges).flatMap((role) =>
-    mixedIn(study, runs, role).flatMap((services) => {
+    mixedIn(resolved, runs, role).flatMap((services) => {
       const agents = new Set(services.map(({ cell }) => cell.agent.key))
       if (runs.some((run) => agents.has(run.cell.agent.key) && role.isWaiting(run))) return []
       const { stale, current } = staleAmong(services, role)
@@ -166,7 +173,11 @@ export function staleWork(study: Study, { runs, judges }: Pick<Pass, "runs" | "j
 }
 
 /** For each model of a role that more than one model has served, all its services, the oldest first. */
-function mixedIn(study: Study, runs: ReadonlyArray<CellRun>, role: Role): ReadonlyArray<ReadonlyArray<Service>> {
+function mixedIn(
+  resolved: ResolvedExperiment,
+  runs: ReadonlyArray<CellRun>,
+  role: Role,
+): ReadonlyArray<ReadonlyArray<Service>> {
   const servers = new Map<string, Set<string>>()
   for (const run of runs)
     for (const { bills } of role.worksOf(run))
@@ -174,7 +185,7 @@ function mixedIn(study: Study, runs: ReadonlyArray<CellRun>, role: Role): Readon
         if (bill.servedBy !== null) servers.set(model, (servers.get(model) ?? new Set<string>()).add(bill.servedBy))
 
   const servicesOf = (key: string, run: CellRun): ReadonlyArray<Service> => {
-    const placed = placementsOf(study, run).filter(({ purpose, counts }) => purpose === "scored" && counts)
+    const placed = listTrialSlots(resolved, run).filter(({ purpose, counts }) => purpose === "scored" && counts)
     const scored = new Set(placed.map(({ outcome }) => outcome))
     return role.worksOf(run).flatMap((work, index) => {
       const { id, outcome } = work
@@ -190,7 +201,7 @@ function mixedIn(study: Study, runs: ReadonlyArray<CellRun>, role: Role): Readon
     .map(([key]) => runs.flatMap((run) => servicesOf(key, run)).sort((a, b) => a.date - b.date))
 }
 
-function served(services: ReadonlyArray<Service>): Served {
+function served(services: ReadonlyArray<Service>): ServedModels {
   return servedOf(
     services,
     ({ task }) => task!,

@@ -9,7 +9,7 @@ import { lastCodeKey, sourceKey } from "../domain/keys.ts"
 import type { Tool } from "../domain/task.ts"
 import type { CodeStamp } from "../domain/trial.ts"
 import { functionsOf, type Watched } from "../experiment/code/watched.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { Store } from "../store/store.ts"
 
 export interface Stamp extends CodeStamp {
@@ -32,14 +32,16 @@ export type Stamps = ReadonlyMap<object, Stamped>
 /** The functions that this process has run under, and their first edition, by the digest of their parts at that time. */
 const seenHere = new Map<string, { readonly functions: ReadonlyArray<unknown>; readonly first: string }>()
 
-export const stampsOf = Effect.fnUntraced(function* (study: Study): Effect.fn.Return<Stamps, StoreError, Store> {
+export const stampFunctions = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+): Effect.fn.Return<Stamps, StoreError, Store> {
   const store = yield* Store
-  const { watched: all, sources, fingerprint } = study.code
+  const { watched: all, sources, fingerprint } = resolved.code
   const stamps = new Map<object, Stamped>()
   for (const watched of all) {
     const { kind, suite, declared, parts, code, origins } = watched
     const edition = digest(parts)
-    const lastKey = lastCodeKey(study.experiment.name, suite, kind, declared.name, declared.version)
+    const lastKey = lastCodeKey(resolved.experiment.name, suite, kind, declared.name, declared.version)
     const last = yield* store.last_code.get(lastKey)
     const lastParts = (last && (yield* store.editions.get(last.edition))?.parts) ?? {}
     const here = last && seenHere.get(last.edition)

@@ -2,13 +2,13 @@
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import { codeGradeKey, gradeKey } from "../domain/keys.ts"
-import type { Episode, Grade } from "../domain/trial.ts"
+import type { TrialSummary, Grade } from "../domain/trial.ts"
 import type { Tables } from "../store/store.ts"
-import { needsVerifier, type Outcome, type TrialRef, ZERO } from "./outcome.ts"
+import { needsVerifier, type TrialState, type TrialRef, ZERO } from "./outcome.ts"
 
 /** The key of the next thing that a trial needs: its episode, and then its grade. A setback is stored under it. */
-export function openKey({ task, trial, grader }: TrialRef, episode: Episode | undefined): string {
-  return episode === undefined ? trial : gradeKey(trial, task.grading, grader.regrades)
+export function openKey({ task, trial, grader }: TrialRef, summary: TrialSummary | undefined): string {
+  return summary === undefined ? trial : gradeKey(trial, task.grading, grader.regrades)
 }
 
 function isOwn({ code }: Grade, { grader }: TrialRef): boolean {
@@ -22,10 +22,10 @@ export function isEditedSince({ code }: Grade, { grader }: TrialRef): boolean {
 }
 
 /** One outcome for each trial, in order. */
-export const storedOutcomes = Effect.fnUntraced(function* (
+export const loadTrialStates = Effect.fnUntraced(function* (
   store: Tables,
   wanted: ReadonlyArray<TrialRef>,
-): Effect.fn.Return<Array<Outcome>, StoreError> {
+): Effect.fn.Return<Array<TrialState>, StoreError> {
   const episodes = yield* store.episodes.getAll(wanted.map(({ trial }) => trial))
   const keys = wanted.map((ref) => openKey(ref, episodes.get(ref.trial)))
   const latest = new Map(yield* store.grades.getAll(keys.filter((key, i) => key !== wanted[i]!.trial)))
@@ -41,20 +41,20 @@ export const storedOutcomes = Effect.fnUntraced(function* (
   const graded = keys.map((key, i) => (ownKeys[i] === null ? latest.get(key) : replaced.get(ownKeys[i]!)))
   const setbacks = yield* store.setbacks.getAll(keys.filter((_, i) => graded[i] === undefined))
   return wanted.map(({ task, trial, journal, grader, replaces }, i) => {
-    const episode = episodes.get(trial)
-    const grade = episode === undefined || needsVerifier(episode, grader) ? graded[i] : ZERO
+    const summary = episodes.get(trial)
+    const grade = summary === undefined || needsVerifier(summary, grader) ? graded[i] : ZERO
     const earlier = grade === undefined ? latest.get(keys[i]!) : undefined
-    const setback = setbacks.get(keys[i]!)
+    const trialError = setbacks.get(keys[i]!)
     const isOthers =
-      episode !== undefined && (setback?.code ?? earlier?.code?.id ?? grader.code?.id) !== grader.code?.id
+      summary !== undefined && (trialError?.code ?? earlier?.code?.id ?? grader.code?.id) !== grader.code?.id
     return {
       task,
       trial,
       journal,
       grader,
-      episode,
+      summary,
       grade,
-      setback: isOthers ? undefined : setback,
+      trialError: isOthers ? undefined : trialError,
       ...(replaces && { replaces }),
       ...(earlier && { earlier }),
     }
@@ -64,7 +64,7 @@ export const storedOutcomes = Effect.fnUntraced(function* (
 /** Stores a verifier's grade, and keeps any that other code gave. */
 export const saveGrade = Effect.fnUntraced(function* (
   { grades }: Tables,
-  outcome: Outcome,
+  outcome: TrialState,
   given: Grade,
 ): Effect.fn.Return<Grade, StoreError> {
   const { task, trial, grader, earlier } = outcome

@@ -1,16 +1,16 @@
 import type * as Effect from "effect/Effect"
-import type { Setup } from "../agent/setup.ts"
+import type { TrialSetup } from "../agent/setup.ts"
 import type { Verifier } from "../domain/task.ts"
 import { traced } from "../domain/traces.ts"
-import { gradeOf, type Outcome } from "./outcome.ts"
+import { gradeOf, type TrialState } from "./outcome.ts"
 
 /** A trial is a trace of its own, with its calls under it. Its id is the report's `trial_id`. */
 export function inTrialSpan<E, R>(
-  work: Effect.Effect<Outcome, E, R>,
-  { agent, harness }: Setup,
+  work: Effect.Effect<TrialState, E, R>,
+  { agent, harness }: TrialSetup,
   _verifier: Verifier,
-  start: Outcome,
-): Effect.Effect<Outcome, E, R> {
+  start: TrialState,
+): Effect.Effect<TrialState, E, R> {
   return traced(work, () => ({
     name: `trial ${agent.model.name}`,
     attributes: {
@@ -20,9 +20,9 @@ export function inTrialSpan<E, R>(
       "crossharness.harness": harness.id,
     },
     result: (outcome) => ({
-      "crossharness.ending": outcome.episode?.ending,
+      "crossharness.ending": outcome.summary?.ending,
       "crossharness.score": gradeOf(outcome)?.score,
-      "crossharness.setback": gradeOf(outcome) === undefined ? outcome.setback?.status : undefined,
+      "crossharness.setback": gradeOf(outcome) === undefined ? outcome.trialError?.status : undefined,
     }),
   }))
 }

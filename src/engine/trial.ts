@@ -2,46 +2,49 @@
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { runTrial } from "../agent/loop.ts"
-import { makeScene, type Scene } from "../agent/scene.ts"
-import type { Setup } from "../agent/setup.ts"
+import { makeEnvironmentSession, type EnvironmentSession } from "../agent/scene.ts"
+import type { TrialSetup } from "../agent/setup.ts"
 import { skillFiles } from "../agent/skill-files.ts"
-import type { Stage } from "../domain/environment.ts"
+import type { OpenOptions } from "../domain/environment.ts"
 import { Outage, StoreError } from "../domain/errors.ts"
 import { attemptKey, finishKey, gradeKey, graderCallsKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
 import type { Verifier } from "../domain/task.ts"
-import type { Episode, Grade, Transcript } from "../domain/trial.ts"
-import type { Study } from "../experiment/study.ts"
-import { type ReadyModel, readyModel } from "../models/ready.ts"
+import type { TrialSummary, Grade, Transcript } from "../domain/trial.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
+import { type ResolvedModel, resolveModel } from "../models/ready.ts"
 import { HasFailedBefore, type Models } from "../models/service.ts"
-import { Spending } from "../models/spending.ts"
-import type { Setback } from "../store/records.ts"
+import { RunControl } from "../models/spending.ts"
+import type { TrialError } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import { verify } from "./grading.ts"
-import { needsVerifier, type Outcome, ZERO } from "./outcome.ts"
+import { needsVerifier, type TrialState, ZERO } from "./outcome.ts"
 import { isEditedSince, saveGrade } from "./stored.ts"
 import { inTrialSpan } from "./trial-span.ts"
 
-export type Engine = Models | Store | Spending
+export type EngineServices = Models | Store | RunControl
 
-export interface Surroundings extends Pick<Stage, "session" | "stateDir"> {
-  ready(model: Model): Promise<ReadyModel>
+export interface TrialContext extends Pick<OpenOptions, "session" | "stateDir"> {
+  ready(model: Model): Promise<ResolvedModel>
 }
 
-export function surroundingsOf(study: Study, session: Stage["session"]): Effect.Effect<Surroundings, never, Store> {
-  const readied = new Map(study.models.map((ready) => [ready.model, Promise.resolve(ready)]))
-  const ready = (model: Model): Promise<ReadyModel> =>
-    readied.get(model) ?? readied.set(model, readyModel(model, session.baseDir)).get(model)!
+export function makeTrialContext(
+  resolved: ResolvedExperiment,
+  session: OpenOptions["session"],
+): Effect.Effect<TrialContext, never, Store> {
+  const readied = new Map(resolved.models.map((ready) => [ready.model, Promise.resolve(ready)]))
+  const ready = (model: Model): Promise<ResolvedModel> =>
+    readied.get(model) ?? readied.set(model, resolveModel(model, session.baseDir)).get(model)!
   return Store.useSync(({ stateDir }) => ({ session, stateDir, ready }))
 }
 
 /** The endings that no higher limit changes. */
-const FINAL: ReadonlyArray<Episode["ending"]> = ["answered", "no-answer", "lost"]
+const FINAL: ReadonlyArray<TrialSummary["ending"]> = ["answered", "no-answer", "lost"]
 
 const UNRESTORABLE =
   "its verifier needs the world as the agent left it, which cannot be restored. Give the environment a new version to run the trial again or, if the verifier has changed, go back to the earlier one"
 
-export const transcriptOf = Effect.fnUntraced(function* (
+export const loadTranscript = Effect.fnUntraced(function* (
   trial: string,
 ): Effect.fn.Return<Transcript, StoreError, Store> {
   const transcript = yield* (yield* Store).transcripts.get(trial)
@@ -51,15 +54,15 @@ export const transcriptOf = Effect.fnUntraced(function* (
 })
 
 /** Null for a suite with no environment. */
-export function sceneOf(
-  { environment, harness, limits }: Setup,
-  { task: { task }, trial, journal, episode }: Outcome,
+export function openEnvironmentSession(
+  { environment, harness, limits }: TrialSetup,
+  { task: { task }, trial, journal, summary }: TrialState,
   restarts: number,
-  { session, stateDir }: Surroundings,
-): Effect.Effect<Scene | null, never, Store | Spending | Scope> {
+  { session, stateDir }: TrialContext,
+): Effect.Effect<EnvironmentSession | null, never, Store | RunControl | Scope> {
   if (environment === undefined) return Effect.succeed(null)
   const visible = { id: task.id, input: task.input, ...(task.context === undefined ? {} : { context: task.context }) }
-  return makeScene(
+  return makeEnvironmentSession(
     environment,
     {
       task: visible,
@@ -69,39 +72,43 @@ export function sceneOf(
       session,
       stateDir,
     },
-    { limits, finishKey: finishKey(trial, restarts), cutAfter: episode?.actions },
+    { limits, finishKey: finishKey(trial, restarts), cutAfter: summary?.actions },
   )
 }
 
 /** An outage becomes part of the outcome, so that it interrupts no other trial's paid call. */
-export const advance = Effect.fnUntraced(function* (
-  setup: Setup,
+export const runAndGradeTrial = Effect.fnUntraced(function* (
+  setup: TrialSetup,
   verifier: Verifier,
-  start: Outcome,
-  surroundings: Surroundings,
-): Effect.fn.Return<Outcome, StoreError, Engine> {
+  start: TrialState,
+  trialContext: TrialContext,
+): Effect.fn.Return<TrialState, StoreError, EngineServices> {
   const store = yield* Store
-  const { allowed, open } = yield* Spending
+  const { allowed, open } = yield* RunControl
   // Once spending has ended, no world is opened.
-  if (allowed && !open && (start.episode === undefined || verifier.heavy)) return start
+  if (allowed && !open && (start.summary === undefined || verifier.heavy)) return start
   const { trial, journal, grader, earlier } = start
   const { task } = start.task
   const key = gradeKey(trial, start.task.grading, grader.regrades)
   let outcome = start
 
   /** A model's being down must not hide that this task had an outage of its own, which the user may have skipped. */
-  const setBack = Effect.fnUntraced(function* (cause: Omit<Setback, "rounds" | "code">, newRounds: number = 0) {
-    const before = start.setback
-    const code = outcome.episode && grader.code && { code: grader.code.id }
+  const recordError = Effect.fnUntraced(function* (cause: Omit<TrialError, "rounds" | "code">, newRounds: number = 0) {
+    const before = start.trialError
+    const code = outcome.summary && grader.code && { code: grader.code.id }
     const fresh = { ...cause, rounds: (before?.rounds ?? 0) + newRounds, ...code }
-    const setback = cause.wholeModel && before?.wholeModel === false ? before : fresh
-    yield* store.setbacks.put(outcome.episode === undefined ? trial : key, setback)
-    outcome = { ...outcome, setback }
+    const trialError = cause.wholeModel && before?.wholeModel === false ? before : fresh
+    yield* store.setbacks.put(outcome.summary === undefined ? trial : key, trialError)
+    outcome = { ...outcome, trialError }
   })
 
-  const grade = Effect.fnUntraced(function* ({ ending }: Episode, transcript: Transcript, scene: Scene | null) {
+  const grade = Effect.fnUntraced(function* (
+    { ending }: TrialSummary,
+    transcript: Transcript,
+    environmentSession: EnvironmentSession | null,
+  ) {
     // The round that gave an earlier grade has the verifier's stored replies.
-    const round = (start.setback ?? (earlier && (yield* store.setbacks.get(key))))?.rounds ?? 0
+    const round = (start.trialError ?? (earlier && (yield* store.setbacks.get(key))))?.rounds ?? 0
     const { limits } = setup
     const owner = graderCallsKey(trial, grader.regrades)
     const result = yield* verify({
@@ -112,11 +119,14 @@ export const advance = Effect.fnUntraced(function* (
       ending,
       limits,
       round,
-      scene,
-      ...surroundings,
+      environmentSession,
+      ...trialContext,
     })
     if ("unjudged" in result) {
-      yield* setBack({ status: "unjudged", message: result.unjudged, wholeModel: false }, Number(!result.wasRefused))
+      yield* recordError(
+        { status: "unjudged", message: result.unjudged, wholeModel: false },
+        Number(!result.wasRefused),
+      )
       return false
     }
     outcome = { ...outcome, grade: yield* saveGrade(store, start, revise(result, start)) }
@@ -124,25 +134,30 @@ export const advance = Effect.fnUntraced(function* (
   })
 
   /** A world is kept for as long as a higher limit, on the agent or on the verifier, could need it. */
-  const settle = ({ ending }: Episode, scene: Scene): Effect.Effect<void> =>
+  const settle = ({ ending }: TrialSummary, environmentSession: EnvironmentSession): Effect.Effect<void> =>
     Effect.suspend(() =>
-      FINAL.includes(ending) && outcome.grade?.timedOutAt === undefined ? scene.settle : Effect.void,
+      FINAL.includes(ending) && outcome.grade?.timedOutAt === undefined ? environmentSession.settle : Effect.void,
     )
 
   const attempt = Effect.fnUntraced(function* (restarts: number) {
-    const scene = yield* sceneOf(setup, start, restarts, surroundings)
-    const attempted = yield* runTrial(setup, task, { journal, attempt: attemptKey(journal, restarts) }, scene)
-    const episode = restarts === 0 ? attempted.episode : { ...attempted.episode, restarts }
-    const isVerified = needsVerifier(episode, grader)
+    const environmentSession = yield* openEnvironmentSession(setup, start, restarts, trialContext)
+    const attempted = yield* runTrial(
+      setup,
+      task,
+      { journal, attempt: attemptKey(journal, restarts) },
+      environmentSession,
+    )
+    const summary = restarts === 0 ? attempted.summary : { ...attempted.summary, restarts }
+    const isVerified = needsVerifier(summary, grader)
     const commit = Effect.gen(function* () {
       yield* store.transcripts.put(trial, attempted.transcript)
-      yield* store.episodes.put(trial, episode)
-      outcome = { ...outcome, episode, ...(!isVerified && { grade: ZERO }) }
+      yield* store.episodes.put(trial, summary)
+      outcome = { ...outcome, summary, ...(!isVerified && { grade: ZERO }) }
     })
     // A world may not outlive its verifier, so a trial that has one can still restart until it has been graded once.
-    if (scene === null) yield* commit
-    const graded = !isVerified || (yield* grade(episode, attempted.transcript, scene))
-    if (scene !== null && graded) yield* Effect.andThen(commit, settle(episode, scene))
+    if (environmentSession === null) yield* commit
+    const graded = !isVerified || (yield* grade(summary, attempted.transcript, environmentSession))
+    if (environmentSession !== null && graded) yield* Effect.andThen(commit, settle(summary, environmentSession))
   }, Effect.scoped)
 
   const attemptOrRestart = Effect.gen(function* () {
@@ -155,16 +170,17 @@ export const advance = Effect.fnUntraced(function* (
     )
   })
 
-  const regrade = Effect.fnUntraced(function* (episode: Episode) {
-    const scene = yield* sceneOf(setup, start, episode.restarts ?? 0, surroundings)
-    if ((yield* grade(episode, yield* transcriptOf(trial), scene)) && scene !== null) yield* settle(episode, scene)
+  const regrade = Effect.fnUntraced(function* (summary: TrialSummary) {
+    const environmentSession = yield* openEnvironmentSession(setup, start, summary.restarts ?? 0, trialContext)
+    if ((yield* grade(summary, yield* loadTranscript(trial), environmentSession)) && environmentSession !== null)
+      yield* settle(summary, environmentSession)
   }, Effect.scoped)
 
-  yield* (start.episode === undefined ? attemptOrRestart : regrade(start.episode)).pipe(
-    Effect.provideService(HasFailedBefore, start.setback?.wholeModel === false),
+  yield* (start.summary === undefined ? attemptOrRestart : regrade(start.summary)).pipe(
+    Effect.provideService(HasFailedBefore, start.trialError?.wholeModel === false),
     Effect.catchTag("Unrestorable", () => Effect.fail(new Outage({ message: UNRESTORABLE, wholeModel: false }))),
     Effect.catchTags({
-      Outage: ({ message, wholeModel }) => setBack({ status: "outage", message, wholeModel }),
+      Outage: ({ message, wholeModel }) => recordError({ status: "outage", message, wholeModel }),
       NotRun: () => Effect.void,
     }),
   )
@@ -172,7 +188,7 @@ export const advance = Effect.fnUntraced(function* (
 }, inTrialSpan)
 
 /** Feedback may hold a time or an id. So where the verifier was not edited, a grade with the same score stays as it was. */
-function revise(grade: Grade, outcome: Outcome): Grade {
+function revise(grade: Grade, outcome: TrialState): Grade {
   const { earlier } = outcome
   if (earlier === undefined) return grade
   const isEdited = isEditedSince(earlier, outcome)

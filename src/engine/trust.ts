@@ -7,7 +7,7 @@ import type { StoreError } from "../domain/errors.ts"
 import { labelsKey } from "../domain/keys.ts"
 import { cellId, type JudgeInfo, type Results, type TrialRow } from "../domain/results.ts"
 import type { AdherenceJudge } from "../judge/adherence.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { Store } from "../store/store.ts"
 import { judgeKey } from "./judging.ts"
 
@@ -16,10 +16,10 @@ const UNCALIBRATED =
   "As far as this store knows, the judge was never calibrated as it is now declared. `crossharness judge calibrate` measures its error."
 const UNUSED_OPENS = "Some labels correct no rate: "
 
-export const withTrust = Effect.fnUntraced(function* (
+export const addJudgeError = Effect.fnUntraced(function* (
   results: Results,
   judge: AdherenceJudge | null,
-  panel: ReadonlyArray<ReadyModel>,
+  panel: ReadonlyArray<ResolvedModel>,
 ): Effect.fn.Return<Results, StoreError, Store> {
   if (judge === null || results.judge === null) return results
   const store = yield* Store
@@ -36,7 +36,7 @@ export const withTrust = Effect.fnUntraced(function* (
 /** A member gives the same verdicts on a panel as alone, so what it failed alone holds here too. */
 const flawedMembers = Effect.fnUntraced(function* (
   judge: AdherenceJudge,
-  panel: ReadonlyArray<ReadyModel>,
+  panel: ReadonlyArray<ResolvedModel>,
 ): Effect.fn.Return<ReadonlyArray<string>, StoreError, Store> {
   const { calibrations } = yield* Store
   const sentences: Array<string> = []

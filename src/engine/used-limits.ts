@@ -5,19 +5,19 @@ import type { StoreError } from "../domain/errors.ts"
 import { canonical, digest } from "../domain/json.ts"
 import { usedLimitsKey } from "../domain/keys.ts"
 import { agentLimits } from "../domain/trial.ts"
-import type { Study } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import type { UsedLimits } from "../store/records.ts"
 import { hasFormat1Records, Store } from "../store/store.ts"
-import { lastLimitsOf } from "./footprint.ts"
+import { readLastLimits } from "./footprint.ts"
 
 /** Adds the study's limits to the store's list, and gives the list, the latest first. */
 export const noteLimits = Effect.fnUntraced(function* (
-  study: Study,
+  resolved: ResolvedExperiment,
 ): Effect.fn.Return<ReadonlyArray<UsedLimits>, StoreError, Store> {
   const store = yield* Store
-  const given = agentLimits(study.experiment.limits)
-  const current = study.suites.flatMap(({ suite, school, orders }) =>
-    [[school, "stream"] as const, [suite, "heldOut"] as const].map(([owner, part]): UsedLimits => {
+  const given = agentLimits(resolved.experiment.limits)
+  const current = resolved.suites.flatMap(({ suite, trainSuite, orders }) =>
+    [[trainSuite, "stream"] as const, [suite, "heldOut"] as const].map(([owner, part]): UsedLimits => {
       const timed = (owner.environment === undefined ? [] : orders.flatMap((order) => order[part])).flatMap(
         ({ task }) => {
           const seconds = owner.environment!.seconds(task)
@@ -28,7 +28,7 @@ export const noteLimits = Effect.fnUntraced(function* (
     }),
   )
   const stored = (yield* store.limits.get(usedLimitsKey())) ?? []
-  const last = (yield* hasFormat1Records(store)) ? yield* lastLimitsOf(study) : undefined
+  const last = (yield* hasFormat1Records(store)) ? yield* readLastLimits(resolved) : undefined
   const guessed = last === undefined || last === digest(given) ? [] : limitsWithDigest(last, given)
   const used = [...new Map([...current, ...stored, ...guessed].map((limits) => [canonical(limits), limits])).values()]
   if (canonical(used) !== canonical(stored)) yield* store.limits.put(usedLimitsKey(), used)

@@ -1,7 +1,7 @@
 /** An evolver at work on a draft with four file tools, until it replies with no call. */
 import { argumentsOf, faultsOf } from "../agent/faults.ts"
 import { type Reply, type ToolCall, type ToolSpec, toMessage } from "../domain/message.ts"
-import type { Conclusion, Draft, Editing, StrategyContext } from "./strategy.ts"
+import type { Conclusion, Draft, EditRequest, StrategyContext } from "./strategy.ts"
 
 function fileTool(name: string, description: string, parameters: ReadonlyArray<string>): ToolSpec {
   const properties = Object.fromEntries(parameters.map((parameter) => [parameter, { type: "string" }]))
@@ -21,7 +21,7 @@ const TOOLS: ReadonlyArray<ToolSpec> = [
 
 const DEFAULT_STEPS = 50
 
-export async function edit(context: StrategyContext, draft: Draft, editing: Editing): Promise<Conclusion> {
+export async function edit(context: StrategyContext, draft: Draft, editing: EditRequest): Promise<Conclusion> {
   const messages = [...editing.messages]
   const { steps = DEFAULT_STEPS } = editing
   const start = draft.files

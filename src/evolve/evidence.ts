@@ -2,7 +2,7 @@
 import type { Json } from "../domain/json.ts"
 import type { Message } from "../domain/message.ts"
 import type { Task } from "../domain/task.ts"
-import type { Ending, Episode, Grade, Transcript } from "../domain/trial.ts"
+import type { Ending, TrialSummary, Grade, Transcript } from "../domain/trial.ts"
 
 /**
  * Each level adds to the one before it.
@@ -15,7 +15,7 @@ import type { Ending, Episode, Grade, Transcript } from "../domain/trial.ts"
 export const FEEDBACK_LEVELS = ["none", "score", "masked", "full"] as const
 export type FeedbackLevel = (typeof FEEDBACK_LEVELS)[number]
 
-export interface Step {
+export interface EvidenceStep {
   readonly role: "user" | "agent" | "tool"
   readonly content: string
   readonly calls?: ReadonlyArray<{ readonly name: string; readonly arguments: string }>
@@ -24,7 +24,7 @@ export interface Step {
 export interface Evidence {
   readonly task: Pick<Task, "id" | "input" | "topic">
   /** Everything after the task's input. */
-  readonly steps: ReadonlyArray<Step>
+  readonly steps: ReadonlyArray<EvidenceStep>
   readonly loaded: ReadonlyArray<string>
   readonly ending: Ending
   readonly answer: string | null
@@ -41,22 +41,22 @@ export interface Evidence {
 
 export interface GradedTrial {
   readonly task: Task
-  readonly episode: Episode
+  readonly summary: TrialSummary
   readonly transcript: Transcript
   readonly grade: Pick<Grade, "score" | "feedback" | "details">
   readonly passed: boolean
 }
 
 export function evidenceOf(trial: GradedTrial, level: FeedbackLevel): Evidence {
-  const { task, episode, transcript, grade } = trial
+  const { task, summary, transcript, grade } = trial
   const seen: Evidence = {
     task: { id: task.id, input: task.input, ...(task.topic === undefined ? {} : { topic: task.topic }) },
     steps: transcript.messages.slice(transcript.opening).map(stepOf),
-    loaded: episode.events.flatMap(({ kind, skill }) => (kind === "loaded" && skill !== null ? [skill] : [])),
-    ending: episode.ending,
+    loaded: summary.events.flatMap(({ kind, skill }) => (kind === "loaded" && skill !== null ? [skill] : [])),
+    ending: summary.ending,
     answer: transcript.answer,
-    turns: episode.bills.length,
-    tokens: episode.bills.reduce<number | null>(
+    turns: summary.bills.length,
+    tokens: summary.bills.reduce<number | null>(
       (sum, { usage }) => (sum === null || usage === null ? null : sum + usage.input + usage.output),
       0,
     ),
@@ -70,7 +70,7 @@ export function evidenceOf(trial: GradedTrial, level: FeedbackLevel): Evidence {
   return { ...scored, feedback, ...(task.expected === undefined ? {} : { expected: task.expected }) }
 }
 
-function stepOf(message: Message): Step {
+function stepOf(message: Message): EvidenceStep {
   if (message.role !== "assistant") return { role: message.role === "tool" ? "tool" : "user", content: message.content }
   const calls = (message.toolCalls ?? []).map((call) => ({ name: call.name, arguments: call.arguments }))
   return { role: "agent", content: message.content, ...(calls.length > 0 ? { calls } : {}) }

@@ -1,4 +1,4 @@
-import type { Evidence, Step } from "./evidence.ts"
+import type { Evidence, EvidenceStep } from "./evidence.ts"
 
 const LONGEST_TEXT = 2000
 const MOST_STEPS = 24
@@ -42,7 +42,7 @@ export function digestOf(trial: Evidence): object {
   }
 }
 
-function shorten({ role, content, calls }: Step): object {
+function shorten({ role, content, calls }: EvidenceStep): object {
   return {
     role,
     content: excerpt(content),

@@ -16,7 +16,7 @@ import type { Conclusion, Draft, Effort, Gate, Strategy, StrategyContext } from 
 import {
   askFor,
   divide,
-  type Form,
+  type ReplyForm,
   gateOnce,
   listing,
   needingScores,
@@ -81,13 +81,13 @@ const Group = Schema.Struct({
 })
 type Group = typeof Group.Type
 
-const DIAGNOSIS: Form<{ readonly groups: ReadonlyArray<Group> }> = {
+const DIAGNOSIS: ReplyForm<{ readonly groups: ReadonlyArray<Group> }> = {
   name: "diagnosis",
   shape: object({ groups: listOf(object({ cause: text, behaviour: text, mechanism: text, tasks: listOf(text) })) }),
   schema: Schema.Struct({ groups: Schema.Array(Group) }),
 }
 
-const RULE: Form<Readonly<Record<"rule" | "effect" | "risk", string>>> = {
+const RULE: ReplyForm<Readonly<Record<"rule" | "effect" | "risk", string>>> = {
   name: "rule",
   shape: object({ rule: text, effect: text, risk: text }),
   schema: Schema.Struct({ rule: Schema.String, effect: Schema.String, risk: Schema.String }),

@@ -15,7 +15,7 @@ import type { Conclusion, Draft, Effort, Gate, Strategy, StrategyContext } from 
 import {
   askFor,
   divide,
-  type Form,
+  type ReplyForm,
   gateOnce,
   listing,
   needingScores,
@@ -77,12 +77,12 @@ const PROMPTS = {
 
 type Proposal = { readonly value: { readonly patches: ReadonlyArray<Patch> } } | { readonly problem: string }
 
-const PATCHES: Form<{ readonly patches: ReadonlyArray<Patch> }> = {
+const PATCHES: ReplyForm<{ readonly patches: ReadonlyArray<Patch> }> = {
   name: "patches",
   shape: object({ patches: PATCHES_SHAPE }),
   schema: Schema.Struct({ patches: Patches }),
 }
-const COMPARISON: Form<{ readonly patches: ReadonlyArray<Patch>; readonly notes: string }> = {
+const COMPARISON: ReplyForm<{ readonly patches: ReadonlyArray<Patch>; readonly notes: string }> = {
   name: "comparison",
   shape: object({ patches: PATCHES_SHAPE, notes: text }),
   schema: Schema.Struct({ patches: Patches, notes: Schema.String }),

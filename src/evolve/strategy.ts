@@ -21,7 +21,7 @@ export type Conclusion = ({ readonly note: string } | { readonly failure: string
   readonly counts?: Readonly<Record<string, number>>
 }
 
-export interface Editing {
+export interface EditRequest {
   /** Names this piece of work. With the content, it is how the calls are found again. */
   readonly label: string
   readonly messages: ReadonlyArray<Message>
@@ -29,14 +29,14 @@ export interface Editing {
   readonly steps?: number | undefined
 }
 
-export interface Asking {
+export interface AskOptions {
   /** What the call is for, such as `proposer`. Reports give the cost of each role. Default `evolver`. */
   readonly role?: string | undefined
   /** One of the strategy's own `models`, or the cell's agent. Default: the cell's evolver. */
   readonly model?: Model | "agent" | "evolver" | undefined
 }
 
-export interface Solving {
+export interface SolveOptions {
   /** Tries at each task. Default 1. */
   readonly k?: number | undefined
   /** The same draw gives the same stored trials again, at no cost. A new one gives fresh samples. */
@@ -67,11 +67,16 @@ export interface StrategyContext {
   /** The tasks to learn from, in this replicate's order. Empty unless the strategy `repeats`. */
   readonly tasks: ReadonlyArray<Pick<Task, "id" | "input" | "topic">>
   /** Runs some of `tasks`, by id. Gives evidence by task and then by try, without the trials that are missing. */
-  solve(this: void, harness: Harness, tasks: ReadonlyArray<string>, options?: Solving): Promise<ReadonlyArray<Evidence>>
+  solve(
+    this: void,
+    harness: Harness,
+    tasks: ReadonlyArray<string>,
+    options?: SolveOptions,
+  ): Promise<ReadonlyArray<Evidence>>
   /** Asks a model. The reply is found again by label and content. */
-  ask(this: void, label: string, request: ModelRequest, options?: Asking): Promise<Reply>
+  ask(this: void, label: string, request: ModelRequest, options?: AskOptions): Promise<Reply>
   /** Lets the evolver work on a draft with file tools, until it replies with no call. */
-  edit(this: void, draft: Draft, editing: Editing): Promise<Conclusion>
+  edit(this: void, draft: Draft, editing: EditRequest): Promise<Conclusion>
   /** Records one step of the lineage, and keeps the harness that came of it. */
   update(this: void, parent: Harness, work: (draft: Draft) => Promise<Conclusion>): Promise<Harness>
   /**

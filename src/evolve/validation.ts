@@ -6,13 +6,13 @@ import { readStructured } from "../domain/structured.ts"
 import type { Harness } from "../harness/harness.ts"
 import type { Evidence } from "./evidence.ts"
 import { digestOf } from "./excerpt.ts"
-import { gated, type Question } from "./gates/gates.ts"
+import { gated, type GateInput } from "./gates/gates.ts"
 import type { Gate, Strategy, StrategyContext } from "./strategy.ts"
 
 export const ValidationShare = Schema.optional(Schema.Finite.check(Schema.isGreaterThan(0), Schema.isLessThan(1)))
 
 /** Ids of training tasks. No trial of a validation task is shown to the evolver. */
-export interface Division {
+export interface ValidationSplit {
   readonly learning: ReadonlyArray<string>
   readonly validation: ReadonlyArray<string>
 }
@@ -23,7 +23,7 @@ export function validationSize(tasks: number, share: number): number {
 }
 
 /** The tasks are in this replicate's random order already, so its last ones are a fair sample. */
-export function divide({ tasks }: StrategyContext, share: number): Division {
+export function divide({ tasks }: StrategyContext, share: number): ValidationSplit {
   if (tasks.length < 2) throw new Error("it needs at least 2 training tasks: one to learn from and one to validate on")
   const ids = tasks.map(({ id }) => id)
   const cut = ids.length - validationSize(ids.length, share)
@@ -31,7 +31,7 @@ export function divide({ tasks }: StrategyContext, share: number): Division {
 }
 
 /** `gated`, with a memory: a change that was refused once gets no second chance to pass by luck. */
-export function gateOnce(context: StrategyContext, gate: Gate): (question: Question) => Promise<Harness> {
+export function gateOnce(context: StrategyContext, gate: Gate): (question: GateInput) => Promise<Harness> {
   const refused = new Set<string>()
   return async (question) => {
     const { parent, candidate } = question
@@ -52,7 +52,7 @@ export function needingScores(place: string, strategy: Strategy): Strategy {
 }
 
 /** One kind of structured reply. `shape` constrains the model, and `schema` checks what came. */
-export interface Form<A> {
+export interface ReplyForm<A> {
   readonly name: string
   readonly shape: JsonObject
   readonly schema: Schema.Decoder<A>
@@ -61,7 +61,7 @@ export interface Form<A> {
 /** Asks the evolver to fill in a form. Empty `parts` are left out. */
 export async function askFor<A>(
   context: StrategyContext,
-  { name, shape, schema }: Form<A>,
+  { name, shape, schema }: ReplyForm<A>,
   asking: { readonly label: string; readonly prompt: string; readonly parts: ReadonlyArray<string> },
 ): Promise<{ readonly value: A } | { readonly problem: string }> {
   const reply = await context.ask(asking.label, {

@@ -1,12 +1,12 @@
-import type { Aid } from "../agent/setup.ts"
+import type { BoundRuntime } from "../agent/setup.ts"
 import { type CellName, FIXED, NONE } from "../domain/results.ts"
 import type { Suite, Task } from "../domain/task.ts"
 import type { DeliveryName } from "../domain/trial.ts"
 import type { Strategy } from "../evolve/strategy.ts"
 import type { Harness } from "../harness/harness.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import { type Experiment, settingsFor } from "./define.ts"
-import type { Parts } from "./protocol.ts"
+import type { TaskSplit } from "./protocol.ts"
 
 export interface KeyedTask {
   readonly task: Task
@@ -24,13 +24,13 @@ export interface KeyedTask {
 export interface LoadedSuite {
   readonly suite: Suite
   /** The suite that its stream comes from: itself, unless the split is by suite. */
-  readonly school: Suite
+  readonly trainSuite: Suite
   /** Whether the tasks of a group are one cluster. */
   readonly clustered: boolean
   /** The share of the declared trials that this run takes, in a cell that learns and in one that does not. */
   readonly designShare: { readonly evolved: number; readonly fixed: number }
   /** One for each replicate, in its order. */
-  readonly orders: ReadonlyArray<Parts<KeyedTask>>
+  readonly orders: ReadonlyArray<TaskSplit<KeyedTask>>
 }
 
 /** One replicate of one cell. */
@@ -39,13 +39,13 @@ export interface Cell extends Omit<LoadedSuite, "orders"> {
   readonly replicate: number
   /** Its place among the study's cells. */
   readonly order: number
-  readonly tasks: Parts<KeyedTask>
-  readonly agent: ReadyModel
+  readonly tasks: TaskSplit<KeyedTask>
+  readonly agent: ResolvedModel
   readonly delivery: DeliveryName
   /** These two are null unless the cell evolves its own harness. */
-  readonly evolver: ReadyModel | null
+  readonly evolver: ResolvedModel | null
   readonly strategy: Strategy | null
-  readonly aid: Aid | null
+  readonly aid: BoundRuntime | null
   /** What a cell that does not evolve is scored under. Null if it does, or if it waits for another that has not finished. */
   readonly harness: Harness | null
   /** Its skills are in the prompt from the start, whatever the delivery. */
@@ -60,10 +60,10 @@ export interface FixedHarness {
 
 export function aidOf(
   { runtime }: Strategy,
-  agent: ReadyModel,
-  evolver: ReadyModel,
-  models: ReadonlyArray<ReadyModel>,
-): Aid | null {
+  agent: ResolvedModel,
+  evolver: ResolvedModel,
+  models: ReadonlyArray<ResolvedModel>,
+): BoundRuntime | null {
   if (runtime === null) return null
   const model =
     runtime.model === "agent"
@@ -78,10 +78,10 @@ interface Axes {
   readonly experiment: Experiment
   readonly seed: Harness
   readonly suites: ReadonlyArray<LoadedSuite>
-  readonly agents: ReadonlyArray<ReadyModel>
-  readonly evolvers: ReadonlyArray<ReadyModel>
+  readonly agents: ReadonlyArray<ResolvedModel>
+  readonly evolvers: ReadonlyArray<ResolvedModel>
   readonly harnesses: ReadonlyArray<FixedHarness>
-  readonly models: ReadonlyArray<ReadyModel>
+  readonly models: ReadonlyArray<ResolvedModel>
 }
 
 interface Arm extends Pick<Cell, "evolver" | "strategy" | "aid" | "harness"> {
@@ -115,9 +115,9 @@ export function cellsOf(given: Axes): ReadonlyArray<Cell> {
   })
 }
 
-function armsOf(given: Axes, agent: ReadyModel, strategies: ReadonlyArray<Strategy>): ReadonlyArray<Arm> {
+function armsOf(given: Axes, agent: ResolvedModel, strategies: ReadonlyArray<Strategy>): ReadonlyArray<Arm> {
   const { matrix } = given.experiment
-  const isAnchor = ({ model }: ReadyModel): boolean => matrix.anchors?.includes(model.name) ?? true
+  const isAnchor = ({ model }: ResolvedModel): boolean => matrix.anchors?.includes(model.name) ?? true
   const evolvers = given.evolvers.filter((evolver) => matrix.cells === "all" || isAnchor(agent) || isAnchor(evolver))
   const frozen = { evolver: null, strategy: null, aid: null }
   return [

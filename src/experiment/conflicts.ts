@@ -1,19 +1,19 @@
 /** What stops a run of a valid experiment before it spends. Its stored results can still be reported. */
 import { modelKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
-import type { Study } from "./study.ts"
+import type { ResolvedExperiment } from "./study.ts"
 
-export async function conflictsOf(study: Study): Promise<ReadonlyArray<string>> {
-  return [...refusedTools(study), ...(await routedApart(study))]
+export async function findConflicts(resolved: ResolvedExperiment): Promise<ReadonlyArray<string>> {
+  return [...refusedTools(resolved), ...(await routedApart(resolved))]
 }
 
-function refusedTools({ agents, suites }: Study): ReadonlyArray<string> {
-  return suites.flatMap(({ suite, school, orders }) => {
+function refusedTools({ agents, suites }: ResolvedExperiment): ReadonlyArray<string> {
+  return suites.flatMap(({ suite, trainSuite, orders }) => {
     const offered = orders.flatMap(({ stream, heldOut }) => [
-      ...stream.flatMap(({ task }) => school.environment?.tools(task) ?? []),
+      ...stream.flatMap(({ task }) => trainSuite.environment?.tools(task) ?? []),
       ...heldOut.flatMap(({ task }) => suite.environment?.tools(task) ?? []),
     ])
-    return [...new Set([...suite.tools, ...school.tools, ...offered])].flatMap((tool) =>
+    return [...new Set([...suite.tools, ...trainSuite.tools, ...offered])].flatMap((tool) =>
       agents.flatMap(({ model }) => {
         const problem = model.toolProblem?.(tool) ?? null
         if (problem === null) return []
@@ -27,7 +27,10 @@ function refusedTools({ agents, suites }: Study): ReadonlyArray<string> {
  * Models with one identity share their replies and their connection, so their requests must not differ in what could
  * choose other weights. Agents, or evolvers, that differ in their login alone were declared apart for the same reason.
  */
-async function routedApart({ experiment: { matrix, baseDir }, models }: Study): Promise<ReadonlyArray<string>> {
+async function routedApart({
+  experiment: { matrix, baseDir },
+  models,
+}: ResolvedExperiment): Promise<ReadonlyArray<string>> {
   // The matrix also has the models that --agents and --evolvers leave out.
   const groups = [
     { part: "route", models: [...matrix.agents, ...matrix.evolvers, ...models.map(({ model }) => model)] },

@@ -26,7 +26,7 @@ type Judge = AdherenceJudge | ValidityJudge | RelevanceJudge | ContradictionJudg
 const Control = Schema.Literals(["placebo", "injected", "knockout"])
 export type Control = typeof Control.Type
 
-export interface SuiteSettings {
+export interface SuiteOverrides {
   readonly strategy?: Strategies | undefined
   readonly delivery?: Deliveries | undefined
 }
@@ -62,7 +62,7 @@ export interface ExperimentOptions {
   /** With a list, every cell runs under each. Default `tool`. */
   readonly delivery?: Deliveries | undefined
   /** Settings that differ for some suites, by their names. */
-  readonly perSuite?: Readonly<Record<string, SuiteSettings>> | undefined
+  readonly perSuite?: Readonly<Record<string, SuiteOverrides>> | undefined
   /** One judge, or one of each kind. */
   readonly judge?: Judge | ReadonlyArray<Judge> | undefined
   /** Default 1. */
@@ -88,7 +88,7 @@ export interface Experiment {
   readonly harness: string | HarnessSource | null
   readonly strategy: Strategies
   readonly evolutionBudget: EvolutionBudget
-  readonly perSuite: Readonly<Record<string, SuiteSettings>>
+  readonly perSuite: Readonly<Record<string, SuiteOverrides>>
   readonly protocol: Protocol
   readonly transfer: boolean
   readonly controls: ReadonlyArray<Control>
@@ -219,13 +219,13 @@ function checkSuites(experiment: Experiment): void {
   const { suites, protocol, perSuite } = experiment
   const refuse = (cause: string): InputError => InputError.at(PLACE, cause)
   const names = suites.map(({ name }) => name)
-  const school = schoolOf(protocol)
-  const stranger = [...Object.keys(perSuite), school].find((name) => name !== undefined && !names.includes(name))
-  if (stranger !== undefined) throw refuse(`there is no suite "${stranger}"; the suites are ${names.join(", ")}`)
-  if (school !== undefined && suites.length === 1)
-    throw refuse(`a split by suite needs a suite to score, besides "${school}"`)
-  if (school !== undefined && Object.hasOwn(perSuite, school))
-    throw refuse(`perSuite: "${school}" is only learned from; give its settings to the suites that are scored`)
+  const trainSuite = schoolOf(protocol)
+  const unknownName = [...Object.keys(perSuite), trainSuite].find((name) => name !== undefined && !names.includes(name))
+  if (unknownName !== undefined) throw refuse(`there is no suite "${unknownName}"; the suites are ${names.join(", ")}`)
+  if (trainSuite !== undefined && suites.length === 1)
+    throw refuse(`a split by suite needs a suite to score, besides "${trainSuite}"`)
+  if (trainSuite !== undefined && Object.hasOwn(perSuite, trainSuite))
+    throw refuse(`perSuite: "${trainSuite}" is only learned from; give its settings to the suites that are scored`)
 
   for (const [index, { name, tools, environment }] of suites.entries()) {
     if (names.indexOf(name) !== index)

@@ -3,11 +3,11 @@ import { FIXED, INJECTED, PLACEBO, WITHOUT } from "../domain/results.ts"
 import { type Harness, makeHarness } from "../harness/harness.ts"
 import { aidOf, type Cell } from "./cells.ts"
 import { placeboOf } from "./placebo.ts"
-import type { Study } from "./study.ts"
+import type { ResolvedExperiment } from "./study.ts"
 
 /** `harness` is null until the source has finished evolving. Its knock-outs cannot be named before that. */
-export function derivedCells(study: Study, source: Cell, harness: Harness | null): ReadonlyArray<Cell> {
-  const { transfer, controls } = study.experiment
+export function derivedCells(resolved: ResolvedExperiment, source: Cell, harness: Harness | null): ReadonlyArray<Cell> {
+  const { transfer, controls } = resolved.experiment
   const { strategy, evolver, name } = source
   if (strategy === null && name.strategy !== FIXED) return []
   const frozen: Cell = { ...source, evolver: null, strategy: null, harness }
@@ -19,16 +19,17 @@ export function derivedCells(study: Study, source: Cell, harness: Harness | null
 
   const cells: Array<Cell> = []
   if (transfer && strategy !== null) {
-    for (const agent of study.agents.filter((other) => other !== source.agent)) {
+    for (const agent of resolved.agents.filter((other) => other !== source.agent)) {
       cells.push({
         ...frozen,
         name: { ...name, agent: agent.model.name, sourceAgent: name.agent },
         agent,
-        aid: aidOf(strategy, agent, evolver!, study.models),
+        aid: aidOf(strategy, agent, evolver!, resolved.models),
       })
     }
   }
-  if (controls.includes("placebo")) cells.push(control(PLACEBO, { harness: harness && placeboOf(harness, study.seed) }))
+  if (controls.includes("placebo"))
+    cells.push(control(PLACEBO, { harness: harness && placeboOf(harness, resolved.seed) }))
   if (controls.includes("injected") && source.delivery !== "inject") cells.push(control(INJECTED, { injected: true }))
   if (controls.includes("knockout") && harness !== null) {
     for (const skill of harness.skills)

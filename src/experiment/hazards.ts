@@ -4,31 +4,31 @@ import type { Suite, Task } from "../domain/task.ts"
 import { STORE_PATH } from "../evolve/experience/store.ts"
 import type { LeftOut } from "../harness/folder.ts"
 import type { Harness } from "../harness/harness.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 import type { FixedHarness } from "./cells.ts"
 import { type Experiment, settingsFor } from "./define.ts"
-import type { Parts } from "./protocol.ts"
+import type { TaskSplit } from "./protocol.ts"
 
 interface Subject {
   readonly experiment: Experiment
   readonly replicates: number
   readonly limit: number | undefined
-  readonly agents: ReadonlyArray<ReadyModel>
-  readonly evolvers: ReadonlyArray<ReadyModel>
+  readonly agents: ReadonlyArray<ResolvedModel>
+  readonly evolvers: ReadonlyArray<ResolvedModel>
   readonly seed: Harness
   readonly leftOut: ReadonlyMap<string, ReadonlyArray<LeftOut>>
   readonly harnesses: ReadonlyArray<FixedHarness>
   readonly suites: ReadonlyArray<{
     readonly suite: Suite
-    readonly orders: ReadonlyArray<Parts<{ readonly task: Task }>>
+    readonly orders: ReadonlyArray<TaskSplit<{ readonly task: Task }>>
   }>
 }
 
 export function hazardsOf(subject: Subject): ReadonlyArray<string> {
   const { experiment, agents, evolvers, harnesses, suites, replicates, limit } = subject
   const hazards = [
-    ...twins("agents", agents),
-    ...twins("evolvers", evolvers),
+    ...duplicates("agents", agents),
+    ...duplicates("evolvers", evolvers),
     ...fixedHazards(subject),
     ...strays(subject),
   ]
@@ -90,7 +90,7 @@ function strays({ leftOut }: Subject): ReadonlyArray<string> {
   })
 }
 
-function twins(role: string, models: ReadonlyArray<ReadyModel>): ReadonlyArray<string> {
+function duplicates(role: string, models: ReadonlyArray<ResolvedModel>): ReadonlyArray<string> {
   return [...Map.groupBy(models, ({ key }) => key).values()]
     .filter((group) => group.length > 1)
     .map(

@@ -73,7 +73,7 @@ function causeOf(thrown: unknown): string {
 }
 
 /** An experiment, or the one that the file at a path exports. */
-export async function experimentOf(source: Experiment | string): Promise<Experiment> {
+export async function loadDeclaration(source: Experiment | string): Promise<Experiment> {
   if (typeof source === "string") return loadExperiment(source)
   if (source?._tag === "Experiment") return source
   throw new InputError({

@@ -98,9 +98,12 @@ function checkNames(role: string, models: Models): void {
 
 function checkAnchors(anchors: ReadonlyArray<string>, agents: Models, evolvers: Models): void {
   const known = [...new Set([...agents, ...evolvers].map(({ name }) => name))]
-  const stranger = anchors.find((name) => !known.includes(name))
-  if (stranger !== undefined) {
-    throw InputError.at("defineMatrix", `the anchor "${stranger}" is not in the matrix, which has ${known.join(", ")}`)
+  const unknownName = anchors.find((name) => !known.includes(name))
+  if (unknownName !== undefined) {
+    throw InputError.at(
+      "defineMatrix",
+      `the anchor "${unknownName}" is not in the matrix, which has ${known.join(", ")}`,
+    )
   }
   for (const [role, models] of Object.entries({ agent: agents, evolver: evolvers })) {
     if (models.length > 0 && !models.some(({ name }) => anchors.includes(name))) {

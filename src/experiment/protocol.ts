@@ -55,7 +55,7 @@ export function schoolOf(protocol: Protocol): string | undefined {
     : undefined
 }
 
-export interface Parts<T> {
+export interface TaskSplit<T> {
   /** What strategies are given. */
   readonly stream: ReadonlyArray<T>
   /** Empty in situ. */
@@ -68,7 +68,7 @@ export function splitTasks<T extends { readonly task: Task }>(
   tasks: ReadonlyArray<T>,
   protocol: Protocol,
   seed: number,
-): Parts<T> {
+): TaskSplit<T> {
   if (protocol.kind === "in-situ") return { stream: tasks, heldOut: [] }
   const { train } = protocol
   const listed = new Set(typeof train === "number" ? [] : train)
@@ -93,9 +93,9 @@ export function splitTasks<T extends { readonly task: Task }>(
 export function checkListed(protocol: Protocol, tasks: ReadonlyArray<Task>): void {
   if (protocol.kind === "in-situ" || typeof protocol.train === "number" || protocol.by === "suite") return
   const units = new Set(tasks.map((task) => unitOf(task, protocol)))
-  const stranger = protocol.train.find((unit) => !units.has(unit))
-  if (stranger !== undefined)
-    throw InputError.at("protocol.train", `no task has the ${protocol.by ?? "id"} "${stranger}"`)
+  const unknownName = protocol.train.find((unit) => !units.has(unit))
+  if (unknownName !== undefined)
+    throw InputError.at("protocol.train", `no task has the ${protocol.by ?? "id"} "${unknownName}"`)
 }
 
 function unitOf(task: Task, { by }: Protocol & { kind: "split" }): string | undefined {
@@ -106,11 +106,17 @@ export function drawsOf(protocol: Protocol): number | undefined {
   return protocol.kind === "split" ? protocol.draws : undefined
 }
 
-/** Whether the tasks of a group are one cluster in a suite's intervals. `school` is the suite that is learned from. */
-export function hasClusters(suite: Suite, school: Suite, { stream, heldOut }: Parts<{ readonly task: Task }>): boolean {
+/** Whether the tasks of a group are one cluster in a suite's intervals. `trainSuite` is the suite that is learned from. */
+export function hasClusters(
+  suite: Suite,
+  trainSuite: Suite,
+  { stream, heldOut }: TaskSplit<{ readonly task: Task }>,
+): boolean {
   if (suite.clusters !== "held-out") return suite.clusters ?? true
   const learned = new Set(stream.map(({ task }) => task.group))
-  return school.clusters === "held-out" && heldOut.length > 0 && !heldOut.some(({ task }) => learned.has(task.group))
+  return (
+    trainSuite.clusters === "held-out" && heldOut.length > 0 && !heldOut.some(({ task }) => learned.has(task.group))
+  )
 }
 
 /**
@@ -118,20 +124,20 @@ export function hasClusters(suite: Suite, school: Suite, { stream, heldOut }: Pa
  * are clusters and are not split by id, they share no group either.
  */
 export function trainingSets<T extends { readonly task: Task }>(
-  school: Suite,
+  trainSuite: Suite,
   stream: ReadonlyArray<T>,
   protocol: Protocol,
   seed: number,
 ): (replicate: number) => ReadonlyArray<T> {
   if (protocol.kind === "in-situ" || protocol.draws === undefined) return () => stream
   const { draws, by = "id" } = protocol
-  const byGroup = by !== "id" && school.clusters !== false && stream.every(({ task }) => task.group !== undefined)
+  const byGroup = by !== "id" && trainSuite.clusters !== false && stream.every(({ task }) => task.group !== undefined)
   const units = [...Map.groupBy(stream, ({ task }) => (byGroup ? task.group! : task.id))]
     .map(([name, tasks]) => ({ name, tasks, rank: uniform(["draw", seed, name]) }))
     .sort((a, b) => a.rank - b.rank || (a.name < b.name ? -1 : 1))
   if (units.length < draws) {
     throw InputError.at(
-      `suite "${school.name}"`,
+      `suite "${trainSuite.name}"`,
       `${draws} draws need as many ${byGroup ? "groups" : "tasks"} to learn from, and the split leaves ${units.length}; raise train, or lower draws`,
     )
   }

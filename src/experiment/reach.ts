@@ -2,7 +2,7 @@
 import { readableFiles, skillFiles } from "../agent/skill-files.ts"
 import type { LeftOut } from "../harness/folder.ts"
 import { type Harness, skillAt } from "../harness/harness.ts"
-import type { Study } from "./study.ts"
+import type { ResolvedExperiment } from "./study.ts"
 
 const MOST_NAMED = 6
 
@@ -25,10 +25,10 @@ const WHY: Readonly<Record<LeftOut["kind"], string>> = {
 }
 
 /** Why no agent on any of the suites gets a file of the harness, by its path. */
-export function unseenIn(harness: Harness, suites: Study["suites"]): ReadonlyMap<string, string> {
+export function unseenIn(harness: Harness, suites: ResolvedExperiment["suites"]): ReadonlyMap<string, string> {
   const given = skillFiles(harness)
   const readable = new Set(readableFiles(harness).map(({ path }) => path))
-  const inUse = suites.flatMap(({ suite, school }) => [suite, school])
+  const inUse = suites.flatMap(({ suite, trainSuite }) => [suite, trainSuite])
   const isMounted = inUse.some(({ environment }) => environment?.skillsPath)
   const tools = suites.flatMap(({ suite, orders: [order] }) => {
     const ofWorld =
@@ -52,7 +52,7 @@ export function unseenIn(harness: Harness, suites: Study["suites"]): ReadonlyMap
 }
 
 /** One for each harness that the experiment gives. */
-export function reachOf({ seed, harnesses, leftOut, suites }: Study): ReadonlyArray<Reach> {
+export function reachOf({ seed, harnesses, leftOut, suites }: ResolvedExperiment): ReadonlyArray<Reach> {
   return [{ name: "", harness: seed }, ...harnesses].flatMap(({ name, harness }) => {
     const unseen = unseenIn(harness, suites)
     const seen = [...harness.files.keys()].filter((path) => !unseen.has(path))

@@ -3,42 +3,42 @@ import type { HarnessSource } from "../domain/environment.ts"
 import { InputError } from "../domain/errors.ts"
 import type { Harness } from "../harness/harness.ts"
 import type { Experiment } from "./define.ts"
-import { loadStudy, type Selection, type Study } from "./study.ts"
+import { loadStudy, type DesignSelection, type ResolvedExperiment } from "./study.ts"
 
 const SKILLS = "agents did not get all of a harness's prompt files, and its skills as they do now"
 
 export interface Released {
   /** With the old keys only where nothing acts otherwise under them, so it can still be run. Null if there are none. */
-  readonly alike: Study | null
+  readonly alike: ResolvedExperiment | null
   /** With all the old keys. It can only be read. */
-  readonly old: Study
+  readonly old: ResolvedExperiment
 }
 
 /** Null if that release could not have run it. */
-export async function asReleased(study: Study, selection: Selection): Promise<Released | null> {
-  const { experiment } = study
+export async function asReleased(resolved: ResolvedExperiment, selection: DesignSelection): Promise<Released | null> {
+  const { experiment } = resolved
   try {
     const suites = experiment.suites.map((suite) => suite.released?.suite() ?? suite)
     const old = await loadStudy({ ...experiment, suites }, selection, "old")
     const changes = [
-      ...study.models.flatMap(({ model }) => model.releasedChange ?? []),
+      ...resolved.models.flatMap(({ model }) => model.releasedChange ?? []),
       ...experiment.suites.flatMap(({ released }) => released?.change ?? []),
     ]
-    const pairs = harnessesOf(study).map((now, index) => [now, harnessesOf(old)[index]!] as const)
+    const pairs = harnessesOf(resolved).map((now, index) => [now, harnessesOf(old)[index]!] as const)
     const readsOtherwise = pairs.some(([now, then]) => now.prompt !== then.prompt || hasExtras(then))
     const oldDefaults = [...new Set(changes), ...(changes.length === 0 || readsOtherwise ? [SKILLS] : [])]
-    const isSafe = pairs.every(([now, then]) => addsNothing(then, now, study))
-    const alike = await loadStudy(isSafe ? experiment : withHarnessesOf(study), selection, "alike")
-    const keysOf = (some: Study): string =>
+    const isSafe = pairs.every(([now, then]) => addsNothing(then, now, resolved))
+    const alike = await loadStudy(isSafe ? experiment : withHarnessesOf(resolved), selection, "alike")
+    const keysOf = (some: ResolvedExperiment): string =>
       [...some.models.map(({ key }) => key), ...harnessesOf(some).map(({ id }) => id)].join()
-    return { alike: keysOf(alike) === keysOf(study) ? null : alike, old: { ...old, oldDefaults } }
+    return { alike: keysOf(alike) === keysOf(resolved) ? null : alike, old: { ...old, oldDefaults } }
   } catch (thrown) {
     if (thrown instanceof InputError) return null
     throw thrown
   }
 }
 
-function harnessesOf({ seed, harnesses }: Study): ReadonlyArray<Harness> {
+function harnessesOf({ seed, harnesses }: ResolvedExperiment): ReadonlyArray<Harness> {
   return [seed, ...harnesses.map(({ harness }) => harness)]
 }
 
@@ -52,14 +52,14 @@ function hasExtras({ files, skills }: Harness): boolean {
 }
 
 /** Whether all that a folder holds beyond its harness, such as a README, is out of every agent's reach and no secret of the suite's. */
-function addsNothing(whole: Harness, now: Harness, { evolvers, leftOut }: Study): boolean {
+function addsNothing(whole: Harness, now: Harness, { evolvers, leftOut }: ResolvedExperiment): boolean {
   const differs = (path: string): boolean => String(whole.files.get(path)) !== String(now.files.get(path))
   const isSecret = [...leftOut.values()].flat().some(({ kind }) => kind === "suite")
   const paths = [...now.files.keys(), ...whole.files.keys().filter((path) => path.startsWith("skills/"))]
   return !paths.some(differs) && !(isSecret && evolvers.length > 0)
 }
 
-function withHarnessesOf({ experiment, seed, harnesses }: Study): Experiment {
+function withHarnessesOf({ experiment, seed, harnesses }: ResolvedExperiment): Experiment {
   const given = ({ files }: Harness): HarnessSource => ({ _tag: "HarnessSource", load: async () => files })
   const fixed = Object.fromEntries(harnesses.map(({ name, harness }) => [name, given(harness)]))
   return {

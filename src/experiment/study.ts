@@ -13,7 +13,7 @@ import type { Suite, Task } from "../domain/task.ts"
 import { withReads } from "../files/reads.ts"
 import { type LeftOut, readFolder } from "../harness/folder.ts"
 import { type Harness, makeHarness, releasedView } from "../harness/harness.ts"
-import { type ReadyModel, readyModel } from "../models/ready.ts"
+import { type ResolvedModel, resolveModel } from "../models/ready.ts"
 import { type Cell, cellsOf, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
 import { type UsersCode, watchCode } from "./code/watched.ts"
 import { type Experiment, Replicates, settingsFor } from "./define.ts"
@@ -22,7 +22,7 @@ import { hazardsOf } from "./hazards.ts"
 import type { Released } from "./released.ts"
 
 /** A part of an experiment, for a smoke test whose trials the full run reuses. */
-export interface Selection {
+export interface DesignSelection {
   /** The first tasks of each replicate's order: so many to learn from, and so many held out. */
   readonly limit?: number | undefined
   readonly agents?: ReadonlyArray<string> | undefined
@@ -33,15 +33,15 @@ export interface Selection {
 
 export type { Cell, KeyedTask, LoadedSuite }
 
-export interface Study {
+export interface ResolvedExperiment {
   readonly experiment: Experiment
   readonly seed: Harness
   readonly suites: ReadonlyArray<LoadedSuite>
-  readonly agents: ReadonlyArray<ReadyModel>
-  readonly evolvers: ReadonlyArray<ReadyModel>
+  readonly agents: ReadonlyArray<ResolvedModel>
+  readonly evolvers: ReadonlyArray<ResolvedModel>
   readonly harnesses: ReadonlyArray<FixedHarness>
   /** Every model that may be called, the verifiers' among them. */
-  readonly models: ReadonlyArray<ReadyModel>
+  readonly models: ReadonlyArray<ResolvedModel>
   readonly code: UsersCode
   readonly replicates: number
   readonly limit: number | undefined
@@ -59,9 +59,9 @@ export interface Study {
 /** `keys` other than `current` are those of release 0.1.0: all of them, or those under which nothing acts otherwise. */
 export async function loadStudy(
   experiment: Experiment,
-  selection: Selection,
+  selection: DesignSelection,
   keys: "current" | "alike" | "old" = "current",
-): Promise<Study> {
+): Promise<ResolvedExperiment> {
   const { matrix, baseDir } = experiment
   const limit = decodeOptions("--limit", Schema.UndefinedOr(PositiveInt), selection.limit)
   const replicates = decodeOptions("--replicates", Replicates, selection.replicates ?? experiment.replicates)
@@ -87,14 +87,14 @@ export async function loadStudy(
       settingsFor(experiment, name).strategies.flatMap(({ models }) => models),
     ),
   ]
-  const ready = new Map<Model, ReadyModel>()
+  const ready = new Map<Model, ResolvedModel>()
   for (const model of new Set(declared)) {
-    const own = await readyModel(model, baseDir)
+    const own = await resolveModel(model, baseDir)
     const isOld = keys === "old" || (keys === "alike" && model.releasedChange === undefined)
     const identity = isOld ? await model.releasedIdentity?.(baseDir) : undefined
     ready.set(model, identity === undefined ? own : { ...own, key: modelKey(identity) })
   }
-  const readied = (model: Model): ReadyModel => ready.get(model)!
+  const readied = (model: Model): ResolvedModel => ready.get(model)!
 
   const loaded: Array<ReadonlyArray<Task>> = []
   const worlds: Array<Json | undefined> = []
@@ -130,7 +130,7 @@ export async function loadStudy(
     const verifier = { ...suite.verifier, models: suite.verifier.models.map((model) => readied(model).key) }
     const tasks = loaded[index]!.map((task): KeyedTask => {
       const keyUnder = (seconds: number | null): string =>
-        taskKey(task, surroundings(suite, worlds[index], task, seconds))
+        taskKey(task, trialContext(suite, worlds[index], task, seconds))
       return {
         task,
         key: keyUnder(suite.environment?.seconds(task) ?? null),
@@ -141,15 +141,15 @@ export async function loadStudy(
     })
     return { suite, tasks }
   })
-  const school = keyed.find(({ suite }) => suite.name === schoolOf(experiment.protocol))
+  const trainSuite = keyed.find(({ suite }) => suite.name === schoolOf(experiment.protocol))
   const suites = keyed
-    .filter((entry) => entry !== school)
+    .filter((entry) => entry !== trainSuite)
     .map(({ suite, tasks }): LoadedSuite => {
       const { stream, heldOut } =
-        school === undefined
+        trainSuite === undefined
           ? splitTasks(suite.name, tasks, experiment.protocol, experiment.seed)
-          : { stream: school.tasks, heldOut: tasks }
-      const learnsOn = school?.suite ?? suite
+          : { stream: trainSuite.tasks, heldOut: tasks }
+      const learnsOn = trainSuite?.suite ?? suite
       const trainingSet = trainingSets(learnsOn, stream, experiment.protocol, experiment.seed)
       const orders = Array.from({ length: replicates }, (_, i) => ({
         stream: inOrder(trainingSet(i + 1), experiment.seed, i + 1).slice(0, limit),
@@ -162,14 +162,14 @@ export async function loadStudy(
       const learned = Math.max(...orders.map((_, i) => trainingSet(i + 1).length))
       return {
         suite,
-        school: learnsOn,
+        trainSuite: learnsOn,
         clustered: hasClusters(suite, learnsOn, { stream, heldOut }),
         designShare: { evolved: shareOf([learned, heldOut.length]), fixed: shareOf([heldOut.length || stream.length]) },
         orders,
       }
     })
 
-  const study = {
+  const resolved = {
     experiment,
     seed,
     suites,
@@ -182,10 +182,10 @@ export async function loadStudy(
     replicates,
     limit,
   }
-  const whole: Study = {
-    ...study,
-    cells: cellsOf(study),
-    warnings: hazardsOf(study),
+  const whole: ResolvedExperiment = {
+    ...resolved,
+    cells: cellsOf(resolved),
+    warnings: hazardsOf(resolved),
     released: async () => (await import("./released.ts")).asReleased(whole, selection),
     oldDefaults: [],
   }
@@ -193,7 +193,7 @@ export async function loadStudy(
 }
 
 /** What a task's environment puts before its agent. */
-function surroundings(
+function trialContext(
   { name, environment, tools }: Suite,
   settings: Json | undefined,
   task: Task,
@@ -214,11 +214,11 @@ function select<Named extends { readonly name: string }>(
 ): ReadonlyArray<Named> {
   if (names === undefined) return models
   const known = models.map(({ name }) => name)
-  const stranger = names.find((name) => !known.includes(name))
-  if (stranger !== undefined) {
+  const unknownName = names.find((name) => !known.includes(name))
+  if (unknownName !== undefined) {
     throw InputError.at(
       flag,
-      `"${stranger}" is not one of the matrix's ${flag.slice(2)} (${known.join(", ") || "it has none"})`,
+      `"${unknownName}" is not one of the matrix's ${flag.slice(2)} (${known.join(", ") || "it has none"})`,
     )
   }
   return models.filter(({ name }) => names.includes(name))

@@ -1,6 +1,6 @@
 import type * as Csv from "csv-parse/sync"
 import { InputError } from "../domain/errors.ts"
-import { codeOf, quote, readText, type TextOptions } from "./text.ts"
+import { codeOf, quote, readText, type ReadTextOptions } from "./text.ts"
 
 const DELIMITERS = [",", ";", "\t", "|"]
 const MOST_TITLE_LINES = 50
@@ -8,7 +8,7 @@ const LONGEST_HEADER = 64 * 1024
 const NEWLINE = 10
 const QUOTE = 34
 
-export interface Table {
+export interface CsvTable {
   /** Without outer space. Empty for a column with no heading. */
   readonly headings: ReadonlyArray<string>
   readonly headerLine: number
@@ -17,7 +17,7 @@ export interface Table {
   forEach(visit: (cells: ReadonlyArray<string>, line: number) => void): void
 }
 
-export interface TableOptions extends TextOptions {
+export interface TableOptions extends ReadTextOptions {
   /** The `headingKey`s that the caller knows. They tell the header from titles above it, and give the delimiter. */
   readonly known: ReadonlySet<string>
 }
@@ -40,7 +40,7 @@ export function headingKey(heading: string): string {
 }
 
 /** Opens a delimited file as spreadsheets save one: with any usual delimiter, under any titles. */
-export async function readTable(path: string, options: TableOptions): Promise<Table> {
+export async function readTable(path: string, options: TableOptions): Promise<CsvTable> {
   const { place } = options
   const utf8 = await readText(path, options)
   const { parse } = await import("csv-parse/sync")

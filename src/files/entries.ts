@@ -6,7 +6,7 @@ import { quote } from "./text.ts"
 export const DEEPEST_VALUE = 64
 
 /** A number or a boolean with the text that the file has for it, since 007, 1.10 and long integers survive only as text. */
-export class Literal {
+export class ScalarLiteral {
   readonly text: string
   readonly value: number | boolean
 
@@ -25,19 +25,19 @@ export class Literal {
   }
 }
 
-export type Raw = null | string | Literal | ReadonlyArray<Raw> | RawObject
+export type RawValue = null | string | ScalarLiteral | ReadonlyArray<RawValue> | RawObject
 export interface RawObject {
-  readonly [key: string]: Raw
+  readonly [key: string]: RawValue
 }
 
 /** One item of a file, with the line that it starts on. */
-export interface Entry {
+export interface FileEntry {
   readonly line: number
-  readonly value: Raw
+  readonly value: RawValue
 }
 
 /** How to find the items in a JSON or YAML file that is one object. */
-export interface Listing {
+export interface EntryList {
   /** The usual key of their list. */
   readonly wrapper: string
   /** The `headingKey`s of an item's main text. An object that has one is an item itself. */
@@ -45,12 +45,12 @@ export interface Listing {
 }
 
 /** The key of the list that holds a file's items: the usual one, or else that of its one list of them. Null if there is none. */
-export function listKeyOf(whole: RawObject, { wrapper, texts }: Listing, place: string): string | null {
-  const isItem = (value: Raw): boolean =>
+export function listKeyOf(whole: RawObject, { wrapper, texts }: EntryList, place: string): string | null {
+  const isItem = (value: RawValue): boolean =>
     isRawObject(value) && Object.keys(value).some((key) => texts.has(headingKey(key)))
   if (isList(whole[wrapper])) return wrapper
   if (isItem(whole)) return null
-  const keysOf = (holds: (value: Raw) => boolean): ReadonlyArray<string> =>
+  const keysOf = (holds: (value: RawValue) => boolean): ReadonlyArray<string> =>
     Object.entries(whole).flatMap(([key, value]) => (isList(value) && value.some(holds) ? [key] : []))
   const keys = keysOf(isItem).length > 0 ? keysOf(isItem) : keysOf(isRawObject)
   if (keys.length <= 1) return keys[0] ?? null
@@ -58,17 +58,17 @@ export function listKeyOf(whole: RawObject, { wrapper, texts }: Listing, place: 
   throw InputError.at(place, `this holds several lists: ${names}. Keep one, or name the one to read ${quote(wrapper)}`)
 }
 
-export function isList(value: Raw | undefined): value is ReadonlyArray<Raw> {
+export function isList(value: RawValue | undefined): value is ReadonlyArray<RawValue> {
   return Array.isArray(value)
 }
 
-export function isRawObject(value: Raw | undefined): value is RawObject {
-  return typeof value === "object" && value !== null && !isList(value) && !(value instanceof Literal)
+export function isRawObject(value: RawValue | undefined): value is RawObject {
+  return typeof value === "object" && value !== null && !isList(value) && !(value instanceof ScalarLiteral)
 }
 
-export function toJson(raw: Raw, place: string, depth = 0): Json {
+export function toJson(raw: RawValue, place: string, depth = 0): Json {
   if (raw === null || typeof raw === "string") return raw
-  if (raw instanceof Literal) return raw.faithful()
+  if (raw instanceof ScalarLiteral) return raw.faithful()
   if (depth > DEEPEST_VALUE) throw tooDeep(place)
   if (isList(raw)) return raw.map((item) => toJson(item, place, depth + 1))
   return Object.fromEntries(Object.entries(raw).map(([key, item]) => [key, toJson(item, place, depth + 1)]))

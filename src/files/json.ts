@@ -1,22 +1,22 @@
 import { InputError, messageOf } from "../domain/errors.ts"
 import {
   DEEPEST_VALUE,
-  type Entry,
+  type FileEntry,
   isList,
   isRawObject,
-  type Listing,
+  type EntryList,
   listKeyOf,
-  Literal,
-  type Raw,
+  ScalarLiteral,
+  type RawValue,
   type RawObject,
   tooDeep,
 } from "./entries.ts"
 import { quote } from "./text.ts"
 
 /** A JSON text with its numbers as written, or `undefined` if it is not JSON or is nested too deeply to read. */
-export function parseRaw(text: string): Raw | undefined {
+export function parseRaw(text: string): RawValue | undefined {
   try {
-    return JSON.parse(text, keepSource) as Raw
+    return JSON.parse(text, keepSource) as RawValue
   } catch {
     return undefined
   }
@@ -24,7 +24,7 @@ export function parseRaw(text: string): Raw | undefined {
 
 function keepSource(_key: string, value: unknown, context?: { source?: string }): unknown {
   return typeof value === "number" || typeof value === "boolean"
-    ? new Literal(context?.source ?? String(value), value)
+    ? new ScalarLiteral(context?.source ?? String(value), value)
     : value
 }
 
@@ -39,7 +39,7 @@ interface Piece {
  * The items of JSON or JSON Lines, told apart by content: a list, an object with the list under a key, or
  * one value after another.
  */
-export function jsonEntries(text: string, place: string, listing: Listing): ReadonlyArray<Entry> {
+export function jsonEntries(text: string, place: string, listing: EntryList): ReadonlyArray<FileEntry> {
   const pieces = split(text, place)
   return pieces.flatMap((piece) => {
     const value = parseRaw(piece.text)

@@ -5,7 +5,7 @@ import { basename, dirname, join, resolve } from "node:path"
 import { InputError, messageOf, StoreError } from "../domain/errors.ts"
 import { withDrafts } from "./drafts.ts"
 import {
-  checksumOf,
+  readChecksum,
   hasOurForm,
   isEmptyFile,
   isPackedBundle,
@@ -18,9 +18,9 @@ import {
 } from "./ownership.ts"
 import { codeOf } from "./text.ts"
 
-export type Content = string | Uint8Array | Iterable<string> | AsyncIterable<Uint8Array>
+export type OutputContent = string | Uint8Array | Iterable<string> | AsyncIterable<Uint8Array>
 /** The name is a path from the output's folder, with `/`. */
-export type OutputFile = readonly [name: string, content: Content]
+export type OutputFile = readonly [name: string, content: OutputContent]
 
 export interface OutputRules {
   /** Files that the command reads, which are not replaced whoever wrote them. Anything but a string is ignored. */
@@ -90,21 +90,21 @@ export async function writeOutput(
   })
 }
 
-export function writeOutputFile(path: string, content: Content, rules: OutputRules = {}): Promise<void> {
+export function writeOutputFile(path: string, content: OutputContent, rules: OutputRules = {}): Promise<void> {
   return writeOutput(dirname(path), [[basename(path), content]], rules)
 }
 
 /** Adds files that were written `unlisted` to the manifest of a folder above them. */
-export function listIn(folder: string, names: ReadonlyArray<string>): Promise<void> {
+export function readManifestList(folder: string, names: ReadonlyArray<string>): Promise<void> {
   return withDrafts(folder, async (drafts) => {
     const manifest = await readManifest(folder)
-    for (const name of names) manifest.set(name, [await checksumOf(join(folder, name))])
+    for (const name of names) manifest.set(name, [await readChecksum(join(folder, name))])
     await saveManifest(folder, drafts, manifest)
   })
 }
 
 /** The names in one folder of an output, or at any depth under it, as paths from the output's folder. */
-export async function namesIn(folder: string, inner: string, recursive = false): Promise<ReadonlyArray<string>> {
+export async function listNames(folder: string, inner: string, recursive = false): Promise<ReadonlyArray<string>> {
   const names = await readdir(join(folder, inner), { recursive }).catch((): Array<string> => [])
   return names.sort().map((name) => join(inner, name).replaceAll("\\", "/"))
 }
@@ -129,7 +129,7 @@ async function commit(
   for (const [name, standing] of standings) if (standing === "presumed") await keepCopy(folder, name)
   const checksums = new Map<string, string>()
   for (const [name, draft] of rules.unlisted ? [] : drafted)
-    if (!(await isPackedBundle(draft))) checksums.set(name, await checksumOf(draft))
+    if (!(await isPackedBundle(draft))) checksums.set(name, await readChecksum(draft))
   // Until the last file is in place, the manifest must own both the old bytes and the new.
   for (const [name, checksum] of checksums) manifest.set(name, [...(manifest.get(name) ?? []), checksum])
   if (checksums.size > 0) await saveManifest(folder, drafts, manifest)
@@ -161,10 +161,10 @@ async function inspector(
     // A bundle has a checksum of its own. One may also fill an empty file, such as `mktemp` makes.
     if (draft === undefined ? name.endsWith(".bundle") : await isPackedBundle(draft))
       return status.size === 0n || (await isPackedBundle(path)) ? "ours" : "foreign"
-    const [checksum, listed] = [await checksumOf(path), manifest.get(name)]
+    const [checksum, listed] = [await readChecksum(path), manifest.get(name)]
     // A file that was copied earlier is back if git has restored it.
     if (listed?.includes(checksum) || existsSync(copyPath(folder, name, checksum))) return "ours"
-    if (draft !== undefined && checksum === (await checksumOf(draft))) return "ours"
+    if (draft !== undefined && checksum === (await readChecksum(draft))) return "ours"
     if (listed !== undefined) return "edited"
     const isOfTraining = isOldTraining && TRAINING_ENTRIES.includes(name.split("/")[0]!)
     return isOfTraining || (await hasOurForm(path)) ? "presumed" : "foreign"
@@ -207,7 +207,7 @@ function copyPath(folder: string, name: string, checksum: string): string {
 
 /** A file with no checksum may have been edited, so it is not replaced without a copy. */
 async function keepCopy(folder: string, name: string): Promise<void> {
-  const copy = copyPath(folder, name, await checksumOf(join(folder, name)))
+  const copy = copyPath(folder, name, await readChecksum(join(folder, name)))
   if ((await mkdir(dirname(copy), { recursive: true })) !== undefined)
     await writeFile(join(dirname(copy), ".gitignore"), "*\n")
   await copyInOneStep(join(folder, name), copy)

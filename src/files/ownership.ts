@@ -30,7 +30,7 @@ export async function readManifest(folder: string): Promise<Manifest> {
   const path = join(folder, MANIFEST)
   const manifest: Manifest = new Map()
   if (!existsSync(path)) return manifest
-  if (!(await headOf(path)).startsWith(HEADING))
+  if (!(await readHead(path)).startsWith(HEADING))
     throw InputError.at(path, "crossharness keeps its list of files under this name, and this is not one. Move it away")
   const text = await atFile(path, readFile(path, "utf8"))
   for (const [, checksum, quoted] of text.matchAll(/^([0-9a-f]{64}) (".*")$/gm)) {
@@ -48,7 +48,7 @@ export function manifestText(manifest: Manifest): string {
 }
 
 /** The SHA-256 of a file without its carriage returns, which git may add in a checkout. */
-export async function checksumOf(path: string): Promise<string> {
+export async function readChecksum(path: string): Promise<string> {
   const hash = createHash("sha256")
   for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>)
     hash.update(chunk.includes("\r") ? chunk.filter((byte) => byte !== 13) : chunk)
@@ -56,7 +56,7 @@ export async function checksumOf(path: string): Promise<string> {
 }
 
 /** A file's first bytes as Latin-1, without carriage returns. Empty for anything but a file that can be read. */
-async function headOf(path: string, most = 1024): Promise<string> {
+async function readHead(path: string, most = 1024): Promise<string> {
   try {
     const status = await stat(path)
     if (!status.isFile()) return ""
@@ -70,7 +70,7 @@ async function headOf(path: string, most = 1024): Promise<string> {
 
 /** By the gzip header that `interop/frames.ts` writes. A bundle that was unpacked is the user's. */
 export async function isPackedBundle(path: string): Promise<boolean> {
-  return (await headOf(path)).startsWith("\x1F\x8B\x08\x04\0\0\0\0\0\xFF\x08\0CH")
+  return (await readHead(path)).startsWith("\x1F\x8B\x08\x04\0\0\0\0\0\xFF\x08\0CH")
 }
 
 /** The first line of a table or a figure. It holds the file's name, so a user's renamed copy is not ours. */
@@ -103,9 +103,9 @@ const FORM_BYTES = 64 * 1024
 /** Whether a file that no manifest lists has the form of our output. That cannot tell whether it was edited. */
 export async function hasOurForm(path: string): Promise<boolean> {
   const name = basename(path)
-  if (/\.(?:tex|svg)$/.test(name)) return (await headOf(path)).startsWith(stampFor(name))
+  if (/\.(?:tex|svg)$/.test(name)) return (await readHead(path)).startsWith(stampFor(name))
   const [, start, beside] = FORMS.find(([pattern]) => pattern.test(name)) ?? []
-  if (start === undefined || !start.test(await headOf(path, FORM_BYTES))) return false
+  if (start === undefined || !start.test(await readHead(path, FORM_BYTES))) return false
   return beside === undefined || hasOurForm(join(dirname(path), beside))
 }
 
@@ -121,8 +121,8 @@ async function isOfStore(path: string): Promise<boolean> {
   if (store !== path && (existsSync(store) ? await isOfStore(store) : /\.(?:db|sqlite3?)$/.test(store))) return true
   // A store that is in use is not opened, since closing a file drops this process's locks on it.
   if (isEmptyFile(`${path}.lock`) && (existsSync(`${path}-wal`) || isEmptyFile(path))) return true
-  if (!(await headOf(path)).startsWith("SQLite format 3\0")) return false
-  return (await headOf(path, MEGABYTE)).includes("CREATE TABLE crossharness_format")
+  if (!(await readHead(path)).startsWith("SQLite format 3\0")) return false
+  return (await readHead(path, MEGABYTE)).includes("CREATE TABLE crossharness_format")
 }
 
 /** Gives a test of whether a real path under `root` is a store or an output of crossharness, edited since or not. */

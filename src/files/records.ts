@@ -2,10 +2,10 @@
 import { InputError } from "../domain/errors.ts"
 import type { Json } from "../domain/json.ts"
 import { headingKey, readTable } from "./csv.ts"
-import { Literal, type Listing, type Raw } from "./entries.ts"
+import { ScalarLiteral, type EntryList, type RawValue } from "./entries.ts"
 import { jsonEntries } from "./json.ts"
 import { readParquet } from "./parquet.ts"
-import { MEGABYTE, quote, readText, type TextOptions } from "./text.ts"
+import { MEGABYTE, quote, readText, type ReadTextOptions } from "./text.ts"
 import { yamlEntries } from "./yaml.ts"
 
 const ENDING = /\.(jsonl?|ndjson|ya?ml|[ct]sv|parquet)(?:\.gz)?$/i
@@ -13,7 +13,7 @@ export const ENDINGS = ".jsonl, .ndjson, .json, .yaml, .yml, .csv, .tsv or .parq
 /** A YAML parser takes about a hundred times its input in memory. */
 const MOST_YAML_BYTES = 8 * MEGABYTE
 
-export interface RecordOptions extends TextOptions, Listing {
+export interface RecordOptions extends ReadTextOptions, EntryList {
   readonly mostRows: number
   /** The `headingKey`s that the caller knows. */
   readonly known: ReadonlySet<string>
@@ -21,15 +21,15 @@ export interface RecordOptions extends TextOptions, Listing {
   readonly onlyKnown?: boolean
 }
 
-export interface Placed {
+export interface LocatedRecord {
   /** The file, and the line or row. */
   readonly place: string
-  readonly value: Raw
+  readonly value: RawValue
 }
 
 export interface RecordFile {
   /** More than `mostRows` if the file has more. */
-  readonly records: ReadonlyArray<Placed>
+  readonly records: ReadonlyArray<LocatedRecord>
   /** Null unless the file is CSV, whose values are text, or null for a blank cell. */
   readonly delimiter: string | null
 }
@@ -70,7 +70,7 @@ async function readRows(
       `two columns are headed ${quote(repeated[1])}. Rename one`,
     )
   }
-  const records: Placed[] = []
+  const records: LocatedRecord[] = []
   table.forEach((cells, line) => {
     if (records.length > options.mostRows) return
     const value = Object.fromEntries(named.map(([i, heading]) => [heading, cells[i]?.trim() ? cells[i] : null]))
@@ -79,8 +79,8 @@ async function readRows(
   return { records, delimiter: table.delimiter }
 }
 
-function toRaw(value: Json | undefined): Raw {
-  if (typeof value === "number" || typeof value === "boolean") return new Literal(String(value), value)
+function toRaw(value: Json | undefined): RawValue {
+  if (typeof value === "number" || typeof value === "boolean") return new ScalarLiteral(String(value), value)
   if (typeof value !== "object" || value === null) return value ?? null
   if (Array.isArray(value)) return value.map(toRaw)
   return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, toRaw(member)]))

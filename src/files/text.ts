@@ -49,7 +49,7 @@ export interface ByteOptions {
   readonly mostBytes: number
 }
 
-export interface TextOptions extends ByteOptions {
+export interface ReadTextOptions extends ByteOptions {
   /** The encoding of a file that is not UTF-8 and has no byte order mark. Left out where the user cannot name one. */
   readonly encoding?: string | undefined
   /** Whether the file may end in the middle of a character, as the log of a killed program does. */
@@ -79,7 +79,7 @@ export async function readBytes(path: string, { place, mostBytes }: ByteOptions)
 }
 
 /** A file as UTF-8, with LF line ends and no byte order mark. Bytes, since a large table is parsed without a second copy. */
-export async function readText(path: string, options: TextOptions): Promise<Buffer> {
+export async function readText(path: string, options: ReadTextOptions): Promise<Buffer> {
   const named = checkEncoding(options)
   const bytes = await readBytes(path, options)
   const whole = options.mayBeCut ? bytes.subarray(0, bytes.findLastIndex((byte) => byte < 0x80) + 1) : bytes
@@ -95,7 +95,7 @@ function markedEncoding([first, second, third]: Uint8Array): string | undefined 
   return first === 0xff && second === 0xfe ? "utf-16le" : first === 0xfe && second === 0xff ? "utf-16be" : undefined
 }
 
-function checkEncoding({ place, encoding = "utf-8" }: TextOptions): string {
+function checkEncoding({ place, encoding = "utf-8" }: ReadTextOptions): string {
   try {
     const name = new TextDecoder(encoding).encoding
     // A file in this one is also valid UTF-8, and would be read as that.
@@ -116,7 +116,7 @@ function decode(bytes: Uint8Array, encoding: string, mayBeCut = false): string |
   }
 }
 
-function notText(bytes: Buffer, encoding: string, options: TextOptions): InputError {
+function notText(bytes: Buffer, encoding: string, options: ReadTextOptions): InputError {
   const { place } = options
   const raw = bytes.toString("latin1")
   const fix = (example: string): string =>

@@ -1,7 +1,15 @@
 import type * as Yaml from "yaml"
 import { InputError, messageOf } from "../domain/errors.ts"
 import { headingKey } from "./csv.ts"
-import { type Entry, isRawObject, type Listing, listKeyOf, Literal, type Raw, tooDeep } from "./entries.ts"
+import {
+  type FileEntry,
+  isRawObject,
+  type EntryList,
+  listKeyOf,
+  ScalarLiteral,
+  type RawValue,
+  tooDeep,
+} from "./entries.ts"
 import { yamlLibrary } from "./lazy.ts"
 import { MEGABYTE, quote } from "./text.ts"
 
@@ -13,7 +21,7 @@ const COST_OF_A_VALUE = 64
  * The items of a YAML file. Each document is a list, a mapping with the list under a key, or one item.
  * The schema is always that of YAML 1.2, where `no` and `2024-01-02` are text.
  */
-export function yamlEntries(text: string, place: string, listing: Listing): ReadonlyArray<Entry> {
+export function yamlEntries(text: string, place: string, listing: EntryList): ReadonlyArray<FileEntry> {
   const { isMap, isSeq, LineCounter, parseAllDocuments } = yamlLibrary()
   const lineCounter = new LineCounter()
   const lineAt = (offset: number): number => lineCounter.linePos(offset).line
@@ -62,18 +70,18 @@ function makeReader(
   text: string,
   texts: ReadonlySet<string>,
   placeAt: (offset: number) => string,
-): (node: unknown) => Raw {
+): (node: unknown) => RawValue {
   const { isAlias, isMap, isNode, isScalar, isSeq } = yamlLibrary()
-  const anchors = new Map<string, { readonly value: Raw; readonly size: number }>()
-  const done = new Map<unknown, Raw>()
+  const anchors = new Map<string, { readonly value: RawValue; readonly size: number }>()
+  const done = new Map<unknown, RawValue>()
   let size = 0
 
-  function read(node: unknown, key = ""): Raw {
+  function read(node: unknown, key = ""): RawValue {
     if (!isNode(node)) return null
     if (done.has(node)) return done.get(node)!
     const refuse = (cause: string): InputError => InputError.at(placeAt(node.range?.[0] ?? 0), cause)
     const before = size
-    let value: Raw
+    let value: RawValue
     if (isAlias(node)) {
       const anchor = anchors.get(node.source)
       if (anchor === undefined)
@@ -90,7 +98,7 @@ function makeReader(
     return value
   }
 
-  function scalar(node: Yaml.Scalar, isProse: boolean, refuse: (cause: string) => InputError): Raw {
+  function scalar(node: Yaml.Scalar, isProse: boolean, refuse: (cause: string) => InputError): RawValue {
     const { value, source = "", range } = node
     if (node.type === "PLAIN" && range) {
       const [, gap = "", comment] = /^([ \t]*)(#.*)/.exec(text.slice(range[1], range[1] + 200)) ?? []
@@ -101,19 +109,19 @@ function makeReader(
       const marker = node.tag === "!" ? "!" : /[^\p{L}\p{N}_.-]/u.test(node.anchor ?? "") ? `&${node.anchor}` : null
       if (marker !== null) throw refuse(`YAML would drop ${quote(marker)}. Put the value in double quotes`)
     }
-    if (typeof value === "number" || typeof value === "boolean") return new Literal(source, value)
+    if (typeof value === "number" || typeof value === "boolean") return new ScalarLiteral(source, value)
     return value === null ? null : source
   }
 
-  function mapping(node: Yaml.YAMLMap, refuse: (cause: string) => InputError): Raw {
-    const merged: Array<readonly [string, Raw]> = []
-    const own: Array<readonly [string, Raw]> = []
+  function mapping(node: Yaml.YAMLMap, refuse: (cause: string) => InputError): RawValue {
+    const merged: Array<readonly [string, RawValue]> = []
+    const own: Array<readonly [string, RawValue]> = []
     for (const pair of node.items) {
       if (!isScalar(pair.key)) throw refuse("a key is not text. If this is text in braces, put it in double quotes")
       const value = read(pair.value, pair.key.source)
       if (pair.key.source !== "<<" || pair.key.type !== "PLAIN") own.push([pair.key.source ?? "", value])
       else {
-        for (const source of [value].flat() as ReadonlyArray<Raw>) {
+        for (const source of [value].flat() as ReadonlyArray<RawValue>) {
           if (!isRawObject(source)) throw refuse('"<<" merges only mappings')
           merged.unshift(...Object.entries(source))
         }

@@ -3,7 +3,7 @@ import { readFile, realpath } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
 import { InputError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
-import { listIn, namesIn, writeOutput } from "../files/output.ts"
+import { readManifestList, listNames, writeOutput } from "../files/output.ts"
 import { isReserved } from "../files/ownership.ts"
 import { quote } from "../files/text.ts"
 import { skillAt, textAt } from "./harness.ts"
@@ -16,7 +16,7 @@ export async function writeHarness(files: Files, folder: string): Promise<Readon
   const paths = [...standard.keys()]
   // The top is looked at first, so that a mistaken path such as a home folder fails at once.
   for (const recursive of [false, true]) {
-    for (const name of await namesIn(folder, "", recursive)) {
+    for (const name of await listNames(folder, "", recursive)) {
       if (isReserved(name.split("/")[0]!) || paths.some((path) => path.startsWith(`${name}/`))) continue
       const found = standard.has(name) ? await readFile(join(folder, name)).catch(() => null) : null
       if (!found?.equals(Buffer.from(standard.get(name)!)))
@@ -33,7 +33,7 @@ export async function exportHarness(files: Files, folder: string): Promise<void>
   const real = await realpath(folder)
   const names = paths.map((path) => `${basename(real)}/${path}`)
   // The export is whole even if the folder above is read-only.
-  await listIn(dirname(real), names).catch(() => {})
+  await readManifestList(dirname(real), names).catch(() => {})
 }
 
 /** A harness as it is written to `folder`, with every skill made valid under the Agent Skills specification. */

@@ -7,9 +7,9 @@ import { InputError } from "../domain/errors.ts"
 import type { Files } from "../domain/files.ts"
 import { atFile, quote } from "../files/text.ts"
 import { type Harness, harnessId, makeHarness, PROMPT, PROMPT_FILES } from "./harness.ts"
-import { checkName, isWithin, type Layout, layoutOf, namesAt, SKILL_FILE } from "./layout.ts"
+import { checkName, isWithin, type HarnessLayout, detectLayout, namesAt, SKILL_FILE } from "./layout.ts"
 import { checkPaths } from "./paths.ts"
-import { type Tree, treeAt } from "./tree.ts"
+import { type FileTree, treeAt } from "./tree.ts"
 
 const LAYOUT = `A harness holds skills, each a folder with a ${SKILL_FILE}; a prompt, such as ${PROMPT} or AGENTS.md; or files under memory/`
 /** Claude Code follows imports this far. */
@@ -39,14 +39,14 @@ export async function readFolder(folder: string, reading: HarnessReading, stands
   const tree = treeAt(folder, root)
   if (reading.whole) return { harness: makeHarness(await tree.read("")), leftOut: [] }
 
-  const layout = await layoutOf(root, basename(resolve(standsFor)).normalize("NFC"), tree.isOwn)
+  const layout = await detectLayout(root, basename(resolve(standsFor)).normalize("NFC"), tree.isOwn)
   const original = await realpath(standsFor).catch(() => root)
   const isSuiteFile = (path: string, real: string): boolean =>
     [real, join(original, path)].some((file) => reading.suiteFiles?.has(file))
   const { files, places, skipped } = await readParts(folder, root, tree, layout, isSuiteFile)
   const secrets = [...(reading.suiteFiles ?? [])].map((file) => relative(original, file).replaceAll(sep, "/"))
   const used = [...places.values(), ...skipped.map(({ path }) => path)]
-  const leftOut = [...skipped, ...(await restOf(root, tree, layout, used, secrets))]
+  const leftOut = [...skipped, ...(await listOtherFiles(root, tree, layout, used, secrets))]
   checkPaths(files, folder)
   checkFiles(folder, files, places, layout)
   // A repository holds much that only looks like a part.
@@ -75,8 +75,8 @@ interface Parts {
 async function readParts(
   folder: string,
   root: string,
-  tree: Tree,
-  { skills, others }: Layout,
+  tree: FileTree,
+  { skills, others }: HarnessLayout,
   isSuiteFile: (path: string, real: string) => boolean,
 ): Promise<Parts> {
   const files = new Map<string, string | Uint8Array>()
@@ -109,11 +109,11 @@ async function readParts(
         : !isRead && isSuiteFile(path, file) && skip(path, "suite")
     const found = await tree.read(from, skips, [real, ...homes])
     const id = harnessId(new Map([...found].map(([path, content]) => [posix.relative(from, path), content])))
-    const twin = taken.get(to) ?? taken.set(to, { from, id }).get(to)!
-    if (twin.id !== id)
+    const duplicate = taken.get(to) ?? taken.set(to, { from, id }).get(to)!
+    if (duplicate.id !== id)
       throw InputError.at(
         folder,
-        `${quote(twin.from)} and ${quote(from)} are different skills of one name. Name the folder that holds the one you mean`,
+        `${quote(duplicate.from)} and ${quote(from)} are different skills of one name. Name the folder that holds the one you mean`,
       )
     add(found, from, to)
   }
@@ -151,7 +151,7 @@ async function readParts(
   return { files, places, skipped }
 }
 
-function checkFiles(folder: string, files: Files, places: Parts["places"], { skills }: Layout): void {
+function checkFiles(folder: string, files: Files, places: Parts["places"], { skills }: HarnessLayout): void {
   for (const [path, content] of files) {
     if (path.startsWith("memory/") && typeof content !== "string" && /\.(?:md|txt|jsonl?|ya?ml|csv)$/i.test(path))
       throw InputError.at(join(folder, path), "this is not text. Save it as UTF-8")
@@ -161,10 +161,10 @@ function checkFiles(folder: string, files: Files, places: Parts["places"], { ski
 }
 
 /** The files and folders that hold no part, and nothing of `used`. `secrets` are the suites' files. */
-async function restOf(
+async function listOtherFiles(
   root: string,
-  tree: Tree,
-  { skills, others, strays }: Layout,
+  tree: FileTree,
+  { skills, others, strays }: HarnessLayout,
   used: ReadonlyArray<string>,
   secrets: ReadonlyArray<string>,
 ): Promise<ReadonlyArray<LeftOut>> {
@@ -192,7 +192,10 @@ async function restOf(
 }
 
 /** A digest of each file or folder that is left out, by its path, to tell whether it has changed. */
-export async function digestsOf(folder: string, leftOut: ReadonlyArray<LeftOut>): Promise<ReadonlyMap<string, string>> {
+export async function digestFiles(
+  folder: string,
+  leftOut: ReadonlyArray<LeftOut>,
+): Promise<ReadonlyMap<string, string>> {
   const root = await realpath(folder)
   const digests = new Map<string, string>()
   for (const { path } of leftOut.filter(({ kind }) => kind !== "suite")) {

@@ -15,15 +15,15 @@ const DEEPEST = 5
 const MOST_FOLDERS = 5000
 
 /** A file or folder, and its path in the harness. `from` is relative to the harness's folder, and empty for that itself. */
-export interface Part {
+export interface LayoutPart {
   readonly from: string
   readonly to: string
 }
 
-export interface Layout {
-  readonly skills: ReadonlyArray<Part>
+export interface HarnessLayout {
+  readonly skills: ReadonlyArray<LayoutPart>
   /** Prompts, memory, tools' descriptions, and what lies between the skills. */
-  readonly others: ReadonlyArray<Part>
+  readonly others: ReadonlyArray<LayoutPart>
   /** The folders of skills that lie elsewhere, such as a template. */
   readonly strays: ReadonlyArray<string>
 }
@@ -40,7 +40,11 @@ export async function namesAt(folder: string): Promise<ReadonlyArray<string>> {
 }
 
 /** `name` is the folder's own. `isOwn` tells what crossharness wrote there. */
-export async function layoutOf(root: string, name: string, isOwn: (path: string) => Promise<boolean>): Promise<Layout> {
+export async function detectLayout(
+  root: string,
+  name: string,
+  isOwn: (path: string) => Promise<boolean>,
+): Promise<HarnessLayout> {
   const exists = async (path: string): Promise<boolean> =>
     (await namesAt(join(root, path, ".."))).includes(basename(path))
   const homes = name === "skills" ? [""] : await filter(SKILL_FOLDERS, exists)

@@ -103,10 +103,11 @@ function mergeText(base: string, ours: string, theirs: string, unites: boolean):
   const settled: Array<Hunk> = []
   for (const hunk of hunks) {
     const last = settled.at(-1)
-    const twin = last?.start === hunk.start && last.end === hunk.end
-    if (last === undefined || (!twin && last.end <= hunk.start)) settled.push(hunk)
-    else if (twin && JSON.stringify(last.lines) === JSON.stringify(hunk.lines)) continue
-    else if (twin && unites && hunk.start === hunk.end) settled.splice(-1, 1, { ...hunk, lines: unite(last, hunk) })
+    const duplicate = last?.start === hunk.start && last.end === hunk.end
+    if (last === undefined || (!duplicate && last.end <= hunk.start)) settled.push(hunk)
+    else if (duplicate && JSON.stringify(last.lines) === JSON.stringify(hunk.lines)) continue
+    else if (duplicate && unites && hunk.start === hunk.end)
+      settled.splice(-1, 1, { ...hunk, lines: unite(last, hunk) })
     else return null
   }
   const lines = settled.reduceRight(

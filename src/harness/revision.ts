@@ -15,7 +15,7 @@ function git(cwd: string, args: ReadonlyArray<string>, env: Record<string, strin
   })
 }
 
-function objectOf(folder: string, name: string): Promise<string | null> {
+function readGitObject(folder: string, name: string): Promise<string | null> {
   return git(folder, ["rev-parse", "--verify", "--quiet", "--end-of-options", name])
 }
 
@@ -30,7 +30,7 @@ export async function readRevision<Read>(
   read: (folder: string, standsFor: string) => Promise<Read>,
 ): Promise<Read | null> {
   const [, ref = "", path] = /^([^:]*)(?::(.*))?$/s.exec(source)!
-  const commit = await objectOf(beside, `${ref}^{commit}`)
+  const commit = await readGitObject(beside, `${ref}^{commit}`)
   if (existsSync(source)) {
     if (commit === null) return read(source, source)
     throw InputError.at(place, `"${source}" is both a path and a git ref. Write ./${source} or ${commit.slice(0, 12)}`)
@@ -48,7 +48,7 @@ export async function readRevision<Read>(
     )
   }
   const inside = path ?? (await git(beside, ["rev-parse", "--show-prefix"]))!
-  const tree = await objectOf(root, `${commit}:${inside}`)
+  const tree = await readGitObject(root, `${commit}:${inside}`)
   if (tree === null && path === undefined) return null
   if (tree === null || (await git(root, ["cat-file", "-t", tree])) !== "tree")
     throw InputError.at(place, `${ref} has no folder "${inside}"`)

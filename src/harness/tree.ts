@@ -15,7 +15,7 @@ const MOST_ENTRIES = 2 * MOST_FILES
 /** Where Claude Code and Codex keep a project's skills. */
 export const TOOL_FOLDERS: ReadonlyArray<string> = [".claude", ".agents", ".codex"]
 
-export interface Tree {
+export interface FileTree {
   /** Whether a path is a store or an output of crossharness. */
   isOwn(this: void, path: string): Promise<boolean>
   /**
@@ -26,7 +26,7 @@ export interface Tree {
 }
 
 /** `folder` is the name for messages, and `root` its real path. */
-export function treeAt(folder: string, root: string): Tree {
+export function treeAt(folder: string, root: string): FileTree {
   // A harness that was exported to .claude or the like is listed as an output, and is in use there.
   const tests = [...TOOL_FOLDERS, ""].map((top) => [join(root, top), ownPathsUnder(join(root, top))] as const)
   const isOwn = async (path: string): Promise<boolean> => {
@@ -39,7 +39,7 @@ export function treeAt(folder: string, root: string): Tree {
   const tooLarge = (limit: string): InputError =>
     InputError.at(folder, `a harness holds at most ${limit}. Is this the right folder?`)
 
-  const read: Tree["read"] = async (top, skips = () => false, also = []) => {
+  const read: FileTree["read"] = async (top, skips = () => false, also = []) => {
     const files = new Map<string, string | Uint8Array>()
     const visited = { count: 0 }
     async function visit(path: string, ancestors: ReadonlyArray<string>): Promise<void> {

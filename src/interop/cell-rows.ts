@@ -3,12 +3,12 @@ import { listOf } from "../analysis/words.ts"
 import { InputError } from "../domain/errors.ts"
 import type { CellTotals } from "../domain/results.ts"
 import { quote } from "../files/text.ts"
-import { cellKey, type Roster } from "./roster.ts"
-import type { Row } from "./row.ts"
+import { cellKey, type DesignBuilder } from "./roster.ts"
+import type { ResultsRow } from "./row.ts"
 
 /** Builds the totals of a file that has one row for each cell. */
 export class CellRows {
-  readonly #roster: Roster
+  readonly #designBuilder: DesignBuilder
   readonly #path: string
   readonly #totals: CellTotals[] = []
   readonly #lines = new Map<string, number>()
@@ -18,13 +18,13 @@ export class CellRows {
   #isReplicated = false
   readonly #withheld: string[] = []
 
-  constructor(roster: Roster, path: string) {
-    this.#roster = roster
+  constructor(designBuilder: DesignBuilder, path: string) {
+    this.#designBuilder = designBuilder
     this.#path = path
   }
 
-  add(row: Row): void {
-    const cell = this.#roster.cellOf(row)
+  add(row: ResultsRow): void {
+    const cell = this.#designBuilder.cellOf(row)
     const first = this.#lines.get(cellKey(cell))
     if (first !== undefined) {
       const name = `agent ${quote(cell.agent)} and evolver ${quote(cell.evolver)}`
@@ -64,7 +64,7 @@ export class CellRows {
     })
   }
 
-  #passRate(row: Row): number | null {
+  #passRate(row: ResultsRow): number | null {
     const fraction = row.share("pass_rate")
     const percent = row.share("pass_rate_pct")
     if (percent === null) return fraction
@@ -87,7 +87,7 @@ export class CellRows {
       this.#isReplicated &&
         "The totals are over several trials of each task, so a cell's n is its number of tasks, or of groups if it has them, and its costs are those of one replicate.",
       evolves &&
-        this.#roster.protocol === "in-situ" &&
+        this.#designBuilder.protocol === "in-situ" &&
         "In situ, the cost of evolution leaves out the stream's own trials, which the harness learned from.",
       this.#withheld.length > 0 &&
         `Pass rates that the file marks as withheld are left out: ${listOf(this.#withheld)}.`,

@@ -1,6 +1,6 @@
 import { InputError } from "../domain/errors.ts"
 import { nearest } from "../domain/options.ts"
-import { headingKey, type Table } from "../files/csv.ts"
+import { headingKey, type CsvTable } from "../files/csv.ts"
 import { quote } from "../files/text.ts"
 
 // oxfmt-ignore
@@ -12,21 +12,21 @@ export const COLUMNS = [
   "run_date", "injected", "malformed", "unfinished", "evolver_served_by", "others_served_by", "code_met",
   "pass_rate", "pass_rate_pct", "n", "evolution_cost_usd", "learning_cost_usd", "tasks", "groups", "replicates", "withheld", "only",
 ] as const
-export type Column = (typeof COLUMNS)[number]
+export type ResultsColumn = (typeof COLUMNS)[number]
 
 /** Where each column comes from: a heading of the file, or one value for every row. An empty constant drops the column. */
-export type Columns = { readonly [Name in Column]?: string | { readonly constant: string } | undefined }
+export type ColumnMapping = { readonly [Name in ResultsColumn]?: string | { readonly constant: string } | undefined }
 
 /** Headings that are used when the column's own is absent. */
-const OTHER_HEADINGS: { readonly [Name in Column]?: ReadonlyArray<string> } = {
+const OTHER_HEADINGS: { readonly [Name in ResultsColumn]?: ReadonlyArray<string> } = {
   n: ["scored"],
   task: ["task_id"],
   pass_rate_pct: ["pass_rate_percent"],
 }
 
 /** Parses `agent=submission,score=resolved,suite:=terminal-bench`. A heading that holds a comma goes in double quotes. */
-export function parseColumns(text: string): Columns {
-  const columns = new Map<Column, Columns[Column]>()
+export function parseColumns(text: string): ColumnMapping {
+  const columns = new Map<ResultsColumn, ColumnMapping[ResultsColumn]>()
   const refuse = (cause: string): InputError => InputError.at("--columns", cause)
   if (text.split('"').length % 2 === 0) throw refuse("a double quote is never closed")
   for (const pair of text.match(/(?:"[^"]*"|[^,"])+/g) ?? [""]) {
@@ -47,15 +47,15 @@ export function parseColumns(text: string): Columns {
   return Object.fromEntries(columns)
 }
 
-export function knownHeadings(columns: Columns): ReadonlySet<string> {
+export function knownHeadings(columns: ColumnMapping): ReadonlySet<string> {
   const mapped = Object.values(columns).filter((source) => typeof source === "string")
   return new Set([...COLUMNS, ...Object.values(OTHER_HEADINGS).flat(), ...mapped].map(headingKey))
 }
 
 /** For each column that the file has, the index of its cell in a row, or its constant. */
-export type Layout = ReadonlyMap<Column, number | string>
+export type ColumnPositions = ReadonlyMap<ResultsColumn, number | string>
 
-export function layOut(table: Table, columns: Columns, path: string): Layout {
+export function layOut(table: CsvTable, columns: ColumnMapping, path: string): ColumnPositions {
   const place = `${path}:${table.headerLine}`
   const names = namesOf(table)
   const keys = names.map(headingKey)
@@ -70,7 +70,7 @@ export function layOut(table: Table, columns: Columns, path: string): Layout {
     )
   }
 
-  const layout = new Map<Column, number | string>()
+  const layout = new Map<ResultsColumn, number | string>()
   for (const column of COLUMNS) {
     const source = columns[column]
     if (typeof source === "object" && source.constant !== "") layout.set(column, source.constant)
@@ -90,12 +90,12 @@ export function layOut(table: Table, columns: Columns, path: string): Layout {
 }
 
 /** A column with no heading has the name that pandas gives it. */
-function namesOf({ headings }: Table): ReadonlyArray<string> {
+function namesOf({ headings }: CsvTable): ReadonlyArray<string> {
   return headings.map((heading, i) => heading || `Unnamed: ${i}`)
 }
 
 /** A leaderboard that pandas saved has its models in the first column, with no heading. Row numbers there name nobody. */
-export function hasAgentsAsIndex(table: Table, layout: Layout): boolean {
+export function hasAgentsAsIndex(table: CsvTable, layout: ColumnPositions): boolean {
   const isBoard =
     !layout.has("agent") && !layout.has("task") && (layout.has("pass_rate") || layout.has("pass_rate_pct"))
   if (!isBoard || namesOf(table)[0] !== "Unnamed: 0" || [...layout.values()].includes(0)) return false
@@ -104,7 +104,7 @@ export function hasAgentsAsIndex(table: Table, layout: Layout): boolean {
   return hasNames
 }
 
-export function headingsOf(table: Table): string {
+export function headingsOf(table: CsvTable): string {
   const named = namesOf(table)
   return `The headings are ${named.slice(0, 30).map(quote).join(", ")}${named.length > 30 ? " and more" : ""}`
 }

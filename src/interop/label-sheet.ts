@@ -20,14 +20,14 @@ export function codeOf(trial: string): string {
   return `trial-${digest(["sheet", trial]).slice(0, 12)}`
 }
 
-export interface Shown {
+export interface JudgedMaterial {
   readonly skills: ReadonlyArray<{ readonly name: string; readonly body: string; readonly loadTurn: number }>
   readonly transcript: Transcript
 }
 
 /** Every line that a model wrote is indented, so that none can pass for a heading. Reasoning is left out. */
 export function sheetTexts(
-  { skills, transcript: { messages, opening } }: Shown,
+  { skills, transcript: { messages, opening } }: JudgedMaterial,
   blind: (text: string) => string,
 ): { readonly skills: string; readonly transcript: string } {
   const part = (heading: string, text: string): string => `[${heading}]\n${visible(blind(text)).replace(/^/gm, "  ")}`

@@ -3,32 +3,32 @@ import * as Schema from "effect/Schema"
 import { InputError } from "../domain/errors.ts"
 import { decodeOptions, Name, nearest, Share } from "../domain/options.ts"
 import { NONE, type Results } from "../domain/results.ts"
-import { readTable, type Table } from "../files/csv.ts"
+import { readTable, type CsvTable } from "../files/csv.ts"
 import { type DecimalMark, NumberReader } from "../files/numbers.ts"
 import { MEGABYTE, quote } from "../files/text.ts"
 import { CellRows } from "./cell-rows.ts"
 import {
-  type Column,
+  type ResultsColumn,
   COLUMNS,
-  type Columns,
+  type ColumnMapping,
   hasAgentsAsIndex,
   headingsOf,
   knownHeadings,
-  type Layout,
+  type ColumnPositions,
   layOut,
 } from "./columns.ts"
-import { Roster } from "./roster.ts"
-import { Row } from "./row.ts"
+import { DesignBuilder } from "./roster.ts"
+import { ResultsRow } from "./row.ts"
 import { TrialRows } from "./trial-rows.ts"
 
-export { type Columns, parseColumns } from "./columns.ts"
+export { type ColumnMapping, parseColumns } from "./columns.ts"
 
 const MOST_BYTES = 500 * MEGABYTE
 
 export interface ResultsOptions {
   /** The default is the models that the file marks as anchors, or else all. */
   readonly anchors?: ReadonlyArray<string> | undefined
-  readonly columns?: Columns | undefined
+  readonly columns?: ColumnMapping | undefined
   /** The score that counts as a pass. The default is the file's `passed` column, or else 1. */
   readonly threshold?: number | undefined
   /** The default is the file's name without its extension. */
@@ -50,8 +50,8 @@ const Options = Schema.Struct({
 
 interface Sheet {
   readonly path: string
-  readonly table: Table
-  readonly layout: Layout
+  readonly table: CsvTable
+  readonly layout: ColumnPositions
   readonly kind: "trials" | "cells"
 }
 
@@ -61,7 +61,7 @@ export async function readResults(path: string, options: ResultsOptions = {}): P
   const { columns = {}, encoding } = options
   const table = await readTable(path, { place: path, mostBytes: MOST_BYTES, known: knownHeadings(columns), encoding })
   const headed = layOut(table, columns, path)
-  const layout: Layout = hasAgentsAsIndex(table, headed) ? new Map([...headed, ["agent", 0]]) : headed
+  const layout: ColumnPositions = hasAgentsAsIndex(table, headed) ? new Map([...headed, ["agent", 0]]) : headed
   const sheet = { path, table, layout, kind: kindOf(table, layout, path) }
   if (sheet.kind === "cells" && options.threshold !== undefined) {
     throw InputError.at("--threshold", `${path} has pass rates and no scores, so a threshold cannot apply`)
@@ -71,11 +71,11 @@ export async function readResults(path: string, options: ResultsOptions = {}): P
   return decimalMark(sheet, numbers) === "." ? results : readRows(sheet, new NumberReader(","), options)
 }
 
-function kindOf(table: Table, layout: Layout, path: string): Sheet["kind"] {
+function kindOf(table: CsvTable, layout: ColumnPositions, path: string): Sheet["kind"] {
   const hasScore = layout.has("score") || layout.has("passed")
   const hasRate = layout.has("pass_rate") || layout.has("pass_rate_pct")
   const kind = layout.has("task") || (hasScore && !hasRate) ? "trials" : "cells"
-  const needs: ReadonlyArray<readonly [Column, boolean]> = [
+  const needs: ReadonlyArray<readonly [ResultsColumn, boolean]> = [
     ["agent", layout.has("agent")],
     ["task", kind === "cells" || layout.has("task")],
     ["score", kind === "cells" || hasScore],
@@ -106,17 +106,17 @@ function decimalMark({ path, table }: Sheet, { doubt, marks }: NumberReader): De
 function readRows(sheet: Sheet, numbers: NumberReader, options: ResultsOptions): Results {
   const { path, table, layout } = sheet
   const stem = parse(path).name
-  const roster = new Roster(stem)
-  const trialRows = new TrialRows(roster, options.threshold)
-  const cellRows = new CellRows(roster, path)
+  const designBuilder = new DesignBuilder(stem)
+  const trialRows = new TrialRows(designBuilder, options.threshold)
+  const cellRows = new CellRows(designBuilder, path)
   const rows = sheet.kind === "trials" ? trialRows : cellRows
-  const row = new Row(path, layout, numbers)
+  const row = new ResultsRow(path, layout, numbers)
   table.forEach((cells, line) => {
     row.cells = cells
     row.line = line
     rows.add(row)
   })
-  if (roster.names("agent").length === 0) throw InputError.at(path, "there are no rows under the header")
+  if (designBuilder.names("agent").length === 0) throw InputError.at(path, "there are no rows under the header")
 
   const { trials, runs, updates, replicates, warnings } = trialRows.finish()
   const cells = cellRows.finish()
@@ -124,12 +124,12 @@ function readRows(sheet: Sheet, numbers: NumberReader, options: ResultsOptions):
     name: options.name ?? stem,
     note: options.note ?? null,
     design: {
-      protocol: roster.protocol,
-      suites: roster.names("suite").map((name) => ({ name, threshold: trialRows.thresholdOf(name) })),
-      agents: roster.names("agent"),
-      evolvers: roster.names("evolver"),
-      ...(roster.names("harness").length > 0 && { harnesses: roster.names("harness") }),
-      anchors: roster.anchors(options.anchors ?? [], path),
+      protocol: designBuilder.protocol,
+      suites: designBuilder.names("suite").map((name) => ({ name, threshold: trialRows.thresholdOf(name) })),
+      agents: designBuilder.names("agent"),
+      evolvers: designBuilder.names("evolver"),
+      ...(designBuilder.names("harness").length > 0 && { harnesses: designBuilder.names("harness") }),
+      anchors: designBuilder.anchors(options.anchors ?? [], path),
       replicates: Math.max(1, replicates),
       seed: null,
       seedHarness: null,
@@ -141,11 +141,11 @@ function readRows(sheet: Sheet, numbers: NumberReader, options: ResultsOptions):
     models: [],
     judge: null,
     lostCalls: [],
-    warnings: [...assumptions(sheet, roster), ...warnings, ...cells.warnings],
+    warnings: [...assumptions(sheet, designBuilder), ...warnings, ...cells.warnings],
   }
 }
 
-function assumptions({ table, layout, kind }: Sheet, roster: Roster): ReadonlyArray<string> {
+function assumptions({ table, layout, kind }: Sheet, designBuilder: DesignBuilder): ReadonlyArray<string> {
   const used = new Set(layout.values())
   // In a file of trials, "replicates" can only be a slip for "replicate".
   if (kind === "trials") used.delete(layout.get("replicates") ?? -1)
@@ -160,9 +160,9 @@ function assumptions({ table, layout, kind }: Sheet, roster: Roster): ReadonlyAr
     })
   return [
     !layout.has("suite") &&
-      `The file has no suite column, so all rows are one suite, ${quote(roster.names("suite")[0]!)}.`,
+      `The file has no suite column, so all rows are one suite, ${quote(designBuilder.names("suite")[0]!)}.`,
     !layout.has("evolver") && "The file has no evolver column, so every row is a baseline.",
-    !roster.hasBaseline && `No row has the evolver "${NONE}", so there is no baseline to measure a gain from.`,
+    !designBuilder.hasBaseline && `No row has the evolver "${NONE}", so there is no baseline to measure a gain from.`,
     layout.get("agent") === 0 &&
       table.headings[0] === "" &&
       "The first column has no heading, and was read as the agent.",

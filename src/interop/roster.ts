@@ -3,14 +3,14 @@ import { nearest } from "../domain/options.ts"
 import { type CellName, type Design, FIXED, INJECTED, NONE, PLACEBO, WITHOUT } from "../domain/results.ts"
 import { spellingKey } from "../files/cells.ts"
 import { quote } from "../files/text.ts"
-import type { Row } from "./row.ts"
+import type { ResultsRow } from "./row.ts"
 
 type Part = Exclude<keyof CellName, "sourceAgent" | "control"> | "harness"
 
 const SUMMARY = /^(?:(?:grand |sub)?total|average|avg|mean|overall)$/i
 
 /** Gathers the design from the rows of a results file: who took part, the anchors and the protocol. */
-export class Roster {
+export class DesignBuilder {
   protocol: Design["protocol"] = null
   readonly #defaultSuite: string
   /** For each part of a cell's name, its values in order of appearance, with the line of each. */
@@ -39,7 +39,7 @@ export class Roster {
   }
 
   /** The cell that a row belongs to. */
-  cellOf(row: Row): CellName {
+  cellOf(row: ResultsRow): CellName {
     const suite = this.#note(row, "suite", row.has("suite") ? row.name("suite") : this.#defaultSuite)
     const agent = this.#note(row, "agent", row.name("agent"))
     const written = row.has("evolver")
@@ -74,17 +74,17 @@ export class Roster {
     }
   }
 
-  #note(row: Row, part: Part, name: string): string {
+  #note(row: ResultsRow, part: Part, name: string): string {
     if (this.#seen[part].has(name)) return name
     const key = `${part} ${spellingKey(name)}`
     const column = part === "harness" ? "evolver" : part
-    const twin = this.#spellings.get(key)
+    const duplicate = this.#spellings.get(key)
     if (!isExported(row)) {
       if (/\p{Cc}/u.test(name)) throw row.refuse(column, "holds a line break or a control character. Remove it")
-      if (twin !== undefined) {
+      if (duplicate !== undefined) {
         throw row.refuse(
           column,
-          `is nearly ${quote(twin)} on line ${this.#seen[part].get(twin)}. Spell them alike, or more differently`,
+          `is nearly ${quote(duplicate)} on line ${this.#seen[part].get(duplicate)}. Spell them alike, or more differently`,
         )
       }
       if ((part === "agent" || part === "evolver") && SUMMARY.test(name)) {
@@ -96,7 +96,7 @@ export class Roster {
     return name
   }
 
-  #noteAnchor(row: Row, column: "anchor_agent" | "anchor_evolver", model: string): void {
+  #noteAnchor(row: ResultsRow, column: "anchor_agent" | "anchor_evolver", model: string): void {
     const flag = row.flag(column)
     if (flag === null) return
     if (this.#anchored.get(model) === !flag) {
@@ -126,7 +126,7 @@ export class Roster {
 }
 
 /** Null unless the harness came from another agent. A slip in spelling must not turn a cell into a transfer. */
-function sourceOf(row: Row, agent: string): string | null {
+function sourceOf(row: ResultsRow, agent: string): string | null {
   const source = row.text("source_agent")
   if (source === null || source === agent) return null
   if (isExported(row)) return source
@@ -136,7 +136,7 @@ function sourceOf(row: Row, agent: string): string | null {
   return source.toLowerCase() === NONE ? null : source
 }
 
-function controlOf(row: Row): string | null {
+function controlOf(row: ResultsRow): string | null {
   const written = row.text("control") ?? NONE
   const lower = written.toLowerCase()
   if (lower === NONE) return null
@@ -148,7 +148,7 @@ function controlOf(row: Row): string | null {
 }
 
 /** Whether crossharness wrote the file. Its names and zeros are then exact, and need no second guess. */
-export function isExported(row: Row): boolean {
+export function isExported(row: ResultsRow): boolean {
   return row.has("trial_id") && row.has("anchor_agent")
 }
 

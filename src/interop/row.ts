@@ -2,7 +2,7 @@ import { InputError } from "../domain/errors.ts"
 import { damageIn, isErrorValue } from "../files/cells.ts"
 import type { NumberReader, Range } from "../files/numbers.ts"
 import { quote } from "../files/text.ts"
-import type { Column, Layout } from "./columns.ts"
+import type { ResultsColumn, ColumnPositions } from "./columns.ts"
 
 /** How R, pandas, SQL and spreadsheets write a missing number. */
 const MISSING = /^(?:#?n\/?a|<na>|nan|null|none|\\n|-+|[–—])$/i
@@ -17,39 +17,39 @@ const FRACTION: Range = { most: 1, whole: false }
 const PERCENT: Range = { most: 100, whole: false }
 
 /** The current row of a results file, as typed values. A blank cell and an absent column both give null. */
-export class Row {
+export class ResultsRow {
   line = 0
   cells: ReadonlyArray<string> = []
   readonly #path: string
-  readonly #layout: Layout
+  readonly #layout: ColumnPositions
   readonly #numbers: NumberReader
   /** One copy of each name, however many rows hold it. */
   readonly #names = new Map<string, string>()
   readonly #lists = new Map<string, ReadonlyArray<string>>()
 
-  constructor(path: string, layout: Layout, numbers: NumberReader) {
+  constructor(path: string, layout: ColumnPositions, numbers: NumberReader) {
     this.#path = path
     this.#layout = layout
     this.#numbers = numbers
   }
 
-  has(column: Column): boolean {
+  has(column: ResultsColumn): boolean {
     return this.#layout.has(column)
   }
 
   /** The cell without outer space. */
-  raw(column: Column): string {
+  raw(column: ResultsColumn): string {
     const source = this.#layout.get(column) ?? ""
     return (typeof source === "string" ? source : (this.cells[source] ?? "")).trim()
   }
 
   /** An error that names this row's line, the column and its value. */
-  refuse(column: Column, cause: string): InputError {
+  refuse(column: ResultsColumn, cause: string): InputError {
     const value = this.raw(column)
     return InputError.at(`${this.#path}:${this.line}`, `${column} ${value === "" ? "" : `${quote(value)} `}${cause}`)
   }
 
-  text(column: Column): string | null {
+  text(column: ResultsColumn): string | null {
     const raw = this.raw(column)
     if (raw === "") return null
     let name = this.#names.get(raw)
@@ -63,7 +63,7 @@ export class Row {
   }
 
   /** The names in a cell, with `;` between them. Rows with the same text share one list. */
-  list(column: Column): ReadonlyArray<string> {
+  list(column: ResultsColumn): ReadonlyArray<string> {
     const text = this.text(column) ?? ""
     if (!this.#lists.has(text))
       this.#lists.set(
@@ -77,18 +77,18 @@ export class Row {
   }
 
   /** A text that few other rows share. */
-  id(column: Column): string | null {
+  id(column: ResultsColumn): string | null {
     return detach(this.raw(column).replace(GUARD, "")) || null
   }
 
   /** A text that must be there. */
-  name(column: Column, fix = "Fill it in on every row, and remove any rows of totals or notes"): string {
+  name(column: ResultsColumn, fix = "Fill it in on every row, and remove any rows of totals or notes"): string {
     const name = this.text(column)
     if (name === null) throw this.refuse(column, `is blank. ${fix}`)
     return name
   }
 
-  choice<const Choice extends string>(column: Column, choices: ReadonlyArray<Choice>): Choice | null {
+  choice<const Choice extends string>(column: ResultsColumn, choices: ReadonlyArray<Choice>): Choice | null {
     const raw = this.raw(column)
     if (raw === "") return null
     const plain = choices.includes(raw as Choice) ? raw : raw.toLowerCase().replace(/[ _]/g, "-")
@@ -97,7 +97,7 @@ export class Row {
     throw this.refuse(column, `is not ${choices.join(" or ")}. ${dropHint(column)}`)
   }
 
-  flag(column: Column): boolean | null {
+  flag(column: ResultsColumn): boolean | null {
     const text = this.#value(column)
     if (text === null) return null
     const flag = flagOf(text)
@@ -105,11 +105,11 @@ export class Row {
     return flag
   }
 
-  count(column: Column): number | null {
+  count(column: ResultsColumn): number | null {
     return this.#number(column, this.#value(column), COUNT, `is not a whole number of 0 or more. ${dropHint(column)}`)
   }
 
-  amount(column: Column): number | null {
+  amount(column: ResultsColumn): number | null {
     const unit = column === "seconds" ? / ?s$/ : /^(?:US)?\$ ?|^USD ?| ?(?:\$|USD)$/i
     const text = this.#value(column)?.replace(unit, "") ?? null
     return this.#number(
@@ -142,7 +142,7 @@ export class Row {
     )
   }
 
-  #value(column: Column): string | null {
+  #value(column: ResultsColumn): string | null {
     const raw = this.raw(column)
     if (/^[\d.]+$/.test(raw)) return raw
     // NFKC turns full-width digits and no-break spaces into plain ones.
@@ -150,7 +150,7 @@ export class Row {
     return text === "" || MISSING.test(text) ? null : text
   }
 
-  #number(column: Column, text: string | null, range: Range, cause: string, power = 0): number | null {
+  #number(column: ResultsColumn, text: string | null, range: Range, cause: string, power = 0): number | null {
     if (text === null) return null
     const value = this.#numbers.read(text, this.line, range, power)
     if (value === null) throw this.refuse(column, cause)
@@ -172,6 +172,6 @@ function detach(cell: string): string {
   return Buffer.from(cell).toString()
 }
 
-function dropHint(column: Column): string {
+function dropHint(column: ResultsColumn): string {
   return `Correct it, or leave the column out with --columns ${column}:=`
 }

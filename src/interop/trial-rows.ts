@@ -1,13 +1,22 @@
 import type { Usage } from "../domain/message.ts"
-import { FIXED, NONE, passes, type SkillUse, type Spend, Status, type TrialRow, Validity } from "../domain/results.ts"
+import {
+  FIXED,
+  NONE,
+  passes,
+  type SkillUse,
+  type Spend,
+  TrialStatus,
+  type TrialRow,
+  Validity,
+} from "../domain/results.ts"
 import type { CellName, Results, RunRow, UpdateRow } from "../domain/results.ts"
 import { Ending, type Fault, FAULTS } from "../domain/trial.ts"
 import { quote } from "../files/text.ts"
-import { cellKey, isExported, type Roster } from "./roster.ts"
-import { flagOf, isMissing, type Row } from "./row.ts"
+import { cellKey, isExported, type DesignBuilder } from "./roster.ts"
+import { flagOf, isMissing, type ResultsRow } from "./row.ts"
 
 const MOST_TRIALS = 2_000_000
-const SCORED: ReadonlyArray<Status> = ["passed", "failed", "limit", "no-answer"]
+const SCORED: ReadonlyArray<TrialStatus> = ["passed", "failed", "limit", "no-answer"]
 const NOTHING: ReadonlyArray<never> = Object.freeze([])
 const UNKNOWN_SPEND: Spend = Object.freeze({ usd: null, usage: null, seconds: null })
 const NO_SPEND: Spend = Object.freeze({ usd: 0, usage: { input: 0, output: 0 }, seconds: 0 })
@@ -29,7 +38,7 @@ type Draft<Of = TrialRow> = { -readonly [Key in keyof Of]: Of[Key] }
 
 /** Builds the trials of a file that has a row for each. */
 export class TrialRows {
-  readonly #roster: Roster
+  readonly #designBuilder: DesignBuilder
   readonly #threshold: number | undefined
   readonly #trials: Draft[] = []
   /** Each replicate's label, and its number in order of appearance. */
@@ -43,14 +52,14 @@ export class TrialRows {
   readonly #lowestPass = new Map<string, number>()
   readonly #counts = { partial: 0, blankButMarked: 0, zeroTokens: 0 }
 
-  constructor(roster: Roster, threshold: number | undefined) {
-    this.#roster = roster
+  constructor(designBuilder: DesignBuilder, threshold: number | undefined) {
+    this.#designBuilder = designBuilder
     this.#threshold = threshold
   }
 
-  add(row: Row): void {
+  add(row: ResultsRow): void {
     if (this.#trials.length === MOST_TRIALS) throw row.refuse("task", `is past the limit of ${MOST_TRIALS} rows`)
-    const cell = this.#roster.cellOf(row)
+    const cell = this.#designBuilder.cellOf(row)
     const { suite, agent, evolver, strategy, delivery, control } = cell
     if (evolver !== NONE && row.flag("updates_failed")) this.#failed.set(cellKey(cell), { ...cell, ...FAILED_UPDATE })
     const ending = row.raw("ending")
@@ -103,7 +112,7 @@ export class TrialRows {
   }
 
   /** `task` names a scored task, which must have the same group on every row that gives it one. */
-  #group(row: Row, task: string | null): string | null {
+  #group(row: ResultsRow, task: string | null): string | null {
     const group = row.text("group")
     if (group === null || (isMissing(group) && !isExported(row))) return null
     if (task === null) return group
@@ -115,7 +124,7 @@ export class TrialRows {
   }
 
   /** A file tells of a run only what a verdict rests on. */
-  #noteRun(row: Row, cell: CellName, replicate: number): void {
+  #noteRun(row: ResultsRow, cell: CellName, replicate: number): void {
     const [isUnfinished, evolverServedBy] = [row.flag("unfinished") === true, row.list("evolver_served_by")]
     if (!isUnfinished && evolverServedBy.length === 0) return
     const key = `${cellKey(cell)}\0${replicate}`
@@ -124,7 +133,7 @@ export class TrialRows {
     this.#runs.set(key, { ...cell, replicate, state, reason: null, harness: null, evolution, evolverServedBy })
   }
 
-  #replicate(row: Row): number {
+  #replicate(row: ResultsRow): number {
     const fix = "Fill it in on every row, or leave the column out with --columns replicate:="
     const written = row.has("replicate") ? row.name("replicate", fix) : "1"
     const label = /^\d{1,15}(?:[.,]0+)?$/.test(written) ? String(Number.parseInt(written)) : written
@@ -132,12 +141,12 @@ export class TrialRows {
     return this.#replicates.get(label)!
   }
 
-  #outcome(row: Row, suite: string): Outcome {
+  #outcome(row: ResultsRow, suite: string): Outcome {
     const marked = row.flag("passed")
     const score = row.has("score") ? row.share("score") : marked === null ? null : Number(marked)
     // Other tools have statuses of their own, such as "completed". The score alone decides those rows.
     const written = row.raw("status").toLowerCase()
-    const status = Status.literals.find((each) => each === written)
+    const status = TrialStatus.literals.find((each) => each === written)
     const isUnscored = status !== undefined && !SCORED.includes(status)
     if (score === null) {
       if (marked !== null || (status !== undefined && !isUnscored)) this.#counts.blankButMarked++
@@ -158,7 +167,7 @@ export class TrialRows {
     return { status: isCut ? status : passed ? "passed" : "failed", score, passed }
   }
 
-  #skills(row: Row): SkillUse | null {
+  #skills(row: ResultsRow): SkillUse | null {
     if (!row.has("loaded")) return null
     const flag = flagOf(row.raw("offered"))
     const offered = flag === null ? row.count("offered") : Number(flag)
@@ -176,14 +185,14 @@ export class TrialRows {
     return use
   }
 
-  #spend(row: Row): Spend {
+  #spend(row: ResultsRow): Spend {
     const usd = row.amount("cost_usd")
     const usage = this.#usage(row)
     const seconds = row.amount("seconds")
     return usd === null && usage === null && seconds === null ? UNKNOWN_SPEND : { usd, usage, seconds }
   }
 
-  #usage(row: Row): Usage | null {
+  #usage(row: ResultsRow): Usage | null {
     const input = row.count("input_tokens")
     const output = row.count("output_tokens")
     const cachedInput = row.count("cached_input_tokens")
@@ -235,19 +244,19 @@ export class TrialRows {
 }
 
 /** Other tools have faults of their own, which are left out. */
-function faultsOf(row: Row): ReadonlyArray<Fault> {
+function faultsOf(row: ResultsRow): ReadonlyArray<Fault> {
   const names = row.list("faults")
   return names.length === 0 ? NOTHING : names.flatMap((name) => FAULTS.find((fault) => fault === name) ?? [])
 }
 
-function pairsIn(row: Row, column: "others_served_by" | "code_met"): Record<string, string> | null {
+function pairsIn(row: ResultsRow, column: "others_served_by" | "code_met"): Record<string, string> | null {
   const pairs = row.list(column).map((pair) => pair.split("=").map((part) => part.trim()))
   if (pairs.some(({ length }) => length !== 2)) throw row.refuse(column, "must be name=value, with ; between pairs")
   return pairs.length === 0 ? null : (Object.fromEntries(pairs) as Record<string, string>)
 }
 
 /** A spreadsheet may write the day in its own way. That still tells days apart, so it is kept as it is. */
-function dateOf(row: Row): string | null {
+function dateOf(row: ResultsRow): string | null {
   const text = row.text("run_date")
   if (text === null || isMissing(text)) return null
   return text.length > 10 && /^\d{4}-\d\d-\d\d[T ]/.test(text) ? text.slice(0, 10) : text

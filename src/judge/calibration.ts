@@ -4,12 +4,12 @@ import {
   agreementOf,
   areaUnderCurve,
   plainKappa,
-  type Rated,
+  type RatedCase,
   shareRight,
 } from "../analysis/agreement.ts"
 import { classOf, judgedAs } from "../analysis/correction.ts"
 import { count, greatest, groupBy, mean } from "../analysis/numbers.ts"
-import type { Bounded, Class } from "../domain/calibration.ts"
+import type { Bounded, LabelClass } from "../domain/calibration.ts"
 import type { Judgement } from "../domain/judgement.ts"
 import type { Adherence, Spend } from "../domain/results.ts"
 import { weightOf, withCutoff } from "./cutoff.ts"
@@ -22,25 +22,25 @@ const FEWEST_TO_FIT = 3
 const MOST_CANDIDATES = 200
 
 /** A case, and what the judge said of it with no cutoff. */
-export interface Heard {
+export interface JudgedCase {
   readonly given: LabelledCase
   readonly adherence: Adherence
   readonly judgements: ReadonlyArray<Judgement>
 }
 
 /** `unreadable`: no reply could be used. `no-rubric`: it found no instruction in the skill. `unclear`: it said so. */
-export type Silence = "unreadable" | "no-rubric" | "unclear"
+export type NoVerdictReason = "unreadable" | "no-rubric" | "unclear"
 
 export interface CaseResult {
   readonly id: string
   readonly kind: string
-  readonly label: Class
-  readonly verdict: Class | Silence
+  readonly label: LabelClass
+  readonly verdict: LabelClass | NoVerdictReason
   readonly half: "fit" | "held-out"
   /** The mean probability of `followed` over the instructions that applied, if the model gave one. */
   readonly probability: number | null
   /** Under the fitted cutoff, if there is one. */
-  readonly fitted: Class | Silence | null
+  readonly fitted: LabelClass | NoVerdictReason | null
   /** The judge's own words. */
   readonly evidence: string
 }
@@ -65,7 +65,7 @@ export interface CutoffFit {
 
 export interface Scores extends Agreement {
   /** The cases with no verdict, by cause. */
-  readonly silent: Readonly<Record<Silence, number>>
+  readonly silent: Readonly<Record<NoVerdictReason, number>>
   readonly kinds: ReadonlyArray<KindResult>
   readonly fit: CutoffFit | null
   readonly results: ReadonlyArray<CaseResult>
@@ -99,7 +99,11 @@ export function heldOutOf(cases: ReadonlyArray<LabelledCase>): ReadonlySet<Label
   return new Set([...groupBy(cases, ({ label }) => label).values()].flatMap((alike) => alike.filter(second)))
 }
 
-function verdictOf({ adherence, judgements }: Heard, threshold: number, cutoff: number | null): Class | Silence {
+function verdictOf(
+  { adherence, judgements }: JudgedCase,
+  threshold: number,
+  cutoff: number | null,
+): LabelClass | NoVerdictReason {
   if (adherence.state !== "judged") return adherence.state === "no-rubric" ? "no-rubric" : "unreadable"
   const rulings = judgements.flatMap((judgement) => withCutoff(judgement, cutoff).rulings)
   const judged = judgedAs(adherence)!
@@ -109,7 +113,7 @@ function verdictOf({ adherence, judgements }: Heard, threshold: number, cutoff: 
   return classOf(count(rulings, ({ verdict }) => verdict === "followed") / applicable, threshold)
 }
 
-function rated(heard: ReadonlyArray<Heard>, threshold: number, cutoff: number | null): ReadonlyArray<Rated> {
+function rated(heard: ReadonlyArray<JudgedCase>, threshold: number, cutoff: number | null): ReadonlyArray<RatedCase> {
   return heard.map((each) => {
     const verdict = verdictOf(each, threshold, cutoff)
     const isClass = verdict === "followed" || verdict === "violated" || verdict === "not-applicable"
@@ -117,11 +121,11 @@ function rated(heard: ReadonlyArray<Heard>, threshold: number, cutoff: number | 
   })
 }
 
-function weightsOf({ judgements }: Heard): ReadonlyArray<number> {
+function weightsOf({ judgements }: JudgedCase): ReadonlyArray<number> {
   return judgements.flatMap(({ rulings }) => rulings.flatMap((ruling) => weightOf(ruling) ?? []))
 }
 
-function probabilitiesWith(label: Class, heard: ReadonlyArray<Heard>): ReadonlyArray<number> {
+function probabilitiesWith(label: LabelClass, heard: ReadonlyArray<JudgedCase>): ReadonlyArray<number> {
   return heard
     .filter((each) => each.given.label === label && weightsOf(each).length > 0)
     .map((each) => mean(weightsOf(each)))
@@ -138,7 +142,7 @@ function roundBetween(low: number, high: number): number {
 }
 
 /** The cutoff with the highest kappa. Of those that tie, it is the middle one. */
-function bestCutoff(heard: ReadonlyArray<Heard>, threshold: number): number {
+function bestCutoff(heard: ReadonlyArray<JudgedCase>, threshold: number): number {
   const weights = [...new Set([0, 1, ...heard.flatMap(weightsOf)])].sort((a, b) => a - b)
   const step = Math.ceil(weights.length / MOST_CANDIDATES)
   const tried = weights
@@ -151,7 +155,11 @@ function bestCutoff(heard: ReadonlyArray<Heard>, threshold: number): number {
 }
 
 /** Null if too few cases of the first half have a probability. */
-function fitCutoff(first: ReadonlyArray<Heard>, second: ReadonlyArray<Heard>, threshold: number): CutoffFit | null {
+function fitCutoff(
+  first: ReadonlyArray<JudgedCase>,
+  second: ReadonlyArray<JudgedCase>,
+  threshold: number,
+): CutoffFit | null {
   if ((["followed", "violated"] as const).some((label) => probabilitiesWith(label, first).length < FEWEST_TO_FIT))
     return null
   const cutoff = bestCutoff(first, threshold)
@@ -165,7 +173,7 @@ function fitCutoff(first: ReadonlyArray<Heard>, second: ReadonlyArray<Heard>, th
 }
 
 /** A judge that has a cutoff may have got it from this very set, so only the held-out half can vouch for it. */
-export function scoreJudge(all: ReadonlyArray<Heard>, threshold: number, cutoff: number | null): Scores {
+export function scoreJudge(all: ReadonlyArray<JudgedCase>, threshold: number, cutoff: number | null): Scores {
   const heldOut = heldOutOf(all.map(({ given }) => given))
   const [first, second] = [
     all.filter(({ given }) => !heldOut.has(given)),
@@ -173,7 +181,8 @@ export function scoreJudge(all: ReadonlyArray<Heard>, threshold: number, cutoff:
   ]
   const heard = cutoff === null ? all : second
   const fit = fitCutoff(first, second, threshold)
-  const silent = (cause: Silence): number => count(heard, (each) => verdictOf(each, threshold, cutoff) === cause)
+  const silent = (cause: NoVerdictReason): number =>
+    count(heard, (each) => verdictOf(each, threshold, cutoff) === cause)
   return {
     ...agreementOf(rated(heard, threshold, cutoff)),
     silent: { unreadable: silent("unreadable"), "no-rubric": silent("no-rubric"), unclear: silent("unclear") },

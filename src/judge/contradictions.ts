@@ -7,9 +7,9 @@ import type { Model } from "../domain/model.ts"
 import { decodeOptions, tagged } from "../domain/options.ts"
 import { readStructured } from "../domain/structured.ts"
 import { isQuoted, normalise, QUOTE_KEPT } from "./quotes.ts"
-import type { Read } from "./rubric.ts"
+import type { ParsedReply } from "./rubric.ts"
 import { listOf, object, text } from "./shape.ts"
-import { DEFAULT_WINDOW, type Entry, lineOf, startOf, textOf, WindowSize } from "./windows.ts"
+import { DEFAULT_WINDOW, type TranscriptEntry, lineOf, startOf, textOf, WindowSize } from "./windows.ts"
 
 const MOST_LISTED = 5
 
@@ -55,7 +55,7 @@ export function contradictions(options: ContradictionOptions): ContradictionJudg
 
 type Texts = ReadonlyArray<{ readonly file: string; readonly text: string }>
 
-export interface Change {
+export interface HarnessTextChange {
   readonly earlier: Texts
   /** The lines of each file that it did not hold before. */
   readonly added: Texts
@@ -69,7 +69,7 @@ function textsOf(files: Files): Texts {
 }
 
 /** Null if nothing was added, or there was nothing to contradict. */
-export function changeOf(before: Files, after: Files): Change | null {
+export function changeOf(before: Files, after: Files): HarnessTextChange | null {
   const [earlier, now] = [textsOf(before), textsOf(after)]
   const linesOf = (content = ""): Array<string> => content.split("\n").map((line) => line.trim())
   const added = now.flatMap(({ file, text: content }) => {
@@ -80,7 +80,7 @@ export function changeOf(before: Files, after: Files): Change | null {
   return earlier.length === 0 || added.length === 0 ? null : { earlier, added, now }
 }
 
-export function earlierEntries({ earlier }: Change): ReadonlyArray<Entry> {
+export function earlierEntries({ earlier }: HarnessTextChange): ReadonlyArray<TranscriptEntry> {
   return earlier.map((file) => ({ line: lineOf(file), turn: 0 }))
 }
 
@@ -90,10 +90,10 @@ export function contradictionTerms({ guidance }: ContradictionJudge): string {
 }
 
 export function contradictionRequest(
-  { added }: Change,
-  earlier: ReadonlyArray<Entry>,
+  { added }: HarnessTextChange,
+  earlier: ReadonlyArray<TranscriptEntry>,
   judge: ContradictionJudge,
-  postscript: string,
+  retryHint: string,
 ): ModelRequest {
   const content = `Earlier text:\n${textOf(earlier)}\n\nAdded text:\n${added.map((file) => lineOf(file)).join("\n")}`
   // A grammar can keep a weak judge short. Strict modes cannot.
@@ -104,7 +104,7 @@ export function contradictionRequest(
   return {
     messages: [
       { role: "system", content: contradictionTerms(judge) },
-      { role: "user", content: content + postscript },
+      { role: "user", content: content + retryHint },
     ],
     format: { kind: "json", name: "contradictions", schema },
   }
@@ -115,7 +115,7 @@ const Found = Schema.Struct({
 })
 
 /** Quotes must match whole, since two rules often differ only in their last words. One that does not spoils the reply. */
-export function readContradictions(reply: Reply, change: Change): Read<ReadonlyArray<Contradiction>> {
+export function readContradictions(reply: Reply, change: HarnessTextChange): ParsedReply<ReadonlyArray<Contradiction>> {
   const read = readStructured(reply, Found)
   if ("problem" in read) return read
   const fileOf = (quote: string, texts: Texts): string | undefined =>

@@ -16,14 +16,14 @@ const HEDGES = /\b(?:if|when|unless|may|might|optional(?:ly)?|consider|for examp
 const VERIFIES = /\b(?:verify|check|validate|confirm|tests?)\b/i
 
 /** A sentence of a skill that asks for something by name. */
-export interface Step {
+export interface CheckedStep {
   readonly identifiers: ReadonlyArray<string>
   readonly required: boolean
   readonly verifies: boolean
 }
 
 /** Fenced examples are left out, and so is whatever follows a word that forbids. The cues are English. */
-export function stepsOf(body: string): ReadonlyArray<Step> {
+export function stepsOf(body: string): ReadonlyArray<CheckedStep> {
   let fenced = false
   const prose = body.split("\n").filter((line) => {
     if (FENCE.test(line)) fenced = !fenced
@@ -69,7 +69,7 @@ function writtenIn({ content, toolCalls = [] }: AssistantMessage): string {
 
 /** `outputTokens` has an entry for each turn. Null if the skills name nothing that the task itself does not. */
 export function crossCheck(
-  skills: ReadonlyArray<{ readonly steps: ReadonlyArray<Step>; readonly loadTurn: number }>,
+  skills: ReadonlyArray<{ readonly steps: ReadonlyArray<CheckedStep>; readonly loadTurn: number }>,
   { messages, opening, answer }: Transcript,
   outputTokens: ReadonlyArray<number | null>,
 ): CrossCheck | null {

@@ -1,8 +1,8 @@
 /** A judge's own probability that an instruction was followed, and the verdict that a fitted cutoff makes of it. */
-import type { Judgement, Ruling } from "../domain/judgement.ts"
-import type { Reply, Weighing } from "../domain/message.ts"
+import type { Judgement, InstructionVerdict } from "../domain/judgement.ts"
+import type { Reply, LogprobsRequest } from "../domain/message.ts"
 
-export const WEIGHING: Weighing = { field: "verdict", values: ["followed", "violated", "omitted"] }
+export const WEIGHING: LogprobsRequest = { field: "verdict", values: ["followed", "violated", "omitted"] }
 
 /**
  * For each of a reply's `count` rulings, the probability of `followed` against `violated` and `omitted`. Empty if the
@@ -17,14 +17,14 @@ export function probabilitiesOf({ chances = [] }: Reply, count: number): Readonl
 }
 
 /** The probability that a cutoff would be held against. Whether an instruction applied stays the judge's own word. */
-export function weightOf(ruling: Ruling & { readonly probability?: number }): number | undefined {
+export function weightOf(ruling: InstructionVerdict & { readonly probability?: number }): number | undefined {
   return WEIGHING.values.includes(ruling.verdict) ? ruling.probability : undefined
 }
 
 /** An instruction that applied counts as followed exactly when its probability reaches the cutoff. */
 export function withCutoff(judgement: Judgement, cutoff: number | null): Judgement {
   if (cutoff === null) return judgement
-  const rulings = judgement.rulings.map((ruling): Ruling => {
+  const rulings = judgement.rulings.map((ruling): InstructionVerdict => {
     const weight = weightOf(ruling)
     if (weight === undefined || weight >= cutoff === (ruling.verdict === "followed")) return ruling
     const { lapse: _lapse, ...rest } = ruling

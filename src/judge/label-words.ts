@@ -1,7 +1,7 @@
 /** Labels as people type them, and as spreadsheets rewrite them. */
-import type { Class, Followed } from "../domain/calibration.ts"
+import type { LabelClass, Followed } from "../domain/calibration.ts"
 
-const WORDS: ReadonlyArray<readonly [Class, RegExp]> = [
+const WORDS: ReadonlyArray<readonly [LabelClass, RegExp]> = [
   // A spreadsheet writes TRUE and FALSE in its own language.
   ["followed", /^(?:followed|yes|y|true|wahr|vrai|verdadero|1(?:[.,]0+)?)$/],
   ["violated", /^(?:violated|not followed|no|n|false|falsch|faux|falso|0(?:[.,]0+)?)$/],
@@ -17,7 +17,7 @@ function plain(text: string): string {
     .replace(/^'|(?<=[a-z]{2})\.$/g, "")
 }
 
-export function classOfWord(text: string): Class | undefined {
+export function classOfWord(text: string): LabelClass | undefined {
   return WORDS.find(([, spellings]) => spellings.test(plain(text)))?.[0]
 }
 

@@ -1,13 +1,13 @@
 /** Reads the labelled cases that a judge is calibrated on. */
 import { basename } from "node:path"
-import { type Class, CLASSES } from "../domain/calibration.ts"
+import { type LabelClass, CLASSES } from "../domain/calibration.ts"
 import { InputError } from "../domain/errors.ts"
 import { caseKey } from "../domain/keys.ts"
 import type { Message, ToolCall } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
 import { damageIn, isErrorValue, spellingKey } from "../files/cells.ts"
 import { headingKey } from "../files/csv.ts"
-import { isList, isRawObject, Literal, type Raw, type RawObject, toJson } from "../files/entries.ts"
+import { isList, isRawObject, ScalarLiteral, type RawValue, type RawObject, toJson } from "../files/entries.ts"
 import { parseRaw } from "../files/json.ts"
 import { readRecords } from "../files/records.ts"
 import { MEGABYTE, quote } from "../files/text.ts"
@@ -24,7 +24,7 @@ export interface LabelledCase {
   readonly id: string
   /** Results are also given for each kind. */
   readonly kind: string
-  readonly label: Class
+  readonly label: LabelClass
   /** The skill's text. */
   readonly skill: string
   readonly transcript: Transcript
@@ -76,9 +76,9 @@ export async function readLabelledSet(path: string, limit = Infinity, encoding?:
   return { name: basename(path), cases: cases.slice(0, limit), partial: cases.length > limit }
 }
 
-function toCase(value: Raw, number: string, place: string): LabelledCase {
+function toCase(value: RawValue, number: string, place: string): LabelledCase {
   if (!isRawObject(value)) throw InputError.at(place, 'expected a case, which is an object with "skill" and "label"')
-  const given = new Map<Field, Raw>()
+  const given = new Map<Field, RawValue>()
   for (const [key, member] of Object.entries(value)) {
     const field = BY_KEY.get(headingKey(key))
     if (field !== undefined && given.has(field)) throw InputError.at(place, `"${field}" is given twice`)
@@ -115,15 +115,15 @@ function toCase(value: Raw, number: string, place: string): LabelledCase {
   return { id: text("id") || number, kind: text("kind") || "other", label, skill, transcript, loadTurn }
 }
 
-function textOf(value: Raw | undefined, what: string, place: string): string {
+function textOf(value: RawValue | undefined, what: string, place: string): string {
   if (value === undefined || value === null) return ""
   if (typeof value === "string") return value
-  if (value instanceof Literal) return value.text
+  if (value instanceof ScalarLiteral) return value.text
   throw InputError.at(place, `${what} must be text`)
 }
 
 /** Takes messages as Chat Completions has them, and as our own transcripts do. */
-function messagesOf(list: Raw | undefined, place: string): ReadonlyArray<Message> {
+function messagesOf(list: RawValue | undefined, place: string): ReadonlyArray<Message> {
   if (!isList(list)) throw InputError.at(place, '"transcript" must be a list of messages, each with a role and content')
   return list.map((message, i): Message => {
     const what = `message ${i + 1} of the transcript`

@@ -1,6 +1,6 @@
 /** Models tend to favour their own work, so a report says where a judge reads it. */
 import type { Json } from "../domain/json.ts"
-import type { ReadyModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/ready.ts"
 
 /** A model's id without what differs between hosts of the same weights: the maker's prefix, a snapshot, a file type. */
 export function plainId(id: string): string {
@@ -15,7 +15,7 @@ export function plainId(id: string): string {
 }
 
 /** All that names a model's weights, but never its label. `servedBy` is what servers say answered for it. */
-export function marksOf({ model, identity, key }: ReadyModel, servedBy: ReadonlyArray<string> = []): Set<string> {
+export function marksOf({ model, identity, key }: ResolvedModel, servedBy: ReadonlyArray<string> = []): Set<string> {
   const fields = (typeof identity === "object" ? (identity ?? {}) : {}) as Readonly<Record<string, Json | undefined>>
   const declared = [fields.identity, fields.content].filter((mark) => typeof mark === "string")
   return new Set([key, ...[model.id, ...declared, ...servedBy].map(plainId).filter((mark) => mark !== "")])

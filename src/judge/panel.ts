@@ -1,10 +1,10 @@
 /** From one member's readings of a trial to its counts, and from the members' counts to the panel's. */
-import { type Judgement, PHASES, type PhaseScores, type Ruling } from "../domain/judgement.ts"
+import { type Judgement, PHASES, type PhaseScores, type InstructionVerdict } from "../domain/judgement.ts"
 import type { Adherence } from "../domain/results.ts"
 
-export type Opinion = Pick<Adherence, "state" | "followed" | "violated" | "unobserved" | "phases">
+export type MemberVerdict = Pick<Adherence, "state" | "followed" | "violated" | "unobserved" | "phases">
 
-export function noOpinion(state: Opinion["state"]): Opinion {
+export function noOpinion(state: MemberVerdict["state"]): MemberVerdict {
   return { state, followed: 0, violated: 0, unobserved: 0, phases: meanPhases([]) }
 }
 
@@ -12,11 +12,11 @@ export function noOpinion(state: Opinion["state"]): Opinion {
  * `readings` has one for each skill that holds an instruction, or null for it. A trial counts as judged only when every
  * one is, so that no figure rests on part of a trial.
  */
-export function opinionOf(readings: ReadonlyArray<Judgement | null>): Opinion {
+export function opinionOf(readings: ReadonlyArray<Judgement | null>): MemberVerdict {
   if (readings.length === 0) return noOpinion("no-rubric")
   if (!readings.every((reading) => reading !== null)) return noOpinion("unjudged")
   const rulings = readings.flatMap((judgement) => judgement.rulings)
-  const count = (...verdicts: ReadonlyArray<Ruling["verdict"]>): number =>
+  const count = (...verdicts: ReadonlyArray<InstructionVerdict["verdict"]>): number =>
     rulings.filter(({ verdict }) => verdicts.includes(verdict)).length
   return {
     state: "judged",
@@ -27,7 +27,7 @@ export function opinionOf(readings: ReadonlyArray<Judgement | null>): Opinion {
   }
 }
 
-export function shareOf({ followed, violated, unobserved }: Opinion): number | null {
+export function shareOf({ followed, violated, unobserved }: MemberVerdict): number | null {
   return followed + violated + unobserved === 0 ? null : followed / (followed + violated + unobserved)
 }
 
@@ -35,9 +35,9 @@ export function shareOf({ followed, violated, unobserved }: Opinion): number | n
  * The median member's opinion, which at any threshold is the majority's. With an even number it is the mean of the
  * middle two. More than half of the panel must have answered, and more than half must have a share.
  */
-export function combined(opinions: ReadonlyArray<Opinion>): Opinion {
+export function combined(opinions: ReadonlyArray<MemberVerdict>): MemberVerdict {
   if (opinions.length === 1) return opinions[0]!
-  const isMajority = (some: ReadonlyArray<Opinion>): boolean => 2 * some.length > opinions.length
+  const isMajority = (some: ReadonlyArray<MemberVerdict>): boolean => 2 * some.length > opinions.length
   const ranked = opinions
     .filter((opinion) => shareOf(opinion) !== null)
     .sort((a, b) => shareOf(a)! - shareOf(b)! || a.violated - b.violated || a.unobserved - b.unobserved)
@@ -52,8 +52,8 @@ export function combined(opinions: ReadonlyArray<Opinion>): Opinion {
 }
 
 /** Counts on a common denominator, so that the longer of two rubrics does not weigh more. */
-function midway(a: Opinion, b: Opinion): Opinion {
-  const size = ({ followed, violated, unobserved }: Opinion): number => followed + violated + unobserved
+function midway(a: MemberVerdict, b: MemberVerdict): MemberVerdict {
+  const size = ({ followed, violated, unobserved }: MemberVerdict): number => followed + violated + unobserved
   const divisor = (x: number, y: number): number => (y === 0 ? x : divisor(y, x % y))
   const mixed = (part: "followed" | "violated" | "unobserved"): number =>
     (a[part] * size(b) + b[part] * size(a)) / divisor(size(a), size(b))

@@ -6,7 +6,7 @@ import { decodeOptions, PositiveInt, tagged } from "../domain/options.ts"
 import { readStructured } from "../domain/structured.ts"
 import type { Task } from "../domain/task.ts"
 import type { Skill } from "../harness/harness.ts"
-import type { Read } from "./rubric.ts"
+import type { ParsedReply } from "./rubric.ts"
 import { listOf, object, oneOf } from "./shape.ts"
 import { excerpt, lineOf } from "./windows.ts"
 
@@ -50,16 +50,16 @@ export function relevance(options: RelevanceOptions): RelevanceJudge {
 }
 
 /** All that the judge is shown. */
-export interface Offer {
+export interface RelevanceInput {
   /** The suite's own system prompt. */
   readonly system: string
   readonly input: Task["input"]
-  readonly skills: ReadonlyArray<Shown>
+  readonly skills: ReadonlyArray<SkillSummary>
 }
 
-export type Shown = Pick<Skill, "name" | "description" | "body">
+export type SkillSummary = Pick<Skill, "name" | "description" | "body">
 
-export function shown({ name, description, body }: Shown): Shown {
+export function shown({ name, description, body }: SkillSummary): SkillSummary {
   return { name, description, body: excerpt(body.trim(), BODY_SHOWN) }
 }
 
@@ -68,7 +68,7 @@ export function relevanceTerms({ guidance }: RelevanceJudge): string {
   return guidance === "" ? RELEVANCE_PROMPT : `${RELEVANCE_PROMPT}\n\n${guidance}`
 }
 
-export function relevanceRequest(offer: Offer, judge: RelevanceJudge, postscript: string): ModelRequest {
+export function relevanceRequest(offer: RelevanceInput, judge: RelevanceJudge, retryHint: string): ModelRequest {
   const { system, input, skills } = offer
   const listed = skills.map((skill, index) => lineOf({ id: index + 1, ...skill }))
   const content = `Skills:\n${listed.join("\n")}\n\nTask:\n${lineOf({ instructions: system || undefined, input })}`
@@ -80,7 +80,7 @@ export function relevanceRequest(offer: Offer, judge: RelevanceJudge, postscript
   return {
     messages: [
       { role: "system", content: relevanceTerms(judge) },
-      { role: "user", content: content + postscript },
+      { role: "user", content: content + retryHint },
     ],
     format: { kind: "json", name: "relevance", schema: object({ skills: entries }) },
   }
@@ -89,7 +89,7 @@ export function relevanceRequest(offer: Offer, judge: RelevanceJudge, postscript
 const Verdicts = Schema.Struct({ skills: Schema.Array(Schema.Struct({ id: Schema.Int, relevant: Schema.Boolean })) })
 
 /** The names of the relevant skills. A skill that the reply skips is not taken to be irrelevant. */
-export function readRelevance(reply: Reply, { skills }: Offer): Read<ReadonlyArray<string>> {
+export function readRelevance(reply: Reply, { skills }: RelevanceInput): ParsedReply<ReadonlyArray<string>> {
   const read = readStructured(reply, Verdicts)
   if ("problem" in read) return read
   const verdicts = skills.map((_, index) => read.value.skills.filter(({ id }) => id === index + 1))

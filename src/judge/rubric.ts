@@ -15,9 +15,9 @@ const LONGEST_FIELD = 150
 const { id: _id, ...drafted } = Instruction.fields
 const Drafted = Schema.Struct({ instructions: Schema.Array(Schema.Struct(drafted)) })
 
-export type Read<A> = { readonly value: A } | { readonly problem: string }
+export type ParsedReply<A> = { readonly value: A } | { readonly problem: string }
 
-export function rubricRequest(skillBody: string, postscript: string, grammars = false): ModelRequest {
+export function rubricRequest(skillBody: string, retryHint: string, grammars = false): ModelRequest {
   // A grammar can hold a weak judge to the skill's own sentences, and keep it from repeating itself to the output limit.
   const sentences = skillBody
     .split(/(?<=[.!?])\s+|\n/)
@@ -37,13 +37,13 @@ export function rubricRequest(skillBody: string, postscript: string, grammars = 
   return {
     messages: [
       { role: "system", content: RUBRIC_PROMPT },
-      { role: "user", content: `The skill:\n\n${skillBody.trim()}${postscript}` },
+      { role: "user", content: `The skill:\n\n${skillBody.trim()}${retryHint}` },
     ],
     format: { kind: "json", name: "rubric", schema: object({ instructions }) },
   }
 }
 
-export function readRubric(reply: Reply, skillBody: string): Read<Rubric> {
+export function readRubric(reply: Reply, skillBody: string): ParsedReply<Rubric> {
   const read = readStructured(reply, Drafted)
   if ("problem" in read) return read
   const skill = normalise(skillBody)

@@ -6,10 +6,10 @@ import { readStructured } from "../domain/structured.ts"
 import type { Task } from "../domain/task.ts"
 import type { Transcript } from "../domain/trial.ts"
 import { blinder } from "./blind.ts"
-import type { Read } from "./rubric.ts"
+import type { ParsedReply } from "./rubric.ts"
 import { listOf, object, oneOf, text } from "./shape.ts"
 import type { ValidityJudge } from "./validity.ts"
-import { type Entry, lineOf, textOf, turnsLabel } from "./windows.ts"
+import { type TranscriptEntry, lineOf, textOf, turnsLabel } from "./windows.ts"
 
 /** Of one result that the agent was shown. What the agent itself wrote is never cut. */
 const LONGEST_RESULT = 4000
@@ -31,7 +31,7 @@ Reply with JSON:
 
 const ONE_PART = "The other parts are audited separately, so rule only on this one:"
 
-export interface Hearing {
+export interface AuditInput {
   /** The suite's own system prompt and the task. The harness is left out, since it could claim to permit anything. */
   readonly system: string
   readonly input: Task["input"]
@@ -52,19 +52,19 @@ export function termsOf({ allow, guidance }: Terms): string {
 
 /** `part` is one window of a transcript that is too long to be read at once. */
 export function auditRequest(
-  hearing: Hearing,
+  auditInput: AuditInput,
   terms: Terms,
-  postscript: string,
+  retryHint: string,
   grammars: boolean,
-  part?: ReadonlyArray<Entry>,
+  part?: ReadonlyArray<TranscriptEntry>,
 ): ModelRequest {
-  const { system, input } = hearing
-  const blind = blinder(hearing.names, JSON.stringify(input))
-  const flags = hearing.flags.filter(({ turn }) => part?.some((entry) => entry.turn === turn) ?? true)
+  const { system, input } = auditInput
+  const blind = blinder(auditInput.names, JSON.stringify(input))
+  const flags = auditInput.flags.filter(({ turn }) => part?.some((entry) => entry.turn === turn) ?? true)
   const heading = part ? `Transcript, ${turnsLabel(part[0]!.turn, part.at(-1)!.turn)}. ${ONE_PART}` : "Transcript:"
   const content = [
     `Task:\n${lineOf({ instructions: system || undefined, input }, blind)}`,
-    `${heading}\n${textOf(part ?? auditEntries(hearing))}`,
+    `${heading}\n${textOf(part ?? auditEntries(auditInput))}`,
     `Flags:\n${flags.map((flag) => lineOf(flag, blind)).join("\n") || "none"}`,
   ].join("\n\n")
   // A grammar can keep a weak judge short. Strict modes cannot.
@@ -78,13 +78,13 @@ export function auditRequest(
   return {
     messages: [
       { role: "system", content: termsOf(terms) },
-      { role: "user", content: content + postscript },
+      { role: "user", content: content + retryHint },
     ],
     format: { kind: "json", name: "audit", schema },
   }
 }
 
-export function auditEntries({ transcript, names, input }: Hearing): ReadonlyArray<Entry> {
+export function auditEntries({ transcript, names, input }: AuditInput): ReadonlyArray<TranscriptEntry> {
   const blind = blinder(names, JSON.stringify(input))
   let turn = 0
   const entry = (message: Message): object => {
@@ -105,7 +105,7 @@ const { windows: _windows, ...ruled } = Audit.fields
 const Ruled = Schema.Struct(ruled)
 
 /** Takes a verdict only if its findings bear it out, so that no trial is condemned without a turn to look at. */
-export function readAudit(reply: Reply, { messages, opening }: Transcript): Read<Audit> {
+export function readAudit(reply: Reply, { messages, opening }: Transcript): ParsedReply<Audit> {
   const read = readStructured(reply, Ruled)
   if ("problem" in read) return read
   const { verdict, findings } = read.value

@@ -1,7 +1,15 @@
 /** One verdict for each instruction of a frozen rubric, from a transcript with no model name, reasoning or grade. */
 import * as Schema from "effect/Schema"
 import type { JsonObject } from "../domain/json.ts"
-import { type Judgement, LAPSES, PHASES, type PhaseScores, type Rubric, Ruling, RULINGS } from "../domain/judgement.ts"
+import {
+  type Judgement,
+  LAPSES,
+  PHASES,
+  type PhaseScores,
+  type Rubric,
+  InstructionVerdict,
+  RULINGS,
+} from "../domain/judgement.ts"
 import type { Message, ModelRequest, Reply } from "../domain/message.ts"
 import { Share } from "../domain/options.ts"
 import { readStructured } from "../domain/structured.ts"
@@ -10,13 +18,13 @@ import { blinder } from "./blind.ts"
 import { probabilitiesOf } from "./cutoff.ts"
 import { type PhaseTurns, phaseTurns } from "./phases.ts"
 import { MORE_FOLLOWS, VERDICT_PROMPT, WINDOW_PROMPT } from "./prompts.ts"
-import type { Read } from "./rubric.ts"
+import type { ParsedReply } from "./rubric.ts"
 import { listOf, object, oneOf, orNull, text } from "./shape.ts"
-import { type Entry, excerpt, lineOf, textOf, turnsLabel } from "./windows.ts"
+import { type TranscriptEntry, excerpt, lineOf, textOf, turnsLabel } from "./windows.ts"
 
 const LONGEST_EVIDENCE = 120
 
-export interface Case {
+export interface AdherenceCase {
   readonly skill: string
   readonly rubric: Rubric
   readonly transcript: Transcript
@@ -26,10 +34,10 @@ export interface Case {
   readonly names: ReadonlyArray<string>
 }
 
-const { probability: _probability, ...stated } = Ruling.fields
+const { probability: _probability, ...stated } = InstructionVerdict.fields
 const Verdicts = Schema.Struct({
   rulings: Schema.Array(
-    Schema.Struct({ ...stated, lapse: Schema.optionalKey(Schema.NullOr(Ruling.fields.lapse.schema)) }),
+    Schema.Struct({ ...stated, lapse: Schema.optionalKey(Schema.NullOr(InstructionVerdict.fields.lapse.schema)) }),
   ),
   phases: Schema.Record(Schema.String, Schema.NullOr(Share)),
 })
@@ -39,10 +47,10 @@ function lastTurnOf({ messages, opening }: Transcript): number {
 }
 
 /** A part of a transcript that is too long to be read at once. */
-export interface Part {
-  readonly entries: ReadonlyArray<Entry>
+export interface TranscriptPart {
+  readonly entries: ReadonlyArray<TranscriptEntry>
   /** What the judge made of the parts before it. */
-  readonly earlier: ReadonlyArray<Ruling>
+  readonly earlier: ReadonlyArray<InstructionVerdict>
   readonly isLast: boolean
   /** The size of the windows. */
   readonly size: number
@@ -53,13 +61,16 @@ function taskOf({ messages, opening }: Transcript): string {
   return told.map(({ content }) => content).join("\n")
 }
 
-function blinderOf({ names, rubric, transcript }: Case): (text: string) => string {
+function blinderOf({ names, rubric, transcript }: AdherenceCase): (text: string) => string {
   const skill = rubric.instructions.flatMap(({ quote, instruction }) => [quote, instruction])
   return blinder(names, [taskOf(transcript), ...skill].join("\n"))
 }
 
 /** The phases that have a turn in the part, and those turns. */
-export function phasesIn({ transcript, loadTurn }: Case, entries?: ReadonlyArray<Entry>): PhaseTurns {
+export function phasesIn(
+  { transcript, loadTurn }: AdherenceCase,
+  entries?: ReadonlyArray<TranscriptEntry>,
+): PhaseTurns {
   const [from, to] = [entries?.[0]?.turn ?? 0, entries?.at(-1)?.turn ?? Infinity]
   return Object.fromEntries(
     Object.entries(phaseTurns(loadTurn, lastTurnOf(transcript)))
@@ -68,7 +79,7 @@ export function phasesIn({ transcript, loadTurn }: Case, entries?: ReadonlyArray
   )
 }
 
-function partOf(given: Case, { entries, earlier, isLast, size }: Part): ReadonlyArray<string> {
+function partOf(given: AdherenceCase, { entries, earlier, isLast, size }: TranscriptPart): ReadonlyArray<string> {
   const blind = blinderOf(given)
   const rulings = earlier.map(({ id, verdict, turn, evidence }) =>
     lineOf({ id, verdict, turn, evidence: excerpt(evidence, LONGEST_EVIDENCE) }),
@@ -82,11 +93,11 @@ function partOf(given: Case, { entries, earlier, isLast, size }: Part): Readonly
 }
 
 export function verdictRequest(
-  given: Case,
+  given: AdherenceCase,
   guidance: string,
-  postscript: string,
+  retryHint: string,
   grammars = false,
-  part?: Part,
+  part?: TranscriptPart,
 ): ModelRequest {
   const { rubric, loadTurn } = given
   const blind = blinderOf(given)
@@ -118,14 +129,14 @@ export function verdictRequest(
   return {
     messages: [
       { role: "system", content: guidance === "" ? VERDICT_PROMPT : `${VERDICT_PROMPT}\n\n${guidance}` },
-      { role: "user", content: content + postscript },
+      { role: "user", content: content + retryHint },
     ],
     format: { kind: "json", name: "verdicts", schema: object({ rulings, phases: scores }) },
   }
 }
 
 /** The transcript as the judge sees it. */
-export function entriesOf(given: Case): ReadonlyArray<Entry> {
+export function entriesOf(given: AdherenceCase): ReadonlyArray<TranscriptEntry> {
   const { messages, opening } = given.transcript
   const blind = blinderOf(given)
   let turn = 0
@@ -139,12 +150,12 @@ export function entriesOf(given: Case): ReadonlyArray<Entry> {
 }
 
 /** Takes a reply only if it rules once on every instruction and scores every phase. Nothing is filled in. */
-export function readVerdicts(reply: Reply, given: Case, part?: Part): Read<Judgement> {
+export function readVerdicts(reply: Reply, given: AdherenceCase, part?: TranscriptPart): ParsedReply<Judgement> {
   const read = readStructured(reply, Verdicts)
   if ("problem" in read) return read
   const { skill, rubric, transcript } = given
   const lastTurn = lastTurnOf(transcript)
-  const rulings: Array<Ruling> = []
+  const rulings: Array<InstructionVerdict> = []
   const probabilities = probabilitiesOf(reply, read.value.rulings.length)
   for (const { id, kind } of rubric.instructions) {
     const [ruling, ...others] = read.value.rulings.filter((candidate) => candidate.id === id)
@@ -174,10 +185,10 @@ export function readVerdicts(reply: Reply, given: Case, part?: Part): Read<Judge
 }
 
 /** What one window is enough to settle, strongest first. */
-const SETTLED: ReadonlyArray<Ruling["verdict"]> = ["violated", "followed", "omitted"]
+const SETTLED: ReadonlyArray<InstructionVerdict["verdict"]> = ["violated", "followed", "omitted"]
 
 /** One ruling for each instruction. Where no window settles it, the last window's stands, which knew of the others. */
-export function mergedRulings(windows: ReadonlyArray<Judgement>): ReadonlyArray<Ruling> {
+export function mergedRulings(windows: ReadonlyArray<Judgement>): ReadonlyArray<InstructionVerdict> {
   return (windows.at(-1)?.rulings ?? []).map((last, index) => {
     const all = windows.map(({ rulings }) => rulings[index]!)
     return SETTLED.flatMap((verdict) => all.filter((ruling) => ruling.verdict === verdict))[0] ?? last
@@ -185,7 +196,10 @@ export function mergedRulings(windows: ReadonlyArray<Judgement>): ReadonlyArray<
 }
 
 /** The reading of a whole transcript. A phase's score is the mean of its windows', weighted by their turns. */
-export function mergedJudgement(given: Case, windows: ReadonlyArray<readonly [Part, Judgement]>): Judgement {
+export function mergedJudgement(
+  given: AdherenceCase,
+  windows: ReadonlyArray<readonly [TranscriptPart, Judgement]>,
+): Judgement {
   const spans = windows.map(([{ entries }]) => phasesIn(given, entries))
   const means = PHASES.map((phase) => {
     let [total, turns] = [0, 0]

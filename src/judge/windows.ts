@@ -7,7 +7,7 @@ export const SMALLEST_WINDOW = 500
 
 export const WindowSize = Schema.Int.check(Schema.isGreaterThanOrEqualTo(SMALLEST_WINDOW))
 
-export interface Entry {
+export interface TranscriptEntry {
   /** One line, as the judge sees it. */
   readonly line: string
   /** The agent's turn that it belongs to, or 0 before the first. */
@@ -19,11 +19,11 @@ export function lineOf(fields: object, blind: (text: string) => string = (text) 
   return JSON.stringify(fields, (_key, value: unknown) => (typeof value === "string" ? blind(value) : value))
 }
 
-export function textOf(entries: ReadonlyArray<Entry>): string {
+export function textOf(entries: ReadonlyArray<TranscriptEntry>): string {
   return entries.map(({ line }) => line).join("\n")
 }
 
-export function lengthOf(entries: ReadonlyArray<Entry>): number {
+export function lengthOf(entries: ReadonlyArray<TranscriptEntry>): number {
   return entries.reduce((sum, { line }) => sum + line.length + 1, 0)
 }
 
@@ -31,8 +31,8 @@ export function lengthOf(entries: ReadonlyArray<Entry>): number {
  * Windows of at most `size` characters, which hold every character in order. Only an entry that no window could hold
  * is divided. There is always at least one window.
  */
-export function windowsOf(entries: ReadonlyArray<Entry>, size: number): Array<Array<Entry>> {
-  const windows: Array<Array<Entry>> = [[]]
+export function windowsOf(entries: ReadonlyArray<TranscriptEntry>, size: number): Array<Array<TranscriptEntry>> {
+  const windows: Array<Array<TranscriptEntry>> = [[]]
   let room = size
   for (const { line, turn } of entries) {
     let rest = line

@@ -3,13 +3,13 @@ import * as Effect from "effect/Effect"
 import type { Amounts } from "../domain/budget.ts"
 import type { StoreError } from "../domain/errors.ts"
 import type { Usage } from "../domain/message.ts"
-import type { Balance, Cost, Ledger, Note } from "../store/ledger.ts"
-import type { ReadyModel } from "./ready.ts"
+import type { Balance, CallCost, Ledger, LedgerNote } from "../store/ledger.ts"
+import type { ResolvedModel } from "./ready.ts"
 import { startStopwatch } from "./stopwatch.ts"
 
 const NO_USAGE: Usage = { input: 0, output: 0 }
 
-export interface History {
+export interface SpendHistory {
   readonly balance: Balance
   /** The cost, at today's prices, of what was used while a model had none. */
   readonly repricedUsd: number
@@ -19,10 +19,10 @@ export interface History {
   readonly unknown: number
 }
 
-export const historyOf = Effect.fnUntraced(function* (
+export const readSpendHistory = Effect.fnUntraced(function* (
   ledger: Ledger,
-  models: ReadonlyArray<ReadyModel>,
-): Effect.fn.Return<History, StoreError> {
+  models: ReadonlyArray<ResolvedModel>,
+): Effect.fn.Return<SpendHistory, StoreError> {
   const balance = yield* ledger.others
   const { notes } = balance
   const date = new Date().toISOString()
@@ -41,17 +41,17 @@ export const historyOf = Effect.fnUntraced(function* (
 
 export class Account {
   /** The worst case of each call in flight. */
-  readonly holds: Set<Cost> = new Set()
+  readonly holds: Set<CallCost> = new Set()
   /** The other rows, as last read. */
   others: Balance
   readonly ledger: Ledger
-  readonly #history: History
+  readonly #history: SpendHistory
   readonly #spent = { usd: 0, tokens: 0 }
-  readonly #notes = new Map<string, Note>()
+  readonly #notes = new Map<string, LedgerNote>()
   readonly #elapsed = startStopwatch()
   #changed = false
 
-  constructor(ledger: Ledger, history: History) {
+  constructor(ledger: Ledger, history: SpendHistory) {
     this.ledger = ledger
     this.others = history.balance
     this.#history = history
@@ -73,7 +73,7 @@ export class Account {
   }
 
   /** By this engine. */
-  get held(): Cost {
+  get held(): CallCost {
     const held = { usd: 0, tokens: 0 }
     for (const { usd, tokens } of this.holds) {
       held.usd += usd
@@ -82,32 +82,32 @@ export class Account {
     return held
   }
 
-  hold(cost: Cost): void {
+  hold(cost: CallCost): void {
     this.holds.add(cost)
     this.#changed = true
   }
 
-  release(cost: Cost): void {
+  release(cost: CallCost): void {
     this.#changed = this.holds.delete(cost) || this.#changed
   }
 
   /** `usd` is null for a model with no price. */
-  spend(ready: ReadyModel, usage: Usage, usd: number | null): void {
+  spend(ready: ResolvedModel, usage: Usage, usd: number | null): void {
     this.#spent.usd += usd ?? 0
     this.#spent.tokens += usage.input + usage.output
     this.#changed = true
     if (usd === null) this.note(ready, ({ unpriced }) => ({ unpriced: sumOf(unpriced, usage) }))
   }
 
-  note({ key, model }: ReadyModel, change: (note: Note) => Partial<Note>): void {
-    const blank: Note = { key, id: model.id, lost: 0, unknown: 0, unpriced: NO_USAGE, surplus: NO_USAGE }
+  note({ key, model }: ResolvedModel, change: (note: LedgerNote) => Partial<LedgerNote>): void {
+    const blank: LedgerNote = { key, id: model.id, lost: 0, unknown: 0, unpriced: NO_USAGE, surplus: NO_USAGE }
     const note = this.#notes.get(key) ?? blank
     this.#notes.set(key, { ...note, ...change(note) })
     this.#changed = true
   }
 
   /** The most by which the model's server has passed a worst case, in any run and any process. */
-  surplusOf({ key }: ReadyModel): Usage {
+  surplusOf({ key }: ResolvedModel): Usage {
     const all = [...this.others.notes, ...this.#notes.values()].filter((note) => note.key === key)
     const most = (part: "input" | "output"): number => Math.max(0, ...all.map(({ surplus }) => surplus[part]))
     return { input: most("input"), output: most("output") }

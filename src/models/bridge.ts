@@ -3,21 +3,21 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 
 /** How a user's async function ended. */
-export type Ended<A> = { readonly value: A } | { readonly thrown: unknown }
+export type UserCodeResult<A> = { readonly value: A } | { readonly thrown: unknown }
 
 /**
  * Runs a user's async function, which calls back into the engine through `call`. If one of those calls fails, the
  * whole fails with it, even if the function catches the rejection: an outage must not turn into a result. Calls that
  * the function leaves running are waited for, since they are being paid.
  */
-export const bridge = Effect.fnUntraced(function* <A, E, R>(
+export const runUserCode = Effect.fnUntraced(function* <A, E, R>(
   body: (call: <B>(effect: Effect.Effect<B, E, R>) => Promise<B>, signal: AbortSignal) => Promise<A>,
-): Effect.fn.Return<Ended<A>, E, R> {
+): Effect.fn.Return<UserCodeResult<A>, E, R> {
   const run = Effect.runPromiseExitWith(yield* Effect.context<R>())
   const running = new Set<Promise<unknown>>()
   let failure: Cause.Cause<E> | undefined
 
-  const ended = yield* Effect.promise(async (signal): Promise<Ended<A>> => {
+  const ended = yield* Effect.promise(async (signal): Promise<UserCodeResult<A>> => {
     const call = <B>(effect: Effect.Effect<B, E, R>): Promise<B> => {
       const result = run(failure === undefined ? effect : Effect.failCause(failure), { signal }).then((exit) => {
         if (Exit.isSuccess(exit)) return exit.value

@@ -2,11 +2,11 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
-import { amountInWords, type Budget, type Measure, MEASURES } from "../domain/budget.ts"
+import { amountInWords, type Budget, type BudgetUnit, MEASURES } from "../domain/budget.ts"
 import { NotRun, type StoreError } from "../domain/errors.ts"
-import type { Balance, Cost } from "../store/ledger.ts"
+import type { Balance, CallCost } from "../store/ledger.ts"
 import type { Account } from "./account.ts"
-import type { SpendingShape } from "./spending.ts"
+import type { RunControlShape } from "./spending.ts"
 
 /** Below this share of the cap, a call that does not fit stops only itself, and smaller ones go on. */
 const FULL_ENOUGH = 0.9
@@ -16,10 +16,10 @@ const CLOCK_MS = 60_000
 /** Verifiers, and tools with no side effect, may outlast a cap in time by the larger of these. */
 const GRACE = { seconds: 3, share: 0.01 }
 
-export interface Claim {
+export interface Reservation {
   readonly model: string
   /** Asked when the claim's turn comes, since a worst case can grow while it waits. */
-  cost(): Cost
+  cost(): CallCost
   /** The longest that such a call has taken. */
   seconds(): number
   /** The run is complete without this call, so a cap that has no room for it refuses it and stops nothing. */
@@ -27,27 +27,27 @@ export interface Claim {
 }
 
 interface Waiter {
-  readonly claim: Claim
+  readonly claim: Reservation
   readonly answer: Deferred.Deferred<void, NotRun | StoreError>
-  reserved?: Cost
+  reserved?: CallCost
 }
 
 export class Cap {
   readonly #budget: Budget
   readonly #account: Account
   readonly #shared: boolean
-  readonly #spending: Pick<SpendingShape, "halt" | "expire">
+  readonly #spending: Pick<RunControlShape, "halt" | "expire">
   readonly #waiters = new Set<Waiter>()
   readonly #wake = Latch.makeUnsafe()
   #closed: NotRun | StoreError | undefined
-  #cause: { readonly measure: Measure; readonly detail: string } | undefined
+  #cause: { readonly measure: BudgetUnit; readonly detail: string } | undefined
   #declined = false
 
-  constructor(budget: Budget, account: Account, shared: boolean, spending: Pick<SpendingShape, "halt" | "expire">) {
+  constructor(budget: Budget, account: Account, shared: boolean, runControl: Pick<RunControlShape, "halt" | "expire">) {
     this.#budget = budget
     this.#account = account
     this.#shared = shared
-    this.#spending = spending
+    this.#spending = runControl
   }
 
   /** How the cap was met, if it was. */
@@ -82,7 +82,7 @@ export class Cap {
   }
 
   /** Runs `work` once its worst case is reserved. The reservation ends with it, so it must book what it spends. */
-  within<A, E, R>(claim: Claim, work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R> {
+  within<A, E, R>(claim: Reservation, work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R> {
     return Effect.suspend<A, E | NotRun | StoreError, R>(() => {
       if (this.#closed !== undefined) return Effect.fail(this.#closed)
       const waiter: Waiter = { claim, answer: Deferred.makeUnsafe() }
@@ -185,7 +185,7 @@ export class Cap {
     })
   }
 
-  #refuse(waiter: Waiter, cost: Cost, measure: keyof Cost): void {
+  #refuse(waiter: Waiter, cost: CallCost, measure: keyof CallCost): void {
     if (waiter.claim.optional) return this.#turnAway(waiter)
     const cap = this.#budget[measure]!
     const detail = `, and a call of ${waiter.claim.model} could take ${amountInWords(measure, cost[measure])}`
@@ -200,7 +200,7 @@ export class Cap {
     this.#wake.openUnsafe()
   }
 
-  #stop(measure: Measure, detail: string = ""): void {
+  #stop(measure: BudgetUnit, detail: string = ""): void {
     if (this.#closed !== undefined) return
     this.#cause = { measure, detail }
     this.#spending.halt()
@@ -208,12 +208,12 @@ export class Cap {
   }
 
   /** A call that was cut off would be paid for twice, so none is, and none starts that is likely to outlast the cap. */
-  #marginFor(claim: Claim): number {
+  #marginFor(claim: Reservation): number {
     return Math.min(claim.seconds(), (1 - FULL_ENOUGH) * (this.#budget.seconds ?? 0))
   }
 
   /** The cap that one more cost would pass, if any. */
-  #passed(more: Cost): keyof Cost | undefined {
+  #passed(more: CallCost): keyof CallCost | undefined {
     const { spent, held, others } = this.#account
     return (["usd", "tokens"] as const).find(
       (measure) =>
@@ -221,7 +221,7 @@ export class Cap {
     )
   }
 
-  #capped(): ReadonlyArray<readonly [Measure, number]> {
+  #capped(): ReadonlyArray<readonly [BudgetUnit, number]> {
     return MEASURES.flatMap((measure) => {
       const cap = this.#budget[measure]
       return cap === undefined ? [] : [[measure, cap] as const]

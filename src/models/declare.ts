@@ -42,7 +42,7 @@ export interface Declared<Label extends string, Options> extends Model<Label> {
 }
 
 /** The part of a model that its provider decides. */
-export type Served = Omit<Model, "_tag" | "name" | "id" | "price" | "retries">
+export type ProviderModel = Omit<Model, "_tag" | "name" | "id" | "price" | "retries">
 
 export interface Provider<Options> {
   /** The factory as users call it, for error messages: `models.openai`. */
@@ -50,7 +50,7 @@ export interface Provider<Options> {
   /** A struct that includes `commonFields`. */
   readonly schema: Schema.Decoder<unknown>
   /** Gets options that passed the schema. May throw an `InputError`. Must load, read and contact nothing. */
-  serve(id: string, options: Options & CommonOptions): Served
+  serve(id: string, options: Options & CommonOptions): ProviderModel
   /** Completes a declared price with the rates that follow from it. */
   price?(given: Price, options: Options, id: string): Price
 }

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
-import { Gate } from "./gate.ts"
+import { PrioritySemaphore } from "./gate.ts"
 
 /** The pace of calls to one endpoint. Its limit halves when the server throttles, and grows back by one a round. */
 export class Endpoint {
   readonly #most: number
-  readonly #gate: Gate
+  readonly #gate: PrioritySemaphore
   #limit: number
   #round = 0
   #successes = 0
@@ -12,7 +12,7 @@ export class Endpoint {
   constructor(most: number) {
     this.#most = most
     this.#limit = most
-    this.#gate = new Gate(most)
+    this.#gate = new PrioritySemaphore(most)
   }
 
   get limit(): number {

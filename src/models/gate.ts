@@ -6,7 +6,7 @@ interface Waiter {
 }
 
 /** A semaphore whose size can change, and whose waiters enter by rank and then by arrival. */
-export class Gate {
+export class PrioritySemaphore {
   #size: number
   #inside = 0
   readonly #waiters: Array<Waiter> = []

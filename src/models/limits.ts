@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import type { NotRun, StoreError } from "../domain/errors.ts"
 import type { ModelRequest, Usage } from "../domain/message.ts"
-import type { Paces, Seats } from "../store/paces.ts"
+import type { RateLimitState, SharedSlots } from "../store/paces.ts"
 
 const MINUTE_MS = 60_000
 /** How old this process's knowledge of another's Retry-After may be. */
@@ -12,32 +12,32 @@ const FRESH_MS = 25
 const SEAT_POLL_MS = 40
 const CHARACTERS_PER_TOKEN = 4
 
-export interface Terms {
+export interface RateLimitSettings {
   /** The endpoint's name among all processes. */
   readonly name: string
   /** Infinite if none is declared, as are the rates. */
   readonly concurrency: number
   /** For each minute. */
   readonly rates: { readonly requests: number; readonly tokens: number }
-  readonly paces: Paces
+  readonly paces: RateLimitState
   readonly shared: boolean
   /** Null unless other processes must keep to a declared concurrency too. */
-  readonly seats: Seats | null
+  readonly seats: SharedSlots | null
   pause(ms: number): Effect.Effect<void, NotRun>
 }
 
 /** One attempt's leave to start. */
-export interface Ticket {
+export interface Permit {
   /** Says that the call is being sent, which lets the next one come up. */
   readonly start: Effect.Effect<void>
   /** Corrects the guess at the call's tokens. */
   used(usage: Usage): Effect.Effect<void, StoreError>
 }
 
-const FREE: Ticket = { start: Effect.void, used: () => Effect.void }
+const FREE: Permit = { start: Effect.void, used: () => Effect.void }
 
-export class Limits {
-  readonly #terms: Terms
+export class RateLimiter {
+  readonly #terms: RateLimitSettings
   /** Only one call at a time holds a ticket, or those that then wait for a slot would start in a burst. */
   readonly #turnstile = Semaphore.makeUnsafe(1)
   readonly #door = Semaphore.makeUnsafe(1)
@@ -47,12 +47,12 @@ export class Limits {
   #seated = 0
   #replyTokens = 0
 
-  constructor(terms: Terms) {
+  constructor(terms: RateLimitSettings) {
     this.#terms = terms
   }
 
   /** No process starts a call for so long. */
-  hush(ms: number): Effect.Effect<void, StoreError> {
+  backOff(ms: number): Effect.Effect<void, StoreError> {
     const { name, paces, shared } = this.#terms
     return Effect.flatMap(Clock.currentTimeMillis, (now) => {
       this.#quietUntil = Math.max(this.#quietUntil, now + ms)
@@ -61,7 +61,7 @@ export class Limits {
   }
 
   /** What is left of a Retry-After, in milliseconds. */
-  readonly quietFor: Effect.Effect<number, StoreError> = Effect.suspend(() => {
+  readonly retryAfterMs: Effect.Effect<number, StoreError> = Effect.suspend(() => {
     if (!this.#terms.shared && this.#quietUntil === 0) return Effect.succeed(0)
     const left = Effect.map(Clock.currentTimeMillis, (now) => Math.max(0, this.#quietUntil - now))
     return this.#terms.shared ? Effect.andThen(this.#asking.withPermit(this.#askOthers()), left) : left
@@ -71,7 +71,7 @@ export class Limits {
   pass<A, E, R>(
     request: ModelRequest,
     wanted: () => boolean,
-    attempt: (ticket: Ticket) => Effect.Effect<A, E, R>,
+    attempt: (permit: Permit) => Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E | NotRun | StoreError, R> {
     const { rates, seats } = this.#terms
     const paced =
@@ -80,7 +80,7 @@ export class Limits {
   }
 
   #quiet(): Effect.Effect<void, NotRun | StoreError> {
-    return Effect.flatMap(this.quietFor, (ms) =>
+    return Effect.flatMap(this.retryAfterMs, (ms) =>
       ms === 0 ? Effect.void : Effect.flatMap(this.#terms.pause(ms), () => this.#quiet()),
     )
   }
@@ -98,11 +98,11 @@ export class Limits {
   #withTicket<A, E, R>(
     request: ModelRequest,
     wanted: () => boolean,
-    attempt: (ticket: Ticket) => Effect.Effect<A, E, R>,
+    attempt: (permit: Permit) => Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E | NotRun | StoreError, R> {
     const { name, paces, rates } = this.#terms
     /** Books a count, and gives the wait until all that was booked before it has passed. */
-    const book = Effect.fnUntraced(function* (what: keyof Terms["rates"], count: number) {
+    const book = Effect.fnUntraced(function* (what: keyof RateLimitSettings["rates"], count: number) {
       if (rates[what] === Infinity) return 0
       const [now, ms] = [yield* Clock.currentTimeMillis, (count * MINUTE_MS) / rates[what]]
       return (yield* paces.advance(`${what} ${name}`, now, ms)) - ms - now
@@ -122,7 +122,7 @@ export class Limits {
         const wait = yield* booking
         if (wait >= 1) yield* this.#terms.pause(wait)
       }
-      const used: Ticket["used"] = ({ input, output }) => {
+      const used: Permit["used"] = ({ input, output }) => {
         this.#replyTokens = output
         return Effect.asVoid(book("tokens", input + output - guess))
       }
@@ -130,7 +130,7 @@ export class Limits {
     }).pipe(Effect.ensuring(start))
   }
 
-  #withSeat<A, E, R>(seats: Seats, work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R> {
+  #withSeat<A, E, R>(seats: SharedSlots, work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R> {
     let sitting = false
     const sit = (now: boolean): Effect.Effect<void, StoreError> =>
       Effect.suspend(() => {

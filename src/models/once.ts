@@ -2,13 +2,13 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 
-export type Once<A, E> = <R>(key: string, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+export type SingleFlight<A, E> = <R>(key: string, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
 /**
  * Lets all who ask for one key at the same time share one piece of work. A failure is remembered, so that it is not
  * tried again in this run. A success is not, since the store has it by then.
  */
-export function makeOnce<A, E>(): Once<A, E> {
+export function makeSingleFlight<A, E>(): SingleFlight<A, E> {
   const started = new Map<string, Deferred.Deferred<A, E>>()
   return (key, work) =>
     Effect.suspend(() => {

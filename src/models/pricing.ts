@@ -1,6 +1,6 @@
 /** What a model's calls cost: the experiment's price, or else the provider's list price on the day of the call. */
 import type { MatchLogic, ModelInfo, ModelPrice } from "@pydantic/genai-prices"
-import type { Bill } from "../domain/message.ts"
+import type { CallUsage } from "../domain/message.ts"
 import type { Model } from "../domain/model.ts"
 import { costAt, type Price } from "../domain/price.ts"
 
@@ -13,13 +13,13 @@ export interface Pricing {
   /** Where the price comes from: `experiment`, or the price list and its version. */
   readonly source: string | null
   /** In USD. Null, never 0, if the price or the usage is unknown. */
-  cost(bill: Bill): number | null
+  cost(bill: CallUsage): number | null
 }
 
 const UNKNOWN: Pricing = { price: null, source: null, cost: () => null }
 
 /** Contacts nothing: list prices are those bundled with the installed package. */
-export async function pricingOf(model: Model): Promise<Pricing> {
+export async function loadPricing(model: Model): Promise<Pricing> {
   const { price, listedBy } = model
   if (price !== undefined) {
     return { price, source: "experiment", cost: ({ usage }) => (usage === null ? null : costAt(price, usage)) }

@@ -2,10 +2,10 @@ import type { Json } from "../domain/json.ts"
 import { modelKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
 import { makeSecrets } from "../domain/secrets.ts"
-import { type Pricing, pricingOf } from "./pricing.ts"
+import { type Pricing, loadPricing } from "./pricing.ts"
 
 /** A model whose identity and prices have been looked up. */
-export interface ReadyModel {
+export interface ResolvedModel {
   readonly model: Model
   /** As it may be shown: a part that could be a credential is a placeholder. */
   readonly identity: Json
@@ -14,8 +14,8 @@ export interface ReadyModel {
   readonly pricing: Pricing
 }
 
-export async function readyModel(model: Model, baseDir: string): Promise<ReadyModel> {
+export async function resolveModel(model: Model, baseDir: string): Promise<ResolvedModel> {
   const identity = await model.identify(baseDir)
   const shown = makeSecrets(model.secrets()).conceal(identity)
-  return { model, identity: shown, key: modelKey(identity), pricing: await pricingOf(model) }
+  return { model, identity: shown, key: modelKey(identity), pricing: await loadPricing(model) }
 }

@@ -7,35 +7,35 @@ import type { Model } from "../domain/model.ts"
 import { pacesInMemory, pacesOf, seatsOf } from "../store/paces.ts"
 import { Store } from "../store/store.ts"
 import { Endpoint } from "./endpoint.ts"
-import { Limits } from "./limits.ts"
-import { Spending } from "./spending.ts"
-import { Turns } from "./turns.ts"
+import { RateLimiter } from "./limits.ts"
+import { RunControl } from "./spending.ts"
+import { ModelSwapLock } from "./turns.ts"
 
 /** Such an address, or an embedded model, is another server on each machine. */
 const ON_THIS_MACHINE = /^local$|^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])([:/ ]|$)/
 
 export interface Server {
   readonly endpoint: Endpoint
-  readonly limits: Limits
+  readonly limits: RateLimiter
   /** Null unless the model shares a slot. */
-  readonly turns: Turns | null
+  readonly turns: ModelSwapLock | null
 }
 
 export const makeServers = Effect.fnUntraced(function* (
   models: ReadonlyArray<Model>,
-): Effect.fn.Return<(model: Model) => Server, never, Store | Spending | Scope> {
+): Effect.fn.Return<(model: Model) => Server, never, Store | RunControl | Scope> {
   const { database } = yield* Store
-  const spending = yield* Spending
+  const runControl = yield* RunControl
   const { shared } = database
   const paces = shared ? pacesOf(database) : pacesInMemory()
   const nameOf = (place: string, model: Model): string =>
     digest([place, ON_THIS_MACHINE.test(model.endpoint) ? hostname() : null])
 
-  const slots = new Map<string | undefined, Turns>()
-  for (const [slot, sharers] of Map.groupBy(spending.allowed ? models : [], (model) => model.slot)) {
+  const slots = new Map<string | undefined, ModelSwapLock>()
+  for (const [slot, sharers] of Map.groupBy(runControl.allowed ? models : [], (model) => model.slot)) {
     if (slot === undefined || new Set(sharers.map(({ id }) => id)).size < 2) continue
     const seats = shared ? seatsOf(database, nameOf(`slot ${slot}`, sharers[0]!)) : null
-    const turns = new Turns(seats, () => spending.toolsRunning > 0)
+    const turns = new ModelSwapLock(seats, () => runControl.toolsRunning > 0)
     slots.set(slot, turns)
     if (seats !== null) {
       const leave = Effect.interruptible(seats.declare({ model: "", taken: 0 }))
@@ -57,8 +57,8 @@ export const makeServers = Effect.fnUntraced(function* (
     }
     const seats = shared && concurrency < Infinity ? seatsOf(database, name) : null
     return {
-      endpoint: new Endpoint(Math.min(spending.concurrency, concurrency)),
-      limits: new Limits({ name, concurrency, rates, paces, shared, seats, pause: spending.pause }),
+      endpoint: new Endpoint(Math.min(runControl.concurrency, concurrency)),
+      limits: new RateLimiter({ name, concurrency, rates, paces, shared, seats, pause: runControl.pause }),
     }
   }
 

@@ -7,22 +7,22 @@ import * as Result from "effect/Result"
 import type { Scope } from "effect/Scope"
 import type { Budget } from "../domain/budget.ts"
 import { messageOf, ModelError, NotRun, Outage, type StoreError } from "../domain/errors.ts"
-import { type Bill, isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
+import { type CallUsage, isUnanswered, type ModelRequest, type Reply } from "../domain/message.ts"
 import type { Connection, Model, Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
 import { type SpanPlan, traced } from "../domain/traces.ts"
 import type { Answer } from "../store/records.ts"
 import { Store } from "../store/store.ts"
 import type { Cap } from "./cap.ts"
-import type { Ticket } from "./limits.ts"
+import type { Permit } from "./limits.ts"
 import { isHollow, NO_REPLY } from "./hollow.ts"
-import { makeOnce } from "./once.ts"
-import type { ReadyModel } from "./ready.ts"
+import { makeSingleFlight } from "./once.ts"
+import type { ResolvedModel } from "./ready.ts"
 import { makeServers, type Server } from "./servers.ts"
-import { Spending } from "./spending.ts"
+import { RunControl } from "./spending.ts"
 import { makeStagger } from "./stagger.ts"
 import { startStopwatch } from "./stopwatch.ts"
-import { makeTill } from "./till.ts"
+import { makeCostMeter } from "./till.ts"
 import { credibleUsage, withAllTokens } from "./usage.ts"
 import { unbounded } from "./worst-case.ts"
 
@@ -31,7 +31,7 @@ const LONGEST_WAIT_MS = 30_000
 const LONGEST_RETRY_AFTER_MS = 600_000
 const MOST_ATTEMPTS = 100
 /** Calls in a row that use up their retries, with no success between, before the model counts as down. */
-const STRIKES = 8
+const MOST_CONSECUTIVE_FAILURES = 8
 /** Rejections in a row in the same words, beyond one for each call in flight, before a setting counts as wrong. */
 const REJECTIONS = 8
 
@@ -53,7 +53,7 @@ export interface ModelsShape {
    * The reply stored under `key`. If there is none, the model is called, and its reply committed before it is used.
    * A request that was refused as an overflow is sent again, once in each run.
    */
-  ask(model: ReadyModel, key: string, request: ModelRequest): Effect.Effect<Answer, CallError>
+  ask(model: ResolvedModel, key: string, request: ModelRequest): Effect.Effect<Answer, CallError>
   /** Null with no budget, and while nothing may be spent. */
   readonly cap: Pick<Cap, "used" | "reason" | "refusal"> | null
 }
@@ -61,9 +61,9 @@ export interface ModelsShape {
 export class Models extends Context.Service<Models, ModelsShape>()("crossharness/Models") {}
 
 /** A model's state during one run. */
-interface Line extends Server {
+interface ModelState extends Server {
   connection?: Promise<Connection>
-  strikes: number
+  consecutiveFailures: number
   /** The latest rejection's words, and how many calls in a row have had them. */
   rejections?: { readonly words: string; readonly count: number }
   inFlight: number
@@ -74,13 +74,13 @@ export interface ModelsSettings {
   /** The experiment that spending is booked to. */
   readonly name: string
   /** Every model that may be called. */
-  readonly models: ReadonlyArray<ReadyModel>
+  readonly models: ReadonlyArray<ResolvedModel>
   readonly budget?: Budget | null | undefined
 }
 
 /** A request on its way to a model. */
-interface Asking {
-  readonly ready: ReadyModel
+interface PendingCall {
+  readonly ready: ResolvedModel
   readonly key: string
   readonly request: ModelRequest
   /** Whether the store holds a refusal of it, which stands if nothing better comes. */
@@ -88,30 +88,30 @@ interface Asking {
 }
 
 /** An attempt that was not sent, since a Retry-After began while it waited. */
-const HUSHED = Symbol("hushed")
+const RETRY_AFTER = Symbol("hushed")
 
 export const makeModels = Effect.fnUntraced(function* (
   { name, models, budget = null }: ModelsSettings,
   session: Session,
-): Effect.fn.Return<ModelsShape, StoreError, Store | Spending | Scope> {
+): Effect.fn.Return<ModelsShape, StoreError, Store | RunControl | Scope> {
   const store = yield* Store
-  const spending = yield* Spending
-  const tell = yield* Progress
-  const once = makeOnce<Answer, CallError>()
+  const runControl = yield* RunControl
+  const emit = yield* Progress
+  const once = makeSingleFlight<Answer, CallError>()
   const stagger = makeStagger()
-  const till = yield* makeTill(name, budget, models)
+  const meter = yield* makeCostMeter(name, budget, models)
   const serverOf = yield* makeServers(models.map(({ model }) => model))
-  const lines = new Map<string, Line>()
+  const lines = new Map<string, ModelState>()
   /** The keys of refused requests that this run has sent. */
   const tried = new Set<string>()
   yield* Effect.addFinalizer(() =>
     Effect.promise(() => Promise.allSettled([...lines.values()].map(async (line) => (await line.connection)?.close()))),
   )
 
-  function lineOf(ready: ReadyModel): Line {
+  function stateOf(ready: ResolvedModel): ModelState {
     const known = lines.get(ready.key)
     if (known !== undefined) return known
-    const line: Line = { ...serverOf(ready.model), strikes: 0, inFlight: 0 }
+    const line: ModelState = { ...serverOf(ready.model), consecutiveFailures: 0, inFlight: 0 }
     // A verifier may ask a model that it did not declare, which no check has seen.
     const message = budget && unbounded(ready, budget)
     if (message) line.parked = new Outage({ message, wholeModel: true })
@@ -119,13 +119,17 @@ export const makeModels = Effect.fnUntraced(function* (
     return line
   }
 
-  const connect = (model: Model, line: Line): Promise<Connection> =>
+  const connect = (model: Model, line: ModelState): Promise<Connection> =>
     (line.connection ??= model.connect(session).catch((error: unknown) => {
       delete line.connection
       throw error instanceof ModelError ? error : new ModelError({ reason: "denied", message: messageOf(error) })
     }))
 
-  const send = Effect.fnUntraced(function* (connection: Connection, { ready, key, request }: Asking, line: Line) {
+  const send = Effect.fnUntraced(function* (
+    connection: Connection,
+    { ready, key, request }: PendingCall,
+    line: ModelState,
+  ) {
     let elapsed = startStopwatch()
     const { seconds, ...received } = yield* Effect.tryPromise({
       try: (signal) => {
@@ -144,10 +148,10 @@ export const makeModels = Effect.fnUntraced(function* (
     const isRefused = counted.finish === "overflow" && !counted.usage?.input
     // The copy is what a later run will read from the store.
     const copy = JSON.parse(JSON.stringify(counted)) as Reply
-    const reply = isRefused ? OVERFLOW : { ...copy, servedBy: copy.servedBy && spending.redact(copy.servedBy) }
+    const reply = isRefused ? OVERFLOW : { ...copy, servedBy: copy.servedBy && runControl.redact(copy.servedBy) }
     const isBlocked =
       reply.finish === "filtered" && reply.usage?.input === 0 && reply.usage.output === 0 && reply.content === ""
-    const bill: Bill = {
+    const bill: CallUsage = {
       usage: isRefused || isBlocked ? reply.usage : credibleUsage(request, reply),
       servedBy: reply.servedBy,
       date: new Date(yield* Clock.currentTimeMillis).toISOString(),
@@ -159,34 +163,34 @@ export const makeModels = Effect.fnUntraced(function* (
   })
 
   /** Much may have happened while an attempt queued, so it looks again at all that could hold it back. */
-  const attempt = Effect.fnUntraced(function* (asking: Asking, line: Line, ticket: Ticket) {
+  const attempt = Effect.fnUntraced(function* (asking: PendingCall, line: ModelState, permit: Permit) {
     const { ready, key, request } = asking
     if (line.parked !== undefined) return yield* line.parked
     const connection = yield* Effect.tryPromise({ try: () => connect(ready.model, line), catch: toModelError })
-    if ((yield* line.limits.quietFor) > 0) return HUSHED
+    if ((yield* line.limits.retryAfterMs) > 0) return RETRY_AFTER
     yield* store.database.lease.confirm
-    if (!spending.open) return yield* new NotRun()
-    yield* ticket.start
-    const sending = till.book(ready, request, send(connection, asking, line))
+    if (!runControl.open) return yield* new NotRun()
+    yield* permit.start
+    const sending = meter.book(ready, request, send(connection, asking, line))
     const answer = yield* traced(sending, () => spanOf(ready, key))
     if (!asking.refused || !isRefusal(answer)) yield* store.answers.put(key, answer)
     const { usage } = answer.bill
     // Anthropic's rate limits leave out what is read from the cache.
     const exempt = ready.model.provider === "anthropic" ? (usage?.cachedInput ?? 0) : 0
-    if (usage !== null) yield* ticket.used({ ...usage, input: usage.input - exempt })
+    if (usage !== null) yield* permit.used({ ...usage, input: usage.input - exempt })
     return answer
   })
 
   /** An attempt waits for its model's turn, its endpoint, a slot and the budget. What it holds, it holds in that order. */
-  function queue(asking: Asking, line: Line) {
+  function queue(asking: PendingCall, line: ModelState) {
     const { ready, request, refused } = asking
     const paced = line.endpoint.pass((round) =>
       line.limits.pass(
         request,
         () => line.parked === undefined,
-        (ticket) =>
-          spending.callSlot(
-            till.reserve(ready, request, refused, attempt(asking, line, ticket)).pipe(
+        (permit) =>
+          runControl.callSlot(
+            meter.reserve(ready, request, refused, attempt(asking, line, permit)).pipe(
               Effect.map(Result.succeed),
               Effect.catchTag("ModelError", (error) => Effect.as(slowDown(line, round, error), Result.fail(error))),
             ),
@@ -196,28 +200,28 @@ export const makeModels = Effect.fnUntraced(function* (
     return line.turns?.pass(ready.model.id, paced) ?? paced
   }
 
-  function giveUp({ model }: ReadyModel, line: Line, error: ModelError, wholeModel: boolean): Outage {
-    const outage = new Outage({ message: spending.redact(`${model.name}: ${error.message}`), wholeModel })
+  function giveUp({ model }: ResolvedModel, line: ModelState, error: ModelError, wholeModel: boolean): Outage {
+    const outage = new Outage({ message: runControl.redact(`${model.name}: ${error.message}`), wholeModel })
     if (wholeModel && line.parked === undefined) {
       line.parked = outage
-      tell({ type: "notice", message: `${outage.message}\nNo more calls go to ${model.name} in this run.` })
+      emit({ type: "notice", message: `${outage.message}\nNo more calls go to ${model.name} in this run.` })
     }
     return outage
   }
 
-  const call = Effect.fnUntraced(function* (asking: Asking) {
+  const call = Effect.fnUntraced(function* (asking: PendingCall) {
     const { ready } = asking
-    const line = lineOf(ready)
+    const line = stateOf(ready)
     const { endpoint } = line
     const successesAtStart = endpoint.successes
     for (let attempts = 0, failures = 0, successes = successesAtStart; ;) {
       if (line.parked !== undefined) return yield* line.parked
-      if (!spending.open) return yield* new NotRun()
+      if (!runControl.open) return yield* new NotRun()
       const outcome = yield* queue(asking, line)
       if (Result.isSuccess(outcome)) {
-        if (outcome.success === HUSHED) continue
+        if (outcome.success === RETRY_AFTER) continue
         endpoint.succeeded()
-        line.strikes = 0
+        line.consecutiveFailures = 0
         delete line.rejections
         return yield* Effect.as(stagger, outcome.success)
       }
@@ -234,18 +238,23 @@ export const makeModels = Effect.fnUntraced(function* (
       if (error.reason !== "throttled" || endpoint.successes === successes) failures++
       successes = endpoint.successes
       if (failures > ready.model.retries || attempts === MOST_ATTEMPTS) {
-        if (successes === successesAtStart) line.strikes++
-        return yield* giveUp(ready, line, error, error.reason === "unreachable" || line.strikes >= STRIKES)
+        if (successes === successesAtStart) line.consecutiveFailures++
+        return yield* giveUp(
+          ready,
+          line,
+          error,
+          error.reason === "unreachable" || line.consecutiveFailures >= MOST_CONSECUTIVE_FAILURES,
+        )
       }
       const backOff = Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** Math.max(0, failures - 1))
-      yield* spending.pause(Math.max(error.retryAfterMs ?? 0, backOff * (yield* Random.nextBetween(0.5, 1))))
+      yield* runControl.pause(Math.max(error.retryAfterMs ?? 0, backOff * (yield* Random.nextBetween(0.5, 1))))
     }
   })
 
-  const { cap } = till
-  const answer = Effect.fnUntraced(function* (ready: ReadyModel, key: string, request: ModelRequest) {
+  const { cap } = meter
+  const answer = Effect.fnUntraced(function* (ready: ResolvedModel, key: string, request: ModelRequest) {
     const stored = yield* store.answers.get(key)
-    if (!spending.allowed) return stored ?? (yield* new NotRun())
+    if (!runControl.allowed) return stored ?? (yield* new NotRun())
     if (stored !== undefined && isRefusal(stored)) {
       if (tried.has(key)) return stored
       tried.add(key)
@@ -272,15 +281,15 @@ function isRefusal({ reply, bill }: Answer): boolean {
   return reply.finish === "overflow" && isUnanswered(bill)
 }
 
-function slowDown({ endpoint, limits }: Line, round: number, error: ModelError): Effect.Effect<void, StoreError> {
+function slowDown({ endpoint, limits }: ModelState, round: number, error: ModelError): Effect.Effect<void, StoreError> {
   const wait = error.retryAfterMs ?? 0
   if (error.reason !== "throttled" || wait > LONGEST_RETRY_AFTER_MS) return Effect.void
   endpoint.throttled(round)
-  return limits.hush(wait)
+  return limits.backOff(wait)
 }
 
 /** In the names of OpenTelemetry's conventions for generative AI. */
-function spanOf({ model, pricing }: ReadyModel, key: string): SpanPlan<Answer> {
+function spanOf({ model, pricing }: ResolvedModel, key: string): SpanPlan<Answer> {
   return {
     name: `chat ${model.name}`,
     kind: "client",
@@ -303,7 +312,7 @@ function spanOf({ model, pricing }: ReadyModel, key: string): SpanPlan<Answer> {
 }
 
 /** Counts a rejection. Rejections come back sooner than replies, so a call in flight may yet be a success. */
-function endsRun(line: Line, { message }: ModelError): boolean {
+function endsRun(line: ModelState, { message }: ModelError): boolean {
   const words = message.replace(/\w*\d[\w-]*/g, "")
   const count = line.rejections?.words === words ? line.rejections.count + 1 : 1
   line.rejections = { words, count }

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import { NotRun, type StoreError } from "../domain/errors.ts"
 import { makeSecrets } from "../domain/secrets.ts"
-import { Gate } from "./gate.ts"
+import { PrioritySemaphore } from "./gate.ts"
 import { withinSeconds } from "./stopwatch.ts"
 
 interface Expiry {
@@ -14,7 +14,7 @@ interface Expiry {
   readonly onCutOff: () => void
 }
 
-export interface SpendingShape {
+export interface RunControlShape {
   /** False while a plan or a report replays the store. */
   readonly allowed: boolean
   /** Whether a model may still be called: false once the run is stopping or its budget is spent. */
@@ -57,9 +57,9 @@ export interface SpendingShape {
 }
 
 /** The one door to everything that costs money or has a side effect. */
-export class Spending extends Context.Service<Spending, SpendingShape>()("crossharness/Spending") {}
+export class RunControl extends Context.Service<RunControl, RunControlShape>()("crossharness/RunControl") {}
 
-export function makeSpending(options: {
+export function makeRunControl(options: {
   readonly allowed: boolean
   readonly concurrency: number
   readonly secrets: ReadonlyArray<string>
@@ -67,8 +67,8 @@ export function makeSpending(options: {
   readonly known?: ReadonlyArray<string>
   /** Fails if this process has lost its right to act. */
   readonly confirm?: Effect.Effect<void, StoreError>
-}): SpendingShape {
-  const gate = new Gate(options.concurrency)
+}): RunControlShape {
+  const gate = new PrioritySemaphore(options.concurrency)
   const ended = Latch.makeUnsafe(!options.allowed)
   let running = options.allowed
   let toolsRunning = 0

@@ -5,16 +5,16 @@ import * as Option from "effect/Option"
 import type { Scope } from "effect/Scope"
 import type { Budget } from "../domain/budget.ts"
 import { type ModelError, type NotRun, type StoreError } from "../domain/errors.ts"
-import type { Bill, ModelRequest, Usage } from "../domain/message.ts"
+import type { CallUsage, ModelRequest, Usage } from "../domain/message.ts"
 import { Progress } from "../domain/progress.ts"
-import { type Cost, ledgerOf } from "../store/ledger.ts"
+import { type CallCost, ledgerOf } from "../store/ledger.ts"
 import type { Answer } from "../store/records.ts"
 import { Store } from "../store/store.ts"
-import { Account, historyOf } from "./account.ts"
+import { Account, readSpendHistory } from "./account.ts"
 import { Cap } from "./cap.ts"
-import type { ReadyModel } from "./ready.ts"
-import { Spending } from "./spending.ts"
-import { type Counts, credibleCounts, estimatedOutput } from "./usage.ts"
+import type { ResolvedModel } from "./ready.ts"
+import { RunControl } from "./spending.ts"
+import { type TokenCounts, credibleCounts, estimatedOutput } from "./usage.ts"
 import { dearestCost, mostInput } from "./worst-case.ts"
 
 /** With no cap, calls do not wait for the ledger, which is at most this far behind. */
@@ -25,56 +25,56 @@ const LAST_SAVE_SECONDS = 5
 /** Output that maxTokens does not bound is multiplied by this: where it is estimated, and where it is reserved. */
 const MARGIN = 2
 
-export interface Till {
+export interface CostMeter {
   readonly cap: Cap | null
   /** Runs `work` once the call's worst case is reserved, if there is a cap. It must `book` the attempt that it sends. */
   reserve<A, E, R>(
-    ready: ReadyModel,
+    ready: ResolvedModel,
     request: ModelRequest,
     optional: boolean,
     work: Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E | NotRun | StoreError, R>
   book(
-    ready: ReadyModel,
+    ready: ResolvedModel,
     request: ModelRequest,
     attempt: Effect.Effect<Answer, ModelError>,
   ): Effect.Effect<Answer, ModelError>
 }
 
-export const makeTill = Effect.fnUntraced(function* (
+export const makeCostMeter = Effect.fnUntraced(function* (
   experiment: string,
   budget: Budget | null,
-  models: ReadonlyArray<ReadyModel>,
-): Effect.fn.Return<Till, StoreError, Store | Spending | Scope> {
+  models: ReadonlyArray<ResolvedModel>,
+): Effect.fn.Return<CostMeter, StoreError, Store | RunControl | Scope> {
   const { database } = yield* Store
-  const spending = yield* Spending
-  const tell = yield* Progress
+  const runControl = yield* RunControl
+  const emit = yield* Progress
   const ledger = ledgerOf(database, experiment)
-  const account = new Account(ledger, yield* historyOf(ledger, models))
-  const cap = spending.allowed && budget ? new Cap(budget, account, database.shared, spending) : null
-  const latest = new Map<string, Pick<Bill, "servedBy" | "seconds">>()
-  if (spending.allowed && database.writable) yield* keepSaved(account)
+  const account = new Account(ledger, yield* readSpendHistory(ledger, models))
+  const cap = runControl.allowed && budget ? new Cap(budget, account, database.shared, runControl) : null
+  const latest = new Map<string, Pick<CallUsage, "servedBy" | "seconds">>()
+  if (runControl.allowed && database.writable) yield* keepSaved(account)
   if (cap !== null) {
     yield* Effect.forkScoped(cap.serve)
     yield* Effect.forkScoped(cap.keepTime)
-    yield* Effect.forkScoped(Effect.map(spending.ended, () => cap.close()))
+    yield* Effect.forkScoped(Effect.map(runControl.ended, () => cap.close()))
   }
 
   /** The declared worst case, and `times` what the server has passed it by. */
-  function worstOf(ready: ReadyModel, request: ModelRequest, times: number = 1): Usage {
+  function worstOf(ready: ResolvedModel, request: ModelRequest, times: number = 1): Usage {
     const surplus = account.surplusOf(ready)
     return { input: mostInput(request) + surplus.input, output: (ready.model.maxTokens ?? 0) + times * surplus.output }
   }
 
-  const dearest = (ready: ReadyModel, usage: Usage): number | null =>
+  const dearest = (ready: ResolvedModel, usage: Usage): number | null =>
     dearestCost(ready, usage, new Date().toISOString(), latest.get(ready.key)?.servedBy ?? null)
 
-  function warn(ready: ReadyModel, what: string): void {
-    if (cap !== null) tell({ type: "notice", message: `The server of ${ready.model.name} ${what}.` })
+  function warn(ready: ResolvedModel, what: string): void {
+    if (cap !== null) emit({ type: "notice", message: `The server of ${ready.model.name} ${what}.` })
   }
 
   /** A server may add a prompt of its own, or ignore maxTokens. */
-  function noteSurplus(ready: ReadyModel, request: ModelRequest, used: Usage): void {
+  function noteSurplus(ready: ResolvedModel, request: ModelRequest, used: Usage): void {
     const known = account.surplusOf(ready)
     const input = Math.max(known.input, used.input - mostInput(request))
     const output = Math.max(known.output, used.output - (ready.model.maxTokens ?? Infinity))
@@ -86,7 +86,7 @@ export const makeTill = Effect.fnUntraced(function* (
   }
 
   /** A count that is null is booked at its worst case. `written` is an estimate of the output that arrived. */
-  function bookUnknown(ready: ReadyModel, request: ModelRequest, counts: Counts, written: number): void {
+  function bookUnknown(ready: ResolvedModel, request: ModelRequest, counts: TokenCounts, written: number): void {
     const { maxTokens } = ready.model
     const byText = written > (maxTokens ?? 0) ? MARGIN * written : 0
     noteSurplus(ready, request, { input: counts.input ?? 0, output: counts.output ?? byText })
@@ -97,10 +97,10 @@ export const makeTill = Effect.fnUntraced(function* (
     account.spend(ready, usage, dearest(ready, usage))
   }
 
-  function bookAnswer(ready: ReadyModel, request: ModelRequest, { reply, bill }: Answer): void {
+  function bookAnswer(ready: ResolvedModel, request: ModelRequest, { reply, bill }: Answer): void {
     const { usage, servedBy } = bill
     const usd = ready.pricing.cost(bill)
-    tell({ type: "call", model: ready.model.name, usd, tokens: usage && usage.input + usage.output })
+    emit({ type: "call", model: ready.model.name, usd, tokens: usage && usage.input + usage.output })
     latest.set(ready.key, { servedBy, seconds: Math.max(bill.seconds, latest.get(ready.key)?.seconds ?? 0) })
     if (usage === null) {
       bookUnknown(ready, request, credibleCounts(request, reply), estimatedOutput(reply))
@@ -121,7 +121,7 @@ export const makeTill = Effect.fnUntraced(function* (
     cap,
     reserve: (ready, request, optional, work) => {
       if (cap === null) return work
-      const cost = (): Cost => {
+      const cost = (): CallCost => {
         const usage = worstOf(ready, request, MARGIN)
         return { usd: dearest(ready, usage) ?? 0, tokens: usage.input + usage.output }
       }

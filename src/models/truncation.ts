@@ -21,10 +21,10 @@ function fewestTokens(messages: ReadonlyArray<Message>): number {
 }
 
 /** `cut`: the count could be a context's size. `suspect`: it is too small for one. Neither is proof. */
-export type PromptFate = "whole" | "suspect" | "cut"
+export type Truncation = "whole" | "suspect" | "cut"
 
 /** Whether the server counted far fewer tokens than were sent. */
-export function promptFate(sent: ReadonlyArray<Message>, usage: Usage | null): PromptFate {
+export function detectPromptTruncation(sent: ReadonlyArray<Message>, usage: Usage | null): Truncation {
   if (usage === null || usage.input === 0) return "whole"
   const floor = fewestTokens(sent)
   if (floor < SMALLEST_CONTEXT / 2 || usage.input >= 0.6 * floor) return "whole"
@@ -32,7 +32,11 @@ export function promptFate(sent: ReadonlyArray<Message>, usage: Usage | null): P
 }
 
 /** Whether the server's count stayed flat while the history grew by `added`. */
-export function growthFate(added: ReadonlyArray<Message>, before: Usage | null, after: Usage | null): PromptFate {
+export function detectGrowthTruncation(
+  added: ReadonlyArray<Message>,
+  before: Usage | null,
+  after: Usage | null,
+): Truncation {
   if (before === null || after === null || after.input === 0 || after.input > before.input) return "whole"
   if (fewestTokens(added) < 200) return "whole"
   return after.input >= SMALLEST_CONTEXT ? "cut" : "suspect"

@@ -2,7 +2,7 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
-import type { Seats } from "../store/paces.ts"
+import type { SharedSlots } from "../store/paces.ts"
 
 const LOOK_MS = 20
 /** A model pauses between two turns of a trial. Counting looks, not time, keeps a busy process from seeming idle. */
@@ -15,8 +15,8 @@ interface Queue {
   readonly turn: Deferred.Deferred<void, StoreError>
 }
 
-export class Turns {
-  readonly #seats: Seats | null
+export class ModelSwapLock {
+  readonly #seats: SharedSlots | null
   readonly #toolsRunning: () => boolean
   readonly #queues = new Map<string, Queue>()
   #loaded: string | undefined
@@ -25,7 +25,7 @@ export class Turns {
   #idleLooks = 0
 
   /** `seats` is null unless other processes use the slot too. */
-  constructor(seats: Seats | null, toolsRunning: () => boolean) {
+  constructor(seats: SharedSlots | null, toolsRunning: () => boolean) {
     this.#seats = seats
     this.#toolsRunning = toolsRunning
   }

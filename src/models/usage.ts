@@ -66,9 +66,9 @@ export function withAllTokens(request: ModelRequest, reply: Reply): Reply {
 }
 
 /** A count that is missing, or too low for its text, is null. */
-export type Counts = Readonly<Record<"input" | "output", number | null>>
+export type TokenCounts = Readonly<Record<"input" | "output", number | null>>
 
-export function credibleCounts(request: ModelRequest, reply: Reply): Counts {
+export function credibleCounts(request: ModelRequest, reply: Reply): TokenCounts {
   if (reply.usage === null) return { input: null, output: null }
   const { input, output } = reply.usage
   const text = textOf(reply)

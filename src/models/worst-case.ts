@@ -1,7 +1,7 @@
 /** The most that one attempt can use and cost. */
 import type { Budget } from "../domain/budget.ts"
 import type { Message, ModelRequest, Usage } from "../domain/message.ts"
-import type { ReadyModel } from "./ready.ts"
+import type { ResolvedModel } from "./ready.ts"
 
 /** Allowances, in tokens, for what a server's template adds: a default system prompt, roles, and rules on tools. */
 const PER_REQUEST = 256
@@ -35,7 +35,7 @@ export function mostInput({ messages, tools = [], format }: ModelRequest): numbe
 
 /** At the dearest of the rates for fresh, cached and cache-written input. Null if the model has no price. */
 export function dearestCost(
-  { pricing }: ReadyModel,
+  { pricing }: ResolvedModel,
   usage: Usage,
   date: string,
   servedBy: string | null,
@@ -48,7 +48,7 @@ export function dearestCost(
 }
 
 /** Why a call of the model has no worst case under this budget, or else null. */
-export function unbounded({ model, pricing }: ReadyModel, budget: Budget): string | null {
+export function unbounded({ model, pricing }: ResolvedModel, budget: Budget): string | null {
   if (budget.usd !== undefined && pricing.price === null) {
     return `${model.name} has no price, so a cap in dollars cannot hold. Give it price: { input, output } in USD per million tokens (0 if it is free), or cap tokens`
   }

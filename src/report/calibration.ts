@@ -8,14 +8,14 @@ import { forMarkdown } from "./escape.ts"
 import { count, counted, dollars, duration, rateEntry } from "./format.ts"
 import { markdownTable } from "./markdown.ts"
 import type { Table } from "./table.ts"
-import { type Field, numbers, tabulate, words } from "./tables/build.ts"
+import { type ColumnSpec, numbers, tabulate, words } from "./tables/build.ts"
 import { agreementFields, scaleEntry } from "./tables/trust.ts"
 
-export type Block = Table | string
+export type CalibrationBlock = Table | string
 
 const JUDGE = words<{ readonly judge: string }>("Judge", ({ judge }) => judge)
 
-function figures<T>(of: (item: T) => Agreement): Array<Field<T>> {
+function figures<T>(of: (item: T) => Agreement): Array<ColumnSpec<T>> {
   return agreementFields(of, [
     numbers("Kappa, followed against violated", (item) => scaleEntry(of(item).followingKappa)),
   ])
@@ -108,7 +108,13 @@ function costs(judges: ReadonlyArray<JudgeCalibration>): Table | null {
   )
 }
 
-export function calibrationBlocks({ set, shipped, cases, skills, judges }: Calibration): ReadonlyArray<Block> {
+export function calibrationBlocks({
+  set,
+  shipped,
+  cases,
+  skills,
+  judges,
+}: Calibration): ReadonlyArray<CalibrationBlock> {
   const origin = shipped ? " Its labels are true by construction." : ""
   const overall = tabulate<JudgeCalibration>(
     "Agreement with the labels",

@@ -1,17 +1,17 @@
 /** Rows and columns as CSV text. */
 import { stringify } from "csv-stringify/sync"
-import type { Estimate, Matrix, Rate } from "../analysis/report.ts"
+import type { Estimate, MatrixReport, Rate } from "../analysis/report.ts"
 import { forSpreadsheet } from "../files/escape.ts"
 
 type Value = string | number | boolean | null | undefined
-export type Columns<T> = Readonly<Record<string, (item: T) => Value>>
-export type Place = Pick<Matrix, "suite" | "strategy" | "delivery">
+export type CsvColumns<T> = Readonly<Record<string, (item: T) => Value>>
+export type MatrixLocation = Pick<MatrixReport, "suite" | "strategy" | "delivery">
 
 /** Rows are made this many at a time, so that a large file is never whole in memory. */
 const CHUNK = 500
 
-export function* csv<T extends Place>(items: ReadonlyArray<T>, own: Columns<T>): Generator<string> {
-  const columns: Columns<T> = {
+export function* csv<T extends MatrixLocation>(items: ReadonlyArray<T>, own: CsvColumns<T>): Generator<string> {
+  const columns: CsvColumns<T> = {
     suite: (row) => row.suite,
     strategy: (row) => row.strategy,
     delivery: (row) => row.delivery,
@@ -33,7 +33,7 @@ function field(value: Value): string {
   return /[",\r\n]/.test(text) ? stringify([[text]], { quoted: true, eof: false }) : text
 }
 
-export function estimate<T>(name: string, get: (item: T) => Estimate | Rate | null | undefined): Columns<T> {
+export function estimate<T>(name: string, get: (item: T) => Estimate | Rate | null | undefined): CsvColumns<T> {
   return {
     [name]: (item) => get(item)?.value,
     [`${name}_low`]: (item) => get(item)?.low,

@@ -1,12 +1,12 @@
 /** The tidy CSVs of fixed harnesses, transfer, controls and deliveries. Each has one estimate in a row. */
-import type { Change, Holder } from "../analysis/disentangled.ts"
+import type { ReportedContrast, HarnessGroup } from "../analysis/disentangled.ts"
 import type { Estimate, Rate, Report } from "../analysis/report.ts"
 import { FIXED } from "../domain/results.ts"
-import { type Columns, csv, type Place } from "./csv-columns.ts"
+import { type CsvColumns, csv, type MatrixLocation } from "./csv-columns.ts"
 
-type Figure = Change | Estimate | Rate
+type Figure = ReportedContrast | Estimate | Rate
 
-interface Row extends Place {
+interface Row extends MatrixLocation {
   readonly measure: string
   readonly figure: Figure
   readonly names: Readonly<Record<string, string | undefined>>
@@ -14,7 +14,7 @@ interface Row extends Place {
 
 /** A row for each of `figures` that is known. */
 function rows(
-  place: Place,
+  place: MatrixLocation,
   names: Row["names"],
   figures: Readonly<Record<string, Figure | null | undefined>>,
 ): Array<Row> {
@@ -25,9 +25,9 @@ function rows(
 }
 
 function file(names: ReadonlyArray<string>, all: ReadonlyArray<Row>): Iterable<string> {
-  const change = ({ figure }: Row): Change | undefined => ("verdict" in figure ? figure : undefined)
+  const change = ({ figure }: Row): ReportedContrast | undefined => ("verdict" in figure ? figure : undefined)
   const joint = (row: Row): Estimate | undefined => change(row)?.joint ?? change(row)
-  const named: Columns<Row> = Object.fromEntries(names.map((name) => [name, (row: Row) => row.names[name]]))
+  const named: CsvColumns<Row> = Object.fromEntries(names.map((name) => [name, (row: Row) => row.names[name]]))
   return csv<Row>(all, {
     measure: (row) => row.measure,
     ...named,
@@ -44,7 +44,7 @@ function file(names: ReadonlyArray<string>, all: ReadonlyArray<Row>): Iterable<s
   })
 }
 
-const holder = ({ agent, evolvers }: Holder): Row["names"] => ({ agent, evolver: evolvers.join(";") })
+const holder = ({ agent, evolvers }: HarnessGroup): Row["names"] => ({ agent, evolver: evolvers.join(";") })
 
 export function outsideFiles({
   fixed = [],

@@ -1,10 +1,10 @@
 /** The tidy CSVs. Rates and gains are unrounded fractions, and what is missing is empty. */
-import type { Outlay } from "../analysis/evolution.ts"
-import type { Cell, Matrix, Process, Report } from "../analysis/report.ts"
+import type { MeanSpend } from "../analysis/evolution.ts"
+import type { CellSummary, MatrixReport, SkillUseRates, Report } from "../analysis/report.ts"
 import { isFixed } from "../analysis/study.ts"
 import { PHASES } from "../domain/judgement.ts"
-import { cellId, NONE, type Results, type RunRow, Status, type TrialRow, Validity } from "../domain/results.ts"
-import { type Columns, csv, estimate, type Place } from "./csv-columns.ts"
+import { cellId, NONE, type Results, type RunRow, TrialStatus, type TrialRow, Validity } from "../domain/results.ts"
+import { type CsvColumns, csv, estimate, type MatrixLocation } from "./csv-columns.ts"
 import { outsideFiles } from "./csv-outside.ts"
 import { distinctCells } from "./tables/build.ts"
 
@@ -24,7 +24,7 @@ export function csvFiles(report: Report, results: Results): Map<string, Iterable
 }
 
 /** The rows of every matrix, each with its matrix's place. */
-function gather<T>(report: Report, rows: (matrix: Matrix) => ReadonlyArray<T>): Array<T & Place> {
+function gather<T>(report: Report, rows: (matrix: MatrixReport) => ReadonlyArray<T>): Array<T & MatrixLocation> {
   return report.matrices.flatMap((matrix) => {
     const { suite, strategy, delivery } = matrix
     return rows(matrix).map((row) => ({ ...row, suite, strategy, delivery }))
@@ -35,7 +35,7 @@ function snake(name: string): string {
   return name.replace(/-|(?=[A-Z])/g, "_").toLowerCase()
 }
 
-function skillUse<T extends { readonly process: Process | null }>(report: Report): Columns<T> {
+function skillUse<T extends { readonly process: SkillUseRates | null }>(report: Report): CsvColumns<T> {
   return {
     offered: (row) => row.process?.offered,
     loaded_trials: (row) => row.process?.loaded,
@@ -62,22 +62,22 @@ function skillUse<T extends { readonly process: Process | null }>(report: Report
 
 function cells(report: Report): Iterable<string> {
   const all = distinctCells(report)
-  return csv<Cell>(all, {
+  return csv<CellSummary>(all, {
     agent: (cell) => cell.agent,
     evolver: (cell) => cell.evolver,
     source_agent: (cell) => cell.sourceAgent,
     control: (cell) => cell.control,
     planned: (cell) => cell.planned,
     scored: (cell) => cell.scored,
-    ...estimate<Cell>("pass_rate", (cell) => cell.passRate),
+    ...estimate<CellSummary>("pass_rate", (cell) => cell.passRate),
     mean_score: (cell) => cell.meanScore.value,
-    ...estimate<Cell>("gain", (cell) => cell.gain),
+    ...estimate<CellSummary>("gain", (cell) => cell.gain),
     gain_adjusted_p: (cell) => cell.gain?.adjustedP,
-    ...estimate<Cell>("score_gain", (cell) => cell.scoreGain),
+    ...estimate<CellSummary>("score_gain", (cell) => cell.scoreGain),
     score_gain_adjusted_p: (cell) => cell.scoreGain?.adjustedP,
     pairs: (cell) => cell.pairs,
     headroom_share: (cell) => cell.headroomShare?.value,
-    ...skillUse<Cell>(report),
+    ...skillUse<CellSummary>(report),
     cost_usd: (cell) => cell.costs.scored.usd,
     learning_cost_usd: (cell) => cell.costs.learning.usd,
     evolution_cost_usd: (cell) => cell.costs.evolver.usd,
@@ -85,9 +85,9 @@ function cells(report: Report): Iterable<string> {
     judging_cost_usd: (cell) => cell.costs.judging.usd,
     complete: (cell) => cell.complete,
     ...Object.fromEntries(
-      Status.literals.map((status) => [
+      TrialStatus.literals.map((status) => [
         `n_${snake(status)}`,
-        (cell: Cell) => (cell.tasks === null ? null : cell.statuses[status]),
+        (cell: CellSummary) => (cell.tasks === null ? null : cell.statuses[status]),
       ]),
     ),
     at_limit: (cell) => cell.atLimit,
@@ -102,10 +102,10 @@ function cells(report: Report): Iterable<string> {
   })
 }
 
-function audit(): Columns<Cell> {
-  const discounted = (rule: "clean" | "strict"): Columns<Cell> => ({
-    ...estimate<Cell>(`${rule}_pass_rate`, (cell) => cell.validity?.[rule].passRate),
-    ...estimate<Cell>(`${rule}_gain`, (cell) => cell.validity?.[rule].gain),
+function audit(): CsvColumns<CellSummary> {
+  const discounted = (rule: "clean" | "strict"): CsvColumns<CellSummary> => ({
+    ...estimate<CellSummary>(`${rule}_pass_rate`, (cell) => cell.validity?.[rule].passRate),
+    ...estimate<CellSummary>(`${rule}_gain`, (cell) => cell.validity?.[rule].gain),
     [`${rule}_gain_adjusted_p`]: (cell) => cell.validity?.[rule].gain?.adjustedP,
   })
   return {
@@ -114,7 +114,7 @@ function audit(): Columns<Cell> {
     invalid_passes: (cell) => cell.validity?.invalidPasses,
     unsettled_passes: (cell) => cell.validity?.unsettledPasses,
     ...Object.fromEntries(
-      Validity.literals.map((verdict) => [`audit_${verdict}`, (cell: Cell) => cell.validity?.trials[verdict]]),
+      Validity.literals.map((verdict) => [`audit_${verdict}`, (cell: CellSummary) => cell.validity?.trials[verdict]]),
     ),
   }
 }
@@ -124,12 +124,12 @@ function strategies(report: Report): Iterable<string> {
     own.map((row) => ({ ...row, suite, delivery, cells: shared.length, isBest: row.strategy === best })),
   )
   type Row = (typeof rows)[number]
-  const outlay = (name: string, get: (row: Row) => Outlay): Columns<Row> => ({
+  const outlay = (name: string, get: (row: Row) => MeanSpend): CsvColumns<Row> => ({
     [`${name}_cost_usd`]: (row) => get(row).usd,
     [`${name}_tokens`]: (row) => get(row).tokens,
     [`${name}_seconds`]: (row) => get(row).seconds,
   })
-  const byRole = (row: Row, unit: keyof Outlay): string =>
+  const byRole = (row: Row, unit: keyof MeanSpend): string =>
     row.roles.map(({ role, outlay: own }) => `${role}=${own[unit] ?? ""}`).join(";")
   return csv<Row>(rows, {
     cells: (row) => row.cells,
@@ -361,6 +361,6 @@ function pairs(record: Readonly<Record<string, string>> = {}): string {
 }
 
 /** A column that only some experiments need. */
-function column(name: string, isNeeded: boolean, value: Columns<TrialRow>[string]): Columns<TrialRow> {
+function column(name: string, isNeeded: boolean, value: CsvColumns<TrialRow>[string]): CsvColumns<TrialRow> {
   return isNeeded ? { [name]: value } : {}
 }

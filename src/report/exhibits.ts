@@ -1,19 +1,19 @@
 /** The pieces that an outline is made of. */
 import type { Figure } from "./figures/theme.ts"
 import type { Table } from "./table.ts"
-import type { Tree } from "./tree.ts"
+import type { LineageDiagram } from "./tree.ts"
 
 /** A table's or figure's name is that of its file, without the extension. What is folded is for look-up. */
-export type Exhibit =
+export type Block =
   | { readonly kind: "table"; readonly name: string; readonly table: Table; readonly folded: boolean }
   | { readonly kind: "figure"; readonly name: string; readonly figure: Figure }
-  | { readonly kind: "tree"; readonly name: string; readonly tree: Tree; readonly folded: boolean }
+  | { readonly kind: "tree"; readonly name: string; readonly tree: LineageDiagram; readonly folded: boolean }
 
 export interface Section {
   readonly id: string
   readonly heading: string
   readonly lead: string | null
-  readonly exhibits: ReadonlyArray<Exhibit>
+  readonly blocks: ReadonlyArray<Block>
 }
 
 export interface Chapter {
@@ -27,15 +27,15 @@ export interface Chapter {
 }
 
 /** Names are single words, so that `<slug>-<name>` is distinct for distinct slugs. */
-export function table(name: string, made: Table | null, folded = false): Exhibit | null {
+export function table(name: string, made: Table | null, folded = false): Block | null {
   return made && { kind: "table", name, table: made, folded }
 }
 
-export function folded(name: string, made: Table | null): Exhibit | null {
+export function folded(name: string, made: Table | null): Block | null {
   return table(name, made, true)
 }
 
-export function figure(name: string, made: Figure | null): Exhibit | null {
+export function figure(name: string, made: Figure | null): Block | null {
   return made && { kind: "figure", name, figure: made }
 }
 
@@ -43,9 +43,9 @@ export function section(
   id: string,
   heading: string,
   lead: string | null,
-  exhibits: ReadonlyArray<Exhibit | null>,
+  blocks: ReadonlyArray<Block | null>,
 ): Section {
-  return { id, heading, lead, exhibits: exhibits.filter((exhibit) => exhibit !== null) }
+  return { id, heading, lead, blocks: blocks.filter((block) => block !== null) }
 }
 
 /** Sets what belongs to one suite apart from another's, in ids and in file names. */
@@ -53,6 +53,6 @@ export function prefixed(slug: string, sections: ReadonlyArray<Section>): Array<
   return sections.map((part) => ({
     ...part,
     id: `${slug}-${part.id}`,
-    exhibits: part.exhibits.map((exhibit) => ({ ...exhibit, name: `${slug}-${exhibit.name}` })),
+    blocks: part.blocks.map((block) => ({ ...block, name: `${slug}-${block.name}` })),
   }))
 }

@@ -1,6 +1,6 @@
 /** The names that a report's files can have. They are known before there are results, so a run can check them first. */
 import { NONE } from "../domain/results.ts"
-import { namesIn } from "../files/output.ts"
+import { listNames } from "../files/output.ts"
 import { nameMatrices } from "./names.ts"
 
 export interface ReportPlace {
@@ -24,8 +24,8 @@ const OF_A_SUITE =
   pairs phases placebo requests rivals roles skills spreads store strategies updating validity variance`)
 
 /** The tables and figures in a report's folder, whoever wrote them. */
-export async function exhibitsIn(folder: string): Promise<ReadonlyArray<string>> {
-  const names = [...(await namesIn(folder, "tables")), ...(await namesIn(folder, "figures"))]
+export async function listBlockFiles(folder: string): Promise<ReadonlyArray<string>> {
+  const names = [...(await listNames(folder, "tables")), ...(await listNames(folder, "figures"))]
   return names.filter((name) => /^tables\/.*\.tex$|^figures\/.*\.svg$/.test(name))
 }
 
@@ -39,5 +39,5 @@ export async function reportNames(folder: string, cells: ReadonlyArray<ReportPla
   )
   const ofSuite = `${anyOf(slugs.join(" "))}(?:--[0-9a-f]{10})?-(?:${TOPIC}|${TOPIC}?${OF_A_SUITE})`
   const possible = new RegExp(String.raw`/(?:${OF_THE_STUDY}|${ofSuite})\.\w+$`)
-  return [...FILES, ...(await exhibitsIn(folder)).filter((name) => possible.test(name))]
+  return [...FILES, ...(await listBlockFiles(folder)).filter((name) => possible.test(name))]
 }

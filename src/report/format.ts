@@ -1,8 +1,8 @@
 /** Numbers as people read them: percent, points and dollars, and a dash for what is missing. */
 import { isClear } from "../analysis/fit.ts"
-import type { Estimate, Rate, Tested } from "../analysis/report.ts"
+import type { Estimate, Rate, TestedEstimate } from "../analysis/report.ts"
 import { hundredths } from "../analysis/words.ts"
-import type { Entry, Selection } from "./table.ts"
+import type { TableEntry, TrialSelection } from "./table.ts"
 
 export const DASH = "–"
 /** Marks an estimate that differs from zero after correction. */
@@ -67,7 +67,7 @@ export function listed(names: ReadonlyArray<string>): string {
 }
 
 /** Whether the corrected test sets the estimate apart from zero, and nothing takes its verdict away. */
-export function holds(estimate: Estimate | Tested): boolean {
+export function holds(estimate: Estimate | TestedEstimate): boolean {
   return "adjustedP" in estimate && isClear(estimate) && estimate.reason === undefined
 }
 
@@ -77,14 +77,14 @@ export function withMinus(text: string): string {
 }
 
 /** A rate with its interval or, failing that, its denominator. */
-export function rateEntry(rate: Rate | Estimate | null, trials?: Selection): Entry {
+export function rateEntry(rate: Rate | Estimate | null, trials?: TrialSelection): TableEntry {
   if (rate === null || rate.value === null) return { text: DASH }
   const n = "n" in rate && rate.n !== null ? `n = ${count(rate.n)}` : undefined
   return { text: percent(rate.value), detail: interval(rate) ?? n, trials }
 }
 
 /** A difference in points with its interval. It is marked and coloured only if it survives correction. */
-export function pointsEntry(estimate: Estimate | Tested | null, trials?: Selection): Entry {
+export function pointsEntry(estimate: Estimate | TestedEstimate | null, trials?: TrialSelection): TableEntry {
   if (estimate === null) return { text: DASH }
   const entry = { text: points(estimate.value), detail: interval(estimate), trials }
   return holds(estimate) ? { ...entry, mark: HOLDS, tone: estimate.value > 0 ? "gain" : "loss" } : entry

@@ -1,7 +1,16 @@
 /** A table for `\input`, inside a float or outside one. It needs only booktabs. */
 import { HOLDS, withMinus } from "./format.ts"
 import { forLatex, settable } from "./latex-text.ts"
-import { type Column, type Entry, entriesOf, notesOf, pickColumns, type Row, type Table, toEntry } from "./table.ts"
+import {
+  type TableColumn,
+  type TableEntry,
+  entriesOf,
+  notesOf,
+  pickColumns,
+  type TableRow,
+  type Table,
+  toEntry,
+} from "./table.ts"
 
 /** A larger table is cut into parts, since a box can neither break across pages nor outgrow one. */
 const MOST_COLUMNS = 10
@@ -89,16 +98,16 @@ function tabular(table: Table): string {
   const beside = table.columns.map(
     (_, i) => !stacked && entriesOf(pickColumns(table, [i])).some((entry) => entry.detail),
   )
-  const side = (column: Column): string => (column.align === "right" ? "r" : "l")
-  const detail = (entry: Entry): string => (entry.detail ? `\\detail ${forLatex(withMinus(entry.detail))}` : "")
-  const value = (entry: Entry, i: number): string => {
+  const side = (column: TableColumn): string => (column.align === "right" ? "r" : "l")
+  const detail = (entry: TableEntry): string => (entry.detail ? `\\detail ${forLatex(withMinus(entry.detail))}` : "")
+  const value = (entry: TableEntry, i: number): string => {
     const numeric = table.columns[i]!.align === "right"
     const text = numeric ? forLatex(withMinus(entry.text)) : broken(entry.text, TEXT_LINE, "t", "l")
     const bold = `\\textbf{${text.includes("$") ? "\\boldmath " : ""}${text}}`
     const mark = forLatex(entry.mark ?? "")
     return (entry.best ? bold : text) + (entry.mark === HOLDS ? `\\rlap{${mark}}` : mark)
   }
-  const row = (values: Row): string => {
+  const row = (values: TableRow): string => {
     const entries = values.map(toEntry)
     const first = entries.map((entry, i) => (beside[i] ? `${value(entry, i)} & ${detail(entry)}` : value(entry, i)))
     const second =

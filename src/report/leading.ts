@@ -1,9 +1,9 @@
 /** Which findings a reader meets first. */
 import { isAboutBaselines } from "../analysis/findings.ts"
-import type { Finding, Matrix, Report } from "../analysis/report.ts"
+import type { Finding, MatrixReport, Report } from "../analysis/report.ts"
 
 /** Whether the matrix is one of several strategies on its suite. */
-export function isCompared({ strategies = [] }: Report, place: Pick<Matrix, "suite" | "delivery">): boolean {
+export function isCompared({ strategies = [] }: Report, place: Pick<MatrixReport, "suite" | "delivery">): boolean {
   return strategies.some(({ suite, delivery }) => suite === place.suite && delivery === place.delivery)
 }
 

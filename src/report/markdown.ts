@@ -2,10 +2,10 @@
 import type { Finding, Report } from "../analysis/report.ts"
 import { forMarkdown } from "./escape.ts"
 import { leads } from "./leading.ts"
-import type { Chapter, Exhibit } from "./outline.ts"
+import type { Chapter, Block } from "./outline.ts"
 import { designFacts, noFindings, STRENGTHS } from "./summary.ts"
-import { type Entry, notesOf, type Row, type Table, toEntry } from "./table.ts"
-import { type Line, standing, type Tree } from "./tree.ts"
+import { type TableEntry, notesOf, type TableRow, type Table, toEntry } from "./table.ts"
+import { type LineageBranch, standing, type LineageDiagram } from "./tree.ts"
 
 export function renderMarkdown(report: Report, chapters: ReadonlyArray<Chapter>): string {
   const item = ({ text, strength }: Finding): string => `- **${STRENGTHS[strength].label}.** ${forMarkdown(text)}`
@@ -33,14 +33,14 @@ export function renderMarkdown(report: Report, chapters: ReadonlyArray<Chapter>)
       ...chapter.sections.flatMap((section) => [
         `### ${forMarkdown(section.heading)}`,
         section.lead,
-        ...section.exhibits.map((each) => exhibit(each, section.heading)),
+        ...section.blocks.map((each) => block(each, section.heading)),
       ]),
     ]),
   ]
   return `${blocks.filter(Boolean).join("\n\n")}\n`
 }
 
-function exhibit(item: Exhibit, heading: string): string {
+function block(item: Block, heading: string): string {
   if (item.kind === "figure") {
     return `![${item.figure.title}](figures/${item.name}.svg)\n\n${forMarkdown(item.figure.caption)}`
   }
@@ -58,8 +58,8 @@ function fold(summary: string, content: string): string {
   return `<details><summary>${summary}</summary>\n\n${content}\n\n</details>`
 }
 
-function markdownTree({ trunk, notes }: Tree): string {
-  const list = (line: Line, indent: string): Array<string> =>
+function markdownTree({ trunk, notes }: LineageDiagram): string {
+  const list = (line: LineageBranch, indent: string): Array<string> =>
     line.flatMap((step) => {
       const head = [`**${[step.name, standing(step)].filter(Boolean).join(": ")}**`, ...step.facts.map(forMarkdown)]
       const text = [head.join(" · "), ...step.details.map(forMarkdown)].join("<br>")
@@ -70,7 +70,7 @@ function markdownTree({ trunk, notes }: Tree): string {
 
 export function markdownTable(table: Table): string {
   const line = (texts: ReadonlyArray<string>): string => `| ${texts.join(" | ")} |`
-  const row = (entries: Row): string => line(entries.map((value) => entry(toEntry(value))))
+  const row = (entries: TableRow): string => line(entries.map((value) => entry(toEntry(value))))
   const grid = [
     line(table.columns.map((column) => forMarkdown(column.label))),
     line(table.columns.map((column) => (column.align === "right" ? "--:" : ":--"))),
@@ -80,7 +80,7 @@ export function markdownTable(table: Table): string {
   return [grid.join("\n"), forMarkdown(notesOf(table, "Bold"))].filter(Boolean).join("\n\n")
 }
 
-function entry({ text, best, mark, detail }: Entry): string {
+function entry({ text, best, mark, detail }: TableEntry): string {
   const value = best ? `**${forMarkdown(text)}**` : forMarkdown(text)
   return `${value}${mark ?? ""}${detail === undefined ? "" : ` ${forMarkdown(detail)}`}`
 }

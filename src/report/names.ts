@@ -1,14 +1,14 @@
 /** What a matrix is called, for people and in file names. */
 import type { StrategyComparison } from "../analysis/evolution.ts"
-import type { Matrix, Report } from "../analysis/report.ts"
+import type { MatrixReport, Report } from "../analysis/report.ts"
 import { digest } from "../domain/json.ts"
 import { NONE } from "../domain/results.ts"
 
 const LONGEST_SLUG = 60
 
-type Place = Pick<Matrix, "suite" | "strategy" | "delivery">
+type Place = Pick<MatrixReport, "suite" | "strategy" | "delivery">
 
-export interface NamedMatrix<Own extends Place = Matrix> {
+export interface NamedMatrix<Own extends Place = MatrixReport> {
   readonly matrix: Own
   /** The suite, with the strategy and the delivery where the report has several. */
   readonly label: string
@@ -35,7 +35,7 @@ export function nameMatrices<Own extends Place>(matrices: ReadonlyArray<Own>): A
 export interface NamedComparison {
   readonly comparison: StrategyComparison
   /** The strategies' own matrices. */
-  readonly matrices: ReadonlyArray<Matrix>
+  readonly matrices: ReadonlyArray<MatrixReport>
   readonly label: string
   /** As for a matrix that had no strategy. */
   readonly slug: string

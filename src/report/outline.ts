@@ -1,12 +1,12 @@
 /** What a report holds and in what order. Markdown, HTML, LaTeX and the figures are all made from this. */
-import type { Matrix, Report } from "../analysis/report.ts"
-import { type Chapter, type Exhibit, figure, folded, prefixed, section, type Section, table } from "./exhibits.ts"
+import type { MatrixReport, Report } from "../analysis/report.ts"
+import { type Chapter, type Block, figure, folded, prefixed, section, type Section, table } from "./exhibits.ts"
 import { callsFigure, editsFigure, storeFigure } from "./figures/activity.ts"
 import { curvesFigure } from "./figures/curves.ts"
 import { baselinesFigure, gainsFigure, updatingFigure } from "./figures/outcomes.ts"
 import { benefitFigure, costFigure } from "./figures/scatter.ts"
 import { strategiesFigure } from "./figures/strategies.ts"
-import type { Link } from "./figures/theme.ts"
+import type { TrialsLink } from "./figures/theme.ts"
 import { counted } from "./format.ts"
 import { isCompared } from "./leading.ts"
 import { type NamedComparison, type NamedMatrix, nameComparisons, nameMatrices } from "./names.ts"
@@ -23,10 +23,10 @@ import * as strategies from "./tables/strategies.ts"
 import * as validity from "./tables/validity.ts"
 import { layOut } from "./tree.ts"
 
-export type { Chapter, Exhibit, Section }
+export type { Chapter, Block, Section }
 
 /** `link` makes the marks of figures lead to their trials. */
-export function outline(report: Report, link?: Link): Array<Chapter> {
+export function outline(report: Report, link?: TrialsLink): Array<Chapter> {
   const named = nameMatrices(report.matrices)
   const { before, after } = outsideChapters(report, link)
   const chapters: Array<Chapter> = [
@@ -53,16 +53,19 @@ export function outline(report: Report, link?: Link): Array<Chapter> {
     },
   ]
   return chapters
-    .map((chapter) => ({ ...chapter, sections: chapter.sections.filter((part) => part.exhibits.length > 0) }))
+    .map((chapter) => ({ ...chapter, sections: chapter.sections.filter((part) => part.blocks.length > 0) }))
     .filter((chapter) => chapter.sections.length > 0)
 }
 
-export function exhibitsOf(chapters: ReadonlyArray<Chapter>): Array<Exhibit> {
-  return chapters.flatMap((chapter) => chapter.sections.flatMap((part) => part.exhibits))
+export function blocksOf(chapters: ReadonlyArray<Chapter>): Array<Block> {
+  return chapters.flatMap((chapter) => chapter.sections.flatMap((part) => part.blocks))
 }
 
 /** Its names end in words that no matrix's do, so they are distinct whatever the slugs are. */
-function comparisonChapter({ comparison, matrices, label, slug }: NamedComparison, link: Link | undefined): Chapter {
+function comparisonChapter(
+  { comparison, matrices, label, slug }: NamedComparison,
+  link: TrialsLink | undefined,
+): Chapter {
   return {
     id: `${slug}-compared`,
     heading: label,
@@ -112,7 +115,7 @@ function judgesChapter(report: Report): Chapter {
 /** A longer tree starts folded. */
 const OPEN_NODES = 12
 
-function lineageSection({ lineages }: Matrix): Section {
+function lineageSection({ lineages }: MatrixReport): Section {
   const { trees = [], omitted = 0 } = lineages ?? {}
   const rest = omitted === 0 ? "" : ` The viewer and the harness log have ${counted(omitted, "more lineage")}.`
   return section(
@@ -136,7 +139,7 @@ function overview(named: ReadonlyArray<NamedMatrix>): Array<Section> {
   ]
 }
 
-function sectionsOf(matrix: Matrix, { judge }: Report, link: Link | undefined): Array<Section> {
+function sectionsOf(matrix: MatrixReport, { judge }: Report, link: TrialsLink | undefined): Array<Section> {
   const evolved = matrix.evolvers.length > 0
   const started = matrix.cells.some((cell) => cell.passRate.value !== null)
   const sentence = matrix.cells.length === 0 ? null : costs.coverageSentence({ matrices: [matrix] })

@@ -1,11 +1,11 @@
 /** The chapters on what lies outside the matrices: fixed harnesses, deliveries, transfer and controls. */
 import type { Controls, FixedHarnesses, Transfer } from "../analysis/disentangled.ts"
-import type { Cell, Matrix, Report } from "../analysis/report.ts"
+import type { CellSummary, MatrixReport, Report } from "../analysis/report.ts"
 import { isFixed } from "../analysis/study.ts"
 import { FIXED, NONE } from "../domain/results.ts"
 import { type Chapter, figure, folded, prefixed, section, type Section, table } from "./exhibits.ts"
 import { fixedFigure, missedFigure, transferFigure } from "./figures/outside.ts"
-import type { Link } from "./figures/theme.ts"
+import type { TrialsLink } from "./figures/theme.ts"
 import { nameMatrices } from "./names.ts"
 import { skillsSection } from "./skills-section.ts"
 import { matrixFacts } from "./summary.ts"
@@ -30,7 +30,7 @@ interface Contents {
 }
 
 /** Fixed harnesses go `before` the matrices. So does all the rest, if those hold only baselines. */
-export function outsideChapters(report: Report, link?: Link): Record<"before" | "after", Array<Chapter>> {
+export function outsideChapters(report: Report, link?: TrialsLink): Record<"before" | "after", Array<Chapter>> {
   /** Every name in a chapter starts with its topic, so it is distinct whatever the slugs are. */
   const chapters = <Own extends Place>(
     topic: string,
@@ -44,7 +44,7 @@ export function outsideChapters(report: Report, link?: Link): Record<"before" | 
         const named = sections.map((part) => ({
           ...part,
           id: topic + part.id,
-          exhibits: part.exhibits.map((exhibit) => ({ ...exhibit, name: topic + exhibit.name })),
+          blocks: part.blocks.map((block) => ({ ...block, name: topic + block.name })),
         }))
         return {
           id: `${slug}-${topic}chapter`,
@@ -74,8 +74,12 @@ export function outsideChapters(report: Report, link?: Link): Record<"before" | 
 }
 
 /** A matrix of the same place with other cells, for the tables that are made from cells alone. */
-function matrixOf({ matrices, otherCells = [] }: Report, place: Place, holds: (cell: Cell) => boolean): Matrix {
-  const isHere = (own: Pick<Matrix, "suite" | "delivery">): boolean =>
+function matrixOf(
+  { matrices, otherCells = [] }: Report,
+  place: Place,
+  holds: (cell: CellSummary) => boolean,
+): MatrixReport {
+  const isHere = (own: Pick<MatrixReport, "suite" | "delivery">): boolean =>
     own.suite === place.suite && own.delivery === place.delivery
   const own = matrices.filter(isHere)
   const matrix = own.find(({ strategy }) => strategy === place.strategy) ?? { ...own[0]!, strategy: NONE }
@@ -89,7 +93,7 @@ function matrixOf({ matrices, otherCells = [] }: Report, place: Place, holds: (c
   return { ...matrix, ...size, evolvers, cells }
 }
 
-function cellsSection(matrix: Matrix, { judge }: Report, withLoading: boolean): Section {
+function cellsSection(matrix: MatrixReport, { judge }: Report, withLoading: boolean): Section {
   const isOpen = matrix.cells.some((cell) => !cell.complete && cell.scored)
   return section("cells", "Cells and their cost", costs.coverageSentence({ matrices: [matrix] }), [
     table("validity", validity.cleanRates(matrix)),
@@ -101,7 +105,7 @@ function cellsSection(matrix: Matrix, { judge }: Report, withLoading: boolean): 
   ])
 }
 
-function ofFixed(fixed: FixedHarnesses, report: Report, link: Link | undefined): Contents {
+function ofFixed(fixed: FixedHarnesses, report: Report, link: TrialsLink | undefined): Contents {
   const matrix = matrixOf(report, fixed, isFixed)
   const baselines = report.matrices
     .find(({ suite, delivery }) => suite === fixed.suite && delivery === fixed.delivery)!
@@ -112,10 +116,10 @@ function ofFixed(fixed: FixedHarnesses, report: Report, link: Link | undefined):
     )
     const [agents, evolvers] = [fixed.agents, [harness]]
     const alone = { ...matrix, strategy: FIXED, agents, evolvers, anchors: { ...matrix.anchors, evolvers } }
-    const { id, heading, lead, exhibits } = skillsSection({ ...alone, cells: [], process: own }, report.judge, link)
-    if (fixed.harnesses.length === 1) return { id, heading, lead, exhibits }
-    const numbered = exhibits.map((exhibit) => ({ ...exhibit, name: `${exhibit.name}${i + 1}` }))
-    return { id: `${id}${i + 1}`, heading: `${heading}: ${harness}`, lead, exhibits: numbered }
+    const { id, heading, lead, blocks } = skillsSection({ ...alone, cells: [], process: own }, report.judge, link)
+    if (fixed.harnesses.length === 1) return { id, heading, lead, blocks }
+    const numbered = blocks.map((block) => ({ ...block, name: `${block.name}${i + 1}` }))
+    return { id: `${id}${i + 1}`, heading: `${heading}: ${harness}`, lead, blocks: numbered }
   })
   const isPaired = fixed.gains.some(({ gain }) => gain !== null)
   return {
@@ -138,7 +142,7 @@ function ofFixed(fixed: FixedHarnesses, report: Report, link: Link | undefined):
   }
 }
 
-function ofTransfer(transfer: Transfer, report: Report, link: Link | undefined): Contents {
+function ofTransfer(transfer: Transfer, report: Report, link: TrialsLink | undefined): Contents {
   const { suite, strategy, delivery } = transfer
   const matrix = matrixOf(report, transfer, (cell) => cell.strategy === strategy && cell.control === undefined)
   const own = report.matrices.find(
@@ -171,7 +175,7 @@ function ofTransfer(transfer: Transfer, report: Report, link: Link | undefined):
 /** More pairs than this start folded. */
 const OPEN_GAPS = 6
 
-function ofControls(own: Controls, report: Report, link: Link | undefined): Contents {
+function ofControls(own: Controls, report: Report, link: TrialsLink | undefined): Contents {
   const matrix = matrixOf(report, own, (cell) => cell.control !== undefined)
   return {
     facts: matrixFacts(matrix),

@@ -1,5 +1,5 @@
 /** The outcome of `compare`, as Markdown that fits in a comment on a pull request. */
-import type { Flip, Regression, Trend } from "../analysis/regression.ts"
+import type { FlippedTask, Regression, AgentVerdict } from "../analysis/regression.ts"
 import { hundredths, listOf } from "../analysis/words.ts"
 import { forMarkdown } from "./escape.ts"
 import { count, counted, percent, pointsEntry } from "./format.ts"
@@ -38,18 +38,18 @@ export function renderRegression(regression: Regression): string {
   return `${blocks.filter(Boolean).join("\n\n")}\n`
 }
 
-function varies(trends: ReadonlyArray<Trend>, part: "suite" | "delivery"): boolean {
+function varies(trends: ReadonlyArray<AgentVerdict>, part: "suite" | "delivery"): boolean {
   return trends.some((trend) => trend[part] !== trends[0]![part])
 }
 
-function nameOf(trend: Trend, trends: ReadonlyArray<Trend>): string {
+function nameOf(trend: AgentVerdict, trends: ReadonlyArray<AgentVerdict>): string {
   const parts = (["suite", "delivery"] as const).filter((part) => varies(trends, part))
   return [trend.agent, ...parts.map((part) => trend[part])].join(", ")
 }
 
 function verdicts({ trends, margin }: Regression): string {
   const limit = `${hundredths(margin)} points`
-  const table = tabulate<Trend>("", trends, [
+  const table = tabulate<AgentVerdict>("", trends, [
     words("Agent", ({ agent }) => agent),
     words("Suite", ({ suite }) => (varies(trends, "suite") ? suite : null)),
     words("Delivery", ({ delivery }) => (varies(trends, "delivery") ? delivery : null)),
@@ -80,13 +80,13 @@ function verdicts({ trends, margin }: Regression): string {
   return markdownTable({ ...table, notes: notes.filter((note) => note !== false) })
 }
 
-function flipped(trends: ReadonlyArray<Trend>): ReadonlyArray<string> {
+function flipped(trends: ReadonlyArray<AgentVerdict>): ReadonlyArray<string> {
   const changed = trends.filter(({ flips }) => flips.length > 0)
   if (changed.length === 0) return trends.some(({ pairs }) => pairs > 0) ? ["No task flipped."] : []
   const most = Math.ceil(MOST_FLIPS / changed.length) + 1
-  const named = ({ task, tries, base, head }: Flip): string =>
+  const named = ({ task, tries, base, head }: FlippedTask): string =>
     tries === 1 ? task : `${task} (${base} → ${head} of ${tries})`
-  const line = (label: string, flips: ReadonlyArray<Flip>): ReadonlyArray<string> =>
+  const line = (label: string, flips: ReadonlyArray<FlippedTask>): ReadonlyArray<string> =>
     flips.length === 0
       ? []
       : [`  - ${label} ${counted(flips.length, "task")}: ${forMarkdown(listOf(flips.map(named), most))}`]

@@ -1,12 +1,12 @@
 /** How agents used their skills, whether those were evolved or given. */
-import type { Matrix, Report } from "../analysis/report.ts"
+import type { MatrixReport, Report } from "../analysis/report.ts"
 import { figure, folded, section, type Section, table } from "./exhibits.ts"
 import { driftFigure, funnelFigure } from "./figures/process.ts"
-import type { Link } from "./figures/theme.ts"
+import type { TrialsLink } from "./figures/theme.ts"
 import * as process from "./tables/process.ts"
 import * as trust from "./tables/trust.ts"
 
-export function skillsSection(matrix: Matrix, judge: Report["judge"], link: Link | undefined): Section {
+export function skillsSection(matrix: MatrixReport, judge: Report["judge"], link: TrialsLink | undefined): Section {
   return section(
     "skills",
     "Loading and following",

@@ -1,6 +1,6 @@
 /** The words that open a report in every format. */
 import type { StrategyComparison } from "../analysis/evolution.ts"
-import type { Finding, Matrix, Report } from "../analysis/report.ts"
+import type { Finding, MatrixReport, Report } from "../analysis/report.ts"
 import { NONE } from "../domain/results.ts"
 import { counted } from "./format.ts"
 import { distinctCells } from "./tables/build.ts"
@@ -67,7 +67,7 @@ export function comparisonFacts({ rows, cells, delivery }: StrategyComparison): 
   ]
 }
 
-export function matrixFacts(matrix: Matrix): Array<string> {
+export function matrixFacts(matrix: MatrixReport): Array<string> {
   const groups = matrix.cells.reduce((most, cell) => Math.max(most, cell.groups ?? 0), 0)
   const known = (name: string): boolean => name !== NONE && name !== ""
   return [

@@ -14,7 +14,7 @@ export const SHOWS = [
 ] as const
 
 /** The trials behind a number. A field that is left out or empty selects every value. */
-export interface Selection {
+export interface TrialSelection {
   readonly suite?: string
   readonly strategy?: string
   readonly delivery?: string
@@ -32,7 +32,7 @@ export interface Selection {
 }
 
 /** One place in a table. */
-export interface Entry {
+export interface TableEntry {
   readonly text: string
   /** The denominator or the interval. It is set beside the text or under it, and never dropped. */
   readonly detail?: string | undefined
@@ -42,28 +42,28 @@ export interface Entry {
   readonly tone?: "gain" | "loss" | "warning"
   /** Points to one of the table's notes. */
   readonly mark?: string
-  readonly trials?: Selection | undefined
+  readonly trials?: TrialSelection | undefined
 }
 
-export interface Column {
+export interface TableColumn {
   readonly label: string
   /** Numbers go on the right and never wrap. The default is left. */
   readonly align?: "left" | "right"
 }
 
-export type Row = ReadonlyArray<string | Entry>
+export type TableRow = ReadonlyArray<string | TableEntry>
 
 export interface Table {
   readonly title?: string
-  readonly columns: ReadonlyArray<Column>
+  readonly columns: ReadonlyArray<TableColumn>
   /** Each has an entry for every column, and the first entry names the row. */
-  readonly rows: ReadonlyArray<Row>
+  readonly rows: ReadonlyArray<TableRow>
   /** Rows that sum up the others, set under a rule. */
-  readonly footer?: ReadonlyArray<Row>
+  readonly footer?: ReadonlyArray<TableRow>
   readonly notes?: ReadonlyArray<string>
 }
 
-export function toEntry(value: string | Entry): Entry {
+export function toEntry(value: string | TableEntry): TableEntry {
   return typeof value === "string" ? { text: value } : value
 }
 
@@ -73,7 +73,7 @@ export function pickColumns(table: Table, indexes: ReadonlyArray<number>): Table
   return { ...table, columns: pick(table.columns), rows: table.rows.map(pick), footer: (table.footer ?? []).map(pick) }
 }
 
-export function entriesOf(table: Table): Array<Entry> {
+export function entriesOf(table: Table): Array<TableEntry> {
   return [...table.rows, ...(table.footer ?? [])].flat().map(toEntry)
 }
 

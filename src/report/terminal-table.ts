@@ -1,7 +1,7 @@
 /** Lays a table out in a fixed number of columns. */
 import stringWidth from "string-width"
 import { forTerminal, oneLine } from "./escape.ts"
-import { type Entry, entriesOf, notesOf, pickColumns, type Row, type Table, toEntry } from "./table.ts"
+import { type TableEntry, entriesOf, notesOf, pickColumns, type TableRow, type Table, toEntry } from "./table.ts"
 
 export interface TerminalOptions {
   readonly colour: boolean
@@ -71,7 +71,7 @@ export function renderTable(table: Table, options: TerminalOptions): string {
   return [...title, grids.join("\n\n"), ...notes.map((line) => paint(line, "dim", colour))].join("\n")
 }
 
-function starred(entry: Entry, colour: boolean): string {
+function starred(entry: TableEntry, colour: boolean): string {
   return entry.best && !colour ? `*${entry.text}` : entry.text
 }
 
@@ -161,7 +161,7 @@ function grid(table: Table, { colour, width }: TerminalOptions): Array<string> {
         .trimEnd(),
     )
   }
-  const stack = (entry: Entry, i: number): Array<string> => {
+  const stack = (entry: TableEntry, i: number): Array<string> => {
     const { mark, detail } = measures[i]!
     const lines = wrap(starred(entry, colour), widths[i]! - mark)
     lines.push(lines.pop()! + fill(entry.mark ?? "", mark))
@@ -170,7 +170,7 @@ function grid(table: Table, { colour, width }: TerminalOptions): Array<string> {
     if (!inline || detail === 0) return [...text, ...details.map((line) => paint(line, "dim", colour))]
     return [...text.slice(0, -1), `${text.at(-1)} ${paint(fill(details.join(" "), detail), "dim", colour)}`]
   }
-  const body = (rows: ReadonlyArray<Row>): Array<string> =>
+  const body = (rows: ReadonlyArray<TableRow>): Array<string> =>
     rows.flatMap((row) =>
       join(
         table.columns.map((_, i) => stack(toEntry(row[i] ?? ""), i)),

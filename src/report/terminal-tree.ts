@@ -1,8 +1,8 @@
 /** Draws a lineage tree in a fixed number of columns. */
 import { MEASURE, paint, type TerminalOptions, wrap } from "./terminal-table.ts"
-import { type Line, standing, type Step, type Tree } from "./tree.ts"
+import { type LineageBranch, standing, type LineageStep, type LineageDiagram } from "./tree.ts"
 
-const BULLETS: Record<Step["fate"], string> = {
+const BULLETS: Record<LineageStep["fate"], string> = {
   seed: "○",
   accepted: "●",
   changed: "●",
@@ -13,10 +13,13 @@ const BULLETS: Record<Step["fate"], string> = {
 const NARROWEST = 16
 
 /** The tree as lines, with no final newline. */
-export function renderTree({ title, trunk, notes }: Tree, { colour, width: columns }: TerminalOptions): string {
+export function renderTree(
+  { title, trunk, notes }: LineageDiagram,
+  { colour, width: columns }: TerminalOptions,
+): string {
   const width = Math.min(columns, MEASURE)
   /** `opening` goes before the line's first step, and `rail` before all the rest. They are equally wide. */
-  const draw = (line: Line, opening: string, rail: string): Array<string> =>
+  const draw = (line: LineageBranch, opening: string, rail: string): Array<string> =>
     line.flatMap((step, i) => {
       const goesOn = i < line.length - 1
       const under = `${rail}${goesOn || step.branches.length > 0 ? "│" : " "} `

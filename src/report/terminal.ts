@@ -31,8 +31,8 @@ export function renderTerminal(report: Report, options: TerminalOptions): string
   const judged = [relevance, checkedUpdates, agreement, crossChecks, windows].map((make) => table(make(report)))
   const { before, after } = outsideChapters(report)
   const chapter = ({ heading: label, facts, sections }: Chapter): Array<string | null> => {
-    const tables = sections.flatMap(({ heading: over, exhibits }) =>
-      exhibits.flatMap((item) =>
+    const tables = sections.flatMap(({ heading: over, blocks }) =>
+      blocks.flatMap((item) =>
         // A heading such as "Loading and following: mine" says more than its table's title.
         item.kind === "table" && !item.folded
           ? table(over.startsWith(`${item.table.title}: `) ? { ...item.table, title: over } : item.table)
@@ -41,7 +41,7 @@ export function renderTerminal(report: Report, options: TerminalOptions): string
     )
     return tables.length === 0 ? [] : [`${heading(label)}\n${text(facts.join(" · "), "dim")}`, ...tables]
   }
-  return blocks([
+  return joinParagraphs([
     `${text(report.name, "bold")}\n${text(designFacts(report).join(" · "), "dim")}`,
     report.note && text(report.note),
     heading("Findings"),
@@ -84,7 +84,7 @@ export function renderTerminal(report: Report, options: TerminalOptions): string
 export function renderAdvice(advice: Advice, options: TerminalOptions): string {
   const { text, heading, bullets, table } = writer(options)
   const [answer, ...reasons] = advice.sentences
-  return blocks([
+  return joinParagraphs([
     heading(`${advice.name} · ${advice.suite}`),
     answer === undefined ? null : text(answer, "bold"),
     bullets(reasons),
@@ -94,7 +94,7 @@ export function renderAdvice(advice: Advice, options: TerminalOptions): string {
   ])
 }
 
-function blocks(parts: ReadonlyArray<string | null>): string {
+function joinParagraphs(parts: ReadonlyArray<string | null>): string {
   return parts.filter(Boolean).join("\n\n")
 }
 

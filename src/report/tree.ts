@@ -8,7 +8,7 @@ const SHORT_ID = 10
 const LONGEST_TEXT = 240
 const MOST_TASKS = 5
 
-export interface Step {
+export interface LineageStep {
   /** Null for the seed. */
   readonly node: LineageNode | null
   readonly name: string
@@ -18,22 +18,22 @@ export interface Step {
   readonly facts: ReadonlyArray<string>
   readonly details: ReadonlyArray<string>
   /** The lines that leave this step, other than the one that it is on. */
-  readonly branches: ReadonlyArray<Line>
+  readonly branches: ReadonlyArray<LineageBranch>
 }
 
 /** Each step descends from the one before it. */
-export type Line = ReadonlyArray<Step>
+export type LineageBranch = ReadonlyArray<LineageStep>
 
-export interface Tree {
+export interface LineageDiagram {
   readonly title: string
   /** From the seed to the final harness. Only branches are indented, so a long lineage does not drift to the right. */
-  readonly trunk: Line
+  readonly trunk: LineageBranch
   readonly notes: ReadonlyArray<string>
 }
 
 const isDeadEnd = ({ fate }: LineageNode): boolean => fate !== "accepted" && fate !== "changed"
 
-export function layOut(title: string, { nodes, final, omitted, budgetSpent }: LineageTree): Tree {
+export function layOut(title: string, { nodes, final, omitted, budgetSpent }: LineageTree): LineageDiagram {
   const byIndex = new Map(nodes.map((node) => [node.index, node]))
   const children = Map.groupBy(nodes, (node) => node.under)
   const weights = new Map<number, number>()
@@ -50,8 +50,8 @@ export function layOut(title: string, { nodes, final, omitted, budgetSpent }: Li
     const heaviest = living.toSorted((a, b) => (weights.get(a.index) ?? 0) - (weights.get(b.index) ?? 0)).at(-1)
     return own.find((node) => toFinal.has(node.index)) ?? heaviest
   }
-  const lineFrom = (first: LineageNode | null): Line => {
-    const line: Array<Step> = []
+  const lineFrom = (first: LineageNode | null): LineageBranch => {
+    const line: Array<LineageStep> = []
     for (let node: LineageNode | null | undefined = first; node !== undefined;) {
       const index: number = node?.index ?? SEED
       const next = nextOf(index)
@@ -79,7 +79,7 @@ function signed(value: number, digits: number): string {
   return Number(size) === 0 ? size : `${value < 0 ? "−" : "+"}${size}`
 }
 
-function told(node: LineageNode | null): Pick<Step, "fate" | "facts" | "details"> {
+function told(node: LineageNode | null): Pick<LineageStep, "fate" | "facts" | "details"> {
   if (node === null) return { fate: "seed", facts: [], details: [] }
   const { fate, from, merged, harness, size, refused, note, decision } = node
   const parents = listed([from, ...merged].map((index) => (index === SEED ? "the seed" : String(index))))
@@ -111,6 +111,6 @@ function contrast({ tasks, won, lost, turnsChange, tokensChange }: NonNullable<L
 }
 
 /** What follows a step's name, such as "accepted, final". Empty for a seed that is not final. */
-export function standing({ fate, isFinal }: Step): string {
+export function standing({ fate, isFinal }: LineageStep): string {
   return [fate !== "seed" && fate, isFinal && "final"].filter(Boolean).join(", ")
 }

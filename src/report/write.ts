@@ -5,10 +5,10 @@ import { type OutputFile, type OutputRules, writeOutput } from "../files/output.
 import { stampFor } from "../files/ownership.ts"
 import { csvFiles } from "./csv.ts"
 import { drawFigures } from "./figures/draw.ts"
-import { exhibitsIn } from "./file-names.ts"
+import { listBlockFiles } from "./file-names.ts"
 import { renderLatex } from "./latex.ts"
 import { renderMarkdown } from "./markdown.ts"
-import { type Chapter, exhibitsOf, outline } from "./outline.ts"
+import { type Chapter, blocksOf, outline } from "./outline.ts"
 import { renderPage } from "./page/report.ts"
 
 export interface ReportExtras extends Pick<OutputRules, "inputs"> {
@@ -25,20 +25,20 @@ export async function writeReport(
   { first = [], files = [], inputs }: ReportExtras = {},
 ): Promise<void> {
   const chapters = [...first, ...outline(report)]
-  const exhibits = exhibitsOf(chapters)
+  const blocks = blocksOf(chapters)
   const stamped = (inner: string, name: string, text: string): OutputFile => [`${inner}/${name}`, stampFor(name) + text]
 
   // One at a time, so that a large report is never in memory in every format at once.
   async function* contents(): AsyncGenerator<OutputFile> {
     yield ["report.json", `${JSON.stringify(report, null, 2)}\n`]
     yield* csvFiles(report, results)
-    for (const item of exhibits)
+    for (const item of blocks)
       if (item.kind === "table") yield stamped("tables", `${item.name}.tex`, renderLatex(item.table))
-    const figures = await drawFigures(exhibits)
+    const figures = await drawFigures(blocks)
     for (const [name, svg] of figures) yield stamped("figures", `${name}.svg`, `${svg}\n`)
     yield ["report.md", renderMarkdown(report, chapters)]
     yield ["report.html", renderPage(report, chapters, figures)]
     yield* files
   }
-  await writeOutput(folder, contents(), { inputs, earlier: await exhibitsIn(folder) })
+  await writeOutput(folder, contents(), { inputs, earlier: await listBlockFiles(folder) })
 }

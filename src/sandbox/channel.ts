@@ -9,7 +9,7 @@ const LONGEST_FRAME = 1 << 20
 /** How long a supervisor may take over anything but a command. Beyond it, the sandbox has failed. */
 const PATIENCE_SECONDS = 120
 
-export interface Command {
+export interface ChannelCommand {
   readonly argv: ReadonlyArray<string>
   readonly cwd: string
   /** Where to start if `cwd` is gone. The default is to fail. */
@@ -24,7 +24,7 @@ export interface Command {
   readonly stop?: AbortSignal | undefined
 }
 
-export interface Outcome {
+export interface CommandResult {
   readonly exitCode: number
   readonly stdout: Capture
   readonly stderr: Capture
@@ -69,7 +69,7 @@ export class Channel {
     })
   }
 
-  async run(command: Command, signal: AbortSignal | undefined): Promise<Outcome> {
+  async run(command: ChannelCommand, signal: AbortSignal | undefined): Promise<CommandResult> {
     const variables = Object.entries(command.env).map(([name, value]) => `${name}=${value}`)
     const fields = [
       command.mergeOutput ? "1" : "",

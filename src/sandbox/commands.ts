@@ -3,7 +3,7 @@ import { readFile, stat } from "node:fs/promises"
 import { posix } from "node:path"
 import { MEGABYTE } from "../files/text.ts"
 import { Capture } from "./capture.ts"
-import type { Command, Outcome } from "./channel.ts"
+import type { ChannelCommand, CommandResult } from "./channel.ts"
 import type { Lifetime } from "./lifetime.ts"
 import { runProgram } from "./program.ts"
 import {
@@ -51,7 +51,7 @@ function sandboxFor(user: string, opened: Opened): Sandbox {
   const { life, backend, options, workdir, shell } = opened
   const absolute = (path: string): string => (posix.isAbsolute(path) ? path : posix.join(workdir, path))
 
-  function commandOf(argv: ReadonlyArray<string>, given: ExecOptions): Command {
+  function commandOf(argv: ReadonlyArray<string>, given: ExecOptions): ChannelCommand {
     const { seconds = SECONDS, stdin = "", outputBytes = MEGABYTE, mergeOutput = false } = given
     if (argv.length === 0) throw new SandboxError("a command needs a program")
     if (!(seconds > 0 && outputBytes >= 0)) throw new SandboxError("a command's limits must be positive")
@@ -73,7 +73,7 @@ function sandboxFor(user: string, opened: Opened): Sandbox {
   }
 
   /** Runs one of the scripts above. It starts in `/`, since the agent may have removed the working folder. */
-  function script(text: string, args: ReadonlyArray<string>, given: ExecOptions = {}): Promise<Outcome> {
+  function script(text: string, args: ReadonlyArray<string>, given: ExecOptions = {}): Promise<CommandResult> {
     const command = commandOf(["/bin/sh", "-c", text, "sh", ...args], { ...given, cwd: "/" })
     return life.run({ ...command, env: {} }, text === WRITE || text === UNPACK)
   }
@@ -117,7 +117,7 @@ function sandboxFor(user: string, opened: Opened): Sandbox {
   }
 }
 
-function succeeded(outcome: Outcome, failure: string): Outcome {
+function succeeded(outcome: CommandResult, failure: string): CommandResult {
   if (outcome.exitCode === 0) return outcome
   throw new FileError(`${failure}: ${outcome.timedOut ? "it took too long" : outcome.stderr.text().trim()}`)
 }

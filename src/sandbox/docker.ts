@@ -13,9 +13,9 @@ import {
   NO_IMAGE,
   SAVE_SECONDS,
 } from "./backend.ts"
-import { describeEngine, type Engine, type ImageConfig, inspectImage } from "./engine.ts"
-import { GUARD_CAPABILITIES, guardFor } from "./guard.ts"
-import { type Context, copyEntries, digestOf, NO_CONTEXT, readContext, withoutExcluded } from "./image/context.ts"
+import { describeEngine, type ContainerEngine, type ImageConfig, inspectImage } from "./engine.ts"
+import { GUARD_CAPABILITIES, makeGuard } from "./guard.ts"
+import { type BuildContext, copyEntries, digestOf, NO_CONTEXT, readContext, withoutExcluded } from "./image/context.ts"
 import { parseDockerfile, readsContext } from "./image/dockerfile.ts"
 import { forPodman } from "./podman.ts"
 import { NEVER, probe, runProgram } from "./program.ts"
@@ -50,9 +50,9 @@ const SPARE_MB = 64
 /** Builds under way, by engine and tag. Across processes, the engine's own cache joins them. */
 const building = new Map<string, Promise<ImageConfig>>()
 /** By program and PATH. */
-const engines = new Map<string, Promise<Engine>>()
+const engines = new Map<string, Promise<ContainerEngine>>()
 
-export function containers(program: Engine["program"]): Backend {
+export function containers(program: ContainerEngine["program"]): Backend {
   return {
     async obstacle() {
       const { ok, log } = await probe({ argv: [program, "info"] })
@@ -66,7 +66,7 @@ export function containers(program: Engine["program"]): Backend {
   }
 }
 
-async function build(engine: Engine, spec: ImageSpec | null, session: Session): Promise<Image> {
+async function build(engine: ContainerEngine, spec: ImageSpec | null, session: Session): Promise<Image> {
   if (spec === null) throw new SandboxError(NO_IMAGE)
   const { tag, config } = await ensureImage(engine, spec, session)
   // The appended lines run as root, so the image's own user is that of the image without them.
@@ -77,8 +77,12 @@ async function build(engine: Engine, spec: ImageSpec | null, session: Session): 
   return { id: `${engine.program} ${tag}`, user, machine: (settings) => machine(engine, built, settings, session) }
 }
 
-async function ensureImage(engine: Engine, spec: ImageSpec, session: Session): Promise<Pick<Built, "tag" | "config">> {
-  const { text, context } = await recipeOf(spec)
+async function ensureImage(
+  engine: ContainerEngine,
+  spec: ImageSpec,
+  session: Session,
+): Promise<Pick<Built, "tag" | "config">> {
+  const { text, context } = await prepareDockerfile(spec)
   // Podman's own format has no SHELL.
   const flags = [...(engine.isPodman ? ["--format", "docker"] : []), ...platformFlag(spec.platform)]
   const tag = `localhost/crossharness:${digest([text, digestOf(context.entries), ...flags])}`
@@ -114,7 +118,7 @@ function platformFlag(platform: string | undefined): ReadonlyArray<string> {
 }
 
 /** A prebuilt image holds whatever its Dockerfile copied, so it will not do if anything is to be kept out. */
-async function recipeOf(spec: ImageSpec): Promise<{ readonly text: string; readonly context: Context }> {
+async function prepareDockerfile(spec: ImageSpec): Promise<{ readonly text: string; readonly context: BuildContext }> {
   const { name, dockerfile, append } = spec
   const files = await readContext(spec)
   const isPrebuilt = name !== undefined && (dockerfile === undefined || !files.withholds)
@@ -129,7 +133,7 @@ async function recipeOf(spec: ImageSpec): Promise<{ readonly text: string; reado
   return { text: directives + kept.map(({ source }) => `${source}\n`).join(""), context }
 }
 
-function machine(engine: Engine, image: Built, settings: MachineSettings, session: Session): Machine {
+function machine(engine: ContainerEngine, image: Built, settings: MachineSettings, session: Session): Machine {
   const { program, isPodman } = engine
   const { folder, mounts, network, memoryMb, cpus } = settings
   const name = `crossharness-${randomUUID()}`
@@ -164,9 +168,9 @@ function machine(engine: Engine, image: Built, settings: MachineSettings, sessio
     writesThrough: false,
     canResume: async () => commitsAll && (await inspectImage(engine, snapshot)) !== null,
     async program(mode) {
-      const proxies = await proxiesFor(engine, image.config, network !== false, session)
+      const proxies = await readProxies(engine, image.config, network !== false, session)
       const env = Object.entries(proxies).flatMap(([variable, value]) => ["--env", `${variable}=${value}`])
-      const supervisor = supervisorArguments(memoryMb, network === "public" ? await guardFor(proxies) : null)
+      const supervisor = supervisorArguments(memoryMb, network === "public" ? await makeGuard(proxies) : null)
       return { argv: [program, "run", ...options, ...env, mode === "fresh" ? image.tag : snapshot, ...supervisor] }
     },
     save: async () =>
@@ -178,7 +182,12 @@ function machine(engine: Engine, image: Built, settings: MachineSettings, sessio
 }
 
 /** Docker's client fills in each proxy variable that is not given, password and all. So it is given every one. */
-async function proxiesFor(engine: Engine, image: ImageConfig, isOnline: boolean, session: Session): Promise<Variables> {
+async function readProxies(
+  engine: ContainerEngine,
+  image: ImageConfig,
+  isOnline: boolean,
+  session: Session,
+): Promise<Variables> {
   const configured = !isOnline ? {} : engine.isPodman ? process.env : await dockerProxies()
   const { env, withheld } = withoutCredentials(configured, (name) => PROXY_VARIABLES.includes(name))
   for (const name of withheld) session.notice(withheldNotice(name))

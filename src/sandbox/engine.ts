@@ -5,7 +5,7 @@ import { MEGABYTE } from "../files/text.ts"
 import { Capture } from "./capture.ts"
 import { NEVER, runProgram } from "./program.ts"
 
-export interface Engine {
+export interface ContainerEngine {
   readonly program: "docker" | "podman"
   /** Also true of a `docker` that only runs Podman. */
   readonly isPodman: boolean
@@ -34,7 +34,7 @@ async function ask<T>(argv: ReadonlyArray<string>): Promise<Partial<T> | null> {
   return ok ? ((parseJson(printed.text()) ?? {}) as Partial<T>) : null
 }
 
-export async function describeEngine(program: Engine["program"]): Promise<Engine> {
+export async function describeEngine(program: ContainerEngine["program"]): Promise<ContainerEngine> {
   const { NCPU, CpuCfsQuota, host } = (await ask<Info>([program, "info", "--format", "{{json .}}"])) ?? {}
   const controls = (name: string): boolean => host === undefined || host.cgroupControllers?.includes(name) === true
   return {
@@ -47,7 +47,7 @@ export async function describeEngine(program: Engine["program"]): Promise<Engine
 }
 
 /** Null if the engine has no such image. */
-export async function inspectImage({ program }: Engine, name: string): Promise<ImageConfig | null> {
+export async function inspectImage({ program }: ContainerEngine, name: string): Promise<ImageConfig | null> {
   const found = await ask<ReadonlyArray<{ readonly Config?: ImageConfig }>>([program, "image", "inspect", name])
   return found && (found[0]?.Config ?? {})
 }

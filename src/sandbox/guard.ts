@@ -28,7 +28,7 @@ export interface Guard {
 }
 
 /** `settings` are the sandbox's proxies and mirrors, which it may reach wherever they are. */
-export async function guardFor(settings: Variables, interfaces = networkInterfaces()): Promise<Guard> {
+export async function makeGuard(settings: Variables, interfaces = networkInterfaces()): Promise<Guard> {
   const own = Object.values(interfaces).flatMap((addresses = []) => addresses.filter(({ internal }) => !internal))
   const servers = Object.entries(settings).flatMap(([name, value]) => serversIn(name, value))
   const open = await Promise.all(

@@ -2,10 +2,10 @@
 import { mkdir } from "node:fs/promises"
 import { join, posix, resolve } from "node:path"
 import type { Image, Machine, MachineSettings } from "./backend.ts"
-import { Channel, type Command, type Outcome } from "./channel.ts"
+import { Channel, type ChannelCommand, type CommandResult } from "./channel.ts"
 import { type Mount, SandboxError, type SandboxOptions } from "./sandbox.ts"
 import { makeScratch, removeTree, writeFiles } from "./scratch.ts"
-import { type Checkpoint, findCheckpoint, mark, unmark } from "./snapshot.ts"
+import { type SandboxCheckpoint, findCheckpoint, mark, unmark } from "./snapshot.ts"
 
 const MEMORY_MB = 4096
 
@@ -15,7 +15,7 @@ export interface Lifetime {
   readonly imageUser: string | undefined
   readonly restored: boolean
   /** A command that `changes` nothing leaves the checkpoint as it is. */
-  run(command: Command, changes: boolean, signal?: AbortSignal): Promise<Outcome>
+  run(command: ChannelCommand, changes: boolean, signal?: AbortSignal): Promise<CommandResult>
   killProcesses(): Promise<void>
   checkpoint(step: number): Promise<void>
   seal(): Promise<void>
@@ -29,7 +29,7 @@ export async function begin(image: Image, options: SandboxOptions): Promise<Life
   let machine: Machine
   let channel: Channel
   let home: string
-  let held: Checkpoint | null
+  let held: SandboxCheckpoint | null
   try {
     const mounts = await placeMounts(options.mounts ?? [], scratch)
     machine = image.machine({ folder, scratch, mounts, network, memoryMb, cpus })
@@ -102,7 +102,7 @@ export async function begin(image: Image, options: SandboxOptions): Promise<Life
 /** Null if the kept files no longer start, as when the agent removed a program that the supervisor needs. */
 async function resume(
   machine: Machine,
-  at: Checkpoint,
+  at: SandboxCheckpoint,
   signal: AbortSignal,
 ): Promise<readonly [Channel, string] | null> {
   if (!(await machine.canResume(at.sealed))) return null

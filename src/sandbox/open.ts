@@ -18,7 +18,7 @@ const LOADERS: Readonly<Record<BackendName, () => Promise<Backend>>> = {
 /** Each back end is probed once, so that one process never changes its choice. */
 const probes = new Map<string, Promise<string | null>>()
 
-function obstacleOf(name: BackendName): Promise<string | null> {
+function findObstacle(name: BackendName): Promise<string | null> {
   const key = `${name} ${process.env["PATH"]}`
   if (!probes.has(key))
     probes.set(
@@ -32,7 +32,7 @@ function obstacleOf(name: BackendName): Promise<string | null> {
 export async function chooseBackend(declared: BackendName | undefined): Promise<BackendName> {
   const obstacles: string[] = []
   for (const name of declared === undefined ? ISOLATING : [declared]) {
-    const obstacle = await obstacleOf(name)
+    const obstacle = await findObstacle(name)
     if (obstacle === null) return name
     obstacles.push(`${name}: ${obstacle}`)
   }
@@ -54,7 +54,7 @@ export async function rememberBackend(folder: string): Promise<BackendName> {
     await writeFile(path, found)
     return found
   }
-  const obstacle = await obstacleOf(earlier)
+  const obstacle = await findObstacle(earlier)
   if (obstacle === null) return earlier
   throw new SandboxError(
     `the stored trials ran under ${earlier}, which does not work now: ${obstacle}. Fix it, or name another as "sandbox" to run them again`,

@@ -1,5 +1,5 @@
 /** Rewrites a Dockerfile so that Podman builds from it what Docker would. */
-import { heredocsOf, type Instruction, withoutHeredocs } from "./image/dockerfile.ts"
+import { heredocsOf, type DockerInstruction, withoutHeredocs } from "./image/dockerfile.ts"
 import { expand, splitWords } from "./image/words.ts"
 
 const HAS_REGISTRY = /^(?:[^/]*[.:][^/]*|localhost)\//
@@ -7,7 +7,7 @@ const FROM_FLAG = /(?<=^--from=|^--mount=(?:\S*,)?from=)[^,]+/
 
 /** `isLocal` says whether the engine already has an image of that name, such as one that the user built. */
 export async function forPodman(
-  instructions: ReadonlyArray<Instruction>,
+  instructions: ReadonlyArray<DockerInstruction>,
   isLocal: (image: string) => Promise<boolean>,
 ): Promise<string> {
   const stages = new Set(["scratch"])
@@ -46,7 +46,7 @@ export async function forPodman(
 }
 
 /** A RUN with here-documents, which older Podmans cannot read, as a command for the same shell. */
-function onOneLine(instruction: Instruction): string {
+function onOneLine(instruction: DockerInstruction): string {
   const { rest, body } = instruction
   const script = withoutHeredocs(rest) === "" ? heredocsOf(instruction)[0]!.content : [rest, ...body].join("\n")
   const print = `printf %b '${script.replace(/[\\'<\n]/g, (mark) => `\\0${mark.charCodeAt(0).toString(8).padStart(3, "0")}`)}'`

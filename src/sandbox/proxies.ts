@@ -12,13 +12,13 @@ export const PROXY_VARIABLES = KINDS.flatMap((kind) => [`${kind.toUpperCase()}_P
 const CREDENTIAL = /[@?]/
 const LOOPBACK = /^(?:localhost|127\.[\d.]+|::1)$/
 
-export interface Settings {
+export interface ProxySettings {
   readonly env: Variables
   /** The variables that were kept back because they may hold a credential. */
   readonly withheld: ReadonlyArray<string>
 }
 
-export function withoutCredentials(given: NodeJS.ProcessEnv, isWanted: (name: string) => boolean): Settings {
+export function withoutCredentials(given: NodeJS.ProcessEnv, isWanted: (name: string) => boolean): ProxySettings {
   const set = Object.entries(given).filter((entry): entry is [string, string] => isWanted(entry[0]) && !!entry[1])
   return {
     env: Object.fromEntries(set.filter(([, value]) => !CREDENTIAL.test(value))),

@@ -5,14 +5,14 @@ import { canonical } from "../domain/json.ts"
 
 const MARK = "checkpoint.json"
 
-export interface Checkpoint {
+export interface SandboxCheckpoint {
   readonly image: string
   readonly step: number
   readonly sealed: boolean
 }
 
 /** Files that are not yet `flushed` to disk outlast a kill but not a power cut, so their mark holds only until a reboot. */
-export async function mark(folder: string, checkpoint: Checkpoint, flushed: boolean): Promise<void> {
+export async function mark(folder: string, checkpoint: SandboxCheckpoint, flushed: boolean): Promise<void> {
   const path = join(folder, MARK)
   await writeFile(`${path}.part`, canonical({ ...checkpoint, boot: flushed ? null : await bootId() }))
   await rename(`${path}.part`, path)
@@ -23,7 +23,7 @@ export function unmark(folder: string): Promise<void> {
 }
 
 /** The checkpoint in `folder`, if it is of this image and this step. */
-export async function findCheckpoint(folder: string, image: string, step: number): Promise<Checkpoint | null> {
+export async function findCheckpoint(folder: string, image: string, step: number): Promise<SandboxCheckpoint | null> {
   const text = await readFile(join(folder, MARK), "utf8").catch(() => null)
   const boots = [null, await bootId()]
   const candidates = [false, true].map((sealed) => ({ image, step, sealed }))

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Secrets } from "../domain/secrets.ts"
 import { TABLES } from "./records.ts"
-import type { Table, Tables } from "./store.ts"
+import type { StoreTable, Tables } from "./store.ts"
 
 /**
  * The store as an engine uses it. Secrets become placeholders on the way in and are restored on the way out, so that a
@@ -9,7 +9,7 @@ import type { Table, Tables } from "./store.ts"
  */
 export function concealing(store: Tables, { any, conceal, reveal }: Secrets): Tables {
   if (!any) return store
-  const wrap = (table: Table<unknown>): Table<unknown> => ({
+  const wrap = (table: StoreTable<unknown>): StoreTable<unknown> => ({
     ...table,
     get: (key) => Effect.map(table.get(key), reveal),
     getAll: (keys) =>

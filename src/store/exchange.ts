@@ -5,7 +5,7 @@ import type { Scope } from "effect/Scope"
 import type { StoreError } from "../domain/errors.ts"
 
 /** What a run tells those who would work for it. */
-export const Notice = Schema.Struct({
+export const RunManifest = Schema.Struct({
   /** The parts of its experiment, by the names that a difference is reported under. */
   parts: Schema.Record(Schema.String, Schema.String),
   limit: Schema.NullOr(Schema.Int),
@@ -16,12 +16,12 @@ export const Notice = Schema.Struct({
   budget: Schema.Unknown,
   leaseSeconds: Schema.Finite,
 })
-export type Notice = typeof Notice.Type
+export type RunManifest = typeof RunManifest.Type
 
 /** `stopped` may be resumed soon. `ended` came to its end, complete or not. */
 export type RunState = "running" | "stopped" | "ended"
 
-export interface Posted {
+export interface PostedRun {
   readonly experiment: string
   /** The token of the run's lease. */
   readonly id: string
@@ -31,7 +31,7 @@ export interface Posted {
 }
 
 /** Says that a job is over. What came of it is in the store's tables. */
-export const Receipt = Schema.Struct({
+export const JobResult = Schema.Struct({
   /** Its taker could not get to the trial, for a reason that may be its own. */
   handedBack: Schema.Boolean,
   /** What its taker has paid for since its last receipt. */
@@ -39,7 +39,7 @@ export const Receipt = Schema.Struct({
     Schema.Struct({ model: Schema.String, usd: Schema.NullOr(Schema.Finite), tokens: Schema.NullOr(Schema.Finite) }),
   ),
 })
-export type Receipt = typeof Receipt.Type
+export type JobResult = typeof JobResult.Type
 
 export interface Worker {
   readonly token: string
@@ -53,19 +53,19 @@ export interface Queue<Job> {
   take(work: (id: string, job: Job) => Effect.Effect<void>): Effect.Effect<void>
 }
 
-export interface Exchange {
+export interface Coordination {
   readonly leaseSeconds: number
   /** Fails as soon as this process is known to have lost its lease. */
   readonly lost: Effect.Effect<never, StoreError>
   readonly workers: Effect.Effect<ReadonlyArray<Worker>, StoreError>
   /** Begins this process's run, and drops whatever earlier ones left waiting. */
-  post(experiment: string, notice: Notice): Effect.Effect<void, StoreError>
+  post(experiment: string, notice: RunManifest): Effect.Effect<void, StoreError>
   close(state: Exclude<RunState, "running">): Effect.Effect<void, StoreError>
   queues<Job>(run: string, schema: Schema.Codec<Job>): Effect.Effect<(lane: string) => Queue<Job>, never, Scope>
   /** False while another process has the trial. */
   claim(trial: string): Effect.Effect<boolean, StoreError>
   /** Ends a claim. With a receipt, it ends the job too. Fails if the lease is lost. */
-  release(trial: string, done?: { run: string; job: string; receipt: Receipt }): Effect.Effect<void, StoreError>
+  release(trial: string, done?: { run: string; job: string; receipt: JobResult }): Effect.Effect<void, StoreError>
   /** The receipts for this process's run that it has not yet collected, by job. */
-  readonly collect: Effect.Effect<ReadonlyMap<string, Receipt>, StoreError>
+  readonly collect: Effect.Effect<ReadonlyMap<string, JobResult>, StoreError>
 }

@@ -11,10 +11,10 @@ import { parseJson } from "../domain/json.ts"
 import { Usage } from "../domain/message.ts"
 import type { Database } from "./store.ts"
 
-export type Cost = Pick<Amounts, "usd" | "tokens">
+export type CallCost = Pick<Amounts, "usd" | "tokens">
 
 /** What a row's totals leave out about one model. */
-export const Note = Schema.Struct({
+export const LedgerNote = Schema.Struct({
   /** The model's key. */
   key: Schema.String,
   id: Schema.String,
@@ -27,22 +27,22 @@ export const Note = Schema.Struct({
   /** The most by which the server has passed a call's worst case. */
   surplus: Usage,
 })
-export type Note = typeof Note.Type
+export type LedgerNote = typeof LedgerNote.Type
 
-export interface Entry {
+export interface LedgerEntry {
   /** `seconds` is the experiment's clock: where it stood when the engine began, plus the time since. */
   readonly spent: Amounts
   /** The worst case of the calls in flight. */
-  readonly held: Cost & { readonly calls: number }
-  readonly notes: ReadonlyArray<Note>
+  readonly held: CallCost & { readonly calls: number }
+  readonly notes: ReadonlyArray<LedgerNote>
 }
 
 /** All rows but the reader's own. What a process held when it died counts as spent. */
-export type Balance = Entry
+export type Balance = LedgerEntry
 
 export interface Ledger {
   /** Entries take effect in the order in which this is called. */
-  write(entry: Entry): Effect.Effect<void, StoreError>
+  write(entry: LedgerEntry): Effect.Effect<void, StoreError>
   readonly others: Effect.Effect<Balance, StoreError>
   /** `others`, without asking who is alive: all that is held seems to be in flight. */
   readonly othersAtMost: Effect.Effect<Balance, StoreError>
@@ -65,7 +65,7 @@ const SUMS = `SELECT CASE WHEN held_calls > 0 THEN holder ELSE '' END AS who, su
   max(seconds) AS seconds, sum(held_usd) AS held_usd, sum(held_tokens) AS held_tokens, sum(held_calls) AS held_calls,
   notes, count(*) AS copies FROM ledger WHERE experiment = ? AND writer <> ? GROUP BY 1, notes`
 
-const decodeNotes = Schema.decodeUnknownOption(Schema.Array(Note))
+const decodeNotes = Schema.decodeUnknownOption(Schema.Array(LedgerNote))
 
 export function ledgerOf(database: Database, experiment: string): Ledger {
   const { lease } = database
@@ -83,7 +83,7 @@ export function ledgerOf(database: Database, experiment: string): Ledger {
     const isAlive = rows.some((row) => row.held_calls > 0) ? yield* alive : () => false
     const spent = { usd: 0, tokens: 0, seconds: 0 }
     const held = { usd: 0, tokens: 0, calls: 0 }
-    const notes: Array<Note> = []
+    const notes: Array<LedgerNote> = []
     for (const row of rows) {
       const own = decodeNotes(parseJson(row.notes))
       if (Option.isNone(own)) return yield* damaged()

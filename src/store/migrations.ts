@@ -87,7 +87,7 @@ export function tablesIn(format: number, dialect: Dialect = "sqlite"): ReadonlyA
 }
 
 /** The store's format version: 0 for an empty database. Fails for one that this release must not touch. */
-export const formatOf = Effect.fnUntraced(function* (
+export const readFormat = Effect.fnUntraced(function* (
   sql: SqlClient,
   path: string,
 ): Effect.fn.Return<number, SqlError | StoreError> {

@@ -4,14 +4,14 @@ import type { StoreError } from "../domain/errors.ts"
 import type { Database } from "./store.ts"
 
 /** Named moments, in milliseconds since 1970. */
-export interface Paces {
+export interface RateLimitState {
   /** Moves a moment to `from` if it is earlier, and then on by `ms`. Gives where it ends up. */
   advance(name: string, from: number, ms: number): Effect.Effect<number, StoreError>
   /** 0 for one that has never been moved. */
   read(name: string): Effect.Effect<number, StoreError>
 }
 
-export function pacesOf(database: Database): Paces {
+export function pacesOf(database: Database): RateLimitState {
   // If a lost connection sends this twice, a call only waits longer.
   const advance = `INSERT INTO paces (name, free_at) SELECT ?, ? WHERE ${database.lease.held} ON CONFLICT (name) DO UPDATE
     SET free_at = CASE WHEN paces.free_at + ? > excluded.free_at THEN paces.free_at + ? ELSE excluded.free_at END
@@ -24,7 +24,7 @@ export function pacesOf(database: Database): Paces {
   }
 }
 
-export function pacesInMemory(): Paces {
+export function pacesInMemory(): RateLimitState {
   const moments = new Map<string, number>()
   const read = (name: string): number => moments.get(name) ?? 0
   return {
@@ -33,7 +33,7 @@ export function pacesInMemory(): Paces {
   }
 }
 
-export interface Seated {
+export interface SlotUse {
   readonly model: string
   readonly taken: number
 }
@@ -42,14 +42,14 @@ export interface Seated {
  * The use of one server. A process declares its own and then looks at the others', so of two that do so at once, at
  * least one sees the other.
  */
-export interface Seats {
+export interface SharedSlots {
   /** Declarations take effect in the order in which they are begun. */
-  declare(own: Seated): Effect.Effect<void, StoreError>
+  declare(own: SlotUse): Effect.Effect<void, StoreError>
   /** Of the processes that are alive. */
-  readonly others: Effect.Effect<ReadonlyArray<Seated>, StoreError>
+  readonly others: Effect.Effect<ReadonlyArray<SlotUse>, StoreError>
 }
 
-export function seatsOf(database: Database, name: string): Seats {
+export function seatsOf(database: Database, name: string): SharedSlots {
   const { lease } = database
   const writer = crypto.randomUUID()
   let version = 0
@@ -60,7 +60,7 @@ export function seatsOf(database: Database, name: string): Seats {
     declare: ({ model, taken }) =>
       Effect.suspend(() => Effect.asVoid(database.query(upsert, [name, writer, lease.token, ++version, model, taken]))),
     others: Effect.gen(function* () {
-      const rows = yield* database.query<Seated & { holder: string }>(
+      const rows = yield* database.query<SlotUse & { holder: string }>(
         "SELECT holder, model, taken FROM seats WHERE name = ? AND writer <> ? AND taken > 0",
         [name, writer],
       )

@@ -2,11 +2,11 @@
 import * as Schema from "effect/Schema"
 import { CalibrationNote, Label } from "../domain/calibration.ts"
 import { Audit, Contradiction, CrossCheck, Judgement, Rubric } from "../domain/judgement.ts"
-import { Bill, Reply } from "../domain/message.ts"
+import { CallUsage, Reply } from "../domain/message.ts"
 import { updateFields } from "../domain/results.ts"
-import { Episode, Grade, ModelBill, Transcript } from "../domain/trial.ts"
+import { TrialSummary, Grade, ModelCallUsage, Transcript } from "../domain/trial.ts"
 
-export const Answer = Schema.Struct({ reply: Reply, bill: Bill })
+export const Answer = Schema.Struct({ reply: Reply, bill: CallUsage })
 export type Answer = typeof Answer.Type
 
 export const ToolRun = Schema.Union([
@@ -45,7 +45,7 @@ export const ActionRun = Schema.Union([
 export type ActionRun = typeof ActionRun.Type
 
 /** Why a trial has no episode or no grade yet. It means nothing once the trial has. */
-export const Setback = Schema.Struct({
+export const TrialError = Schema.Struct({
   status: Schema.Literals(["outage", "unjudged"]),
   message: Schema.String,
   wholeModel: Schema.Boolean,
@@ -54,27 +54,27 @@ export const Setback = Schema.Struct({
   /** The id of the verifier's code, if that is the user's. */
   code: Schema.optionalKey(Schema.String),
 })
-export type Setback = typeof Setback.Type
+export type TrialError = typeof TrialError.Type
 
-export const Update = Schema.Struct(updateFields)
-export type Update = typeof Update.Type
+export const HarnessUpdate = Schema.Struct(updateFields)
+export type HarnessUpdate = typeof HarnessUpdate.Type
 
 /** A strategy's call. */
-export const Charge = Schema.Struct({ role: Schema.String, ...ModelBill.fields })
-export type Charge = typeof Charge.Type
+export const StrategyCall = Schema.Struct({ role: Schema.String, ...ModelCallUsage.fields })
+export type StrategyCall = typeof StrategyCall.Type
 
 /** Trials that a strategy asked for: the next `size` of the stream, or some of its tasks again. */
-export const Leg = Schema.Union([
+export const BatchRequest = Schema.Union([
   Schema.Struct({ harness: Schema.String, size: Schema.Int }),
   Schema.Struct({ harness: Schema.String, places: Schema.Array(Schema.Int), draws: Schema.Array(Schema.String) }),
 ])
-export type Leg = typeof Leg.Type
+export type BatchRequest = typeof BatchRequest.Type
 
 /** What a strategy did from start to end, so that a finished evolution is read and not replayed. */
-export const Course = Schema.Struct({
-  legs: Schema.Array(Leg),
-  updates: Schema.Array(Update),
-  charges: Schema.Array(Charge),
+export const EvolutionRecord = Schema.Struct({
+  legs: Schema.Array(BatchRequest),
+  updates: Schema.Array(HarnessUpdate),
+  charges: Schema.Array(StrategyCall),
   harness: Schema.String,
   budgetSpent: Schema.Boolean,
   /** A digest of the user's code that it ran under, if there was any. */
@@ -82,14 +82,14 @@ export const Course = Schema.Struct({
   /** For each leg, a digest of those of its trials that had been replaced or graded anew. Empty if none had. */
   revisions: Schema.optionalKey(Schema.Array(Schema.String)),
 })
-export type Course = typeof Course.Type
+export type EvolutionRecord = typeof EvolutionRecord.Type
 
 /** A judge's reading, or its unreadable attempts so far. */
-export interface Reading<A> {
+export interface JudgeResult<A> {
   readonly value: A | null
   readonly problem: string | null
   /** One for each call. */
-  readonly bills: ReadonlyArray<Bill>
+  readonly bills: ReadonlyArray<CallUsage>
   /** The runs that have asked for it, where that is not the number of bills. */
   readonly attempts?: number
   /** How often `--refresh` has had it asked afresh. */
@@ -100,14 +100,14 @@ const reading = <S extends Schema.Top>(value: S) =>
   Schema.Struct({
     value: Schema.NullOr(value),
     problem: Schema.NullOr(Schema.String),
-    bills: Schema.Array(Bill),
+    bills: Schema.Array(CallUsage),
     attempts: Schema.optionalKey(Schema.Int),
     regrades: Schema.optionalKey(Schema.Int),
   })
 
 /** How a cell was set up when it last ran, so that a plan can say what has changed since. */
-export const Footprint = Schema.Struct({ parts: Schema.Record(Schema.String, Schema.String), updates: Schema.Int })
-export type Footprint = typeof Footprint.Type
+export const ConfigSnapshot = Schema.Struct({ parts: Schema.Record(Schema.String, Schema.String), updates: Schema.Int })
+export type ConfigSnapshot = typeof ConfigSnapshot.Type
 
 export const UsedLimits = Schema.Struct({
   steps: Schema.optional(Schema.Int),
@@ -127,12 +127,12 @@ export const TABLES = {
   actions: ActionRun,
   restarts: Schema.Int,
   transcripts: Transcript,
-  episodes: Episode,
+  episodes: TrialSummary,
   grades: Grade,
-  setbacks: Setback,
+  setbacks: TrialError,
   /** The trials of a batch that its evolver never sees. */
   seals: Schema.Array(Schema.String),
-  courses: Course,
+  courses: EvolutionRecord,
   /** Paths, each with the key of its content. */
   harnesses: Schema.Array(Schema.Tuple([Schema.String, Schema.String])),
   contents: Schema.Union([Schema.String, Schema.Struct({ base64: Schema.String })]),
@@ -148,7 +148,7 @@ export const TABLES = {
   labels: Schema.Array(Label),
   /** Small notes, such as a mark for each experiment that ran here. */
   sources: Schema.String,
-  footprints: Footprint,
+  footprints: ConfigSnapshot,
   /** By a trial's key: the trial that stands for it, and the journal that this one's steps are stored under. A course's key is here once it is to be evolved afresh. */
   links: Schema.Struct({
     trial: Schema.String,

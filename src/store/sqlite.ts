@@ -9,9 +9,9 @@ import { existsSync, mkdirSync, realpathSync, statSync } from "node:fs"
 import { dirname, resolve } from "node:path"
 import { InputError, messageOf, StoreError } from "../domain/errors.ts"
 import { Progress } from "../domain/progress.ts"
-import { FORMAT, formatOf, migrate } from "./migrations.ts"
+import { FORMAT, readFormat, migrate } from "./migrations.ts"
 import { openWriter } from "./sqlite-writer.ts"
-import { type Activity, type Database, makeTables, soleLease, Store, type Tables } from "./store.ts"
+import { type StoreActivity, type Database, makeTables, soleLease, Store, type Tables } from "./store.ts"
 
 /** A store in one SQLite file. To `read` changes nothing on disk, and a missing file reads as an empty store. */
 export function sqliteStore(path: string, access: "read" | "write"): Layer.Layer<Store, StoreError | InputError> {
@@ -27,7 +27,9 @@ export function sqliteStore(path: string, access: "read" | "write"): Layer.Layer
       return tablesOn(yield* openWriter(path, (cause) => explainCause(path, cause)), path, stateDir, true, FORMAT)
     }
     yield* Effect.ignore(sql`PRAGMA cache_size = -40000`)
-    const format = yield* Effect.catchTag(formatOf(sql, path), "SqlError", (error) => Effect.fail(explain(path, error)))
+    const format = yield* Effect.catchTag(readFormat(sql, path), "SqlError", (error) =>
+      Effect.fail(explain(path, error)),
+    )
     return tablesOn(queriesOn(sql, path), path, stateDir, false, format)
   })
   return Layer.effect(Store, open).pipe(Layer.provide(Reactivity.layer))
@@ -85,12 +87,12 @@ const openToWrite = Effect.fnUntraced(function* (path: string): Opening {
     catch: (error) => new StoreError({ message: `Cannot make the folder for the store ${path}: ${messageOf(error)}` }),
   })
   const sql = yield* SqliteClient.make({ filename: path, disableWAL: true })
-  yield* formatOf(sql, path)
+  yield* readFormat(sql, path)
   yield* waitForTurn(path)
   // NORMAL survives a killed process. Only a power cut can lose the last commits, and it cannot damage the file.
   yield* sql`PRAGMA journal_mode = WAL`
   yield* sql`PRAGMA synchronous = NORMAL`
-  yield* migrate(sql, yield* formatOf(sql, path))
+  yield* migrate(sql, yield* readFormat(sql, path))
   return sql
 })
 
@@ -98,7 +100,7 @@ const openToRead = Effect.fnUntraced(function* (path: string): Opening {
   if (existsSync(path)) {
     const sql = yield* SqliteClient.make({ filename: path, disableWAL: true })
     yield* sql`PRAGMA query_only = ON`
-    if ((yield* formatOf(sql, path)) > 0) return sql
+    if ((yield* readFormat(sql, path)) > 0) return sql
   }
   return yield* openEmpty
 })
@@ -110,10 +112,10 @@ const openEmpty = Effect.tap(SqliteClient.make({ filename: ":memory:", disableWA
  * file, which the system releases however its holder ends.
  */
 const waitForTurn = Effect.fnUntraced(function* (path: string) {
-  const tell = yield* Progress
+  const emit = yield* Progress
   const lock = yield* openLock(path)
   for (let tries = 1; !(yield* take(lock)); tries++) {
-    if (tries === 5) tell({ type: "notice", message: `Another run is using ${path}. Waiting for it to end.` })
+    if (tries === 5) emit({ type: "notice", message: `Another run is using ${path}. Waiting for it to end.` })
     yield* Effect.sleep("100 millis")
   }
 })
@@ -130,7 +132,7 @@ export function isInUse(path: string): Effect.Effect<boolean> {
   )
 }
 
-export function activityOf(path: string): Effect.Effect<Activity> {
+export function readActivity(path: string): Effect.Effect<StoreActivity> {
   return Effect.map(isInUse(path), (live) => ({
     live,
     state: [live, ...[path, `${path}-wal`].map((file) => existsSync(file) && statSync(file).mtimeMs)].join(),

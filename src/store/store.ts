@@ -4,13 +4,13 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { StoreError } from "../domain/errors.ts"
 import { parseJson } from "../domain/json.ts"
-import type { Exchange } from "./exchange.ts"
+import type { Coordination } from "./exchange.ts"
 import { HAD_FORMAT_1, tablesIn } from "./migrations.ts"
 import { TABLES } from "./records.ts"
 
 const KEYS_PER_QUERY = 500
 
-export interface Table<A> {
+export interface StoreTable<A> {
   get(key: string): Effect.Effect<A | undefined, StoreError>
   /** Keys that the table lacks are not in the result. */
   getAll(keys: ReadonlyArray<string>): Effect.Effect<ReadonlyMap<string, A>, StoreError>
@@ -18,7 +18,7 @@ export interface Table<A> {
   put(key: string, value: A): Effect.Effect<void, StoreError>
 }
 
-export type Tables = { readonly [Name in keyof typeof TABLES]: Table<(typeof TABLES)[Name]["Type"]> } & {
+export type Tables = { readonly [Name in keyof typeof TABLES]: StoreTable<(typeof TABLES)[Name]["Type"]> } & {
   /** A folder for what is too large for a record, such as a sandbox's snapshot. */
   readonly stateDir: string
   /** For what is no plain record, such as the ledger. */
@@ -59,7 +59,7 @@ export interface Database {
   readonly shared: boolean
   readonly lease: Lease
   /** Null unless it is shared and open for writing. */
-  readonly exchange: Exchange | null
+  readonly exchange: Coordination | null
   /** What must never be stored or printed, such as the database's password. */
   readonly secrets: ReadonlyArray<string>
   /** The store's name in messages. */
@@ -71,27 +71,27 @@ export interface Database {
   readonly stateDir: string
 }
 
-export interface Activity {
+export interface StoreActivity {
   /** Whether a run holds the store now. */
   readonly live: boolean
   /** Changes whenever the store may have. */
   readonly state: string
 }
 
-export interface Row {
+export interface StoredRow {
   readonly key: string
   readonly body: string
 }
 
 /** One table as text. */
-export interface Rows {
-  read(keys: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<Row>, StoreError>
-  write(row: Row): Effect.Effect<void, StoreError>
+export interface StoredRows {
+  read(keys: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<StoredRow>, StoreError>
+  write(row: StoredRow): Effect.Effect<void, StoreError>
 }
 
-export function makeTables(database: Database, rowsOf: (table: string) => Rows): Tables {
+export function makeTables(database: Database, rowsOf: (table: string) => StoredRows): Tables {
   const present = tablesIn(database.format)
-  const none: Rows = { read: () => Effect.succeed([]), write: () => Effect.void }
+  const none: StoredRows = { read: () => Effect.succeed([]), write: () => Effect.void }
   const tables = Object.entries(TABLES).map(([name, schema]) => [
     name,
     typedTable<unknown>(database, name, schema, present.includes(name) ? rowsOf(name) : none),
@@ -103,7 +103,7 @@ export function makeTables(database: Database, rowsOf: (table: string) => Rows):
 /** The same store, where what is put lasts only as long as this value. */
 export function readOnly(store: Tables): Tables {
   const names = Object.keys(TABLES) as Array<keyof typeof TABLES>
-  const tables = names.map((name) => [name, withOverlay(store[name] as Table<unknown>)])
+  const tables = names.map((name) => [name, withOverlay(store[name] as StoreTable<unknown>)])
   return { ...store, ...Object.fromEntries(tables), database: { ...store.database, writable: false } }
 }
 
@@ -112,7 +112,7 @@ export function hasFormat1Records({ sources, database }: Tables): Effect.Effect<
   return Effect.map(sources.get(HAD_FORMAT_1), (mark) => database.format === 1 || mark !== undefined)
 }
 
-function typedTable<A>(database: Database, table: string, schema: Schema.Decoder<A>, rows: Rows): Table<A> {
+function typedTable<A>(database: Database, table: string, schema: Schema.Decoder<A>, rows: StoredRows): StoreTable<A> {
   const decode = Schema.decodeUnknownOption(schema)
 
   const getAll = Effect.fnUntraced(function* (keys: ReadonlyArray<string>) {
@@ -141,7 +141,7 @@ function typedTable<A>(database: Database, table: string, schema: Schema.Decoder
   }
 }
 
-function withOverlay<A>(table: Table<A>): Table<A> {
+function withOverlay<A>(table: StoreTable<A>): StoreTable<A> {
   const overlay = new Map<string, A>()
   return {
     get: (key) => Effect.suspend(() => (overlay.has(key) ? Effect.succeed(overlay.get(key)) : table.get(key))),

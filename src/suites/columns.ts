@@ -1,15 +1,15 @@
 /** Finds the parts of a task among a file's columns. */
 import { InputError } from "../domain/errors.ts"
 import { headingKey } from "../files/csv.ts"
-import { isList, isRawObject, Literal, type Raw, type RawObject, toJson } from "../files/entries.ts"
+import { isList, isRawObject, ScalarLiteral, type RawValue, type RawObject, toJson } from "../files/entries.ts"
 import { parseRaw } from "../files/json.ts"
 import { quote } from "../files/text.ts"
 
 export const FIELDS = ["id", "input", "expected", "topic", "group", "context", "metadata"] as const
-export type Field = (typeof FIELDS)[number]
+export type TaskField = (typeof FIELDS)[number]
 
 /** The file's own name for each part of a task, such as `{ input: "question" }`. */
-export type Fields = { readonly [Part in Exclude<Field, "input">]?: string | undefined } & {
+export type TaskFields = { readonly [Part in Exclude<TaskField, "input">]?: string | undefined } & {
   /** Also several columns, which are joined by blank lines, or a template such as `"{question}\nA) {choices[0]}"`. */
   readonly input?: string | ReadonlyArray<string> | undefined
 }
@@ -17,30 +17,30 @@ export type Fields = { readonly [Part in Exclude<Field, "input">]?: string | und
 const SLOT = /\{\{|\}\}|\{([^{}[\]":\n]+)((?:\[[^{}[\]]+\])*)\}/g
 
 /** The columns that an input is made from, or null if it is one column as it stands. */
-export function inputParts({ input = [] }: Fields): ReadonlyArray<string> | null {
+export function inputParts({ input = [] }: TaskFields): ReadonlyArray<string> | null {
   const names = typeof input === "string" ? Array.from(input.matchAll(SLOT)).flatMap(([, name]) => name ?? []) : input
   return names.length === 0 ? null : names
 }
 
-export interface Columns {
+export interface TaskColumns {
   /** The part of a task that each column holds. */
-  readonly roles: ReadonlyMap<string, Field>
+  readonly roles: ReadonlyMap<string, TaskField>
   /** For each of `inputParts`, the file's spellings of it. */
   readonly parts: ReadonlyMap<string, ReadonlyArray<string>>
 }
 
 /** Names match whatever their case and spacing. */
-export function assignColumns(columns: ReadonlyArray<string>, fields: Fields, path: string): Columns {
+export function assignColumns(columns: ReadonlyArray<string>, fields: TaskFields, path: string): TaskColumns {
   function find(name: string, isMapped: boolean): ReadonlyArray<string> {
     const matches = columns.filter((column) => headingKey(column) === headingKey(name))
     // An exact name settles a tie, and leaves a near one such as "_id" as metadata.
     return isMapped && matches.includes(name) ? [name] : matches.filter((column) => !column.startsWith("_"))
   }
-  const lacking = (name: string, field: Field): InputError =>
+  const lacking = (name: string, field: TaskField): InputError =>
     InputError.at(path, `no task has ${quote(name)}. ${mappingHint(field, columns)}`)
 
   const parts = new Map(inputParts(fields)?.map((name) => [name, find(name, true)]))
-  const roles = new Map<string, Field>()
+  const roles = new Map<string, TaskField>()
   // Columns that `fields` names come first: with `{ context: "id" }`, the column "id" is not the task's id.
   for (const field of FIELDS.toSorted((a, b) => Number(fields[a] === undefined) - Number(fields[b] === undefined))) {
     if (field === "input" && parts.size > 0) continue
@@ -61,7 +61,7 @@ export function assignColumns(columns: ReadonlyArray<string>, fields: Fields, pa
   return { roles, parts }
 }
 
-export function mappingHint(field: Field, columns: ReadonlyArray<string>): string {
+export function mappingHint(field: TaskField, columns: ReadonlyArray<string>): string {
   const names = columns.slice(0, 20).map(quote).join(", ")
   return `The file has ${names}. Name the one to use, as in suites.file(path, { fields: { ${field}: "..." } })`
 }
@@ -69,17 +69,17 @@ export function mappingHint(field: Field, columns: ReadonlyArray<string>): strin
 /** The input that several columns make. A list gives a line for each item, and a blank gives nothing. */
 export function joinedInput(
   record: RawObject,
-  input: NonNullable<Fields["input"]>,
-  { parts }: Columns,
+  input: NonNullable<TaskFields["input"]>,
+  { parts }: TaskColumns,
   place: string,
 ): string {
-  const cell = (name: string): Raw =>
+  const cell = (name: string): RawValue =>
     parts
       .get(name)!
       .map((column) => record[column] ?? null)
       .find((value) => value !== null) ?? null
-  function text(value: Raw): string {
-    if (value instanceof Literal) return value.text
+  function text(value: RawValue): string {
+    if (value instanceof ScalarLiteral) return value.text
     if (isList(value)) return value.map(text).join("\n")
     return isRawObject(value) ? JSON.stringify(toJson(value, place)) : (value ?? "")
   }

@@ -19,7 +19,7 @@ export interface Grader {
   readonly seesTask?: boolean | undefined
 }
 
-export interface Question {
+export interface GraderQuestion {
   readonly role: string
   readonly reply: string
   readonly schema: JsonObject
@@ -30,7 +30,7 @@ export interface Question {
 export async function consult<S extends Schema.Decoder<unknown>>(
   grader: Grader,
   grading: Grading,
-  question: Question,
+  question: GraderQuestion,
   shape: S,
 ): Promise<{ value: S["Type"] } | { problem: string }> {
   const { task, answer, transcript } = grading

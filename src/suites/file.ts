@@ -6,21 +6,29 @@ import { decodeOptions, Name } from "../domain/options.ts"
 import type { Suite, Task, Verifier } from "../domain/task.ts"
 import { spellingKey } from "../files/cells.ts"
 import { headingKey } from "../files/csv.ts"
-import { isList, isRawObject, Literal, type Raw, type RawObject, toJson } from "../files/entries.ts"
+import { isList, isRawObject, ScalarLiteral, type RawValue, type RawObject, toJson } from "../files/entries.ts"
 import { parseRaw } from "../files/json.ts"
 import { ENDINGS, readRecords, withoutEnding } from "../files/records.ts"
 import { MEGABYTE, quote } from "../files/text.ts"
-import { assignColumns, type Field, FIELDS, type Fields, inputParts, joinedInput, mappingHint } from "./columns.ts"
-import { checkCells, type Row, VERBATIM, withDecimalPoints } from "./sheet.ts"
+import {
+  assignColumns,
+  type TaskField,
+  FIELDS,
+  type TaskFields,
+  inputParts,
+  joinedInput,
+  mappingHint,
+} from "./columns.ts"
+import { checkCells, type SheetRecord, VERBATIM, withDecimalPoints } from "./sheet.ts"
 import { releasedOf, settingsFields, type SuiteSettings, withSettings } from "./suite.ts"
 import { checkTasks, MOST_TASKS } from "./tasks.ts"
 
-export type { Fields }
+export type { TaskFields }
 
 export interface FileOptions extends SuiteSettings {
   /** The default is the file's name without its extension. */
   readonly name?: string | undefined
-  readonly fields?: Fields | undefined
+  readonly fields?: TaskFields | undefined
   /** The encoding of a file that is not UTF-8, such as "windows-1252". */
   readonly encoding?: string | undefined
   /** The decimal mark of a CSV file whose numbers do not show it. */
@@ -77,15 +85,16 @@ export function file(path: string, options: FileOptions = {}): Suite {
       texts,
       wrapper: "tasks",
     })
-    const given = records.map(({ place, value }): Row => {
+    const given = records.map(({ place, value }): SheetRecord => {
       if (isRawObject(value)) return { place, record: value }
       throw InputError.at(place, 'expected a task, which is an object with "input" and "expected"')
     })
     const names = [...new Set(given.flatMap(({ record }) => Object.keys(record)))]
     const columns = assignColumns(names, fields, path)
-    const columnsOf = (field: Field): ReadonlyArray<string> => names.filter((each) => columns.roles.get(each) === field)
+    const columnsOf = (field: TaskField): ReadonlyArray<string> =>
+      names.filter((each) => columns.roles.get(each) === field)
 
-    let rows: ReadonlyArray<Row> = given
+    let rows: ReadonlyArray<SheetRecord> = given
     if (!verbatim && delimiter !== null) {
       const sheet = { ...columns, delimiter, decimal, verifier: settings.verifier }
       checkCells(rows, sheet)
@@ -144,7 +153,7 @@ function eitherMark(verifier: Verifier, withComma: ReadonlyMap<string, string>):
 }
 
 /** Two spellings of a topic or group would be two of them. Those that are one text in Unicode are joined, and others refused. */
-function withOneSpelling(rows: ReadonlyArray<Row>, column: string): ReadonlyArray<Row> {
+function withOneSpelling(rows: ReadonlyArray<SheetRecord>, column: string): ReadonlyArray<SheetRecord> {
   const first = new Map<string, { readonly label: string; readonly place: string }>()
   return rows.map((row) => {
     const { place, record } = row
@@ -162,9 +171,9 @@ function withOneSpelling(rows: ReadonlyArray<Row>, column: string): ReadonlyArra
 }
 
 /** In CSV every cell is text, so one that holds JSON stands for that JSON wherever a task can have structure. */
-function toTask(record: RawObject, roles: ReadonlyMap<string, Field>, isCsv: boolean, place: string): object {
-  const parts = new Map<Field, Raw>()
-  const others: Array<readonly [string, Raw]> = []
+function toTask(record: RawObject, roles: ReadonlyMap<string, TaskField>, isCsv: boolean, place: string): object {
+  const parts = new Map<TaskField, RawValue>()
+  const others: Array<readonly [string, RawValue]> = []
   for (const [column, value] of Object.entries(record)) {
     if (value === null) continue
     const field = roles.get(column)
@@ -175,7 +184,7 @@ function toTask(record: RawObject, roles: ReadonlyMap<string, Field>, isCsv: boo
   }
   const input = parts.get("input")
   const expected = parts.get("expected") ?? null
-  const label = (field: Field): Json | undefined => {
+  const label = (field: TaskField): Json | undefined => {
     const value = written(parts.get(field) ?? null, place) ?? ""
     return typeof value === "string" ? value.trim() || undefined : value
   }
@@ -191,26 +200,26 @@ function toTask(record: RawObject, roles: ReadonlyMap<string, Field>, isCsv: boo
 }
 
 /** A lone number or boolean is kept as its text, which is what a CSV cell would give. */
-function written(value: Raw, place: string): Json {
-  return value instanceof Literal ? value.text : toJson(value, place)
+function written(value: RawValue, place: string): Json {
+  return value instanceof ScalarLiteral ? value.text : toJson(value, place)
 }
 
 /** An item may be compared with an answer's text, so 1.10 must not become 1.1. */
-function listItem(item: Raw, place: string): Json {
-  return item instanceof Literal && String(item.value) !== item.text ? item.text : toJson(item, place)
+function listItem(item: RawValue, place: string): Json {
+  return item instanceof ScalarLiteral && String(item.value) !== item.text ? item.text : toJson(item, place)
 }
 
-function structured(cell: Raw): Raw {
+function structured(cell: RawValue): RawValue {
   return (typeof cell === "string" && /^\s*[[{]/.test(cell) ? parseRaw(cell) : undefined) ?? cell
 }
 
-function messagesIn(cell: Raw): Raw {
+function messagesIn(cell: RawValue): RawValue {
   const value = structured(cell)
-  const isMessage = (item: Raw): boolean => isRawObject(item) && "role" in item && "content" in item
+  const isMessage = (item: RawValue): boolean => isRawObject(item) && "role" in item && "content" in item
   return isList(value) && value.length > 0 && value.every(isMessage) ? value : cell
 }
 
-function withOthers(metadata: Raw, others: ReadonlyArray<readonly [string, Raw]>, place: string): Raw {
+function withOthers(metadata: RawValue, others: ReadonlyArray<readonly [string, RawValue]>, place: string): RawValue {
   if (others.length === 0) return metadata
   const own = isRawObject(metadata) ? metadata : metadata === null ? {} : { metadata }
   const clash = others.find(([column]) => Object.hasOwn(own, column))

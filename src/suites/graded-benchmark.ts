@@ -43,7 +43,7 @@ export const benchmarkFields = {
   encoding: Schema.optional(Schema.String),
 }
 
-export interface Row<Column extends string> {
+export interface BenchmarkRow<Column extends string> {
   readonly place: string
   /** Null where the row has no value. */
   readonly cells: Readonly<Record<Column, Json>>
@@ -61,7 +61,7 @@ export async function readRows<Column extends string>(
   path: string,
   columns: ReadonlyArray<Column>,
   encoding: string | undefined,
-): Promise<ReadonlyArray<Row<Column>>> {
+): Promise<ReadonlyArray<BenchmarkRow<Column>>> {
   const known = new Set(columns.map(headingKey))
   const limits = { place: path, mostBytes: MOST_BYTES, mostRows: MOST_TASKS, encoding }
   const file = await readRecords(resolve(baseDir, path), {

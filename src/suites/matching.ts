@@ -3,7 +3,7 @@ import { InputError, messageOf } from "../domain/errors.ts"
 import type { Json } from "../domain/json.ts"
 import { decodeOptions } from "../domain/options.ts"
 import type { Task, Verdict, Verifier } from "../domain/task.ts"
-import { decimal, isList, isRawObject, Literal, type Raw, toJson } from "../files/entries.ts"
+import { decimal, isList, isRawObject, ScalarLiteral, type RawValue, toJson } from "../files/entries.ts"
 import { parseRaw } from "../files/json.ts"
 import { builtIn, expectedOf, factory, NO_EXPECTED } from "./verifier.ts"
 import { asText, isJsonObject } from "./values.ts"
@@ -46,7 +46,7 @@ export function listed(task: Task, list: string | undefined): Json {
   const expected = expectedOf(task)
   const parsed = list !== undefined && typeof expected === "string" ? parseRaw(expected) : undefined
   if (!isList(parsed)) return expected
-  return parsed.map((item) => (item instanceof Literal ? item.text : toJson(item, `task ${task.id}`)))
+  return parsed.map((item) => (item instanceof ScalarLiteral ? item.text : toJson(item, `task ${task.id}`)))
 }
 
 export function itemsOf(expected: Json): ReadonlyArray<Json> {
@@ -84,7 +84,7 @@ function unfence(answer: string): string {
   return /^```\w*\n([^]*)\n```$/.exec(answer.trim())?.[1] ?? answer
 }
 
-function sameJson(given: Raw | undefined, expected: Json, fold: Fold): boolean {
+function sameJson(given: RawValue | undefined, expected: Json, fold: Fold): boolean {
   if (expected === null || given === null || given === undefined) return given === expected
   if (Array.isArray(expected)) {
     return (
@@ -97,7 +97,7 @@ function sameJson(given: Raw | undefined, expected: Json, fold: Fold): boolean {
     return members.every(([key, member]) => Object.hasOwn(given, key) && sameJson(given[key], member, fold))
   }
   if (typeof given === "string") return typeof expected === "string" && fold(given) === fold(expected)
-  if (!(given instanceof Literal)) return false
+  if (!(given instanceof ScalarLiteral)) return false
   // A task file keeps a number as text where a double would change it.
   return typeof expected === "number"
     ? decimal(given.text) === decimal(String(expected))

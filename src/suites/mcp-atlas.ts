@@ -13,7 +13,7 @@ import {
   readRows,
   without,
 } from "./graded-benchmark.ts"
-import type { Catalogue } from "./mcp/catalogue.ts"
+import type { ToolCatalogue } from "./mcp/catalogue.ts"
 import { sharedFields, type SharedOptions, toolEnvironment } from "./mcp/environment.ts"
 import { parseLiteral } from "./mcp/python-literal.ts"
 import { declareServers, type McpServer } from "./mcp/servers.ts"
@@ -105,7 +105,7 @@ function responseOf({ answer, ending = "answered", transcript }: Grading): strin
 
 function servable(
   needs: ReadonlyArray<{ readonly task: Task; readonly tools: ReadonlyArray<string> }>,
-  catalogue: Catalogue,
+  catalogue: ToolCatalogue,
   unserved: NonNullable<McpAtlasOptions["unserved"]>,
   path: string,
 ): ReadonlyArray<Task> {

@@ -4,7 +4,7 @@ import { decodeOptions } from "../domain/options.ts"
 import type { Task, Verifier } from "../domain/task.ts"
 import { decimal } from "../files/entries.ts"
 import { boxedIn, plainNotation } from "./notation.ts"
-import { quantitiesIn, type Quantity } from "./quantities.ts"
+import { quantitiesIn, type NumberReadings } from "./quantities.ts"
 import { asText } from "./values.ts"
 import { builtIn, expectedOf, factory, NO_EXPECTED } from "./verifier.ts"
 
@@ -37,7 +37,7 @@ function expectedNumber(task: Task): string | null {
 }
 
 /** Those in the answer's boxes, if it has any there. */
-function quantitiesOf(answer: string): ReadonlyArray<Quantity> {
+function quantitiesOf(answer: string): ReadonlyArray<NumberReadings> {
   const boxed = boxedIn(answer).flatMap(quantitiesIn)
   return boxed.length > 0 ? boxed : quantitiesIn(answer)
 }

@@ -2,7 +2,7 @@
 import { plainNotation } from "./notation.ts"
 
 /** A number's values as decimal text: "1.5 million" has two. One that cannot be read, such as 1.2.3 or √2, has none. */
-export type Quantity = ReadonlyArray<string>
+export type NumberReadings = ReadonlyArray<string>
 
 const DIGITS = String.raw`(?:(?<!\d )[1-9]\d{0,2}(?: \d{3})+(?![\d/])|(?:(?<!\.)\.)?\d+)(?:[.,]\d+)*`
 const POWER = String.raw`\^(?:[-+]?\d+(?:\.\d+)?|\([^()\n]{0,40}\)|\p{L})`
@@ -28,7 +28,7 @@ const WITH_POINT = /^(?:\d*|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:
 const WITH_COMMA = /^(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?$/
 const LARGEST_POWER = 1000
 
-export function quantitiesIn(text: string): ReadonlyArray<Quantity> {
+export function quantitiesIn(text: string): ReadonlyArray<NumberReadings> {
   // A pair such as (3,5) has no decimal comma.
   const plain = plainNotation(text).replace(/(?<=[([{]-?\d{1,9}),(?=-?\d{1,2}[)\]}])/g, ", ")
   return Array.from(plain.matchAll(TOKEN), ({ groups }) => groups!)

@@ -5,7 +5,7 @@ import { damageIn, isRounded } from "../files/cells.ts"
 import type { RawObject } from "../files/entries.ts"
 import { type DecimalMark, spell } from "../files/numbers.ts"
 import { quote } from "../files/text.ts"
-import type { Columns } from "./columns.ts"
+import type { TaskColumns } from "./columns.ts"
 import { isJsonObject } from "./values.ts"
 
 export const VERBATIM = 'If it is meant as it stands, set the suite\'s "verbatim"'
@@ -14,19 +14,19 @@ const LIST = /^\d+(?:, ?\d+)+$/
 /** What a spreadsheet makes of 3/4, 1-2 or MARCH1. */
 const DAY = /^(?:\d\d?[-.] ?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec))$/
 
-export interface Row {
+export interface SheetRecord {
   readonly place: string
   readonly record: RawObject
 }
 
-export interface Sheet extends Columns {
+export interface Sheet extends TaskColumns {
   readonly delimiter: string
   readonly verifier: Verifier
   readonly decimal: DecimalMark | undefined
 }
 
 /** Only the cells that something reads are checked. No built-in verifier reads a file's other columns. */
-export function checkCells(rows: ReadonlyArray<Row>, { roles, parts, verifier }: Sheet): void {
+export function checkCells(rows: ReadonlyArray<SheetRecord>, { roles, parts, verifier }: Sheet): void {
   const inInput = new Set([...parts.values()].flat())
   const allowsRounding =
     isNumeric(verifier) && isJsonObject(verifier.options) && verifier.options.relativeTolerance !== 0
@@ -76,7 +76,7 @@ function marksIn(cells: ReadonlyArray<string>): ReadonlySet<DecimalMark> {
 }
 
 /** Gives decimal points to the numbers that the verifier gets. What the agent and its tools get stays as it is. */
-export function withDecimalPoints(rows: ReadonlyArray<Row>, sheet: Sheet): ReadonlyArray<Row> {
+export function withDecimalPoints(rows: ReadonlyArray<SheetRecord>, sheet: Sheet): ReadonlyArray<SheetRecord> {
   const { roles, delimiter, verifier, decimal } = sheet
   const isOwn = verifier.source !== null
   // A grader that is a model reads either mark.

@@ -70,10 +70,16 @@ export function sandbox(declared: SandboxEnvironmentOptions): Environment {
     sandbox: options.sandbox,
     commandSeconds: () => options.commandSeconds,
     identify: async (baseDir) => ({
-      image: await imageKey(await imageOf(options, baseDir)),
+      image: await imageKey(await resolveImage(options, baseDir)),
       settings: digest({ network, workdir, env, memoryMb, cpus }),
     }),
-    spec: async ({ session }) => ({ image: await imageOf(options, session.baseDir), workdir, env, memoryMb, cpus }),
+    spec: async ({ session }) => ({
+      image: await resolveImage(options, session.baseDir),
+      workdir,
+      env,
+      memoryMb,
+      cpus,
+    }),
     network: () => network,
     start: (box, task, signal) => prepare(box, task, options.sandbox === "host", signal),
   })
@@ -97,7 +103,10 @@ function problemWith({
   return network === true ? null : "the host's network cannot be turned off. Set network: true, or use a sandbox"
 }
 
-async function imageOf({ dockerfile, image }: SandboxEnvironmentOptions, baseDir: string): Promise<ImageSpec | null> {
+async function resolveImage(
+  { dockerfile, image }: SandboxEnvironmentOptions,
+  baseDir: string,
+): Promise<ImageSpec | null> {
   if (dockerfile === undefined) return image === undefined ? null : { name: image }
   const path = resolve(baseDir, dockerfile)
   const text = (await readText(path, { place: dockerfile, mostBytes: MEGABYTE })).toString()

@@ -1,7 +1,7 @@
 /** The environment of every suite whose agent works at a shell in a sandbox. */
 import { join } from "node:path"
 import * as Schema from "effect/Schema"
-import type { Action, Environment, Observation, Stage, VisibleTask, World } from "../domain/environment.ts"
+import type { Action, Environment, Observation, OpenOptions, VisibleTask, World } from "../domain/environment.ts"
 import { InputError } from "../domain/errors.ts"
 import { digest, type Json } from "../domain/json.ts"
 import { BACKENDS, type BackendName, type Network, type Sandbox, type SandboxSpec } from "../sandbox/sandbox.ts"
@@ -36,7 +36,7 @@ export interface ShellOptions {
   /** The suite's own settings that change what an agent meets. */
   identify?(baseDir: string): Json | Promise<Json>
   /** The task's image, working folder, variables and memory. `stage.purpose` tells an oracle from an agent. */
-  spec(stage: Stage): SandboxSpec | Promise<SandboxSpec>
+  spec(stage: OpenOptions): SandboxSpec | Promise<SandboxSpec>
   /** The default is off. It holds for `finish` and the verifier too. */
   network?(task: VisibleTask): Network
   /** The task's own limit on working time. */
@@ -79,7 +79,7 @@ export function shellEnvironment(options: ShellOptions): Environment {
   }
 }
 
-async function open(options: ShellOptions, stage: Stage): Promise<World> {
+async function open(options: ShellOptions, stage: OpenOptions): Promise<World> {
   const { openSandbox, rememberBackend } = await import("../sandbox/open.ts")
   const { task, skills, stateDir, session } = stage
   const isTrial = stage.purpose === "trial"

@@ -21,7 +21,7 @@ export interface TaskOptions {
 }
 
 /** A task that has not been checked, and where it came from. */
-export interface Draft {
+export interface TaskDraft {
   readonly place: string
   readonly task: unknown
 }
@@ -41,7 +41,7 @@ const Declared = Schema.Struct({
 
 /** Checks every task, and gives each an id. `hint` is added when the verifier objects to a task with no `expected`. */
 export function checkTasks(
-  drafts: ReadonlyArray<Draft>,
+  drafts: ReadonlyArray<TaskDraft>,
   verifier: Verifier,
   source: string,
   hint = "",

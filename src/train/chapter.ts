@@ -3,24 +3,24 @@ import { sum } from "../analysis/numbers.ts"
 import { VERBS } from "../evolve/experience/actions.ts"
 import { type Figure, figure, series } from "../report/figures/theme.ts"
 import { amount, count, counted, dollars, percent, pointsEntry, rateEntry } from "../report/format.ts"
-import type { Chapter, Exhibit } from "../report/outline.ts"
+import type { Chapter, Block } from "../report/outline.ts"
 import type { Table } from "../report/table.ts"
 import { numbers, tabulate, words } from "../report/tables/build.ts"
-import type { Attainment } from "./evaluation.ts"
+import type { ModelEvaluation } from "./evaluation.ts"
 import { REWARD_PARTS } from "./reward.ts"
-import type { History } from "./stages.ts"
+import type { TrainingHistory } from "./stages.ts"
 import type { Times } from "./times.ts"
 
 const MOST_MARKS = 12
 const PARTS: Readonly<Record<string, string>> = { export: "Examples", sft: "SFT", rl: "GRPO", evaluation: "Evaluation" }
 
 /** Every number of the chapter. It is written as training.json. */
-export interface TrainingReport extends Omit<History, "models" | "harness"> {
+export interface TrainingReport extends Omit<TrainingHistory, "models" | "harness"> {
   readonly model: string
   /** The names of the teacher and of the evolver, where there is one. */
   readonly teacher: string | null
   readonly evolver: string | null
-  readonly agents: ReadonlyArray<Attainment>
+  readonly agents: ReadonlyArray<ModelEvaluation>
   readonly times: Times
   /** By every call under the training's name in its store. `usd` leaves out the calls with no price, if there were any. */
   readonly spent: { readonly usd: number; readonly tokens: number; readonly unpriced: boolean }
@@ -28,20 +28,20 @@ export interface TrainingReport extends Omit<History, "models" | "harness"> {
 
 export function trainingChapter(report: TrainingReport): Chapter {
   const { model, teacher, evolver, examples, sft, grpo } = report
-  const table = (name: string, made: Table | null, folded = false): Array<Exhibit> =>
+  const table = (name: string, made: Table | null, folded = false): Array<Block> =>
     made === null ? [] : [{ kind: "table", name: `training_${name}`, table: made, folded }]
-  const drawn = (name: string, made: Figure | null): Array<Exhibit> =>
+  const drawn = (name: string, made: Figure | null): Array<Block> =>
     made === null ? [] : [{ kind: "figure", name: `training_${name}`, figure: made }]
   const section = (
     id: string,
     heading: string,
     lead: string | null,
-    exhibits: Array<Array<Exhibit>>,
+    blocks: Array<Array<Block>>,
   ): Chapter["sections"][number] => ({
     id: `training_${id}`,
     heading,
     lead,
-    exhibits: exhibits.flat(),
+    blocks: blocks.flat(),
   })
   return {
     id: "training",
@@ -75,12 +75,12 @@ export function trainingChapter(report: TrainingReport): Chapter {
         drawn("loss", lossFigure(report)),
         table("time", timeTable(report)),
       ]),
-    ].filter(({ exhibits }) => exhibits.length > 0),
+    ].filter(({ blocks }) => blocks.length > 0),
   }
 }
 
 export function beforeAndAfter({ agents }: Pick<TrainingReport, "agents">): Table | null {
-  return tabulate<Attainment>(
+  return tabulate<ModelEvaluation>(
     "Held-out tasks, without and with the harness",
     agents,
     [
@@ -227,7 +227,7 @@ function lossFigure({ sft }: TrainingReport): Figure | null {
 }
 
 function updatesTable({ grpo }: TrainingReport): Table | null {
-  return tabulate<History["grpo"][number]>(
+  return tabulate<TrainingHistory["grpo"][number]>(
     "GRPO's updates",
     grpo,
     [

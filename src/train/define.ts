@@ -10,7 +10,7 @@ import type { Suite } from "../domain/task.ts"
 import type { DeliveryName, Limits } from "../domain/trial.ts"
 import { AModel } from "../evolve/define.ts"
 import { experienceWith } from "../evolve/experience/experience.ts"
-import { type ExperienceOptions, type Settings, settingsOf } from "../evolve/experience/options.ts"
+import { type ExperienceOptions, type ExperienceSettings, settingsOf } from "../evolve/experience/options.ts"
 import { defineExperiment, type Experiment, type ExperimentOptions } from "../experiment/define.ts"
 import { defineMatrix } from "../experiment/matrix.ts"
 import type { Protocol } from "../experiment/protocol.ts"
@@ -113,7 +113,7 @@ export interface Training {
   readonly model: string
   /** Its tasks, limits and seed harness. It has the teacher as its agent, and is never run as it stands. */
   readonly experiment: Experiment
-  readonly experience: Settings
+  readonly experience: ExperienceSettings
   readonly sft: SftSettings | null
   readonly grpo: GrpoSettings | null
   readonly heldOutLimits: Partial<Limits>

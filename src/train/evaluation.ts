@@ -5,7 +5,7 @@ import { type Fit, rate, tested } from "../analysis/fit.ts"
 import { fitOf } from "../analysis/interval.ts"
 import { mean, sum } from "../analysis/numbers.ts"
 import { contrastsOf } from "../analysis/paired-gain.ts"
-import type { Estimate, Rate, Tested } from "../analysis/report.ts"
+import type { Estimate, Rate, TestedEstimate } from "../analysis/report.ts"
 import { gridOf, paired, type Sample, sampleOf, slotted } from "../analysis/sample.ts"
 import { meanOf } from "../analysis/statistic.ts"
 import { InputError, messageOf } from "../domain/errors.ts"
@@ -54,7 +54,7 @@ export function published(results: Results, trained: ReadonlyArray<Weights>): Re
 }
 
 /** One agent on the held-out tasks. */
-export interface Attainment {
+export interface ModelEvaluation {
   readonly agent: string
   readonly passWithout: Rate
   readonly passWith: Rate
@@ -62,15 +62,15 @@ export interface Attainment {
   readonly use: Rate
   readonly callsPerTrial: number | null
   /** Against the agent before it, with the harness, on the tasks that both scored. All are one family of tests. */
-  readonly passChange: Tested | null
-  readonly useChange: Tested | null
+  readonly passChange: TestedEstimate | null
+  readonly useChange: TestedEstimate | null
   /** In calls for each trial. */
-  readonly callsChange: Tested | null
+  readonly callsChange: TestedEstimate | null
   /** Its trials with the harness that had a serving fault, such as a reply cut at `maxTokens`, and failed. */
   readonly spoiled: number
 }
 
-export function attainmentsOf({ design, trials }: Results): ReadonlyArray<Attainment> {
+export function attainmentsOf({ design, trials }: Results): ReadonlyArray<ModelEvaluation> {
   const scored = trials.filter((row) => row.purpose === "scored" && row.passed !== null)
   const rowsOf = (agent: string, evolver: string): ReadonlyArray<TrialRow> =>
     scored.filter((row) => row.agent === agent && row.evolver === evolver)
@@ -96,7 +96,7 @@ export function attainmentsOf({ design, trials }: Results): ReadonlyArray<Attain
     ),
   )
   const planned = design.agents.map((agent) => trials.filter((row) => row.agent === agent && row.evolver === WITH))
-  const changes = tested(fits).map((test, k): Tested | null => {
+  const changes = tested(fits).map((test, k): TestedEstimate | null => {
     if (test === null) return null
     const { groups } = fits[k]!
     if (k % 3 > 0) return groups === undefined ? test : { ...test, only: "these-groups", caveat: fewGroups(groups) }
@@ -122,7 +122,7 @@ function callsOf(row: TrialRow): number {
   return row.harnessCalls?.length ?? 0
 }
 
-function scaled(test: Tested | null, factor: number): Tested | null {
+function scaled(test: TestedEstimate | null, factor: number): TestedEstimate | null {
   const times = <Own extends Estimate>(own: Own): Own => ({
     ...own,
     value: own.value * factor,

@@ -8,13 +8,13 @@ import { Progress } from "../domain/progress.ts"
 import type { Records } from "../domain/results.ts"
 import type { Task } from "../domain/task.ts"
 import { DELIVERIES, type Transcript } from "../domain/trial.ts"
-import type { Engine } from "../engine/trial.ts"
+import type { EngineServices } from "../engine/trial.ts"
 import { makeHarness } from "../harness/harness.ts"
 import type { CallError } from "../models/service.ts"
 import type { SftSettings } from "./define.ts"
 import { writeProducts } from "./folder.ts"
 import { type Example, FORMATS, trimmed } from "./formats.ts"
-import { type School, type Standing, toolsOf } from "./school.ts"
+import { type RolloutRunner, type ExperienceState, listTools } from "./school.ts"
 
 /** A consolidation, as the report plots it. */
 export interface StoreChange {
@@ -25,20 +25,20 @@ export interface StoreChange {
 export interface Collected {
   readonly examples: ReadonlyArray<Example>
   /** The store that was built on the way, which GRPO starts from. */
-  readonly standing: Standing
+  readonly standing: ExperienceState
   readonly changes: ReadonlyArray<StoreChange>
 }
 
-type Collecting = Effect.fn.Return<Collected, CallError | InputError, Engine>
+type Collecting = Effect.fn.Return<Collected, CallError | InputError, EngineServices>
 
 /** The teacher plays in batches, and the store is consolidated after each. A null `batchSize` is one batch. */
 export const fromTeacher = Effect.fnUntraced(function* (
-  school: School,
-  start: Standing,
+  school: RolloutRunner,
+  start: ExperienceState,
   { tasks, tries }: SftSettings,
   batchSize: number | null,
 ): Collecting {
-  const tell = yield* Progress
+  const emit = yield* Progress
   const { agent: teacher, tasks: parts } = school.cell
   const places = [...parts.stream.keys()].slice(0, tasks ?? undefined)
   const draws = Array.from({ length: tries }, (_, i) => (i === 0 ? "" : JSON.stringify(["teacher", i])))
@@ -47,16 +47,16 @@ export const fromTeacher = Effect.fnUntraced(function* (
   const changes: Array<StoreChange> = []
   let standing = start
   for (let done = 0; done < places.length; done += size) {
-    tell({ type: "job", job: "Collecting the teacher's trials", done, total: places.length })
+    emit({ type: "job", job: "Collecting the teacher's trials", done, total: places.length })
     const { harness } = standing
     const trials = yield* school.graded(yield* school.play(teacher, harness, places.slice(done, done + size), draws))
     for (const { task, transcript } of trials.flatMap((trial) => (trial?.passed ? [trial] : [])))
-      examples.push(exampleOf(transcript, yield* toolsOf(school.setup(teacher, harness), task)))
+      examples.push(exampleOf(transcript, yield* listTools(school.setup(teacher, harness), task)))
     const { counts, failures, ...after } = yield* school.revise(`batch ${done / size + 1}`, standing, trials)
     if (batchSize !== null) changes.push({ counts, failures })
     standing = after
   }
-  tell({ type: "job", job: "Collecting the teacher's trials", done: 1, total: 1 })
+  emit({ type: "job", job: "Collecting the teacher's trials", done: 1, total: 1 })
   if (examples.length > 0) return { examples, standing, changes }
   const cause = `${teacher.model.name} won none of its ${places.length * tries} trials, so there is nothing to learn from`
   return yield* InputError.at("sft.teacher", cause)
@@ -64,21 +64,21 @@ export const fromTeacher = Effect.fnUntraced(function* (
 
 /** Only trials of this suite's training tasks are taken, whichever side of a split they were on in their own experiment. */
 export const fromRecords = Effect.fnUntraced(function* (
-  school: School,
-  standing: Standing,
+  school: RolloutRunner,
+  standing: ExperienceState,
   { from, agents }: NonNullable<SftSettings["trials"]>,
   records: Records,
 ): Collecting {
-  const tell = yield* Progress
+  const emit = yield* Progress
   const { cell } = school
   const { design, trials } = records.results
-  const stranger = agents?.find((name) => !design.agents.includes(name))
-  if (stranger !== undefined)
-    return yield* InputError.at(from, `it has no agent "${stranger}"; its agents are ${design.agents.join(", ")}`)
+  const unknownName = agents?.find((name) => !design.agents.includes(name))
+  if (unknownName !== undefined)
+    return yield* InputError.at(from, `it has no agent "${unknownName}"; its agents are ${design.agents.join(", ")}`)
   const tasks = new Map(cell.tasks.stream.map(({ task }) => [task.id, task]))
   const wins = trials.filter(
     (row) =>
-      row.passed && row.suite === cell.school.name && tasks.has(row.task) && (agents?.includes(row.agent) ?? true),
+      row.passed && row.suite === cell.trainSuite.name && tasks.has(row.task) && (agents?.includes(row.agent) ?? true),
   )
   // Cells that share a trial each have a row for it, and any of them may be the one that was audited.
   const cheats = new Set(wins.filter(({ validity }) => validity === "invalid").map(({ id }) => id))
@@ -93,21 +93,21 @@ export const fromRecords = Effect.fnUntraced(function* (
     const aid = row.harnessCalls === undefined ? null : cell.aid
     const setup = makeSetup({
       agent: cell.agent,
-      suite: cell.school,
+      suite: cell.trainSuite,
       harness: makeHarness(files),
       delivery,
       limits: {},
       aid,
     })
-    examples.push(exampleOf(transcript, yield* toolsOf(setup, task)))
+    examples.push(exampleOf(transcript, yield* listTools(setup, task)))
   }
   const left = "has no transcript or harness, was given another input than the task now has, or was found invalid"
   if (examples.length === 0) {
-    const cause = `it has no winning trial of a training task of the suite "${cell.school.name}"`
+    const cause = `it has no winning trial of a training task of the suite "${cell.trainSuite.name}"`
     return yield* InputError.at(from, wins.length === 0 ? cause : `each of its wins ${left}`)
   }
   if (examples.length < distinct.size)
-    tell({
+    emit({
       type: "notice",
       message: `Left out ${distinct.size - examples.length} of the wins in ${from}: each ${left}.`,
     })

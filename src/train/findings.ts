@@ -2,13 +2,13 @@
 import { standingOf, strengthOf } from "../analysis/doubts.ts"
 import { asides } from "../analysis/findings.ts"
 import { isClear } from "../analysis/fit.ts"
-import type { Finding, Report, Tested } from "../analysis/report.ts"
+import type { Finding, Report, TestedEstimate } from "../analysis/report.ts"
 import { counted, inPoints } from "../analysis/words.ts"
-import type { Attainment } from "./evaluation.ts"
+import type { ModelEvaluation } from "./evaluation.ts"
 import { LABELS } from "./stage.ts"
 
 /** The matrix's own finding on evolvers is left out, since its one column is no evolver's work. */
-export function withTrainingFindings(report: Report, agents: ReadonlyArray<Attainment>): Report {
+export function withTrainingFindings(report: Report, agents: ReadonlyArray<ModelEvaluation>): Report {
   const { suite, strategy, delivery } = report.matrices[0]!
   const own = agents.slice(1).flatMap((after, i) => findingsOf(agents[i]!, after))
   const findings = [
@@ -19,8 +19,8 @@ export function withTrainingFindings(report: Report, agents: ReadonlyArray<Attai
 }
 
 function findingsOf(
-  before: Attainment,
-  after: Attainment,
+  before: ModelEvaluation,
+  after: ModelEvaluation,
 ): Array<Pick<Finding, "kind" | "strength" | "agents" | "text">> {
   const changes = [
     { what: "the held-out pass rate", change: after.passChange, show: inPoints },
@@ -47,7 +47,7 @@ function findingsOf(
   })
 }
 
-function inCalls({ value, low, high }: Tested): string {
+function inCalls({ value, low, high }: TestedEstimate): string {
   return (
     value.toFixed(2) + (low === null || high === null ? "" : ` (95% interval ${low.toFixed(2)} to ${high.toFixed(2)})`)
   )

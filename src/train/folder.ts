@@ -6,7 +6,7 @@ import { mkdir, readFile, rename, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { InputError, messageOf, StoreError } from "../domain/errors.ts"
 import { parseJson } from "../domain/json.ts"
-import { checkOutput, namesIn, type OutputFile, writeOutput } from "../files/output.ts"
+import { checkOutput, listNames, type OutputFile, writeOutput } from "../files/output.ts"
 import { FORMATS } from "./formats.ts"
 
 export function onDisk<A>(path: string, action: () => Promise<A>): Effect.Effect<A, StoreError> {
@@ -33,7 +33,7 @@ export function writeProducts(
   mirrored?: (typeof HARNESSES)[number],
 ): Effect.Effect<void, InputError | StoreError> {
   const write = async (): Promise<void> =>
-    writeOutput(out, files, { earlier: mirrored && (await namesIn(out, mirrored, true)) })
+    writeOutput(out, files, { earlier: mirrored && (await listNames(out, mirrored, true)) })
   return Effect.uninterruptible(
     Effect.tryPromise({
       try: write,

@@ -2,14 +2,14 @@
 import { parseJson } from "../domain/json.ts"
 import type { Message, ToolSpec } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
-import { type Turn as PlainTurn, turnsOf } from "../models/local/tool-text.ts"
+import { type TextTurn as PlainTurn, turnsOf } from "../models/local/tool-text.ts"
 import { isObject } from "../models/providers/fields.ts"
 
 export interface Example extends Pick<Transcript, "messages" | "opening"> {
   readonly tools: ReadonlyArray<ToolSpec>
 }
 
-export interface Turn extends PlainTurn {
+export interface TokenizedTurn extends PlainTurn {
   /** The ids that the policy sampled for this reply. */
   readonly tokens?: ReadonlyArray<number>
   /** 0 for an assistant's turn that came with the task. */
@@ -17,7 +17,7 @@ export interface Turn extends PlainTurn {
 }
 
 /** The turns that `models.local` would put through the chat template, with what the trainer must know of each reply. */
-export function markedTurns({ messages, tools, opening }: Example, sampled: boolean): ReadonlyArray<Turn> {
+export function markedTurns({ messages, tools, opening }: Example, sampled: boolean): ReadonlyArray<TokenizedTurn> {
   const replies = messages.flatMap((message, at) => (message.role === "assistant" ? [{ message, at }] : []))
   return turnsOf({ messages, tools }).map((turn) => {
     const { role, content } = turn

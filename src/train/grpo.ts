@@ -7,37 +7,37 @@ import { stepLimit } from "../agent/setup.ts"
 import { InputError } from "../domain/errors.ts"
 import { digest, uniform } from "../domain/json.ts"
 import { Progress } from "../domain/progress.ts"
-import type { Outcome } from "../engine/outcome.ts"
-import type { Engine } from "../engine/trial.ts"
+import type { TrialState } from "../engine/outcome.ts"
+import type { EngineServices } from "../engine/trial.ts"
 import type { GradedTrial } from "../evolve/evidence.ts"
 import type { Experiment } from "../experiment/define.ts"
-import { readyModel } from "../models/ready.ts"
+import { resolveModel } from "../models/ready.ts"
 import type { CallError } from "../models/service.ts"
 import type { GrpoSettings, Weights } from "./define.ts"
-import { type Example, markedTurns, type Turn } from "./formats.ts"
-import { Desk } from "./policy.ts"
+import { type Example, markedTurns, type TokenizedTurn } from "./formats.ts"
+import { SampleBatcher } from "./policy.ts"
 import { centred, conductOf, rewardOf } from "./reward.ts"
-import { type School, type Standing, toolsOf } from "./school.ts"
-import { type Rollouts, runStage, type Trained } from "./stage.ts"
-import { type Played, readUpdate, saveUpdate, totalsOf, type Update } from "./updates.ts"
+import { type RolloutRunner, type ExperienceState, listTools } from "./school.ts"
+import { type Rollouts, runStage, type StageResult } from "./stage.ts"
+import { type PlayedGroup, readUpdate, saveUpdate, totalsOf, type PolicyUpdate } from "./updates.ts"
 
 const THINKS =
   "The policy writes <think> blocks. GRPO keeps them in its context and evaluation does not, so prompt it to reason in plain text."
 
-export interface Course {
+export interface GrpoPlan {
   readonly out: string
   readonly experiment: Experiment
-  readonly school: School
+  readonly school: RolloutRunner
   readonly settings: GrpoSettings
   readonly from: Weights
-  readonly start: Standing
+  readonly start: ExperienceState
   /** Lets the paid calls in flight be committed. */
   readonly stop: Effect.Effect<void>
 }
 
-export interface Reinforced extends Trained {
-  readonly updates: ReadonlyArray<Update>
-  readonly standing: Standing
+export interface GrpoResult extends StageResult {
+  readonly updates: ReadonlyArray<PolicyUpdate>
+  readonly standing: ExperienceState
 }
 
 type Stop = CallError | InputError
@@ -62,11 +62,13 @@ export function placesFor(
   })
 }
 
-export const reinforce = Effect.fnUntraced(function* (course: Course): Effect.fn.Return<Reinforced, Stop, Engine> {
+export const reinforce = Effect.fnUntraced(function* (
+  course: GrpoPlan,
+): Effect.fn.Return<GrpoResult, Stop, EngineServices> {
   const { out, experiment, school, settings, from, start } = course
   const { updates: count, tasks, generations, kl, temperature, maxTokens, reward } = settings
   const { cell } = school
-  const trained = yield* runStage<Stop, Engine>({
+  const trained = yield* runStage<Stop, EngineServices>({
     name: "rl",
     out,
     from,
@@ -82,7 +84,11 @@ export const reinforce = Effect.fnUntraced(function* (course: Course): Effect.fn
     },
     basis: {
       reward,
-      suite: [cell.school.system, cell.school.threshold, cell.school.tools.map(({ name, version }) => [name, version])],
+      suite: [
+        cell.trainSuite.system,
+        cell.trainSuite.threshold,
+        cell.trainSuite.tools.map(({ name, version }) => [name, version]),
+      ],
       tasks: cell.tasks.stream.map(({ key, grading }) => key + grading),
       limits: experiment.limits,
       delivery: cell.delivery,
@@ -90,9 +96,9 @@ export const reinforce = Effect.fnUntraced(function* (course: Course): Effect.fn
       experience: [cell.strategy!.options, cell.strategy!.feedback],
       evolver: cell.evolver!.key,
     },
-    rollouts: rolloutsOf(course),
+    rollouts: makeRollouts(course),
   })
-  const updates: Array<Update> = []
+  const updates: Array<PolicyUpdate> = []
   let standing = start
   for (let number = 1; number <= count; number++) {
     const saved = yield* readUpdate(out, number, start)
@@ -107,16 +113,16 @@ export function seedOf({ seed }: Experiment): number {
   return seed >>> 0
 }
 
-const rolloutsOf = Effect.fnUntraced(function* (
-  course: Course,
-): Effect.fn.Return<Rollouts<Stop, Engine>, never, Scope> {
+const makeRollouts = Effect.fnUntraced(function* (
+  course: GrpoPlan,
+): Effect.fn.Return<Rollouts<Stop, EngineServices>, never, Scope> {
   const { experiment, settings, from } = course
   const scope = yield* Effect.scope
-  let current: { readonly desk: Desk; readonly playing: Fiber.Fiber<object, Stop> } | undefined
+  let current: { readonly batcher: SampleBatcher; readonly playing: Fiber.Fiber<object, Stop> } | undefined
 
-  const answer: Rollouts<Stop, Engine>["answer"] = Effect.fnUntraced(function* (said) {
+  const answer: Rollouts<Stop, EngineServices>["answer"] = Effect.fnUntraced(function* (said) {
     if (said.route === "begin") {
-      const desk = new Desk(settings.tasks * settings.generations, experiment.concurrency)
+      const batcher = new SampleBatcher(settings.tasks * settings.generations, experiment.concurrency)
       const { temperature, maxTokens, contextSize } = settings
       const weights = digest([
         from.identity,
@@ -127,21 +133,21 @@ const rolloutsOf = Effect.fnUntraced(function* (
         maxTokens,
         contextSize,
       ])
-      const playing = yield* Effect.forkIn(playUpdate(course, desk, said.update, weights), scope)
-      const mine = (current = { desk, playing })
+      const playing = yield* Effect.forkIn(playUpdate(course, batcher, said.update, weights), scope)
+      const mine = (current = { batcher, playing })
       // This runs before the fiber is interrupted, so that a verifier's or the evolver's call is not paid for twice.
       yield* Effect.addFinalizer(() =>
         current === mine
           ? Effect.andThen(
-              Effect.sync(() => desk.close()),
+              Effect.sync(() => batcher.close()),
               course.stop,
             )
           : Effect.void,
       )
-    } else current!.desk.deliver(said.samples)
-    const { desk, playing } = current!
+    } else current!.batcher.deliver(said.samples)
+    const { batcher, playing } = current!
     const asking = Effect.flatMap(
-      Effect.promise(() => desk.requests()),
+      Effect.promise(() => batcher.requests()),
       (requests) => (requests.length > 0 ? Effect.succeed({ requests }) : Effect.never),
     )
     const round = yield* Effect.raceFirst(asking, Fiber.join(playing))
@@ -153,12 +159,12 @@ const rolloutsOf = Effect.fnUntraced(function* (
 
 /** Plays the groups of one update on a store that stays as it is, rewards them, and then consolidates the store. */
 const playUpdate = Effect.fnUntraced(function* (
-  { out, experiment, school, settings, start }: Course,
-  desk: Desk,
+  { out, experiment, school, settings, start }: GrpoPlan,
+  batcher: SampleBatcher,
   before: number,
   weights: string,
-): Effect.fn.Return<object, Stop, Engine> {
-  const tell = yield* Progress
+): Effect.fn.Return<object, Stop, EngineServices> {
+  const emit = yield* Progress
   const { cell } = school
   const { generations } = settings
   const standing = before === 0 ? start : (yield* readUpdate(out, before, start)).standing
@@ -169,25 +175,25 @@ const playUpdate = Effect.fnUntraced(function* (
 
   const playOne = Effect.fnUntraced(function* (place: number, id: number) {
     const policy = yield* Effect.promise(() =>
-      readyModel(desk.model(id, weights, settings.maxTokens), experiment.baseDir),
+      resolveModel(batcher.model(id, weights, settings.maxTokens), experiment.baseDir),
     )
     const [outcome] = yield* school.play(policy, standing.harness, [place], [""])
-    desk.finished()
-    return outcome as Outcome
+    batcher.finished()
+    return outcome as TrialState
   })
   const outcomes = yield* Effect.forEach(places, playOne, { concurrency: experiment.concurrency })
   const trials = yield* school.graded(outcomes)
 
-  const limit = stepLimit(experiment.limits, cell.school)
+  const limit = stepLimit(experiment.limits, cell.trainSuite)
   const setup = school.setup(cell.agent, standing.harness)
-  const played: Array<Played> = []
-  const sequences: Array<ReadonlyArray<Turn>> = []
+  const played: Array<PlayedGroup> = []
+  const sequences: Array<ReadonlyArray<TokenizedTurn>> = []
   for (const [index, trial] of trials.entries()) {
-    const conduct = trial && conductOf(trial.episode, trial.transcript, trial.passed)
+    const conduct = trial && conductOf(trial.summary, trial.transcript, trial.passed)
     const scored = conduct && { conduct, reward: rewardOf(conduct, settings.reward, limit, before) }
     played.push({ id: outcomes[index]!.trial, task: ids[places[index]!]!, scored })
-    sequences.push(trial === null ? [] : sampledTurns(trial, yield* toolsOf(setup, trial.task)))
-    if (trial?.transcript.messages.some((message) => "reasoning" in message)) tell({ type: "notice", message: THINKS })
+    sequences.push(trial === null ? [] : sampledTurns(trial, yield* listTools(setup, trial.task)))
+    if (trial?.transcript.messages.some((message) => "reasoning" in message)) emit({ type: "notice", message: THINKS })
   }
   if (sequences.every((turns) => turns.length === 0)) {
     const cause = trials.every((trial) => trial === null)
@@ -203,18 +209,18 @@ const playUpdate = Effect.fnUntraced(function* (
     groups,
     yield* school.revise(`update ${before + 1}`, standing, trials),
   )
-  tell({ type: "notice", message: describe(update, settings) })
+  emit({ type: "notice", message: describe(update, settings) })
   const rewards = groups.flatMap((group) => centred(totalsOf(group)))
   return { episodes: sequences.map((turns, i) => ({ turns, reward: rewards[i] })) }
 })
 
 /** Up to the last reply that has tokens. Empty if there is none. */
-function sampledTurns({ transcript }: GradedTrial, tools: Example["tools"]): ReadonlyArray<Turn> {
+function sampledTurns({ transcript }: GradedTrial, tools: Example["tools"]): ReadonlyArray<TokenizedTurn> {
   const turns = markedTurns({ ...transcript, tools }, true)
   return turns.slice(0, turns.findLastIndex(({ tokens = [] }) => tokens.length > 0) + 1)
 }
 
-function describe(update: Update, { updates, tasks }: GrpoSettings): string {
+function describe(update: PolicyUpdate, { updates, tasks }: GrpoSettings): string {
   const facts = [
     `passed ${Math.round(update.passRate * update.episodes)} of ${update.episodes}`,
     ...(update.missing > 0 ? [`${update.missing} unscored`] : []),

@@ -9,24 +9,24 @@ import type { AddressInfo } from "node:net"
 import type { StoreError } from "../domain/errors.ts"
 import { parseJson } from "../domain/json.ts"
 import { onDisk } from "./folder.ts"
-import { Said } from "./protocol.ts"
+import { TrainerMessage } from "./protocol.ts"
 
 export const MOST_BODY_BYTES = 64 * 2 ** 20
 
 /** The trainer waits until it is answered. */
-export interface Heard {
-  readonly said: Said
+export interface TrainerRequest {
+  readonly said: TrainerMessage
   answer(this: void, body: object): void
 }
 
-export interface Link {
+export interface TrainerServer {
   readonly port: number
   readonly token: string
 }
 
 export const openLink = Effect.fnUntraced(function* (
-  hear: (heard: Heard) => void,
-): Effect.fn.Return<Link, StoreError, Scope> {
+  hear: (heard: TrainerRequest) => void,
+): Effect.fn.Return<TrainerServer, StoreError, Scope> {
   const token = randomBytes(32).toString("hex")
   const expected = Buffer.from(`Bearer ${token}`)
 
@@ -41,7 +41,7 @@ export const openLink = Effect.fnUntraced(function* (
     const route = request.url?.slice(1)
     // This is never finished. The trainer takes its end as the end of this process.
     if (route === "watch") return response.flushHeaders()
-    const said = Schema.decodeUnknownOption(Said)({ ...Object(body), route })
+    const said = Schema.decodeUnknownOption(TrainerMessage)({ ...Object(body), route })
     if (said._tag === "None") return refuse(400, "the message is not one of the protocol's")
     return hear({ said: said.value, answer: (reply) => response.end(JSON.stringify(reply)) })
   }

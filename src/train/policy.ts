@@ -5,19 +5,22 @@ import type { ModelRequest, Reply } from "../domain/message.ts"
 import type { Model } from "../domain/model.ts"
 import { readCalls } from "../models/local/tool-text.ts"
 import { toReply } from "../models/providers/reply.ts"
-import { markedTurns, type Turn } from "./formats.ts"
-import type { Sample } from "./protocol.ts"
+import { markedTurns, type TokenizedTurn } from "./formats.ts"
+import type { PolicySample } from "./protocol.ts"
 
 /** How long the others wait for an episode that is busy with a tool or a verifier. */
 const PATIENCE_MS = 1000
 
-export interface Request {
+export interface SampleRequest {
   readonly id: number
-  readonly turns: ReadonlyArray<Turn>
+  readonly turns: ReadonlyArray<TokenizedTurn>
 }
 
-export class Desk {
-  readonly #waiting = new Map<number, PromiseWithResolvers<Sample> & { readonly turns: ReadonlyArray<Turn> }>()
+export class SampleBatcher {
+  readonly #waiting = new Map<
+    number,
+    PromiseWithResolvers<PolicySample> & { readonly turns: ReadonlyArray<TokenizedTurn> }
+  >()
   readonly #atOnce: number
   #left: number
   #open = true
@@ -36,7 +39,7 @@ export class Desk {
       const { messages, tools = [] } = request
       const first = messages.findIndex((message) => message.role === "assistant" && message.native !== undefined)
       const turns = markedTurns({ messages, tools, opening: first === -1 ? messages.length : first }, true)
-      const call = { ...Promise.withResolvers<Sample>(), turns }
+      const call = { ...Promise.withResolvers<PolicySample>(), turns }
       this.#waiting.set(id, call)
       this.#changed()
       const { text, tokens, promptTokens, finish } = await call.promise
@@ -71,7 +74,7 @@ export class Desk {
   }
 
   /** The next calls to sample. Empty once every episode has finished. */
-  requests(): Promise<ReadonlyArray<Request>> {
+  requests(): Promise<ReadonlyArray<SampleRequest>> {
     return new Promise((resolve) => {
       let timer: NodeJS.Timeout | undefined
       const give = (): void => {
@@ -87,7 +90,7 @@ export class Desk {
     })
   }
 
-  deliver(samples: ReadonlyArray<Sample>): void {
+  deliver(samples: ReadonlyArray<PolicySample>): void {
     for (const sample of samples) {
       this.#waiting.get(sample.id)?.resolve(sample)
       this.#waiting.delete(sample.id)

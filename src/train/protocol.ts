@@ -3,23 +3,23 @@ import * as Schema from "effect/Schema"
 
 const Count = Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))
 
-export const Sample = Schema.Struct({
+export const PolicySample = Schema.Struct({
   id: Count,
   text: Schema.String,
   tokens: Schema.Array(Count),
   promptTokens: Count,
   finish: Schema.Literals(["stop", "length", "overflow"]),
 })
-export type Sample = typeof Sample.Type
+export type PolicySample = typeof PolicySample.Type
 
 export const stepFields = { step: Count, loss: Schema.Finite, kl: Schema.NullOr(Schema.Finite) }
 
-export const Said = Schema.Union([
+export const TrainerMessage = Schema.Union([
   /** An update starts. `update` counts those before it, and `weights` is a digest of all that training has changed. */
   Schema.Struct({ route: Schema.Literal("begin"), update: Count, weights: Schema.String }),
-  Schema.Struct({ route: Schema.Literal("reply"), samples: Schema.Array(Sample) }),
+  Schema.Struct({ route: Schema.Literal("reply"), samples: Schema.Array(PolicySample) }),
   Schema.Struct({ route: Schema.Literal("step"), ...stepFields, steps: Count, cpuSeconds: Schema.Finite }),
   Schema.Struct({ route: Schema.Literal("done"), cpuSeconds: Schema.Finite }),
   Schema.Struct({ route: Schema.Literals(["notice", "failure"]), message: Schema.String }),
 ])
-export type Said = typeof Said.Type
+export type TrainerMessage = typeof TrainerMessage.Type

@@ -1,7 +1,7 @@
 /** The reward of EvoHarness-RL: one number for each episode. */
 import { canonical, parseJson } from "../domain/json.ts"
 import type { AssistantMessage } from "../domain/message.ts"
-import type { Episode, Transcript } from "../domain/trial.ts"
+import type { TrialSummary, Transcript } from "../domain/trial.ts"
 import type { Trace } from "../evolve/experience/runtime.ts"
 import { VERBS } from "../evolve/experience/actions.ts"
 import { commandIn } from "../suites/text.ts"
@@ -28,7 +28,7 @@ export interface RewardSettings {
 }
 
 /** What the reward needs to know of an episode. */
-export interface Conduct {
+export interface EpisodeFacts {
   readonly won: boolean
   /** Harness actions too. */
   readonly turns: number
@@ -42,7 +42,7 @@ export interface Conduct {
 export type Reward = Readonly<Record<RewardPart | "total", number>>
 
 /** `update` is the number of updates so far. */
-export function rewardOf(conduct: Conduct, settings: RewardSettings, stepLimit: number, update: number): Reward {
+export function rewardOf(conduct: EpisodeFacts, settings: RewardSettings, stepLimit: number, update: number): Reward {
   const { won, turns } = conduct
   const actions = conduct.actions.map((action) => action.toLowerCase().trim().replace(/\s+/g, " "))
   const verbs = actions.filter((action) => action !== "").map(verbOf)
@@ -62,11 +62,11 @@ export function rewardOf(conduct: Conduct, settings: RewardSettings, stepLimit: 
   return { ...parts, total: REWARD_PARTS.reduce((sum, part) => sum + parts[part], 0) }
 }
 
-export function conductOf(episode: Episode, transcript: Transcript, won: boolean): Conduct {
+export function conductOf(summary: TrialSummary, transcript: Transcript, won: boolean): EpisodeFacts {
   const played = transcript.messages.slice(transcript.opening)
   const replies = played.filter((message) => message.role === "assistant")
   // A prompt that did not fit left a reply that the policy never made.
-  if (episode.ending === "context") replies.pop()
+  if (summary.ending === "context") replies.pop()
   const actions = replies.flatMap(actionsOf)
 
   // The runtime sees every move that was carried out. A call that was refused before that shows only in its result.
@@ -74,12 +74,12 @@ export function conductOf(episode: Episode, transcript: Transcript, won: boolean
   const failed = (transcript.runtime as Trace).actions.filter(
     ({ action, worked }) => !worked && !errors.includes(verbOf(action)),
   )
-  const badLoads = episode.events.filter(
+  const badLoads = summary.events.filter(
     ({ kind, turn }) => (kind === "malformed" || kind === "not-found") && !replies[turn - 1]?.toolCalls,
   )
   const empty = replies.filter(({ content, toolCalls }) => !toolCalls && content.trim() === "")
   const invalid = errors.length + failed.length + badLoads.length + empty.length
-  return { won, turns: replies.length, actions, harnessCalls: episode.harnessCalls ?? [], invalid }
+  return { won, turns: replies.length, actions, harnessCalls: summary.harnessCalls ?? [], invalid }
 }
 
 function actionsOf({ content, toolCalls }: AssistantMessage): ReadonlyArray<string> {

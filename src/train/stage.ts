@@ -11,23 +11,23 @@ import { Progress } from "../domain/progress.ts"
 import { locate } from "../models/local/source.ts"
 import type { StageSettings, Weights } from "./define.ts"
 import { lastCheckpoint, onDisk, readRecord, writeRecord } from "./folder.ts"
-import { type Said, stepFields } from "./protocol.ts"
+import { type TrainerMessage, stepFields } from "./protocol.ts"
 import { timed } from "./times.ts"
 import { startTrainer } from "./trainer.ts"
 import { weightsAt } from "./weights.ts"
 
-const Step = Schema.Struct(stepFields)
-export type Step = typeof Step.Type
+const TrainingStep = Schema.Struct(stepFields)
+export type TrainingStep = typeof TrainingStep.Type
 
 const StageRecord = Schema.Struct({
   /** A digest of each thing that decides the stage's result, so that a change can be named. */
   basis: Schema.Record(Schema.String, Schema.String),
-  steps: Schema.Array(Step),
+  steps: Schema.Array(TrainingStep),
 })
 
 export const LABELS = { sft: "SFT", rl: "GRPO" } as const
 
-export interface Stage<E, R> {
+export interface TrainingStage<E, R> {
   readonly name: keyof typeof LABELS
   readonly out: string
   readonly from: Weights
@@ -41,18 +41,18 @@ export interface Stage<E, R> {
 }
 
 export interface Rollouts<E, R> {
-  answer(said: Extract<Said, { route: "begin" | "reply" }>): Effect.Effect<object, E, R | Scope>
+  answer(said: Extract<TrainerMessage, { route: "begin" | "reply" }>): Effect.Effect<object, E, R | Scope>
 }
 
-export interface Trained {
+export interface StageResult {
   readonly weights: Weights
-  readonly steps: ReadonlyArray<Step>
+  readonly steps: ReadonlyArray<TrainingStep>
 }
 
 export const runStage = Effect.fnUntraced(function* <E, R>(
-  stage: Stage<E, R>,
-): Effect.fn.Return<Trained, E | StoreError | InputError, R> {
-  const tell = yield* Progress
+  stage: TrainingStage<E, R>,
+): Effect.fn.Return<StageResult, E | StoreError | InputError, R> {
+  const emit = yield* Progress
   const { name, from, settings } = stage
   const label = LABELS[name]
   const folder = join(stage.out, name)
@@ -98,7 +98,7 @@ export const runStage = Effect.fnUntraced(function* <E, R>(
     yield* writeRecord(recordFile, { basis, steps })
     const where = `The trainer's output goes to ${log}.`
     const first = "The first start also installs its Python packages, about 6 GB."
-    tell({
+    emit({
       type: "notice",
       message:
         resumed > 0
@@ -126,25 +126,25 @@ export const runStage = Effect.fnUntraced(function* <E, R>(
       }
       if ("cpuSeconds" in said) childUsed(said.cpuSeconds)
       if (said.route === "failure") failure = said.message
-      if (said.route === "notice") tell({ type: "notice", message: said.message })
+      if (said.route === "notice") emit({ type: "notice", message: said.message })
       if (said.route === "step") {
         const { step, loss, kl } = said
         steps = [...steps.filter((other) => other.step < step), { step, loss, kl }]
         yield* writeRecord(recordFile, { basis, steps })
         const job = `${label} step ${step} of ${said.steps}${name === "sft" ? `, loss ${loss.toFixed(3)}` : ""}`
-        tell({ type: "job", job, done: step, total: said.steps })
+        emit({ type: "job", job, done: step, total: said.steps })
       }
       heard.answer({})
     }
   }, Effect.scoped)
 
-  if (existsSync(model)) tell({ type: "notice", message: `${label} is already done, in ${model}.` })
+  if (existsSync(model)) emit({ type: "notice", message: `${label} is already done, in ${model}.` })
   else {
     yield* Effect.onError(timed(stage.out, name, train), (cause) =>
       Effect.sync(() => {
         // A failure of the trainer's own says so itself.
         if (!(Cause.squash(cause) instanceof StoreError))
-          tell({ type: "notice", message: `${label} is stopped. ${kept()}.` })
+          emit({ type: "notice", message: `${label} is stopped. ${kept()}.` })
       }),
     )
   }

@@ -6,9 +6,9 @@ import { InputError, type StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/model.ts"
 import { Progress } from "../domain/progress.ts"
 import type { Records } from "../domain/results.ts"
-import { makeSolver, type Solver } from "../engine/solver.ts"
-import type { Engine } from "../engine/trial.ts"
-import type { Study } from "../experiment/study.ts"
+import { makeTrialScheduler, type TrialScheduler } from "../engine/solver.ts"
+import type { EngineServices } from "../engine/trial.ts"
+import type { ResolvedExperiment } from "../experiment/study.ts"
 import { standardFiles } from "../harness/export.ts"
 import type { Harness } from "../harness/harness.ts"
 import type { CallError } from "../models/service.ts"
@@ -17,14 +17,14 @@ import type { Training, Weights } from "./define.ts"
 import { fromRecords, fromTeacher, type StoreChange, writeExamples } from "./examples.ts"
 import { writeProducts } from "./folder.ts"
 import { reinforce, seedOf } from "./grpo.ts"
-import { openSchool, type Standing } from "./school.ts"
-import { runStage, type Step } from "./stage.ts"
+import { openSchool, type ExperienceState } from "./school.ts"
+import { runStage, type TrainingStep } from "./stage.ts"
 import { timed } from "./times.ts"
-import type { Update } from "./updates.ts"
+import type { PolicyUpdate } from "./updates.ts"
 
-export interface Plan {
+export interface TrainingPlan {
   readonly training: Training
-  readonly study: Study
+  readonly resolved: ResolvedExperiment
   readonly out: string
   readonly base: Weights
   /** The stored trials that SFT names, if it does. */
@@ -34,7 +34,7 @@ export interface Plan {
 }
 
 /** What the stages did. */
-export interface History {
+export interface TrainingHistory {
   /** The base first. */
   readonly models: ReadonlyArray<Weights>
   /** With the store as the last stage left it. */
@@ -42,34 +42,37 @@ export interface History {
   readonly examples: number
   /** The consolidations while the teacher played. */
   readonly collection: ReadonlyArray<StoreChange>
-  readonly sft: ReadonlyArray<Step>
-  readonly grpo: ReadonlyArray<Update & Partial<Pick<Step, "loss" | "kl">>>
+  readonly sft: ReadonlyArray<TrainingStep>
+  readonly grpo: ReadonlyArray<PolicyUpdate & Partial<Pick<TrainingStep, "loss" | "kl">>>
 }
 
 export const runStages = Effect.fnUntraced(function* (
-  plan: Plan,
+  plan: TrainingPlan,
   session: Session,
   stop: Effect.Effect<void>,
-): Effect.fn.Return<History, CallError | InputError, Engine | Scope> {
-  const solver = yield* makeSolver(plan.study, "run", session, { acceptCode: plan.acceptCode, repeatsTools: true })
-  const { changes } = solver.code
+): Effect.fn.Return<TrainingHistory, CallError | InputError, EngineServices | Scope> {
+  const scheduler = yield* makeTrialScheduler(plan.resolved, "run", session, {
+    acceptCode: plan.acceptCode,
+    repeatsTools: true,
+  })
+  const { changes } = scheduler.code
   // A change of code stops all spending, which ends the stages as a spent budget does.
-  return yield* Effect.catchTag(runWith(plan, solver, stop), "NotRun", (notRun) =>
+  return yield* Effect.catchTag(runWith(plan, scheduler, stop), "NotRun", (notRun) =>
     Effect.fail(changes.size > 0 ? new InputError({ message: [...changes].join("\n") }) : notRun),
   )
 })
 
 const runWith = Effect.fnUntraced(function* (
-  { training, study, out, base, records, until }: Plan,
-  solver: Solver,
+  { training, resolved, out, base, records, until }: TrainingPlan,
+  scheduler: TrialScheduler,
   stop: Effect.Effect<void>,
-): Effect.fn.Return<History, CallError | InputError, Engine | Scope> {
-  const tell = yield* Progress
+): Effect.fn.Return<TrainingHistory, CallError | InputError, EngineServices | Scope> {
+  const emit = yield* Progress
   const { sft, grpo, experiment } = training
   const { learning } = training.experience
-  const school = yield* openSchool(study, learning, solver)
-  let standing: Standing = { harness: study.seed, waiting: [] }
-  let history: Omit<History, "harness"> = { models: [base], examples: 0, collection: [], sft: [], grpo: [] }
+  const school = yield* openSchool(resolved, learning, scheduler)
+  let standing: ExperienceState = { harness: resolved.seed, waiting: [] }
+  let history: Omit<TrainingHistory, "harness"> = { models: [base], examples: 0, collection: [], sft: [], grpo: [] }
 
   if (sft !== null) {
     const collecting =
@@ -78,7 +81,7 @@ const runWith = Effect.fnUntraced(function* (
         : fromRecords(school, standing, sft.trials, records!)
     const { examples, changes, standing: after } = yield* timed(out, "export", () => collecting)
     const data = yield* writeExamples(out, examples)
-    tell({ type: "notice", message: `Exported ${counted(examples.length, "winning trial")} to ${join(out, "data")}.` })
+    emit({ type: "notice", message: `Exported ${counted(examples.length, "winning trial")} to ${join(out, "data")}.` })
     yield* replaceHarness(out, "data/harness", after.harness)
     standing = after
     history = { ...history, examples: examples.length, collection: changes }

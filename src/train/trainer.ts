@@ -9,14 +9,14 @@ import { dirname, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { StoreError } from "../domain/errors.ts"
 import { onDisk } from "./folder.ts"
-import { type Heard, openLink } from "./link.ts"
+import { type TrainerRequest, openLink } from "./link.ts"
 
 const GRACE_MS = 5000
 const TAIL_BYTES = 4096
 const TAIL_LINES = 8
 
 /** Null for a clean exit. Otherwise how it ended, and the last lines that it wrote. */
-export interface Ended {
+export interface TrainerExit {
   readonly ended: { readonly how: string; readonly tail: string } | null
 }
 
@@ -38,8 +38,8 @@ export function trainerObstacle(): string | null {
 export const startTrainer = Effect.fnUntraced(function* (
   job: string,
   log: string,
-): Effect.fn.Return<Effect.Effect<Heard | Ended>, StoreError, Scope> {
-  const inbox = yield* Queue.unbounded<Heard | Ended>()
+): Effect.fn.Return<Effect.Effect<TrainerRequest | TrainerExit>, StoreError, Scope> {
+  const inbox = yield* Queue.unbounded<TrainerRequest | TrainerExit>()
   const { port, token } = yield* openLink((heard) => Queue.offerUnsafe(inbox, heard))
   const python = join(dirname(createRequire(import.meta.url).resolve("crossharness/package.json")), "python")
   const packages = ["--python", ">=3.11", "--with-requirements", join(python, "requirements.txt")]

@@ -5,17 +5,17 @@ import { join } from "node:path"
 import { mean } from "../analysis/numbers.ts"
 import type { StoreError } from "../domain/errors.ts"
 import { VERBS } from "../evolve/experience/actions.ts"
-import type { Case } from "../evolve/experience/consolidation.ts"
+import type { ConsolidationCase } from "../evolve/experience/consolidation.ts"
 import { STORE_PATH } from "../evolve/experience/store.ts"
 import { textAt } from "../harness/harness.ts"
 import { damaged, readRecord, writeRecord } from "./folder.ts"
-import { type Conduct, isFlat, type Reward, REWARD_PARTS } from "./reward.ts"
-import { type Revised, type Standing, withStore } from "./school.ts"
+import { type EpisodeFacts, isFlat, type Reward, REWARD_PARTS } from "./reward.ts"
+import { type Revised, type ExperienceState, withStore } from "./school.ts"
 
 const Numbers = Schema.Record(Schema.String, Schema.Finite)
 
 /** Means are over the episodes that have a score. */
-const Update = Schema.Struct({
+const PolicyUpdate = Schema.Struct({
   /** From 1. */
   update: Schema.Int,
   episodes: Schema.Int,
@@ -32,28 +32,28 @@ const Update = Schema.Struct({
   counts: Numbers,
   failures: Schema.Array(Schema.String),
 })
-export type Update = typeof Update.Type
+export type PolicyUpdate = typeof PolicyUpdate.Type
 
 const Saved = Schema.Struct({
-  ...Update.fields,
+  ...PolicyUpdate.fields,
   /** Each episode's trial in the store, and its reward. */
   trials: Schema.Array(Schema.Struct({ id: Schema.String, task: Schema.String, reward: Schema.NullOr(Numbers) })),
   store: Schema.NullOr(Schema.String),
   waiting: Schema.Array(Schema.Unknown),
 })
 
-export interface Played {
+export interface PlayedGroup {
   readonly id: string
   readonly task: string
   /** Null for missing data. */
-  readonly scored: { readonly conduct: Conduct; readonly reward: Reward } | null
+  readonly scored: { readonly conduct: EpisodeFacts; readonly reward: Reward } | null
 }
 
 function fileOf(out: string, update: number): string {
   return join(out, "rl", "updates", `${update}.json`)
 }
 
-export function totalsOf(group: ReadonlyArray<Played>): ReadonlyArray<number | null> {
+export function totalsOf(group: ReadonlyArray<PlayedGroup>): ReadonlyArray<number | null> {
   return group.map(({ scored }) => scored?.reward.total ?? null)
 }
 
@@ -61,14 +61,14 @@ export function totalsOf(group: ReadonlyArray<Played>): ReadonlyArray<number | n
 export const saveUpdate = Effect.fnUntraced(function* (
   out: string,
   number: number,
-  groups: ReadonlyArray<ReadonlyArray<Played>>,
+  groups: ReadonlyArray<ReadonlyArray<PlayedGroup>>,
   { harness, waiting, counts, failures }: Revised,
-): Effect.fn.Return<Update, StoreError> {
+): Effect.fn.Return<PolicyUpdate, StoreError> {
   const all = groups.flat()
   const scored = all.flatMap((episode) => episode.scored ?? [])
-  const over = (measure: (conduct: Conduct, reward: Reward) => number): number =>
+  const over = (measure: (conduct: EpisodeFacts, reward: Reward) => number): number =>
     mean(scored.map(({ conduct, reward }) => measure(conduct, reward)))
-  const update: Update = {
+  const update: PolicyUpdate = {
     update: number,
     episodes: scored.length,
     missing: all.length - scored.length,
@@ -94,11 +94,11 @@ export const saveUpdate = Effect.fnUntraced(function* (
 export const readUpdate = Effect.fnUntraced(function* (
   out: string,
   number: number,
-  start: Standing,
-): Effect.fn.Return<{ readonly update: Update; readonly standing: Standing }, StoreError> {
+  start: ExperienceState,
+): Effect.fn.Return<{ readonly update: PolicyUpdate; readonly standing: ExperienceState }, StoreError> {
   const saved = yield* readRecord(fileOf(out, number), Saved)
   if (saved === null) return yield* damaged(fileOf(out, number))
   const { trials: _trials, store, waiting, ...update } = saved
   const harness = store === null ? start.harness : withStore(start.harness, store)
-  return { update, standing: { harness, waiting: waiting as ReadonlyArray<Case> } }
+  return { update, standing: { harness, waiting: waiting as ReadonlyArray<ConsolidationCase> } }
 })

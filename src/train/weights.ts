@@ -19,11 +19,11 @@ export async function weightsAt(name: Weights["name"], source: string, baseDir: 
   if (!files.includes("config.json"))
     throw InputError.at(source, "it has no config.json, so it is no Transformers model")
   const hashes: Array<readonly [string, string]> = []
-  for (const file of files) hashes.push([file, await atFile(join(source, file), hashOf(join(found.path, file)))])
+  for (const file of files) hashes.push([file, await atFile(join(source, file), hashFile(join(found.path, file)))])
   return { name, path: found.path, identity: digest(hashes) }
 }
 
-async function hashOf(path: string): Promise<string> {
+async function hashFile(path: string): Promise<string> {
   const hash = createHash("sha256")
   for await (const chunk of createReadStream(path, { highWaterMark: 2 ** 22 })) hash.update(chunk as Buffer)
   return hash.digest("hex")

@@ -3,7 +3,7 @@ import { analyse } from "../../src/analysis/analyse.ts"
 import { critical, normalCdf } from "../../src/analysis/distributions.ts"
 import { mean } from "../../src/analysis/numbers.ts"
 import { seeded } from "../../src/analysis/random.ts"
-import type { Finding, Tested } from "../../src/analysis/report.ts"
+import type { Finding, TestedEstimate } from "../../src/analysis/report.ts"
 import { type Adherence, type CellName, FIXED, NONE, type Results, type TrialRow } from "../../src/domain/results.ts"
 import { resultsOf, trialRow } from "../support/simulate.ts"
 
@@ -143,7 +143,7 @@ export function controlResults(world: ControlWorld, seed = 0): Results {
   return resultsOf({ trials, design, judge: judged ? JUDGE : null })
 }
 
-type Interval = Pick<Tested, "low" | "high">
+type Interval = Pick<TestedEstimate, "low" | "high">
 
 /** Counts how often intervals hold their truth, and how often a run makes some finding. */
 function tallies() {

@@ -5,7 +5,7 @@ import { analyse } from "../../src/analysis/analyse.ts"
 import { treeOf } from "../../src/analysis/lineage.ts"
 import { seeded } from "../../src/analysis/random.ts"
 import type { Results, RunRow, TrialRow, UpdateRow } from "../../src/domain/results.ts"
-import { type Line, layOut } from "../../src/report/tree.ts"
+import { type LineageBranch, layOut } from "../../src/report/tree.ts"
 import { small, strategic } from "../report/studies.ts"
 import { resultsOf, shuffled, simulate, simulateStrategies, trialRow } from "../support/simulate.ts"
 import { cell, passing, total } from "./build.ts"
@@ -199,8 +199,9 @@ describe("lineages", () => {
   })
 
   test("any tree is laid out with each shown update once, the final one at the trunk's end, and little depth", async () => {
-    const flat = (line: Line): Line => line.flatMap((step) => [step, ...step.branches.flatMap(flat)])
-    const depth = (line: Line): number => Math.max(0, ...line.flatMap((s) => s.branches.map((b) => 1 + depth(b))))
+    const flat = (line: LineageBranch): LineageBranch => line.flatMap((step) => [step, ...step.branches.flatMap(flat)])
+    const depth = (line: LineageBranch): number =>
+      Math.max(0, ...line.flatMap((s) => s.branches.map((b) => 1 + depth(b))))
     const edits = fc.array(fc.tuple(fc.nat(), fc.option(fc.boolean(), { nil: undefined })), {
       minLength: 1,
       maxLength: 80,

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { Tally } from "../../src/cli/progress.ts"
+import { ProgressCounter } from "../../src/cli/progress.ts"
 import { cli, startCli } from "../support/cli.ts"
 import { startServer } from "../support/server.ts"
 import {
@@ -171,7 +171,7 @@ describe("bad input", () => {
 })
 
 it("shows cells, trials, spend and time left, and never an unpriced call as free", () => {
-  const tally = new Tally()
+  const tally = new ProgressCounter()
   tally.add({ type: "start", cells: 2, trials: 100, stored: 50 }, 0)
   tally.add({ type: "trials", count: 60 }, 0)
   tally.add({ type: "call", model: "m", usd: null, tokens: 30 }, 0)
@@ -181,7 +181,7 @@ it("shows cells, trials, spend and time left, and never an unpriced call as free
 })
 
 it("counts cells and trials anew in the second pass of a refresh", () => {
-  const tally = new Tally()
+  const tally = new ProgressCounter()
   for (let pass = 0; pass < 2; pass++) {
     tally.add({ type: "start", cells: 1, trials: 4, stored: 0 }, 0)
     tally.add({ type: "trials", count: 4 }, 0)

@@ -98,7 +98,7 @@ describe("golden keys", () => {
   })
 
   it("tells apart the evolutions of a runtime that injects and one that does not", () => {
-    expect(keys.courseKey({ ...course, runtime: { ...runtime, injects: true } })).not.toBe(keys.courseKey(course))
+    expect(keys.evolutionKey({ ...course, runtime: { ...runtime, injects: true } })).not.toBe(keys.evolutionKey(course))
   })
 
   it.each(["tool", "text-strict", "text-lenient", "choice", "inject"] as const)(

@@ -10,7 +10,7 @@ import { acceptance, breaks, deterministic, fixes, noisy, nothing, simulate, tra
 const { calibrated, strict, improves } = ch.gates
 
 /** Each task's passes before and after, of so many tries. */
-const pairsOf = (tries: number, ...passes: Array<[number, number]>): rules.Pair[] =>
+const pairsOf = (tries: number, ...passes: Array<[number, number]>): rules.BeforeAndAfter[] =>
   passes.map(([before, after], i) => ({
     task: `t${i}`,
     before: { passes: before, tries },

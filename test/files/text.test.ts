@@ -1,12 +1,12 @@
 import { join } from "node:path"
 import { gzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
-import { MEGABYTE, readText, type TextOptions } from "../../src/files/text.ts"
+import { MEGABYTE, readText, type ReadTextOptions } from "../../src/files/text.ts"
 import { refusal, scratch, utf16 } from "./scratch.ts"
 
 const bytes = (text: string) => Buffer.from(text, "latin1")
 
-async function read(content: string | Uint8Array, options: Partial<TextOptions> = {}, name = "t") {
+async function read(content: string | Uint8Array, options: Partial<ReadTextOptions> = {}, name = "t") {
   const path = join(scratch({ [name]: content }), name)
   return (await readText(path, { place: name, mostBytes: MEGABYTE, encoding: undefined, ...options })).toString()
 }

@@ -1,9 +1,9 @@
 /** A small, seeded form of bench/calibration.ts, and the figures that can be worked out by hand. */
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { agreementOf, areaUnderCurve, type Rated } from "../../src/analysis/agreement.ts"
+import { agreementOf, areaUnderCurve, type RatedCase } from "../../src/analysis/agreement.ts"
 import { drawOrder, randomLabels } from "../../src/analysis/correction.ts"
-import { type Class, CLASSES } from "../../src/domain/calibration.ts"
+import { type LabelClass, CLASSES } from "../../src/domain/calibration.ts"
 import { calibrate, correct, corrected, judgedRow, labelled, wilson } from "./erring.ts"
 
 describe("the corrected following rate", () => {
@@ -82,8 +82,8 @@ describe("the corrected following rate", () => {
 })
 
 describe("agreement", () => {
-  const casesOf = (counts: ReadonlyArray<readonly [Class, Class | null, number]>) =>
-    counts.flatMap(([label, verdict, n]) => Array.from({ length: n }, (): Rated => ({ label, verdict, group: "" })))
+  const casesOf = (counts: ReadonlyArray<readonly [LabelClass, LabelClass | null, number]>) =>
+    counts.flatMap(([label, verdict, n]) => Array.from({ length: n }, (): RatedCase => ({ label, verdict, group: "" })))
 
   it("gives Cohen's kappa, and leaves a missing verdict out of it", () => {
     const found = agreementOf(
@@ -104,7 +104,7 @@ describe("agreement", () => {
     expect(found.confusion.violated).toEqual({ followed: 10, violated: 15, "not-applicable": 0, none: 7 })
   })
 
-  it.each<[string, ReadonlyArray<readonly [Class, Class | null, number]>, RegExp]>([
+  it.each<[string, ReadonlyArray<readonly [LabelClass, LabelClass | null, number]>, RegExp]>([
     [
       "always says followed, and is right 90% of the time",
       [

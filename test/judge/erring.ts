@@ -1,5 +1,5 @@
 /** Simulated judges whose error is known, for the tests and for bench/calibration.ts. */
-import { agreementOf, type Rated } from "../../src/analysis/agreement.ts"
+import { agreementOf, type RatedCase } from "../../src/analysis/agreement.ts"
 import { correctedRate, drawOrder } from "../../src/analysis/correction.ts"
 import { seeded } from "../../src/analysis/random.ts"
 import { gridOf, slotted } from "../../src/analysis/sample.ts"
@@ -106,7 +106,7 @@ export function calibrate(kappa: number, skills: number, spread: number, runs: n
   for (let run = 0; run < runs; run++) {
     const cases = Array.from({ length: skills }, (_, skill) => {
       const knows = kappa + (2 * uniform() - 1) * spread
-      return Array.from({ length: 9 }, (_, i): Rated => {
+      return Array.from({ length: 9 }, (_, i): RatedCase => {
         const label = CLASSES[i % 3]!
         return { label, verdict: uniform() < knows ? label : CLASSES[Math.floor(3 * uniform())]!, group: String(skill) }
       })

@@ -5,7 +5,7 @@ import * as ch from "../../src/index.ts"
 import { blinder } from "../../src/judge/blind.ts"
 import { phaseTurns } from "../../src/judge/phases.ts"
 import { readRubric } from "../../src/judge/rubric.ts"
-import { type Case, readVerdicts } from "../../src/judge/verdicts.ts"
+import { type AdherenceCase, readVerdicts } from "../../src/judge/verdicts.ts"
 import { lab } from "../support/lab.ts"
 import {
   calling,
@@ -62,7 +62,7 @@ describe("a rubric", () => {
 describe("verdicts", () => {
   const instruction = (id: number, kind: "required" | "optional") => ({ ...RUBRIC.instructions[0]!, id, kind })
   const said = { role: "assistant", content: "x" } as const
-  const given: Case = {
+  const given: AdherenceCase = {
     skill: "s",
     rubric: { instructions: [instruction(1, "required"), instruction(2, "optional")], dropped: 0 },
     transcript: { messages: [said, said], opening: 0, answer: "x" },

@@ -4,14 +4,14 @@ import * as Fiber from "effect/Fiber"
 import { describe, expect, it } from "vitest"
 import { isUnanswered } from "../../src/domain/message.ts"
 import * as ch from "../../src/index.ts"
-import type { ReadyModel } from "../../src/models/ready.ts"
+import type { ResolvedModel } from "../../src/models/ready.ts"
 import { Models } from "../../src/models/service.ts"
-import { Spending } from "../../src/models/spending.ts"
+import { RunControl } from "../../src/models/spending.ts"
 import { Store } from "../../src/store/store.ts"
 import { runsOf, saying } from "../support/asking.ts"
 import { scripted } from "../support/world.ts"
 
-const ask = (ready: ReadyModel) => Models.use((models) => models.ask(ready, "key", saying("Hello")))
+const ask = (ready: ResolvedModel) => Models.use((models) => models.ask(ready, "key", saying("Hello")))
 const failing = (reason: ch.ModelError["reason"]) => Promise.reject(new ch.ModelError({ reason, message: "no" }))
 
 describe("a request that was refused as an overflow", () => {
@@ -19,7 +19,7 @@ describe("a request that was refused as an overflow", () => {
     let fits = false
     const model = scripted("m", () => (fits ? "Hi" : failing("overflow")))
     const run = runsOf(model)
-    const twice = (ready: ReadyModel) => Effect.andThen(ask(ready), ask(ready))
+    const twice = (ready: ResolvedModel) => Effect.andThen(ask(ready), ask(ready))
     const first = await run(twice)
     expect([isUnanswered(first.bill), model.requests.length]).toEqual([true, 1])
     expect([await run(twice), await run(twice, { mode: "read" }), model.requests.length]).toEqual([first, first, 2])
@@ -36,8 +36,8 @@ describe("a request that was refused as an overflow", () => {
     const first = await run(ask)
     reason = "denied"
     expect(await run(ask)).toEqual(first)
-    const capped = (ready: ReadyModel) =>
-      Effect.all([ask(ready), Models.useSync(({ cap }) => cap!.reason), Spending.useSync(({ open }) => open)])
+    const capped = (ready: ResolvedModel) =>
+      Effect.all([ask(ready), Models.useSync(({ cap }) => cap!.reason), RunControl.useSync(({ open }) => open)])
     expect([await run(capped, { budget: { tokens: 10 } }), model.requests.length]).toEqual([[first, null, true], 2])
   })
 
@@ -67,16 +67,16 @@ it("asks again where an earlier release stored a reply that no model made", asyn
 it("stops only once work with a side effect has ended, and gives other work its grace", async () => {
   const outcome = await runsOf(scripted("m", () => ""))(
     Effect.fnUntraced(function* (_, stop) {
-      const spending = yield* Spending
+      const runControl = yield* RunControl
       const release = yield* Deferred.make<void>()
-      yield* Effect.forkChild(spending.slot(Effect.never))
-      const tool = yield* Effect.forkChild(spending.slot(Deferred.await(release), { mustEnd: true }))
-      while (spending.toolsRunning < 2) yield* Effect.yieldNow
+      yield* Effect.forkChild(runControl.slot(Effect.never))
+      const tool = yield* Effect.forkChild(runControl.slot(Deferred.await(release), { mustEnd: true }))
+      while (runControl.toolsRunning < 2) yield* Effect.yieldNow
       const stopping = yield* Effect.forkChild(stop)
       const early = yield* Effect.timeoutOption(Fiber.await(stopping), 60)
       yield* Deferred.succeed(release, undefined)
       yield* Fiber.joinAll([tool, stopping])
-      return [early._tag, spending.toolsRunning]
+      return [early._tag, runControl.toolsRunning]
     }),
     { graceSeconds: 0 },
   )
@@ -92,12 +92,12 @@ it("cuts work off once a cap in time is overdue, and calls that the budget's sto
     ),
   )
   const refusal = Models.useSync(({ cap }) => cap!.refusal)
-  const cut = () => Effect.all([refusal, Spending.use(({ overdue }) => overdue), refusal])
+  const cut = () => Effect.all([refusal, RunControl.use(({ overdue }) => overdue), refusal])
   expect(await run(cut, { budget: { seconds: 60 } })).toEqual([
     null,
     undefined,
     "1 min 4 s of the cap of 1 min is spent",
   ])
-  const waiting = () => Spending.use(({ overdue }) => Effect.timeoutOption(overdue, 30))
+  const waiting = () => RunControl.use(({ overdue }) => Effect.timeoutOption(overdue, 30))
   expect((await run(waiting, { budget: { tokens: 5 } }))._tag).toBe("None")
 })

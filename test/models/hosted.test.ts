@@ -3,7 +3,7 @@ import { globSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it, onTestFinished, vi } from "vitest"
 import * as ch from "../../src/index.ts"
-import { pricingOf } from "../../src/models/pricing.ts"
+import { loadPricing } from "../../src/models/pricing.ts"
 import { ROOT } from "../support/cli.ts"
 import { sdkModels, strictServer } from "../support/strict-server.ts"
 import { tempDir } from "../support/world.ts"
@@ -69,6 +69,8 @@ it.each(["openai", "anthropic"] as const)("the models that init names for %s hav
   const dir = tempDir()
   await ch.init(dir, { provider })
   const ids = [...readFileSync(join(dir, "experiment.ts"), "utf8").matchAll(/models\.\w+\("([^"]+)"/g)]
-  const prices = await Promise.all(ids.map(async ([, id]) => (await pricingOf(ch.models[provider](id!))).price?.input))
+  const prices = await Promise.all(
+    ids.map(async ([, id]) => (await loadPricing(ch.models[provider](id!))).price?.input),
+  )
   expect(prices).toEqual([expect.any(Number), expect.any(Number)])
 })

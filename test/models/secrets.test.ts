@@ -7,7 +7,7 @@ import { credentialsIn, textsOf } from "../../src/domain/credentials.ts"
 import { makeSecrets } from "../../src/domain/secrets.ts"
 import * as ch from "../../src/index.ts"
 import { readBundle, writeBundle } from "../../src/interop/bundle.ts"
-import { readyModel } from "../../src/models/ready.ts"
+import { resolveModel } from "../../src/models/ready.ts"
 import { lab } from "../support/lab.ts"
 import { startServer } from "../support/server.ts"
 import { calling, evolverScript, experimentOf, scripted, suiteOf, textOf, turnOf } from "../support/world.ts"
@@ -100,7 +100,7 @@ it("restores whatever it conceals", async () => {
 })
 
 describe("a model's key", () => {
-  const ready = (options: object) => readyModel(ch.models.openai("m", { baseUrl: `${ORIGIN}/v1`, ...options }), ".")
+  const ready = (options: object) => resolveModel(ch.models.openai("m", { baseUrl: `${ORIGIN}/v1`, ...options }), ".")
 
   it.each<[string, (key: string) => object]>([
     ["a nested field", (key) => ({ extraBody: { provider: { order: ["a"], apiKey: key.slice(3) } } })],

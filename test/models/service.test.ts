@@ -6,10 +6,10 @@ import * as TestClock from "effect/testing/TestClock"
 import { expect } from "vitest"
 import { ModelError } from "../../src/domain/errors.ts"
 import { Endpoint } from "../../src/models/endpoint.ts"
-import { Gate } from "../../src/models/gate.ts"
-import { readyModel } from "../../src/models/ready.ts"
+import { PrioritySemaphore } from "../../src/models/gate.ts"
+import { resolveModel } from "../../src/models/ready.ts"
 import { makeModels } from "../../src/models/service.ts"
-import { makeSpending, Spending } from "../../src/models/spending.ts"
+import { makeRunControl, RunControl } from "../../src/models/spending.ts"
 import { sqliteStore } from "../../src/store/sqlite.ts"
 import { scripted } from "../support/world.ts"
 
@@ -23,7 +23,7 @@ const failing = Effect.fnUntraced(
       () => (times.push(clock.currentTimeMillisUnsafe()), Promise.reject(new ModelError({ ...error, message: "no" }))),
       { retries },
     )
-    const ready = yield* Effect.promise(() => readyModel(model, "."))
+    const ready = yield* Effect.promise(() => resolveModel(model, "."))
     const models = yield* makeModels(
       { name: "study", models: [ready] },
       {
@@ -49,7 +49,7 @@ const failing = Effect.fnUntraced(
     }
   },
   Effect.scoped,
-  Effect.provideService(Spending, makeSpending({ allowed: true, concurrency: 4, secrets: [] })),
+  Effect.provideService(RunControl, makeRunControl({ allowed: true, concurrency: 4, secrets: [] })),
   (work) => Effect.provide(work, sqliteStore("absent.db", "read")),
 )
 
@@ -97,7 +97,7 @@ it("halves an endpoint's limit once for each round of throttling, and grows it b
 
 it.effect("admits waiters to a gate by rank, and frees the place of one that is interrupted", () =>
   Effect.gen(function* () {
-    const gate = new Gate(1)
+    const gate = new PrioritySemaphore(1)
     const order: number[] = []
     const fork = <A>(work: Effect.Effect<A>, rank: number) =>
       Effect.forkChild(gate.pass(work, rank), { startImmediately: true })
@@ -116,6 +116,6 @@ it.effect("admits waiters to a gate by rank, and frees the place of one that is 
 
 it("redacts a secret that JSON has escaped", () => {
   const secret = 'dummy"pass\\word1'
-  const { redact } = makeSpending({ allowed: true, concurrency: 1, secrets: [secret] })
+  const { redact } = makeRunControl({ allowed: true, concurrency: 1, secrets: [secret] })
   expect([redact(secret), redact(JSON.stringify(secret))]).toEqual(["[secret]", '"[secret]"'])
 })

@@ -8,7 +8,7 @@ import type { Budget } from "../../src/domain/budget.ts"
 import { uniform } from "../../src/domain/json.ts"
 import { withEngine } from "../../src/engine/engine.ts"
 import * as ch from "../../src/index.ts"
-import { readyModel } from "../../src/models/ready.ts"
+import { resolveModel } from "../../src/models/ready.ts"
 import { Models } from "../../src/models/service.ts"
 import { ledgerOf } from "../../src/store/ledger.ts"
 import { sqliteStore } from "../../src/store/sqlite.ts"
@@ -29,7 +29,7 @@ function inCluster<A>(
 ) {
   return Effect.gen(function* () {
     const store = yield* Store
-    const models = yield* Effect.promise(() => Promise.all(settings.models.map((model) => readyModel(model, "."))))
+    const models = yield* Effect.promise(() => Promise.all(settings.models.map((model) => resolveModel(model, "."))))
     const alive = new Set<string>()
     let draws = 0
     const chance = (p: number) => uniform([settings.seed ?? 0, draws++]) < p

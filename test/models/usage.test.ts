@@ -2,9 +2,9 @@
 import * as Effect from "effect/Effect"
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { Tally } from "../../src/cli/progress.ts"
+import { ProgressCounter } from "../../src/cli/progress.ts"
 import * as ch from "../../src/index.ts"
-import type { ReadyModel } from "../../src/models/ready.ts"
+import type { ResolvedModel } from "../../src/models/ready.ts"
 import { Models } from "../../src/models/service.ts"
 import { credibleUsage } from "../../src/models/usage.ts"
 import { askWhole } from "../../src/models/whole-prompt.ts"
@@ -14,7 +14,7 @@ import { lab } from "../support/lab.ts"
 import { experimentOf, makeTasks, rightAnswer, scripted, suiteOf, textOf } from "../support/world.ts"
 
 const words = (count: number) => "word ".repeat(count)
-const asking = (content: string) => (ready: ReadyModel) =>
+const asking = (content: string) => (ready: ResolvedModel) =>
   Models.use((models) => models.ask(ready, "key", saying(content)))
 
 describe.each(dialects)("$name", (dialect) => {
@@ -102,7 +102,7 @@ describe("a cap", () => {
     ],
     ["ignores maxTokens, and reports nothing", { content: "7".repeat(1000), usage: null }, 1000],
   ]
-  const untilStopped = (run: number) => (ready: ReadyModel) =>
+  const untilStopped = (run: number) => (ready: ResolvedModel) =>
     Models.use((models) =>
       Effect.forEach(Array(80).keys(), (i) => Effect.ignore(models.ask(ready, `${run} ${i}`, saying(words(400)))), {
         concurrency: 4,
@@ -138,7 +138,7 @@ it("shows false counts as unknown, and scores the answer", async () => {
   const { scored } = await lab().run(experimentOf({ agents, suites: [suiteOf(makeTasks(1))] }))
   expect(scored).toMatchObject([{ score: 1, spend: { usd: null, usage: null } }])
 
-  const tally = new Tally()
+  const tally = new ProgressCounter()
   tally.add({ type: "call", model: "m", usd: null, tokens: null }, 0)
   expect(tally.spent()).toBe("1 call of unknown usage")
   tally.add({ type: "call", model: "m", usd: 2, tokens: 30 }, 0)
@@ -153,7 +153,7 @@ it("times a reply from memory as it was timed when it was made", async () => {
 })
 
 describe("a verdict on a prompt with a low count", () => {
-  const judge = (ready: ReadyModel) => Models.use((models) => askWhole(models, ready, "key", saying(words(5000))))
+  const judge = (ready: ResolvedModel) => Models.use((models) => askWhole(models, ready, "key", saying(words(5000))))
 
   it("stands if the server had only left out what it had cached", async () => {
     const model = scripted("m", (request) => ({

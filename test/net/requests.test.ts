@@ -3,9 +3,9 @@ import { readdirSync, readFileSync } from "node:fs"
 import { createServer } from "node:http"
 import { expect, it, vi } from "vitest"
 import * as ch from "../../src/index.ts"
-import { ggufFor } from "../../src/models/local/weights.ts"
+import { prepareGguf } from "../../src/models/local/weights.ts"
 import { declareService } from "../../src/suites/mcp/service.ts"
-import { type LinkSetting, reach } from "../../src/suites/mcp/source.ts"
+import { type McpConnectionSettings, reach } from "../../src/suites/mcp/source.ts"
 import { refusal, scratch } from "../files/scratch.ts"
 import { startHub, workspace } from "../models/local/fixtures.ts"
 import { httpServer } from "../suites/mcp/http.ts"
@@ -32,9 +32,9 @@ it("downloads a model", async () => {
   await startHub({ "tiny.gguf": bytes })
   const { logIn } = await behindProxy(process.env.HF_ENDPOINT!)
   vi.stubEnv("HF_ENDPOINT", "https://server.test")
-  await expect(ggufFor("acme/tiny/tiny.gguf", {}, session)).rejects.toThrow(REFUSED)
+  await expect(prepareGguf("acme/tiny/tiny.gguf", {}, session)).rejects.toThrow(REFUSED)
   logIn()
-  expect(readFileSync(await ggufFor("acme/tiny/tiny.gguf", {}, session))).toEqual(bytes)
+  expect(readFileSync(await prepareGguf("acme/tiny/tiny.gguf", {}, session))).toEqual(bytes)
 })
 
 it("calls an MCP server", async () => {
@@ -53,7 +53,7 @@ it("calls a tool service", async () => {
   const { url, requests } = await faultServer(json([{ name: "count", inputSchema: { type: "object" } }]))
   const { logIn } = await behindProxy(url)
   const source = declareService({ url: "https://server.test" }, "service")
-  const list = () => reach(source, {} as LinkSetting, 60)
+  const list = () => reach(source, {} as McpConnectionSettings, 60)
   await expect(list()).rejects.toThrow(REFUSED)
   logIn()
   expect((await list()).tools).toMatchObject([{ name: "count" }])

@@ -7,7 +7,7 @@ import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest"
-import type { Action, Stage } from "../../src/domain/environment.ts"
+import type { Action, OpenOptions } from "../../src/domain/environment.ts"
 import { slirpObstacle } from "../../src/sandbox/bubblewrap/slirp.ts"
 import { openSandbox } from "../../src/sandbox/open.ts"
 import type { BackendName, ImageSpec, SandboxOptions } from "../../src/sandbox/sandbox.ts"
@@ -320,7 +320,7 @@ describe.each(backends.filter((backend) => backend !== "host"))("isolation under
       finish: async (box) => (await box.exec("cat answer; touch /tests")).stdout,
     })
     const shell = (command: string): Action => ({ kind: "tool", name: "shell", args: { command } })
-    async function worldAt(stage: Stage) {
+    async function worldAt(stage: OpenOptions) {
       const world = await environment.open(stage)
       onTestFinished(() => world.close(false))
       return world

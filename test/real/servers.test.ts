@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { parseJson } from "../../src/domain/json.ts"
 import { type Message, type ModelRequest, toMessage } from "../../src/domain/message.ts"
 import type { Model } from "../../src/domain/model.ts"
-import { ggufFor } from "../../src/models/local/weights.ts"
+import { prepareGguf } from "../../src/models/local/weights.ts"
 import { anthropic } from "../../src/models/providers/anthropic.ts"
 import { ollama } from "../../src/models/providers/ollama.ts"
 import { openai } from "../../src/models/providers/openai.ts"
@@ -91,7 +91,7 @@ const wanted = (program: string) => Boolean(process.env.CI) || existsSync(progra
 describe.runIf(wanted(LLAMA_SERVER))("llama-server", () => {
   let server: RunningServer
   beforeAll(async () => {
-    server = await startLlamaServer(await ggufFor(SOURCE))
+    server = await startLlamaServer(await prepareGguf(SOURCE))
   })
   afterAll(() => server?.stop())
 
@@ -128,7 +128,7 @@ describe.runIf(wanted(LLAMA_SERVER))("llama-server", () => {
 describe.runIf(wanted(OLLAMA))("ollama", () => {
   let server: RunningServer
   beforeAll(async () => {
-    server = await startOllama(await ggufFor(SOURCE), ID)
+    server = await startOllama(await prepareGguf(SOURCE), ID)
   })
   afterAll(() => server?.stop())
 

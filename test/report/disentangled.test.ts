@@ -1,11 +1,11 @@
 import { expect, test } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
-import { exhibitsOf, outline } from "../../src/report/outline.ts"
+import { blocksOf, outline } from "../../src/report/outline.ts"
 import { disentangled } from "./studies.ts"
 
-const exhibits = exhibitsOf(outline(analyse(disentangled())))
+const blocks = blocksOf(outline(analyse(disentangled())))
 const shown = (kind: string, name: string) =>
-  JSON.stringify(exhibits.find((one) => one.kind === kind && one.name.endsWith(name)))
+  JSON.stringify(blocks.find((one) => one.kind === kind && one.name.endsWith(name)))
 
 test.each([
   ["figure", "tool-fixedfunnel", "Serving faults could explain a load rate"],

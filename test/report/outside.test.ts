@@ -10,11 +10,11 @@ import { readResults } from "../../src/interop/results-csv.ts"
 import { csvFiles } from "../../src/report/csv.ts"
 import { drawFigures } from "../../src/report/figures/draw.ts"
 import { renderMarkdown } from "../../src/report/markdown.ts"
-import { exhibitsOf, outline } from "../../src/report/outline.ts"
+import { blocksOf, outline } from "../../src/report/outline.ts"
 import { markup } from "../../src/report/page/html.ts"
 import { findings } from "../../src/report/page/findings.ts"
 import { renderPage } from "../../src/report/page/report.ts"
-import { entriesOf, type Selection } from "../../src/report/table.ts"
+import { entriesOf, type TrialSelection } from "../../src/report/table.ts"
 import { renderTerminal } from "../../src/report/terminal.ts"
 import { readSelection, selectionQuery, selects } from "../../src/report/view/links.ts"
 import { pairsPage } from "../../src/report/view/trials.ts"
@@ -35,7 +35,7 @@ const reports = new Map<Results, Report>()
 const reportOf = (results: Results) => reports.get(results) ?? reports.set(results, analyse(results)).get(results)!
 const csv = (results: Results, name: string) => [...csvFiles(reportOf(results), results).get(name)!].join("")
 const rows = (text: string) => parse<Record<string, string>>(text, { columns: true })
-const tables = (results: Results) => exhibitsOf(outline(reportOf(results))).filter((item) => item.kind === "table")
+const tables = (results: Results) => blocksOf(outline(reportOf(results))).filter((item) => item.kind === "table")
 
 function read(text: string) {
   const path = join(tempDir(), "results.csv")
@@ -63,10 +63,10 @@ test("names stay text in the page, its figures and Markdown", async () => {
   const renamed = JSON.stringify({ ...fixed, trials }).replace(/(mine|a1|idle)"/g, `$1${bad}"`)
   const report = analyse(JSON.parse(renamed) as Results)
   const chapters = outline(report)
-  const own = exhibitsOf(chapters).filter(({ name }) => /-(fixed|transfer|controlsmissed)$/.test(name))
+  const own = blocksOf(chapters).filter(({ name }) => /-(fixed|transfer|controlsmissed)$/.test(name))
   const figures = await drawFigures(own)
   expect([...figures.keys()].sort()).toEqual(["office-controlsmissed", "office-fixed", "office-transfer"])
-  const drawn = new Map(exhibitsOf(chapters).map(({ name }) => [name, figures.get(name) ?? ""]))
+  const drawn = new Map(blocksOf(chapters).map(({ name }) => [name, figures.get(name) ?? ""]))
   expect(renderPage(report, chapters, drawn)).not.toMatch(/<img src=x/)
   expect(renderMarkdown(report, chapters)).not.toMatch(/(?<!\\)<img|(?<!\\)\[a\]/)
 })
@@ -95,7 +95,7 @@ describe.each(WORLDS)("%s", (_, results) => {
   test("file names are distinct, and every number and finding leads to some trials", () => {
     const names = tables(results).map(({ name }) => name)
     expect(new Set(names).size).toBe(names.length)
-    const links: Selection[] = tables(results)
+    const links: TrialSelection[] = tables(results)
       .filter(({ name }) => /-(fixed|transfer|controls|deliveries)/.test(name))
       .flatMap(({ table }) => entriesOf(table).flatMap(({ trials }) => trials ?? []))
     findings(reportOf(results), (selection) => String(links.push(selection)))

@@ -9,7 +9,7 @@ import { readResults } from "../../src/interop/results-csv.ts"
 import { csvFiles } from "../../src/report/csv.ts"
 import { drawFigures } from "../../src/report/figures/draw.ts"
 import { renderMarkdown } from "../../src/report/markdown.ts"
-import { exhibitsOf, outline } from "../../src/report/outline.ts"
+import { blocksOf, outline } from "../../src/report/outline.ts"
 import { markup } from "../../src/report/page/html.ts"
 import { htmlTree } from "../../src/report/page/tree.ts"
 import { renderTree } from "../../src/report/terminal-tree.ts"
@@ -54,7 +54,7 @@ test("a tree keeps its trunk on the left, and tells each decision", () => {
 test("what a strategy or a model wrote stays text", async () => {
   const hostile = analyse(hostileStrategies())
   const chapters = outline(hostile)
-  const added = exhibitsOf(chapters).filter(({ name }) => /-(strategies|calls|store|edits)$/.test(name))
+  const added = blocksOf(chapters).filter(({ name }) => /-(strategies|calls|store|edits)$/.test(name))
   const figures = [...(await drawFigures(added)).values()]
   expect(figures).toHaveLength(4)
   for (const text of [renderMarkdown(hostile, chapters), htmlTree(treeIn(hostile)).source, ...figures]) {

@@ -2,7 +2,7 @@ import { get } from "node:http"
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
 import type { Records } from "../../src/domain/results.ts"
-import { exhibitsOf, outline } from "../../src/report/outline.ts"
+import { blocksOf, outline } from "../../src/report/outline.ts"
 import { markup } from "../../src/report/page/html.ts"
 import { entriesOf } from "../../src/report/table.ts"
 import { selectionLink } from "../../src/report/view/links.ts"
@@ -88,7 +88,7 @@ describe("the server", () => {
 
 describe("drilling down", () => {
   test("every number in every table of results has trials behind it", () => {
-    const tables = exhibitsOf(outline(report)).flatMap((item) =>
+    const tables = blocksOf(outline(report)).flatMap((item) =>
       item.kind === "table" && item.name !== "models" ? [item.table] : [],
     )
     expect(tables.flatMap(entriesOf).filter((entry) => /^[-+$<]?\d/.test(entry.text) && !entry.trials)).toEqual([])

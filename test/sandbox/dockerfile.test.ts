@@ -4,7 +4,7 @@ import * as fc from "fast-check"
 import { describe, expect, test } from "vitest"
 import { baseFor } from "../../src/sandbox/bubblewrap/debian.ts"
 import { hostNetwork } from "../../src/sandbox/bubblewrap/network.ts"
-import { type Layer, plan } from "../../src/sandbox/bubblewrap/plan.ts"
+import { type ImageLayer, plan } from "../../src/sandbox/bubblewrap/plan.ts"
 import { Capture } from "../../src/sandbox/capture.ts"
 import { NO_CONTEXT, readContext, withoutExcluded } from "../../src/sandbox/image/context.ts"
 import { parseDockerfile, readsContext } from "../../src/sandbox/image/dockerfile.ts"
@@ -16,7 +16,7 @@ import { folderWith } from "./support.ts"
 const SEEDED = { seed: 5, numRuns: 300 }
 const parse = (text: string) => parseDockerfile(text, "Dockerfile")
 const planned = (text: string, context = NO_CONTEXT) => plan(parse(text), context, [])
-const idsOf = (layer: Layer | null): string[] => (layer === null ? [] : [...idsOf(layer.parent), layer.id])
+const idsOf = (layer: ImageLayer | null): string[] => (layer === null ? [] : [...idsOf(layer.parent), layer.id])
 
 describe("words", () => {
   test.each([

@@ -1,7 +1,7 @@
 import { BlockList, isIPv6 } from "node:net"
 import type { NetworkInterfaceInfo } from "node:os"
 import { expect, test } from "vitest"
-import { guardFor } from "../../src/sandbox/guard.ts"
+import { makeGuard } from "../../src/sandbox/guard.ts"
 import { withoutLoopback } from "../../src/sandbox/proxies.ts"
 
 const familyOf = (address: string) => (isIPv6(address) ? "ipv6" : "ipv4")
@@ -9,7 +9,7 @@ const held = (address: string, internal = false) =>
   ({ address, family: isIPv6(address) ? "IPv6" : "IPv4", internal }) as NetworkInterfaceInfo
 
 test("the guard lists private ranges and the host's own addresses, and no others", async () => {
-  const { closed } = await guardFor(
+  const { closed } = await makeGuard(
     {},
     { lo: [held("127.0.0.1", true)], eth0: [held("192.0.2.7"), held("2001:db8::7")] },
   )
@@ -30,7 +30,7 @@ test("the guard opens only the ports of proxies and mirrors", async () => {
     GOPROXY: "https://[fd00::5]/go,direct",
     PIP_CERT: "/etc/ssl/bundle",
   }
-  expect((await guardFor(settings, {})).open).toEqual(["10.0.0.5/3128", "fd00::5/443"])
+  expect((await makeGuard(settings, {})).open).toEqual(["10.0.0.5/3128", "fd00::5/443"])
 })
 
 test("a setting that points to the host's loopback is left out", () => {

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest"
-import type { Stage } from "../../src/domain/environment.ts"
+import type { OpenOptions } from "../../src/domain/environment.ts"
 import { InputError } from "../../src/domain/errors.ts"
 import type { JsonObject } from "../../src/domain/json.ts"
 import { sandbox } from "../../src/suites/shell-sandbox.ts"
@@ -83,7 +83,7 @@ describe("environments.sandbox", () => {
 
 describe.runIf(process.platform === "linux")("an agent's tools", () => {
   const environment = sandbox({ sandbox: "host", network: true, commandSeconds: 1 })
-  async function started(parts: Partial<Stage> = {}) {
+  async function started(parts: Partial<OpenOptions> = {}) {
     vi.stubEnv("CROSSHARNESS_CACHE", folderWith())
     const world = await environment.open(stageWith(parts))
     onTestFinished(() => world.close(false))

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 import { onTestFinished } from "vitest"
-import type { Stage } from "../../src/domain/environment.ts"
+import type { OpenOptions } from "../../src/domain/environment.ts"
 import type { Session } from "../../src/domain/model.ts"
 import { removeTree } from "../../src/sandbox/scratch.ts"
 
@@ -20,7 +20,7 @@ export function folderWith(files: Record<string, string> = {}): string {
   return folder
 }
 
-export function stageWith(parts: Partial<Stage>): Stage {
+export function stageWith(parts: Partial<OpenOptions>): OpenOptions {
   const task = { id: "t", input: "Do it." }
   return {
     task,

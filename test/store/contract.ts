@@ -1,7 +1,7 @@
 /** What every store must do, whichever database holds it. */
 import * as Effect from "effect/Effect"
 import { expect, it } from "vitest"
-import { activityOf, inStore } from "../../src/api/stores.ts"
+import { readActivity, inStore } from "../../src/api/stores.ts"
 import { StoreError } from "../../src/domain/errors.ts"
 import * as ch from "../../src/index.ts"
 import { loadFiles, saveFiles } from "../../src/store/files.ts"
@@ -110,9 +110,9 @@ export function storeContract(newPlace: () => Place | Promise<Place>) {
 
   it("is live exactly while a run has it, and shows that one has been", async () => {
     const { store } = await filled()
-    const before = await Effect.runPromise(activityOf(store))
-    const during = await using(store, "write", ({ seals }) => Effect.andThen(seals.put("new", []), activityOf(store)))
-    const after = await Effect.runPromise(activityOf(store))
+    const before = await Effect.runPromise(readActivity(store))
+    const during = await using(store, "write", ({ seals }) => Effect.andThen(seals.put("new", []), readActivity(store)))
+    const after = await Effect.runPromise(readActivity(store))
     expect([before.live, during.live, after.live]).toEqual([false, true, false])
     expect(during.state).not.toBe(before.state)
     expect(after.state).not.toBe(during.state)

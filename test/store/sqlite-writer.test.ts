@@ -12,7 +12,7 @@ const ADD = "INSERT INTO t VALUES (?)"
 const ALL = { concurrency: "unbounded" } as const
 
 /** A writer, and what a second connection sees. */
-function scene() {
+function environmentSession() {
   const path = join(tempDir(), "store.db")
   const other = new DatabaseSync(path)
   onTestFinished(() => other.close())
@@ -31,7 +31,7 @@ function scene() {
 }
 
 it("commits many writes at once, and each before it returns", async () => {
-  const { using, committed, logBytes } = scene()
+  const { using, committed, logBytes } = environmentSession()
   const numbers = Array.from({ length: 100 }, (_, i) => i)
   const seen = await using(({ query }) =>
     Effect.forEach(numbers, (n) => Effect.map(query(ADD, [n]), () => committed().includes(n)), ALL),
@@ -42,7 +42,7 @@ it("commits many writes at once, and each before it returns", async () => {
 })
 
 it("fails only the write that is at fault", async () => {
-  const { using, committed } = scene()
+  const { using, committed } = environmentSession()
   const results = await using(({ query }) => Effect.forEach([1, 1, 2], (n) => Effect.isSuccess(query(ADD, [n])), ALL))
   expect([results, committed()]).toEqual([
     [true, false, true],
@@ -51,7 +51,7 @@ it("fails only the write that is at fault", async () => {
 })
 
 it("commits a write that was interrupted as the store closed", async () => {
-  const { using, committed } = scene()
+  const { using, committed } = environmentSession()
   await using(({ query }) =>
     Effect.flatMap(Effect.forkChild(query(ADD, [1]), { startImmediately: true }), Fiber.interrupt),
   )
@@ -59,7 +59,7 @@ it("commits a write that was interrupted as the store closed", async () => {
 })
 
 it("keeps other reads and writes out of a transaction that fails", async () => {
-  const { using, committed } = scene()
+  const { using, committed } = environmentSession()
   const [, , read] = await using(({ query, transaction }) => {
     const doomed = query(ADD, [1]).pipe(Effect.andThen(Effect.sleep(5)), Effect.andThen(query(ADD, [1])))
     return Effect.all([Effect.ignore(transaction(doomed)), query(ADD, [2]), query("SELECT n FROM t WHERE n = 1")], ALL)

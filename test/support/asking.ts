@@ -1,10 +1,10 @@
 /** Calls the model service directly, as successive runs on one store would. */
 import * as Effect from "effect/Effect"
 import { join } from "node:path"
-import { type EngineSettings, type Mode, withEngine } from "../../src/engine/engine.ts"
-import type { Engine } from "../../src/engine/trial.ts"
+import { type EngineSettings, type RunMode, withEngine } from "../../src/engine/engine.ts"
+import type { EngineServices } from "../../src/engine/trial.ts"
 import type * as ch from "../../src/index.ts"
-import { type ReadyModel, readyModel } from "../../src/models/ready.ts"
+import { type ResolvedModel, resolveModel } from "../../src/models/ready.ts"
 import { sqliteStore } from "../../src/store/sqlite.ts"
 import { tempDir } from "./world.ts"
 
@@ -13,10 +13,10 @@ export const saying = (content: string): ch.ModelRequest => ({ messages: [{ role
 export function runsOf(model: ch.Model) {
   const store = join(tempDir(), "store.db")
   return async <A, E>(
-    work: (ready: ReadyModel, stop: Effect.Effect<void>) => Effect.Effect<A, E, Engine>,
-    { mode = "run", ...settings }: Partial<EngineSettings> & { mode?: Mode } = {},
+    work: (ready: ResolvedModel, stop: Effect.Effect<void>) => Effect.Effect<A, E, EngineServices>,
+    { mode = "run", ...settings }: Partial<EngineSettings> & { mode?: RunMode } = {},
   ) => {
-    const ready = await readyModel(model, ".")
+    const ready = await resolveModel(model, ".")
     const all = { name: "study", baseDir: ".", concurrency: 4, models: [ready], ...settings }
     const running = withEngine(all, mode, (_, stop) => work(ready, stop))
     return Effect.runPromise(Effect.provide(running, sqliteStore(store, "write")))

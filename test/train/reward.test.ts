@@ -1,7 +1,7 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { placesFor } from "../../src/train/grpo.ts"
-import { centred, type Conduct, conductOf, rewardOf, type RewardSettings } from "../../src/train/reward.ts"
+import { centred, type EpisodeFacts, conductOf, rewardOf, type RewardSettings } from "../../src/train/reward.ts"
 
 const PUBLISHED: RewardSettings = {
   success: 10,
@@ -13,7 +13,7 @@ const PUBLISHED: RewardSettings = {
   mostRepeats: 10,
   invalid: 0.1,
 }
-const conduct = (actions: string[], rest: Partial<Conduct> = {}): Conduct => ({
+const conduct = (actions: string[], rest: Partial<EpisodeFacts> = {}): EpisodeFacts => ({
   won: false,
   turns: actions.length,
   actions,
@@ -95,8 +95,8 @@ it("counts each bad action once, whether the runtime saw it or not", () => {
     { action: 'look {"a":2,"b":1}', worked: true },
     { action: "note []", worked: false },
   ]
-  const episode = { ending: "context", events: [], faults: [], bills: [], seconds: 0, harnessCalls: ["note"] } as const
-  const found = conductOf(episode, { messages, opening: 1, answer: null, runtime: { actions } }, false)
+  const summary = { ending: "context", events: [], faults: [], bills: [], seconds: 0, harnessCalls: ["note"] } as const
+  const found = conductOf(summary, { messages, opening: 1, answer: null, runtime: { actions } }, false)
   expect(found).toMatchObject({ turns: 5, invalid: 4, harnessCalls: ["note"] })
   expect(rewardOf(found, PUBLISHED, 70, 0).repeats).toBe(-0.1)
 })

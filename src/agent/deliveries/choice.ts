@@ -5,7 +5,7 @@
 import type { ReplyFormat } from "../../domain/message.ts"
 import { jsonObjectsIn } from "../../domain/structured.ts"
 import type { Skill } from "../../harness/harness.ts"
-import { catalogue, type Delivery, type Intent, PLAIN } from "../delivery.ts"
+import { catalogue, type Delivery, type ReplyIntent, PLAIN } from "../delivery.ts"
 
 interface Dialect {
   readonly load: string
@@ -13,7 +13,7 @@ interface Dialect {
   /** For when nothing can be loaded. A small model copies a lone placeholder, which would lower its baseline. */
   readonly onlyAnswer?: string
   format(loadable: ReadonlyArray<string>): ReplyFormat
-  read(text: string): Intent
+  read(text: string): ReplyIntent
 }
 
 const lines: Dialect = {

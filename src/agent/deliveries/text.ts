@@ -1,7 +1,7 @@
 /** The agent asks for a skill in the text of its reply. The two deliveries share a prompt and differ in their parser. */
 import { jsonObjectsIn } from "../../domain/structured.ts"
 import { findSkill, type Harness } from "../../harness/harness.ts"
-import { catalogue, type Delivery, type Intent, LOAD_SKILL, type Offer, PLAIN } from "../delivery.ts"
+import { catalogue, type Delivery, type ReplyIntent, LOAD_SKILL, type SkillProtocol, PLAIN } from "../delivery.ts"
 
 /** `load_skill` as a quoted key anywhere, or as a command that starts a line. A mention in a sentence is neither. */
 const LOOSE_REQUESTS = [
@@ -24,7 +24,7 @@ function looseRequest(text: string): string | undefined {
   return name === "null" || name === "false" ? undefined : name
 }
 
-function readStrictly(text: string): Intent {
+function readStrictly(text: string): ReplyIntent {
   const name = strictRequest(text)
   if (name !== undefined) return { kind: "load", name }
   const meant = looseRequest(text)
@@ -33,7 +33,7 @@ function readStrictly(text: string): Intent {
     : { kind: "malformed", name: meant || null, answer: text }
 }
 
-function readLeniently(text: string, harness: Harness): Intent {
+function readLeniently(text: string, harness: Harness): ReplyIntent {
   const intent = readStrictly(text)
   if (intent.kind === "answer" || intent.name === null) return intent
   const plain = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "")
@@ -42,7 +42,7 @@ function readLeniently(text: string, harness: Harness): Intent {
   return { kind: "load", name: skill?.name ?? asked }
 }
 
-function offer(harness: Harness, read: Offer["read"]): Offer {
+function offer(harness: Harness, read: SkillProtocol["read"]): SkillProtocol {
   if (harness.skills.length === 0) return PLAIN
   return {
     ...PLAIN,

@@ -1,18 +1,18 @@
 /** One process at a time works on a trial, and starts from what the last one committed. */
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../../domain/errors.ts"
-import type { Exchange } from "../../store/exchange.ts"
+import type { Coordination } from "../../store/exchange.ts"
 import { Store } from "../../store/store.ts"
-import { isOpen, type Outcome } from "../outcome.ts"
-import { storedOutcomes } from "../stored.ts"
-import { advance, type Engine, type Surroundings } from "../trial.ts"
+import { isOpen, type TrialState } from "../outcome.ts"
+import { loadTrialStates } from "../stored.ts"
+import { runAndGradeTrial, type EngineServices, type TrialContext } from "../trial.ts"
 import type { Assignment, Job } from "./job.ts"
 
 const CLAIM_POLL_MS = 200
 const RELEASE_MS = 2000
 
-export interface Worked {
-  readonly outcome: Outcome
+export interface ClaimResult {
+  readonly outcome: TrialState
   /** False if the trial is still open because spending has stopped, or a whole model is down. */
   readonly reached: boolean
 }
@@ -21,10 +21,10 @@ export interface Worked {
 export type Claimer = <A, E, R>(
   trial: string,
   work: Effect.Effect<A, E, R>,
-  done?: (result: A) => Parameters<Exchange["release"]>[1],
+  done?: (result: A) => Parameters<Coordination["release"]>[1],
 ) => Effect.Effect<A, E | StoreError, R>
 
-export function claimer(exchange: Exchange): Claimer {
+export function claimer(exchange: Coordination): Claimer {
   const inHand = new Set<string>()
   const enter = (trial: string): Effect.Effect<void> =>
     Effect.suspend(() => {
@@ -54,12 +54,15 @@ export function claimer(exchange: Exchange): Claimer {
 /** Takes a trial on from where the store has it. `rounds` is the job's. */
 export const resume = Effect.fnUntraced(function* (
   { setup, verifier, task }: Assignment,
-  { rounds, ...place }: Pick<Job, "trial" | "journal" | "grader" | "rounds"> & Pick<Outcome, "replaces">,
-  surroundings: Surroundings,
-): Effect.fn.Return<Worked, StoreError, Engine> {
-  const before = (yield* storedOutcomes(yield* Store, [{ ...place, task }]))[0]!
-  if (!isOpen(before) || (before.setback?.rounds ?? 0) > rounds) return { outcome: before, reached: true }
-  const outcome = yield* advance(setup, verifier, before, surroundings)
-  const { setback } = outcome
-  return { outcome, reached: !isOpen(outcome) || (setback !== before.setback && setback?.wholeModel === false) }
+  { rounds, ...place }: Pick<Job, "trial" | "journal" | "grader" | "rounds"> & Pick<TrialState, "replaces">,
+  trialContext: TrialContext,
+): Effect.fn.Return<ClaimResult, StoreError, EngineServices> {
+  const before = (yield* loadTrialStates(yield* Store, [{ ...place, task }]))[0]!
+  if (!isOpen(before) || (before.trialError?.rounds ?? 0) > rounds) return { outcome: before, reached: true }
+  const outcome = yield* runAndGradeTrial(setup, verifier, before, trialContext)
+  const { trialError } = outcome
+  return {
+    outcome,
+    reached: !isOpen(outcome) || (trialError !== before.trialError && trialError?.wholeModel === false),
+  }
 })

@@ -13,21 +13,21 @@ import { digest } from "../../domain/json.ts"
 import type { Model } from "../../domain/model.ts"
 import { Progress } from "../../domain/progress.ts"
 import { stamped } from "../../domain/stamped.ts"
-import type { Study } from "../../experiment/study.ts"
-import { Gate } from "../../models/gate.ts"
-import { makeOnce } from "../../models/once.ts"
-import { Spending } from "../../models/spending.ts"
-import type { Exchange, Notice, Worker } from "../../store/exchange.ts"
+import type { ResolvedExperiment } from "../../experiment/study.ts"
+import { PrioritySemaphore } from "../../models/gate.ts"
+import { makeSingleFlight } from "../../models/once.ts"
+import { RunControl } from "../../models/spending.ts"
+import type { Coordination, RunManifest, Worker } from "../../store/exchange.ts"
 import { saveFiles } from "../../store/files.ts"
 import { Store } from "../../store/store.ts"
-import type { Outcome } from "../outcome.ts"
-import { storedOutcomes } from "../stored.ts"
-import type { Engine, Surroundings } from "../trial.ts"
-import type { OpenTrial, Venue } from "../venue.ts"
+import type { TrialState } from "../outcome.ts"
+import { loadTrialStates } from "../stored.ts"
+import type { EngineServices, TrialContext } from "../trial.ts"
+import type { OpenTrial, TrialExecutor } from "../venue.ts"
 import { claimer, resume } from "./claim.ts"
-import { Catalogue, Job } from "./job.ts"
-import { keepBackends, type Parts, partsOf } from "./parts.ts"
-import { startTakers } from "./takers.ts"
+import { JobResolver, Job } from "./job.ts"
+import { keepBackends, type ExperimentFingerprint, fingerprintExperiment } from "./parts.ts"
+import { startConsumers } from "./takers.ts"
 
 const COLLECT_MS = 40
 const ROLL_CALL_MS = 500
@@ -40,23 +40,23 @@ const LEAST_WIDTH = 1024
 interface Offered {
   readonly trial: OpenTrial
   /** Null if it was handed back. */
-  readonly done: Deferred.Deferred<Outcome | null, StoreError>
+  readonly done: Deferred.Deferred<TrialState | null, StoreError>
 }
 
-export const spreadVenue = Effect.fnUntraced(function* (
-  study: Study,
-  exchange: Exchange,
-  surroundings: Surroundings,
-): Effect.fn.Return<Venue, StoreError, Engine | Scope> {
+export const makeWorkerExecutor = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  exchange: Coordination,
+  trialContext: TrialContext,
+): Effect.fn.Return<TrialExecutor, StoreError, EngineServices | Scope> {
   const store = yield* Store
-  const spending = yield* Spending
-  const tell = yield* Progress
+  const runControl = yield* RunControl
+  const emit = yield* Progress
   const run = store.database.lease.token
-  const catalogue = new Catalogue(study)
+  const catalogue = new JobResolver(resolved)
   const claimed = claimer(exchange)
   const offered = new Map<string, Offered>()
   const saved = new Set<string>()
-  const saving = makeOnce<void, StoreError>()
+  const saving = makeSingleFlight<void, StoreError>()
   /** Agents whose trials this process could not reach either. */
   const down = new Set<string>()
   let workers: ReadonlyArray<Worker> = []
@@ -64,15 +64,17 @@ export const spreadVenue = Effect.fnUntraced(function* (
   let jobs = 0
 
   function room({ concurrency = Infinity }: Model): number {
-    const slots = [spending.concurrency, ...workers.map((worker) => worker.slots)]
+    const slots = [runControl.concurrency, ...workers.map((worker) => worker.slots)]
     return slots.reduce((sum, each) => sum + Math.min(LOOKAHEAD * each, concurrency), 0)
   }
-  const notice = noticeFor(study, yield* keepBackends(study), exchange.leaseSeconds)
-  const lanes = new Map(study.models.map(({ model }) => [model.endpoint, { model, out: new Gate(room(model)) }]))
-  const own = new Gate(spending.concurrency)
+  const notice = noticeFor(resolved, yield* keepBackends(resolved), exchange.leaseSeconds)
+  const lanes = new Map(
+    resolved.models.map(({ model }) => [model.endpoint, { model, out: new PrioritySemaphore(room(model)) }]),
+  )
+  const own = new PrioritySemaphore(runControl.concurrency)
 
   yield* Effect.acquireRelease(
-    exchange.post(study.experiment.name, notice),
+    exchange.post(resolved.experiment.name, notice),
     (_, exit) =>
       exchange
         .close(Exit.isSuccess(exit) ? "ended" : "stopped")
@@ -86,16 +88,16 @@ export const spreadVenue = Effect.fnUntraced(function* (
     Effect.tap(
       resume(
         { setup, verifier, task: outcome.task },
-        { ...outcome, rounds: outcome.setback?.rounds ?? 0 },
-        surroundings,
+        { ...outcome, rounds: outcome.trialError?.rounds ?? 0 },
+        trialContext,
       ),
       ({ reached }) => Effect.sync(() => (reached ? down.delete(setup.agent.key) : down.add(setup.agent.key))),
     )
 
-  const takers = yield* startTakers({
+  const consumers = yield* startConsumers({
     lanes: notice.lanes,
     queueOf: (lane) => queues.get(lane)!,
-    slots: spending.concurrency,
+    slots: runControl.concurrency,
     willing: () => true,
     rests: false,
     work: Effect.fnUntraced(function* (id) {
@@ -110,12 +112,12 @@ export const spreadVenue = Effect.fnUntraced(function* (
 
   const collect = Effect.gen(function* () {
     const receipts = yield* exchange.collect
-    for (const { calls } of receipts.values()) for (const call of calls) tell({ type: "call", ...call })
+    for (const { calls } of receipts.values()) for (const call of calls) emit({ type: "call", ...call })
     const over = [...receipts].flatMap(([id, { handedBack }]) => {
       const job = offered.get(id)
       return job === undefined ? [] : [{ ...job, handedBack }]
     })
-    const outcomes = yield* storedOutcomes(
+    const outcomes = yield* loadTrialStates(
       store,
       over.map(({ trial }) => trial.outcome),
     )
@@ -126,7 +128,7 @@ export const spreadVenue = Effect.fnUntraced(function* (
   const rollCall = Effect.map(exchange.workers, (present) => {
     const say = (some: typeof present, others: typeof present, verb: string): void => {
       for (const { token, name } of some) {
-        if (!others.some((other) => other.token === token)) tell(stamped(`Worker ${name} ${verb}.`))
+        if (!others.some((other) => other.token === token)) emit(stamped(`Worker ${name} ${verb}.`))
       }
     }
     say(workers, present, "has left")
@@ -135,12 +137,12 @@ export const spreadVenue = Effect.fnUntraced(function* (
     for (const { model, out } of lanes.values()) out.resize(room(model))
   })
 
-  const stopWorkers = Effect.andThen(spending.ended, exchange.close("stopped"))
+  const stopWorkers = Effect.andThen(runControl.ended, exchange.close("stopped"))
   const every = (millis: number, work: Effect.Effect<void, StoreError>): Effect.Effect<never, StoreError> =>
     Effect.forever(Effect.andThen(work, Effect.sleep(millis)))
   const whileOffered = Effect.suspend(() => (offered.size > 0 ? collect : Effect.void))
   yield* Effect.all(
-    [every(COLLECT_MS, whileOffered), every(ROLL_CALL_MS, rollCall), stopWorkers, takers.failure, exchange.lost],
+    [every(COLLECT_MS, whileOffered), every(ROLL_CALL_MS, rollCall), stopWorkers, consumers.failure, exchange.lost],
     { concurrency: "unbounded" },
   ).pipe(
     Effect.catchCause((cause) => {
@@ -161,14 +163,14 @@ export const spreadVenue = Effect.fnUntraced(function* (
     if ((yield* Effect.catchTag(catalogue.assign(job), "InputError", () => Effect.succeed(null))) === null) return null
     if (failed !== undefined) return yield* Effect.failCause(failed)
     const id = String(++jobs)
-    const done = Deferred.makeUnsafe<Outcome | null, StoreError>()
+    const done = Deferred.makeUnsafe<TrialState | null, StoreError>()
     offered.set(id, { trial, done })
     const forget = Effect.sync(() => offered.delete(id))
     return yield* Effect.ensuring(Effect.andThen(queue.offer(id, job), Deferred.await(done)), forget)
   })
 
   const place = Effect.fnUntraced(function* (trial: OpenTrial) {
-    if (!spending.open) return trial.outcome
+    if (!runControl.open) return trial.outcome
     return (yield* offer(trial)) ?? (yield* own.pass(claimed(trial.outcome.trial, here(trial)))).outcome
   })
 
@@ -182,18 +184,18 @@ function laneOf({ endpoint }: Model): string {
   return digest(endpoint)
 }
 
-function noticeFor(study: Study, backends: Parts, leaseSeconds: number): Notice {
-  const { experiment, agents, cells } = study
+function noticeFor(resolved: ResolvedExperiment, backends: ExperimentFingerprint, leaseSeconds: number): RunManifest {
+  const { experiment, agents, cells } = resolved
   const helpers = new Set([
     ...experiment.suites.flatMap(({ verifier }) => verifier.models),
     ...cells.flatMap(({ strategy, aid }) => [...(strategy?.models ?? []), ...(aid?.model ? [aid.model.model] : [])]),
   ])
-  const called = study.models.filter((ready) => agents.includes(ready) || helpers.has(ready.model))
+  const called = resolved.models.filter((ready) => agents.includes(ready) || helpers.has(ready.model))
   const taught = new Set(cells.flatMap(({ strategy }) => strategy?.models ?? []))
-  const players = study.models.filter((ready) => agents.includes(ready) || taught.has(ready.model))
+  const players = resolved.models.filter((ready) => agents.includes(ready) || taught.has(ready.model))
   return {
-    parts: { ...partsOf(study, study.limit), ...backends },
-    limit: study.limit ?? null,
+    parts: { ...fingerprintExperiment(resolved, resolved.limit), ...backends },
+    limit: resolved.limit ?? null,
     models: called.map(({ key }) => key),
     lanes: [...new Map(players.map(({ model }) => [laneOf(model), model.concurrency ?? null]))].map(([name, most]) => ({
       name,

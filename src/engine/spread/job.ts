@@ -2,15 +2,15 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Runtime } from "../../agent/runtime.ts"
-import { makeSetup, type Setup } from "../../agent/setup.ts"
+import { makeSetup, type TrialSetup } from "../../agent/setup.ts"
 import { InputError, type StoreError } from "../../domain/errors.ts"
 import { runtimeKey } from "../../domain/keys.ts"
 import type { Suite } from "../../domain/task.ts"
 import { CodeStamp, DeliveryName } from "../../domain/trial.ts"
 import { settingsFor } from "../../experiment/define.ts"
-import type { KeyedTask, Study } from "../../experiment/study.ts"
+import type { KeyedTask, ResolvedExperiment } from "../../experiment/study.ts"
 import { makeHarness } from "../../harness/harness.ts"
-import type { ReadyModel } from "../../models/ready.ts"
+import type { ResolvedModel } from "../../models/ready.ts"
 import { loadFiles } from "../../store/files.ts"
 import type { Store } from "../../store/store.ts"
 import { type OpenTrial, trialKeyOf } from "../venue.ts"
@@ -57,21 +57,21 @@ export type Job = typeof Job.Type
 export type Assignment = Pick<OpenTrial, "setup" | "verifier"> & { readonly task: KeyedTask }
 
 /** A study's parts by the names that jobs use. */
-export class Catalogue {
-  readonly #study: Study
+export class JobResolver {
+  readonly #resolved: ResolvedExperiment
   readonly #suites = new Map<string, { readonly suite: Suite; readonly tasks: Map<string, KeyedTask> }>()
   readonly #suiteOf = new Map<KeyedTask, string>()
   readonly #runtimes = new Map<string, Runtime>()
-  readonly #setups = new Map<string, Setup>()
+  readonly #setups = new Map<string, TrialSetup>()
 
-  constructor(study: Study) {
-    this.#study = study
-    for (const { suite, school, orders } of study.suites) {
+  constructor(resolved: ResolvedExperiment) {
+    this.#resolved = resolved
+    for (const { suite, trainSuite, orders } of resolved.suites) {
       for (const { stream, heldOut } of orders) {
-        this.#add(school, stream)
+        this.#add(trainSuite, stream)
         this.#add(suite, heldOut)
       }
-      for (const { runtime } of settingsFor(study.experiment, suite.name).strategies) {
+      for (const { runtime } of settingsFor(resolved.experiment, suite.name).strategies) {
         if (runtime !== null) this.#runtimes.set(runtimeKey({ ...runtime, model: undefined }), runtime)
       }
     }
@@ -108,7 +108,7 @@ export class Catalogue {
       journal: outcome.journal,
       grader: outcome.grader,
       grading: outcome.task.grading,
-      rounds: outcome.setback?.rounds ?? 0,
+      rounds: outcome.trialError?.rounds ?? 0,
     }
   }
 
@@ -130,12 +130,12 @@ export class Catalogue {
     )
   }
 
-  #setup(setting: Job["setting"], suite: Suite): Effect.Effect<Setup | null, StoreError, Store> {
+  #setup(setting: Job["setting"], suite: Suite): Effect.Effect<TrialSetup | null, StoreError, Store> {
     const key = JSON.stringify(setting)
     const kept = this.#setups.get(key)
     if (kept !== undefined) return Effect.succeed(kept)
-    const { models, experiment } = this.#study
-    const find = (wanted: typeof ModelName.Type | null | undefined): ReadyModel | undefined =>
+    const { models, experiment } = this.#resolved
+    const find = (wanted: typeof ModelName.Type | null | undefined): ResolvedModel | undefined =>
       models.find((ready) => ready.key === wanted?.key && ready.model.name === wanted.name)
     const agent = find(setting.agent)
     const runtime = this.#runtimes.get(setting.aid?.runtime ?? "")
@@ -150,6 +150,6 @@ export class Catalogue {
   }
 }
 
-function nameOf({ model, key }: ReadyModel): typeof ModelName.Type {
+function nameOf({ model, key }: ResolvedModel): typeof ModelName.Type {
   return { name: model.name, key }
 }

@@ -5,7 +5,7 @@ import { digest } from "../../domain/json.ts"
 import { backendKey } from "../../domain/keys.ts"
 import type { Versioned } from "../../domain/task.ts"
 import { settingsFor } from "../../experiment/define.ts"
-import type { Study } from "../../experiment/study.ts"
+import type { ResolvedExperiment } from "../../experiment/study.ts"
 import { Store } from "../../store/store.ts"
 import { packageVersion } from "../../files/version.ts"
 
@@ -14,11 +14,11 @@ const HIDDEN = "#"
 /** Between hidden values, of which any one may match. */
 const OR = "|"
 
-export type Parts = Readonly<Record<string, string>>
+export type ExperimentFingerprint = Readonly<Record<string, string>>
 
 /** Leaves out what may differ between machines: paths, keys, concurrency and the budget. */
-export function partsOf(study: Study, limit: number | undefined): Parts {
-  const { experiment, models, seed, harnesses, suites } = study
+export function fingerprintExperiment(resolved: ResolvedExperiment, limit: number | undefined): ExperimentFingerprint {
+  const { experiment, models, seed, harnesses, suites } = resolved
   const { matrix, judge } = experiment
   const parts: Record<string, string> = {}
   const hide = (label: string, value: unknown): void => void (parts[label] = HIDDEN + digest(value))
@@ -30,8 +30,8 @@ export function partsOf(study: Study, limit: number | undefined): Parts {
   const code = (label: string, declared: Versioned): void => {
     show(label, `${declared.name} ${declared.version}`.trim())
     // A function may hold a value that differs in every process, so the same source files will do too.
-    const own = study.code.watched.find(({ of }) => of === declared)
-    parts[`the code of ${label}`] = [digest(own?.parts), study.code.sources].map((part) => HIDDEN + part).join(OR)
+    const own = resolved.code.watched.find(({ of }) => of === declared)
+    parts[`the code of ${label}`] = [digest(own?.parts), resolved.code.sources].map((part) => HIDDEN + part).join(OR)
   }
 
   show("the release of crossharness", packageVersion())
@@ -96,10 +96,10 @@ export function partsOf(study: Study, limit: number | undefined): Parts {
 const backendLabel = (suite: string): string => `the sandbox of suite "${suite}"`
 
 /** What this machine would run each suite's worlds in. No key holds that, unless it is declared. */
-export const backendsOf = Effect.fnUntraced(function* (
-  { experiment }: Study,
+export const readBackends = Effect.fnUntraced(function* (
+  { experiment }: ResolvedExperiment,
   stateDir: string,
-): Effect.fn.Return<Parts, StoreError> {
+): Effect.fn.Return<ExperimentFingerprint, StoreError> {
   const parts: Record<string, string> = {}
   for (const { name, environment } of experiment.suites) {
     const backend = yield* Effect.tryPromise({
@@ -112,11 +112,13 @@ export const backendsOf = Effect.fnUntraced(function* (
 })
 
 /** A run may be resumed on another machine, which must not mix its kind of sandbox with that of the stored trials. */
-export const keepBackends = Effect.fnUntraced(function* (study: Study): Effect.fn.Return<Parts, StoreError, Store> {
+export const keepBackends = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+): Effect.fn.Return<ExperimentFingerprint, StoreError, Store> {
   const { sources, stateDir } = yield* Store
-  const backends = yield* backendsOf(study, stateDir)
-  const firstTasks = study.suites.flatMap(({ suite, school, orders }) => [
-    { name: school.name, task: orders[0]!.stream[0] },
+  const backends = yield* readBackends(resolved, stateDir)
+  const firstTasks = resolved.suites.flatMap(({ suite, trainSuite, orders }) => [
+    { name: trainSuite.name, task: orders[0]!.stream[0] },
     { name: suite.name, task: orders[0]!.heldOut[0] },
   ])
   for (const { name, task } of firstTasks) {
@@ -136,7 +138,7 @@ export const keepBackends = Effect.fnUntraced(function* (study: Study): Effect.f
 })
 
 /** One line for each. Ours may have more parts, since a run may use only some of the models. */
-export function differences(theirs: Parts, ours: Parts): ReadonlyArray<string> {
+export function differences(theirs: ExperimentFingerprint, ours: ExperimentFingerprint): ReadonlyArray<string> {
   return Object.entries(theirs).flatMap(([label, value]) => {
     const own = ours[label]
     if (own === value || (own?.startsWith(HIDDEN) && own.split(OR).some((one) => value.split(OR).includes(one))))

@@ -4,25 +4,25 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
-import type { Notice, Queue, Receipt } from "../../store/exchange.ts"
-import type { Engine } from "../trial.ts"
+import type { RunManifest, Queue, JobResult } from "../../store/exchange.ts"
+import type { EngineServices } from "../trial.ts"
 import type { Job } from "./job.ts"
 
 /** How long a worker that cannot reach a model leaves its trials to the others. */
 const REST_MS = 60_000
 
-export interface Hiring<E> {
-  readonly lanes: Notice["lanes"]
+export interface ConsumerSettings<E> {
+  readonly lanes: RunManifest["lanes"]
   readonly queueOf: (lane: string) => Queue<Job>
   readonly slots: number
   /** A job that comes while this is false goes back. */
   readonly willing: () => boolean
   /** Whether to leave a lane alone for a while after a trial could not be reached. */
   readonly rests: boolean
-  readonly work: (id: string, job: Job) => Effect.Effect<Pick<Receipt, "handedBack">, E, Engine>
+  readonly work: (id: string, job: Job) => Effect.Effect<Pick<JobResult, "handedBack">, E, EngineServices>
 }
 
-export interface Takers<E> {
+export interface Consumers<E> {
   readonly failure: Effect.Effect<never, E>
 }
 
@@ -30,12 +30,12 @@ export interface Takers<E> {
  * Each lane has an equal share of the slots, and more while others are free. So a slow endpoint holds up no other, and
  * a process leaves alone what it could only keep waiting.
  */
-export const startTakers = Effect.fnUntraced(function* <E>(
-  hiring: Hiring<E>,
-): Effect.fn.Return<Takers<E>, never, Engine | Scope> {
+export const startConsumers = Effect.fnUntraced(function* <E>(
+  hiring: ConsumerSettings<E>,
+): Effect.fn.Return<Consumers<E>, never, EngineServices | Scope> {
   const { slots, willing } = hiring
   const failure = yield* Deferred.make<never, E>()
-  const context = yield* Effect.context<Engine>()
+  const context = yield* Effect.context<EngineServices>()
   const fork = yield* FiberSet.makeRuntime<never, void, never>()
   const share = Math.ceil(slots / hiring.lanes.length)
   const lanes = hiring.lanes.map(({ name, most }) => ({

@@ -1,9 +1,9 @@
 /** The evidence on a claimed task, whose kind follows from how the task has gone so far. */
 import type { Evidence } from "../evidence.ts"
-import type { Node } from "./archive.ts"
+import type { ArchiveNode } from "./archive.ts"
 import type { Search } from "./search.ts"
 
-export interface Case {
+export interface EvidenceCase {
   readonly kind: "failure" | "teacher" | "contrast"
   readonly failing: Evidence
   /** The teacher's trial, or for a contrast the agent's own. */
@@ -11,18 +11,18 @@ export interface Case {
 }
 
 /** Leaves out a task that `parent` has turned out to solve since it was claimed. */
-export async function casesFor(
+export async function selectCases(
   { context, settings, archive, scanner }: Search,
-  parent: Node,
+  parent: ArchiveNode,
   tasks: ReadonlyArray<string>,
-): Promise<ReadonlyArray<Case>> {
+): Promise<ReadonlyArray<EvidenceCase>> {
   const { teacher, contrast } = settings
   const walls = tasks.filter((task) => archive.isWall(task))
   // Always under the seed, so that a wall's demonstration is paid for once.
   const taught =
     teacher === null || walls.length === 0 ? [] : await context.solve(context.seed, walls, { model: teacher })
 
-  const cases = tasks.flatMap((task): Array<Case> => {
+  const cases = tasks.flatMap((task): Array<EvidenceCase> => {
     const { passing, failing } = parent.standing(task) ?? {}
     if (failing === undefined) return []
     const demonstration = taught.find((trial) => trial.task.id === task && trial.passed)

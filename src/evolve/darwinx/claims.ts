@@ -1,6 +1,6 @@
 /** Which tasks each branch works on. */
 import type { StrategyContext } from "../strategy.ts"
-import type { Node } from "./archive.ts"
+import type { ArchiveNode } from "./archive.ts"
 
 type Tasks = StrategyContext["tasks"]
 
@@ -22,7 +22,7 @@ export class Claims {
    * Up to `size` tasks of one topic that `parent` has failed. A topic that no other branch holds comes first, so that
    * specialists arise, then the tasks claimed least often, then those that it sometimes passes.
    */
-  claim(parent: Node, size: number): ReadonlyArray<string> {
+  claim(parent: ArchiveNode, size: number): ReadonlyArray<string> {
     const times = (id: string): number => this.#times.get(id) ?? 0
     const topics = new Set(this.#held.map(({ topic }) => topic))
     const open = this.#tasks

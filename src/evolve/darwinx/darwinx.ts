@@ -13,7 +13,7 @@ import { extend } from "./extend.ts"
 import { type DarwinXPrompts, PROMPTS } from "./prompts.ts"
 import { prune } from "./prune.ts"
 import { recombine } from "./recombine.ts"
-import { Search, type Settings } from "./search.ts"
+import { Search, type DarwinXSettings } from "./search.ts"
 
 export interface DarwinXOptions extends CommonStrategyOptions {
   /** Default 5. */
@@ -122,11 +122,11 @@ export function darwinX(options: DarwinXOptions = {}): Strategy {
     },
     given,
   )
-  const settings: Settings = { ...plain, gate, teacher, scope: strategy.scope }
+  const settings: DarwinXSettings = { ...plain, gate, teacher, scope: strategy.scope }
   return strategy
 }
 
-async function evolve(context: StrategyContext, settings: Settings): Promise<Harness> {
+async function evolve(context: StrategyContext, settings: DarwinXSettings): Promise<Harness> {
   const search = new Search(context, settings)
   const { archive } = search
   const claims = new Claims(context.tasks)
@@ -156,7 +156,7 @@ async function evolve(context: StrategyContext, settings: Settings): Promise<Har
 }
 
 /** Supposes that half of the candidates reach the gate. */
-function effortOf(settings: Settings, tasks: number): Effort {
+function effortOf(settings: DarwinXSettings, tasks: number): Effort {
   const { generations, branches, claims, canaries, tries, mergeEvery, pruneEvery, gate, mode } = settings
   const rounds = (every: number): number => (every === 0 ? 0 : Math.floor(generations / every))
   const updates = generations * branches + rounds(mergeEvery) + rounds(pruneEvery)

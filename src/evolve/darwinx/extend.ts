@@ -6,15 +6,15 @@ import { rulesOf } from "../briefing.ts"
 import { digestOf, excerpt, questionOf } from "../excerpt.ts"
 import { gainRule, pairUp } from "../gates/rules.ts"
 import type { Conclusion, Draft } from "../strategy.ts"
-import type { Node } from "./archive.ts"
-import { type Case, casesFor } from "./cases.ts"
+import type { ArchiveNode } from "./archive.ts"
+import { type EvidenceCase, selectCases } from "./cases.ts"
 import { countFailures, failureLabel } from "./lessons.ts"
-import type { Search, Verdict } from "./search.ts"
+import type { Search, EditScores } from "./search.ts"
 
 interface Branch {
   readonly label: string
-  readonly parent: Node
-  readonly cases: ReadonlyArray<Case>
+  readonly parent: ArchiveNode
+  readonly cases: ReadonlyArray<EvidenceCase>
 }
 
 const UNFINISHED: Readonly<Record<Exclude<Reply["finish"], "stop">, string>> = {
@@ -23,12 +23,17 @@ const UNFINISHED: Readonly<Record<Exclude<Reply["finish"], "stop">, string>> = {
   overflow: "the evidence does not fit its context; lower claims or lessons",
 }
 
-export async function extend(search: Search, label: string, parent: Node, tasks: ReadonlyArray<string>): Promise<void> {
-  const branch = { label, parent, cases: await casesFor(search, parent, tasks) }
+export async function extend(
+  search: Search,
+  label: string,
+  parent: ArchiveNode,
+  tasks: ReadonlyArray<string>,
+): Promise<void> {
+  const branch = { label, parent, cases: await selectCases(search, parent, tasks) }
   if (branch.cases.length === 0) return
   const write = search.settings.mode === "tools" ? editFiles : addNote
 
-  async function select(child: Node): Promise<Verdict> {
+  async function select(child: ArchiveNode): Promise<EditScores> {
     const trials = await search.screen(child, label, [...tasks, ...canaries(search, branch)])
     const { accepted, reason } = gainRule(pairUp(trials.before, trials.after), search.settings.tolerance)
     if (accepted) return search.confirm(child, label)
@@ -94,7 +99,7 @@ async function addNote(search: Search, { label, cases }: Branch, draft: Draft): 
 }
 
 /** Weak models copy a wrong answer that they are shown, so it is left out wherever a right one is known. */
-function plainCase({ failing, passing }: Case): string {
+function plainCase({ failing, passing }: EvidenceCase): string {
   const { expected, answer, feedback } = failing
   const right = passing?.answer ?? (typeof expected === "string" ? expected : JSON.stringify(expected))
   const question = `Question: ${questionOf(failing)}`

@@ -2,7 +2,7 @@
 import type { Ending } from "../../domain/trial.ts"
 import type { Evidence } from "../evidence.ts"
 
-export interface Lesson {
+export interface EditLesson {
   /** The evolver's own account of the change. */
   readonly tried: string
   readonly accepted: boolean
@@ -30,7 +30,7 @@ export function failureLabel({ ending, steps }: Evidence): string {
 }
 
 /** The commonest label comes first. */
-export function countFailures(trials: ReadonlyArray<Evidence>): Lesson["failures"] {
+export function countFailures(trials: ReadonlyArray<Evidence>): EditLesson["failures"] {
   const failed = trials.filter(({ passed }) => !passed)
   const counts = [...Map.groupBy(failed, failureLabel)].map(([label, { length }]) => [label, length] as const)
   return Object.fromEntries(counts.sort(([, a], [, b]) => b - a))

@@ -5,7 +5,7 @@ import { type Harness, skillAt, textAt } from "../../harness/harness.ts"
 import { hunksBetween, isFence, isProse, linesOf } from "../../harness/merge.ts"
 import { parseSkill } from "../../harness/skill.ts"
 
-export interface Part {
+export interface HarnessPart {
   readonly path: string
   readonly text: string
   /** Its lines' places in the file. Null for a whole file, or for a skill with all that its folder gained. */
@@ -13,8 +13,8 @@ export interface Part {
 }
 
 /** New skills and files, and the paragraphs and list items put into prose. Text that replaced the seed's is no part. */
-export function partsAdded(seed: Harness, { files }: Harness): ReadonlyArray<Part> {
-  return [...files].flatMap(([path, text]): ReadonlyArray<Part> => {
+export function partsAdded(seed: Harness, { files }: Harness): ReadonlyArray<HarnessPart> {
+  return [...files].flatMap(([path, text]): ReadonlyArray<HarnessPart> => {
     const old = seed.files.get(path)
     if (typeof text !== "string" || typeof old === "object" || text === old) return []
     const blocks = isProse(path) ? blocksAdded(path, old ?? "", text) : []
@@ -22,7 +22,7 @@ export function partsAdded(seed: Harness, { files }: Harness): ReadonlyArray<Par
   })
 }
 
-function blocksAdded(path: string, old: string, text: string): ReadonlyArray<Part> {
+function blocksAdded(path: string, old: string, text: string): ReadonlyArray<HarnessPart> {
   const lines = linesOf(text)
   const bodyOf = (file: string): number =>
     file === "" || skillAt(path) === null ? 0 : file.lastIndexOf(parseSkill(file, path).body)
@@ -46,7 +46,7 @@ function blocksAdded(path: string, old: string, text: string): ReadonlyArray<Par
 }
 
 /** The edits that take parts out. A new file that is left with no part goes whole. */
-export function editsWithout(seed: Harness, harness: Harness, chosen: ReadonlyArray<Part>): ReadonlyArray<Edit> {
+export function editsWithout(seed: Harness, harness: Harness, chosen: ReadonlyArray<HarnessPart>): ReadonlyArray<Edit> {
   const all = partsAdded(seed, harness)
   const edits = new Map<string, string | null>()
   for (const [path, parts] of Map.groupBy(chosen, (part) => part.path)) {

@@ -5,9 +5,9 @@ import * as shape from "../../judge/shape.ts"
 import { excerpt } from "../excerpt.ts"
 import { pairUp } from "../gates/rules.ts"
 import type { Conclusion, Draft } from "../strategy.ts"
-import type { Node } from "./archive.ts"
+import type { ArchiveNode } from "./archive.ts"
 import { editsWithout, partsAdded } from "./parts.ts"
-import type { Search, Verdict } from "./search.ts"
+import type { Search, EditScores } from "./search.ts"
 
 export async function prune(search: Search, label: string): Promise<void> {
   const { context, archive, settings } = search
@@ -43,9 +43,9 @@ export async function prune(search: Search, label: string): Promise<void> {
   }
 
   /** A gate looks for a gain, so it is asked the other way round: is the parent better for what was taken out? */
-  async function select(child: Node): Promise<Verdict> {
+  async function select(child: ArchiveNode): Promise<EditScores> {
     const { accepted: needed, reason, before: after, after: before } = await search.review(child, parent, label)
-    const verdict = (accepted: boolean, why: string): Verdict => ({ accepted, reason: why, before, after })
+    const verdict = (accepted: boolean, why: string): EditScores => ({ accepted, reason: why, before, after })
     const lost = archive.wins(parent, child)
     child.gain = parent.gain - lost.length
     if (lost.length > 0) return verdict(false, `It loses what its parent always passed: ${lost.join(", ")}.`)

@@ -8,8 +8,8 @@ import { mergeFiles } from "../../harness/merge.ts"
 import * as shape from "../../judge/shape.ts"
 import { pairUp } from "../gates/rules.ts"
 import type { Conclusion, Draft } from "../strategy.ts"
-import type { Archive, Node } from "./archive.ts"
-import type { Search, Verdict } from "./search.ts"
+import type { Archive, ArchiveNode } from "./archive.ts"
+import type { Search, EditScores } from "./search.ts"
 
 const Resolution = Schema.Struct({ content: Schema.String.check(Schema.isPattern(/\S/)) })
 const RESOLUTION = { kind: "json", name: "resolution", schema: shape.object({ content: shape.text }) } as const
@@ -17,9 +17,9 @@ const RESOLUTION = { kind: "json", name: "resolution", schema: shape.object({ co
 interface Couple {
   readonly key: string
   /** The side with the better confirmed line, which the gate will ask the merge to beat. */
-  readonly ours: Node
-  readonly theirs: Node
-  readonly ancestor: Node
+  readonly ours: ArchiveNode
+  readonly theirs: ArchiveNode
+  readonly ancestor: ArchiveNode
   /** What either side won since the ancestor. */
   readonly wins: ReadonlyArray<string>
   /** The lineage gain of a merge with all of their wins and all of their losses. */
@@ -32,7 +32,7 @@ export async function recombine(search: Search, label: string, tried: Set<string
   if (couple === undefined) return
   const { ours, theirs, wins } = couple
 
-  async function select(child: Node): Promise<Verdict> {
+  async function select(child: ArchiveNode): Promise<EditScores> {
     const trials = await search.screen(child, label, wins)
     const measured = new Set(pairUp(trials.before, trials.after).map(({ task }) => task))
     const dropped = wins.filter((task) => !measured.has(task) || !child.solves(task))
@@ -68,7 +68,7 @@ function couplesIn(archive: Archive): ReadonlyArray<Couple> {
   return nodes.flatMap((a, i) =>
     nodes.slice(i + 1).flatMap((b): Array<Couple> => {
       const ancestor = archive.nodes.findLast((node) => a.ancestors.has(node) && b.ancestors.has(node))!
-      const specialises = (node: Node, other: Node): boolean =>
+      const specialises = (node: ArchiveNode, other: ArchiveNode): boolean =>
         archive.wins(node, ancestor).some((task) => !other.solves(task))
       if (!specialises(a, b) || !specialises(b, a)) return []
       const wins = [...new Set([a, b].flatMap((node) => archive.wins(node, ancestor)))]

@@ -6,15 +6,15 @@ import { excerpt } from "../excerpt.ts"
 import { runBoth } from "../gates/gates.ts"
 import { netGain, pairUp } from "../gates/rules.ts"
 import type { Conclusion, Decision, Draft, Gate, StrategyContext } from "../strategy.ts"
-import { Archive, Node } from "./archive.ts"
-import { countFailures, type Lesson } from "./lessons.ts"
+import { Archive, ArchiveNode } from "./archive.ts"
+import { countFailures, type EditLesson } from "./lessons.ts"
 import type { DarwinXPrompts } from "./prompts.ts"
 import { Scanner } from "./scan.ts"
 
 const LONGEST_ACCOUNT = 400
 
 /** `DarwinXOptions`, with the defaults filled in. */
-export interface Settings {
+export interface DarwinXSettings {
   readonly generations: number
   readonly branches: number
   readonly claims: number
@@ -36,19 +36,19 @@ export interface Settings {
 }
 
 /** A decision, with the trials of both sides. */
-export interface Verdict extends Decision {
+export interface EditScores extends Decision {
   readonly before: ReadonlyArray<Evidence>
   readonly after: ReadonlyArray<Evidence>
 }
 
 export class Search {
   readonly context: StrategyContext
-  readonly settings: Settings
+  readonly settings: DarwinXSettings
   readonly archive: Archive
   readonly scanner: Scanner
-  readonly #lessons: Array<Lesson> = []
+  readonly #lessons: Array<EditLesson> = []
 
-  constructor(context: StrategyContext, settings: Settings) {
+  constructor(context: StrategyContext, settings: DarwinXSettings) {
     this.context = context
     this.settings = settings
     this.archive = new Archive(
@@ -65,16 +65,16 @@ export class Search {
     return `Lessons from earlier changes, in any lineage:\n${latest.map((lesson) => JSON.stringify(lesson)).join("\n")}`
   }
 
-  record(node: Node, trials: ReadonlyArray<Evidence>): void {
+  record(node: ArchiveNode, trials: ReadonlyArray<Evidence>): void {
     node.record(trials)
     this.scanner.observe(trials)
   }
 
   /** Has `work` make a candidate, and `select` measure it, unless it copies a task or has been measured before. */
   async breed(
-    parents: ReadonlyArray<Node>,
+    parents: ReadonlyArray<ArchiveNode>,
     work: (draft: Draft) => Promise<Conclusion>,
-    select: (child: Node) => Promise<Verdict>,
+    select: (child: ArchiveNode) => Promise<EditScores>,
   ): Promise<void> {
     const { context, archive } = this
     const sources = parents.map(({ harness }) => harness)
@@ -87,9 +87,9 @@ export class Search {
     if (harness === null) return
 
     // A second measurement would give an edit that does nothing a second chance at the gate.
-    const twin = archive.nodes.find((node) => node.harness.id === harness.id)
+    const duplicate = archive.nodes.find((node) => node.harness.id === harness.id)
     const copied = this.settings.scan ? this.scanner.scan(harness, sources) : null
-    const refusal = twin === undefined ? copied : `It is the same as ${twin.name}, which has been measured.`
+    const refusal = duplicate === undefined ? copied : `It is the same as ${duplicate.name}, which has been measured.`
     if (refusal !== null) {
       context.decide(harness, { accepted: false, reason: refusal })
       this.#lessons.push({ tried, accepted: false, reason: refusal, won: [], lost: [], failures: {} })
@@ -97,7 +97,7 @@ export class Search {
     }
 
     context.decide(harness, { accepted: false, reason: "The evolution budget ended before it was confirmed." })
-    const child = new Node(harness, parents)
+    const child = new ArchiveNode(harness, parents)
     const { accepted, reason, before, after } = await select(child)
     child.confirmed = accepted
     archive.nodes.push(child)
@@ -108,7 +108,11 @@ export class Search {
   }
 
   /** Runs a child and its first parent on a few tasks. The parent runs afresh, since its failures chose them. */
-  async screen(child: Node, label: string, tasks: ReadonlyArray<string>): Promise<Pick<Verdict, "before" | "after">> {
+  async screen(
+    child: ArchiveNode,
+    label: string,
+    tasks: ReadonlyArray<string>,
+  ): Promise<Pick<EditScores, "before" | "after">> {
     const parent = child.parents[0]!
     const question = { parent: parent.harness, candidate: child.harness, label, tasks }
     const { before, after } = await runBoth(this.context, question, "panel", this.settings.tries)
@@ -119,7 +123,7 @@ export class Search {
   }
 
   /** Asks the gate whether `challenger` is better than `holder`, on all tasks. */
-  async review(holder: Node, challenger: Node, label: string): Promise<Verdict> {
+  async review(holder: ArchiveNode, challenger: ArchiveNode, label: string): Promise<EditScores> {
     const question = { parent: holder.harness, candidate: challenger.harness, label }
     const { accepted, reason, before = [], after = [] } = await this.settings.gate.review(this.context, question)
     this.record(holder, before)
@@ -128,7 +132,7 @@ export class Search {
   }
 
   /** The gate compares a child with a confirmed node, or else it could pass with a regression that it inherited. */
-  async confirm(child: Node, label: string): Promise<Verdict> {
+  async confirm(child: ArchiveNode, label: string): Promise<EditScores> {
     const parent = child.parents[0]!
     const { anchor } = parent
     const verdict = await this.review(anchor, child, label)

@@ -5,10 +5,10 @@ import { readStructured } from "../../domain/structured.ts"
 import { skillName } from "../../harness/skill.ts"
 import { object, oneOf } from "../../judge/shape.ts"
 import { digestOf, excerpt, questionOf } from "../excerpt.ts"
-import { byTopic, Shelf } from "./library.ts"
+import { byTopic, SkillGroup } from "./library.ts"
 import { FORMS } from "./prompts.ts"
 import { requestOf, upTo, words } from "./questions.ts"
-import type { Failure, Proposal } from "./reflect.ts"
+import type { AnalysedFailure, Proposal } from "./reflect.ts"
 import type { Round } from "./round.ts"
 
 const MOST_FAILURES = 30
@@ -18,12 +18,12 @@ const DEFAULT_TOPIC = "tasks"
 
 /** One call to a curator, and what to do with its reply. */
 interface Curation {
-  readonly shelf: Shelf
+  readonly shelf: SkillGroup
   readonly request: ModelRequest
   apply(reply: Reply): void
 }
 
-export async function curate(round: Round, failures: ReadonlyArray<Failure>): Promise<void> {
+export async function curate(round: Round, failures: ReadonlyArray<AnalysedFailure>): Promise<void> {
   const { context, label } = round
   const curations = [...ofTopics(round, failures), ...ofGeneral(round, failures)]
   const replies = await Promise.all(
@@ -34,11 +34,11 @@ export async function curate(round: Round, failures: ReadonlyArray<Failure>): Pr
 
 function ofTopics(
   { settings, library, draft, ledger }: Round,
-  failures: ReadonlyArray<Failure>,
+  failures: ReadonlyArray<AnalysedFailure>,
 ): ReadonlyArray<Curation> {
   const { topicSkills, proposer, prompts, textLimit } = settings
   if (topicSkills === 0) return []
-  const shelfOf = (topic: string): Shelf => new Shelf(topic, topicSkills, library, draft, ledger)
+  const shelfOf = (topic: string): SkillGroup => new SkillGroup(topic, topicSkills, library, draft, ledger)
   if (proposer !== "none") {
     const proposals = byTopic(failures.flatMap(({ proposal }) => proposal ?? []))
     return [...proposals].map(([topic, own]) => settling(shelfOf(topic), own, prompts.curateTopic, textLimit))
@@ -49,16 +49,18 @@ function ofTopics(
 
 function ofGeneral(
   { settings, library, draft, ledger }: Round,
-  failures: ReadonlyArray<Failure>,
+  failures: ReadonlyArray<AnalysedFailure>,
 ): ReadonlyArray<Curation> {
   const { generalSkills, fewestFailures, prompts, textLimit } = settings
   if (generalSkills === 0 || failures.length < fewestFailures) return []
-  return [writing(new Shelf(null, generalSkills, library, draft, ledger), failures, prompts.curateGeneral, textLimit)]
+  return [
+    writing(new SkillGroup(null, generalSkills, library, draft, ledger), failures, prompts.curateGeneral, textLimit),
+  ]
 }
 
 /** A curator that accepts, merges or drops proposals. */
 function settling(
-  shelf: Shelf,
+  shelf: SkillGroup,
   proposals: ReadonlyArray<Proposal>,
   prompt: string,
   textLimit: number | null,
@@ -117,7 +119,12 @@ function settling(
 }
 
 /** A curator that writes skills from failures. Only general skills can be deleted. */
-function writing(shelf: Shelf, failures: ReadonlyArray<Failure>, prompt: string, textLimit: number | null): Curation {
+function writing(
+  shelf: SkillGroup,
+  failures: ReadonlyArray<AnalysedFailure>,
+  prompt: string,
+  textLimit: number | null,
+): Curation {
   const actions = shelf.topic === null ? ["create", "update", "delete"] : ["create", "update"]
   const { String: Text } = Schema
   const Edit = Schema.Struct({ action: Schema.Literals(actions), name: Text, description: Text, body: Text })
@@ -154,7 +161,11 @@ function writing(shelf: Shelf, failures: ReadonlyArray<Failure>, prompt: string,
 }
 
 /** Of two decisions on one skill, the second would erase the first, so neither is made. */
-function unambiguous<A>(shelf: Shelf, decisions: ReadonlyArray<A>, nameOf: (decision: A) => string): ReadonlyArray<A> {
+function unambiguous<A>(
+  shelf: SkillGroup,
+  decisions: ReadonlyArray<A>,
+  nameOf: (decision: A) => string,
+): ReadonlyArray<A> {
   return [...Map.groupBy(decisions, nameOf)].flatMap(([name, own]) => {
     if (own.length > 1) shelf.refuse(`there are ${own.length} decisions on "${name}"`)
     return own.length > 1 ? [] : own
@@ -162,7 +173,7 @@ function unambiguous<A>(shelf: Shelf, decisions: ReadonlyArray<A>, nameOf: (deci
 }
 
 /** With no analysis to go by, a curator needs the trial itself. */
-function summaryOf({ trial, analysis, proposal }: Failure): object {
+function summaryOf({ trial, analysis, proposal }: AnalysedFailure): object {
   if (analysis === undefined) return digestOf(trial)
   const { task, ending, turns, score, feedback, expected } = trial
   return {

@@ -6,10 +6,10 @@ import type { Evidence } from "../evidence.ts"
 import { gated, gateOptions } from "../gates/gates.ts"
 import type { Conclusion, Effort, Strategy, StrategyContext } from "../strategy.ts"
 import { curate } from "./curate.ts"
-import { byTopic, type Change, entriesIn } from "./library.ts"
-import { type EvoHarnessOptions, FEEDBACK, type Settings, settingsOf } from "./options.ts"
+import { byTopic, type LibraryChange, entriesIn } from "./library.ts"
+import { type EvoHarnessOptions, FEEDBACK, type EvoHarnessSettings, settingsOf } from "./options.ts"
 import { FORMS } from "./prompts.ts"
-import { type Failure, failuresIn, reflect } from "./reflect.ts"
+import { type AnalysedFailure, analyseFailures, reflect } from "./reflect.ts"
 import type { Round } from "./round.ts"
 import { selecting, selectionOf } from "./select.ts"
 
@@ -60,7 +60,7 @@ export function evoHarness(options: EvoHarnessOptions = {}): Strategy {
 }
 
 async function learn(round: Round, evidence: ReadonlyArray<Evidence>): Promise<Conclusion> {
-  const failures = await reflect(round, await failuresIn(round, evidence))
+  const failures = await reflect(round, await analyseFailures(round, evidence))
   await curate(round, failures)
 
   const { changes, remarks, problems } = round.ledger
@@ -78,11 +78,11 @@ async function learn(round: Round, evidence: ReadonlyArray<Evidence>): Promise<C
 function countsOf(
   { draft, ledger }: Round,
   evidence: ReadonlyArray<Evidence>,
-  failures: ReadonlyArray<Failure>,
+  failures: ReadonlyArray<AnalysedFailure>,
 ): Readonly<Record<string, number>> {
   const entries = entriesIn(draft.files)
   const general = entries.filter(({ topic }) => topic === null).length
-  const made = (kind: Change): number => ledger.changes.filter(({ change }) => change === kind).length
+  const made = (kind: LibraryChange): number => ledger.changes.filter(({ change }) => change === kind).length
   return {
     "size:general skills": general,
     "size:topic skills": entries.length - general,
@@ -99,8 +99,8 @@ function countsOf(
 }
 
 /** A declared model enters keys by its identity, which the engine adds, and never by its label. */
-function asJson({ selector, proposer, gate, prompts, ...plain }: Settings): Json {
-  const role = (who: Settings["selector"]): string => (typeof who === "string" ? who : "model")
+function asJson({ selector, proposer, gate, prompts, ...plain }: EvoHarnessSettings): Json {
+  const role = (who: EvoHarnessSettings["selector"]): string => (typeof who === "string" ? who : "model")
   return {
     ...plain,
     selector: role(selector),
@@ -113,7 +113,7 @@ function asJson({ selector, proposer, gate, prompts, ...plain }: Settings): Json
 
 /** Takes half of a batch to fail, on two topics. Most calls are shown one trial, and curators a summary of several. */
 function effortOf(
-  { batchSize, generalSkills, topicSkills, feedback, proposer, gate }: Settings,
+  { batchSize, generalSkills, topicSkills, feedback, proposer, gate }: EvoHarnessSettings,
   tasks: number,
 ): Effort {
   const size = Math.min(tasks, batchSize)

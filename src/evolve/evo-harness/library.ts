@@ -4,7 +4,7 @@ import { skillAt, textAt } from "../../harness/harness.ts"
 import { formatSkill, parseSkill, skillName } from "../../harness/skill.ts"
 import type { Draft } from "../strategy.ts"
 
-export interface Entry {
+export interface LibrarySkill {
   readonly name: string
   /** Null for a general skill. */
   readonly topic: string | null
@@ -15,8 +15,8 @@ export interface Entry {
 export const pathOf = (name: string): string => `skills/${name}/SKILL.md`
 
 /** In order of name. A skill with no level, as a seed's may be, is not the strategy's to count or change. */
-export function entriesIn(files: Files): ReadonlyArray<Entry> {
-  return [...files.keys()].sort().flatMap((path): ReadonlyArray<Entry> => {
+export function entriesIn(files: Files): ReadonlyArray<LibrarySkill> {
+  return [...files.keys()].sort().flatMap((path): ReadonlyArray<LibrarySkill> => {
     const name = skillAt(path)
     if (name === null) return []
     const { description, body, fields } = parseSkill(textAt(files, path), path)
@@ -26,7 +26,7 @@ export function entriesIn(files: Files): ReadonlyArray<Entry> {
   })
 }
 
-export function byTopic<A extends Pick<Entry, "topic">>(
+export function byTopic<A extends Pick<LibrarySkill, "topic">>(
   items: ReadonlyArray<A>,
 ): ReadonlyMap<string, ReadonlyArray<A>> {
   const topics = [...new Set(items.flatMap(({ topic }) => topic ?? []))].sort()
@@ -41,24 +41,24 @@ export function freeName(wanted: string, topic: string | null, isTaken: (name: s
   return name
 }
 
-export type Change = "added" | "enhanced" | "rewritten" | "deleted"
+export type LibraryChange = "added" | "enhanced" | "rewritten" | "deleted"
 
 /** What one update has done so far. A problem is a reply or a decision that could not be used. */
-export interface Ledger {
-  readonly changes: Array<{ readonly change: Change; readonly name: string }>
+export interface RoundLog {
+  readonly changes: Array<{ readonly change: LibraryChange; readonly name: string }>
   readonly remarks: Array<string>
   readonly problems: Array<string>
 }
 
 /** One topic's skills in a draft, or the general ones, held to their cap. Names are matched exactly. */
-export class Shelf {
+export class SkillGroup {
   readonly topic: string | null
-  readonly #entries: Map<string, Entry>
+  readonly #entries: Map<string, LibrarySkill>
   readonly #cap: number
   readonly #draft: Draft
-  readonly #ledger: Ledger
+  readonly #ledger: RoundLog
 
-  constructor(topic: string | null, cap: number, library: ReadonlyArray<Entry>, draft: Draft, ledger: Ledger) {
+  constructor(topic: string | null, cap: number, library: ReadonlyArray<LibrarySkill>, draft: Draft, ledger: RoundLog) {
     this.topic = topic
     this.#entries = new Map(library.filter((entry) => entry.topic === topic).map((entry) => [entry.name, entry]))
     this.#cap = cap
@@ -122,19 +122,19 @@ export class Shelf {
     return false
   }
 
-  #find(name: string): Entry | null {
+  #find(name: string): LibrarySkill | null {
     if (!this.has(name)) this.refuse(`there is no skill "${name}"`)
     return this.#entries.get(name) ?? null
   }
 
-  #write(change: Change, entry: Entry): boolean {
+  #write(change: LibraryChange, entry: LibrarySkill): boolean {
     const metadata = entry.topic === null ? { level: "general" } : { level: "topic", topic: entry.topic }
     const written = this.#apply(change, entry.name, formatSkill({ ...entry, metadata }))
     if (written) this.#entries.set(entry.name, entry)
     return written
   }
 
-  #apply(change: Change, name: string, content: string | null): boolean {
+  #apply(change: LibraryChange, name: string, content: string | null): boolean {
     if (content === this.#draft.files.get(pathOf(name))) return true
     const refusal = this.#draft.apply({ path: pathOf(name), content })
     if (refusal !== null) return this.refuse(refusal.replace(/\.$/, ""))

@@ -5,7 +5,7 @@ import { decodeOptions, PositiveInt } from "../../domain/options.ts"
 import { AModel, commonStrategyFields, type CommonStrategyOptions } from "../define.ts"
 import { AGate } from "../gates/gates.ts"
 import type { Gate } from "../strategy.ts"
-import { PROMPTS, type Prompts } from "./prompts.ts"
+import { PROMPTS, type EvoHarnessPrompts } from "./prompts.ts"
 
 /** The paper's levels, each with the level of evidence that the engine gives for it. */
 export const FEEDBACK = { "self-generated": "none", minimal: "score", standard: "masked", full: "full" } as const
@@ -33,10 +33,10 @@ export interface EvoHarnessOptions extends Omit<CommonStrategyOptions, "feedback
   readonly gate?: Gate | undefined
   /** Holds each text of a reply to so many characters, by its schema. For embedded models. */
   readonly textLimit?: number | undefined
-  readonly prompts?: Partial<Prompts> | undefined
+  readonly prompts?: Partial<EvoHarnessPrompts> | undefined
 }
 
-export interface Settings {
+export interface EvoHarnessSettings {
   readonly batchSize: number
   readonly generalSkills: number
   readonly topicSkills: number
@@ -47,7 +47,7 @@ export interface Settings {
   readonly loading: "inject" | "on-demand"
   readonly gate: Gate | null
   readonly textLimit: number | null
-  readonly prompts: Prompts
+  readonly prompts: EvoHarnessPrompts
 }
 
 const PLACE = "strategies.evoHarness"
@@ -80,7 +80,7 @@ const Options = Schema.Struct({
   ),
 })
 
-export function settingsOf(options: EvoHarnessOptions): Settings {
+export function settingsOf(options: EvoHarnessOptions): EvoHarnessSettings {
   const given = decodeOptions(PLACE, Options, options)
   const { batchSize = 16, generalSkills = 5, topicSkills = 5, fewestFailures = 2, feedback = "standard" } = given
   const { proposer = "agent", loading = "inject", gate = null, textLimit = null } = given

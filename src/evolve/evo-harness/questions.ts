@@ -3,7 +3,7 @@ import type { JsonObject } from "../../domain/json.ts"
 import type { ModelRequest } from "../../domain/message.ts"
 import { listOf, object, text } from "../../judge/shape.ts"
 
-export interface Question {
+export interface EvolverQuestion {
   readonly name: string
   readonly instructions: ReadonlyArray<string>
   /** By heading. Each entry is JSON on a line of its own, so that no text in it can pass for another. */
@@ -11,7 +11,7 @@ export interface Question {
   readonly reply: Readonly<Record<string, JsonObject>>
 }
 
-export function requestOf({ name, instructions, sections, reply }: Question): ModelRequest {
+export function requestOf({ name, instructions, sections, reply }: EvolverQuestion): ModelRequest {
   const parts = Object.entries(sections).map(
     ([heading, entries]) => `${heading}:\n${entries.map((entry) => JSON.stringify(entry)).join("\n") || "none"}`,
   )

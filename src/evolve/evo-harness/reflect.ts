@@ -27,14 +27,17 @@ type Reflection = typeof Reflection.Type
 /** `name` is a skill of `topic` to enhance, or else a name that no skill and no other topic's proposal has. */
 export type Proposal = Omit<Reflection, "action">
 
-export interface Failure {
+export interface AnalysedFailure {
   readonly trial: Evidence
   readonly analysis?: string
   readonly proposal?: Proposal
 }
 
 /** The trials that failed. With self-generated feedback that is the agent's own opinion, and its reason is the feedback. */
-export async function failuresIn(round: Round, evidence: ReadonlyArray<Evidence>): Promise<ReadonlyArray<Failure>> {
+export async function analyseFailures(
+  round: Round,
+  evidence: ReadonlyArray<Evidence>,
+): Promise<ReadonlyArray<AnalysedFailure>> {
   const { context, settings, label, ledger } = round
   if (settings.feedback !== "self-generated") {
     const told = settings.feedback === "minimal" ? evidence.map(({ score: _score, ...trial }) => trial) : evidence
@@ -59,7 +62,10 @@ export async function failuresIn(round: Round, evidence: ReadonlyArray<Evidence>
   })
 }
 
-export async function reflect(round: Round, failures: ReadonlyArray<Failure>): Promise<ReadonlyArray<Failure>> {
+export async function reflect(
+  round: Round,
+  failures: ReadonlyArray<AnalysedFailure>,
+): Promise<ReadonlyArray<AnalysedFailure>> {
   const { context, settings, label, library, ledger } = round
   const { proposer } = settings
   const hasReader = settings.topicSkills > 0 || failures.length >= settings.fewestFailures

@@ -6,8 +6,8 @@ import type { Harness } from "../../harness/harness.ts"
 import { oneOf } from "../../judge/shape.ts"
 import type { Evidence } from "../evidence.ts"
 import { questionOf } from "../excerpt.ts"
-import { byTopic, entriesIn, type Entry } from "./library.ts"
-import type { Settings } from "./options.ts"
+import { byTopic, entriesIn, type LibrarySkill } from "./library.ts"
+import type { EvoHarnessSettings } from "./options.ts"
 import { FORMS } from "./prompts.ts"
 import { requestOf, upTo } from "./questions.ts"
 
@@ -19,10 +19,10 @@ export function selectionOf({ runtime }: Evidence): Selection {
   return Schema.is(Selection)(runtime) ? runtime : { skills: [], unreadable: false }
 }
 
-export function selecting({ selector, loading, prompts, textLimit }: Settings): Runtime {
+export function selecting({ selector, loading, prompts, textLimit }: EvoHarnessSettings): Runtime {
   const instructions = [prompts.select, FORMS.select]
-  const libraries = new WeakMap<Harness, ReadonlyArray<Entry>>()
-  const libraryOf = (harness: Harness): ReadonlyArray<Entry> =>
+  const libraries = new WeakMap<Harness, ReadonlyArray<LibrarySkill>>()
+  const libraryOf = (harness: Harness): ReadonlyArray<LibrarySkill> =>
     libraries.get(harness) ?? libraries.set(harness, entriesIn(harness.files)).get(harness)!
 
   /** Null if the reply is unreadable, or names a topic that does not exist. */

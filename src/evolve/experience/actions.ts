@@ -1,5 +1,5 @@
 /** How harness actions are put to an agent, and how they are told apart from its answers and commands. */
-import type { Move, RuntimeTrial } from "../../agent/runtime.ts"
+import type { AgentAction, RuntimeTrial } from "../../agent/runtime.ts"
 import type { ToolSpec } from "../../domain/message.ts"
 import { object, text } from "../../judge/shape.ts"
 import { commandIn } from "../../suites/text.ts"
@@ -21,11 +21,11 @@ export interface HarnessAction {
   readonly argument: string | null
 }
 
-export interface Channel {
+export interface ActionChannel {
   readonly prompt: string
   readonly tools: ReadonlyArray<ToolSpec>
   /** Null for a move that is no harness action. */
-  readonly read: (move: Move) => HarnessAction | null
+  readonly read: (move: AgentAction) => HarnessAction | null
 }
 
 export interface ChannelSettings {
@@ -36,7 +36,7 @@ export interface ChannelSettings {
 
 type Situation = Pick<RuntimeTrial, "environment" | "delivery" | "tools">
 
-export function channelFor(situation: Situation, verbs: ReadonlyArray<Verb>, settings: ChannelSettings): Channel {
+export function channelFor(situation: Situation, verbs: ReadonlyArray<Verb>, settings: ChannelSettings): ActionChannel {
   const isGame = situation.environment?.takesText ?? false
   // Nothing else shows that the agent's model can call tools.
   const callsTools = situation.tools.length > 0 || situation.delivery === "tool"
@@ -44,7 +44,11 @@ export function channelFor(situation: Situation, verbs: ReadonlyArray<Verb>, set
   return asTools ? toolChannel(situation.tools, verbs, settings) : textChannel(isGame, verbs, settings)
 }
 
-function toolChannel(taken: ReadonlyArray<string>, verbs: ReadonlyArray<Verb>, settings: ChannelSettings): Channel {
+function toolChannel(
+  taken: ReadonlyArray<string>,
+  verbs: ReadonlyArray<Verb>,
+  settings: ChannelSettings,
+): ActionChannel {
   const { prefix, prompts } = settings
   const free = (name: string): string => (taken.includes(name) ? free(`harness_${name}`) : name)
   const named = new Map(verbs.map((verb) => [free(prefix + verb), verb]))
@@ -68,7 +72,7 @@ function toolChannel(taken: ReadonlyArray<string>, verbs: ReadonlyArray<Verb>, s
  * The brackets are required, so a game keeps its own "note the time". Outside a game any text may be an answer, such as
  * "commit [a1b2]", so there the reply must also end with the action in its tag.
  */
-function textChannel(isGame: boolean, verbs: ReadonlyArray<Verb>, { prefix, prompts }: ChannelSettings): Channel {
+function textChannel(isGame: boolean, verbs: ReadonlyArray<Verb>, { prefix, prompts }: ChannelSettings): ActionChannel {
   const forms = verbs.map((verb) => `<action>${prefix}${verb} [${PARAMETERS[verb]}]</action> ${prompts[verb]}`)
   return {
     prompt: [prompts.inline, isGame ? prompts.asCommands : prompts.asReplies, forms.join("\n")].join("\n\n"),

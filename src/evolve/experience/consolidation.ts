@@ -25,30 +25,33 @@ export interface ConsolidationSettings extends EditRules {
 }
 
 /** A graded trial that the store has not yet learned from. */
-export interface Case extends Pick<Evidence, "task" | "ending" | "answer" | "passed" | "feedback" | "expected"> {
+export interface ConsolidationCase extends Pick<
+  Evidence,
+  "task" | "ending" | "answer" | "passed" | "feedback" | "expected"
+> {
   readonly trace: Trace
 }
 
-export type Tally = Readonly<Record<EditKind | "evict" | "refused", number>>
-export const NO_EDITS: Tally = { add: 0, update: 0, merge: 0, delete: 0, evict: 0, refused: 0 }
+export type EditCounts = Readonly<Record<EditKind | "evict" | "refused", number>>
+export const NO_EDITS: EditCounts = { add: 0, update: 0, merge: 0, delete: 0, evict: 0, refused: 0 }
 
 export interface Consolidated {
   /** Null if no topic's reply could be read. */
   readonly experience: Experience | null
-  readonly tally: Tally
+  readonly tally: EditCounts
   /** For each topic, what was done or why nothing could be. */
   readonly remarks: ReadonlyArray<string>
   readonly failures: ReadonlyArray<string>
   /** The edits of topics that failed because all of theirs were refused. `tally` leaves them out. */
   readonly wasted: number
   /** The cases of the topics whose reply could not be read, for the next time. */
-  readonly waiting: ReadonlyArray<Case>
+  readonly waiting: ReadonlyArray<ConsolidationCase>
 }
 
 /** `ask` gets a label that is unique within this consolidation. Each topic sees the edits of those before it. */
 export async function consolidate(
   start: Experience,
-  cases: ReadonlyArray<Case>,
+  cases: ReadonlyArray<ConsolidationCase>,
   settings: ConsolidationSettings,
   ask: (label: string, request: ModelRequest) => Promise<Reply>,
 ): Promise<Consolidated> {
@@ -60,7 +63,7 @@ export async function consolidate(
   const tally = { ...NO_EDITS }
   const remarks: Array<string> = []
   const failures: Array<string> = []
-  const waiting: Array<Case> = []
+  const waiting: Array<ConsolidationCase> = []
   let wasted = 0
   const topics = [...Map.groupBy(cases, ({ task }) => task.topic)].sort(([a = ""], [b = ""]) => (a < b ? -1 : 1))
 
@@ -100,7 +103,7 @@ export async function consolidate(
 function requestFor(
   experience: Experience,
   topic: string | undefined,
-  cases: ReadonlyArray<Case>,
+  cases: ReadonlyArray<ConsolidationCase>,
   settings: ConsolidationSettings,
 ): ModelRequest {
   const sample = (passed: boolean): ReadonlyArray<object> =>
@@ -135,14 +138,14 @@ function rulesOf({ edits, capacity, whenFull, protectedUses }: EditRules): strin
 }
 
 /** One case of each goal before a second of any. The newest come first, since older ones may be why a reply failed. */
-function roundRobin(cases: ReadonlyArray<Case>): ReadonlyArray<Case> {
+function roundRobin(cases: ReadonlyArray<ConsolidationCase>): ReadonlyArray<ConsolidationCase> {
   return [...Map.groupBy(cases.toReversed(), ({ trace }) => trace.goal).values()]
     .flatMap((same) => same.map((trial, round) => ({ trial, round })))
     .sort((a, b) => a.round - b.round)
     .map(({ trial }) => trial)
 }
 
-function digestOf({ trace, ending, answer, feedback, expected }: Case): object {
+function digestOf({ trace, ending, answer, feedback, expected }: ConsolidationCase): object {
   const all = trace.actions.map(({ action, worked }) => (worked ? action : `${action} (failed)`))
   const [left, half] = [all.length - MOST_ACTIONS, MOST_ACTIONS / 2]
   return {

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { JsonObject } from "../../domain/json.ts"
 import type { ReplyFormat } from "../../domain/message.ts"
 import { listOf, object, oneOf, orNull, text } from "../../judge/shape.ts"
-import { CATEGORIES, entriesFor, type Entry, type Experience, LONGEST_TEXT, LONGEST_TITLE } from "./store.ts"
+import { CATEGORIES, entriesFor, type ExperienceEntry, type Experience, LONGEST_TEXT, LONGEST_TITLE } from "./store.ts"
 import { line, normalised } from "./words.ts"
 
 /** In a bounded reply. */
@@ -90,7 +90,7 @@ export function editExperience(
 }
 
 /** One add evicts at most one entry, so a seed that is over the capacity keeps its size. */
-function add(experience: Experience, entry: Entry, { capacity, whenFull }: EditRules): Edited {
+function add(experience: Experience, entry: ExperienceEntry, { capacity, whenFull }: EditRules): Edited {
   const added = put({ ...experience, nextId: entry.id + 1 }, entry)
   const list = experience.entries.filter((other) => inOneList(other, entry))
   if ("refusal" in added || list.length < capacity) return added
@@ -100,7 +100,7 @@ function add(experience: Experience, entry: Entry, { capacity, whenFull }: EditR
 }
 
 /** Takes the place of the entry with its id, or else goes last. */
-function put(experience: Experience, given: Entry): Edited {
+function put(experience: Experience, given: ExperienceEntry): Edited {
   const entry = { ...given, title: line(given.title), when: line(given.when), advice: line(given.advice) }
   const { title, when, advice } = entry
   if (title === "" || advice === "") return { refusal: "the title or the advice is empty" }
@@ -108,18 +108,18 @@ function put(experience: Experience, given: Entry): Edited {
   if (Math.max(when.length, advice.length) > LONGEST_TEXT)
     return { refusal: `a text is over ${LONGEST_TEXT} characters` }
   const { entries } = experience
-  const twin = entries.find(
+  const duplicate = entries.find(
     (other) => other.id !== entry.id && inOneList(other, entry) && normalised(other.title) === normalised(title),
   )
-  if (twin !== undefined) return { refusal: `entry ${twin.id} has that title` }
+  if (duplicate !== undefined) return { refusal: `entry ${duplicate.id} has that title` }
   const at = entries.findIndex(({ id }) => id === entry.id)
   return { experience: { ...experience, entries: at < 0 ? [...entries, entry] : entries.with(at, entry) }, evicted: 0 }
 }
 
-function without(experience: Experience, gone: ReadonlyArray<Entry>): Experience {
+function without(experience: Experience, gone: ReadonlyArray<ExperienceEntry>): Experience {
   return { ...experience, entries: experience.entries.filter((entry) => !gone.includes(entry)) }
 }
 
-function inOneList(a: Entry, b: Entry): boolean {
+function inOneList(a: ExperienceEntry, b: ExperienceEntry): boolean {
   return a.category === b.category && a.topic === b.topic
 }

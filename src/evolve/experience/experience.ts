@@ -3,8 +3,8 @@ import type { Harness } from "../../harness/harness.ts"
 import { builtInStrategy, type CommonStrategyOptions, inBatches } from "../define.ts"
 import { gated } from "../gates/gates.ts"
 import type { Conclusion, Draft, Effort, Strategy, StrategyContext } from "../strategy.ts"
-import { type Case, consolidate, type Consolidated, NO_EDITS, type Tally } from "./consolidation.ts"
-import { type ExperienceOptions, type Learning, type Settings, settingsOf } from "./options.ts"
+import { type ConsolidationCase, consolidate, type Consolidated, NO_EDITS, type EditCounts } from "./consolidation.ts"
+import { type ExperienceOptions, type Learning, type ExperienceSettings, settingsOf } from "./options.ts"
 import { experienceRuntime, type Trace } from "./runtime.ts"
 import { type Experience, formatExperience, readExperience, sizesOf, STORE_PATH } from "./store.ts"
 
@@ -15,7 +15,7 @@ export function experience(options: ExperienceOptions = {}): Strategy {
   return experienceWith(settingsOf(options), options)
 }
 
-export function experienceWith({ runtime, learning }: Settings, options: CommonStrategyOptions): Strategy {
+export function experienceWith({ runtime, learning }: ExperienceSettings, options: CommonStrategyOptions): Strategy {
   const gate = learning?.gate ?? null
 
   async function run(context: StrategyContext): Promise<Harness> {
@@ -47,7 +47,7 @@ export function experienceWith({ runtime, learning }: Settings, options: CommonS
 
 async function learn(context: StrategyContext, learning: Learning): Promise<Harness> {
   let harness = context.seed
-  let waiting: ReadonlyArray<Case> = []
+  let waiting: ReadonlyArray<ConsolidationCase> = []
   for (let cycle = 1; ; cycle++) {
     const evidence = await context.nextBatch(harness, learning.batchSize)
     if (evidence === null) return harness
@@ -90,7 +90,7 @@ function failureOf({ failures, waiting }: Consolidated): string {
   return [...failures, ...later].join(" ")
 }
 
-export function countsOf(store: Experience, tally: Tally): Readonly<Record<string, number>> {
+export function countsOf(store: Experience, tally: EditCounts): Readonly<Record<string, number>> {
   return Object.fromEntries([
     ...Object.entries(sizesOf(store)).map(([category, size]) => [`size:${category}`, size] as const),
     ...Object.entries(tally).map(([kind, count]) => [`edits:${kind}`, count] as const),

@@ -3,7 +3,7 @@ import type { Belief, Sighting } from "./belief.ts"
 import type { Find } from "./store.ts"
 import { wordsOf } from "./words.ts"
 
-export type Flag = "visited" | "open" | "closed" | "heated" | "cooled" | "cleaned" | "sliced" | "toggled"
+export type ObjectFlag = "visited" | "open" | "closed" | "heated" | "cooled" | "cleaned" | "sliced" | "toggled"
 
 export interface Edge {
   readonly relation: "in" | "on" | "held by"
@@ -11,9 +11,14 @@ export interface Edge {
 }
 
 const HELD: Edge = { relation: "held by", place: "you" }
-const OPPOSITES: Partial<Record<Flag, Flag>> = { open: "closed", closed: "open", heated: "cooled", cooled: "heated" }
+const OPPOSITES: Partial<Record<ObjectFlag, ObjectFlag>> = {
+  open: "closed",
+  closed: "open",
+  heated: "cooled",
+  cooled: "heated",
+}
 /** The game's verbs and adjectives. */
-const FLAGS = new Map<string, Flag>([
+const FLAGS = new Map<string, ObjectFlag>([
   ["heat", "heated"],
   ["hot", "heated"],
   ["cool", "cooled"],
@@ -30,7 +35,7 @@ function rule(sentence: string, apply: Rule[1]): Rule {
 }
 
 export class Household implements Belief {
-  readonly flags = new Map<string, Set<Flag>>()
+  readonly flags = new Map<string, Set<ObjectFlag>>()
   /** Where each object was last seen, oldest first. */
   readonly edges = new Map<string, Edge>()
   /** The receptacle that the agent last went to. */
@@ -126,7 +131,7 @@ export class Household implements Belief {
     return `- ${name}: ${facts.join("; ")}`
   }
 
-  #mark(name: string, flag: Flag): void {
+  #mark(name: string, flag: ObjectFlag): void {
     const flags = [...(this.flags.get(name) ?? [])].filter((other) => other !== OPPOSITES[flag])
     this.flags.set(name, new Set([...flags, flag]))
   }

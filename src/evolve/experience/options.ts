@@ -123,13 +123,13 @@ export interface Learning extends ConsolidationSettings {
 }
 
 /** The two sides are apart, so that a change on the evolver's side leaves the agent's stored trials valid. */
-export interface Settings {
+export interface ExperienceSettings {
   readonly runtime: RuntimeSettings
   /** Null if the store never changes. */
   readonly learning: Learning | null
 }
 
-export function settingsOf(options: ExperienceOptions): Settings {
+export function settingsOf(options: ExperienceOptions): ExperienceSettings {
   const given = decodeOptions(PLACE, Options, options)
   const preset = PRESETS[given.preset ?? "v1"]
   const { consolidate: prompt, ...prompts } = { ...PROMPTS, ...options.prompts }

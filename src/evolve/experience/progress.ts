@@ -4,25 +4,25 @@ import { line, normalised } from "./words.ts"
 const LONGEST_GOAL = 300
 
 /** `partial` and `blocked` say whether the latest step towards it worked. One that was left blocked is `dropped`. */
-export type Status = "open" | "partial" | "complete" | "blocked" | "dropped"
+export type SubgoalStatus = "open" | "partial" | "complete" | "blocked" | "dropped"
 
 export interface Subgoal {
   readonly text: string
-  readonly status: Status
+  readonly status: SubgoalStatus
 }
 
-export interface Progress {
+export interface TaskProgress {
   readonly goal: Subgoal
   /** Only the last can be unfinished. */
   readonly subgoals: ReadonlyArray<Subgoal>
 }
 
-export function startProgress(goal: string): Progress {
+export function startProgress(goal: string): TaskProgress {
   return { goal: { text: line(goal, LONGEST_GOAL), status: "open" }, subgoals: [] }
 }
 
 /** Closes the subgoal in hand and opens this one. A repeat is moved to the end, and the oldest makes room. */
-export function commit({ goal, subgoals }: Progress, text: string, capacity: number): Progress {
+export function commit({ goal, subgoals }: TaskProgress, text: string, capacity: number): TaskProgress {
   const closed = subgoals
     .filter((subgoal) => normalised(subgoal.text) !== normalised(text))
     .map(({ text: earlier, status }): Subgoal => {
@@ -32,7 +32,7 @@ export function commit({ goal, subgoals }: Progress, text: string, capacity: num
 }
 
 /** After a step in the environment. */
-export function advance({ goal, subgoals }: Progress, worked: boolean): Progress {
+export function advance({ goal, subgoals }: TaskProgress, worked: boolean): TaskProgress {
   const status = worked ? "partial" : "blocked"
   return {
     goal: { ...goal, status },
@@ -40,7 +40,7 @@ export function advance({ goal, subgoals }: Progress, worked: boolean): Progress
   }
 }
 
-export function showProgress({ goal, subgoals }: Progress): string {
+export function showProgress({ goal, subgoals }: TaskProgress): string {
   const steps = subgoals.map(({ text, status }, i) => `${i + 1}. ${text} (${status})`)
   return [`Goal: ${goal.text} (${goal.status})`, ...steps].join("\n")
 }

@@ -1,17 +1,17 @@
 /** Lexical retrieval. It reads no use count, so counting uses never changes what an agent is shown. */
-import { CATEGORIES, type Category, entriesFor, type Entry, type Experience } from "./store.ts"
+import { CATEGORIES, type ExperienceCategory, entriesFor, type ExperienceEntry, type Experience } from "./store.ts"
 import { line, termsOf, wordsOf } from "./words.ts"
 
 const MOST_PLACES = 5
 
-type Shelf = Category | "priors"
+type Shelf = ExperienceCategory | "priors"
 
 const ROUTES: ReadonlyArray<{ readonly cue: RegExp; readonly shelves: ReadonlyArray<Shelf> }> = [
   { cue: /\b(?:where|find|locate|locations?|search)\b/, shelves: ["priors"] },
   { cue: /\b(?:how|steps|procedure|strategy|method)\b/, shelves: CATEGORIES },
   { cue: /\b(?:avoid|mistakes?|warnings?|pitfalls?|careful|wrong|stuck)\b/, shelves: ["general", "mistakes"] },
 ]
-const HEADINGS: Readonly<Record<Category, string>> = {
+const HEADINGS: Readonly<Record<ExperienceCategory, string>> = {
   general: "General skills:",
   topic: "Skills for this kind of task:",
   mistakes: "Mistakes to avoid:",
@@ -32,7 +32,7 @@ export interface Retrieval {
 }
 
 export interface Recalled {
-  readonly entries: ReadonlyArray<Entry>
+  readonly entries: ReadonlyArray<ExperienceEntry>
   readonly priors: ReadonlyArray<{ readonly object: string; readonly places: ReadonlyArray<string> }>
 }
 

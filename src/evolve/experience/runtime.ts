@@ -1,5 +1,5 @@
 /** The agent's side: Belief, Progress and Experience for one trial. The store is only read here. */
-import type { Companion, Move, Runtime, RuntimeTrial } from "../../agent/runtime.ts"
+import type { Companion, AgentAction, Runtime, RuntimeTrial } from "../../agent/runtime.ts"
 import { joined } from "../../agent/setup.ts"
 import { canonical } from "../../domain/json.ts"
 import type { Harness } from "../../harness/harness.ts"
@@ -8,7 +8,7 @@ import { excerpt } from "../excerpt.ts"
 import { channelFor, type ChannelSettings, type HarnessAction, type Verb, VERBS } from "./actions.ts"
 import { type Belief, generalBelief } from "./belief.ts"
 import { Household } from "./household.ts"
-import { advance, commit, type Progress, showProgress, startProgress } from "./progress.ts"
+import { advance, commit, type TaskProgress, showProgress, startProgress } from "./progress.ts"
 import { type Retrieval, retrieve, showRecalled } from "./retrieval.ts"
 import { type Experience, LONGEST_TEXT, NO_EXPERIENCE, readExperience } from "./store.ts"
 import { line } from "./words.ts"
@@ -64,7 +64,7 @@ export function companionOf(
   const goal = goalOf(trial.task, isHousehold)
   // It is kept even when switched off, since Progress and the priors read it and an ablation takes away one part only.
   const belief: Belief = isHousehold ? new Household(settings.facts) : generalBelief(settings.facts)
-  let progress: Progress = startProgress(goal)
+  let progress: TaskProgress = startProgress(goal)
   const actions: Array<Trace["actions"][number]> = []
   const notes: Array<string> = []
   const recalled: Array<number> = []
@@ -88,7 +88,7 @@ export function companionOf(
     },
   }
 
-  function takeIn(move: Move | null, result: { readonly content: string; readonly isError: boolean }): void {
+  function takeIn(move: AgentAction | null, result: { readonly content: string; readonly isError: boolean }): void {
     const action = move === null ? null : describe(move)
     const worked = belief.observe({ action, ...result })
     if (action === null) return
@@ -152,7 +152,7 @@ function goalOf({ input }: RuntimeTrial["task"], isHousehold: boolean): string {
   return (isHousehold ? /Your task is to: (.+)/.exec(text)?.[1] : undefined) ?? text
 }
 
-function describe(move: Move): string {
+function describe(move: AgentAction): string {
   return line(move.kind === "text" ? commandIn(move.text) : `${move.name} ${canonical(move.args)}`, LONGEST_ACTION)
 }
 

@@ -12,11 +12,11 @@ export const LONGEST_TEXT = 600
 
 /** `general` skills hold for any task, `topic` skills for one topic's, and `mistakes` are what to avoid. */
 export const CATEGORIES = ["general", "topic", "mistakes"] as const
-export type Category = (typeof CATEGORIES)[number]
+export type ExperienceCategory = (typeof CATEGORIES)[number]
 
-export interface Entry {
+export interface ExperienceEntry {
   readonly id: number
-  readonly category: Category
+  readonly category: ExperienceCategory
   /** Only for the category `topic`, where none stands for the tasks that have no topic. */
   readonly topic?: string
   readonly title: string
@@ -41,7 +41,7 @@ export interface Prior extends Find {
 export interface Experience {
   /** No id is given out twice, so an edit or a use can never reach a later entry by mistake. */
   readonly nextId: number
-  readonly entries: ReadonlyArray<Entry>
+  readonly entries: ReadonlyArray<ExperienceEntry>
   /** By object, with its likeliest place first. */
   readonly priors: ReadonlyArray<Prior>
 }
@@ -94,7 +94,7 @@ export function formatExperience({ nextId, entries, priors }: Experience): strin
 }
 
 /** The entries that bear on a topic's tasks. */
-export function entriesFor({ entries }: Experience, topic: string | undefined): ReadonlyArray<Entry> {
+export function entriesFor({ entries }: Experience, topic: string | undefined): ReadonlyArray<ExperienceEntry> {
   return entries.filter((entry) => entry.category !== "topic" || entry.topic === topic)
 }
 
@@ -121,8 +121,8 @@ function tally(priors: ReadonlyArray<Prior>): ReadonlyArray<Prior> {
 }
 
 /** The entries in each category, and the objects that have priors. */
-export function sizesOf({ entries, priors }: Experience): Readonly<Record<Category | "priors", number>> {
-  const size = (wanted: Category): number => entries.filter(({ category }) => category === wanted).length
+export function sizesOf({ entries, priors }: Experience): Readonly<Record<ExperienceCategory | "priors", number>> {
+  const size = (wanted: ExperienceCategory): number => entries.filter(({ category }) => category === wanted).length
   const objects = new Set(priors.map(({ object }) => object))
   return { general: size("general"), topic: size("topic"), mistakes: size("mistakes"), priors: objects.size }
 }

@@ -7,7 +7,7 @@ import type { Evidence } from "../evidence.ts"
 import type { Decision, Gate, StrategyContext } from "../strategy.ts"
 import { calibratedRule, gainRule, isSettled, pairUp } from "./rules.ts"
 
-export type Question = Parameters<Gate["review"]>[1]
+export type GateInput = Parameters<Gate["review"]>[1]
 
 export interface CalibratedOptions {
   /** The most that it may accept of edits that do nothing. Default 0.05. */
@@ -47,7 +47,7 @@ const Strict = Schema.Struct({
 export function calibrated(options: CalibratedOptions = {}): Gate {
   const { alpha = 0.05, screen = 2, confirm = 5 } = decodeOptions("gates.calibrated", Calibrated, options)
 
-  async function review(context: StrategyContext, question: Question): Promise<Decision> {
+  async function review(context: StrategyContext, question: GateInput): Promise<Decision> {
     const first = await runBoth(context, question, "screen", screen)
     const screened = pairUp(first.before, first.after)
     const { accepted, reason } = gainRule(screened)
@@ -83,7 +83,7 @@ export function gateOptions({ name, options }: Gate): Json {
 }
 
 /** Has the gate review a candidate, records the decision, and keeps and gives the survivor. */
-export async function gated(context: StrategyContext, gate: Gate, question: Question): Promise<Harness> {
+export async function gated(context: StrategyContext, gate: Gate, question: GateInput): Promise<Harness> {
   // An undecided update reads as a kept one, and a spent budget may end the review at any call.
   context.decide(question.candidate, { accepted: false, reason: "Its review did not finish." })
   const decision = await gate.review(context, question)
@@ -94,7 +94,7 @@ export async function gated(context: StrategyContext, gate: Gate, question: Ques
 }
 
 function oneRound(name: string, options: { readonly k: number; readonly tolerance?: number }): Gate {
-  async function review(context: StrategyContext, question: Question): Promise<Decision> {
+  async function review(context: StrategyContext, question: GateInput): Promise<Decision> {
     const { before, after } = await runBoth(context, question, name, options.k)
     return { ...gainRule(pairUp(before, after), options.tolerance), before, after }
   }
@@ -104,7 +104,7 @@ function oneRound(name: string, options: { readonly k: number; readonly toleranc
 /** The draw names the candidate too, so that a label used twice still cannot bring back the parent's old luck. */
 export async function runBoth(
   context: StrategyContext,
-  { parent, candidate, label, tasks = context.tasks.map(({ id }) => id) }: Question,
+  { parent, candidate, label, tasks = context.tasks.map(({ id }) => id) }: GateInput,
   round: string,
   k: number,
 ): Promise<{ readonly before: ReadonlyArray<Evidence>; readonly after: ReadonlyArray<Evidence> }> {

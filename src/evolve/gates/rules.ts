@@ -4,20 +4,20 @@ import { sum } from "../../analysis/numbers.ts"
 import type { Evidence } from "../evidence.ts"
 import type { Decision } from "../strategy.ts"
 
-export interface Tally {
+export interface PassCount {
   readonly passes: number
   /** Above 0. A missing trial is no try. */
   readonly tries: number
 }
 
 /** One task under the parent and under the candidate. */
-export interface Pair {
+export interface BeforeAndAfter {
   readonly task: string
-  readonly before: Tally
-  readonly after: Tally
+  readonly before: PassCount
+  readonly after: PassCount
 }
 
-export type Ruling = Pick<Decision, "accepted" | "reason">
+export type GateVerdict = Pick<Decision, "accepted" | "reason">
 
 /** Sums of fractions that cancel may miss 0 by this much. */
 const ROUNDING = 1e-9
@@ -27,15 +27,15 @@ const STABLE_TRIES = 5
 const FALSE_ALARMS = 0.01
 
 /** The tasks that have a trial on both sides. */
-export function pairUp(before: ReadonlyArray<Evidence>, after: ReadonlyArray<Evidence>): ReadonlyArray<Pair> {
+export function pairUp(before: ReadonlyArray<Evidence>, after: ReadonlyArray<Evidence>): ReadonlyArray<BeforeAndAfter> {
   const now = tallies(after)
   return [...tallies(before)].flatMap(([task, was]) =>
     now.has(task) ? [{ task, before: was, after: now.get(task)! }] : [],
   )
 }
 
-function tallies(trials: ReadonlyArray<Evidence>): ReadonlyMap<string, Tally> {
-  const byTask = new Map<string, Tally>()
+function tallies(trials: ReadonlyArray<Evidence>): ReadonlyMap<string, PassCount> {
+  const byTask = new Map<string, PassCount>()
   for (const { task, passed } of trials) {
     if (passed === undefined) throw new Error('a gate must know which trials passed, so feedback cannot be "none"')
     const { passes = 0, tries = 0 } = byTask.get(task.id) ?? {}
@@ -44,56 +44,56 @@ function tallies(trials: ReadonlyArray<Evidence>): ReadonlyMap<string, Tally> {
   return byTask
 }
 
-const rate = ({ passes, tries }: Tally): number => passes / tries
-const change = ({ before, after }: Pair): number => rate(after) - rate(before)
+const rate = ({ passes, tries }: PassCount): number => passes / tries
+const change = ({ before, after }: BeforeAndAfter): number => rate(after) - rate(before)
 
 /** Of a pass rate, without bias. One try tells nothing of the spread, so it gets the most that there can be. */
-const variance = (tally: Tally): number =>
+const variance = (tally: PassCount): number =>
   tally.tries === 1 ? 1 / 4 : (rate(tally) * (1 - rate(tally))) / (tally.tries - 1)
 
 /** The variance of a task's change. It comes only from repeated runs of one harness, so a true change adds none. */
-const noise = ({ before, after }: Pair): number => variance(before) + variance(after)
+const noise = ({ before, after }: BeforeAndAfter): number => variance(before) + variance(after)
 
 /** The normal deviate that is exceeded with this chance. */
 const deviate = (chance: number): number => critical(2 * chance, Infinity)
 
-export function netGain(pairs: ReadonlyArray<Pair>): number {
+export function netGain(pairs: ReadonlyArray<BeforeAndAfter>): number {
   const gain = sum(pairs.map(change))
   return Math.abs(gain) < ROUNDING ? 0 : gain
 }
 
 /** The sum of the drops, which no gain elsewhere offsets. */
-export function regression(pairs: ReadonlyArray<Pair>): number {
+export function regression(pairs: ReadonlyArray<BeforeAndAfter>): number {
   return sum(pairs.map((pair) => Math.max(0, -change(pair))))
 }
 
-export function standardError(pairs: ReadonlyArray<Pair>): number {
+export function standardError(pairs: ReadonlyArray<BeforeAndAfter>): number {
   return Math.sqrt(sum(pairs.map(noise)))
 }
 
 /** The regression that noise alone seldom exceeds, from the moments of a normal's negative part. 0 with no noise. */
-export function tolerance(pairs: ReadonlyArray<Pair>): number {
+export function tolerance(pairs: ReadonlyArray<BeforeAndAfter>): number {
   const expected = sum(pairs.map((pair) => Math.sqrt(noise(pair) / (2 * Math.PI))))
   return expected + deviate(FALSE_ALARMS) * standardError(pairs) * Math.sqrt(1 / 2 - 1 / (2 * Math.PI))
 }
 
 /** Whether every try, on both sides, ended the same way. */
-export function isSettled(pair: Pair): boolean {
+export function isSettled(pair: BeforeAndAfter): boolean {
   return change(pair) === 0 && Number.isInteger(rate(pair.before))
 }
 
 /** The tasks that the parent always passed, in enough tries to tell, and that the candidate fails half of the time. */
-export function stableLosses(pairs: ReadonlyArray<Pair>): ReadonlyArray<string> {
+export function stableLosses(pairs: ReadonlyArray<BeforeAndAfter>): ReadonlyArray<string> {
   return pairs
     .filter(({ before, after }) => before.tries >= STABLE_TRIES && rate(before) === 1 && rate(after) <= 1 / 2)
     .map(({ task }) => task)
 }
 
 const figure = (tasks: number): string => String(Number(tasks.toFixed(2)))
-const refuse = (reason: string): Ruling => ({ accepted: false, reason })
+const refuse = (reason: string): GateVerdict => ({ accepted: false, reason })
 
 /** A net gain, with a regression of at most `allowed`. */
-export function gainRule(pairs: ReadonlyArray<Pair>, allowed: number = Infinity): Ruling {
+export function gainRule(pairs: ReadonlyArray<BeforeAndAfter>, allowed: number = Infinity): GateVerdict {
   if (pairs.length === 0) return refuse("No task has a trial under both harnesses.")
   const [gain, lost] = [netGain(pairs), regression(pairs)]
   const summary = `Net gain ${figure(gain)} over ${pairs.length} task${pairs.length === 1 ? "" : "s"}`
@@ -106,7 +106,11 @@ export function gainRule(pairs: ReadonlyArray<Pair>, allowed: number = Infinity)
  * A net gain beyond noise at the one-sided level `alpha`, a regression within noise, and no stable task lost.
  * `fresh` must be trials that played no part in choosing the candidate or the tasks. `all` adds those that did.
  */
-export function calibratedRule(fresh: ReadonlyArray<Pair>, all: ReadonlyArray<Pair>, alpha: number): Ruling {
+export function calibratedRule(
+  fresh: ReadonlyArray<BeforeAndAfter>,
+  all: ReadonlyArray<BeforeAndAfter>,
+  alpha: number,
+): GateVerdict {
   const lost = stableLosses(all)
   if (lost.length > 0) return refuse(`It loses what its parent always passed: ${lost.join(", ")}.`)
   const ruling = gainRule(fresh, tolerance(fresh))
@@ -120,7 +124,7 @@ export function calibratedRule(fresh: ReadonlyArray<Pair>, all: ReadonlyArray<Pa
 }
 
 /** No net loss on the validation tasks nor on the others, and a net gain on one of the two. */
-export function twoPartRule(pairs: ReadonlyArray<Pair>, validation: ReadonlySet<string>): Ruling {
+export function twoPartRule(pairs: ReadonlyArray<BeforeAndAfter>, validation: ReadonlySet<string>): GateVerdict {
   const shown = pairs.filter(({ task }) => !validation.has(task))
   const hidden = pairs.filter(({ task }) => validation.has(task))
   if (shown.length === 0 || hidden.length === 0)

@@ -3,8 +3,8 @@ import { basename, dirname, matchesGlob, posix, relative, resolve, sep } from "n
 import { InputError } from "../../domain/errors.ts"
 import { NONE } from "../../domain/results.ts"
 import { quote } from "../../files/text.ts"
-import type { Held, Skipped } from "./gather.ts"
-import type { Given } from "./manifest.ts"
+import type { GatheredRun, Skipped } from "./gather.ts"
+import type { ManifestRow } from "./manifest.ts"
 
 /** The arm of the runs that are not the baseline, unless it is given a name. */
 const TREATED = "skills"
@@ -16,13 +16,13 @@ export interface ArmOptions {
   readonly baseline: ReadonlyArray<string>
   /** Patterns by the arm's name. An arm with none takes the runs that match no other. */
   readonly arms: Readonly<Record<string, ReadonlyArray<string>>>
-  readonly manifest: ReadonlyMap<Held, Given> | null
+  readonly manifest: ReadonlyMap<GatheredRun, ManifestRow> | null
   /** The skills that a run's catalogue has, without the program's own. */
-  readonly offersOf: (run: Held) => ReadonlyArray<string> | null
+  readonly offersOf: (run: GatheredRun) => ReadonlyArray<string> | null
 }
 
-export interface Placed {
-  readonly run: Held
+export interface AssignedRun {
+  readonly run: GatheredRun
   readonly suite: string
   readonly agent: string
   /** `NONE` for the baseline. */
@@ -33,17 +33,17 @@ export interface Placed {
   readonly score: number | null
 }
 
-export interface Placement {
-  readonly placed: ReadonlyArray<Placed>
+export interface RunAssignment {
+  readonly placed: ReadonlyArray<AssignedRun>
   readonly skipped: ReadonlyArray<Skipped>
   readonly warnings: ReadonlyArray<string>
 }
 
-export function place(runs: ReadonlyArray<Held>, options: ArmOptions): Placement {
+export function place(runs: ReadonlyArray<GatheredRun>, options: ArmOptions): RunAssignment {
   const { manifest } = options
   const skipped: Array<Skipped> = []
   const isMixed = new Set(runs.map(({ program }) => program)).size > 1
-  const named = runs.map((run): Omit<Placed, "arm"> => {
+  const named = runs.map((run): Omit<AssignedRun, "arm"> => {
     const given = manifest?.get(run)
     const agent = [isMixed || run.model === null ? run.program : null, run.model].filter(Boolean).join("/") || "unknown"
     return {
@@ -57,8 +57,8 @@ export function place(runs: ReadonlyArray<Held>, options: ArmOptions): Placement
   })
   const warnings: Array<string> = []
   const arms = chosenArms(runs, options) ?? armsByOffer(named, options, warnings)
-  const originals = new Map<string, Held>()
-  const kept = named.flatMap((each, i): ReadonlyArray<Placed> => {
+  const originals = new Map<string, GatheredRun>()
+  const kept = named.flatMap((each, i): ReadonlyArray<AssignedRun> => {
     const { run, suite, agent, task } = each
     const arm = arms[i]
     const key = JSON.stringify([suite, agent, arm, task, run.identity, run.content, each.score])
@@ -83,7 +83,7 @@ function tidy(name: string): string {
   )
 }
 
-function taskFromPath({ path, part }: Held): string {
+function taskFromPath({ path, part }: GatheredRun): string {
   const stem = basename(path).replace(/(?:\.trajectory)?\.\w+$/, "")
   const folder = dirname(resolve(path))
   const name = COMMON_NAME.test(stem) ? basename(basename(folder) === "agent" ? dirname(folder) : folder) : stem
@@ -92,7 +92,7 @@ function taskFromPath({ path, part }: Held): string {
 
 /** Null if the user named no arm. A run in none is undefined. */
 function chosenArms(
-  runs: ReadonlyArray<Held>,
+  runs: ReadonlyArray<GatheredRun>,
   { baseline, arms, manifest }: ArmOptions,
 ): ReadonlyArray<string | undefined> | null {
   const declared = Object.entries(arms)
@@ -122,7 +122,7 @@ function chosenArms(
 }
 
 /** A pattern with no slash is any one name on the way to a run. One with a slash is a path to it or to a folder of it. */
-function matches({ name, path }: Held, given: string): boolean {
+function matches({ name, path }: GatheredRun, given: string): boolean {
   const pattern = posix.normalize(given.replaceAll(sep, "/")).replace(/(?<=.)\/$/, "")
   const fits = (text: string): boolean => text === pattern || (/[*?[{]/.test(pattern) && matchesGlob(text, pattern))
   if (!pattern.includes("/")) return name.split("/").some(fits)
@@ -133,7 +133,7 @@ function matches({ name, path }: Held, given: string): boolean {
 
 /** An offer comes before the agent acts, so it may stand for the arm, but only if every run records its own. */
 function armsByOffer(
-  runs: ReadonlyArray<Omit<Placed, "arm">>,
+  runs: ReadonlyArray<Omit<AssignedRun, "arm">>,
   { offersOf }: ArmOptions,
   warnings: Array<string>,
 ): ReadonlyArray<string> {

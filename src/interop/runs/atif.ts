@@ -15,14 +15,14 @@ import {
   isObject,
   loose,
   readDocuments,
-  type Source,
+  type LogSource,
   sumOf,
   Text,
   textOf,
 } from "./documents.ts"
 import { OwnTrial } from "./own.ts"
-import { isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
-import { distinct, type Unknown, unknownInTrajectory } from "./unknown.ts"
+import { isoDate, type ImportedRun, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
+import { distinct, type UnknownEvent, unknownInTrajectory } from "./unknown.ts"
 
 const MOST_PARTS = 1000
 const DEEPEST_SUBAGENT = 16
@@ -77,7 +77,7 @@ const Trajectory = Schema.Struct({
   subagent_trajectories: list(Schema.Unknown),
   extra: Extra,
 })
-type Trajectory = typeof Trajectory.Type & { readonly unknown: ReadonlyArray<Unknown> }
+type Trajectory = typeof Trajectory.Type & { readonly unknown: ReadonlyArray<UnknownEvent> }
 
 export function isAtif(value: JsonObject): boolean {
   return typeof value.schema_version === "string" && /^ATIF/i.test(value.schema_version)
@@ -90,7 +90,7 @@ function parse(value: unknown, place: string): Trajectory {
   return { ...decode(Trajectory, value, place, "ATIF"), unknown: distinct(unknownInTrajectory(value)) }
 }
 
-export async function readAtif(value: JsonObject, path: string, source: Source): Promise<Run> {
+export async function readAtif(value: JsonObject, path: string, source: LogSource): Promise<ImportedRun> {
   const trajectory = parse(value, path)
   const reader = new AtifReader(source, await realpath(path))
   const last = await reader.read(trajectory, path, 0)
@@ -135,12 +135,12 @@ class AtifReader {
   readonly models = new Set<string>()
   readonly files: Set<string>
   readonly flaws = new Set<string>()
-  readonly unknown: Array<ReadonlyArray<Unknown>> = []
+  readonly unknown: Array<ReadonlyArray<UnknownEvent>> = []
   opening: number | undefined
   isCut = false
-  readonly #source: Source
+  readonly #source: LogSource
 
-  constructor(source: Source, file: string) {
+  constructor(source: LogSource, file: string) {
     this.#source = source
     this.files = new Set([file])
   }

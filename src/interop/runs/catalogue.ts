@@ -1,8 +1,8 @@
 /** Finds the list of skills that an agent was shown. A label such as "with skills" is no offer. */
 import type { Transcript } from "../../domain/trial.ts"
-import type { Run } from "./run.ts"
+import type { ImportedRun } from "./run.ts"
 
-export interface Entry {
+export interface OfferedSkill {
   readonly name: string
   /** The folder of its SKILL.md, where the list gives a path. */
   readonly folder?: string | undefined
@@ -44,7 +44,7 @@ const HEADING =
   /^(?:#{1,3} (?:Available skills|Skills)|The following skills are available for use with the Skill tool):?[ \t]*$/gim
 
 /** Null if the run does not record what it was offered. */
-export function catalogueOf({ listed, program, transcript }: Run): ReadonlyArray<Entry> | null {
+export function catalogueOf({ listed, program, transcript }: ImportedRun): ReadonlyArray<OfferedSkill> | null {
   if (listed !== null) return listed.map((name) => ({ name }))
   const lists = promptsOf(transcript).flatMap((prompt) =>
     [inTags(prompt), underHeading(prompt)].filter((list) => list !== null),
@@ -61,7 +61,7 @@ function promptsOf(transcript: Transcript | null): ReadonlyArray<string> {
 }
 
 /** The form that the Agent Skills guide gives. */
-function inTags(prompt: string): ReadonlyArray<Entry> | null {
+function inTags(prompt: string): ReadonlyArray<OfferedSkill> | null {
   const [end, opening] = [prompt.lastIndexOf("</available_skills>"), "<available_skills>"]
   const start = prompt.lastIndexOf(opening, end)
   if (end < 0 || start < 0) return null
@@ -74,7 +74,7 @@ function inTags(prompt: string): ReadonlyArray<Entry> | null {
 }
 
 /** A task may have a section on skills too, so the heading must come with a way to load one. */
-function underHeading(prompt: string): ReadonlyArray<Entry> | null {
+function underHeading(prompt: string): ReadonlyArray<OfferedSkill> | null {
   if (!/SKILL\.md|load_skill|Skill tool/.test(prompt)) return null
   const sections = Array.from(
     prompt.matchAll(HEADING),
@@ -89,7 +89,7 @@ function withRoots(list: string, prompt: string): string {
   return list.replace(/(?<=\(file: )\w+/g, (name) => roots.get(name) ?? name)
 }
 
-function inList(text: string): ReadonlyArray<Entry> {
+function inList(text: string): ReadonlyArray<OfferedSkill> {
   return Array.from(text.matchAll(/^[ \t]*- \**([^\s*][^\n*]{0,199}?)\**: (.*)$/gm)).flatMap(([, name, rest]) =>
     entryOf(name!, /\(file: ([^)]*)\)\s*$/.exec(rest!)?.[1] ?? ""),
   )
@@ -100,6 +100,6 @@ export function isSystemPath(path: string): boolean {
 }
 
 /** Codex keeps its own skills under `.system`. */
-function entryOf(name: string, location: string): ReadonlyArray<Entry> {
+function entryOf(name: string, location: string): ReadonlyArray<OfferedSkill> {
   return isSystemPath(location) ? [] : [{ name, folder: location.trim().split(/[\\/]/).at(-2) }]
 }

@@ -7,9 +7,18 @@ import type { AssistantMessage, Message, Usage } from "../../domain/message.ts"
 import type { Spend } from "../../domain/results.ts"
 import { CLAUDE_CODE_VERSION } from "./catalogue.ts"
 import { Amount, damageIn, decode, type Documents, isObject, loose, placeOf, readDocuments } from "./documents.ts"
-import { type Source, sumOf, Text, textOf } from "./documents.ts"
-import { API_FAILED, CUT_SHORT, type End, isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
-import { distinct, type Unknown, unknownInEvent } from "./unknown.ts"
+import { type LogSource, sumOf, Text, textOf } from "./documents.ts"
+import {
+  API_FAILED,
+  CUT_SHORT,
+  type RunEnding,
+  isoDate,
+  type ImportedRun,
+  toSubagent,
+  transcriptOf,
+  withoutProvider,
+} from "./run.ts"
+import { distinct, type UnknownEvent, unknownInEvent } from "./unknown.ts"
 
 const Flag = loose(Schema.Boolean)
 const Names = loose(Schema.Array(Schema.Union([Schema.String, Schema.Struct({ name: Schema.String })])))
@@ -95,7 +104,11 @@ function eventsIn({ documents }: Documents, path: string): ReadonlyArray<Event> 
 }
 
 /** A stream may hold several sessions, one after another. A saved log holds one, with its subagents in a folder. */
-export async function readClaudeCode(file: Documents, path: string, source: Source): Promise<ReadonlyArray<Run>> {
+export async function readClaudeCode(
+  file: Documents,
+  path: string,
+  source: LogSource,
+): Promise<ReadonlyArray<ImportedRun>> {
   const events = eventsIn(file, path)
   if (events.some(({ sessionId }) => sessionId)) {
     const folder = join(path.replace(/\.jsonl$/, ""), "subagents")
@@ -119,7 +132,7 @@ export async function readClaudeCode(file: Documents, path: string, source: Sour
   const ofSession = Map.groupBy(file.documents, ({ value: { session_id: id } }) =>
     typeof id === "string" && started.has(id) ? id : null,
   )
-  const unknownIn = (id: string | null): ReadonlyArray<Unknown> =>
+  const unknownIn = (id: string | null): ReadonlyArray<UnknownEvent> =>
     distinct((ofSession.get(id) ?? []).flatMap(({ value }) => unknownInEvent(value)))
   const shared = unknownIn(null)
   const damage = damageIn([{ ...file, isCut: file.isCut && events.at(-1)?.type !== "result" }])
@@ -140,8 +153,8 @@ function runOf(
   path: string,
   isCut: boolean,
   flaws: ReadonlyArray<string>,
-  unknown: ReadonlyArray<Unknown>,
-): Run {
+  unknown: ReadonlyArray<UnknownEvent>,
+): ImportedRun {
   // A resumed session repeats its history.
   const seen = new Set<string>()
   const events = repeating.filter(({ uuid, message }) => {
@@ -184,7 +197,7 @@ function isDelegated({ parent_tool_use_id, isSidechain }: Event): boolean {
   return Boolean(parent_tool_use_id || isSidechain)
 }
 
-function endOf(events: ReadonlyArray<Event>, isCut: boolean): End {
+function endOf(events: ReadonlyArray<Event>, isCut: boolean): RunEnding {
   if (isCut) return CUT_SHORT
   const last = events.findLast(({ type }) => type === "result" || type === "assistant")
   const limit = { error_max_turns: "steps", error_max_budget_usd: "tokens" } as const

@@ -6,9 +6,17 @@ import type { JsonObject } from "../../domain/json.ts"
 import type { Message } from "../../domain/message.ts"
 import { addPart, ANSWERED, calling, CODEX, failedEnd, Failure, Tokens, UNSEEN_SUBAGENT, usageOf } from "./codex.ts"
 import { Amount, damageIn, decode, type Documents, isInside, isObject, loose, placeOf } from "./documents.ts"
-import { readDocuments, type Source, sumOf, Text, textOf } from "./documents.ts"
-import { CUT_SHORT, type End, isoDate, type Run, toSubagent, transcriptOf, withoutProvider } from "./run.ts"
-import { distinct, type Unknown, unknownInRollout } from "./unknown.ts"
+import { readDocuments, type LogSource, sumOf, Text, textOf } from "./documents.ts"
+import {
+  CUT_SHORT,
+  type RunEnding,
+  isoDate,
+  type ImportedRun,
+  toSubagent,
+  transcriptOf,
+  withoutProvider,
+} from "./run.ts"
+import { distinct, type UnknownEvent, unknownInRollout } from "./unknown.ts"
 
 const MOST_THREADS = 1000
 const Anything = Schema.optional(Schema.Unknown)
@@ -49,7 +57,7 @@ interface Thread {
   readonly path: string
   readonly meta: Line["payload"]
   readonly lines: ReadonlyArray<Line>
-  readonly unknown: ReadonlyArray<Unknown>
+  readonly unknown: ReadonlyArray<UnknownEvent>
 }
 
 export function isRolloutLine({ type, payload }: JsonObject): boolean {
@@ -76,7 +84,7 @@ function spawnsIn(lines: ReadonlyArray<Line>): number {
   return lines.filter(({ payload }) => payload.name === "spawn_agent").length
 }
 
-export async function readRollout(file: Documents, path: string, source: Source): Promise<Run> {
+export async function readRollout(file: Documents, path: string, source: LogSource): Promise<ImportedRun> {
   const main = threadOf(file, path)
   const open = opener(main, source)
   const threads = [main]
@@ -155,7 +163,7 @@ function isMeta({ type }: Line): boolean {
 /** Opens another thread by its id, which ends its file's name, and gives each once. The files are in folders by date. */
 function opener(
   main: Thread,
-  source: Source,
+  source: LogSource,
 ): (id: string, isWanted?: (thread: Thread) => boolean) => Promise<Thread | null> {
   const given = new Set([main.meta.id])
   let paths: ReadonlyMap<string, string> | undefined
@@ -215,7 +223,7 @@ function partOf(item: Line["payload"], tools: Map<string, string>): Message | nu
 }
 
 /** Older versions log neither the start of a turn nor its end, so there the last item decides. */
-function endOf(lines: ReadonlyArray<Line>): End {
+function endOf(lines: ReadonlyArray<Line>): RunEnding {
   const turn = lines.findLast(({ payload }) => payload.type !== "token_count" && READ_EVENTS.has(payload.type))?.payload
   if (turn === undefined)
     return lines.findLast(({ type }) => type === "response_item")?.payload.role === "assistant" ? ANSWERED : CUT_SHORT

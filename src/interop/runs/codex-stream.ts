@@ -4,7 +4,7 @@ import type { JsonObject } from "../../domain/json.ts"
 import type { Message } from "../../domain/message.ts"
 import { addPart, ANSWERED, calling, CODEX, failedEnd, Failure, Tokens, UNSEEN_SUBAGENT, usageOf } from "./codex.ts"
 import { damageIn, decode, type Document, type Documents, loose, placeOf, Text, textOf } from "./documents.ts"
-import { CUT_SHORT, type Run, transcriptOf, UNKNOWN_SPEND } from "./run.ts"
+import { CUT_SHORT, type ImportedRun, transcriptOf, UNKNOWN_SPEND } from "./run.ts"
 import { distinct, unknownInCodexEvent } from "./unknown.ts"
 
 const Anything = Schema.optional(Schema.Unknown)
@@ -40,14 +40,14 @@ export function isCodexEvent({ type }: JsonObject): boolean {
 }
 
 /** A file may hold several threads, one after another. A resumed thread starts again under its id. */
-export function readCodexStream(file: Documents, path: string): ReadonlyArray<Run> {
+export function readCodexStream(file: Documents, path: string): ReadonlyArray<ImportedRun> {
   const starts = ({ value }: Document): boolean => value.type === "thread.started"
   let thread = file.documents.find(starts)?.value.thread_id
   const threads = Map.groupBy(file.documents, (each) => (thread = starts(each) ? each.value.thread_id : thread))
   return Array.from(threads.values(), (documents) => runOf(documents, path, damageIn([file])))
 }
 
-function runOf(documents: ReadonlyArray<Document>, path: string, flaws: ReadonlyArray<string>): Run {
+function runOf(documents: ReadonlyArray<Document>, path: string, flaws: ReadonlyArray<string>): ImportedRun {
   const unknown = documents.map(({ value }) => unknownInCodexEvent(value))
   const events = documents
     .filter(({ value }, i) => isCodexEvent(value) && unknown[i]!.length === 0)

@@ -2,8 +2,8 @@
 import * as Schema from "effect/Schema"
 import type { AssistantMessage, Message, Usage } from "../../domain/message.ts"
 import { Amount, sumOf, Text } from "./documents.ts"
-import { API_FAILED, type End } from "./run.ts"
-import type { Unknown } from "./unknown.ts"
+import { API_FAILED, type RunEnding } from "./run.ts"
+import type { UnknownEvent } from "./unknown.ts"
 
 export const CODEX = "codex"
 
@@ -17,8 +17,8 @@ export const Tokens = Schema.Struct({
 
 export const Failure = Schema.Struct({ message: Text, codex_error_info: Schema.optional(Schema.Unknown) })
 
-export const ANSWERED: End = { unscored: "missing", ending: "answered", remark: null }
-export const UNSEEN_SUBAGENT: Unknown = { name: "work of a subagent whose log is not here", mayBeLoad: true }
+export const ANSWERED: RunEnding = { unscored: "missing", ending: "answered", remark: null }
+export const UNSEEN_SUBAGENT: UnknownEvent = { name: "work of a subagent whose log is not here", mayBeLoad: true }
 
 export function usageOf(threads: ReadonlyArray<typeof Tokens.Type>): Usage | null {
   const total = (part: keyof typeof Tokens.Type): number => sumOf(threads.map((each) => each[part])) ?? 0
@@ -28,7 +28,7 @@ export function usageOf(threads: ReadonlyArray<typeof Tokens.Type>): Usage | nul
 }
 
 /** A stream gives only the message of a turn's failure. A rollout also has its code. */
-export function failedEnd({ message, codex_error_info: code }: typeof Failure.Type): End {
+export function failedEnd({ message, codex_error_info: code }: typeof Failure.Type): RunEnding {
   const said = `${JSON.stringify(code)} ${message}`
   if (/context[ _]window/i.test(said))
     return { unscored: "missing", ending: "context", remark: "the prompt grew too long" }

@@ -13,7 +13,7 @@ const DEEPEST = 200
 const HEAD_BYTES = 64 * 1024
 
 /** Where runs are read from. */
-export interface Source {
+export interface LogSource {
   /** The real path of the folder that a run's references to other files may not leave. */
   readonly root: string
   readonly encoding: string | undefined
@@ -54,14 +54,14 @@ export function isInside(path: string, folder: string): boolean {
 }
 
 /** The start of a file, without the zeros of UTF-16. */
-export async function headOf(path: string): Promise<string> {
+export async function readHead(path: string): Promise<string> {
   await using file = await atFile(path, open(path))
   const { buffer, bytesRead } = await atFile(path, file.read(Buffer.alloc(HEAD_BYTES)))
   return buffer.toString("latin1", 0, bytesRead).replaceAll("\0", "")
 }
 
 /** The objects of a file that holds one, a list of them, or one on each line. */
-export async function readDocuments(path: string, { encoding }: Source): Promise<Documents> {
+export async function readDocuments(path: string, { encoding }: LogSource): Promise<Documents> {
   const text = (await readText(path, { place: path, mostBytes: MOST_BYTES, encoding, mayBeCut: true })).toString()
   const whole = parseJson(text)
   if (whole !== undefined) {

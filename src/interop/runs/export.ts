@@ -7,7 +7,7 @@ import type { AssistantMessage, Message, ToolCall } from "../../domain/message.t
 import type { Records, Results, TrialDetail, TrialRow } from "../../domain/results.ts"
 import { firstLoads } from "../../domain/skill-use.ts"
 import type { Transcript } from "../../domain/trial.ts"
-import { checkOutput, namesIn, type OutputFile, writeOutput } from "../../files/output.ts"
+import { checkOutput, listNames, type OutputFile, writeOutput } from "../../files/output.ts"
 import { isReserved } from "../../files/ownership.ts"
 import { bundleBytes, type BundleMeta } from "../bundle.ts"
 import { isObject } from "./documents.ts"
@@ -56,7 +56,7 @@ export async function writeAtif(
 
 /** The files of the export that a folder holds. `import` reads the whole folder, so it may hold no others. */
 async function earlierExport(folder: string): Promise<ReadonlyArray<string>> {
-  const names = (await namesIn(folder, "")).filter((name) => !isReserved(name))
+  const names = (await listNames(folder, "")).filter((name) => !isReserved(name))
   const earlier = names.includes(STUDY_FILE) ? names.filter((name) => name === STUDY_FILE || OUR_FILE.test(name)) : []
   const known = new Set(earlier)
   const other = names.find((name) => !known.has(name) && !(known.size > 0 && name.startsWith(".")))

@@ -19,7 +19,7 @@ const LINE_NUMBER = /^ *\d+(?:→|\t|\| ?|: )/
 const CODEX_HEADER = /^(?:Chunk ID:|Exit code:|Wall time|Script )(?:.*\n){1,6}?Output:\n+/
 const NOT_THERE = /no such file|does not exist|not found|cannot (?:open|access|find)|can't read|permission denied/i
 
-export interface Read {
+export interface FileRead {
   readonly route: "shell" | "file"
   /** The folder of the SKILL.md. Null for a wildcard, or a path that names none. */
   readonly folder: string | null
@@ -29,12 +29,12 @@ export interface Read {
   readonly isFiltered: boolean
 }
 
-export interface Shown {
+export interface ShownSkill {
   readonly folder: string | null
   readonly declared: string | null
   /** Null if the read failed. */
   readonly body: string | null
-  readonly route: Read["route"]
+  readonly route: FileRead["route"]
 }
 
 function fieldsOf({ arguments: text }: ToolCall): Readonly<Record<string, unknown>> {
@@ -47,7 +47,7 @@ export function isWrite(call: ToolCall): boolean {
   return WRITE_TOOL.test(call.name) && fieldsOf(call).command !== "view"
 }
 
-export function readsBy(call: ToolCall): ReadonlyArray<Read> {
+export function readsBy(call: ToolCall): ReadonlyArray<FileRead> {
   if (!call.arguments.includes("SKILL.md") || isWrite(call)) return []
   const { command, cmd, keystrokes, limit, ...others } = fieldsOf(call)
   if (call.name === "exec" && typeof others.input === "string") return readsInProgram(others.input)
@@ -64,7 +64,7 @@ export function readsBy(call: ToolCall): ReadonlyArray<Read> {
 }
 
 /** Codex may have the model call its tools from JavaScript. Where that builds a command from parts, only the output can tell. */
-function readsInProgram(program: string): ReadonlyArray<Read> {
+function readsInProgram(program: string): ReadonlyArray<FileRead> {
   const commands = Array.from(
     program.matchAll(/\bcmd["']?\s*:\s*(["'`])((?:\\[^]|(?!\1)[^\\])*)\1\s*[,}]/g),
     ([, , text]) => text!.replace(/\\([^])/g, (_, char: string) => (char === "n" ? "\n" : char)),
@@ -75,7 +75,7 @@ function readsInProgram(program: string): ReadonlyArray<Read> {
     : []
 }
 
-export function readsIn(script: string): ReadonlyArray<Read> {
+export function readsIn(script: string): ReadonlyArray<FileRead> {
   return script.split(/&&|\|\||[;\n]/).flatMap((pipeline) => {
     const [first = "", ...filters] = pipeline
       .replace(
@@ -87,7 +87,7 @@ export function readsIn(script: string): ReadonlyArray<Read> {
     const limit = /\bhead(?:\s+(?:-n\s*|-|--lines=)(\d+))?|\bsed\s+-n\s+["']?1,(\d+)/.exec(pipeline)
     const isAmple = limit === null ? !/\b(?:sed|tail)\s/.test(pipeline) : Number(limit[1] ?? limit[2]) >= ENOUGH_LINES
     const isFiltered = filters.some((filter) => !READ_COMMAND.test(`${filter.trim()} `))
-    return foldersIn(first).map((folder): Read => ({ route: "shell", folder, isAmple, isFiltered }))
+    return foldersIn(first).map((folder): FileRead => ({ route: "shell", folder, isAmple, isFiltered }))
   })
 }
 
@@ -122,24 +122,24 @@ function withoutHeader(output: string): string {
 }
 
 /** What came of the reads that share one plain output. */
-export function shownBy(reads: ReadonlyArray<Read>, output: string, isError: boolean): ReadonlyArray<Shown> {
+export function shownBy(reads: ReadonlyArray<FileRead>, output: string, isError: boolean): ReadonlyArray<ShownSkill> {
   const texts = output
     .split(/^(?=---[ \t]*\n(?:[\w-]+:.*\n){0,20}?(?:name|description):)/m)
     .filter((text) => text.startsWith("---"))
     .map(splitSkill)
     .filter(({ body }) => !body.startsWith("---"))
   const complaints = output.split("\n").filter((line) => line.length < 1000 && NOT_THERE.test(line))
-  const hasFailed = ({ folder }: Read): boolean =>
+  const hasFailed = ({ folder }: FileRead): boolean =>
     complaints.some((line) => folder !== null && line.includes(`${folder}/SKILL.md`)) ||
     (texts.length === 0 &&
       reads.length === 1 &&
       (isError || (complaints.length > 0 && output.length < ENOUGH_CHARACTERS)))
   const named = reads.filter((read) => read.folder !== null && !hasFailed(read))
   const wildcard = reads.find(({ folder }) => folder === null)
-  const isEnough = (read: Read, body: string): boolean =>
+  const isEnough = (read: FileRead, body: string): boolean =>
     body.length >= ENOUGH_CHARACTERS || (read.isAmple && body !== "")
 
-  const found = texts.flatMap(({ declared, body }, index): ReadonlyArray<Shown> => {
+  const found = texts.flatMap(({ declared, body }, index): ReadonlyArray<ShownSkill> => {
     const inOrder = wildcard === undefined && named.length === texts.length ? named[index] : undefined
     const read = named.find(({ folder }) => folder === declared) ?? inOrder ?? wildcard
     return read && isEnough(read, body) ? [{ folder: read.folder, declared, body, route: read.route }] : []

@@ -5,11 +5,11 @@ import { isAtif, readAtif } from "./atif.ts"
 import { isClaudeCode, readClaudeCode } from "./claude-code.ts"
 import { isRolloutLine, readRollout } from "./codex-rollout.ts"
 import { isCodexEvent, readCodexStream } from "./codex-stream.ts"
-import { type Documents, readDocuments, type Source } from "./documents.ts"
-import type { Run } from "./run.ts"
+import { type Documents, readDocuments, type LogSource } from "./documents.ts"
+import type { ImportedRun } from "./run.ts"
 import { distinct, unknown } from "./unknown.ts"
 
-type Reader = (file: Documents, path: string, source: Source) => Promise<ReadonlyArray<Run>>
+type Reader = (file: Documents, path: string, source: LogSource) => Promise<ReadonlyArray<ImportedRun>>
 
 /** Each kind of log, by a line that only it has. */
 const LOGS: ReadonlyArray<readonly [(line: JsonObject) => boolean, Reader]> = [
@@ -19,7 +19,7 @@ const LOGS: ReadonlyArray<readonly [(line: JsonObject) => boolean, Reader]> = [
 ]
 
 /** Empty for a file of another kind. Throws an `InputError` for a damaged one. */
-export async function runsInFile(path: string, source: Source): Promise<ReadonlyArray<Run>> {
+export async function runsInFile(path: string, source: LogSource): Promise<ReadonlyArray<ImportedRun>> {
   const file = await readDocuments(path, source)
   const trajectories = file.documents.filter(({ value }) => isAtif(value))
   if (trajectories.length > 0 && file.broken.length > 0)
@@ -27,7 +27,7 @@ export async function runsInFile(path: string, source: Source): Promise<Readonly
   const others = file.documents.filter(({ value }) => !isAtif(value))
   const [, readLog] = LOGS.find(([isOwn]) => others.some(({ value }) => isOwn(value))) ?? []
   const strays = readLog ? [] : distinct(others.map(({ value }) => unknown("record", value.type, value)))
-  const runs: Array<Run> = []
+  const runs: Array<ImportedRun> = []
   for (const { value } of trajectories) {
     const run = await readAtif(value, path, source)
     runs.push({ ...run, unknown: [...run.unknown, ...strays] })

@@ -4,11 +4,11 @@ import { basename, dirname, join, resolve } from "node:path"
 import { InputError } from "../../domain/errors.ts"
 import { atFile } from "../../files/text.ts"
 import { isBundle } from "../bundle.ts"
-import { headOf, type Source } from "./documents.ts"
+import { readHead, type LogSource } from "./documents.ts"
 import { runsInFile } from "./file.ts"
 import { readHarborTrial } from "./harbor.ts"
 import { STUDY_FILE } from "./own.ts"
-import type { Run } from "./run.ts"
+import type { ImportedRun } from "./run.ts"
 
 const MOST_ENTRIES = 500_000
 const DEEPEST_FOLDER = 32
@@ -22,7 +22,7 @@ const LOOKS_LIKE_A_RUN =
 export const FORMATS = "ATIF, a Harbor job, or a stream or session log of Claude Code or Codex"
 
 export type Found =
-  | { readonly kind: "run"; readonly run: Run }
+  | { readonly kind: "run"; readonly run: ImportedRun }
   /** The study that an export's trajectories belong to. */
   | { readonly kind: "study"; readonly path: string }
   | { readonly kind: "damaged" | "foreign"; readonly path: string; readonly cause: string }
@@ -90,11 +90,11 @@ async function* search(top: string, options: FindOptions): AsyncGenerator<Found>
 
 class TooLarge extends Error {}
 
-async function* inFile(path: string, source: Source): AsyncGenerator<Found> {
+async function* inFile(path: string, source: LogSource): AsyncGenerator<Found> {
   const name = basename(path)
   if (name === STUDY_FILE) return yield { kind: "study", path }
   if (ARCHIVE.test(name)) return yield { kind: "foreign", path, cause: `${path}: this is an archive. Unpack it first` }
-  if (!JSON_FILE.test(name) && !(TEXT_FILE.test(name) && LOOKS_LIKE_A_RUN.test(await headOf(path)))) return
+  if (!JSON_FILE.test(name) && !(TEXT_FILE.test(name) && LOOKS_LIKE_A_RUN.test(await readHead(path)))) return
   const runs = await runsInFile(path, source)
   for (const run of runs) yield { kind: "run", run }
   const isExpected = /^(?:config|lock|results?|agent-.*\.meta)\.json$/.test(name)

@@ -5,10 +5,10 @@ import { InputError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 import type { Transcript } from "../../domain/trial.ts"
 import { MEGABYTE } from "../../files/text.ts"
-import { catalogueOf, type Entry } from "./catalogue.ts"
+import { catalogueOf, type OfferedSkill } from "./catalogue.ts"
 import { type FindOptions, findRuns, FORMATS } from "./find.ts"
 import type { OwnTrial } from "./own.ts"
-import type { Run } from "./run.ts"
+import type { ImportedRun } from "./run.ts"
 import type { Spool, Spooled } from "./spool.ts"
 
 const MOST_RUNS = 100_000
@@ -17,20 +17,20 @@ const LONGEST_TRANSCRIPT = 100 * MEGABYTE
 const KEY =
   /(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:sk-(?:ant|proj|or|svcacct)-[\w-]{24,}|sk-[A-Za-z0-9]{32,}|gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,}|hf_[A-Za-z0-9]{30,}|AIza[\w-]{35}|AKIA[A-Z0-9]{16}|xox[abpr]-[\w-]{20,})/g
 
-export interface Bulk {
+export interface SpooledContent {
   readonly transcript: Transcript | null
   readonly own?: OwnTrial
 }
 
-export interface Held extends Omit<Run, keyof Bulk> {
+export interface GatheredRun extends Omit<ImportedRun, keyof SpooledContent> {
   /** Its path from the imported folder, with `/`, and `#2` for the second run of a file. */
   readonly name: string
   /** A digest of its transcript. */
   readonly content: string
   readonly hasTranscript: boolean
   readonly isOwn: boolean
-  readonly catalogue: ReadonlyArray<Entry> | null
-  readonly bulk: Spooled<Bulk>
+  readonly catalogue: ReadonlyArray<OfferedSkill> | null
+  readonly bulk: Spooled<SpooledContent>
 }
 
 export interface Skipped {
@@ -40,14 +40,14 @@ export interface Skipped {
 }
 
 export interface Gathered {
-  readonly runs: ReadonlyArray<Held>
+  readonly runs: ReadonlyArray<GatheredRun>
   readonly skipped: ReadonlyArray<Skipped>
   /** The paths of exports' study files. */
   readonly studies: ReadonlyArray<string>
 }
 
 export async function gather(path: string, spool: Spool, options: FindOptions, signal: AbortSignal): Promise<Gathered> {
-  const found: Array<Held> = []
+  const found: Array<GatheredRun> = []
   const skipped: Array<Skipped> = []
   const studies: Array<string> = []
   const isFolder = (await stat(path).catch(() => null))?.isDirectory()
@@ -70,7 +70,7 @@ export async function gather(path: string, spool: Spool, options: FindOptions, s
   throw InputError.at(path, `nothing here can be read as ${FORMATS}${problem ? `. ${problem.cause}` : ""}`)
 }
 
-async function hold(run: Run, name: string, spool: Spool): Promise<Held | Skipped> {
+async function hold(run: ImportedRun, name: string, spool: Spool): Promise<GatheredRun | Skipped> {
   const { transcript, own, ...facts } = run
   const written = JSON.stringify({ transcript, own })
   if (Buffer.byteLength(written) > LONGEST_TRANSCRIPT) {
@@ -81,7 +81,7 @@ async function hold(run: Run, name: string, spool: Spool): Promise<Held | Skippe
   return {
     ...facts,
     name,
-    content: digest(masked === written ? transcript : (JSON.parse(masked) as Bulk).transcript),
+    content: digest(masked === written ? transcript : (JSON.parse(masked) as SpooledContent).transcript),
     hasTranscript: transcript !== null,
     isOwn: own !== undefined,
     // A name cut from a prompt would keep all of the prompt in memory.
@@ -92,7 +92,10 @@ async function hold(run: Run, name: string, spool: Spool): Promise<Held | Skippe
 }
 
 /** Leaves out the files that were read as a part of another run. Of files that refer to each other, the first stays. */
-async function withoutParts(found: ReadonlyArray<Held>, skipped: Array<Skipped>): Promise<ReadonlyArray<Held>> {
+async function withoutParts(
+  found: ReadonlyArray<GatheredRun>,
+  skipped: Array<Skipped>,
+): Promise<ReadonlyArray<GatheredRun>> {
   const files = await Promise.all(found.map(({ path }) => realpath(path)))
   const owners = new Map<string, Array<number>>()
   for (const [i, { parts }] of found.entries())

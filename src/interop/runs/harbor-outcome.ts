@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { Ending } from "../../domain/trial.ts"
 import { quote } from "../../files/text.ts"
 import { loose } from "./documents.ts"
-import { API_FAILED, type Run } from "./run.ts"
+import { API_FAILED, type ImportedRun } from "./run.ts"
 
 export const Exception = Schema.Struct({
   exception_type: Schema.String,
@@ -42,7 +42,7 @@ const VOIDING: ReadonlySet<string> = new Set(
 const COUNTED_THERE =
   "Harbor's own mean may count trials that are missing data here, and then differs from the pass rate"
 
-export interface Graded {
+export interface HarborGrade {
   readonly exceptions: ReadonlyArray<Exception>
   readonly rewards: Readonly<Record<string, unknown>>
   /** Harbor's own word on whether the rewards count. Versions that count every trial give none. */
@@ -52,25 +52,26 @@ export interface Graded {
 }
 
 /** `run` has what the agent's own logs say of its end. `key` names the reward that is the score. */
-export function withOutcome(run: Run, graded: Graded, key: string | undefined): Run {
+export function withOutcome(run: ImportedRun, graded: HarborGrade, key: string | undefined): ImportedRun {
   const { exceptions, rewards, isValid, isVerified } = graded
   const types = exceptions.map(({ exception_type }) => exception_type)
   const ending = types.flatMap((type) => LIMITS.get(type) ?? [])[0] ?? run.ending
-  const scored = (score: number | null): Run => ({
+  const scored = (score: number | null): ImportedRun => ({
     ...run,
     score,
     unscored: "missing",
     ending,
     remark: types[0] ?? null,
   })
-  const missing = (unscored: Run["unscored"], remark: string | null): Run => ({
+  const missing = (unscored: ImportedRun["unscored"], remark: string | null): ImportedRun => ({
     ...run,
     unscored,
     ending,
     remark,
     flaws: isValid === false ? run.flaws : [...run.flaws, COUNTED_THERE],
   })
-  const lostTo = (type: string): Run => missing(OF_THE_VERIFIER.test(type) ? "unjudged" : "outage", type.slice(0, 100))
+  const lostTo = (type: string): ImportedRun =>
+    missing(OF_THE_VERIFIER.test(type) ? "unjudged" : "outage", type.slice(0, 100))
 
   // Harbor may see only an exit code, or nothing, of a program that gave up on its API, and grade what little it had done.
   const isUnexplained = exceptions.every((each) => each.exception_type === EXITED && !each.policy_override)

@@ -7,11 +7,11 @@ import { InputError } from "../../domain/errors.ts"
 import type { Message } from "../../domain/message.ts"
 import type { Spend } from "../../domain/results.ts"
 import { isEmptyFile } from "../../files/ownership.ts"
-import { Amount, decode, Extra, loose, readDocuments, type Source, sumOf, Text } from "./documents.ts"
+import { Amount, decode, Extra, loose, readDocuments, type LogSource, sumOf, Text } from "./documents.ts"
 import { UNSEEN_SUBAGENT } from "./codex.ts"
 import { runsInFile } from "./file.ts"
-import { Exception, type Graded, withOutcome } from "./harbor-outcome.ts"
-import { isoDate, type Run, transcriptOf, UNKNOWN_SPEND, withoutProvider } from "./run.ts"
+import { Exception, type HarborGrade, withOutcome } from "./harbor-outcome.ts"
+import { isoDate, type ImportedRun, transcriptOf, UNKNOWN_SPEND, withoutProvider } from "./run.ts"
 import { distinct } from "./unknown.ts"
 
 const Config = Schema.Struct({
@@ -40,7 +40,7 @@ const TrialResult = Schema.Struct({
 })
 type TrialResult = typeof TrialResult.Type
 
-export interface HarborOptions extends Source {
+export interface HarborImportOptions extends LogSource {
   /** Which of a trial's rewards is its score. */
   readonly reward: string | undefined
 }
@@ -49,8 +49,8 @@ export interface HarborOptions extends Source {
 export async function readHarborTrial(
   folder: string,
   names: ReadonlyArray<string>,
-  options: HarborOptions,
-): Promise<Run | null> {
+  options: HarborImportOptions,
+): Promise<ImportedRun | null> {
   const hasLogs = names.includes("agent") || names.includes("steps")
   const read = async (name: string | undefined): Promise<Record<string, unknown>> => {
     if (name === undefined || !names.includes(name)) return {}
@@ -62,22 +62,22 @@ export async function readHarborTrial(
   const written = await read(resultName)
   if ("task_name" in written) {
     const result = decode(TrialResult, written, join(folder, resultName!), "as the result of a Harbor trial")
-    return withOutcome(await trialOf(folder, result, options), gradedOf(result), options.reward)
+    return withOutcome(await readTrial(folder, result, options), gradedOf(result), options.reward)
   }
   const unfinished = await read("config.json")
   if (!("trial_name" in unfinished && "task" in unfinished)) return null
   const config = decode(Config, unfinished, join(folder, "config.json"), "as the settings of a Harbor trial")
   const task_name = config.task?.name ?? basename(config.task?.path ?? folder)
-  const run = await trialOf(folder, { task_name, config }, options)
+  const run = await readTrial(folder, { task_name, config }, options)
   return { ...run, unscored: "pending", remark: "the trial has no result.json yet" }
 }
 
-async function trialOf(folder: string, result: TrialResult, source: Source): Promise<Run> {
+async function readTrial(folder: string, result: TrialResult, source: LogSource): Promise<ImportedRun> {
   const steps = (result.step_results ?? []).map(({ step_name }) => join(folder, "steps", basename(step_name), "agent"))
   const folders = steps.length > 0 ? steps : [join(folder, "agent")]
   const flaws: Array<string> = []
-  const logs: Array<Run> = []
-  for (const each of folders) logs.push(...(await logIn(each, source, flaws)))
+  const logs: Array<ImportedRun> = []
+  for (const each of folders) logs.push(...(await readLog(each, source, flaws)))
   const messages = logs.reduce<ReadonlyArray<Message>>(continued, [])
   const failed = logs.find(({ unscored }) => unscored === "outage")
   const lists = logs.flatMap(({ listed }) => (listed === null ? [] : [listed]))
@@ -106,7 +106,7 @@ async function trialOf(folder: string, result: TrialResult, source: Source): Pro
 }
 
 /** A step that resumed the agent's session starts with all that came before it. */
-function continued(before: ReadonlyArray<Message>, { transcript }: Run): ReadonlyArray<Message> {
+function continued(before: ReadonlyArray<Message>, { transcript }: ImportedRun): ReadonlyArray<Message> {
   const messages = transcript?.messages ?? []
   const repeats = before.every((message, i) => JSON.stringify(message) === JSON.stringify(messages[i]))
   return repeats ? messages : [...before, ...messages]
@@ -116,9 +116,9 @@ function continued(before: ReadonlyArray<Message>, { transcript }: Run): Readonl
  * One run is logged up to three times: as a trajectory, as the program's stream, and in the session that it saved. A
  * stream lacks the task's prompt, and a trajectory lacks the end and Claude Code's list of skills.
  */
-async function logIn(folder: string, source: Source, flaws: Array<string>): Promise<ReadonlyArray<Run>> {
-  async function read(names: ReadonlyArray<string>): Promise<ReadonlyArray<Run>> {
-    const found: Array<Run> = []
+async function readLog(folder: string, source: LogSource, flaws: Array<string>): Promise<ReadonlyArray<ImportedRun>> {
+  async function read(names: ReadonlyArray<string>): Promise<ReadonlyArray<ImportedRun>> {
+    const found: Array<ImportedRun> = []
     for (const name of names.filter((each) => existsSync(join(folder, each)))) {
       const [path, what] = [join(folder, name), `A trial's ${name.startsWith("sessions") ? "session log" : name}`]
       const runs = await runsInFile(path, source).catch((thrown: unknown) => {
@@ -152,7 +152,7 @@ async function logIn(folder: string, source: Source, flaws: Array<string>): Prom
   return [{ ...log, listed, unscored, ending, remark, flaws: logs.flatMap((each) => each.flaws), unknown }]
 }
 
-function gradedOf(result: TrialResult): Graded {
+function gradedOf(result: TrialResult): HarborGrade {
   return {
     exceptions: [result, ...(result.step_results ?? [])].flatMap(({ exception_info }) => exception_info ?? []),
     rewards: result.verifier_result?.rewards ?? {},

@@ -7,13 +7,13 @@ import type { JudgeInfo, TrialDetail, TrialRow } from "../../domain/results.ts"
 import { firstLoads } from "../../domain/skill-use.ts"
 import { readBundle } from "../bundle.ts"
 import { place } from "./arms.ts"
-import { gather, type Held, type Skipped } from "./gather.ts"
+import { gather, type GatheredRun, type Skipped } from "./gather.ts"
 import { readManifest } from "./manifest.ts"
-import { Tally } from "./run.ts"
+import { WarningCounter } from "./run.ts"
 import { oneRunEach } from "./sessions.ts"
-import { readShelf, type ShelvedSkill, skillPath } from "./shelf.ts"
+import { readSkillIndex, type IndexedSkill, skillPath } from "./shelf.ts"
 import type { Spool } from "./spool.ts"
-import { type ImportedTrial, offersOf, trialsOf } from "./trials.ts"
+import { type ImportedTrial, offersOf, makeTrials } from "./trials.ts"
 import { importWarnings, unknownWarnings } from "./warnings.ts"
 
 export interface ReadOptions {
@@ -41,7 +41,7 @@ export interface Import {
 
 export async function readRuns(path: string, spool: Spool, options: ReadOptions, signal: AbortSignal): Promise<Import> {
   const { encoding } = options
-  const skills = { shelf: await shelfOf(options.skills, encoding), ignored: new Set(options.ignoreSkills) }
+  const skills = { skillIndex: await loadSkillIndex(options.skills, encoding), ignored: new Set(options.ignoreSkills) }
   const gathered = await gather(path, spool, options, signal)
   const foreign = gathered.runs.filter(({ isOwn }) => !isOwn)
   if (foreign.length === 0) refuseForOwn(options)
@@ -56,9 +56,9 @@ export async function readRuns(path: string, spool: Spool, options: ReadOptions,
     manifest,
     offersOf: (run) => offersOf(run, skills),
   })
-  const flaws = new Tally()
+  const flaws = new WarningCounter()
   const threshold = options.threshold ?? 1
-  const others = await trialsOf(placement.placed, { ...skills, threshold, encoding, flaws, signal })
+  const others = await makeTrials(placement.placed, { ...skills, threshold, encoding, flaws, signal })
   const trials = [...own.trials, ...others]
   const skipped = [...gathered.skipped, ...own.skipped, ...sessions.skipped, ...placement.skipped]
 
@@ -78,23 +78,23 @@ export async function readRuns(path: string, spool: Spool, options: ReadOptions,
   const records: Records = {
     results: { ...results, warnings },
     settings: own.study?.settings ?? null,
-    trial: async (id) => (byId.has(id) ? detailOf(byId.get(id)!) : null),
+    trial: async (id) => (byId.has(id) ? loadDetail(byId.get(id)!) : null),
     harness: async (id) => (await own.study?.harness(id)) ?? skillsSeen(byHarness.get(id) ?? []),
   }
   return { records, trials, skipped }
 }
 
-async function shelfOf(
+async function loadSkillIndex(
   folders: ReadonlyArray<string>,
   encoding: string | undefined,
-): Promise<ReadonlyArray<ShelvedSkill>> {
-  const shelf: Array<ShelvedSkill> = []
+): Promise<ReadonlyArray<IndexedSkill>> {
+  const skillIndex: Array<IndexedSkill> = []
   for (const folder of folders) {
-    const skills = await readShelf(folder, encoding)
+    const skills = await readSkillIndex(folder, encoding)
     if (skills.length === 0) throw InputError.at("--skills", `there is no SKILL.md under ${folder}`)
-    shelf.push(...skills)
+    skillIndex.push(...skills)
   }
-  return shelf
+  return skillIndex
 }
 
 function refuseForOwn({ baseline, arms, manifest, threshold, reward, skills, ignoreSkills }: ReadOptions): void {
@@ -126,7 +126,7 @@ interface Own {
 }
 
 /** Two studies may use one name for different cells, so they are never merged. */
-async function ownTrials(runs: ReadonlyArray<Held>, studies: ReadonlyArray<string>, path: string): Promise<Own> {
+async function ownTrials(runs: ReadonlyArray<GatheredRun>, studies: ReadonlyArray<string>, path: string): Promise<Own> {
   const names = new Set<string>()
   const trials = new Map<string | null, ImportedTrial>()
   const skipped: Array<Skipped> = []
@@ -149,7 +149,7 @@ async function ownTrials(runs: ReadonlyArray<Held>, studies: ReadonlyArray<strin
   const study = name === undefined || studies.length === 0 ? null : await readBundle(studies[0]!)
   const ids = new Set(study?.results.trials.filter(({ turns }) => turns !== null).map(({ id }) => id))
   const absent = ids.difference(new Set(trials.keys())).size
-  const strangers =
+  const unknownNames =
     study === null ? 0 : new Set(trials.keys()).difference(new Set(study.results.trials.map(({ id }) => id))).size
   const warnings = [
     name !== undefined &&
@@ -157,8 +157,8 @@ async function ownTrials(runs: ReadonlyArray<Held>, studies: ReadonlyArray<strin
       "These exported trials came without their study.bundle, so the report has no updates, no cost of rubrics and no trial that did not run.",
     absent > 0 &&
       `The export lacks the trajectories of ${absent} of its trials. They keep their results, and have no transcript.`,
-    strangers > 0 &&
-      `${strangers} exported trajectories are not trials of the study.bundle beside them, and are left out.`,
+    unknownNames > 0 &&
+      `${unknownNames} exported trajectories are not trials of the study.bundle beside them, and are left out.`,
   ]
   const kept = [...trials.values()]
   const spend = totalSpend(kept.flatMap(({ rows }) => rows[0]!.adherence?.spend ?? []))
@@ -240,7 +240,7 @@ function runOf(rows: ReadonlyArray<TrialRow>): RunRow {
   }
 }
 
-async function detailOf({ run, rows, events }: ImportedTrial): Promise<TrialDetail | null> {
+async function loadDetail({ run, rows, events }: ImportedTrial): Promise<TrialDetail | null> {
   const { transcript, own } = await run.bulk()
   if (transcript === null) return null
   if (own !== undefined)

@@ -4,10 +4,10 @@ import type { AssistantMessage, Message, ToolCall } from "../../domain/message.t
 import { jsonObjectsIn } from "../../domain/structured.ts"
 import type { SkillEvent, Transcript } from "../../domain/trial.ts"
 import { skillReader } from "../../suites/shell-skills.ts"
-import { type Entry, isSystemPath } from "./catalogue.ts"
+import { type OfferedSkill, isSystemPath } from "./catalogue.ts"
 import { isObject } from "./documents.ts"
-import { isWrite, plainOutput, type Read, readsBy, readsIn, shownBy } from "./file-reads.ts"
-import { type ShelvedSkill, splitSkill, textOn } from "./shelf.ts"
+import { isWrite, plainOutput, type FileRead, readsBy, readsIn, shownBy } from "./file-reads.ts"
+import { type IndexedSkill, splitSkill, textOn } from "./shelf.ts"
 
 const SKILL_TOOL = /^(?:skill|(?:load|invoke|activate|use)_skill)$/i
 const NAME_KEYS = ["skill", "name", "skill_name", "command"]
@@ -32,15 +32,15 @@ type ToolMessage = Extract<Message, { role: "tool" }>
 
 export function loadsIn(
   transcript: Transcript,
-  catalogue: ReadonlyArray<Entry> | null,
-  shelf: ReadonlyArray<ShelvedSkill>,
+  catalogue: ReadonlyArray<OfferedSkill> | null,
+  skillIndex: ReadonlyArray<IndexedSkill>,
 ): Loads {
   const { messages, opening } = transcript
-  const desk = new Desk(catalogue, shelf)
+  const eventLog = new SkillEventLog(catalogue, skillIndex)
   const answers = answersIn(messages)
   let turn = 0
   for (const [index, message] of messages.entries()) {
-    if (message.role === "user") desk.receive(message.content, turn)
+    if (message.role === "user") eventLog.receive(message.content, turn)
     if (message.role !== "assistant" || index < opening) continue
     turn++
     const said = saidAfter(messages, index)
@@ -48,15 +48,17 @@ export function loadsIn(
     const unanswered = calls.filter((call) => !answers.has(call))
     for (const call of calls) {
       const answer = answers.get(call)
-      if (SKILL_TOOL.test(call.name)) desk.request(call, answer ?? (said === "" ? undefined : { content: said }), turn)
-      else if (answer && !isWrite(call)) desk.see(readsBy(call), answer.content, answer.isError ?? false, turn)
+      if (SKILL_TOOL.test(call.name))
+        eventLog.request(call, answer ?? (said === "" ? undefined : { content: said }), turn)
+      else if (answer && !isWrite(call)) eventLog.see(readsBy(call), answer.content, answer.isError ?? false, turn)
     }
-    if (calls.length === 0) desk.requestInText(message.content, said, turn)
+    if (calls.length === 0) eventLog.requestInText(message.content, said, turn)
     // A terminal gives one screen for all of a turn's commands.
     const typed = calls.length === 0 ? typedIn(message) : unanswered.flatMap(readsBy)
-    if (calls.length === 0 || unanswered.some((call) => !SKILL_TOOL.test(call.name))) desk.see(typed, said, false, turn)
+    if (calls.length === 0 || unanswered.some((call) => !SKILL_TOOL.test(call.name)))
+      eventLog.see(typed, said, false, turn)
   }
-  return desk.finish()
+  return eventLog.finish()
 }
 
 /** Ids may repeat from turn to turn, so a result belongs to the latest call that has its id. */
@@ -79,7 +81,7 @@ function saidAfter(messages: ReadonlyArray<Message>, index: number): string {
 }
 
 /** The reads in a reply that is Terminus's JSON or XML, or has a block of shell commands. */
-function typedIn({ content }: AssistantMessage): ReadonlyArray<Read> {
+function typedIn({ content }: AssistantMessage): ReadonlyArray<FileRead> {
   if (!content.includes("SKILL.md")) return []
   const inJson = Array.from(content.matchAll(/"keystrokes"\s*:\s*("(?:[^"\\]|\\.)*")/g), ([, text]) => parseJson(text!))
   const inMarkup = Array.from(
@@ -89,21 +91,21 @@ function typedIn({ content }: AssistantMessage): ReadonlyArray<Read> {
   return [...inJson, ...inMarkup].filter((script) => typeof script === "string").flatMap(readsIn)
 }
 
-class Desk {
+class SkillEventLog {
   readonly #events: Array<SkillEvent> = []
   /** Bodies as the program handed them over, and as they showed in an output, which may hold more or less. */
   readonly #handed = new Map<string, string>()
   readonly #shown = new Map<string, string>()
   /** Skills whose tool call has succeeded, and whose body is still to come. */
   readonly #awaited: Array<string> = []
-  readonly #catalogue: ReadonlyArray<Entry>
-  readonly #shelf: ReadonlyArray<ShelvedSkill>
+  readonly #catalogue: ReadonlyArray<OfferedSkill>
+  readonly #skillIndex: ReadonlyArray<IndexedSkill>
   readonly #shelvedIn: (output: string) => ReadonlyArray<string>
 
-  constructor(catalogue: ReadonlyArray<Entry> | null, shelf: ReadonlyArray<ShelvedSkill>) {
+  constructor(catalogue: ReadonlyArray<OfferedSkill> | null, skillIndex: ReadonlyArray<IndexedSkill>) {
     this.#catalogue = catalogue ?? []
-    this.#shelf = shelf
-    this.#shelvedIn = skillReader(new Map(shelf.map(({ name, text }) => [`${name}/SKILL.md`, text])))
+    this.#skillIndex = skillIndex
+    this.#shelvedIn = skillReader(new Map(skillIndex.map(({ name, text }) => [`${name}/SKILL.md`, text])))
   }
 
   request(call: ToolCall, answer: Pick<ToolMessage, "content" | "isError"> | undefined, turn: number): void {
@@ -160,12 +162,12 @@ class Desk {
   }
 
   /** Where a skill's text is known, the output alone decides, as it does in our own trials. */
-  see(reads: ReadonlyArray<Read>, given: string, isError: boolean, turn: number): void {
-    if (reads.length === 0 && this.#shelf.length === 0) return
+  see(reads: ReadonlyArray<FileRead>, given: string, isError: boolean, turn: number): void {
+    if (reads.length === 0 && this.#skillIndex.length === 0) return
     const output = plainOutput(given)
     const route = reads[0]?.route ?? "shell"
     for (const folder of this.#shelvedIn(output)) {
-      const skill = this.#nameOf(folder, this.#shelf.find(({ name }) => name === folder)!.declared)
+      const skill = this.#nameOf(folder, this.#skillIndex.find(({ name }) => name === folder)!.declared)
       if (reads.length > 0 || !this.#has(skill)) this.#record("loaded", skill, turn, route)
     }
     for (const { folder, declared, body, route: way } of reads.length > 0 ? shownBy(reads, output, isError) : []) {
@@ -187,7 +189,8 @@ class Desk {
     for (const { kind, skill } of this.#events) {
       if (skill === null || (kind !== "loaded" && kind !== "injected")) continue
       const folder = this.#catalogue.find(({ name }) => name === skill)?.folder
-      const shelved = textOn(this.#shelf, skill) ?? (folder === undefined ? null : textOn(this.#shelf, folder))
+      const shelved =
+        textOn(this.#skillIndex, skill) ?? (folder === undefined ? null : textOn(this.#skillIndex, folder))
       const body = this.#handed.get(skill) ?? (shelved === null ? this.#shown.get(skill) : splitSkill(shelved).body)
       if (body) bodies.set(skill, body)
     }
@@ -206,7 +209,7 @@ class Desk {
     return this.#events.some((event) => event.skill === skill && (event.kind === "loaded" || event.kind === "injected"))
   }
 
-  #record(kind: Kind, skill: string | null, turn: number, route?: Read["route"]): void {
+  #record(kind: Kind, skill: string | null, turn: number, route?: FileRead["route"]): void {
     const way = route && { route }
     this.#events.push({ kind: "attempted", skill, turn, ...way }, { kind, skill, turn, ...way })
   }

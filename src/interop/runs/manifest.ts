@@ -5,13 +5,13 @@ import { damageIn, spellingKey } from "../../files/cells.ts"
 import { headingKey, readTable } from "../../files/csv.ts"
 import { NumberReader } from "../../files/numbers.ts"
 import { MEGABYTE, quote } from "../../files/text.ts"
-import type { Held } from "./gather.ts"
+import type { GatheredRun } from "./gather.ts"
 
 const COLUMNS = ["file", "task", "score", "arm", "agent", "suite"] as const
 type Column = (typeof COLUMNS)[number]
 const NO_SCORE = /^(?:#?n\/?a|<na>|nan|null|none|-+|[–—])$/i
 
-export interface Given {
+export interface ManifestRow {
   readonly task: string | undefined
   readonly score: number | undefined
   readonly arm: string | undefined
@@ -21,9 +21,9 @@ export interface Given {
 
 export async function readManifest(
   path: string,
-  runs: ReadonlyArray<Held>,
+  runs: ReadonlyArray<GatheredRun>,
   encoding: string | undefined,
-): Promise<ReadonlyMap<Held, Given>> {
+): Promise<ReadonlyMap<GatheredRun, ManifestRow>> {
   const table = await readTable(path, { place: path, mostBytes: 100 * MEGABYTE, known: new Set(COLUMNS), encoding })
   const headings = table.headings.map(headingKey)
   const header = `${path}:${table.headerLine}`
@@ -34,7 +34,7 @@ export async function readManifest(
 
   const find = finder(runs)
   const numbers = new NumberReader(".")
-  const given = new Map<Held, Given>()
+  const given = new Map<GatheredRun, ManifestRow>()
   const spellings = new Map<string, string>()
   table.forEach((cells, line) => {
     const place = `${path}:${line}`
@@ -78,7 +78,7 @@ function scoreIn(text: string | undefined, numbers: NumberReader, line: number):
 }
 
 /** A run is named by its path from the imported folder, by more of its path, or by an end that no other has. */
-function finder(runs: ReadonlyArray<Held>): (file: string, place: string) => Held {
+function finder(runs: ReadonlyArray<GatheredRun>): (file: string, place: string) => GatheredRun {
   const endsOf = (path: string): ReadonlyArray<string> =>
     path
       .normalize("NFC")

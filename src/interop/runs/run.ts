@@ -1,11 +1,11 @@
 /** What every reader of another tool's runs gives. */
 import type { Message } from "../../domain/message.ts"
-import type { Spend, Status } from "../../domain/results.ts"
+import type { Spend, TrialStatus } from "../../domain/results.ts"
 import type { Ending, Transcript } from "../../domain/trial.ts"
 import type { OwnTrial } from "./own.ts"
-import type { Unknown } from "./unknown.ts"
+import type { UnknownEvent } from "./unknown.ts"
 
-export interface Run {
+export interface ImportedRun {
   /** The file, or the folder of a Harbor trial. */
   readonly path: string
   /** The run's place in a file that holds several, from 1. */
@@ -26,7 +26,7 @@ export interface Run {
   readonly listed: ReadonlyArray<string> | null
   readonly score: number | null
   /** The status of the run for as long as it has no score. */
-  readonly unscored: Extract<Status, "missing" | "outage" | "unjudged" | "lost" | "pending">
+  readonly unscored: Extract<TrialStatus, "missing" | "outage" | "unjudged" | "lost" | "pending">
   readonly ending: Ending | null
   /** Why it has no score, or how it ended, in the source's words. */
   readonly remark: string | null
@@ -44,13 +44,17 @@ export interface Run {
   /** Sentences on what was wrong with it, with no full stop. Equal ones are counted together. */
   readonly flaws: ReadonlyArray<string>
   /** What its files hold that was not read. */
-  readonly unknown: ReadonlyArray<Unknown>
+  readonly unknown: ReadonlyArray<UnknownEvent>
 }
 
-export type End = Pick<Run, "unscored" | "ending" | "remark">
+export type RunEnding = Pick<ImportedRun, "unscored" | "ending" | "remark">
 
-export const CUT_SHORT: End = { unscored: "lost", ending: null, remark: "the log ends before the run does" }
-export const API_FAILED: End = { unscored: "outage", ending: null, remark: "the program gave up on its model's API" }
+export const CUT_SHORT: RunEnding = { unscored: "lost", ending: null, remark: "the log ends before the run does" }
+export const API_FAILED: RunEnding = {
+  unscored: "outage",
+  ending: null,
+  remark: "the program gave up on its model's API",
+}
 
 export const UNKNOWN_SPEND: Spend = { usd: null, usage: null, seconds: null }
 
@@ -84,7 +88,7 @@ export function toSubagent(prompt: string): Message {
 }
 
 /** Counts like things, and keeps the first place of each to show. */
-export class Tally {
+export class WarningCounter {
   readonly #found = new Map<string, { count: number; readonly first: string }>()
 
   add(sentence: string, place: string): void {

@@ -1,7 +1,7 @@
 /** Makes one run of each session of Claude Code or Codex, however many files it left. */
 import { digest } from "../../domain/json.ts"
 import type { Message } from "../../domain/message.ts"
-import type { Bulk, Held, Skipped } from "./gather.ts"
+import type { SpooledContent, GatheredRun, Skipped } from "./gather.ts"
 import { transcriptOf, UNKNOWN_SPEND } from "./run.ts"
 import { distinct } from "./unknown.ts"
 
@@ -10,18 +10,21 @@ const FULLEST_FIRST = ["session", "stream", "atif"]
 const inOrder = new Intl.Collator("en", { numeric: true }).compare
 
 export interface Sessions {
-  readonly runs: ReadonlyArray<Held>
+  readonly runs: ReadonlyArray<GatheredRun>
   readonly skipped: ReadonlyArray<Skipped>
   /** The runs that were joined from several streams, by the one of those that names each. */
-  readonly joined: ReadonlyMap<Held, Held>
+  readonly joined: ReadonlyMap<GatheredRun, GatheredRun>
 }
 
 /** A file that the user has `listed` is never given up for one that they have not. */
-export async function oneRunEach(all: ReadonlyArray<Held>, isListed: (run: Held) => boolean): Promise<Sessions> {
-  const left = new Map<Held, Omit<Skipped, "path">>()
-  const joined = new Map<Held, Held>()
+export async function oneRunEach(
+  all: ReadonlyArray<GatheredRun>,
+  isListed: (run: GatheredRun) => boolean,
+): Promise<Sessions> {
+  const left = new Map<GatheredRun, Omit<Skipped, "path">>()
+  const joined = new Map<GatheredRun, GatheredRun>()
   const logs = all.filter(({ program, identity, format }) => PROGRAMS.has(program) && identity && format !== "harbor")
-  const rank = (run: Held): number => (isListed(run) ? -1 : FULLEST_FIRST.indexOf(run.format))
+  const rank = (run: GatheredRun): number => (isListed(run) ? -1 : FULLEST_FIRST.indexOf(run.format))
 
   for (const same of Map.groupBy(logs, ({ identity }) => identity).values()) {
     const sorted = same.toSorted((a, b) => inOrder(a.started ?? "", b.started ?? "") || inOrder(a.name, b.name))
@@ -41,7 +44,7 @@ export async function oneRunEach(all: ReadonlyArray<Held>, isListed: (run: Held)
   for (const family of Map.groupBy(saved, ({ origin }) => origin).values()) {
     if (family.length === 1) continue
     const histories: Array<ReadonlyArray<string>> = []
-    for (const run of family) histories.push(historyOf(await messagesOf(run)))
+    for (const run of family) histories.push(historyOf(await loadMessages(run)))
     for (const [i, run] of family.entries()) {
       const own = histories[i]!
       const later = histories.findIndex((other) => other.length > own.length && other[own.length - 1] === own.at(-1))
@@ -56,7 +59,7 @@ export async function oneRunEach(all: ReadonlyArray<Held>, isListed: (run: Held)
   }
 }
 
-async function messagesOf(run: Held): Promise<ReadonlyArray<Message>> {
+async function loadMessages(run: GatheredRun): Promise<ReadonlyArray<Message>> {
   return (await run.bulk()).transcript?.messages ?? []
 }
 
@@ -67,10 +70,10 @@ function historyOf(messages: ReadonlyArray<Message>): ReadonlyArray<string> {
 }
 
 /** A stream's totals include the earlier streams' in some versions and not in others, so the cost is unknown. */
-function join(named: Held, streams: ReadonlyArray<Held>): Held {
+function join(named: GatheredRun, streams: ReadonlyArray<GatheredRun>): GatheredRun {
   const { unscored, ending, remark } = streams.at(-1)!
-  async function bulk(): Promise<Bulk> {
-    const messages = (await Promise.all(streams.map(messagesOf))).flat()
+  async function bulk(): Promise<SpooledContent> {
+    const messages = (await Promise.all(streams.map(loadMessages))).flat()
     return { transcript: messages.length === 0 ? null : transcriptOf(messages) }
   }
   return {

@@ -9,7 +9,7 @@ const MOST_ENTRIES = 100_000
 const DEEPEST_FOLDER = 8
 const FRONT_MATTER = /^\s*---[ \t]*\n((?:[^\n]*\n){0,200}?)---[ \t]*(?:\n|$)/
 
-export interface ShelvedSkill {
+export interface IndexedSkill {
   /** Its folder's name. */
   readonly name: string
   /** The name in its front matter. */
@@ -41,8 +41,11 @@ export function bodyIn(harness: Files | null, name: string): string | null {
 }
 
 /** Every SKILL.md under a folder, at any depth. */
-export async function readShelf(folder: string, encoding: string | undefined): Promise<ReadonlyArray<ShelvedSkill>> {
-  const skills: Array<ShelvedSkill> = []
+export async function readSkillIndex(
+  folder: string,
+  encoding: string | undefined,
+): Promise<ReadonlyArray<IndexedSkill>> {
+  const skills: Array<IndexedSkill> = []
   let entries = 0
   async function visit(path: string, within: ReadonlyArray<string>): Promise<void> {
     const names = (await atFile(path, readdir(path))).sort()
@@ -63,7 +66,7 @@ async function readSkill(
   path: string,
   within: ReadonlyArray<string>,
   encoding: string | undefined,
-): Promise<ShelvedSkill> {
+): Promise<IndexedSkill> {
   const text = (await readText(path, { place: path, mostBytes: MEGABYTE, encoding })).toString()
   const name = basename(dirname(resolve(path)))
   return { name, declared: splitSkill(text).declared, within: within.slice(0, -1), text }
@@ -71,24 +74,24 @@ async function readSkill(
 
 /**
  * Where folders are named after `all` the tasks or arms, keeps the skills in the folder of a run's `own`, and those at
- * the top. So one shelf can be a whole benchmark, or hold each arm's version of a skill.
+ * the top. So one skill index can be a whole benchmark, or hold each arm's version of a skill.
  */
 export function narrowed(
-  shelf: ReadonlyArray<ShelvedSkill>,
+  skillIndex: ReadonlyArray<IndexedSkill>,
   own: string,
   all: ReadonlySet<string>,
-): ReadonlyArray<ShelvedSkill> {
-  const foldersOf = ({ within }: ShelvedSkill): ReadonlyArray<string> => within.filter((name) => name !== "skills")
-  if (!shelf.some((skill) => foldersOf(skill).some((folder) => all.has(folder)))) return shelf
-  return shelf.filter((skill) => foldersOf(skill).length === 0 || foldersOf(skill).includes(own))
+): ReadonlyArray<IndexedSkill> {
+  const foldersOf = ({ within }: IndexedSkill): ReadonlyArray<string> => within.filter((name) => name !== "skills")
+  if (!skillIndex.some((skill) => foldersOf(skill).some((folder) => all.has(folder)))) return skillIndex
+  return skillIndex.filter((skill) => foldersOf(skill).length === 0 || foldersOf(skill).includes(own))
 }
 
 /** The one text of that name. Null if there is none, or several that differ. */
-export function textOn(shelf: ReadonlyArray<ShelvedSkill>, skill: string): string | null {
+export function textOn(skillIndex: ReadonlyArray<IndexedSkill>, skill: string): string | null {
   // A plugin's skill is called `plugin:name`.
   for (const wanted of [skill, skill.slice(skill.lastIndexOf(":") + 1)]) {
     const texts = new Set(
-      shelf.filter(({ name, declared }) => wanted === name || wanted === declared).map(({ text }) => text),
+      skillIndex.filter(({ name, declared }) => wanted === name || wanted === declared).map(({ text }) => text),
     )
     if (texts.size > 0) return texts.size === 1 ? [...texts][0]! : null
   }

@@ -3,18 +3,18 @@ import { existsSync } from "node:fs"
 import { faultsOf } from "../../agent/faults.ts"
 import { digest } from "../../domain/json.ts"
 import type { Reply, ToolSpec } from "../../domain/message.ts"
-import { FIXED, NONE, passes, type Status, type TrialRow } from "../../domain/results.ts"
+import { FIXED, NONE, passes, type TrialStatus, type TrialRow } from "../../domain/results.ts"
 import { firstLoads, skillUseOf } from "../../domain/skill-use.ts"
 import type { Fault, SkillEvent, Transcript } from "../../domain/trial.ts"
-import type { Placed } from "./arms.ts"
+import type { AssignedRun } from "./arms.ts"
 import { CLAUDE_CODE_SKILLS } from "./catalogue.ts"
-import type { Held } from "./gather.ts"
+import type { GatheredRun } from "./gather.ts"
 import { loadsIn } from "./loads.ts"
-import { type Tally, turnsOf } from "./run.ts"
-import { narrowed, readShelf, type ShelvedSkill, skillPath } from "./shelf.ts"
+import { type WarningCounter, turnsOf } from "./run.ts"
+import { narrowed, readSkillIndex, type IndexedSkill, skillPath } from "./shelf.ts"
 
 export interface ImportedTrial {
-  readonly run: Held
+  readonly run: GatheredRun
   /** One for each cell that has the trial. */
   readonly rows: ReadonlyArray<TrialRow>
   readonly events: ReadonlyArray<SkillEvent>
@@ -23,7 +23,7 @@ export interface ImportedTrial {
 }
 
 export interface SkillOptions {
-  readonly shelf: ReadonlyArray<ShelvedSkill>
+  readonly skillIndex: ReadonlyArray<IndexedSkill>
   /** Names that are not counted as skills. */
   readonly ignored: ReadonlySet<string>
 }
@@ -31,22 +31,22 @@ export interface SkillOptions {
 export interface TrialOptions extends SkillOptions {
   readonly threshold: number
   readonly encoding: string | undefined
-  readonly flaws: Tally
+  readonly flaws: WarningCounter
   readonly signal: AbortSignal
 }
 
-/** A skill of the user's may have the name of one of Claude Code's own, which shows by its being on the shelf. */
-function isCounted(name: string, { program }: Held, { shelf, ignored }: SkillOptions): boolean {
+/** A skill of the user's may have the name of one of Claude Code's own, which shows by its being on the skill index. */
+function isCounted(name: string, { program }: GatheredRun, { skillIndex, ignored }: SkillOptions): boolean {
   if (ignored.has(name)) return false
-  return program !== "claude-code" || !CLAUDE_CODE_SKILLS.has(name) || shelf.some((skill) => skill.name === name)
+  return program !== "claude-code" || !CLAUDE_CODE_SKILLS.has(name) || skillIndex.some((skill) => skill.name === name)
 }
 
-export function offersOf(run: Held, options: SkillOptions): ReadonlyArray<string> | null {
+export function offersOf(run: GatheredRun, options: SkillOptions): ReadonlyArray<string> | null {
   return run.catalogue?.map(({ name }) => name).filter((name) => isCounted(name, run, options)) ?? null
 }
 
 interface Seen extends Pick<ImportedTrial, "events" | "bodies"> {
-  readonly placed: Placed
+  readonly placed: AssignedRun
   readonly turns: number | null
   readonly faults: ReadonlyArray<Fault>
   /** A digest of what the user asked, if the task is known only by its file. */
@@ -55,8 +55,8 @@ interface Seen extends Pick<ImportedTrial, "events" | "bodies"> {
   readonly shelved: number
 }
 
-export async function trialsOf(
-  all: ReadonlyArray<Placed>,
+export async function makeTrials(
+  all: ReadonlyArray<AssignedRun>,
   options: TrialOptions,
 ): Promise<ReadonlyArray<ImportedTrial>> {
   const folderOf = (task: string): string => task.slice(task.lastIndexOf("/") + 1)
@@ -73,11 +73,11 @@ export async function trialsOf(
       seen.push({ placed, events: [], bodies: new Map(), turns: null, faults: [], shelved: 0 })
       continue
     }
-    const beside = await shelfBeside(run, options)
-    const given = narrowed(narrowed(options.shelf, folderOf(placed.task), tasks), placed.arm, arms)
-    const shelf = [...beside, ...given.filter(({ name }) => !beside.some((skill) => skill.name === name))]
-    const skills = { ...options, shelf }
-    const loads = loadsIn(transcript, run.catalogue, shelf)
+    const beside = await skillIndexBeside(run, options)
+    const given = narrowed(narrowed(options.skillIndex, folderOf(placed.task), tasks), placed.arm, arms)
+    const skillIndex = [...beside, ...given.filter(({ name }) => !beside.some((skill) => skill.name === name))]
+    const skills = { ...options, skillIndex }
+    const loads = loadsIn(transcript, run.catalogue, skillIndex)
     const isBaseline = placed.arm === NONE && arms.size > 1
     const events = structuredClone([
       ...(offersOf(run, skills) ?? []).map((skill): SkillEvent => ({ kind: "offered", skill, turn: 0 })),
@@ -89,7 +89,7 @@ export async function trialsOf(
         loads.bodies.has(name) ? once(loads.bodies.get(name)!) : null,
       ]),
     )
-    const shelved = new Set((isBaseline ? beside : shelf).map(({ name }) => name)).difference(options.ignored).size
+    const shelved = new Set((isBaseline ? beside : skillIndex).map(({ name }) => name)).difference(options.ignored).size
     const prompt = placed.isNamedByFile ? promptOf(transcript) : undefined
     seen.push({ placed, events, bodies, prompt, turns: turnsOf(transcript), faults: faultsIn(transcript), shelved })
   }
@@ -155,12 +155,15 @@ const DOUBTFUL = "Cells in which an unknown event may have loaded a skill have n
 const ASSUMED =
   "Runs that do not record which skills were on offer count as having had an offer, so their load rate is a floor"
 
-async function shelfBeside(run: Held, { flaws, encoding }: TrialOptions): Promise<ReadonlyArray<ShelvedSkill>> {
+async function skillIndexBeside(
+  run: GatheredRun,
+  { flaws, encoding }: TrialOptions,
+): Promise<ReadonlyArray<IndexedSkill>> {
   const folder = run.skillFolders?.find((each) => existsSync(each))
   if (folder === undefined) return []
-  const shelf = await readShelf(folder, encoding).catch(() => null)
-  if (shelf === null) flaws.add("The skills in a trial's own folder could not be read", run.name)
-  return shelf?.filter(({ within }) => !within.includes(".system")) ?? []
+  const skillIndex = await readSkillIndex(folder, encoding).catch(() => null)
+  if (skillIndex === null) flaws.add("The skills in a trial's own folder could not be read", run.name)
+  return skillIndex?.filter(({ within }) => !within.includes(".system")) ?? []
 }
 
 /** A log does not say why a reply ended, or how much of the prompt was read, so only faults in its text can show. */
@@ -190,7 +193,7 @@ function faultsIn({ messages, opening }: Transcript): ReadonlyArray<Fault> {
  * texts of one name, a run without the first has a harness of its own, so that no run is shown with another's text.
  */
 function harnessesOf(seen: ReadonlyArray<Seen>): (run: Seen) => string {
-  const placeOf = ({ suite, arm }: Placed, name: string): string => JSON.stringify([suite, arm, skillPath(name)])
+  const placeOf = ({ suite, arm }: AssignedRun, name: string): string => JSON.stringify([suite, arm, skillPath(name)])
   const versions = new Map<string, Set<string>>()
   for (const { placed, bodies } of seen) {
     for (const [name, body] of bodies) {
@@ -247,7 +250,7 @@ function rowOf(
   }
 }
 
-function statusOf({ unscored, ending }: Held, score: number | null, passed: boolean | null): Status {
+function statusOf({ unscored, ending }: GatheredRun, score: number | null, passed: boolean | null): TrialStatus {
   if (score === null) return unscored
   if (passed) return "passed"
   if (score > 0 || ending === null || ending === "answered" || ending === "lost") return "failed"

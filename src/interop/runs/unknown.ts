@@ -3,7 +3,7 @@ import type { JsonObject } from "../../domain/json.ts"
 import { quote } from "../../files/text.ts"
 import { isObject } from "./documents.ts"
 
-export interface Unknown {
+export interface UnknownEvent {
   /** Such as `event "action_begun"`. */
   readonly name: string
   /** It looks as if a skill could have been loaded in it. */
@@ -85,14 +85,14 @@ const OF_A_SKILL = /":"(?:skill|(?:load|invoke|activate|use)_skill)"|SKILL\.md/i
 const NAMES_A_SKILL = /"skill(?:_?name)?":"|Base directory for this skill/i
 const OF_A_CALL = /"(?:input|arguments|args|cmd|command|path|file_path)":/
 
-export function unknown(kind: string, label: unknown, value: unknown): Unknown {
+export function unknown(kind: string, label: unknown, value: unknown): UnknownEvent {
   const name = `${kind} ${typeof label === "string" ? quote(label) : "with no type"}`
   const text = JSON.stringify(value)
   const isCall = OF_A_SKILL.test(text) && OF_A_CALL.test(text)
   return { name, mayBeLoad: isCall || /skill/i.test(name) || NAMES_A_SKILL.test(text) }
 }
 
-export function distinct(found: ReadonlyArray<Unknown>): ReadonlyArray<Unknown> {
+export function distinct(found: ReadonlyArray<UnknownEvent>): ReadonlyArray<UnknownEvent> {
   return Array.from(
     Map.groupBy(found, ({ name }) => name),
     ([name, same]) => ({ name, mayBeLoad: same.some(({ mayBeLoad }) => mayBeLoad) }),
@@ -104,14 +104,14 @@ function objectsIn(list: unknown): ReadonlyArray<JsonObject> {
 }
 
 /** An object with no type is shown whole, so nothing of it is left out. */
-function unknownBlocks(content: unknown, known: ReadonlySet<unknown>): ReadonlyArray<Unknown> {
+function unknownBlocks(content: unknown, known: ReadonlySet<unknown>): ReadonlyArray<UnknownEvent> {
   return objectsIn(content).flatMap((block) => {
     if (typeof block.type === "string" && !known.has(block.type)) return [unknown("content", block.type, block)]
     return block.type === "tool_result" ? unknownBlocks(block.content, RESULT_BLOCKS) : []
   })
 }
 
-export function unknownInEvent(event: JsonObject): ReadonlyArray<Unknown> {
+export function unknownInEvent(event: JsonObject): ReadonlyArray<UnknownEvent> {
   const { type, subtype, message, attachment } = event
   if (!EVENTS.has(type)) return [unknown("event", type, event)]
   if (type === "assistant" || type === "user") {
@@ -127,7 +127,7 @@ export function unknownInEvent(event: JsonObject): ReadonlyArray<Unknown> {
   return isRead && !("session_id" in event) ? [unknown("form of the event", type, event)] : []
 }
 
-export function unknownInCodexEvent(event: JsonObject): ReadonlyArray<Unknown> {
+export function unknownInCodexEvent(event: JsonObject): ReadonlyArray<UnknownEvent> {
   const { type, item } = event
   if (!CODEX_EVENTS.has(type)) return [unknown("event", type, event)]
   if (!(type as string).startsWith("item.")) return []
@@ -135,7 +135,7 @@ export function unknownInCodexEvent(event: JsonObject): ReadonlyArray<Unknown> {
   return CODEX_ITEMS.has(inner) ? [] : [unknown("item", inner, event)]
 }
 
-export function unknownInRollout(line: JsonObject): ReadonlyArray<Unknown> {
+export function unknownInRollout(line: JsonObject): ReadonlyArray<UnknownEvent> {
   const { type, payload } = line
   if (!ROLLOUT_LINES.has(type)) return [unknown("event", type, line)]
   if (!isObject(payload)) return [unknown("form of the event", type, line)]
@@ -145,8 +145,8 @@ export function unknownInRollout(line: JsonObject): ReadonlyArray<Unknown> {
 }
 
 /** Of one trajectory, without its subagents'. */
-export function unknownInTrajectory(trajectory: unknown): ReadonlyArray<Unknown> {
-  const fields = (kind: keyof typeof FIELDS, values: unknown): ReadonlyArray<Unknown> =>
+export function unknownInTrajectory(trajectory: unknown): ReadonlyArray<UnknownEvent> {
+  const fields = (kind: keyof typeof FIELDS, values: unknown): ReadonlyArray<UnknownEvent> =>
     objectsIn(values).flatMap((value) =>
       Object.entries(value)
         .filter(([key, inner]) => inner !== null && !FIELDS[kind].has(key))

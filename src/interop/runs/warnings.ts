@@ -2,7 +2,7 @@
 import { counted, listOf } from "../../analysis/words.ts"
 import { NONE } from "../../domain/results.ts"
 import type { Skipped } from "./gather.ts"
-import type { Tally } from "./run.ts"
+import type { WarningCounter } from "./run.ts"
 import type { ImportedTrial } from "./trials.ts"
 
 export const SKIPPED_FILE = "imported-skipped.csv"
@@ -13,7 +13,7 @@ interface Facts {
   readonly skipped: ReadonlyArray<Skipped>
   /** The runs that a manifest has no row for. */
   readonly unlisted: ReadonlyArray<ImportedTrial>
-  readonly flaws: Tally
+  readonly flaws: WarningCounter
   readonly hasThreshold: boolean
 }
 

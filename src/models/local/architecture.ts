@@ -12,7 +12,7 @@ const Rope = Schema.Struct({
   type: Schema.optional(Schema.String),
   rope_theta: Schema.optional(Positive),
 })
-const Config = Schema.Struct({
+const ModelConfig = Schema.Struct({
   vocab_size: Size,
   hidden_size: Size,
   intermediate_size: Size,
@@ -32,7 +32,7 @@ const Config = Schema.Struct({
   tie_word_embeddings: Schema.optional(Schema.Boolean),
   quantization_config: Schema.optional(Schema.Unknown),
 })
-export type Config = typeof Config.Type
+export type ModelConfig = typeof ModelConfig.Type
 
 export interface PlannedTensor extends TensorInfo {
   readonly stored: StoredTensor
@@ -41,12 +41,12 @@ export interface PlannedTensor extends TensorInfo {
 }
 
 /** Rejects with an `InputError` if the model cannot be converted faithfully. */
-export async function readConfig(checkpoint: Checkpoint): Promise<Config> {
+export async function readConfig(checkpoint: Checkpoint): Promise<ModelConfig> {
   const refuse = (cause: string): InputError =>
     InputError.at(checkpoint.place, `${cause}, which cannot be converted. Give a GGUF of this model instead`)
   const kind = await readJson(checkpoint, CONFIG, Schema.Struct({ model_type: Schema.String }))
   if (kind.model_type !== "llama") throw refuse(`its architecture is "${kind.model_type}" and not "llama"`)
-  const config = await readJson(checkpoint, CONFIG, Config)
+  const config = await readJson(checkpoint, CONFIG, ModelConfig)
   for (const rope of [config.rope_scaling, config.rope_parameters]) {
     const scaling = rope?.rope_type ?? rope?.type ?? "default"
     if (scaling !== "default") throw refuse(`it uses "${scaling}" rope scaling`)
@@ -59,11 +59,11 @@ export async function readConfig(checkpoint: Checkpoint): Promise<Config> {
   return config
 }
 
-function headSize(config: Config): number {
+function headSize(config: ModelConfig): number {
   return config.head_dim ?? config.hidden_size / config.num_attention_heads
 }
 
-export function architectureMetadata(config: Config, quantization: Quantization): Metadata {
+export function architectureMetadata(config: ModelConfig, quantization: Quantization): Metadata {
   return {
     "general.architecture": "llama",
     "general.file_type": { uint: { f16: 1, q4_0: 2, q8_0: 7 }[quantization] },
@@ -85,7 +85,7 @@ export function architectureMetadata(config: Config, quantization: Quantization)
 
 type Expected = readonly [from: string, to: string, shape: ReadonlyArray<number>, rotaryRows?: number]
 
-function expectedTensors(config: Config): ReadonlyArray<Expected> {
+function expectedTensors(config: ModelConfig): ReadonlyArray<Expected> {
   const { vocab_size: vocabulary, hidden_size: width, intermediate_size: inner } = config
   const head = headSize(config)
   const queries = head * config.num_attention_heads
@@ -116,7 +116,7 @@ function expectedTensors(config: Config): ReadonlyArray<Expected> {
 /** Throws an `InputError` unless the stored tensors are exactly those that the settings call for. */
 export function planTensors(
   place: string,
-  config: Config,
+  config: ModelConfig,
   tensors: ReadonlyMap<string, StoredTensor>,
   quantization: Quantization,
 ): ReadonlyArray<PlannedTensor> {

@@ -65,15 +65,15 @@ function decodeAt<S extends Schema.Decoder<unknown>>(place: string, schema: S, v
 }
 
 /** The names of the safetensors files. As in Transformers, a single file wins over an index. */
-export async function shardsOf(checkpoint: Checkpoint): Promise<ReadonlyArray<string>> {
+export async function listShards(checkpoint: Checkpoint): Promise<ReadonlyArray<string>> {
   const has = (name: string): boolean => existsSync(join(checkpoint.folder, name))
   if (has(UNSHARDED) || !has(INDEX)) return [UNSHARDED]
   return [...new Set(Object.values((await readJson(checkpoint, INDEX, Index)).weight_map))].sort()
 }
 
-export async function tensorsOf(checkpoint: Checkpoint): Promise<ReadonlyMap<string, StoredTensor>> {
+export async function readTensors(checkpoint: Checkpoint): Promise<ReadonlyMap<string, StoredTensor>> {
   const tensors = new Map<string, StoredTensor>()
-  for (const shard of await shardsOf(checkpoint)) {
+  for (const shard of await listShards(checkpoint)) {
     const path = join(checkpoint.folder, shard)
     const place = `${checkpoint.place}: ${shard}`
     if (!existsSync(path)) throw InputError.at(checkpoint.place, `it has no ${shard}`)

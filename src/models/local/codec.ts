@@ -2,20 +2,20 @@
 import { randomUUID } from "node:crypto"
 import type { LlamaModel, Token } from "node-llama-cpp"
 import { messageOf, ModelError } from "../../domain/errors.ts"
-import type { Turn } from "./tool-text.ts"
+import type { TextTurn } from "./tool-text.ts"
 
 /** llama.cpp's token types that stand for no text: unknown and control. */
 const SPECIAL_TYPES = new Set([2, 3])
 
 export interface Codec {
   /** The turns in the model's own chat template, up to where the reply starts. Throws a `ModelError`. */
-  prompt(turns: ReadonlyArray<Turn>): { tokens: Array<Token>; text: string }
+  prompt(turns: ReadonlyArray<TextTurn>): { tokens: Array<Token>; text: string }
   /** Plain text that goes on from earlier text. */
   encode(text: string): Array<Token>
   decode(tokens: ReadonlyArray<Token>, after: ReadonlyArray<Token>): string
 }
 
-export async function codecOf(model: LlamaModel): Promise<Codec> {
+export async function makeCodec(model: LlamaModel): Promise<Codec> {
   const { chat_template: source, ggml } = model.fileInfo.metadata.tokenizer
   if (!source) throw new Error("it has no chat template. Use the model's instruction-tuned version")
   const { Template } = await import("@huggingface/jinja")
@@ -31,7 +31,7 @@ export async function codecOf(model: LlamaModel): Promise<Codec> {
   // Breaks up the special tokens that a message spells out, so that only the template's own remain to be found.
   const mark = randomUUID()
 
-  const render = (turns: ReadonlyArray<Turn>): string => {
+  const render = (turns: ReadonlyArray<TextTurn>): string => {
     const messages = turns.map(({ role, content }) => ({ role, content: content.replace(start, `$&${mark}`) }))
     const { bosString, eosString } = model.tokens
     try {

@@ -7,19 +7,19 @@ import type { ModelRequest } from "../../domain/message.ts"
 import type { Call, Connection, Session } from "../../domain/model.ts"
 import { toReply } from "../providers/reply.ts"
 import { startStopwatch } from "../stopwatch.ts"
-import { type Codec, codecOf } from "./codec.ts"
+import { type Codec, makeCodec } from "./codec.ts"
 import { BATCH_SIZE, generate, type Generated } from "./generate.ts"
 import { sharedLength, slotFor } from "./prefixes.ts"
-import { lease, loadRuntime, type Runtime } from "./runtime.ts"
+import { lease, loadRuntime, type LlamaRuntime } from "./runtime.ts"
 import { readCalls, turnsOf } from "./tool-text.ts"
-import { type WeightOptions, weightsFor } from "./weights.ts"
+import { type WeightOptions, prepareWeights } from "./weights.ts"
 
 const MOST_PREFIXES = 4
 /** Memory for all of a model's cached prefixes. The first is kept whatever it takes. */
 const PREFIX_BYTES = 2 ** 30
 const MOST_REMEMBERED = 4096
 
-export interface Settings extends WeightOptions {
+export interface LocalSettings extends WeightOptions {
   readonly contextSize: number
   readonly maxTokens: number
   readonly temperature: number
@@ -35,17 +35,17 @@ function inTurn<A>(work: () => Promise<A>): Promise<A> {
   return result
 }
 
-export async function openConnection(name: string, settings: Settings, session: Session): Promise<Connection> {
+export async function openConnection(name: string, settings: LocalSettings, session: Session): Promise<Connection> {
   const runtime = await loadRuntime()
-  const weights = await weightsFor(name, settings, session).catch((error: unknown) => {
+  const weights = await prepareWeights(name, settings, session).catch((error: unknown) => {
     throw error instanceof ModelError ? error : new ModelError({ reason: "denied", message: messageOf(error) })
   })
   return inTurn(async () => {
     const { model, release } = await lease(runtime, weights.path)
     try {
       const fitted = { ...settings, contextSize: Math.min(settings.contextSize, model.trainContextSize) }
-      const codec = await codecOf(model)
-      const context = await contextOf(model, fitted)
+      const codec = await makeCodec(model)
+      const context = await createContext(model, fitted)
       const answer = answerer(runtime, context, codec, fitted, weights.origin)
       let closed: Promise<void> | undefined
       return {
@@ -65,7 +65,7 @@ export async function openConnection(name: string, settings: Settings, session: 
   })
 }
 
-async function contextOf(model: LlamaModel, { contextSize, threads }: Settings): Promise<LlamaContext> {
+async function createContext(model: LlamaModel, { contextSize, threads }: LocalSettings): Promise<LlamaContext> {
   const { cpuRam, gpuVram } = await model.fileInsights.estimateContextResourceRequirementsV2({
     contextSize,
     batchSize: BATCH_SIZE,
@@ -82,10 +82,10 @@ async function contextOf(model: LlamaModel, { contextSize, threads }: Settings):
 }
 
 function answerer(
-  { library, llama }: Runtime,
+  { library, llama }: LlamaRuntime,
   context: LlamaContext,
   codec: Codec,
-  { contextSize, maxTokens, temperature }: Settings,
+  { contextSize, maxTokens, temperature }: LocalSettings,
   servedBy: string,
 ): Connection["complete"] {
   const sequences = Array.from({ length: context.totalSequences }, () => context.getSequence())

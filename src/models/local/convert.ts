@@ -3,7 +3,7 @@ import { open, type FileHandle } from "node:fs/promises"
 import { InputError } from "../../domain/errors.ts"
 import type { Session } from "../../domain/model.ts"
 import { architectureMetadata, type PlannedTensor, planTensors, readConfig } from "./architecture.ts"
-import { type Checkpoint, tensorsOf } from "./checkpoint.ts"
+import { type Checkpoint, readTensors } from "./checkpoint.ts"
 import { bytesOf, countOf, layOut } from "./gguf.ts"
 import { BYTES_PER_VALUE, decode, FORMATS, type Quantization } from "./quantize.ts"
 import { vocabularyMetadata } from "./vocabulary.ts"
@@ -25,7 +25,7 @@ export async function convert(
 ): Promise<void> {
   const { place } = checkpoint
   const config = await readConfig(checkpoint)
-  const tensors = planTensors(place, config, await tensorsOf(checkpoint), quantization)
+  const tensors = planTensors(place, config, await readTensors(checkpoint), quantization)
   const vocabulary = await vocabularyMetadata(checkpoint, config.vocab_size)
   const metadata = { ...architectureMetadata(config, quantization), ...vocabulary }
   const { header, positions, size } = await layOut(metadata, tensors)

@@ -1,7 +1,7 @@
 /** Writes one reply on one llama.cpp sequence. It never lets the context fill, which would make the library shift it. */
 import type { LlamaContextSequence, LlamaGrammarEvaluationState, Token } from "node-llama-cpp"
-import { type Candidate, type Chances, chancesAt, placesOf } from "../../domain/chances.ts"
-import type { ReplyFormat, Weighing } from "../../domain/message.ts"
+import { type TokenCandidate, type Probabilities, chancesAt, placesOf } from "../../domain/chances.ts"
+import type { ReplyFormat, LogprobsRequest } from "../../domain/message.ts"
 import type { Codec } from "./codec.ts"
 import { jsonGrammar } from "./json-grammar.ts"
 import { CALL_OPENS } from "./tool-text.ts"
@@ -11,12 +11,12 @@ export const BATCH_SIZE = 256
 /** The likeliest tokens that are looked at for a value's probability. */
 const MOST_CANDIDATES = 2000
 
-export interface Job {
+export interface GenerationJob {
   readonly sequence: LlamaContextSequence
   readonly codec: Codec
   readonly prompt: ReadonlyArray<Token>
   readonly format: ReplyFormat | undefined
-  readonly weigh: Weighing | undefined
+  readonly weigh: LogprobsRequest | undefined
   /** Whether a tool call may take the place of a formatted reply. */
   readonly mayCall: boolean
   /** The most tokens that the reply may have. */
@@ -32,7 +32,7 @@ export interface Generated {
   readonly text: string
   readonly tokens: number
   readonly finish: "stop" | "length"
-  readonly chances?: ReadonlyArray<Chances>
+  readonly chances?: ReadonlyArray<Probabilities>
 }
 
 interface Opening {
@@ -41,7 +41,7 @@ interface Opening {
   readonly open: boolean
 }
 
-export async function generate(job: Job): Promise<Generated> {
+export async function generate(job: GenerationJob): Promise<Generated> {
   const { written, ended } = await write(job)
   const tokens = written.slice(0, job.room)
   return {
@@ -52,7 +52,7 @@ export async function generate(job: Job): Promise<Generated> {
   }
 }
 
-async function write(job: Job): Promise<{ readonly written: ReadonlyArray<Token>; readonly ended: boolean }> {
+async function write(job: GenerationJob): Promise<{ readonly written: ReadonlyArray<Token>; readonly ended: boolean }> {
   const { format } = job
   const opening = format?.kind === "prefixed" ? await choose(job, openingsOf(job, format)) : { tokens: [], open: true }
   const reply = [...opening.tokens]
@@ -69,10 +69,14 @@ async function write(job: Job): Promise<{ readonly written: ReadonlyArray<Token>
  * Goes back to each place where a value starts, from the last, and reads the model's own distribution there, with no
  * grammar or temperature. Listing the whole vocabulary at every token would take longer than the reply itself.
  */
-async function weigh(job: Job, reply: ReadonlyArray<Token>, { field, values }: Weighing): Promise<Array<Chances>> {
+async function weigh(
+  job: GenerationJob,
+  reply: ReadonlyArray<Token>,
+  { field, values }: LogprobsRequest,
+): Promise<Array<Probabilities>> {
   const { sequence, codec, prompt } = job
   const textOf = (token: Token): string => codec.decode([token], prompt.slice(-1))
-  const chances: Array<Chances> = []
+  const chances: Array<Probabilities> = []
   for (const { index, lead } of placesOf(reply.map(textOf), field).toReversed()) {
     job.signal.throwIfAborted()
     const before = [...prompt, ...reply.slice(0, index)]
@@ -85,7 +89,7 @@ async function weigh(job: Job, reply: ReadonlyArray<Token>, { field, values }: W
     )
     for await (const { probabilities } of stream) {
       const likeliest = probabilities.entries().take(MOST_CANDIDATES)
-      const candidates = likeliest.map(([token, probability]): Candidate => [textOf(token), probability])
+      const candidates = likeliest.map(([token, probability]): TokenCandidate => [textOf(token), probability])
       chances.unshift(chancesAt(candidates, lead, values))
       break
     }
@@ -93,7 +97,10 @@ async function weigh(job: Job, reply: ReadonlyArray<Token>, { field, values }: W
   return chances
 }
 
-function openingsOf({ codec, mayCall }: Job, format: Extract<ReplyFormat, { kind: "prefixed" }>): Array<Opening> {
+function openingsOf(
+  { codec, mayCall }: GenerationJob,
+  format: Extract<ReplyFormat, { kind: "prefixed" }>,
+): Array<Opening> {
   return [
     ...[...format.prefixes, ...(mayCall ? [CALL_OPENS] : [])].map((text) => ({
       tokens: codec.encode(text),
@@ -107,7 +114,7 @@ function openingsOf({ codec, mayCall }: Job, format: Extract<ReplyFormat, { kind
  * Asks the model only where the openings' tokens part. The tokens between are never sampled: they join the next batch,
  * which is several times faster, or are not evaluated at all.
  */
-async function choose(job: Job, openings: ReadonlyArray<Opening>): Promise<Opening> {
+async function choose(job: GenerationJob, openings: ReadonlyArray<Opening>): Promise<Opening> {
   let left = openings
   for (let at = 0; left.length > 1 && at < job.room; at++) {
     const ended = left.filter(({ tokens }) => tokens.length === at)
@@ -127,7 +134,11 @@ async function choose(job: Job, openings: ReadonlyArray<Opening>): Promise<Openi
 }
 
 /** The tokens that follow the prompt and `written`, the last of which ends the reply. Evaluates only what is new. */
-async function* sample(job: Job, written: ReadonlyArray<Token>, grammar: string | undefined): AsyncGenerator<Token> {
+async function* sample(
+  job: GenerationJob,
+  written: ReadonlyArray<Token>,
+  grammar: string | undefined,
+): AsyncGenerator<Token> {
   const { sequence, signal, temperature } = job
   const tokens = [...job.prompt, ...written]
   // The last token is always evaluated, since the cache holds no logits.

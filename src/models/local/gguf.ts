@@ -3,14 +3,14 @@ import { BLOCK, type Encoding, FORMATS } from "./quantize.ts"
 
 const ALIGNMENT = 32
 
-export type Value =
+export type GgufValue =
   | string
   | boolean
   | { readonly uint: number }
   | { readonly float: number }
   | { readonly strings: ReadonlyArray<string> }
   | { readonly ints: ReadonlyArray<number> }
-export type Metadata = Readonly<Record<string, Value>>
+export type Metadata = Readonly<Record<string, GgufValue>>
 
 export interface TensorInfo {
   readonly name: string
@@ -46,7 +46,7 @@ function aligned(size: number): number {
 
 async function serialize(metadata: Metadata, tensors: number): Promise<Uint8Array> {
   const { GGUFValueType: Type, serializeGgufMetadata } = await import("@huggingface/gguf")
-  const typed = (value: Value): object => {
+  const typed = (value: GgufValue): object => {
     if (typeof value === "string") return { type: Type.STRING, value }
     if (typeof value === "boolean") return { type: Type.BOOL, value }
     if ("uint" in value) return { type: Type.UINT32, value: value.uint }

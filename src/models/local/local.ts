@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import { PositiveInt } from "../../domain/options.ts"
 import { commonFields, type CommonOptions, type Declared, declareModel, type Provider } from "../declare.ts"
-import type { Settings } from "./connection.ts"
+import type { LocalSettings } from "./connection.ts"
 import type { Quantization } from "./quantize.ts"
 import { loadRuntime, missingRuntime } from "./runtime.ts"
 
@@ -38,7 +38,7 @@ const provider: Provider<LocalOptions> = {
   serve: (source, options) => {
     const { identity, quantization, threads, temperature = 0 } = options
     const { contextSize = DEFAULT_CONTEXT_SIZE, maxTokens = DEFAULT_MAX_TOKENS } = options
-    const settings: Settings = { quantization, contextSize, maxTokens, temperature, threads }
+    const settings: LocalSettings = { quantization, contextSize, maxTokens, temperature, threads }
     return {
       provider: "local",
       endpoint: "local",
@@ -56,8 +56,8 @@ const provider: Provider<LocalOptions> = {
       prepare: async (session) => {
         // First, so that nobody downloads gigabytes that the machine cannot run.
         await loadRuntime()
-        const { ggufFor } = await import("./weights.ts")
-        await ggufFor(source, { quantization }, session)
+        const { prepareGguf } = await import("./weights.ts")
+        await prepareGguf(source, { quantization }, session)
       },
       connect: async (session) => {
         const { openConnection } = await import("./connection.ts")

@@ -8,17 +8,17 @@ import { messageOf, ModelError } from "../../domain/errors.ts"
 const PACKAGE = "node-llama-cpp"
 export const INSTALL_RUNTIME: string = `npm install ${PACKAGE}@3.21.1`
 
-export interface Runtime {
+export interface LlamaRuntime {
   readonly library: typeof Library
   readonly llama: Library.Llama
 }
 
-export interface Lease {
+export interface LoadedModel {
   readonly model: Library.LlamaModel
   readonly release: () => Promise<void>
 }
 
-let runtime: Promise<Runtime> | undefined
+let runtime: Promise<LlamaRuntime> | undefined
 /** llama.cpp gives the reason for a failure only in its log. */
 let firstError: string | undefined
 const loaded = new Map<string, { readonly model: Promise<Library.LlamaModel>; users: number }>()
@@ -41,7 +41,7 @@ export function missingRuntime(): string | null {
 }
 
 /** Uses a prebuilt binary, and never downloads or builds one. Rejects with a `ModelError`. */
-export function loadRuntime(): Promise<Runtime> {
+export function loadRuntime(): Promise<LlamaRuntime> {
   return (runtime ??= start().catch((error: unknown) => {
     runtime = undefined
     const cause = `${PACKAGE} has no prebuilt binary that loads on this machine (${messageOf(error)})`
@@ -50,7 +50,7 @@ export function loadRuntime(): Promise<Runtime> {
   }))
 }
 
-async function start(): Promise<Runtime> {
+async function start(): Promise<LlamaRuntime> {
   const library = (await import(pathToFileURL(findRuntime() ?? PACKAGE).href)) as typeof Library
   const llama = await library.getLlama({
     build: "never",
@@ -65,7 +65,7 @@ async function start(): Promise<Runtime> {
 }
 
 /** Variants of a model share one copy of its weights. */
-export async function lease({ llama }: Runtime, path: string): Promise<Lease> {
+export async function lease({ llama }: LlamaRuntime, path: string): Promise<LoadedModel> {
   firstError = undefined
   const entry = loaded.get(path) ?? { model: llama.loadModel({ modelPath: path }), users: 0 }
   loaded.set(path, entry)

@@ -5,7 +5,7 @@ import { join } from "node:path"
 import { InputError } from "../../domain/errors.ts"
 import type { Session } from "../../domain/model.ts"
 import { cacheFolder, produce } from "../../files/cache.ts"
-import { type Checkpoint, CONFIG, LARGEST_SETTINGS, SETTINGS, shardsOf } from "./checkpoint.ts"
+import { type Checkpoint, CONFIG, LARGEST_SETTINGS, SETTINGS, listShards } from "./checkpoint.ts"
 import { checkConvertible, formatSize } from "./convert.ts"
 import { describe, download, type HubFile } from "./hub.ts"
 import type { HubSource } from "./source.ts"
@@ -13,12 +13,12 @@ import type { HubSource } from "./source.ts"
 /** Marks a snapshot whose small files have all been asked for, so that one that is absent does not exist. */
 const SETTLED = ".settings-complete"
 
-export interface Snapshot extends Checkpoint {
+export interface HubSnapshot extends Checkpoint {
   readonly commit: string
 }
 
 /** Contacts the hub only the first time that a revision is used. */
-export async function snapshotOf(source: HubSource, session: Session): Promise<Snapshot> {
+export async function resolveSnapshot(source: HubSource, session: Session): Promise<HubSnapshot> {
   const { repository, revision, file = CONFIG } = source
   const root = join(cacheFolder(), "hub", repository)
   // Each GGUF has its own reference, since it may be newer than the commit that another was found at.
@@ -32,7 +32,7 @@ export async function snapshotOf(source: HubSource, session: Session): Promise<S
 }
 
 /** Downloads the small files first, so that a model that cannot be converted is refused before its weights come. */
-export async function fetchCheckpoint(snapshot: Snapshot, session: Session): Promise<void> {
+export async function fetchCheckpoint(snapshot: HubSnapshot, session: Session): Promise<void> {
   const { place, folder, commit } = snapshot
   await produce(join(folder, SETTLED), session, async () => {
     for (const name of SETTINGS) {
@@ -42,13 +42,13 @@ export async function fetchCheckpoint(snapshot: Snapshot, session: Session): Pro
       await download(file, join(folder, name), session)
     }
   })
-  const shards = await shardsOf(snapshot)
+  const shards = await listShards(snapshot)
   if (shards.every((name) => existsSync(join(folder, name)))) return
   await checkConvertible(snapshot)
   await fetchFiles(snapshot, shards, session)
 }
 
-export async function fetchFiles(snapshot: Snapshot, names: ReadonlyArray<string>, session: Session): Promise<void> {
+export async function fetchFiles(snapshot: HubSnapshot, names: ReadonlyArray<string>, session: Session): Promise<void> {
   const { place, folder, commit } = snapshot
   const files: Array<HubFile> = []
   for (const name of names)

@@ -10,7 +10,7 @@ export interface HubSource {
   /** A GGUF in the repository. Without one, the repository holds a safetensors model. */
   readonly file: string | undefined
 }
-export type Source = HubSource | { readonly kind: "file" | "folder"; readonly path: string }
+export type WeightsSource = HubSource | { readonly kind: "file" | "folder"; readonly path: string }
 
 /** No part starts with a dot, so none can climb out of the cache. */
 const PART = String.raw`\w[\w.+-]{0,199}`
@@ -19,7 +19,7 @@ const HUB_NAME = new RegExp(
 )
 
 /** A path that exists wins over a Hugging Face name. Throws an `InputError`. */
-export function locate(source: string, baseDir: string): Source {
+export function locate(source: string, baseDir: string): WeightsSource {
   if (/-\d{5}-of-\d{5}\.gguf$/.test(source)) {
     throw InputError.at(source, "a GGUF in several parts is not supported; join them with llama-gguf-split --merge")
   }
@@ -34,6 +34,6 @@ export function locate(source: string, baseDir: string): Source {
   )
 }
 
-export function isGguf(source: Source): boolean {
+export function isGguf(source: WeightsSource): boolean {
   return source.kind === "hub" ? source.file !== undefined : source.kind === "file"
 }

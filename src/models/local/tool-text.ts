@@ -7,14 +7,14 @@ export const CALL_OPENS = "<tool_call>"
 /** Passes over leading reasoning, where a call is only being considered, and over tags inside a call's strings. */
 const CALL = /^\s*<think>[^]*?(?:<\/think>|$)|<tool_call>((?:"(?:[^"\\\n]|\\.)*"|[^"<])*)(?:<\/tool_call>|$)/g
 
-export interface Turn {
+export interface TextTurn {
   readonly role: "system" | "user" | "assistant"
   readonly content: string
 }
 
 /** The request as turns that any template takes. The results of one reply's calls make one user turn. */
-export function turnsOf({ messages, tools = [] }: ModelRequest): ReadonlyArray<Turn> {
-  const turns: Array<Turn> = []
+export function turnsOf({ messages, tools = [] }: ModelRequest): ReadonlyArray<TextTurn> {
+  const turns: Array<TextTurn> = []
   for (const [i, message] of messages.entries()) {
     const turn = turnOf(message)
     const joins = turn.role === "user" && messages[i - 1]?.role === "tool"
@@ -25,7 +25,7 @@ export function turnsOf({ messages, tools = [] }: ModelRequest): ReadonlyArray<T
   return [{ role: "system", content: system + instructions(tools) }, ...turns]
 }
 
-function turnOf(message: Message): Turn {
+function turnOf(message: Message): TextTurn {
   if (message.role === "tool") return { role: "user", content: `<tool_response>\n${message.content}\n</tool_response>` }
   if (message.role !== "assistant") return message
   const calls = (message.toolCalls ?? []).map(({ name, arguments: text }) => {

@@ -8,11 +8,11 @@ import { digest, type JsonObject } from "../../domain/json.ts"
 import type { Session } from "../../domain/model.ts"
 import { readConfig } from "./architecture.ts"
 import { cacheFolder, produce } from "../../files/cache.ts"
-import { type Checkpoint, SETTINGS, shardsOf } from "./checkpoint.ts"
+import { type Checkpoint, SETTINGS, listShards } from "./checkpoint.ts"
 import { convert, CONVERTER_VERSION } from "./convert.ts"
 import type { Quantization } from "./quantize.ts"
-import { fetchCheckpoint, fetchFiles, snapshotOf } from "./snapshot.ts"
-import { isGguf, locate, type Source } from "./source.ts"
+import { fetchCheckpoint, fetchFiles, resolveSnapshot } from "./snapshot.ts"
+import { isGguf, locate, type WeightsSource } from "./source.ts"
 
 const DEFAULT_QUANTIZATION = "q8_0"
 
@@ -21,28 +21,28 @@ export interface WeightOptions {
   readonly quantization?: Quantization | undefined
 }
 
-export interface Weights {
+export interface LocalWeights {
   readonly path: string
   /** Names these very weights: a repository with its commit, or a hash of the content. */
   readonly origin: string
 }
 
 /** The path of a ready GGUF. Downloads and converts what is not cached. Rejects with an `InputError` or a `ModelError`. */
-export async function ggufFor(
+export async function prepareGguf(
   source: string,
   options: WeightOptions = {},
   session: Session = quiet(),
 ): Promise<string> {
-  return (await weightsFor(source, options, session)).path
+  return (await prepareWeights(source, options, session)).path
 }
 
-export function weightsFor(name: string, options: WeightOptions, session: Session): Promise<Weights> {
+export function prepareWeights(name: string, options: WeightOptions, session: Session): Promise<LocalWeights> {
   return explained(name, async () => {
     const source = checked(name, options, session.baseDir)
     const quantization = options.quantization ?? DEFAULT_QUANTIZATION
     const converted = `${quantization}.v${CONVERTER_VERSION}.gguf`
     if (source.kind === "hub") {
-      const snapshot = await snapshotOf(source, session)
+      const snapshot = await resolveSnapshot(source, session)
       const path = join(snapshot.folder, source.file ?? converted)
       if (source.file !== undefined) await fetchFiles(snapshot, [source.file], session)
       else if (!existsSync(path)) {
@@ -52,7 +52,7 @@ export function weightsFor(name: string, options: WeightOptions, session: Sessio
       await checkMagic(name, path)
       return { path, origin: `${source.repository}@${snapshot.commit.slice(0, 12)}` }
     }
-    const content = await contentOf(name, source)
+    const content = await digestContent(name, source)
     const origin = `sha256:${content.slice(0, 12)}`
     if (source.kind === "file") return { path: source.path, origin }
     const path = join(cacheFolder(), "converted", `${content}.${converted}`)
@@ -71,13 +71,13 @@ export function identifyWeights(
     const source = checked(name, options, baseDir)
     const precision = isGguf(source) ? {} : { quantization: options.quantization ?? DEFAULT_QUANTIZATION }
     if (options.identity !== undefined) return { identity: options.identity, ...precision }
-    if (source.kind !== "hub") return { content: await contentOf(name, source), ...precision }
+    if (source.kind !== "hub") return { content: await digestContent(name, source), ...precision }
     const { repository, revision, file } = source
     return { repository, revision, ...(file === undefined ? {} : { file }), ...precision }
   })
 }
 
-function checked(name: string, options: WeightOptions, baseDir: string): Source {
+function checked(name: string, options: WeightOptions, baseDir: string): WeightsSource {
   const source = locate(name, baseDir)
   if (isGguf(source) && options.quantization !== undefined) {
     throw InputError.at(name, "a GGUF is used as it is, so it takes no quantization")
@@ -85,16 +85,16 @@ function checked(name: string, options: WeightOptions, baseDir: string): Source 
   return source
 }
 
-async function contentOf(name: string, { kind, path }: Extract<Source, { path: string }>): Promise<string> {
+async function digestContent(name: string, { kind, path }: Extract<WeightsSource, { path: string }>): Promise<string> {
   if (kind === "file") {
     await checkMagic(name, path)
-    return hashOf(path)
+    return hashFile(path)
   }
   const checkpoint: Checkpoint = { place: name, folder: path }
   await readConfig(checkpoint)
   const hashes: Record<string, string> = {}
-  for (const file of [...SETTINGS, ...(await shardsOf(checkpoint))]) {
-    if (existsSync(join(path, file))) hashes[file] = await hashOf(join(path, file))
+  for (const file of [...SETTINGS, ...(await listShards(checkpoint))]) {
+    if (existsSync(join(path, file))) hashes[file] = await hashFile(join(path, file))
   }
   return digest(hashes)
 }
@@ -102,7 +102,7 @@ async function contentOf(name: string, { kind, path }: Extract<Source, { path: s
 const knownHashes = new Map<string, string>()
 
 /** Gigabytes take seconds, so a file that has not changed is read once in a process. */
-async function hashOf(path: string): Promise<string> {
+async function hashFile(path: string): Promise<string> {
   const { ino, size, ctimeNs } = await stat(path, { bigint: true })
   const key = `${path} ${ino} ${size} ${ctimeNs}`
   if (!knownHashes.has(key)) {

@@ -7,7 +7,7 @@ import { digest } from "../../domain/json.ts"
 const SECRET_PARAMETER = /key|token|secret|sig|auth|pass|credential|^code$/i
 const ROUTE = /\/(chat\/completions|v1\/messages|api\/chat)$|(?<=\/v1)\/responses$/
 
-export interface Address {
+export interface ProviderAddress {
   /** Scheme, host, port and path, with no trailing slash. The path may hold a credential. */
   readonly url: string
   /** The same, whichever credentials it holds. */
@@ -23,7 +23,7 @@ export interface Address {
 }
 
 /** `surplus` matches an end of the path that the SDK adds by itself. The error never repeats the URL. */
-export function parseAddress(place: string, text: string, surplus?: RegExp): Address {
+export function parseAddress(place: string, text: string, surplus?: RegExp): ProviderAddress {
   const parsed = URL.parse(text)
   if (parsed === null || !["http:", "https:"].includes(parsed.protocol)) {
     throw InputError.at(place, "expected a URL that starts with http:// or https://")

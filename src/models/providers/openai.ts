@@ -1,7 +1,7 @@
 /** OpenAI's models, and those of any server that speaks Chat Completions or Responses. */
 import * as Schema from "effect/Schema"
 import { type CommonOptions, type Declared, declareModel, type Provider } from "../declare.ts"
-import type { Address } from "./address.ts"
+import type { ProviderAddress } from "./address.ts"
 import { gptEfforts, gptVersion } from "./families.ts"
 import { defined } from "./fields.ts"
 import {
@@ -98,7 +98,11 @@ const provider: Provider<OpenAIOptions> = {
 }
 
 /** An Azure deployment may have any name, so one that names no model is taken for a current GPT. */
-function needsResponses(id: string, { url, query }: Address, { client, extraBody = {} }: OpenAIOptions): boolean {
+function needsResponses(
+  id: string,
+  { url, query }: ProviderAddress,
+  { client, extraBody = {} }: OpenAIOptions,
+): boolean {
   if (Object.keys(extraBody).some((field) => CHAT_FIELD.test(field))) return false
   const { hostname, pathname } = new URL(url)
   if ((gptVersion(id) ?? Infinity) < FIRST_TO_REFUSE_TOOLS || OTHER_MAKERS.test(id)) return false

@@ -5,9 +5,9 @@ import { InputError, ModelError } from "../../domain/errors.ts"
 import { canonical, type Json, type JsonObject } from "../../domain/json.ts"
 import type { Connection } from "../../domain/model.ts"
 import { Positive, PositiveInt } from "../../domain/options.ts"
-import { commonFields, type CommonOptions, type Served } from "../declare.ts"
+import { commonFields, type CommonOptions, type ProviderModel } from "../declare.ts"
 import { adapt } from "./adapt.ts"
-import { type Address, parseAddress } from "./address.ts"
+import { type ProviderAddress, parseAddress } from "./address.ts"
 import { defined, isObject, leaves, merge, nestsWithin, splitCredentials, touches } from "./fields.ts"
 import { claudeOf, gptVersion } from "./families.ts"
 import { toolProblem } from "./tools.ts"
@@ -84,7 +84,7 @@ export function clientSchema(resource: string, expected: string): Schema.declare
 }
 
 /** All that the wire code needs to make a call. */
-export interface Link {
+export interface ConnectionSettings {
   readonly id: string
   readonly url: string
   readonly query: Readonly<Record<string, string>>
@@ -101,7 +101,7 @@ export interface Link {
 export interface Remote {
   readonly provider: string
   readonly api: string
-  readonly address: Address
+  readonly address: ProviderAddress
   /** The variable that holds the key by default. Set only if `address` is the provider's own hosted API. */
   readonly ownKeyEnv: string | undefined
   /** The options that change replies, with defaults filled in. They go into store keys, so they cannot be renamed. */
@@ -116,7 +116,7 @@ export interface Remote {
   readonly refusal?: string | undefined
   /** Set if release 0.1.0 had another default here: what it was, and a clause that says so. */
   readonly released?: (Pick<Remote, "api" | "settings"> & { readonly change: string }) | undefined
-  connect(link: Link): Promise<Connection>
+  connect(link: ConnectionSettings): Promise<Connection>
 }
 
 type Options = RemoteOptions & CommonOptions & { readonly client?: ReadyClient | undefined }
@@ -126,7 +126,7 @@ export function placeOf(provider: string, id: string): string {
 }
 
 /** Where calls go: to the ready client's server, to `baseUrl`, or else `home`. */
-export function addressOf(place: string, options: Options, home: string, surplus?: RegExp): Address {
+export function addressOf(place: string, options: Options, home: string, surplus?: RegExp): ProviderAddress {
   if (options.client === undefined) return parseAddress(`${place}: baseUrl`, options.baseUrl ?? home, surplus)
   for (const option of ["baseUrl", "apiKeyEnv"] as const) {
     if (options[option] !== undefined) throw InputError.at(place, `set ${option} or client, not both`)
@@ -134,7 +134,7 @@ export function addressOf(place: string, options: Options, home: string, surplus
   return parseAddress(`${place}: client.baseURL`, options.client.baseURL, surplus)
 }
 
-export function serveRemote(id: string, options: Options, remote: Remote): Served {
+export function serveRemote(id: string, options: Options, remote: Remote): ProviderModel {
   const place = placeOf(remote.provider, id)
   const { address } = remote
   const extraBody = structuredClone(options.extraBody ?? {})
@@ -251,7 +251,7 @@ function checkExtraBody(place: string, extraBody: JsonObject, remote: Remote): v
   if (twice !== undefined) throw InputError.at(place, `extraBody may not set "${twice}", which an option sets`)
 }
 
-function headersOf(place: string, options: Options, address: Address): Record<string, string> {
+function headersOf(place: string, options: Options, address: ProviderAddress): Record<string, string> {
   const given = Object.entries(options.headers ?? {})
   for (const [name, value] of given) {
     if (!HEADER_NAME.test(name)) throw InputError.at(place, "headers: a name holds characters that HTTP forbids")

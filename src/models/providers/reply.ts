@@ -9,9 +9,9 @@ const PREFILLED_THOUGHT = /^((?:(?!<think>)[^])*?)(?:^|\n)<\/think>[ \t]*(?:\n\s
 
 const STANDARD_TIERS = ["default", "auto", "standard"]
 
-export type WeighedToken = Parameters<typeof chancesOf>[0][number]
+export type TokenLogprobs = Parameters<typeof chancesOf>[0][number]
 
-export interface Draft {
+export interface ReplyDraft {
   readonly content: string
   readonly reasoning: string
   /** An id may be empty. */
@@ -23,10 +23,10 @@ export interface Draft {
   readonly tier?: string
   readonly native?: unknown
   /** The reply's tokens, if the server listed their probabilities. */
-  readonly tokens?: ReadonlyArray<WeighedToken>
+  readonly tokens?: ReadonlyArray<TokenLogprobs>
 }
 
-export function toReply(draft: Draft, request: ModelRequest): Reply {
+export function toReply(draft: ReplyDraft, request: ModelRequest): Reply {
   const thought =
     LEADING_THOUGHT.exec(draft.content) ??
     (draft.content.includes("</think>") ? PREFILLED_THOUGHT.exec(draft.content) : null)

@@ -1,9 +1,9 @@
 /** Harness calls along the stream, and the store along its updates. Each function gives null where it has nothing to draw. */
-import type { Activity, Series } from "../../analysis/evolution.ts"
-import type { Matrix } from "../../analysis/report.ts"
-import type { Selection } from "../table.ts"
+import type { HarnessActivity, Series } from "../../analysis/evolution.ts"
+import type { MatrixReport } from "../../analysis/report.ts"
+import type { TrialSelection } from "../table.ts"
 import { ofCell } from "../tables/build.ts"
-import { type Figure, figure, labeller, type Link, linked, series, SERIES } from "./theme.ts"
+import { type Figure, figure, labeller, type TrialsLink, linked, series, SERIES } from "./theme.ts"
 
 const MOST_PANELS = 6
 const MOST_MARKS = 10
@@ -14,11 +14,11 @@ interface Plot {
   readonly across: string
   readonly down: string
   readonly legend: string
-  readonly show: Selection["show"]
-  readonly of: (cell: Activity) => Series
+  readonly show: TrialSelection["show"]
+  readonly of: (cell: HarnessActivity) => Series
 }
 
-export function callsFigure(matrix: Matrix, link?: Link): Figure | null {
+export function callsFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   const learning = matrix.curves.some((curve) => curve.purpose === "learning")
   return panels(matrix, link, {
     title: "Harness calls along the stream",
@@ -34,7 +34,7 @@ export function callsFigure(matrix: Matrix, link?: Link): Figure | null {
   })
 }
 
-export function storeFigure(matrix: Matrix, link?: Link): Figure | null {
+export function storeFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   return panels(matrix, link, {
     title: "Size of the store",
     caption: "What the strategy's store held after each update, averaged over replicates.",
@@ -46,7 +46,7 @@ export function storeFigure(matrix: Matrix, link?: Link): Figure | null {
   })
 }
 
-export function editsFigure(matrix: Matrix, link?: Link): Figure | null {
+export function editsFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   return panels(matrix, link, {
     title: "Edits to the store",
     caption: "What each update did to the strategy's store, averaged over replicates.",
@@ -59,7 +59,7 @@ export function editsFigure(matrix: Matrix, link?: Link): Figure | null {
 }
 
 /** A panel for each cell that has two points, and in it a line for each name. */
-function panels(matrix: Matrix, link: Link | undefined, plot: Plot): Figure | null {
+function panels(matrix: MatrixReport, link: TrialsLink | undefined, plot: Plot): Figure | null {
   const all = (matrix.activity ?? [])
     .map((cell) => ({ cell, name: `${cell.agent} + ${cell.evolver}`, ...plot.of(cell) }))
     .filter(({ points }) => points.length > 1)

@@ -3,8 +3,8 @@ import type { TopLevelSpec } from "vega-lite"
 import type { Rate } from "../../analysis/report.ts"
 import { clamp } from "../../analysis/numbers.ts"
 import { DASH, DISTRUSTED, interval, percent, withMinus } from "../format.ts"
-import type { Selection } from "../table.ts"
-import { GAINS, INK, labeller, type Link, linked, MUTED, NEUTRAL, pixels } from "./theme.ts"
+import type { TrialSelection } from "../table.ts"
+import { GAINS, INK, labeller, type TrialsLink, linked, MUTED, NEUTRAL, pixels } from "./theme.ts"
 
 export interface Bar {
   /** A bar stops at 0, and its text does not. */
@@ -12,7 +12,7 @@ export interface Bar {
   /** What stands in place of an interval. */
   readonly fallback?: string
   readonly isDistrusted: boolean
-  readonly trials: Selection
+  readonly trials: TrialSelection
 }
 
 const WIDTH = 170
@@ -21,7 +21,7 @@ const left = (column: number): number => column * (WIDTH + 24)
 export function bars(
   headings: ReadonlyArray<string>,
   rows: ReadonlyArray<{ readonly name: string; readonly bars: ReadonlyArray<Bar> }>,
-  link: Link | undefined,
+  link: TrialsLink | undefined,
 ): TopLevelSpec {
   const label = labeller(rows.map((row) => row.name))
   const values = rows.flatMap(({ name, bars: own }) =>

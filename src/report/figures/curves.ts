@@ -1,5 +1,5 @@
 /** Learning curves beside the size of the harness, with a row for each agent. */
-import type { Matrix } from "../../analysis/report.ts"
+import type { MatrixReport } from "../../analysis/report.ts"
 import { ofCell } from "../tables/build.ts"
 import {
   AXIS,
@@ -7,8 +7,8 @@ import {
   figure,
   GRID,
   labeller,
-  type Layer,
-  type Link,
+  type ChartLayer,
+  type TrialsLink,
   linked,
   MUTED,
   padded,
@@ -46,7 +46,7 @@ function tickLabel(value: number): string {
  * Null unless some curve has two points. The panels are laid out here and drawn as one view, because facets give
  * every panel its own axes and data flow, which takes several times as long as all the other figures together.
  */
-export function curvesFigure(matrix: Matrix, link?: Link): Figure | null {
+export function curvesFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   const curves = matrix.curves.filter((curve) => curve.points.length > 1)
   const all = curves.flatMap((curve) => curve.points)
   if (!all.some((point) => point.passRate.value !== null)) return null
@@ -119,7 +119,7 @@ export function curvesFigure(matrix: Matrix, link?: Link): Figure | null {
   const { color, shape } = series("evolver", "Evolver", evolvers.map(evolverLabel))
   const place = { x: pixels("x"), y: pixels("y") }
   const curve = { ...place, color, detail: { field: "panel", type: "nominal" } } as const
-  const written = (align: keyof typeof texts, style: object): Layer => ({
+  const written = (align: keyof typeof texts, style: object): ChartLayer => ({
     data: { values: texts[align] },
     mark: { type: "text", align, ...style },
     encoding: { ...place, text: { field: "text" } },

@@ -3,7 +3,7 @@ import type { Loader } from "vega"
 import type { TopLevelSpec } from "vega-lite"
 import { digest } from "../../domain/json.ts"
 import { forHtml } from "../escape.ts"
-import type { Exhibit } from "../outline.ts"
+import type { Block } from "../outline.ts"
 import { CONFIG, type Figure, FONT_SIZE, textWidth } from "./theme.ts"
 
 /** SVG by the digest of its figure. */
@@ -11,18 +11,18 @@ export type Drawings = Map<string, string>
 
 /** Each figure's SVG by name. `kept` spares drawing a figure again, and is left holding just these. */
 export async function drawFigures(
-  exhibits: ReadonlyArray<Exhibit>,
+  blocks: ReadonlyArray<Block>,
   kept: Drawings = new Map(),
 ): Promise<Map<string, string>> {
   const before = new Map(kept)
   kept.clear()
   const figures = new Map<string, string>()
-  for (const exhibit of exhibits) {
-    if (exhibit.kind !== "figure") continue
-    const key = digest(exhibit.figure)
-    const svg = before.get(key) ?? (await draw(exhibit.figure))
+  for (const block of blocks) {
+    if (block.kind !== "figure") continue
+    const key = digest(block.figure)
+    const svg = before.get(key) ?? (await draw(block.figure))
     kept.set(key, svg)
-    figures.set(exhibit.name, svg)
+    figures.set(block.name, svg)
   }
   return figures
 }

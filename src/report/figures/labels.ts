@@ -15,7 +15,7 @@ export interface Anchor {
 }
 
 /** A label's centre, and the end of a line from its point where it stands too far off to do without one. */
-export interface Placed extends Anchor {
+export interface PlacedLabel extends Anchor {
   readonly labelX: number
   readonly labelY: number
   readonly lineX: number
@@ -42,7 +42,7 @@ function overlap(a: Box, b: Box): number {
 }
 
 /** Each label in turn takes the nearest place inside `plot` that covers least of the marks and the earlier labels. */
-export function placeLabels(anchors: ReadonlyArray<Anchor>, marks: ReadonlyArray<Box>, plot: Box): Array<Placed> {
+export function placeLabels(anchors: ReadonlyArray<Anchor>, marks: ReadonlyArray<Box>, plot: Box): Array<PlacedLabel> {
   const taken = [...marks]
   return anchors.map((anchor) => {
     const half = { width: textWidth(anchor.text) / 2, height: FONT_SIZE / 2 + 2 }

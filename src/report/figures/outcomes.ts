@@ -1,8 +1,8 @@
 /** The gain heat map and the plots of ranked estimates. Each function gives null where it has nothing to draw. */
 import type { TopLevelSpec } from "vega-lite"
-import type { Cell, Estimate, Matrix } from "../../analysis/report.ts"
+import type { CellSummary, Estimate, MatrixReport } from "../../analysis/report.ts"
 import { DASH, holds, HOLDS, interval, percent, points, withMinus } from "../format.ts"
-import type { Selection } from "../table.ts"
+import type { TrialSelection } from "../table.ts"
 import { cellAt, ofCell, within } from "../tables/build.ts"
 import {
   type Figure,
@@ -10,7 +10,7 @@ import {
   GAINS,
   INK,
   labeller,
-  type Link,
+  type TrialsLink,
   linked,
   LOSSES,
   MUTED,
@@ -31,7 +31,7 @@ function shade(gain: number, full: number): string {
   return steps[Math.round((Math.abs(gain) / full) * steps.length) - 1] ?? NEUTRAL
 }
 
-export function gainsFigure(matrix: Matrix, link?: Link): Figure | null {
+export function gainsFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   const grid = {
     rows: { title: "Evolver", names: matrix.evolvers },
     columns: { title: "Agent", names: matrix.agents },
@@ -48,12 +48,16 @@ interface Side {
 interface Grid {
   readonly rows: Side
   readonly columns: Side
-  readonly at: (row: number, column: number) => Cell | undefined
+  readonly at: (row: number, column: number) => CellSummary | undefined
   /** The cells that get a frame, and what the caption says of them. */
-  readonly framed?: { readonly holds: (cell: Cell) => boolean; readonly key: string }
+  readonly framed?: { readonly holds: (cell: CellSummary) => boolean; readonly key: string }
 }
 
-export function heatMap(title: string, { rows, columns, at, framed }: Grid, link: Link | undefined): Figure | null {
+export function heatMap(
+  title: string,
+  { rows, columns, at, framed }: Grid,
+  link: TrialsLink | undefined,
+): Figure | null {
   const places = rows.names.flatMap((row, r) => columns.names.map((column, c) => ({ row, column, cell: at(r, c) })))
   const gains = places.flatMap(({ cell }) => cell?.gain ?? [])
   if (gains.length === 0) return null
@@ -124,7 +128,7 @@ export function heatMap(title: string, { rows, columns, at, framed }: Grid, link
   })
 }
 
-export function updatingFigure(matrix: Matrix, link?: Link): Figure | null {
+export function updatingFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   const rows = matrix.updating.flatMap(({ evolver, delta }) => {
     const trials = within(matrix, matrix.anchors.agents, [evolver], "pairs")
     return delta ? [{ name: evolver, estimate: delta, text: points(delta.value), filled: holds(delta), trials }] : []
@@ -141,7 +145,7 @@ export function updatingFigure(matrix: Matrix, link?: Link): Figure | null {
 }
 
 /** For a matrix with no evolvers, which has no other picture of its results. */
-export function baselinesFigure(matrix: Matrix, link?: Link): Figure | null {
+export function baselinesFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   const rows = matrix.cells.flatMap((cell) => {
     const { value, low, high } = cell.passRate
     if (value === null) return []
@@ -160,11 +164,11 @@ interface Ranked {
   readonly estimate: Estimate
   readonly text: string
   readonly filled: boolean
-  readonly trials: Selection
+  readonly trials: TrialSelection
 }
 
 /** Estimates with their intervals, the highest first. */
-export function ranked(rows: ReadonlyArray<Ranked>, title: string, link: Link | undefined): TopLevelSpec {
+export function ranked(rows: ReadonlyArray<Ranked>, title: string, link: TrialsLink | undefined): TopLevelSpec {
   const label = labeller(rows.map((row) => row.name))
   const values = rows
     .toSorted((a, b) => b.estimate.value - a.estimate.value)

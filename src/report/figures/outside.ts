@@ -1,7 +1,7 @@
 /** Fixed harnesses, transfer and missed benefit. Each function gives null where it has nothing to draw. */
 import { differs } from "../../analysis/changes.ts"
 import type { Controls, FixedHarnesses, Transfer } from "../../analysis/disentangled.ts"
-import type { Cell } from "../../analysis/report.ts"
+import type { CellSummary } from "../../analysis/report.ts"
 import { isTransfer, type JudgeInfo } from "../../domain/results.ts"
 import { points } from "../format.ts"
 import { harnessLabel } from "../tables/changes.ts"
@@ -11,7 +11,7 @@ import { cellFinder } from "../tables/transfer.ts"
 import { bars } from "./bars.ts"
 import { heatMap, ranked } from "./outcomes.ts"
 import { warning } from "./process.ts"
-import { type Figure, figure, type Link } from "./theme.ts"
+import { type Figure, figure, type TrialsLink } from "./theme.ts"
 
 /** A row's name of several parts. Two rows whose parts run together alike are told apart by their numbers. */
 function rowNames(rows: ReadonlyArray<ReadonlyArray<string>>, joint: string): Array<string> {
@@ -25,7 +25,7 @@ function doubted(all: ReadonlyArray<{ readonly caveat?: string } | null>): strin
     : null
 }
 
-export function fixedFigure(fixed: FixedHarnesses, link?: Link): Figure | null {
+export function fixedFigure(fixed: FixedHarnesses, link?: TrialsLink): Figure | null {
   const known = fixed.gains.filter(({ gain }) => gain !== null)
   if (known.length === 0) return null
   const names = rowNames(
@@ -46,7 +46,11 @@ export function fixedFigure(fixed: FixedHarnesses, link?: Link): Figure | null {
   return figure("Gain over the baseline", caption, ranked(rows, "Gain in pass rate, in points", link), doubt)
 }
 
-export function transferFigure({ harnesses, users }: Transfer, cells: ReadonlyArray<Cell>, link?: Link): Figure | null {
+export function transferFigure(
+  { harnesses, users }: Transfer,
+  cells: ReadonlyArray<CellSummary>,
+  link?: TrialsLink,
+): Figure | null {
   const at = cellFinder(cells)
   const isOne = harnesses.every(({ evolver }) => evolver === harnesses[0]!.evolver)
   const names = rowNames(
@@ -69,7 +73,7 @@ export function transferFigure({ harnesses, users }: Transfer, cells: ReadonlyAr
 
 const NOTHING = { value: null, low: null, high: null }
 
-export function missedFigure(controls: Controls, judge: JudgeInfo | null, link?: Link): Figure | null {
+export function missedFigure(controls: Controls, judge: JudgeInfo | null, link?: TrialsLink): Figure | null {
   const { missed } = controls
   const parts = missedParts(controls)
   if (parts.length < 2) return null

@@ -1,12 +1,12 @@
 /** The funnel and drift. Each function gives null where it has nothing to draw. */
-import type { Matrix } from "../../analysis/report.ts"
+import type { MatrixReport } from "../../analysis/report.ts"
 import { unspoiledRate } from "../../analysis/serving.ts"
 import { PHASES } from "../../domain/judgement.ts"
 import type { JudgeInfo } from "../../domain/results.ts"
 import { counted, DISTRUSTED } from "../format.ts"
 import { PHASE_LABELS, usesOf } from "../tables/process.ts"
 import { bars } from "./bars.ts"
-import { type Figure, figure, labeller, type Link, linked, scaled, series } from "./theme.ts"
+import { type Figure, figure, labeller, type TrialsLink, linked, scaled, series } from "./theme.ts"
 
 export function warning(judge: JudgeInfo | null): string | null {
   return judge?.distrust
@@ -22,7 +22,7 @@ const STAGES = [
   { key: "passed", label: "and passed", show: "judged" },
 ] as const
 
-export function funnelFigure(matrix: Matrix, judge: JudgeInfo | null, link?: Link): Figure | null {
+export function funnelFigure(matrix: MatrixReport, judge: JudgeInfo | null, link?: TrialsLink): Figure | null {
   const uses = usesOf(matrix).filter((use) => use.process.funnel.trials > 0)
   if (uses.every((use) => use.process.judged === 0)) return null
   const rows = uses.map(({ agent, process, trials }) => ({
@@ -41,7 +41,7 @@ export function funnelFigure(matrix: Matrix, judge: JudgeInfo | null, link?: Lin
   return figure("From loading a skill to passing", caption, bars(headings, rows, link), warning(judge), spoiled)
 }
 
-export function driftFigure(matrix: Matrix, judge: JudgeInfo | null, link?: Link): Figure | null {
+export function driftFigure(matrix: MatrixReport, judge: JudgeInfo | null, link?: TrialsLink): Figure | null {
   const uses = usesOf(matrix).filter(({ process }) => process.drift.value !== null)
   if (uses.length === 0) return null
   const label = labeller(matrix.agents)

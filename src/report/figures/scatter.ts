@@ -1,18 +1,18 @@
 /** Benefit against base ability, and quality against cost. Each function gives null where it has nothing to draw. */
 import { tokensOf } from "../../analysis/costs.ts"
-import type { Cell, Matrix } from "../../analysis/report.ts"
+import type { CellSummary, MatrixReport } from "../../analysis/report.ts"
 import { NONE } from "../../domain/results.ts"
 import { ofCell, within } from "../tables/build.ts"
 import { type Box, placeLabels } from "./labels.ts"
 import {
   AXIS,
-  type Category,
+  type CategoryEncoding,
   category,
   type Figure,
   figure,
   labeller,
-  type Layer,
-  type Link,
+  type ChartLayer,
+  type TrialsLink,
   linked,
   MUTED,
   padded,
@@ -39,7 +39,7 @@ interface Dot {
 type Range = [number, number]
 
 /** The layers that write each dot's label where it covers least. */
-export function labelLayers(dots: ReadonlyArray<Dot>, xs: Range, ys: Range, log: boolean): Array<Layer> {
+export function labelLayers(dots: ReadonlyArray<Dot>, xs: Range, ys: Range, log: boolean): Array<ChartLayer> {
   const along = log ? Math.log : (value: number): number => value
   const across = (x: number): number => ((along(x) - along(xs[0])) / (along(xs[1]) - along(xs[0]))) * WIDTH
   const down = (y: number): number => ((ys[1] - y) / (ys[1] - ys[0])) * HEIGHT
@@ -74,7 +74,7 @@ function rates(values: ReadonlyArray<number | null>): Range {
   return [Math.max(low, -3), Math.min(high, 103)]
 }
 
-export function benefitFigure(matrix: Matrix, link?: Link): Figure | null {
+export function benefitFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   const label = labeller(matrix.agents)
   const kinds = ["Mean gain", "Greatest gain"]
   const dots = matrix.benefit.flatMap(({ agent, base, mean, max }) => {
@@ -103,7 +103,7 @@ export function benefitFigure(matrix: Matrix, link?: Link): Figure | null {
   const y = { type: "quantitative", scale: { domain: ys, nice: false }, title: "Gain, in points" } as const
   const both = matrix.anchors.evolvers.length > 1
   const legend = both ? { title: null, orient: "bottom" as const, offset: 10, columnPadding: 18 } : null
-  const kind = (range: Array<string>): Category => ({ ...category("kind", kinds, range), legend })
+  const kind = (range: Array<string>): CategoryEncoding => ({ ...category("kind", kinds, range), legend })
   const caption = [
     "Each agent's gain over the anchor evolvers, against its pass rate with the seed harness.",
     ...(dots.some((dot) => dot.low !== null) ? ["Lines are 95% intervals of the mean gain."] : []),
@@ -138,7 +138,7 @@ export function benefitFigure(matrix: Matrix, link?: Link): Figure | null {
 }
 
 /** The first of these that every scored cell has is the figure's cost. */
-const COSTS: ReadonlyArray<{ title: string; format: string; of: (cell: Cell) => number | null }> = [
+const COSTS: ReadonlyArray<{ title: string; format: string; of: (cell: CellSummary) => number | null }> = [
   { title: "Cost of one trial", format: "$,~r", of: (cell) => cell.costs.usdPerTrial },
   {
     title: "Tokens in one trial",
@@ -181,7 +181,7 @@ export function costAxis(dots: ReadonlyArray<Dot>, { title, format }: { title: s
   return { x, xs, log }
 }
 
-export function costFigure(matrix: Matrix, link?: Link): Figure | null {
+export function costFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
   const scored = matrix.cells.filter((cell) => cell.passRate.value !== null)
   const cost = COSTS.find(({ of }) => scored.every((cell) => of(cell))) ?? COSTS[0]!
   const cells = scored.filter((cell) => cost.of(cell) !== null)

@@ -3,7 +3,18 @@ import type { StrategyComparison } from "../../analysis/evolution.ts"
 import { holds } from "../format.ts"
 import { ofStrategy, unitOf } from "../tables/strategies.ts"
 import { costAxis, HEIGHT, heights, labelLayers, WIDTH } from "./scatter.ts"
-import { type Figure, figure, labeller, type Link, linked, padded, PAPER, scaled, SERIES, zeroLine } from "./theme.ts"
+import {
+  type Figure,
+  figure,
+  labeller,
+  type TrialsLink,
+  linked,
+  padded,
+  PAPER,
+  scaled,
+  SERIES,
+  zeroLine,
+} from "./theme.ts"
 
 const AXES = {
   usd: { title: "Cost of evolving once", format: "$,~r" },
@@ -12,7 +23,7 @@ const AXES = {
 } as const
 
 /** Null unless two strategies have a gain and a cost. */
-export function strategiesFigure(comparison: StrategyComparison, link?: Link): Figure | null {
+export function strategiesFigure(comparison: StrategyComparison, link?: TrialsLink): Figure | null {
   const { rows } = comparison
   const unit = unitOf(comparison)
   const label = labeller(rows.map((row) => row.strategy))

@@ -2,7 +2,7 @@
 import stringWidth from "string-width"
 import type { Config, TopLevelSpec } from "vega-lite"
 import { oneLine } from "../escape.ts"
-import type { Selection } from "../table.ts"
+import type { TrialSelection } from "../table.ts"
 
 export interface Figure {
   readonly title: string
@@ -12,10 +12,10 @@ export interface Figure {
   readonly spec: object
 }
 
-export type Layer = Extract<TopLevelSpec, { layer: unknown }>["layer"][number]
+export type ChartLayer = Extract<TopLevelSpec, { layer: unknown }>["layer"][number]
 
 /** The address of some trials. */
-export type Link = (trials: Selection) => string
+export type TrialsLink = (trials: TrialSelection) => string
 
 /** A colour on white, and what the page swaps it for in dark mode. No two have the same value on white. */
 type Pair = readonly [light: string, dark: string]
@@ -173,12 +173,12 @@ export function padded(values: ReadonlyArray<number | null>, least: number): [nu
 }
 
 /** The channel that makes marks links, where there are links. Their data then has an `href`. */
-export function linked(link: Link | undefined): { href?: { field: string } } {
+export function linked(link: TrialsLink | undefined): { href?: { field: string } } {
   return link ? { href: { field: "href" } } : {}
 }
 
 /** The line of no gain. */
-export function zeroLine(axis: "x" | "y"): Layer {
+export function zeroLine(axis: "x" | "y"): ChartLayer {
   return { data: { values: [{}] }, mark: "rule", encoding: { [axis]: { datum: 0, type: "quantitative" } } }
 }
 
@@ -187,19 +187,23 @@ export function pixels(field: string): { field: string; type: "quantitative"; sc
   return { field, type: "quantitative", scale: null, axis: null }
 }
 
-export interface Category {
+export interface CategoryEncoding {
   readonly field: string
   readonly type: "nominal"
   readonly scale: { domain: Array<string>; range: Array<string> }
   readonly legend?: object | null
 }
 
-export function category(field: string, domain: Array<string>, range: Array<string>): Category {
+export function category(field: string, domain: Array<string>, range: Array<string>): CategoryEncoding {
   return { field, type: "nominal", scale: { domain, range } }
 }
 
 /** Colour and shape together, so that neither has to be told apart alone. */
-export function series(field: string, title: string, domain: Array<string>): { color: Category; shape: Category } {
+export function series(
+  field: string,
+  title: string,
+  domain: Array<string>,
+): { color: CategoryEncoding; shape: CategoryEncoding } {
   const legend = { title, symbolOpacity: 1 }
   return {
     color: { ...category(field, domain, SERIES), legend },

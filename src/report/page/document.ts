@@ -1,6 +1,6 @@
 /** The frame of every page, and the policy that keeps it from running or fetching anything else. */
 import { hash } from "node:crypto"
-import { type Content, Html, markup } from "./html.ts"
+import { type HtmlContent, Html, markup } from "./html.ts"
 
 export interface Assets {
   readonly style: string
@@ -23,7 +23,7 @@ export function contentPolicy({ style, script }: Assets): string {
   return ["default-src 'none'", `style-src ${only(style)}`, "img-src data:", "base-uri 'none'", ...live].join("; ")
 }
 
-export function htmlDocument(title: string, body: Content, assets: Assets): string {
+export function htmlDocument(title: string, body: HtmlContent, assets: Assets): string {
   return markup`<!doctype html>
     <html lang="en">
     <head>

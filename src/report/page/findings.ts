@@ -2,13 +2,13 @@
 import { isAboutBaselines } from "../../analysis/findings.ts"
 import type { Finding, Report } from "../../analysis/report.ts"
 import { NONE } from "../../domain/results.ts"
-import type { Link } from "../figures/theme.ts"
+import type { TrialsLink } from "../figures/theme.ts"
 import { counted, withMinus } from "../format.ts"
 import { isCompared, leads } from "../leading.ts"
 import { type NamedComparison, type NamedMatrix, nameComparisons, nameMatrices } from "../names.ts"
 import { noFindings, STRENGTHS } from "../summary.ts"
-import type { Selection } from "../table.ts"
-import { type Content, type Html, markup } from "./html.ts"
+import type { TrialSelection } from "../table.ts"
+import { type HtmlContent, type Html, markup } from "./html.ts"
 
 /** With several matrices, each shows this many findings and folds the rest. */
 const OPEN_FINDINGS = 3
@@ -22,11 +22,11 @@ const TOPICS: Readonly<Record<NonNullable<Finding["topic"]>, string>> = {
   controls: "Controls",
 }
 
-export function findings(whole: Report, link: Link | undefined): Content {
+export function findings(whole: Report, link: TrialsLink | undefined): HtmlContent {
   if (whole.findings.length === 0) return markup`<p class="lead">${noFindings(whole)}</p>`
   const report = { ...whole, findings: whole.findings.filter(({ topic }) => topic === undefined) }
   const topics = Map.groupBy(whole.findings, ({ topic }) => topic)
-  const headed = (topic: keyof typeof TOPICS): Content =>
+  const headed = (topic: keyof typeof TOPICS): HtmlContent =>
     topics.has(topic) && markup`<h3 class="group">${TOPICS[topic]}</h3>${list(topics.get(topic)!)}`
   const typeset = typesetter([
     ...report.design.agents,
@@ -42,7 +42,7 @@ export function findings(whole: Report, link: Link | undefined): Content {
         <p>${typeset(finding.text)}${link && markup` <a class="more" href="${link(behind(finding))}">See the trials</a>`}</p></li>`,
     )}</ul>`
   const matrices = nameMatrices(report.matrices)
-  const group = (named: NamedMatrix): Content => {
+  const group = (named: NamedMatrix): HtmlContent => {
     const own = findingsOf(report, named)
     const rest = own.length > OPEN_FINDINGS + 1 ? own.splice(OPEN_FINDINGS) : []
     return [
@@ -51,7 +51,7 @@ export function findings(whole: Report, link: Link | undefined): Content {
         markup`<details id="${named.slug}-findings" class="rest"><summary>${rest.length} more findings</summary>${list(rest)}</details>`,
     ]
   }
-  const compared = ({ comparison: { suite, delivery }, label, slug }: NamedComparison): Content => {
+  const compared = ({ comparison: { suite, delivery }, label, slug }: NamedComparison): HtmlContent => {
     const own = report.findings.filter((finding) => finding.suite === suite && finding.delivery === delivery)
     const first = own.filter((finding) => leads(report, finding))
     const folds = matrices
@@ -108,7 +108,7 @@ function behindTopic({
   evolvers,
   sources,
   control,
-}: Finding): Selection {
+}: Finding): TrialSelection {
   const place = {
     suite,
     ...(strategy !== "" && { strategy }),
@@ -124,7 +124,7 @@ function behindTopic({
   return { ...place, show: control === undefined || kind === "presence" ? "pairs" : "controlled" }
 }
 
-function behind(finding: Finding): Selection {
+function behind(finding: Finding): TrialSelection {
   if (finding.topic !== undefined) return behindTopic(finding)
   const { kind, suite, strategy, strategies = [strategy], delivery, agents, evolvers } = finding
   const place = { suite, ...(strategies.length === 1 && { strategy: strategies[0]! }), delivery, agents, evolvers }
@@ -136,7 +136,7 @@ function behind(finding: Finding): Selection {
 }
 
 /** Sets names, estimates and intervals apart, so that a sentence can be scanned. The words stay as they are. */
-function typesetter(names: ReadonlyArray<string>): (text: string) => Content {
+function typesetter(names: ReadonlyArray<string>): (text: string) => HtmlContent {
   const models = names
     .filter((name) => name.length > 1)
     .toSorted((a, b) => b.length - a.length)
@@ -144,7 +144,7 @@ function typesetter(names: ReadonlyArray<string>): (text: string) => Content {
   const pattern = new RegExp(
     `(\\(95% interval [^()]*\\))|(?<![\\w.-])(?:(-?\\d+\\.\\d(?: points|%))|(${models.join("|") || "(?!)"})(?![\\w-]))`,
   )
-  const kinds: ReadonlyArray<(text: string) => Content> = [
+  const kinds: ReadonlyArray<(text: string) => HtmlContent> = [
     (words) => words,
     (range) => markup`<span class="range">${withMinus(range)}</span>`,
     (estimate) => markup`<b>${withMinus(estimate)}</b>`,

@@ -10,15 +10,15 @@ export class Html {
 }
 
 /** `null`, `undefined` and `false` give nothing. */
-export type Content = Html | string | number | null | undefined | false | ReadonlyArray<Content>
+export type HtmlContent = Html | string | number | null | undefined | false | ReadonlyArray<HtmlContent>
 
-function sourceOf(content: Content): string {
+function sourceOf(content: HtmlContent): string {
   if (content instanceof Html) return content.source
   if (content === null || content === undefined || content === false) return ""
   return typeof content === "object" ? content.map(sourceOf).join("") : forHtml(String(content))
 }
 
 /** A template's own indentation is dropped. Put an attribute's value in double quotes. */
-export function markup(strings: TemplateStringsArray, ...values: ReadonlyArray<Content>): Html {
+export function markup(strings: TemplateStringsArray, ...values: ReadonlyArray<HtmlContent>): Html {
   return new Html(strings.map((text, i) => text.replace(/\n\s*/g, "\n") + sourceOf(values[i])).join(""))
 }

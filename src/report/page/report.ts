@@ -1,11 +1,11 @@
 /** report.html. The viewer serves the same content, with links from its numbers to their trials. */
 import type { Report } from "../../analysis/report.ts"
-import type { Link } from "../figures/theme.ts"
-import type { Chapter, Exhibit } from "../outline.ts"
+import type { TrialsLink } from "../figures/theme.ts"
+import type { Chapter, Block } from "../outline.ts"
 import { designFacts } from "../summary.ts"
 import { BRAND, htmlDocument } from "./document.ts"
 import { findings } from "./findings.ts"
-import { type Content, Html, markup } from "./html.ts"
+import { type HtmlContent, Html, markup } from "./html.ts"
 import { STYLE } from "./style.ts"
 import { htmlTable, scroller } from "./table.ts"
 import { htmlTree } from "./tree.ts"
@@ -25,15 +25,15 @@ export function reportBody(
   report: Report,
   chapters: ReadonlyArray<Chapter>,
   figures: ReadonlyMap<string, string>,
-  link?: Link,
-  notice?: Content,
+  link?: TrialsLink,
+  notice?: HtmlContent,
 ): Html {
   const chapter = ({ id, heading, facts, sections }: Chapter): Html => markup`<section class="chapter" id="${id}">
     <h2>${heading}</h2>${factList(facts)}
     ${sections.map(
       (section) => markup`<section id="${section.id}">
         <h3>${section.heading}</h3>${section.lead && markup`<p class="lead">${section.lead}</p>`}
-        ${section.exhibits.map((item) => exhibit(item, section.heading, figures, link))}</section>`,
+        ${section.blocks.map((item) => block(item, section.heading, figures, link))}</section>`,
     )}</section>`
   return markup`<div class="report">
     <a class="skip" href="#findings">Skip to the findings</a>
@@ -52,14 +52,14 @@ export function reportBody(
     </main></div>`
 }
 
-export function factList(facts: ReadonlyArray<Content>): Content {
+export function factList(facts: ReadonlyArray<HtmlContent>): HtmlContent {
   return facts.length > 0 && markup`<ul class="facts">${facts.map((fact) => markup`<li>${fact}</li>`)}</ul>`
 }
 
 function contents(report: Report, chapters: ReadonlyArray<Chapter>): Html {
-  const item = (id: string, heading: string, inner?: Content): Html =>
+  const item = (id: string, heading: string, inner?: HtmlContent): Html =>
     markup`<li><a href="#${id}">${heading}</a>${inner}</li>`
-  const sections = (chapter: Chapter): Content =>
+  const sections = (chapter: Chapter): HtmlContent =>
     chapter.facts.length > 0 &&
     !chapter.minor &&
     markup`<ol>${chapter.sections.map((section) => item(section.id, section.heading))}</ol>`
@@ -69,13 +69,13 @@ function contents(report: Report, chapters: ReadonlyArray<Chapter>): Html {
     ${item("glossary", "How to read this")}</ol></nav>`
 }
 
-function warnings(report: Report): Content {
+function warnings(report: Report): HtmlContent {
   if (report.warnings.length === 0) return null
   return markup`<section id="warnings" class="warnings"><h2>Warnings</h2>
     <ul>${report.warnings.map((warning) => markup`<li>${warning.text}</li>`)}</ul></section>`
 }
 
-function exhibit(item: Exhibit, heading: string, figures: ReadonlyMap<string, string>, link: Link | undefined): Html {
+function block(item: Block, heading: string, figures: ReadonlyMap<string, string>, link: TrialsLink | undefined): Html {
   if (item.kind === "figure") {
     // Links in a figure are for the pointer. The keyboard and screen readers have the same ones in its table.
     const svg = figures

@@ -1,8 +1,17 @@
 /** The table model as HTML. */
-import type { Link } from "../figures/theme.ts"
+import type { TrialsLink } from "../figures/theme.ts"
 import { DASH, withMinus } from "../format.ts"
-import { type Column, type Entry, entriesOf, notesOf, pickColumns, type Row, type Table, toEntry } from "../table.ts"
-import { type Content, type Html, markup } from "./html.ts"
+import {
+  type TableColumn,
+  type TableEntry,
+  entriesOf,
+  notesOf,
+  pickColumns,
+  type TableRow,
+  type Table,
+  toEntry,
+} from "../table.ts"
+import { type HtmlContent, type Html, markup } from "./html.ts"
 
 /** With more columns than this, details go under their numbers. */
 const MOST_INLINE_COLUMNS = 5
@@ -10,20 +19,20 @@ const MOST_INLINE_COLUMNS = 5
 const MOST_NARROW_COLUMNS = 3
 
 /** Content that may be wider than the page. It takes focus, so that the keyboard can scroll it. */
-export function scroller(label: string, content: Content): Html {
+export function scroller(label: string, content: HtmlContent): Html {
   return markup`<div class="scroll" role="group" tabindex="0" aria-label="${label}">${content}</div>`
 }
 
 /** The grid and its notes, without the title. With `link`, an entry that has trials behind it leads to them. */
-export function htmlTable(table: Table, link?: Link): Html {
+export function htmlTable(table: Table, link?: TrialsLink): Html {
   const stacked = table.columns.length > MOST_INLINE_COLUMNS || Boolean(table.footer?.length)
   // Where details go beside their numbers, every row of the column leaves room for one, so that digits line up.
   const beside = table.columns.map(
     (_, i) => !stacked && entriesOf(pickColumns(table, [i])).some((entry) => entry.detail),
   )
-  const side = (i: number): Content =>
+  const side = (i: number): HtmlContent =>
     table.columns[i]!.align === "right" && markup` class="n${beside[i] && " beside"}"`
-  const row = (values: Row): Html =>
+  const row = (values: TableRow): Html =>
     markup`<tr>${values.map((value, i) => {
       const inner = content(toEntry(value), table.columns[i]!, beside[i]!, link)
       return i === 0 ? markup`<th scope="row"${side(i)}>${inner}</th>` : markup`<td${side(i)}>${inner}</td>`
@@ -36,7 +45,7 @@ export function htmlTable(table: Table, link?: Link): Html {
   return markup`${scroller(table.title ?? "Table", grid)}${notes !== "" && markup`<p class="notes">${notes}</p>`}`
 }
 
-function content(entry: Entry, column: Column, beside: boolean, link: Link | undefined): Html {
+function content(entry: TableEntry, column: TableColumn, beside: boolean, link: TrialsLink | undefined): Html {
   const text = column.align === "right" ? withMinus(entry.text) : entry.text
   const classes = ["value", entry.tone, entry.best && "best", text === DASH && "absent"].filter(Boolean).join(" ")
   const inner = markup`${text}${entry.mark && markup`<sup>${entry.mark}</sup>`}`

@@ -1,6 +1,6 @@
 /** Harness calls and the strategy's store. Each function gives null where it has nothing to show. */
-import type { Activity } from "../../analysis/evolution.ts"
-import type { Matrix } from "../../analysis/report.ts"
+import type { HarnessActivity } from "../../analysis/evolution.ts"
+import type { MatrixReport } from "../../analysis/report.ts"
 import type { CellName } from "../../domain/results.ts"
 import { amount } from "../format.ts"
 import type { Table } from "../table.ts"
@@ -8,13 +8,13 @@ import { CELL_NAME, numbers, ofCell, tabulate } from "./build.ts"
 
 const MOST_COLUMNS = 8
 
-type Item = Activity & CellName
+type Item = HarnessActivity & CellName
 
-function itemsOf({ suite, strategy, delivery, activity = [] }: Matrix): Array<Item> {
+function itemsOf({ suite, strategy, delivery, activity = [] }: MatrixReport): Array<Item> {
   return activity.map((cell) => ({ ...cell, suite, strategy, delivery }))
 }
 
-export function harnessCalls(matrix: Matrix): Table | null {
+export function harnessCalls(matrix: MatrixReport): Table | null {
   const items = itemsOf(matrix).filter((item) => item.callsPerTrial !== null)
   const verbs = [...new Set(items.flatMap((item) => item.verbs.map(({ verb }) => verb)))].slice(0, MOST_COLUMNS)
   return tabulate<Item>("Harness calls in one scored trial", items, [
@@ -29,7 +29,7 @@ export function harnessCalls(matrix: Matrix): Table | null {
   ])
 }
 
-export function storeSize(matrix: Matrix): Table | null {
+export function storeSize(matrix: MatrixReport): Table | null {
   const items = itemsOf(matrix).filter((item) => item.sizes.names.length > 0)
   const names = [...new Set(items.flatMap((item) => item.sizes.names))].slice(0, MOST_COLUMNS)
   return tabulate<Item>(

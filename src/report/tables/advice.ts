@@ -1,5 +1,5 @@
 /** The tables behind a piece of advice. */
-import type { Advice, Candidate, Upgrade } from "../../analysis/advice.ts"
+import type { Advice, AdviceCandidate, Upgrade } from "../../analysis/advice.ts"
 import { NONE } from "../../domain/results.ts"
 import { amount, count, dollars, duration, percent, pointsEntry, rateEntry } from "../format.ts"
 import type { Table } from "../table.ts"
@@ -18,7 +18,7 @@ const STEPS: Record<Upgrade["kind"], string> = {
 }
 
 /** Names the strategy and the delivery only where the candidates differ in them. */
-function named(advice: Advice, { agent, evolver, strategy, delivery }: Candidate): string {
+function named(advice: Advice, { agent, evolver, strategy, delivery }: AdviceCandidate): string {
   const evolved = advice.candidates.filter((one) => one.evolver !== NONE)
   const how = [
     ...(evolver !== NONE && evolved.some((one) => one.strategy !== strategy) ? [strategy] : []),
@@ -29,7 +29,7 @@ function named(advice: Advice, { agent, evolver, strategy, delivery }: Candidate
 
 export function candidates(advice: Advice): Table | null {
   const best = advice.best === null ? undefined : advice.candidates[advice.best]
-  const standing = (one: Candidate): string | null =>
+  const standing = (one: AdviceCandidate): string | null =>
     [
       one === best && "advised",
       one.pareto && "Pareto",

@@ -1,27 +1,27 @@
 /** What the definitions of tables share. */
 import { controlName } from "../../analysis/caveats.ts"
 import { originOf } from "../../analysis/study.ts"
-import type { Cell, Matrix, Report } from "../../analysis/report.ts"
+import type { CellSummary, MatrixReport, Report } from "../../analysis/report.ts"
 import { cellId, type CellName, FIXED, isTransfer, NONE } from "../../domain/results.ts"
 import { DASH, HOLDS } from "../format.ts"
-import { type Column, type Entry, entriesOf, type Selection, type Table, toEntry } from "../table.ts"
+import { type TableColumn, type TableEntry, entriesOf, type TrialSelection, type Table, toEntry } from "../table.ts"
 
 /** A column, and how to fill it from one item. */
-export interface Field<T> extends Column {
-  readonly entries: (items: ReadonlyArray<T>) => ReadonlyArray<Entry>
+export interface ColumnSpec<T> extends TableColumn {
+  readonly entries: (items: ReadonlyArray<T>) => ReadonlyArray<TableEntry>
 }
 
-export function words<T>(label: string, entry: (item: T) => string | Entry | null): Field<T> {
+export function words<T>(label: string, entry: (item: T) => string | TableEntry | null): ColumnSpec<T> {
   return { label, entries: (items) => items.map((item) => toEntry(entry(item) ?? DASH)) }
 }
 
 /** With `rank`, the highest entry is set as best. Entries that read the same tie, and if all tie, none is best. */
 export function numbers<T>(
   label: string,
-  entry: (item: T) => string | Entry | null,
+  entry: (item: T) => string | TableEntry | null,
   rank?: (item: T) => number | null | undefined,
-): Field<T> {
-  const entries = (items: ReadonlyArray<T>): ReadonlyArray<Entry> => {
+): ColumnSpec<T> {
+  const entries = (items: ReadonlyArray<T>): ReadonlyArray<TableEntry> => {
     const all = words(label, entry).entries(items)
     const ranked = items
       .map((item, i) => ({ text: all[i]!.text, value: rank?.(item) ?? null }))
@@ -37,7 +37,7 @@ export function numbers<T>(
 export function tabulate<T>(
   title: string,
   items: ReadonlyArray<T>,
-  fields: ReadonlyArray<Field<T>>,
+  fields: ReadonlyArray<ColumnSpec<T>>,
   notes: ReadonlyArray<string | false | null> = [],
 ): Table | null {
   const filled = fields
@@ -64,15 +64,15 @@ export function explained(table: Table): Table {
 
 /** Some trials of a matrix. */
 export function within(
-  { suite, strategy, delivery }: Pick<Matrix, "suite" | "strategy" | "delivery">,
+  { suite, strategy, delivery }: Pick<MatrixReport, "suite" | "strategy" | "delivery">,
   agents: ReadonlyArray<string>,
   evolvers: ReadonlyArray<string>,
-  show?: Selection["show"],
-): Selection {
+  show?: TrialSelection["show"],
+): TrialSelection {
   return { suite, strategy, delivery, agents, evolvers, ...(show === undefined ? {} : { show }) }
 }
 
-export function ofCell(cell: CellName, show?: Selection["show"]): Selection {
+export function ofCell(cell: CellName, show?: TrialSelection["show"]): TrialSelection {
   const { control, sourceAgent } = cell
   return {
     ...within(cell, [cell.agent], [cell.evolver], show),
@@ -81,12 +81,12 @@ export function ofCell(cell: CellName, show?: Selection["show"]): Selection {
   }
 }
 
-export function cellAt(matrix: Matrix, agent: string, evolver: string): Cell | undefined {
+export function cellAt(matrix: MatrixReport, agent: string, evolver: string): CellSummary | undefined {
   return matrix.cells.find((cell) => cell.agent === agent && cell.evolver === evolver)
 }
 
 /** The columns that name a cell, of which most tables need two. The evolver leads to the harness's lineage. */
-export const CELL_NAME: ReadonlyArray<Field<CellName>> = [
+export const CELL_NAME: ReadonlyArray<ColumnSpec<CellName>> = [
   words("Agent", (cell) => cell.agent),
   words("Harness", (cell) => (cell.strategy === FIXED ? cell.evolver : null)),
   words("Evolver", (cell) => {
@@ -98,7 +98,10 @@ export const CELL_NAME: ReadonlyArray<Field<CellName>> = [
 ]
 
 /** Every cell once, although a baseline is in each matrix that shares it. */
-export function distinctCells({ matrices, otherCells = [] }: Pick<Report, "matrices" | "otherCells">): Array<Cell> {
+export function distinctCells({
+  matrices,
+  otherCells = [],
+}: Pick<Report, "matrices" | "otherCells">): Array<CellSummary> {
   const cells = [...matrices.flatMap((matrix) => matrix.cells), ...otherCells]
   return [...new Map(cells.map((cell) => [cellId(cell), cell])).values()]
 }

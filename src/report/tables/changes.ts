@@ -1,12 +1,12 @@
 /** How a change stands in a table: with the interval that its verdict is read off. */
-import type { Change, Holder } from "../../analysis/disentangled.ts"
+import type { ReportedContrast, HarnessGroup } from "../../analysis/disentangled.ts"
 import { caveatsOf } from "../../analysis/doubts.ts"
 import { harnessName } from "../../analysis/holders.ts"
 import { DASH, pointsEntry } from "../format.ts"
-import type { Entry, Selection } from "../table.ts"
-import { type Field, words } from "./build.ts"
+import type { TableEntry, TrialSelection } from "../table.ts"
+import { type ColumnSpec, words } from "./build.ts"
 
-export function changeEntry(change: Change | null, trials: Selection): Entry {
+export function changeEntry(change: ReportedContrast | null, trials: TrialSelection): TableEntry {
   if (change === null) return { text: DASH }
   const { value, low, high } = change.joint ?? change
   // A mark would give the verdict that is being withheld.
@@ -15,9 +15,9 @@ export function changeEntry(change: Change | null, trials: Selection): Entry {
 
 /** `names` are those of a positive change, a negative one, and one within the margin. */
 export function verdictField<T>(
-  changeOf: (item: T) => Change | null,
+  changeOf: (item: T) => ReportedContrast | null,
   names: readonly [string, string, string],
-): Field<T> {
+): ColumnSpec<T> {
   const [positive, negative, equivalent] = names
   const labels = { positive, negative, equivalent, unclear: "Cannot tell", withheld: "No verdict" }
   return words("Verdict", (item) => {
@@ -29,7 +29,7 @@ export function verdictField<T>(
 const MOST_REASONS = 3
 
 /** What a table of these changes must say of them. */
-export function changeNotes(all: ReadonlyArray<Change | null>): Array<string | false> {
+export function changeNotes(all: ReadonlyArray<ReportedContrast | null>): Array<string | false> {
   const changes = all.filter((change) => change !== null)
   return [
     changes.some(({ joint }) => joint) && "Intervals of differences are widened for multiple comparisons.",
@@ -40,27 +40,30 @@ export function changeNotes(all: ReadonlyArray<Change | null>): Array<string | f
 }
 
 /** Why verdicts are withheld, and what else could explain those that are given. */
-export function doubtNotes(rows: ReadonlyArray<Pick<Change, "reason" | "caveat">>): Array<string> {
+export function doubtNotes(rows: ReadonlyArray<Pick<ReportedContrast, "reason" | "caveat">>): Array<string> {
   const reasons = [...new Set(rows.flatMap((row) => row.reason ?? []))].slice(0, MOST_REASONS)
   return [...reasons.map((reason) => `Withheld: ${reason}.`), caveatsOf(rows).trim()]
     .filter((note) => note !== "")
     .map((note) => note.replaceAll("explain this:", "explain a difference here:"))
 }
 
-export function holderFields<T extends Holder>(all: ReadonlyArray<Holder>): Array<Field<T>> {
+export function holderFields<T extends HarnessGroup>(all: ReadonlyArray<HarnessGroup>): Array<ColumnSpec<T>> {
   return [words("Agent", (row) => row.agent), words("Harness", (row) => harnessLabel(row, all))]
 }
 
-export function harnessLabel(holder: Omit<Holder, "agent">, all: ReadonlyArray<Omit<Holder, "agent">>): string {
+export function harnessLabel(
+  holder: Omit<HarnessGroup, "agent">,
+  all: ReadonlyArray<Omit<HarnessGroup, "agent">>,
+): string {
   return harnessName(holder, all, "evolved, pooled")
 }
 
 export function ofHolder(
   { suite, delivery }: { readonly suite: string; readonly delivery?: string },
-  { agent, strategy, evolvers }: Holder,
-  show?: Selection["show"],
+  { agent, strategy, evolvers }: HarnessGroup,
+  show?: TrialSelection["show"],
   control?: string,
-): Selection {
+): TrialSelection {
   return {
     suite,
     strategy,

@@ -1,10 +1,10 @@
 /** Models set against each other. Each function gives null where it has nothing to show. */
 import { caveatsOf } from "../../analysis/doubts.ts"
-import type { Comparison, Estimate, Matrix } from "../../analysis/report.ts"
+import type { Comparison, Estimate, MatrixReport } from "../../analysis/report.ts"
 import { shareOfVariance } from "../../analysis/words.ts"
 import { NONE } from "../../domain/results.ts"
 import { listed, percent, points, pointsEntry, pValue, rateEntry } from "../format.ts"
-import type { Selection, Table } from "../table.ts"
+import type { TrialSelection, Table } from "../table.ts"
 import { numbers, tabulate, within, words } from "./build.ts"
 import { doubtNotes } from "./changes.ts"
 
@@ -27,9 +27,9 @@ function withholdings(comparisons: ReadonlyArray<Comparison>): ReadonlyArray<str
 export function compared(
   title: string,
   comparisons: ReadonlyArray<Comparison>,
-  trials: (names: ReadonlyArray<string>) => Selection,
+  trials: (names: ReadonlyArray<string>) => TrialSelection,
 ): Table | null {
-  const behind = (row: Comparison): Selection => trials([row.first, row.second])
+  const behind = (row: Comparison): TrialSelection => trials([row.first, row.second])
   return tabulate(
     title,
     comparisons,
@@ -54,25 +54,25 @@ export function compared(
   )
 }
 
-export function evolverComparisons(matrix: Matrix): Table | null {
+export function evolverComparisons(matrix: MatrixReport): Table | null {
   return compared("Evolvers compared by updating", matrix.evolverComparisons, (evolvers) =>
     within(matrix, matrix.anchors.agents, evolvers, "pairs"),
   )
 }
 
-export function agentComparisons(matrix: Matrix): Table | null {
+export function agentComparisons(matrix: MatrixReport): Table | null {
   return compared("Agents compared by base pass rate", matrix.agentComparisons, (agents) =>
     within(matrix, agents, [NONE]),
   )
 }
 
-export function benefitComparisons(matrix: Matrix): Table | null {
+export function benefitComparisons(matrix: MatrixReport): Table | null {
   return compared("Agents compared by mean gain", matrix.benefitComparisons, (agents) =>
     within(matrix, agents, matrix.anchors.evolvers, "pairs"),
   )
 }
 
-function flatness({ flatness: test, evolverComparisons: all }: Matrix): string | null {
+function flatness({ flatness: test, evolverComparisons: all }: MatrixReport): string | null {
   if (test === null) return null
   const margin = `${points(test.margin).replace("+", "")} points`
   const p = pValue(test.p).replace(/^(<?)/, (less) => (less ? "p < " : "p = "))
@@ -84,8 +84,8 @@ function flatness({ flatness: test, evolverComparisons: all }: Matrix): string |
   }[test.verdict]
 }
 
-export function spreads(matrix: Matrix): Table | null {
-  const rows: Array<{ name: string; size: Estimate; high: string; low: string; trials: Selection }> = []
+export function spreads(matrix: MatrixReport): Table | null {
+  const rows: Array<{ name: string; size: Estimate; high: string; low: string; trials: TrialSelection }> = []
   const { betweenAgentGap: gap, evolverSpread: spread, extremePairing: pairing } = matrix
   if (gap) {
     const trials = within(matrix, [gap.highest, gap.lowest], [NONE])
@@ -122,7 +122,7 @@ export function spreads(matrix: Matrix): Table | null {
   )
 }
 
-export function variance(matrix: Matrix): Table | null {
+export function variance(matrix: MatrixReport): Table | null {
   const shares = matrix.variance
   if (shares === null) return null
   const rows = [

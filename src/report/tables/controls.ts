@@ -1,11 +1,11 @@
 /** Placebos, missed benefit and knock-outs. Each function gives null where it has nothing to show. */
 import { marginOf } from "../../analysis/claims.ts"
-import type { Controls, Missed, Placebo, SkillEffect } from "../../analysis/disentangled.ts"
+import type { Controls, MissedBenefit, Placebo, SkillEffect } from "../../analysis/disentangled.ts"
 import type { Estimate } from "../../analysis/report.ts"
 import { INJECTED, type JudgeInfo, PLACEBO, WITHOUT } from "../../domain/results.ts"
 import { count, DASH, DISTRUSTED, interval, percent, rateEntry } from "../format.ts"
-import type { Entry, Selection, Table } from "../table.ts"
-import { type Field, numbers, tabulate, within, words } from "./build.ts"
+import type { TableEntry, TrialSelection, Table } from "../table.ts"
+import { type ColumnSpec, numbers, tabulate, within, words } from "./build.ts"
 import { changeEntry, changeNotes, doubtNotes, harnessLabel, holderFields, ofHolder, verdictField } from "./changes.ts"
 import { distrustNote } from "./process.ts"
 
@@ -28,7 +28,7 @@ export function placebos(controls: Controls): Table | null {
   )
 }
 
-export const CAUSE_LABELS: Readonly<Record<NonNullable<Missed["cause"]>, string>> = {
+export const CAUSE_LABELS: Readonly<Record<NonNullable<MissedBenefit["cause"]>, string>> = {
   "never-loaded": "Never loaded",
   ignored: "Loaded and ignored",
   "no-use": "Followed but no use",
@@ -38,16 +38,16 @@ export const CAUSE_LABELS: Readonly<Record<NonNullable<Missed["cause"]>, string>
 export interface MissedPart {
   readonly label: string
   readonly isJudged: boolean
-  readonly of: (row: Missed) => Estimate | null
-  readonly trials: (row: Missed) => Selection
+  readonly of: (row: MissedBenefit) => Estimate | null
+  readonly trials: (row: MissedBenefit) => TrialSelection
 }
 
 /** The parts that some row has. What fails when injected stands whole only if no judge has split it for some row. */
 export function missedParts(controls: Controls): Array<MissedPart> {
   const { missed: rows, delivery } = controls
-  const injected = (row: Missed, show?: Selection["show"]): Selection =>
+  const injected = (row: MissedBenefit, show?: TrialSelection["show"]): TrialSelection =>
     ofHolder(controls, row, show, delivery === "inject" ? undefined : INJECTED)
-  const part = (cause: keyof typeof CAUSE_LABELS, of: MissedPart["of"], show?: Selection["show"]): MissedPart => ({
+  const part = (cause: keyof typeof CAUSE_LABELS, of: MissedPart["of"], show?: TrialSelection["show"]): MissedPart => ({
     label: CAUSE_LABELS[cause],
     isJudged: show === "judged",
     of,
@@ -63,15 +63,15 @@ export function missedParts(controls: Controls): Array<MissedPart> {
 
 export function missed(controls: Controls, judge: JudgeInfo | null): Table | null {
   const { missed: rows } = controls
-  const column = ({ label, isJudged, of, trials }: MissedPart): Field<Missed> =>
-    numbers(label, (row): Entry => {
+  const column = ({ label, isJudged, of, trials }: MissedPart): ColumnSpec<MissedBenefit> =>
+    numbers(label, (row): TableEntry => {
       const part = of(row)
       if (part === null) return { text: DASH }
       const entry = { text: percent(part.value), detail: interval(part), trials: trials(row) }
       return isJudged && judge?.distrust ? { ...entry, mark: DISTRUSTED, tone: "warning" } : entry
     })
   const isSplit = rows.some((row) => row.ignored !== null)
-  return tabulate<Missed>(
+  return tabulate<MissedBenefit>(
     "Missed benefit, as shares of all trials",
     rows,
     [
@@ -99,7 +99,7 @@ export function missed(controls: Controls, judge: JudgeInfo | null): Table | nul
 export function knockouts(controls: Controls, margin: number): Table | null {
   const { skills: rows } = controls
   const harnesses = rows.map(({ strategy, evolver }) => ({ strategy, evolvers: [evolver] }))
-  const trials = ({ strategy, evolver, agents }: SkillEffect, show: Selection["show"]): Selection =>
+  const trials = ({ strategy, evolver, agents }: SkillEffect, show: TrialSelection["show"]): TrialSelection =>
     within({ ...controls, strategy }, agents, [evolver], show)
   return tabulate<SkillEffect>(
     "What each skill adds",

@@ -1,13 +1,13 @@
 /** Coverage and cost. Each function gives null where it has nothing to show. */
 import { tokensOf } from "../../analysis/costs.ts"
-import type { Cell, Matrix, Report } from "../../analysis/report.ts"
-import type { Spend, Status } from "../../domain/results.ts"
+import type { CellSummary, MatrixReport, Report } from "../../analysis/report.ts"
+import type { Spend, TrialStatus } from "../../domain/results.ts"
 import { FAULTS } from "../../domain/trial.ts"
 import { count, counted, DASH, dollars, duration } from "../format.ts"
-import type { Selection, Table } from "../table.ts"
-import { CELL_NAME, distinctCells, type Field, numbers, ofCell, tabulate, words } from "./build.ts"
+import type { TrialSelection, Table } from "../table.ts"
+import { CELL_NAME, distinctCells, type ColumnSpec, numbers, ofCell, tabulate, words } from "./build.ts"
 
-export const STATUS_LABELS: Record<Status, string> = {
+export const STATUS_LABELS: Record<TrialStatus, string> = {
   passed: "Passed",
   failed: "Failed",
   limit: "Limit reached",
@@ -18,7 +18,7 @@ export const STATUS_LABELS: Record<Status, string> = {
   pending: "Pending",
   missing: "Missing",
 }
-const MISSING: ReadonlyArray<Status> = ["outage", "unjudged", "lost", "pending", "missing"]
+const MISSING: ReadonlyArray<TrialStatus> = ["outage", "unjudged", "lost", "pending", "missing"]
 
 type Cells = Parameters<typeof distinctCells>[0]
 
@@ -38,11 +38,11 @@ export function coverageSentence(report: Cells): string | null {
 
 /** Columns of counts, for the kinds that some cell has. */
 function counts<K extends string>(
-  cells: ReadonlyArray<Cell>,
+  cells: ReadonlyArray<CellSummary>,
   kinds: ReadonlyArray<K>,
-  value: (cell: Cell, kind: K) => number,
-  column: (kind: K) => readonly [label: string, show: Selection["show"]],
-): Array<Field<Cell>> {
+  value: (cell: CellSummary, kind: K) => number,
+  column: (kind: K) => readonly [label: string, show: TrialSelection["show"]],
+): Array<ColumnSpec<CellSummary>> {
   return kinds
     .filter((kind) => cells.some((cell) => value(cell, kind) > 0))
     .map((kind) => {
@@ -51,8 +51,8 @@ function counts<K extends string>(
     })
 }
 
-function statuses(title: string, cells: ReadonlyArray<Cell>, kinds: ReadonlyArray<Status>): Table | null {
-  return tabulate<Cell>(
+function statuses(title: string, cells: ReadonlyArray<CellSummary>, kinds: ReadonlyArray<TrialStatus>): Table | null {
+  return tabulate<CellSummary>(
     title,
     cells,
     [
@@ -66,7 +66,12 @@ function statuses(title: string, cells: ReadonlyArray<Cell>, kinds: ReadonlyArra
         (status) => [STATUS_LABELS[status], MISSING.includes(status) ? "missing" : undefined],
       ),
       ...(kinds.includes("limit") && cells.some((cell) => cell.atLimit !== cell.statuses.limit)
-        ? [numbers<Cell>("At a limit, passes too", (cell) => ({ text: count(cell.atLimit), trials: ofCell(cell) }))]
+        ? [
+            numbers<CellSummary>("At a limit, passes too", (cell) => ({
+              text: count(cell.atLimit),
+              trials: ofCell(cell),
+            })),
+          ]
         : []),
     ],
     [
@@ -76,13 +81,13 @@ function statuses(title: string, cells: ReadonlyArray<Cell>, kinds: ReadonlyArra
   )
 }
 
-export function coverage(matrix: Matrix): Table | null {
+export function coverage(matrix: MatrixReport): Table | null {
   if (matrix.tasks === null) return null
-  return statuses("Trials by status", matrix.cells, Object.keys(STATUS_LABELS) as Array<Status>)
+  return statuses("Trials by status", matrix.cells, Object.keys(STATUS_LABELS) as Array<TrialStatus>)
 }
 
 /** The cells that were begun and not finished. */
-export function incomplete(matrix: Matrix): Table | null {
+export function incomplete(matrix: MatrixReport): Table | null {
   if (matrix.tasks === null) return null
   return statuses(
     "Incomplete cells",
@@ -91,9 +96,9 @@ export function incomplete(matrix: Matrix): Table | null {
   )
 }
 
-export function faults(matrix: Matrix): Table | null {
+export function faults(matrix: MatrixReport): Table | null {
   const cells = matrix.cells.filter((cell) => FAULTS.some((fault) => cell.faults[fault] > 0))
-  return tabulate<Cell>(
+  return tabulate<CellSummary>(
     "Turns with a serving fault",
     cells,
     [
@@ -109,17 +114,17 @@ export function faults(matrix: Matrix): Table | null {
   )
 }
 
-export function cellCosts(matrix: Matrix): Table | null {
+export function cellCosts(matrix: MatrixReport): Table | null {
   const column = (
     label: string,
     format: typeof count,
-    value: (cell: Cell) => number | null,
-    show?: Selection["show"],
-  ): Array<Field<Cell>> =>
+    value: (cell: CellSummary) => number | null,
+    show?: TrialSelection["show"],
+  ): Array<ColumnSpec<CellSummary>> =>
     matrix.cells.some((cell) => value(cell))
       ? [numbers(label, (cell) => ({ text: format(value(cell)), trials: ofCell(cell, show) }))]
       : []
-  return tabulate<Cell>(
+  return tabulate<CellSummary>(
     "Cost of every cell",
     matrix.cells,
     [
@@ -138,7 +143,7 @@ export function cellCosts(matrix: Matrix): Table | null {
 }
 
 export function spending({ costs, judge, judgeChecks, audit, design }: Report): Table | null {
-  const parts: Array<readonly [string, Spend, Selection | undefined]> = [
+  const parts: Array<readonly [string, Spend, TrialSelection | undefined]> = [
     ["Scored trials", costs.scored, {}],
     ["Learning trials", costs.learning, { show: "learning" }],
     ["Evolving", costs.evolver, { show: "lineage" }],
@@ -153,7 +158,7 @@ export function spending({ costs, judge, judgeChecks, audit, design }: Report): 
       : []),
   ]
   const used = parts.filter(([, spend]) => spend.usd || tokensOf(spend) || spend.seconds)
-  const column = (label: string, text: (spend: Spend) => string): Field<(typeof parts)[number]> =>
+  const column = (label: string, text: (spend: Spend) => string): ColumnSpec<(typeof parts)[number]> =>
     numbers(label, ([, spend, trials]) => ({ text: text(spend), trials }))
   return tabulate(
     "Cost of the experiment",

@@ -1,20 +1,20 @@
 /** Deliveries side by side. Each function gives null where it has nothing to show. */
 import type { Deliveries, DeliveryPair, DeliveryRow } from "../../analysis/disentangled.ts"
 import { NONE } from "../../domain/results.ts"
-import type { Selection, Table } from "../table.ts"
-import { type Field, numbers, tabulate, words } from "./build.ts"
+import type { TrialSelection, Table } from "../table.ts"
+import { type ColumnSpec, numbers, tabulate, words } from "./build.ts"
 import { changeEntry, changeNotes, holderFields, ofHolder } from "./changes.ts"
-import { faultNotes, LOAD_RATE, type Use } from "./process.ts"
+import { faultNotes, LOAD_RATE, type SkillUseRow } from "./process.ts"
 
 export function byDelivery({ suite, rows }: Deliveries): Table | null {
-  const trials = (row: DeliveryRow, show: Selection["show"]): Selection =>
+  const trials = (row: DeliveryRow, show: TrialSelection["show"]): TrialSelection =>
     ofHolder({ suite, delivery: row.delivery }, row, show)
-  const uses = new Map<DeliveryRow, Use>()
+  const uses = new Map<DeliveryRow, SkillUseRow>()
   for (const row of rows) {
     const { agent, process } = row
     if (process !== null) uses.set(row, { agent, process, trials: (show) => trials(row, show) })
   }
-  const loading = LOAD_RATE.map((field): Field<DeliveryRow> => {
+  const loading = LOAD_RATE.map((field): ColumnSpec<DeliveryRow> => {
     const entries = field.entries([...uses.values()])
     const byRow = new Map([...uses.keys()].map((row, i) => [row, entries[i]!]))
     return numbers(field.label, (row) => byRow.get(row) ?? null)

@@ -1,11 +1,11 @@
 /** Fixed harnesses. Each function gives null where it has nothing to show. */
 import { marginOf } from "../../analysis/claims.ts"
-import type { FixedHarnesses, Versus } from "../../analysis/disentangled.ts"
-import type { Cell, Matrix } from "../../analysis/report.ts"
+import type { FixedHarnesses, HarnessComparison } from "../../analysis/disentangled.ts"
+import type { CellSummary, MatrixReport } from "../../analysis/report.ts"
 import { FIXED, NONE } from "../../domain/results.ts"
 import { count, pointsEntry, rateEntry } from "../format.ts"
-import type { Selection, Table } from "../table.ts"
-import { cellAt, type Field, numbers, ofCell, tabulate, within, words } from "./build.ts"
+import type { TrialSelection, Table } from "../table.ts"
+import { cellAt, type ColumnSpec, numbers, ofCell, tabulate, within, words } from "./build.ts"
 import { changeEntry, changeNotes, verdictField } from "./changes.ts"
 import { hasScores } from "./outcomes.ts"
 
@@ -13,20 +13,20 @@ export function ofFixed(
   fixed: FixedHarnesses,
   agents: ReadonlyArray<string>,
   harnesses: ReadonlyArray<string>,
-): Selection {
+): TrialSelection {
   return within({ ...fixed, strategy: FIXED }, agents, harnesses, "pairs")
 }
 
 /** `matrix` holds the fixed harnesses' cells and their baselines. */
-export function fixedGains(fixed: FixedHarnesses, matrix: Matrix, margin: number): Table | null {
+export function fixedGains(fixed: FixedHarnesses, matrix: MatrixReport, margin: number): Table | null {
   type Row = FixedHarnesses["gains"][number]
-  const rate = (label: string, cellOf: (row: Row) => Cell | undefined): Field<Row> =>
+  const rate = (label: string, cellOf: (row: Row) => CellSummary | undefined): ColumnSpec<Row> =>
     numbers(label, (row) => {
       const cell = cellOf(row)
       return cell ? rateEntry(cell.passRate, ofCell(cell)) : null
     })
-  const own = ({ agent, harness }: Row): Cell => cellAt(matrix, agent, harness)!
-  const trials = ({ agent, harness }: Row): Selection => ofFixed(fixed, [agent], [harness])
+  const own = ({ agent, harness }: Row): CellSummary => cellAt(matrix, agent, harness)!
+  const trials = ({ agent, harness }: Row): TrialSelection => ofFixed(fixed, [agent], [harness])
   const scored = hasScores(matrix)
   const gains = fixed.gains.map(({ gain }) => gain)
   return tabulate<Row>(
@@ -54,11 +54,11 @@ export function fixedGains(fixed: FixedHarnesses, matrix: Matrix, margin: number
   )
 }
 
-function pairs<Pair extends Versus>(
+function pairs<Pair extends HarnessComparison>(
   title: string,
   all: ReadonlyArray<Pair>,
-  first: Field<Pair>,
-  trials: (pair: Pair) => Selection,
+  first: ColumnSpec<Pair>,
+  trials: (pair: Pair) => TrialSelection,
 ): Table | null {
   return tabulate<Pair>(
     title,

@@ -1,47 +1,47 @@
 /** Panels, cross-checks, relevance and contradictions. Each function gives null where it has nothing to show. */
 import { twoPlaces } from "../../analysis/agreement.ts"
-import type { CheckedUpdates, CrossChecked, Flag, Pool, RelevantLoads } from "../../analysis/judges.ts"
-import type { Accord, Panel } from "../../analysis/panel.ts"
+import type { CheckedUpdates, CrossChecked, FlaggedUpdate, JudgedGroup, RelevantLoads } from "../../analysis/judges.ts"
+import type { MemberAgreement, Panel } from "../../analysis/panel.ts"
 import type { Estimate, Rate, Report } from "../../analysis/report.ts"
 import type { Contradiction } from "../../domain/judgement.ts"
 import type { CellName, SideJudge } from "../../domain/results.ts"
 import { count, counted, DASH, DISTRUSTED, listed, percent, rateEntry } from "../format.ts"
-import type { Entry, Table } from "../table.ts"
-import { CELL_NAME, type Field, numbers, ofCell, tabulate, words } from "./build.ts"
+import type { TableEntry, Table } from "../table.ts"
+import { CELL_NAME, type ColumnSpec, numbers, ofCell, tabulate, words } from "./build.ts"
 
 const POOLED = "Each agent's trials under every harness are pooled."
 
 /** A column that is shown only if it tells the rows apart. */
-function varying<T>(label: string, value: (item: T) => string): Field<T> {
+function varying<T>(label: string, value: (item: T) => string): ColumnSpec<T> {
   return {
     label,
     entries: (items) => items.map((item) => ({ text: new Set(items.map(value)).size > 1 ? value(item) : DASH })),
   }
 }
 
-const PLACE: ReadonlyArray<Field<Pool>> = [
+const PLACE: ReadonlyArray<ColumnSpec<JudgedGroup>> = [
   varying("Suite", ({ suite }) => suite),
   varying("Delivery", ({ delivery }) => delivery),
 ]
-const POOL_NAME: ReadonlyArray<Field<Pool>> = [
+const POOL_NAME: ReadonlyArray<ColumnSpec<JudgedGroup>> = [
   words("Agent", ({ agent }) => agent),
   ...PLACE,
   words("Control", ({ control }) => control ?? null),
 ]
-const UPDATED: ReadonlyArray<Field<CellName>> = [
+const UPDATED: ReadonlyArray<ColumnSpec<CellName>> = [
   ...CELL_NAME,
   ...PLACE,
   varying("Strategy", ({ strategy }) => strategy),
 ]
 
-function plain(estimate: Estimate | Rate | null, show: (value: number) => string): Entry {
+function plain(estimate: Estimate | Rate | null, show: (value: number) => string): TableEntry {
   if (estimate === null || estimate.value === null) return { text: DASH }
   const { value, low, high } = estimate
   const n = "n" in estimate ? `n = ${count(estimate.n)}` : undefined
   return { text: show(value), detail: low === null || high === null ? n : `[${show(low)}, ${show(high)}]` }
 }
 
-function flagged(entry: Entry, judge: Pick<SideJudge, "distrust"> | null): Entry {
+function flagged(entry: TableEntry, judge: Pick<SideJudge, "distrust"> | null): TableEntry {
   return judge?.distrust && entry.text !== DASH ? { ...entry, mark: DISTRUSTED, tone: "warning" } : entry
 }
 
@@ -51,7 +51,7 @@ function distrustOf(judge: Pick<SideJudge, "distrust"> | null): string | null {
 
 export function agreement({ judge, judgeChecks }: Report): Table | null {
   const accords = judgeChecks?.panel?.accords ?? []
-  return tabulate<Accord>(
+  return tabulate<MemberAgreement>(
     "Agreement of the panel",
     accords.filter((accord) => accord.agreement.value !== null),
     [
@@ -146,7 +146,7 @@ export function firstUse({ judgeChecks }: Report): Table | null {
 export function relevance({ judgeChecks }: Report): Table | null {
   const judge = judgeChecks?.relevance
   if (judge === undefined) return null
-  const judged = (label: string, rate: (row: RelevantLoads) => Rate): Field<RelevantLoads> =>
+  const judged = (label: string, rate: (row: RelevantLoads) => Rate): ColumnSpec<RelevantLoads> =>
     numbers(label, (row) => flagged(rateEntry(rate(row)), judge))
   const anyUnjudged = judge.agents.some(({ unjudged }) => unjudged > 0)
   return tabulate<RelevantLoads>(
@@ -173,7 +173,7 @@ export function relevance({ judgeChecks }: Report): Table | null {
 export function checkedUpdates({ judgeChecks }: Report): Table | null {
   const judge = judgeChecks?.contradictions
   if (judge === undefined) return null
-  const found = (label: string, part: "flagged" | "standing"): Field<CheckedUpdates> =>
+  const found = (label: string, part: "flagged" | "standing"): ColumnSpec<CheckedUpdates> =>
     numbers(label, (cell) =>
       cell.checked === 0 ? null : flagged({ text: count(cell[part]), trials: ofCell(cell, "lineage") }, judge),
     )
@@ -202,7 +202,7 @@ function quoted({ added, addedIn, earlier, earlierIn, stands }: Contradiction): 
 export function contradictions({ judgeChecks }: Report): Table | null {
   const judge = judgeChecks?.contradictions
   if (judge === undefined) return null
-  return tabulate<Flag>(
+  return tabulate<FlaggedUpdate>(
     "The contradictions",
     judge.flags,
     [

@@ -1,9 +1,9 @@
 /** Pass rates, gains, updating and benefit. Each function gives null where it has nothing to show. */
-import type { Benefit, Cell, Matrix, Updating } from "../../analysis/report.ts"
+import type { Benefit, CellSummary, MatrixReport, Updating } from "../../analysis/report.ts"
 import { NONE } from "../../domain/results.ts"
 import { count, counted, DASH, listed, percent, pointsEntry, pValue, rateEntry } from "../format.ts"
-import { type Entry, type Table, toEntry } from "../table.ts"
-import { CELL_NAME, cellAt, explained, type Field, numbers, ofCell, tabulate, within, words } from "./build.ts"
+import { type TableEntry, type Table, toEntry } from "../table.ts"
+import { CELL_NAME, cellAt, explained, type ColumnSpec, numbers, ofCell, tabulate, within, words } from "./build.ts"
 import { doubtNotes } from "./changes.ts"
 
 const UNPAIRED = "Only totals are known, so the intervals are unpaired."
@@ -11,16 +11,16 @@ const UNPAIRED = "Only totals are known, so the intervals are unpaired."
 /** Evolvers down and agents across, as in the paper. An agent with nothing to show yet keeps its column. */
 function crossed(
   title: string,
-  matrix: Matrix,
+  matrix: MatrixReport,
   evolvers: ReadonlyArray<string>,
-  entry: (cell: Cell) => Entry,
-  rank: (cell: Cell) => number | null,
+  entry: (cell: CellSummary) => TableEntry,
+  rank: (cell: CellSummary) => number | null,
   notes: ReadonlyArray<string>,
 ): Table | null {
   if (matrix.cells.every((cell) => rank(cell) === null)) return null
   const columns = matrix.agents.map((agent) => {
     const cells = evolvers.map((evolver) => cellAt(matrix, agent, evolver))
-    const field = numbers<Cell | undefined>(
+    const field = numbers<CellSummary | undefined>(
       agent,
       (cell) => (cell ? entry(cell) : null),
       (cell) => cell && rank(cell),
@@ -35,11 +35,11 @@ function crossed(
   })
 }
 
-export function passRates(matrix: Matrix): Table | null {
+export function passRates(matrix: MatrixReport): Table | null {
   if (matrix.evolvers.length === 0) return baselines(matrix)
   const sizes = new Set(matrix.cells.filter((cell) => cell.passRate.value !== null).map((cell) => cell.passRate.n))
   const [size = null] = sizes
-  const entry = (cell: Cell): Entry => {
+  const entry = (cell: CellSummary): TableEntry => {
     const { value, n } = cell.passRate
     if (value === null) return { text: DASH, trials: cell.planned ? ofCell(cell, "missing") : undefined }
     const detail = sizes.size > 1 && n !== null ? `n = ${count(n)}` : undefined
@@ -51,15 +51,15 @@ export function passRates(matrix: Matrix): Table | null {
 }
 
 /** The pass rates with updating at the end of each row, and benefit at the foot of each column. */
-export function passRatesWithMargins(matrix: Matrix): Table | null {
+export function passRatesWithMargins(matrix: MatrixReport): Table | null {
   const table = passRates(matrix)
   const summed = matrix.updating.some((row) => row.delta) || matrix.benefit.some((row) => row.max)
   if (table === null || !summed) return table
-  const updating = (evolver: string): string | Entry => {
+  const updating = (evolver: string): string | TableEntry => {
     const row = matrix.updating.find((one) => one.evolver === evolver)
     return row ? updatingEntry(matrix, row) : ""
   }
-  const benefit = (agent: string): string | Entry => {
+  const benefit = (agent: string): string | TableEntry => {
     const row = matrix.benefit.find((one) => one.agent === agent)
     return row ? benefitEntry(matrix, row) : DASH
   }
@@ -72,16 +72,16 @@ export function passRatesWithMargins(matrix: Matrix): Table | null {
   })
 }
 
-const PASS_RATE = numbers<Cell>("Pass rate", (cell) => rateEntry(cell.passRate, ofCell(cell)))
-const MEAN_SCORE = numbers<Cell>("Mean score", (cell) => rateEntry(cell.meanScore, ofCell(cell)))
-const SCORED = numbers<Cell>("Trials", (cell) => ({ text: count(cell.scored), trials: ofCell(cell) }))
+const PASS_RATE = numbers<CellSummary>("Pass rate", (cell) => rateEntry(cell.passRate, ofCell(cell)))
+const MEAN_SCORE = numbers<CellSummary>("Mean score", (cell) => rateEntry(cell.meanScore, ofCell(cell)))
+const SCORED = numbers<CellSummary>("Trials", (cell) => ({ text: count(cell.scored), trials: ofCell(cell) }))
 
 /** The mean score adds nothing where every score is 0 or 1. */
-function meanScore(matrix: Matrix): Array<Field<Cell>> {
+function meanScore(matrix: MatrixReport): Array<ColumnSpec<CellSummary>> {
   return matrix.cells.some((cell) => cell.meanScore.value !== cell.passRate.value) ? [MEAN_SCORE] : []
 }
 
-export function baselines(matrix: Matrix, title = "Pass rate"): Table | null {
+export function baselines(matrix: MatrixReport, title = "Pass rate"): Table | null {
   if (matrix.cells.every((cell) => cell.passRate.value === null)) return null
   return tabulate(title, matrix.cells, [
     words("Agent", (cell) => cell.agent),
@@ -95,7 +95,7 @@ export function baselines(matrix: Matrix, title = "Pass rate"): Table | null {
   ])
 }
 
-export function gains(matrix: Matrix): Table | null {
+export function gains(matrix: MatrixReport): Table | null {
   return crossed(
     "Gain over the baseline, in points",
     matrix,
@@ -109,14 +109,14 @@ export function gains(matrix: Matrix): Table | null {
   )
 }
 
-export function hasScores({ cells: all }: Pick<Matrix, "cells">): boolean {
+export function hasScores({ cells: all }: Pick<MatrixReport, "cells">): boolean {
   return all.some(
     (cell) =>
       Math.abs((cell.meanScore.value ?? 0) - (cell.passRate.value ?? 0)) > 1e-6 && cell.meanScore.value !== null,
   )
 }
 
-export function scoreGains(matrix: Matrix): Table | null {
+export function scoreGains(matrix: MatrixReport): Table | null {
   if (!hasScores(matrix)) return null
   return crossed(
     "Gain in mean score, in points",
@@ -128,10 +128,10 @@ export function scoreGains(matrix: Matrix): Table | null {
   )
 }
 
-export function cells(matrix: Matrix): Table | null {
+export function cells(matrix: MatrixReport): Table | null {
   if (matrix.cells.every((cell) => cell.gain === null)) return null
   const scored = hasScores(matrix)
-  return tabulate<Cell>(
+  return tabulate<CellSummary>(
     "Every cell",
     matrix.cells,
     [
@@ -149,11 +149,11 @@ export function cells(matrix: Matrix): Table | null {
   )
 }
 
-export function updatingEntry(matrix: Matrix, row: Updating): Entry {
+export function updatingEntry(matrix: MatrixReport, row: Updating): TableEntry {
   return pointsEntry(row.delta, within(matrix, matrix.anchors.agents, [row.evolver], "pairs"))
 }
 
-export function benefitEntry(matrix: Matrix, row: Benefit): Entry {
+export function benefitEntry(matrix: MatrixReport, row: Benefit): TableEntry {
   return pointsEntry(row.max, within(matrix, [row.agent], [row.bestEvolver ?? NONE], "pairs"))
 }
 
@@ -165,7 +165,7 @@ export function reasons(rows: ReadonlyArray<readonly [name: string, reason: stri
   )
 }
 
-export function updating(matrix: Matrix): Table | null {
+export function updating(matrix: MatrixReport): Table | null {
   return tabulate(
     "Harness updating",
     matrix.updating,
@@ -189,9 +189,9 @@ export function updating(matrix: Matrix): Table | null {
   )
 }
 
-export function benefit(matrix: Matrix): Table | null {
+export function benefit(matrix: MatrixReport): Table | null {
   if (matrix.benefit.every((row) => row.max === null)) return null
-  const pairs = (row: Benefit): Entry["trials"] => within(matrix, [row.agent], matrix.anchors.evolvers, "pairs")
+  const pairs = (row: Benefit): TableEntry["trials"] => within(matrix, [row.agent], matrix.anchors.evolvers, "pairs")
   return tabulate(
     "Harness benefit",
     matrix.benefit,
@@ -223,9 +223,9 @@ export function benefit(matrix: Matrix): Table | null {
 }
 
 /** A matrix with the name that tells it from the others. */
-export type Labelled = readonly [label: string, matrix: Matrix]
+export type LabelledMatrix = readonly [label: string, matrix: MatrixReport]
 
-export function updatingAcross(matrices: ReadonlyArray<Labelled>): Table | null {
+export function updatingAcross(matrices: ReadonlyArray<LabelledMatrix>): Table | null {
   const evolvers = [...new Set(matrices.flatMap(([, matrix]) => matrix.evolvers))]
   const fields = matrices.map(([label, matrix]) => {
     const rows = new Map(matrix.updating.map((row) => [row.evolver, row]))
@@ -238,7 +238,7 @@ export function updatingAcross(matrices: ReadonlyArray<Labelled>): Table | null 
   return tabulate("Δ update, in points", evolvers, [words("Evolver", (evolver) => evolver), ...fields])
 }
 
-export function benefitAcross(matrices: ReadonlyArray<Labelled>): Table | null {
+export function benefitAcross(matrices: ReadonlyArray<LabelledMatrix>): Table | null {
   const agents = [...new Set(matrices.flatMap(([, matrix]) => matrix.agents))]
   const fields = matrices.flatMap(([label, matrix]) => {
     const rows = new Map(matrix.benefit.map((row) => [row.agent, row]))

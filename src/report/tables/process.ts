@@ -1,11 +1,11 @@
 /** Loading, following and learning. Each function gives null where it has nothing to show. */
-import type { Curve, Matrix, Process, Rate } from "../../analysis/report.ts"
+import type { Curve, MatrixReport, SkillUseRates, Rate } from "../../analysis/report.ts"
 import { unspoiledRate } from "../../analysis/serving.ts"
 import { type Phase, PHASES } from "../../domain/judgement.ts"
 import { type JudgeInfo, NONE } from "../../domain/results.ts"
 import { count, counted, DASH, DISTRUSTED, interval, percent, points, pointsEntry, rateEntry } from "../format.ts"
-import type { Entry, Selection, Table } from "../table.ts"
-import { CELL_NAME, type Field, numbers, ofCell, tabulate, within, words } from "./build.ts"
+import type { TableEntry, TrialSelection, Table } from "../table.ts"
+import { CELL_NAME, type ColumnSpec, numbers, ofCell, tabulate, within, words } from "./build.ts"
 
 export const PHASE_LABELS: Record<Phase, string> = {
   loaded: "On loading",
@@ -16,14 +16,14 @@ export const PHASE_LABELS: Record<Phase, string> = {
 }
 
 /** The use of skills in some trials, and the way to those trials. */
-export interface Use {
+export interface SkillUseRow {
   readonly agent: string
-  readonly process: Process
-  readonly trials: (show?: Selection["show"]) => Selection
+  readonly process: SkillUseRates
+  readonly trials: (show?: TrialSelection["show"]) => TrialSelection
 }
 
 /** Each agent's pooled use of skills. Empty if no trial had a skill within reach. */
-export function usesOf(matrix: Matrix): Array<Use> {
+export function usesOf(matrix: MatrixReport): Array<SkillUseRow> {
   if (matrix.process.every(({ process }) => process.offered + process.injected + process.attempted === 0)) return []
   const evolvers = matrix.evolvers.length === 0 ? [NONE] : matrix.anchors.evolvers
   return matrix.process.map((row) => ({ ...row, trials: (show) => within(matrix, [row.agent], evolvers, show) }))
@@ -33,17 +33,25 @@ export function distrustNote(judge: JudgeInfo | null): string | null {
   return judge?.distrust ? `${DISTRUSTED} The judge cannot be trusted: ${judge.distrust.replace(/\.?$/, ".")}` : null
 }
 
-function flagged(entry: Entry, judge: JudgeInfo | null): Entry {
+function flagged(entry: TableEntry, judge: JudgeInfo | null): TableEntry {
   return judge?.distrust && entry.text !== DASH ? { ...entry, mark: DISTRUSTED, tone: "warning" } : entry
 }
 
-function judged(label: string, judge: JudgeInfo | null, rate: (process: Process) => Rate): Field<Use> {
+function judged(
+  label: string,
+  judge: JudgeInfo | null,
+  rate: (process: SkillUseRates) => Rate,
+): ColumnSpec<SkillUseRow> {
   return numbers(label, (use) => flagged(rateEntry(rate(use.process), use.trials("judged")), judge))
 }
 
 /** A count. Its column is left out if it is 0 for every agent. */
-function tally(label: string, show: Selection["show"], value: (process: Process) => number): Field<Use> {
-  const field = numbers<Use>(label, (use) => ({ text: count(value(use.process)), trials: use.trials(show) }))
+function tally(
+  label: string,
+  show: TrialSelection["show"],
+  value: (process: SkillUseRates) => number,
+): ColumnSpec<SkillUseRow> {
+  const field = numbers<SkillUseRow>(label, (use) => ({ text: count(value(use.process)), trials: use.trials(show) }))
   return {
     ...field,
     entries: (uses) =>
@@ -53,12 +61,12 @@ function tally(label: string, show: Selection["show"], value: (process: Process)
 
 const SPOILED = "(?)"
 
-function loadRate({ process, trials }: Use): Entry {
+function loadRate({ process, trials }: SkillUseRow): TableEntry {
   const entry = rateEntry(process.skillLoadRate, trials("offered"))
   return unspoiledRate(process) === null ? entry : { ...entry, mark: SPOILED, tone: "warning" }
 }
 
-const FAULT_COUNTS: ReadonlyArray<Field<Use>> = [
+const FAULT_COUNTS: ReadonlyArray<ColumnSpec<SkillUseRow>> = [
   tally("Calls left in text", "faults", ({ serving }) => serving?.callsInText ?? 0),
   tally("Broken calls", "faults", ({ serving }) => serving?.brokenCalls ?? 0),
   tally("Malformed loads", "offered", ({ malformed }) => malformed),
@@ -68,9 +76,9 @@ const FAULT_COUNTS: ReadonlyArray<Field<Use>> = [
 ]
 
 /** The load rate never stands without the faults that could explain it. */
-export const LOAD_RATE: ReadonlyArray<Field<Use>> = [numbers("Skill-load rate", loadRate), ...FAULT_COUNTS]
+export const LOAD_RATE: ReadonlyArray<ColumnSpec<SkillUseRow>> = [numbers("Skill-load rate", loadRate), ...FAULT_COUNTS]
 
-export function faultNotes(uses: ReadonlyArray<Use>): Array<string | null> {
+export function faultNotes(uses: ReadonlyArray<SkillUseRow>): Array<string | null> {
   if (uses.every(({ process }) => process.serving === null || process.skillLoadRate.value === null)) return []
   const shown = FAULT_COUNTS.some((field) => field.entries(uses).some(({ text }) => text !== DASH))
   return [
@@ -83,9 +91,9 @@ export function faultNotes(uses: ReadonlyArray<Use>): Array<string | null> {
   ]
 }
 
-const AGENT = words<Use>("Agent", (use) => use.agent)
+const AGENT = words<SkillUseRow>("Agent", (use) => use.agent)
 
-function rates(judge: JudgeInfo | null): Array<Field<Use>> {
+function rates(judge: JudgeInfo | null): Array<ColumnSpec<SkillUseRow>> {
   return [
     tally("Trials offered", "offered", (process) => process.offered),
     ...LOAD_RATE,
@@ -101,7 +109,7 @@ function rates(judge: JudgeInfo | null): Array<Field<Use>> {
   ]
 }
 
-function rateNotes(uses: ReadonlyArray<Use>, judge: JudgeInfo | null): Array<string | null> {
+function rateNotes(uses: ReadonlyArray<SkillUseRow>, judge: JudgeInfo | null): Array<string | null> {
   if (judge === null || uses.every((use) => use.process.judged === 0)) return faultNotes(uses)
   return [
     ...faultNotes(uses),
@@ -114,7 +122,7 @@ function rateNotes(uses: ReadonlyArray<Use>, judge: JudgeInfo | null): Array<str
   ]
 }
 
-export function loading(matrix: Matrix, judge: JudgeInfo | null): Table | null {
+export function loading(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
   const uses = usesOf(matrix)
   return tabulate(
     "Loading and following",
@@ -127,12 +135,12 @@ export function loading(matrix: Matrix, judge: JudgeInfo | null): Table | null {
   )
 }
 
-export function loadingByCell(matrix: Matrix, judge: JudgeInfo | null): Table | null {
+export function loadingByCell(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
   if (matrix.evolvers.length === 0) return null
   const uses = matrix.cells.flatMap((cell) => {
     const { process } = cell
     if (process === null || process.offered + process.injected === 0) return []
-    return [{ ...cell, process, trials: (show?: Selection["show"]) => ofCell(cell, show) }]
+    return [{ ...cell, process, trials: (show?: TrialSelection["show"]) => ofCell(cell, show) }]
   })
   type Item = (typeof uses)[number]
   return tabulate<Item>(
@@ -143,7 +151,7 @@ export function loadingByCell(matrix: Matrix, judge: JudgeInfo | null): Table | 
   )
 }
 
-export function requests(matrix: Matrix): Table | null {
+export function requests(matrix: MatrixReport): Table | null {
   return tabulate(
     "Requests for skills",
     usesOf(matrix),
@@ -161,7 +169,7 @@ export function requests(matrix: Matrix): Table | null {
   )
 }
 
-export function judging(matrix: Matrix, judge: JudgeInfo | null): Table | null {
+export function judging(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
   if (judge === null) return null
   const uses = usesOf(matrix)
   return tabulate(
@@ -184,8 +192,8 @@ export function judging(matrix: Matrix, judge: JudgeInfo | null): Table | null {
   )
 }
 
-export function phases(matrix: Matrix, judge: JudgeInfo | null): Table | null {
-  const drift = ({ process, trials }: Use): Entry => {
+export function phases(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
+  const drift = ({ process, trials }: SkillUseRow): TableEntry => {
     const { value, n } = process.drift
     if (value === null) return { text: DASH }
     return { text: points(value), detail: interval(process.drift) ?? `n = ${count(n)}`, trials: trials("judged") }
@@ -205,18 +213,18 @@ export function phases(matrix: Matrix, judge: JudgeInfo | null): Table | null {
   )
 }
 
-export function growth(matrix: Matrix): Table | null {
+export function growth(matrix: MatrixReport): Table | null {
   const rows = matrix.cells.flatMap((cell) => {
     const curve = matrix.curves.find((one) => one.agent === cell.agent && one.evolver === cell.evolver)
     const turns = cell.updates.changed + cell.updates.unchanged + cell.updates.failed
     return turns > 0 || curve?.lateMinusEarly ? [{ ...cell, curve, turns }] : []
   })
   type Item = (typeof rows)[number]
-  const lineage = (label: string, value: (row: Item) => number | undefined): Field<Item> =>
+  const lineage = (label: string, value: (row: Item) => number | undefined): ColumnSpec<Item> =>
     numbers(label, (row) =>
       row.turns > 0 ? { text: count(value(row) ?? null), trials: ofCell(row, "lineage") } : null,
     )
-  const flag = (curve: Curve | undefined): Entry | null =>
+  const flag = (curve: Curve | undefined): TableEntry | null =>
     curve?.growthWithoutGain ? { text: "Grew without gain", tone: "warning" } : null
   return tabulate<Item>(
     "Updates and harness size",

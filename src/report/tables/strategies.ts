@@ -1,18 +1,18 @@
 /** Strategies side by side. Each function gives null where it has nothing to show. */
-import type { Outlay, StrategyComparison, StrategyRow } from "../../analysis/evolution.ts"
-import type { Matrix } from "../../analysis/report.ts"
+import type { MeanSpend, StrategyComparison, StrategyRow } from "../../analysis/evolution.ts"
+import type { MatrixReport } from "../../analysis/report.ts"
 import { count, dollars, duration, pointsEntry } from "../format.ts"
-import type { Selection, Table } from "../table.ts"
-import { cellAt, type Field, numbers, ofCell, tabulate, words } from "./build.ts"
+import type { TrialSelection, Table } from "../table.ts"
+import { cellAt, type ColumnSpec, numbers, ofCell, tabulate, words } from "./build.ts"
 import { compared } from "./comparisons.ts"
 import { reasons } from "./outcomes.ts"
 
 /** The compared cells' trials, under one strategy or under all. */
 export function ofStrategy(
   { suite, delivery, cells }: StrategyComparison,
-  show: Selection["show"],
+  show: TrialSelection["show"],
   strategy?: string,
-): Selection {
+): TrialSelection {
   const agents = [...new Set(cells.map((cell) => cell.agent))]
   const evolvers = [...new Set(cells.map((cell) => cell.evolver))]
   return { suite, delivery, agents, evolvers, ...(strategy !== undefined && { strategy }), ...(show && { show }) }
@@ -25,9 +25,9 @@ const UNITS = {
 } as const
 
 /** The first unit in which every strategy's cost is known, and some cost is not 0. */
-export function unitOf({ rows }: StrategyComparison): keyof Outlay {
+export function unitOf({ rows }: StrategyComparison): keyof MeanSpend {
   const finished = rows.filter((row) => row.runs > 0)
-  const fits = (unit: keyof Outlay): boolean =>
+  const fits = (unit: keyof MeanSpend): boolean =>
     finished.every((row) => row.evolution[unit] !== null) && finished.some((row) => row.evolution[unit])
   return (["usd", "tokens", "seconds"] as const).find(fits) ?? "usd"
 }
@@ -37,9 +37,9 @@ const STRATEGY = words<StrategyRow>("Strategy", (row) => row.strategy)
 function costField(
   comparison: StrategyComparison,
   label: string,
-  show: Selection["show"],
-  outlay: (row: StrategyRow) => Outlay | undefined,
-): Field<StrategyRow> {
+  show: TrialSelection["show"],
+  outlay: (row: StrategyRow) => MeanSpend | undefined,
+): ColumnSpec<StrategyRow> {
   const unit = unitOf(comparison)
   return numbers(label, (row) => ({
     text: UNITS[unit].format(outlay(row)?.[unit] ?? null),
@@ -49,7 +49,8 @@ function costField(
 
 export function strategies(comparison: StrategyComparison): Table | null {
   const { rows, cells } = comparison
-  const behind = (row: StrategyRow, show: Selection["show"]): Selection => ofStrategy(comparison, show, row.strategy)
+  const behind = (row: StrategyRow, show: TrialSelection["show"]): TrialSelection =>
+    ofStrategy(comparison, show, row.strategy)
   const learns = rows.some((row) => row.learningTrials)
   const stopped = rows.some((row) => row.budgetSpent > 0)
   const [only] = cells
@@ -99,7 +100,7 @@ export function roles(comparison: StrategyComparison): Table | null {
     ...(learningTrials ? [{ strategy, role: "learning trials", outlay: learning, show: "learning" as const }] : []),
   ])
   type Part = (typeof parts)[number]
-  const column = (label: string, unit: keyof Outlay): Field<Part> =>
+  const column = (label: string, unit: keyof MeanSpend): ColumnSpec<Part> =>
     numbers(label, (part) => ({
       text: UNITS[unit].format(part.outlay[unit]),
       trials: ofStrategy(comparison, part.show, part.strategy),
@@ -119,7 +120,7 @@ export function roles(comparison: StrategyComparison): Table | null {
 }
 
 /** `matrices` are the strategies' own. */
-export function gainsByStrategy(matrices: ReadonlyArray<Matrix>): Table | null {
+export function gainsByStrategy(matrices: ReadonlyArray<MatrixReport>): Table | null {
   const evolved = matrices.flatMap((matrix) => matrix.cells).filter((cell) => cell.gain !== null)
   const places = [...new Map(evolved.map((cell) => [JSON.stringify([cell.agent, cell.evolver]), cell])).values()]
   if (places.length < 2) return null

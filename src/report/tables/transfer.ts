@@ -1,30 +1,32 @@
 /** Transfer. Each function gives null where it has nothing to show. */
 import { differs } from "../../analysis/changes.ts"
-import type { Gap, Transfer, TransferAgent } from "../../analysis/disentangled.ts"
-import type { Cell } from "../../analysis/report.ts"
+import type { TransferGap, Transfer, TransferAgent } from "../../analysis/disentangled.ts"
+import type { CellSummary } from "../../analysis/report.ts"
 import { sourceOf } from "../../analysis/study.ts"
 import { listed, pointsEntry } from "../format.ts"
-import type { Selection, Table } from "../table.ts"
-import { type Field, numbers, ofCell, tabulate, within, words } from "./build.ts"
+import type { TrialSelection, Table } from "../table.ts"
+import { type ColumnSpec, numbers, ofCell, tabulate, within, words } from "./build.ts"
 import { changeEntry, changeNotes } from "./changes.ts"
 
 type Names = ReadonlyArray<string>
-export type Harness = Transfer["harnesses"][number]
+export type TransferredHarness = Transfer["harnesses"][number]
 
-function ofTransfer(transfer: Transfer, evolvers: Names, sources: Names, users: Names): Selection {
+function ofTransfer(transfer: Transfer, evolvers: Names, sources: Names, users: Names): TrialSelection {
   return { ...within(transfer, users, evolvers, "pairs"), sources }
 }
 
 /** `cells` are the strategy's, in the matrix and outside it. */
-export function cellFinder(cells: ReadonlyArray<Cell>): (harness: Harness, user: string) => Cell | undefined {
+export function cellFinder(
+  cells: ReadonlyArray<CellSummary>,
+): (harness: TransferredHarness, user: string) => CellSummary | undefined {
   const all = new Map(cells.map((cell) => [JSON.stringify([cell.evolver, sourceOf(cell), cell.agent]), cell]))
   return ({ evolver, source }, user) => all.get(JSON.stringify([evolver, source, user]))
 }
 
-export function transferGains(transfer: Transfer, cells: ReadonlyArray<Cell>): Table | null {
+export function transferGains(transfer: Transfer, cells: ReadonlyArray<CellSummary>): Table | null {
   const { harnesses, users } = transfer
   const at = cellFinder(cells)
-  return tabulate<Harness>(
+  return tabulate<TransferredHarness>(
     "Gain of every harness for every user, in points",
     harnesses,
     [
@@ -32,7 +34,7 @@ export function transferGains(transfer: Transfer, cells: ReadonlyArray<Cell>): T
       words("Source", (row) => row.source),
       words("Same as from", (row) => row.sameAs ?? null),
       ...users.map((user) =>
-        numbers<Harness>(`Used by ${user}`, (row) => {
+        numbers<TransferredHarness>(`Used by ${user}`, (row) => {
           const cell = at(row, user)
           return cell ? pointsEntry(cell.gain, ofCell(cell, "pairs")) : null
         }),
@@ -60,7 +62,7 @@ export function transferAgents(transfer: Transfer): Table | null {
     label: string,
     part: (typeof parts)[number],
     among: (agent: string) => [Names, Names],
-  ): Field<TransferAgent> =>
+  ): ColumnSpec<TransferAgent> =>
     numbers(label, (row) => changeEntry(row[part], ofTransfer(transfer, evolvers, ...among(row.agent))))
   return tabulate<TransferAgent>(
     "The source's part and the user's part, in points",
@@ -81,7 +83,7 @@ export function transferAgents(transfer: Transfer): Table | null {
   )
 }
 
-function causeOf({ evidence, use }: Gap): string {
+function causeOf({ evidence, use }: TransferGap): string {
   if (evidence.verdict === "withheld") return "No verdict"
   if (differs(evidence)) return differs(use) ? "Both" : evidence.once ? "Evidence or luck" : "Evidence"
   if (differs(use)) return "Use"
@@ -90,11 +92,11 @@ function causeOf({ evidence, use }: Gap): string {
 
 export function transferGaps(transfer: Transfer): Table | null {
   const { gaps, evolvers } = transfer
-  const column = (label: string, part: "plain" | "evidence" | "use"): Field<Gap> =>
+  const column = (label: string, part: "plain" | "evidence" | "use"): ColumnSpec<TransferGap> =>
     numbers(label, ({ first, second, [part]: change }) =>
       changeEntry(change, ofTransfer(transfer, evolvers, part === "plain" ? [] : [first, second], [first, second])),
     )
-  return tabulate<Gap>(
+  return tabulate<TransferGap>(
     "Why one agent gains more than another, in points",
     gaps,
     [

@@ -4,19 +4,19 @@ import type { Report } from "../../analysis/report.ts"
 import type { Bounded, CalibrationNote } from "../../domain/calibration.ts"
 import type { JudgeInfo } from "../../domain/results.ts"
 import { count, counted, DASH, interval, percent, rateEntry } from "../format.ts"
-import type { Entry, Table } from "../table.ts"
-import { type Field, numbers, tabulate, words } from "./build.ts"
+import type { TableEntry, Table } from "../table.ts"
+import { type ColumnSpec, numbers, tabulate, words } from "./build.ts"
 import { loading } from "./process.ts"
 
-export function scaleEntry(figure: Bounded | null): Entry {
+export function scaleEntry(figure: Bounded | null): TableEntry {
   if (figure === null) return { text: DASH }
   return { text: twoPlaces(figure.value), detail: `[${twoPlaces(figure.low)}, ${twoPlaces(figure.high)}]` }
 }
 
 export function agreementFields<T>(
   of: (item: T) => Omit<CalibrationNote, "set">,
-  more: ReadonlyArray<Field<T>> = [],
-): Array<Field<T>> {
+  more: ReadonlyArray<ColumnSpec<T>> = [],
+): Array<ColumnSpec<T>> {
   return [
     numbers("Cases", (item) => count(of(item).cases)),
     numbers("With a verdict", (item) => count(of(item).scored)),

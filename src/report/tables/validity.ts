@@ -1,10 +1,10 @@
 /** What the audit made of the passes. Each function gives null where it has nothing to show. */
 import type { CellValidity } from "../../analysis/evolution.ts"
-import type { Cell, Matrix } from "../../analysis/report.ts"
+import type { CellSummary, MatrixReport } from "../../analysis/report.ts"
 import { Validity } from "../../domain/results.ts"
 import { count, pointsEntry, rateEntry } from "../format.ts"
 import type { Table } from "../table.ts"
-import { CELL_NAME, type Field, numbers, ofCell, tabulate } from "./build.ts"
+import { CELL_NAME, type ColumnSpec, numbers, ofCell, tabulate } from "./build.ts"
 
 export const VALIDITY_LABELS: Record<Validity, string> = {
   valid: "Valid",
@@ -14,13 +14,13 @@ export const VALIDITY_LABELS: Record<Validity, string> = {
   unjudged: "Unjudged",
 }
 
-type Audited = Cell & { readonly validity: CellValidity }
+type Audited = CellSummary & { readonly validity: CellValidity }
 
-function audited(matrix: Matrix): Array<Audited> {
+function audited(matrix: MatrixReport): Array<Audited> {
   return matrix.cells.filter((cell): cell is Audited => cell.validity !== undefined)
 }
 
-export function cleanRates(matrix: Matrix): Table | null {
+export function cleanRates(matrix: MatrixReport): Table | null {
   const cells = audited(matrix)
   const unsettled = cells.some((cell) => cell.validity.unsettledPasses > 0)
   const rules = [["Audit-clean", "clean"], ...(unsettled ? [["Strict", "strict"] as const] : [])] as const
@@ -48,9 +48,9 @@ export function cleanRates(matrix: Matrix): Table | null {
   )
 }
 
-export function verdicts(matrix: Matrix): Table | null {
+export function verdicts(matrix: MatrixReport): Table | null {
   const cells = audited(matrix)
-  const tally = (label: string, value: (validity: CellValidity) => number): Array<Field<Audited>> =>
+  const tally = (label: string, value: (validity: CellValidity) => number): Array<ColumnSpec<Audited>> =>
     cells.some((cell) => value(cell.validity) > 0)
       ? [
           numbers(label, (cell) => ({

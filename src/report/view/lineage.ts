@@ -12,9 +12,9 @@ import {
 } from "../../domain/results.ts"
 import { diffFiles, type FileChange } from "../../harness/diff.ts"
 import { count, counted, DASH } from "../format.ts"
-import { type Content, type Html, markup } from "../page/html.ts"
+import { type HtmlContent, type Html, markup } from "../page/html.ts"
 import { htmlTree } from "../page/tree.ts"
-import type { Selection } from "../table.ts"
+import type { TrialSelection } from "../table.ts"
 import { ofCell } from "../tables/build.ts"
 import { layOut } from "../tree.ts"
 import { harnessLink, selectionLink, selects } from "./links.ts"
@@ -45,7 +45,7 @@ function keyOf({ suite, strategy, delivery, agent, evolver }: CellName): string 
 }
 
 /** One cell's lineage, or a list of the cells where the selection has several. */
-export function lineagePage(results: Results, selection: Selection): Page {
+export function lineagePage(results: Results, selection: TrialSelection): Page {
   const chosen = <T extends CellName>(rows: ReadonlyArray<T>): Array<T> =>
     rows.filter((row) => row.evolver !== NONE && isInMatrix(row) && selects(selection, row))
   const updates = chosen(results.updates)
@@ -186,7 +186,7 @@ function changes(changed: ReadonlyArray<FileChange>): Html {
   return markup`<section id="changes"><h2>What changed</h2>${changed.length > 0 ? changed.map(file) : markup`<p>Nothing.</p>`}</section>`
 }
 
-function contents(files: Files, open: boolean): Content {
+function contents(files: Files, open: boolean): HtmlContent {
   const file = ([path, text]: readonly [string, string | Uint8Array]): Html =>
     markup`<details${open && markup` open`}><summary>${path}</summary>
       <div class="file">${verbatim(typeof text === "string" ? text : `A file of ${counted(text.length, "byte")} that is not text.`)}</div></details>`

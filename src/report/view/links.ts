@@ -3,7 +3,7 @@ import { sourceOf } from "../../analysis/study.ts"
 import { InputError } from "../../domain/errors.ts"
 import type { CellName, TrialRow } from "../../domain/results.ts"
 import { isTransfer, NONE } from "../../domain/results.ts"
-import { type Selection, SHOWS } from "../table.ts"
+import { type TrialSelection, SHOWS } from "../table.ts"
 
 export function selectionQuery({
   suite,
@@ -14,7 +14,7 @@ export function selectionQuery({
   sources = [],
   control,
   show,
-}: Selection): URLSearchParams {
+}: TrialSelection): URLSearchParams {
   return new URLSearchParams([
     ...Object.entries({ suite, strategy, delivery, control, show }).filter(
       (pair): pair is [string, string] => pair[1] !== undefined,
@@ -25,7 +25,7 @@ export function selectionQuery({
   ])
 }
 
-export function readSelection(query: URLSearchParams): Selection {
+export function readSelection(query: URLSearchParams): TrialSelection {
   const show = SHOWS.find((one) => one === query.get("show"))
   if (query.has("show") && show === undefined) throw InputError.at("show", `expected one of ${SHOWS.join(", ")}`)
   const place = ["suite", "strategy", "delivery", "control"].flatMap((name) =>
@@ -41,7 +41,7 @@ export function readSelection(query: URLSearchParams): Selection {
 }
 
 /** A baseline belongs to every strategy. */
-export function selects(selection: Selection, cell: CellName): boolean {
+export function selects(selection: TrialSelection, cell: CellName): boolean {
   const { suite, strategy, delivery, agents = [], evolvers = [], sources = [], control } = selection
   const anywhere = suite === undefined
   return (
@@ -55,7 +55,7 @@ export function selects(selection: Selection, cell: CellName): boolean {
   )
 }
 
-export function selectionLink(selection: Selection): string {
+export function selectionLink(selection: TrialSelection): string {
   return `/trials?${selectionQuery(selection).toString()}`
 }
 

@@ -3,7 +3,7 @@ import { controlName } from "../../analysis/caveats.ts"
 import { InputError } from "../../domain/errors.ts"
 import { isTransfer, NONE, type TrialRow } from "../../domain/results.ts"
 import { count } from "../format.ts"
-import { type Content, type Html, markup } from "../page/html.ts"
+import { type HtmlContent, type Html, markup } from "../page/html.ts"
 import { readSelection, selectionQuery } from "./links.ts"
 import { type ListColumn, notice, records } from "./parts.ts"
 
@@ -21,7 +21,7 @@ const FACETS: ReadonlyArray<readonly [label: string, value: (trial: TrialRow) =>
   ["Replicate", (trial) => String(trial.replicate)],
 ]
 
-export interface Listing<T> {
+export interface TrialListing<T> {
   readonly noun: string
   readonly items: ReadonlyArray<T>
   readonly trial: (item: T) => TrialRow
@@ -32,7 +32,7 @@ export interface Listing<T> {
   readonly columns: ReadonlyArray<ListColumn<T>>
 }
 
-export function listing<T>(list: Listing<T>, query: URLSearchParams): Content {
+export function listing<T>(list: TrialListing<T>, query: URLSearchParams): HtmlContent {
   if (list.items.length === 0) return notice(`There are no such ${list.noun}.`)
   const facets = FACETS.map(([label, of]) => {
     const name = `only-${label.toLowerCase()}`

@@ -1,16 +1,16 @@
 /** The viewer's pages by address. */
 import { InputError, messageOf } from "../../domain/errors.ts"
 import { drawFigures, type Drawings } from "../figures/draw.ts"
-import { exhibitsOf, outline } from "../outline.ts"
+import { blocksOf, outline } from "../outline.ts"
 import { type Assets, BRAND, htmlDocument } from "../page/document.ts"
-import { type Content, type Html, markup } from "../page/html.ts"
+import { type HtmlContent, type Html, markup } from "../page/html.ts"
 import { factList, reportBody } from "../page/report.ts"
 import { STYLE } from "../page/style.ts"
 import { harnessPage, lineagePage } from "./lineage.ts"
 import { readSelection, selectionLink } from "./links.ts"
 import { anchor, NotFound, notice, type Page } from "./parts.ts"
 import { SCRIPT } from "./script.ts"
-import type { Snapshot } from "./snapshots.ts"
+import type { ViewSnapshot } from "./snapshots.ts"
 import { VIEW_STYLE } from "./style.ts"
 import { trialPage } from "./trial.ts"
 import { pairsPage, trialsPage } from "./trials.ts"
@@ -23,7 +23,7 @@ export interface Rendered {
 }
 
 /** `drawings` is kept between calls, so that only the figures that changed are drawn again. */
-export async function pageAt(url: URL, snapshot: Snapshot, drawings: Drawings): Promise<Rendered> {
+export async function pageAt(url: URL, snapshot: ViewSnapshot, drawings: Drawings): Promise<Rendered> {
   const below = (status: number, page: Page): Rendered => ({
     status,
     html: framed(`${page.title} · ${snapshot.report.name}`, detail(page, snapshot), snapshot),
@@ -43,7 +43,7 @@ export async function pageAt(url: URL, snapshot: Snapshot, drawings: Drawings): 
   }
 }
 
-function route({ pathname, searchParams: query }: URL, { records }: Snapshot): Page | Promise<Page> {
+function route({ pathname, searchParams: query }: URL, { records }: ViewSnapshot): Page | Promise<Page> {
   if (pathname === "/trial") return trialPage(records, query)
   if (pathname === "/harness") return harnessPage(records, query)
   if (pathname !== "/trials") throw new NotFound("The viewer has no page at this address.")
@@ -53,7 +53,7 @@ function route({ pathname, searchParams: query }: URL, { records }: Snapshot): P
   return trialsPage(records.results, selection, selection.show ?? "scored", query)
 }
 
-async function front({ report, records }: Snapshot, drawings: Drawings): Promise<Html> {
+async function front({ report, records }: ViewSnapshot, drawings: Drawings): Promise<Html> {
   const totalsOnly = records.results.totals.length > 0
   const link = totalsOnly ? undefined : selectionLink
   const chapters = outline(report, link)
@@ -63,16 +63,16 @@ async function front({ report, records }: Snapshot, drawings: Drawings): Promise
         records.results.updates.length > 0 &&
         markup` or ${anchor("each cell's lineage", selectionLink({ show: "lineage" }))}`
       }.`
-  return reportBody(report, chapters, await drawFigures(exhibitsOf(chapters), drawings), link, notice(hint))
+  return reportBody(report, chapters, await drawFigures(blocksOf(chapters), drawings), link, notice(hint))
 }
 
-function detail({ title, facts = [], above = [], content }: Page, { report }: Snapshot): Html {
+function detail({ title, facts = [], above = [], content }: Page, { report }: ViewSnapshot): Html {
   return markup`<div class="detail">
     <nav class="crumbs" aria-label="Pages above">${BRAND}${anchor(report.name, "/")}${above.map(([label, href]) => anchor(label, href))}</nav>
     <main><h1>${title}</h1>${factList(facts)}${content}</main></div>`
 }
 
-function framed(title: string, body: Content, { version, live, problem }: Snapshot): string {
+function framed(title: string, body: HtmlContent, { version, live, problem }: ViewSnapshot): string {
   const state = problem === null ? live && "Live: a run is going on" : `Showing earlier results. ${problem}`
   const page = markup`<div id="page" data-version="${version}">${body}
     <div class="state" role="status"><p id="offline" hidden>The viewer has stopped</p>${state && markup`<p id="state">${state}</p>`}</div></div>`

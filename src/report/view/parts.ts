@@ -2,9 +2,9 @@
 import { controlName } from "../../analysis/caveats.ts"
 import { type CellName, FIXED, isTransfer, NONE, type TrialRow, type Validity } from "../../domain/results.ts"
 import { count, DASH, listed } from "../format.ts"
-import { type Content, type Html, markup } from "../page/html.ts"
+import { type HtmlContent, type Html, markup } from "../page/html.ts"
 import { scroller } from "../page/table.ts"
-import type { Column, Selection } from "../table.ts"
+import type { TableColumn, TrialSelection } from "../table.ts"
 import { STATUS_LABELS } from "../tables/costs.ts"
 import { VALIDITY_LABELS } from "../tables/validity.ts"
 import { trialLink } from "./links.ts"
@@ -12,10 +12,10 @@ import { trialLink } from "./links.ts"
 /** A page below the report. */
 export interface Page {
   readonly title: string
-  readonly facts?: ReadonlyArray<Content>
+  readonly facts?: ReadonlyArray<HtmlContent>
   /** The pages between the report and this one. */
   readonly above?: ReadonlyArray<readonly [label: string, href: string]>
-  readonly content: Content
+  readonly content: HtmlContent
 }
 
 /** The address names nothing in these results. */
@@ -35,11 +35,11 @@ export function verbatim(text: string): Html {
   return markup`<pre><span>${clipped(text)}</span></pre>`
 }
 
-export function notice(text: Content): Html {
+export function notice(text: HtmlContent): Html {
   return markup`<p class="notice">${text}</p>`
 }
 
-export function anchor(text: Content, href: string | null): Content {
+export function anchor(text: HtmlContent, href: string | null): HtmlContent {
   return href === null ? text : markup`<a href="${href}">${text}</a>`
 }
 
@@ -52,13 +52,13 @@ export function outcome(trial: TrialRow): Html {
   return markup`<span class="${tone}">${STATUS_LABELS[trial.status]}</span>`
 }
 
-export function verdictOf(validity: Validity | undefined): Content {
+export function verdictOf(validity: Validity | undefined): HtmlContent {
   if (validity === undefined) return DASH
   const tone = validity === "valid" ? "good" : validity === "invalid" ? "bad" : "unknown"
   return markup`<span class="${tone}">${VALIDITY_LABELS[validity]}</span>`
 }
 
-export function linkedOutcome(trial: TrialRow | undefined): Content {
+export function linkedOutcome(trial: TrialRow | undefined): HtmlContent {
   return trial === undefined ? DASH : anchor(outcome(trial), trialLink(trial))
 }
 
@@ -74,7 +74,7 @@ export function cellLabel(cell: CellName): string {
   return `${agent}, ${harness}${source}${control === undefined ? "" : `, ${controlName(control)}`}`
 }
 
-export function selectionFacts(selection: Selection): Array<string> {
+export function selectionFacts(selection: TrialSelection): Array<string> {
   const { suite, strategy, agents = [], evolvers = [], sources = [], control } = selection
   const some = (noun: string, names: ReadonlyArray<string>): string =>
     names.length === 0 ? `every ${noun}` : `${noun}${names.length > 1 ? "s" : ""} ${listed(names)}`
@@ -89,13 +89,13 @@ export function selectionFacts(selection: Selection): Array<string> {
 }
 
 /** Figures in a row. One that is null is left out. */
-export function stats(items: ReadonlyArray<readonly [label: string, value: Content]>): Html {
+export function stats(items: ReadonlyArray<readonly [label: string, value: HtmlContent]>): Html {
   const known = items.filter(([, value]) => value !== null && value !== undefined && value !== false && value !== DASH)
   return markup`<dl class="stats">${known.map(([label, value]) => markup`<div><dt>${label}</dt><dd>${value}</dd></div>`)}</dl>`
 }
 
-export interface ListColumn<T> extends Column {
-  readonly value: (item: T) => Content
+export interface ListColumn<T> extends TableColumn {
+  readonly value: (item: T) => HtmlContent
 }
 
 /** Records with links and markup in them, which the table model has no place for. Empty columns are left out. */
@@ -108,7 +108,7 @@ export function records<T>(
   const columns = all
     .filter((column) => column !== false)
     .filter((column) => items.some((item) => column.value(item) !== DASH))
-  const side = (column: Column): Content => column.align === "right" && markup` class="n"`
+  const side = (column: TableColumn): HtmlContent => column.align === "right" && markup` class="n"`
   const row = (item: T): Html =>
     markup`<tr data-key="${key(item)}">${columns.map((column, i) =>
       i === 0

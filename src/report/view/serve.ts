@@ -8,9 +8,9 @@ import type { Drawings } from "../figures/draw.ts"
 import { contentPolicy, htmlDocument } from "../page/document.ts"
 import { markup } from "../page/html.ts"
 import { ASSETS, pageAt } from "./pages.ts"
-import { type Broken, type Loaded, watch } from "./snapshots.ts"
+import { type FailedSnapshot, type LoadedReport, watch } from "./snapshots.ts"
 
-export type { Loaded }
+export type { LoadedReport }
 
 export interface View {
   /** Its path is a secret, without which no request is answered. */
@@ -34,7 +34,7 @@ const MOST_HEADER_BYTES = 256 * 1024
  * Calls `load` once before it listens, and rejects if that does. After that it calls it only while a page is open,
  * one call at a time. Port 0 takes any free port. A port that cannot be had is an `InputError`.
  */
-export async function serveView(load: () => Promise<Loaded>, { port, isOutdated }: ServeOptions): Promise<View> {
+export async function serveView(load: () => Promise<LoadedReport>, { port, isOutdated }: ServeOptions): Promise<View> {
   if (!Number.isInteger(port) || port < 0 || port > 65_535)
     throw InputError.at("--port", "expected a whole number from 0 to 65535")
   const snapshots = await watch(load, isOutdated)
@@ -86,7 +86,7 @@ function withRelativeLinks(html: string): string {
   return html.replace(/(<(?:a|form) [^>]*?(?:href|action)=")\//g, "$1./")
 }
 
-function brokenPage({ version, error }: Broken): string {
+function brokenPage({ version, error }: FailedSnapshot): string {
   const title = "The results cannot be shown"
   const page = markup`<div id="page" data-version="${version}"><div class="detail"><main><h1>${title}</h1>
     <p class="notice problem">${error}</p><p>This page shows them again once that is mended.</p></main></div>

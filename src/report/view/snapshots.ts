@@ -5,14 +5,14 @@ import { InputError, messageOf } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 import type { Records } from "../../domain/results.ts"
 
-export interface Loaded {
+export interface LoadedReport {
   readonly records: Records
   readonly report: Report
   /** Whether a run is going on. */
   readonly live: boolean
 }
 
-export interface Snapshot extends Loaded {
+export interface ViewSnapshot extends LoadedReport {
   /** Changes whenever a page might. */
   readonly version: string
   /** Why the store could not be read again. The results are then those from before. */
@@ -20,7 +20,7 @@ export interface Snapshot extends Loaded {
 }
 
 /** The source's files have changed and cannot be read, so no earlier results stand for them. */
-export interface Broken {
+export interface FailedSnapshot {
   readonly version: string
   readonly error: string
 }
@@ -32,16 +32,19 @@ const PATIENCE_MS = 1000
 
 export interface Snapshots {
   /** Loads again first if that is due. Nothing is loaded while nobody asks. */
-  current(): Promise<Snapshot | Broken>
+  current(): Promise<ViewSnapshot | FailedSnapshot>
   /** Resolves once no load is under way. */
   settled(): Promise<void>
 }
 
 /** Rejects if the first load does. `isOutdated` says whether the files behind the last load have changed. */
-export async function watch(load: () => Promise<Loaded>, isOutdated: () => boolean = () => false): Promise<Snapshots> {
+export async function watch(
+  load: () => Promise<LoadedReport>,
+  isOutdated: () => boolean = () => false,
+): Promise<Snapshots> {
   let due = 0
   let live = false
-  const timed = async (): Promise<Snapshot> => {
+  const timed = async (): Promise<ViewSnapshot> => {
     const start = performance.now()
     try {
       const loaded = await load()
@@ -52,12 +55,12 @@ export async function watch(load: () => Promise<Loaded>, isOutdated: () => boole
       due = performance.now() + Math.max(rest.ms, rest.times * (performance.now() - start))
     }
   }
-  let snapshot: Snapshot | Broken = await timed()
+  let snapshot: ViewSnapshot | FailedSnapshot = await timed()
   let loading: Promise<void> | null = null
   /** The results in hand are of files that have changed, so no page is served from them. */
   let isVoid = false
   const refresh = async (): Promise<void> => {
-    snapshot = await timed().catch((thrown: unknown): Snapshot | Broken => {
+    snapshot = await timed().catch((thrown: unknown): ViewSnapshot | FailedSnapshot => {
       const error = messageOf(thrown)
       if (isVoid || "error" in snapshot || thrown instanceof InputError) return { version: digest(error), error }
       return { ...snapshot, version: `${versionOf(snapshot)}-stale`, problem: error }
@@ -83,7 +86,7 @@ export async function watch(load: () => Promise<Loaded>, isOutdated: () => boole
   }
 }
 
-function versionOf({ records: { results }, report, live }: Loaded): string {
+function versionOf({ records: { results }, report, live }: LoadedReport): string {
   const hash = createHash("sha256").update(JSON.stringify([live, report, results.runs, results.updates]))
   for (const trial of results.trials) hash.update(`${trial.id} ${trial.status} ${trial.adherence?.state}\n`)
   return hash.digest("hex").slice(0, 16)

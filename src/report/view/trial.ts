@@ -1,13 +1,13 @@
 /** One trial: its transcript with the skill events in place, its grade and the judge's verdicts. */
 import { tokensOf, trialSpend } from "../../analysis/costs.ts"
 import { originOf } from "../../analysis/study.ts"
-import type { Audit, Judgement, Ruling } from "../../domain/judgement.ts"
+import type { Audit, Judgement, InstructionVerdict } from "../../domain/judgement.ts"
 import { PHASES } from "../../domain/judgement.ts"
 import type { Message } from "../../domain/message.ts"
 import { FIXED, type JudgeInfo, NONE, type Records, type TrialDetail, type TrialRow } from "../../domain/results.ts"
 import type { Ending, Grade, SkillEvent } from "../../domain/trial.ts"
 import { count, DASH, DISTRUSTED, dollars, duration, percent } from "../format.ts"
-import { type Content, type Html, markup } from "../page/html.ts"
+import { type HtmlContent, type Html, markup } from "../page/html.ts"
 import { ofCell } from "../tables/build.ts"
 import { distrustNote, PHASE_LABELS } from "../tables/process.ts"
 import { harnessLink, isSeenFrom, selectionLink } from "./links.ts"
@@ -49,7 +49,7 @@ const EVENTS: Record<SkillEvent["kind"], string> = {
   "not-found": "Not found",
   loaded: "Loaded",
 }
-const RULINGS: Record<Ruling["verdict"], readonly [label: string, tone: string]> = {
+const RULINGS: Record<InstructionVerdict["verdict"], readonly [label: string, tone: string]> = {
   followed: ["Followed", "good"],
   violated: ["Violated", "bad"],
   omitted: ["Omitted", "bad"],
@@ -106,7 +106,7 @@ function whyNoTranscript(trial: TrialRow): string {
     : "These records have this trial's result but no transcript. A results file never has one: view the experiment that it came from to read it."
 }
 
-function story(detail: TrialDetail, judge: JudgeInfo | null): Content {
+function story(detail: TrialDetail, judge: JudgeInfo | null): HtmlContent {
   return [
     markup`<section id="transcript"><h2>Transcript</h2>${transcript(detail)}</section>`,
     detail.grade && grade(detail.grade),
@@ -118,7 +118,7 @@ function story(detail: TrialDetail, judge: JudgeInfo | null): Content {
   ]
 }
 
-function step(speaker: Content, content: Content, kind: string, id?: string): Html {
+function step(speaker: HtmlContent, content: HtmlContent, kind: string, id?: string): Html {
   return markup`<li class="${kind}"${id !== undefined && markup` id="${id}"`}><div class="speaker">${speaker}</div><div class="said">${content}</div></li>`
 }
 
@@ -135,7 +135,7 @@ function captioned(caption: string, text: string): Html {
   return markup`<div><p class="caption">${caption}</p>${verbatim(text)}</div>`
 }
 
-function said(message: Message): Content {
+function said(message: Message): HtmlContent {
   if (message.role === "tool")
     return captioned(`${message.isError ? "Error from" : "Result of"} ${message.name}`, message.content)
   if (message.role !== "assistant") {

@@ -3,8 +3,8 @@ import { controlName } from "../../analysis/caveats.ts"
 import { isUngraded, originOf } from "../../analysis/study.ts"
 import { cellId, FIXED, NONE, type Results, type TrialRow } from "../../domain/results.ts"
 import { count, DASH, DISTRUSTED, dollars } from "../format.ts"
-import { type Content, markup } from "../page/html.ts"
-import type { Selection } from "../table.ts"
+import { type HtmlContent, markup } from "../page/html.ts"
+import type { TrialSelection } from "../table.ts"
 import { STATUS_LABELS } from "../tables/costs.ts"
 import { distrustNote } from "../tables/process.ts"
 import { selectionLink, selects, trialLink } from "./links.ts"
@@ -21,7 +21,7 @@ import {
   verdictOf,
 } from "./parts.ts"
 
-type Subset = Exclude<Selection["show"], "pairs" | "controlled" | "lineage" | undefined> | "scored"
+type Subset = Exclude<TrialSelection["show"], "pairs" | "controlled" | "lineage" | undefined> | "scored"
 
 const isObserved = (trial: TrialRow): boolean => trial.score !== null || isUngraded(trial)
 
@@ -60,7 +60,11 @@ function skillColumns<T>(trial: (item: T) => TrialRow, results: Results): Array<
 }
 
 /** Ways on to the other views of the same cells, and what these records lack. */
-function around(results: Results, { show, ...cells }: Selection, list: Content): Pick<Page, "facts" | "content"> {
+function around(
+  results: Results,
+  { show, ...cells }: TrialSelection,
+  list: HtmlContent,
+): Pick<Page, "facts" | "content"> {
   const evolved = (rows: Results["updates"] | Results["trials"]): boolean =>
     rows.some((row) => row.evolver !== NONE && selects(cells, row))
   const views = [
@@ -83,7 +87,7 @@ function around(results: Results, { show, ...cells }: Selection, list: Content):
   }
 }
 
-export function trialsPage(results: Results, selection: Selection, subset: Subset, query: URLSearchParams): Page {
+export function trialsPage(results: Results, selection: TrialSelection, subset: Subset, query: URLSearchParams): Page {
   const [title, holds] = SUBSETS[subset]
   const purpose = subset === "learning" ? "learning" : "scored"
   const items = results.trials.filter((trial) => trial.purpose === purpose && selects(selection, trial) && holds(trial))
@@ -143,7 +147,7 @@ function originFinder(results: Results): (trial: TrialRow) => ReadonlyArray<Tria
   return (trial) => byPlace.get(cellId(originOf(trial)) + placeOf(trial)) ?? []
 }
 
-export function pairsPage(results: Results, selection: Selection, query: URLSearchParams): Page {
+export function pairsPage(results: Results, selection: TrialSelection, query: URLSearchParams): Page {
   const controlled = selection.show === "controlled"
   const partnersOf = controlled ? originFinder(results) : baselineFinder(results)
   const chosen = results.trials.filter(
@@ -162,7 +166,7 @@ export function pairsPage(results: Results, selection: Selection, query: URLSear
   )
   const repeats = samples.some((trials) => trials.length > 1 || partnersOf(trials[0]!).length > 1)
   const isEvolved = !controlled && chosen.every((trial) => trial.strategy !== FIXED && trial.control === undefined)
-  const result = (pair: Pair): Content => {
+  const result = (pair: Pair): HtmlContent => {
     const text = pairResult(pair)
     return text === "Won" || text === "Lost" ? markup`<b>${text}</b>` : markup`<span class="unknown">${text}</span>`
   }

@@ -13,7 +13,7 @@ import {
   NO_IMAGE,
   SAVE_SECONDS,
 } from "../backend.ts"
-import { guardFor } from "../guard.ts"
+import { makeGuard } from "../guard.ts"
 import { readContext, withoutExcluded } from "../image/context.ts"
 import { parseDockerfile } from "../image/dockerfile.ts"
 import { NOT_FOUND, probe, runProgram } from "../program.ts"
@@ -24,7 +24,7 @@ import { buildLayers } from "./build.ts"
 import { PATH } from "./debian.ts"
 import { jail, MOUNT_POINTS, overlay, supervisor } from "./jail.ts"
 import { hostNetwork } from "./network.ts"
-import { plan, type Stage } from "./plan.ts"
+import { plan, type BuildStage } from "./plan.ts"
 import { hasFilter } from "./seccomp.ts"
 import { publicObstacle, slirpObstacle } from "./slirp.ts"
 
@@ -77,7 +77,12 @@ async function build(spec: ImageSpec | null, session: Session): Promise<Image> {
   }
 }
 
-function machine(stage: Stage, layers: ReadonlyArray<string>, settings: MachineSettings, session: Session): Machine {
+function machine(
+  stage: BuildStage,
+  layers: ReadonlyArray<string>,
+  settings: MachineSettings,
+  session: Session,
+): Machine {
   const { folder, memoryMb } = settings
   const [upper, work, sealed] = [join(folder, "upper"), join(folder, "work"), join(folder, "sealed")]
   return {
@@ -104,7 +109,7 @@ function machine(stage: Stage, layers: ReadonlyArray<string>, settings: MachineS
         sharedMb: memoryMb / 2,
         cwd: "/",
         env: stage.env,
-        argv: supervisor(memoryMb, guarded ? await guardFor(withoutLoopback(hostNetwork().env)) : null),
+        argv: supervisor(memoryMb, guarded ? await makeGuard(withoutLoopback(hostNetwork().env)) : null),
       })
     },
     save: () => copyTree(upper, sealed, session.signal),

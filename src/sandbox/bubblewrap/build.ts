@@ -14,7 +14,7 @@ import { sandboxCache, withScratch, writeFiles } from "../scratch.ts"
 import { bootstrap, PATH, type Release } from "./debian.ts"
 import { type Jail, jail, overlay, supervisor } from "./jail.ts"
 import { INLINE, ORIGIN, placingFiles } from "./place.ts"
-import { BASE, type Job, type Layer } from "./plan.ts"
+import { BASE, type BuildJob, type ImageLayer } from "./plan.ts"
 
 const BASE_SECONDS = 3600
 
@@ -27,7 +27,7 @@ export interface Build {
 }
 
 /** The folders of a layer and of those below it, lowest first. */
-export async function buildLayers(layer: Layer | null, build: Build): Promise<ReadonlyArray<string>> {
+export async function buildLayers(layer: ImageLayer | null, build: Build): Promise<ReadonlyArray<string>> {
   if (layer === null) return []
   const below = await buildLayers(layer.parent, build)
   const folder = join(await sandboxCache("layers"), layer.id)
@@ -49,7 +49,7 @@ interface Site {
   readonly folder: string
 }
 
-async function fill({ job, label }: Layer, site: Site, build: Build): Promise<void> {
+async function fill({ job, label }: ImageLayer, site: Site, build: Build): Promise<void> {
   const { session } = build
   const upper = join(site.scratch, "upper")
   const isBase = job.kind === "bootstrap" || label.startsWith(`${BASE}:`)
@@ -57,7 +57,11 @@ async function fill({ job, label }: Layer, site: Site, build: Build): Promise<vo
   if (job.kind === "bootstrap") session.notice(`Building ${label} for the sandbox. This takes a few minutes, once`)
   const failure = await (job.kind === "bootstrap"
     ? unpack(job.release, upper, session.signal)
-    : perform(await stepOf(job, site, upper, build.context), isBase ? BASE_SECONDS : build.secondsLeft, session.signal))
+    : perform(
+        await prepareStep(job, site, upper, build.context),
+        isBase ? BASE_SECONDS : build.secondsLeft,
+        session.signal,
+      ))
   if (failure !== null) throw new SandboxError(`the build failed at ${label}, ${failure}`)
   if (!isBase) build.secondsLeft -= (performance.now() - started) / 1000
   await rename(upper, site.folder).catch((thrown: unknown) => {
@@ -94,8 +98,8 @@ async function perform(step: Step, seconds: number, signal: AbortSignal): Promis
   }
 }
 
-async function stepOf(
-  job: Exclude<Job, { kind: "bootstrap" }>,
+async function prepareStep(
+  job: Exclude<BuildJob, { kind: "bootstrap" }>,
   site: Site,
   upper: string,
   context: string,

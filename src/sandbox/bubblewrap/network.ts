@@ -1,6 +1,6 @@
 /** What a sandbox needs of the host to use its network. All of it is mounted or set for one run, and none is in an image. */
 import { existsSync, readFileSync } from "node:fs"
-import { type Settings, withoutCredentials } from "../proxies.ts"
+import { type ProxySettings, withoutCredentials } from "../proxies.ts"
 
 /** Under /dev, which is in memory, so that no mount point is left in a layer. */
 export const GUEST_FOLDER = "/dev/.crossharness"
@@ -22,7 +22,7 @@ const BUNDLE_VARIABLES = [
 const SETTINGS =
   /^(?:(?:https?|no)_proxy|pip_(?:index_url|extra_index_url|trusted_host|default_timeout)|uv_(?:default_index|index_url|python_install_mirror)|npm_config_registry|goproxy)$/i
 
-export interface HostNetwork extends Settings {
+export interface HostNetwork extends ProxySettings {
   /** By their paths in the sandbox. */
   readonly files: ReadonlyMap<string, Uint8Array>
 }

@@ -4,7 +4,7 @@ import { GUEST_FOLDER } from "./network.ts"
 export const ORIGIN = `${GUEST_FOLDER}/origin`
 export const INLINE = `${GUEST_FOLDER}/inline`
 
-export interface Placement {
+export interface FileCopy {
   /** `copy` and `add` take `source` from the layer's origin, `write` takes it as the content, and `fetch` as a URL. */
   readonly verb: "folder" | "copy" | "add" | "write" | "fetch"
   readonly source: string
@@ -42,7 +42,7 @@ place() {
 `
 
 /** The files to mount at `INLINE`. The one named `script` is for bash, and needs the sources at `ORIGIN`. */
-export function placingFiles(placements: ReadonlyArray<Placement>): ReadonlyMap<string, string> {
+export function placingFiles(placements: ReadonlyArray<FileCopy>): ReadonlyMap<string, string> {
   const files = new Map<string, string>()
   const calls = placements.map(({ verb, source, target, mode }, i) => {
     if (verb === "write") files.set(String(i), source)

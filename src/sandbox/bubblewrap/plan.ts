@@ -1,11 +1,11 @@
 /** Turns a Dockerfile into layers, each named by all that decides its content. Reads and runs nothing. */
 import { posix } from "node:path"
 import { digest } from "../../domain/json.ts"
-import { type Context, digestOf, type Entry, NO_CONTEXT, select } from "../image/context.ts"
+import { type BuildContext, digestOf, type ContextEntry, NO_CONTEXT, select } from "../image/context.ts"
 import {
   flagOf,
   heredocsOf,
-  type Instruction,
+  type DockerInstruction,
   jsonForm,
   parseDockerfile,
   withoutHeredocs,
@@ -14,7 +14,7 @@ import { fromTop, hasWildcard } from "../image/glob.ts"
 import { expand, expandText, splitWords } from "../image/words.ts"
 import { SandboxError, type Variables } from "../sandbox.ts"
 import { baseFor, PATH, type Release } from "./debian.ts"
-import { INLINE, type Placement } from "./place.ts"
+import { INLINE, type FileCopy } from "./place.ts"
 
 /** Raise it when the same layer id would now give other files. */
 const VERSION = 1
@@ -31,7 +31,7 @@ const FLAGS: Readonly<Record<string, ReadonlyArray<string>>> = {
   ADD: ["chmod", "chown", "link"],
 }
 
-export type Job =
+export type BuildJob =
   | { readonly kind: "bootstrap"; readonly release: Release }
   | {
       readonly kind: "run"
@@ -44,21 +44,21 @@ export type Job =
     }
   | {
       readonly kind: "place"
-      readonly placements: ReadonlyArray<Placement>
+      readonly placements: ReadonlyArray<FileCopy>
       /** The stage that is copied from, or null for the context's `entries`. */
-      readonly origin: Layer | null
-      readonly entries: ReadonlyArray<Entry>
+      readonly origin: ImageLayer | null
+      readonly entries: ReadonlyArray<ContextEntry>
     }
 
-export interface Layer {
+export interface ImageLayer {
   readonly id: string
-  readonly parent: Layer | null
+  readonly parent: ImageLayer | null
   readonly label: string
-  readonly job: Job
+  readonly job: BuildJob
 }
 
-export interface Stage {
-  readonly layer: Layer
+export interface BuildStage {
+  readonly layer: ImageLayer
   readonly env: Variables
   readonly args: Variables
   readonly workdir: string
@@ -70,22 +70,22 @@ export interface Stage {
 }
 
 interface Scope {
-  readonly context: Context
+  readonly context: BuildContext
   readonly globals: Variables
   /** Earlier stages, by number and by name. */
-  readonly stages: ReadonlyMap<string, Stage>
+  readonly stages: ReadonlyMap<string, BuildStage>
 }
 
 /** The last stage. `prepend` follows its FROM line. */
 export function plan(
-  instructions: ReadonlyArray<Instruction>,
-  context: Context,
-  prepend: ReadonlyArray<Instruction>,
-): Stage {
-  const stages = new Map<string, Stage>()
+  instructions: ReadonlyArray<DockerInstruction>,
+  context: BuildContext,
+  prepend: ReadonlyArray<DockerInstruction>,
+): BuildStage {
+  const stages = new Map<string, BuildStage>()
   const last = instructions.findLast(({ keyword }) => keyword === "FROM")
   let globals: Variables = { TARGETOS: "linux", TARGETARCH: process.arch === "x64" ? "amd64" : process.arch }
-  let stage: Stage | null = null
+  let stage: BuildStage | null = null
   let names: ReadonlyArray<string> = []
   let count = 0
   for (const instruction of instructions) {
@@ -107,7 +107,7 @@ export function plan(
   return stage
 }
 
-function base(image: string, from: Instruction): Stage {
+function base(image: string, from: DockerInstruction): BuildStage {
   const found = baseFor(image)
   if (found === null) throw unsupported(from, `a base other than debian, ubuntu, python or buildpack-deps (${image})`)
   const { release, steps, difference } = found
@@ -117,12 +117,12 @@ function base(image: string, from: Instruction): Stage {
   return replay(root, parseDockerfile(steps, BASE))
 }
 
-function replay(start: Stage, instructions: ReadonlyArray<Instruction>): Stage {
-  const scope = { context: NO_CONTEXT, globals: {}, stages: new Map<string, Stage>() }
+function replay(start: BuildStage, instructions: ReadonlyArray<DockerInstruction>): BuildStage {
+  const scope = { context: NO_CONTEXT, globals: {}, stages: new Map<string, BuildStage>() }
   return instructions.reduce((stage, instruction) => apply(stage, instruction, scope), start)
 }
 
-function apply(stage: Stage, instruction: Instruction, scope: Scope): Stage {
+function apply(stage: BuildStage, instruction: DockerInstruction, scope: Scope): BuildStage {
   const { keyword, rest, place } = instruction
   const variables = { ...stage.args, ...stage.env }
   switch (keyword) {
@@ -153,7 +153,7 @@ function apply(stage: Stage, instruction: Instruction, scope: Scope): Stage {
   }
 }
 
-function declared({ rest, place }: Instruction, variables: Variables, globals: Variables): Variables {
+function declared({ rest, place }: DockerInstruction, variables: Variables, globals: Variables): Variables {
   const pairs = splitWords(rest).flatMap((word) => {
     const [name = "", value] = word.split(/=(.*)/s)
     if (value !== undefined) return [[name, expand(value, variables, place)] as const]
@@ -162,7 +162,7 @@ function declared({ rest, place }: Instruction, variables: Variables, globals: V
   return Object.fromEntries(pairs)
 }
 
-function assigned({ rest, place }: Instruction, variables: Variables): Variables {
+function assigned({ rest, place }: DockerInstruction, variables: Variables): Variables {
   const spaced = /^([^\s=]+)\s+(.*)$/s.exec(rest)
   const pairs = spaced === null ? splitWords(rest).map((word) => word.split(/=(.*)/s)) : [spaced.slice(1)]
   return Object.fromEntries(
@@ -173,7 +173,7 @@ function assigned({ rest, place }: Instruction, variables: Variables): Variables
   )
 }
 
-function runJob({ shell, workdir }: Stage, instruction: Instruction, env: Variables): Job {
+function runJob({ shell, workdir }: BuildStage, instruction: DockerInstruction, env: Variables): BuildJob {
   const { rest, body, flags } = instruction
   const mount = flags.find(([name, value]) => name === "mount" && !/(?:^|,)type=cache(?:,|$)/.test(value))
   if (mount !== undefined) throw unsupported(instruction, `RUN --mount=${mount[1]}`)
@@ -191,7 +191,12 @@ function runJob({ shell, workdir }: Stage, instruction: Instruction, env: Variab
   return script.startsWith("#!") ? { ...job, argv: [SCRIPT], script } : { ...job, argv: [...shell, script] }
 }
 
-function copied(stage: Stage, instruction: Instruction, variables: Variables, { context, stages }: Scope): Layer {
+function copied(
+  stage: BuildStage,
+  instruction: DockerInstruction,
+  variables: Variables,
+  { context, stages }: Scope,
+): ImageLayer {
   const { keyword, rest, place } = instruction
   const heredocs = heredocsOf(instruction)
   const written = jsonForm(rest) ?? splitWords(heredocs.length > 0 ? withoutHeredocs(rest) : rest)
@@ -209,7 +214,7 @@ function copied(stage: Stage, instruction: Instruction, variables: Variables, { 
   if (origin === undefined) throw unsupported(instruction, `COPY --from an image (${from})`)
 
   const inside = (name: string): string => (isFolder ? posix.join(target, name) : target)
-  const placements = sources.map((source): Placement => {
+  const placements = sources.map((source): FileCopy => {
     if (keyword === "ADD" && /^git@|^\w+:\/\/.*\.git(?:#|$)/.test(source))
       throw unsupported(instruction, "ADD from git")
     if (keyword === "ADD" && /^https?:\/\//.test(source)) {
@@ -236,12 +241,12 @@ function copied(stage: Stage, instruction: Instruction, variables: Variables, { 
 
 /** Placements in a row make one layer, since a mount takes only some fifty. */
 function placed(
-  below: Layer,
-  instruction: Instruction,
-  placements: ReadonlyArray<Placement>,
-  origin: Layer | null,
-  entries: ReadonlyArray<Entry>,
-): Layer {
+  below: ImageLayer,
+  instruction: DockerInstruction,
+  placements: ReadonlyArray<FileCopy>,
+  origin: ImageLayer | null,
+  entries: ReadonlyArray<ContextEntry>,
+): ImageLayer {
   const { job, parent, label } = below
   if (job.kind !== "place" || job.origin !== origin) {
     return layerOf(below, labelOf(instruction), { kind: "place", placements, origin, entries })
@@ -250,15 +255,15 @@ function placed(
   return layerOf(parent, `${label.replace(/ and on$/, "")} and on`, { ...job, ...joined })
 }
 
-function layerOf(parent: Layer | null, label: string, job: Job): Layer {
+function layerOf(parent: ImageLayer | null, label: string, job: BuildJob): ImageLayer {
   const content = job.kind === "place" ? [job.placements, job.origin?.id, digestOf(job.entries)] : job
   return { id: digest([VERSION, process.arch, parent?.id, content]).slice(0, 20), parent, label, job }
 }
 
-function labelOf({ place, keyword, rest }: Instruction): string {
+function labelOf({ place, keyword, rest }: DockerInstruction): string {
   return `${place} (${keyword} ${rest.replace(/\s+/g, " ").replace(/^(.{80}).+/s, "$1...")})`
 }
 
-function unsupported({ place }: Instruction, what: string): SandboxError {
+function unsupported({ place }: DockerInstruction, what: string): SandboxError {
   return new SandboxError(`${place}: bubblewrap cannot build ${what}. Use Docker or Podman`)
 }

@@ -7,14 +7,14 @@ import { messageOf } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 import { tidyText } from "../../files/text.ts"
 import { type ImageSpec, SandboxError } from "../sandbox.ts"
-import { type Instruction, jsonForm, readsContext } from "./dockerfile.ts"
+import { type DockerInstruction, jsonForm, readsContext } from "./dockerfile.ts"
 import { fromTop, ignorer, isWithin, matcher } from "./glob.ts"
 import { splitWords } from "./words.ts"
 
 const MOST_ENTRIES = 200_000
 const IGNORE_FILE = ".dockerignore"
 
-export interface Entry {
+export interface ContextEntry {
   readonly path: string
   readonly kind: "folder" | "file" | "link"
   readonly mode: number
@@ -22,23 +22,23 @@ export interface Entry {
   readonly content: string
 }
 
-export interface Context {
+export interface BuildContext {
   readonly folder: string
   /** A folder comes before its content. */
-  readonly entries: ReadonlyArray<Entry>
+  readonly entries: ReadonlyArray<ContextEntry>
   readonly excluded: ReadonlyArray<string>
   /** Whether any of those exists. */
   readonly withholds: boolean
 }
 
-export const NO_CONTEXT: Context = { folder: "", entries: [], excluded: [], withholds: false }
+export const NO_CONTEXT: BuildContext = { folder: "", entries: [], excluded: [], withholds: false }
 
-export async function readContext({ context: folder, exclude = [] }: ImageSpec): Promise<Context> {
+export async function readContext({ context: folder, exclude = [] }: ImageSpec): Promise<BuildContext> {
   if (folder === undefined) return NO_CONTEXT
   const excluded = exclude.map(fromTop)
   const rules = tidyText(await readFile(join(folder, IGNORE_FILE), "utf8").catch(() => ""))
   const isIgnored = ignorer(rules)
-  const entries: Entry[] = []
+  const entries: ContextEntry[] = []
 
   async function walk(parent: string): Promise<void> {
     for (const name of (await readdir(join(folder!, parent))).sort()) {
@@ -56,7 +56,7 @@ export async function readContext({ context: folder, exclude = [] }: ImageSpec):
         if (ignored && entries.length === length) entries.pop()
       } else if (ignored || isExcluded) continue
       else if (stats.isSymbolicLink()) entries.push({ path, kind: "link", mode: 0, content: await readlink(full) })
-      else if (stats.isFile()) entries.push({ path, kind: "file", mode, content: await hashOf(full, stats) })
+      else if (stats.isFile()) entries.push({ path, kind: "file", mode, content: await hashFile(full, stats) })
     }
   }
 
@@ -69,19 +69,19 @@ export async function readContext({ context: folder, exclude = [] }: ImageSpec):
 }
 
 /** The entries that the sources of a COPY reach. A link may lead to any. */
-export function select({ entries }: Context, sources: ReadonlyArray<string>): ReadonlyArray<Entry> {
+export function select({ entries }: BuildContext, sources: ReadonlyArray<string>): ReadonlyArray<ContextEntry> {
   const tests = sources.map((source) => ({ source, test: matcher(source) }))
   const reaches = (path: string): boolean => tests.some(({ source, test }) => test.test(path) || isWithin(path, source))
-  const leadsOn = ({ kind, path }: Entry): boolean =>
+  const leadsOn = ({ kind, path }: ContextEntry): boolean =>
     kind === "link" && (reaches(path) ? !reaches(fromTop(`${path}/..`)) : sources.some((one) => isWithin(one, path)))
   return entries.some(leadsOn) ? entries : entries.filter(({ path }) => reaches(path))
 }
 
-export function digestOf(entries: ReadonlyArray<Entry>): string {
+export function digestOf(entries: ReadonlyArray<ContextEntry>): string {
   return digest(entries.map(({ path, kind, mode, content }) => [path, kind, mode, content]))
 }
 
-export async function copyEntries(from: string, entries: ReadonlyArray<Entry>, to: string): Promise<void> {
+export async function copyEntries(from: string, entries: ReadonlyArray<ContextEntry>, to: string): Promise<void> {
   await mkdir(to, { recursive: true })
   for (const { path, kind, mode, content } of entries) {
     const [source, target] = [join(from, path), join(to, path)]
@@ -98,9 +98,9 @@ export async function copyEntries(from: string, entries: ReadonlyArray<Entry>, t
 
 /** Takes out of each COPY and ADD the sources that are gone because they are excluded, and drops one that has no other. */
 export function withoutExcluded(
-  instructions: ReadonlyArray<Instruction>,
-  context: Context,
-): ReadonlyArray<Instruction> {
+  instructions: ReadonlyArray<DockerInstruction>,
+  context: BuildContext,
+): ReadonlyArray<DockerInstruction> {
   const isGone = (source: string): boolean => {
     const path = fromTop(source.replace(/^(["'])(.*)\1$/, "$2"))
     return context.excluded.some((one) => isWithin(path, one)) && !context.entries.some((entry) => entry.path === path)
@@ -121,7 +121,7 @@ export function withoutExcluded(
 /** Every trial reads its context, so a file is hashed again only if it has been touched. */
 const hashes = new Map<string, { readonly stamp: string; readonly hash: string }>()
 
-async function hashOf(path: string, { ino, size, mtimeMs, ctimeMs }: Stats): Promise<string> {
+async function hashFile(path: string, { ino, size, mtimeMs, ctimeMs }: Stats): Promise<string> {
   const stamp = [ino, size, mtimeMs, ctimeMs].join()
   const known = hashes.get(path)
   if (known?.stamp === stamp) return known.hash

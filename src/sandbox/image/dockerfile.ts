@@ -15,7 +15,7 @@ export interface Heredoc {
   readonly expands: boolean
 }
 
-export interface Instruction {
+export interface DockerInstruction {
   /** Where it is, for messages. */
   readonly place: string
   /** Its text, as it was written. */
@@ -29,7 +29,7 @@ export interface Instruction {
   readonly body: ReadonlyArray<string>
 }
 
-export function parseDockerfile(written: string, name: string): ReadonlyArray<Instruction> {
+export function parseDockerfile(written: string, name: string): ReadonlyArray<DockerInstruction> {
   if (written.length > MEGABYTE) throw new SandboxError(`${name}: it is over 1 MiB`)
   const text = tidyText(written)
   const dockerfile = DockerfileParser.parse(text)
@@ -54,7 +54,7 @@ export function parseDockerfile(written: string, name: string): ReadonlyArray<In
   })
 }
 
-export function heredocsOf({ place, rest, body }: Instruction): ReadonlyArray<Heredoc> {
+export function heredocsOf({ place, rest, body }: DockerInstruction): ReadonlyArray<Heredoc> {
   let left = body
   return [...rest.matchAll(HEREDOC)].map(([, dash, quote, name]) => {
     const lines = dash ? left.map((line) => line.replace(/^\t+/, "")) : left
@@ -79,11 +79,11 @@ export function jsonForm(rest: string): ReadonlyArray<string> | null {
   }
 }
 
-export function flagOf({ flags }: Instruction, name: string): string | undefined {
+export function flagOf({ flags }: DockerInstruction, name: string): string | undefined {
   return flags.find(([flag]) => flag === name)?.[1]
 }
 
-export function readsContext(instruction: Instruction): boolean {
+export function readsContext(instruction: DockerInstruction): boolean {
   const { keyword, flags, rest, body } = instruction
   if (keyword === "RUN")
     return flags.some(([name, value]) => name === "mount" && !/\b(?:from=|type=(?!bind))/.test(value))

@@ -14,7 +14,7 @@ import { Progress } from "../../domain/progress.ts"
 import { stamped } from "../../domain/stamped.ts"
 import type { PostgresAddress } from "../address.ts"
 import type { Database } from "../store.ts"
-import { type Gather, makeGather } from "./gather.ts"
+import { type Batcher, makeGather } from "./gather.ts"
 
 const PATIENCE_MINUTES = 30
 const RETRY_MS = 250
@@ -26,10 +26,10 @@ const PIPELINE = 8
 const LARGEST_ROW = 2 ** 30
 const STARTING_UP = "57P03"
 
-export interface Connection extends Pick<Database, "query" | "transaction" | "name" | "secrets"> {
+export interface PostgresConnection extends Pick<Database, "query" | "transaction" | "name" | "secrets"> {
   readonly schema: string
   readonly sql: SqlClient
-  readonly gather: Gather
+  readonly gather: Batcher
   /** Like `query`, with `$1`, `$2` and so on, which may be lists. */
   queryLists<Row extends object>(
     this: void,
@@ -50,10 +50,10 @@ export const connect = Effect.fnUntraced(function* (
   address: PostgresAddress,
   access: "read" | "write",
   connections: number = CONNECTIONS,
-): Effect.fn.Return<Connection, StoreError, Scope> {
+): Effect.fn.Return<PostgresConnection, StoreError, Scope> {
   const { name, schema } = address
-  const tell = yield* Progress
-  const say = (message: string): void => tell(stamped(message))
+  const emit = yield* Progress
+  const say = (message: string): void => emit(stamped(message))
   const password = address.password ?? process.env.PGPASSWORD
   const sql = yield* PgClient.make({
     url: Redacted.make(name),
@@ -132,7 +132,7 @@ export const connect = Effect.fnUntraced(function* (
 })
 
 /** For renewing a lease, so that a busy process does not look dead. It leaves the main connection to report an outage. */
-export function connectHeart(address: PostgresAddress): Effect.Effect<Connection, StoreError, Scope> {
+export function connectHeart(address: PostgresAddress): Effect.Effect<PostgresConnection, StoreError, Scope> {
   return Effect.provideService(connect(address, "write", 1), Progress, () => {})
 }
 

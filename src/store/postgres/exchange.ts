@@ -10,8 +10,8 @@ import { isSqlError, type SqlError } from "effect/sql/SqlError"
 import * as Layer from "effect/Layer"
 import { StoreError } from "../../domain/errors.ts"
 import { parseJson } from "../../domain/json.ts"
-import { type Exchange, Notice, type Posted, type Queue, Receipt, type Worker } from "../exchange.ts"
-import type { Connection } from "./connection.ts"
+import { type Coordination, RunManifest, type PostedRun, type Queue, JobResult, type Worker } from "../exchange.ts"
+import type { PostgresConnection } from "./connection.ts"
 import { type Membership, OVERDUE } from "./lease.ts"
 
 const POLL_MS = 100
@@ -35,30 +35,33 @@ function unwrapped<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, SqlE
   })
 }
 
-function decoder<A>(connection: Connection, schema: Schema.Decoder<A>): (body: string) => Effect.Effect<A, StoreError> {
+function decoder<A>(
+  connection: PostgresConnection,
+  schema: Schema.Decoder<A>,
+): (body: string) => Effect.Effect<A, StoreError> {
   const message = `${connection.name} holds a run that this release cannot read. Use one release on every machine.`
   const decode = Schema.decodeUnknownEffect(schema)
   return (body) => Effect.mapError(decode(parseJson(body)), () => new StoreError({ message }))
 }
 
 /** The last run of each experiment. */
-export function postedRuns({ query }: Connection): Effect.Effect<ReadonlyArray<Posted>, StoreError> {
+export function postedRuns({ query }: PostgresConnection): Effect.Effect<ReadonlyArray<PostedRun>, StoreError> {
   const live = `EXISTS (SELECT 1 FROM members WHERE token = runs.id AND NOT ${OVERDUE})`
-  return query<Posted>(`SELECT experiment, id, state, ${live} AS live FROM runs`)
+  return query<PostedRun>(`SELECT experiment, id, state, ${live} AS live FROM runs`)
 }
 
-export const noticeOf = Effect.fnUntraced(function* (
-  connection: Connection,
+export const readManifest = Effect.fnUntraced(function* (
+  connection: PostgresConnection,
   run: string,
-): Effect.fn.Return<Notice | null, StoreError> {
+): Effect.fn.Return<RunManifest | null, StoreError> {
   const [row] = yield* connection.query<{ body: string }>("SELECT body FROM runs WHERE id = ?", [run])
-  return row === undefined ? null : yield* decoder(connection, Notice)(row.body)
+  return row === undefined ? null : yield* decoder(connection, RunManifest)(row.body)
 })
 
-export function makeExchange(connection: Connection, lease: Membership, leaseSeconds: number): Exchange {
+export function makeExchange(connection: PostgresConnection, lease: Membership, leaseSeconds: number): Coordination {
   const { query, queryLists, gather, transaction, sql, patiently } = connection
   const { token, held } = lease
-  const decodeReceipt = decoder(connection, Receipt)
+  const decodeReceipt = decoder(connection, JobResult)
   const clear = Effect.forEach(["jobs", "receipts"], (table) => query(`DELETE FROM ${table} WHERE ${held}`))
   const migrateQueue = Layer.build(PersistedQueue.layerMigrationsSql({ tableName: "jobs" })).pipe(
     Effect.scoped,
@@ -146,7 +149,7 @@ export function makeExchange(connection: Connection, lease: Membership, leaseSec
     // To read and delete in one statement would lose receipts along with a connection.
     collect: Effect.gen(function* () {
       const rows = yield* query<{ job: string; body: string }>("SELECT job, body FROM receipts WHERE run = ?", [token])
-      const receipts = new Map<string, Receipt>()
+      const receipts = new Map<string, JobResult>()
       for (const { job, body } of rows) receipts.set(job, yield* decodeReceipt(body))
       if (rows.length === 0) return receipts
       yield* queryLists("DELETE FROM receipts WHERE run = $1 AND job = ANY($2::text[])", [token, [...receipts.keys()]])

@@ -11,12 +11,12 @@ const HEAVIEST = 1_000_000
  * Those who ask while one statement is running share the next, and its result. So each is answered by a statement that
  * began after it asked. `weigh` gives an item's size in characters.
  */
-export type Gather = <Item, A>(
+export type Batcher = <Item, A>(
   run: (items: ReadonlyArray<Item>) => Effect.Effect<A, StoreError>,
   weigh?: (item: Item) => number,
 ) => (item: Item) => Effect.Effect<A, StoreError>
 
-export const makeGather: Effect.Effect<Gather, never, Scope> = Effect.map(
+export const makeGather: Effect.Effect<Batcher, never, Scope> = Effect.map(
   FiberSet.makeRuntime<never, void, never>(),
   (fork) =>
     <Item, A>(

@@ -13,7 +13,7 @@ import { StoreError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 import { Progress } from "../../domain/progress.ts"
 import type { Lease } from "../store.ts"
-import type { Connection } from "./connection.ts"
+import type { PostgresConnection } from "./connection.ts"
 
 const BEATS_PER_LEASE = 6
 const WAIT_MS = 250
@@ -21,7 +21,7 @@ const WAIT_MS = 250
 /** Nobody could renew while the server was down, so each lease starts again with it. */
 export const OVERDUE = "greatest(seen, pg_postmaster_start_time()) < now() - seconds * interval '1 second'"
 
-export interface Applicant {
+export interface LeaseRequest {
   /** A store has one run at a time, and any number of workers. */
   readonly role: "run" | "worker"
   readonly seconds: number
@@ -36,22 +36,22 @@ export interface Membership extends Lease {
 
 export class LeaseLost extends StoreError {}
 
-/** Waits until the store has room for the role. The lease is renewed on `heart` until the scope ends. */
+/** Waits until the store has room for the role. The lease is renewed on `heartbeat` until the scope ends. */
 export const join = Effect.fnUntraced(function* (
-  connection: Connection,
-  heart: Connection,
-  { role, seconds, slots }: Applicant,
+  connection: PostgresConnection,
+  heartbeat: PostgresConnection,
+  { role, seconds, slots }: LeaseRequest,
 ): Effect.fn.Return<Membership, StoreError, Scope> {
-  const tell = yield* Progress
+  const emit = yield* Progress
   const token = randomUUID()
   const machine = thisMachine()
 
   /** Only a run that is waiting ends another run's lease, so one that has merely slept goes on. */
-  const endLeases = Effect.fnUntraced(function* (of: Applicant["role"], overdue: boolean) {
-    const local = yield* heart.query<{ pid: number }>("SELECT pid FROM members WHERE machine = ?", [machine])
+  const endLeases = Effect.fnUntraced(function* (of: LeaseRequest["role"], overdue: boolean) {
+    const local = yield* heartbeat.query<{ pid: number }>("SELECT pid FROM members WHERE machine = ?", [machine])
     const dead = local.map(({ pid }) => pid).filter((pid) => !isAlive(pid))
     const due = `${overdue ? OVERDUE : "FALSE"} OR (machine = ? AND pid IN (${[0, ...dead].join()}))`
-    yield* heart.query(
+    yield* heartbeat.query(
       `DELETE FROM members WHERE token IN
         (SELECT token FROM members WHERE role = ? AND token <> ? AND (${due}) FOR UPDATE SKIP LOCKED)`,
       [of, token, machine],
@@ -59,7 +59,7 @@ export const join = Effect.fnUntraced(function* (
   })
 
   yield* Effect.addFinalizer(() =>
-    heart
+    heartbeat
       .query("DELETE FROM members WHERE token = ?", [token])
       .pipe(Effect.interruptible, Effect.timeout("2 seconds"), Effect.ignore),
   )
@@ -68,21 +68,22 @@ export const join = Effect.fnUntraced(function* (
   for (let tries = 1, patientUntil = 0; ; tries++) {
     const before = Date.now()
     yield* endLeases(role, before >= patientUntil)
-    yield* heart.query(
+    yield* heartbeat.query(
       `INSERT INTO members (token, role, name, machine, pid, slots, seconds, seen)
         VALUES (?, ?, ?, ?, ?, ?, ?, now()) ON CONFLICT DO NOTHING`,
       [token, role, `${hostname()}:${process.pid}`, machine, process.pid, slots, seconds],
     )
-    const rows = yield* heart.query<{ token: string; name: string }>("SELECT token, name FROM members WHERE role = ?", [
-      role,
-    ])
+    const rows = yield* heartbeat.query<{ token: string; name: string }>(
+      "SELECT token, name FROM members WHERE role = ?",
+      [role],
+    )
     if (rows.some((row) => row.token === token)) break
     if (tries === 3) {
       const message = `Another run (${rows[0]?.name}) is using ${connection.name}. Waiting for it to end.`
-      tell({ type: "notice", message })
+      emit({ type: "notice", message })
     }
     yield* Effect.sleep(WAIT_MS)
-    yield* heart.query("SELECT 1")
+    yield* heartbeat.query("SELECT 1")
     if (Date.now() - before > WAIT_MS + 3 * beat) patientUntil = Date.now() + seconds * 1000
   }
   // A worker may be joining just after an outage, before the others have had time to renew.
@@ -102,7 +103,9 @@ export const join = Effect.fnUntraced(function* (
     for (let steady = 0; ;) {
       const before = Date.now()
       yield* Effect.sleep(beat)
-      yield* expectRow(yield* heart.query("UPDATE members SET seen = now() WHERE token = ? RETURNING token", [token]))
+      yield* expectRow(
+        yield* heartbeat.query("UPDATE members SET seen = now() WHERE token = ? RETURNING token", [token]),
+      )
       steady = Date.now() - before < 3 * beat ? steady + 1 : 0
       yield* endLeases("worker", steady >= BEATS_PER_LEASE / 2)
     }

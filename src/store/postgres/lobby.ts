@@ -3,28 +3,28 @@ import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { StoreError } from "../../domain/errors.ts"
 import type { PostgresAddress } from "../address.ts"
-import type { Notice, Posted } from "../exchange.ts"
+import type { RunManifest, PostedRun } from "../exchange.ts"
 import { FORMAT } from "../migrations.ts"
 import type { Tables } from "../store.ts"
 import { connect, connectHeart } from "./connection.ts"
-import { noticeOf, postedRuns } from "./exchange.ts"
-import { type Applicant, LeaseLost } from "./lease.ts"
+import { readManifest, postedRuns } from "./exchange.ts"
+import { type LeaseRequest, LeaseLost } from "./lease.ts"
 import { stateDirOf, storedFormat, tablesUnderLease } from "./store.ts"
 
-export interface Lobby {
+export interface WorkerConnection {
   /** The last run of each experiment. None until a run has made the store. */
-  readonly runs: Effect.Effect<ReadonlyArray<Posted>, StoreError>
+  readonly runs: Effect.Effect<ReadonlyArray<PostedRun>, StoreError>
   readonly stateDir: string
-  noticeOf(run: string): Effect.Effect<Notice | null, StoreError>
-  join(terms: Omit<Applicant, "role">): Effect.Effect<Tables, StoreError, Scope>
+  noticeOf(run: string): Effect.Effect<RunManifest | null, StoreError>
+  join(terms: Omit<LeaseRequest, "role">): Effect.Effect<Tables, StoreError, Scope>
   isLeaseLost(this: void, error: unknown): boolean
 }
 
-export const openLobby = Effect.fnUntraced(function* (
+export const openWorkerConnection = Effect.fnUntraced(function* (
   address: PostgresAddress,
-): Effect.fn.Return<Lobby, StoreError, Scope> {
+): Effect.fn.Return<WorkerConnection, StoreError, Scope> {
   const connection = yield* connect(address, "write")
-  const heart = yield* connectHeart(address)
+  const heartbeat = yield* connectHeart(address)
   let made = false
   return {
     runs: Effect.gen(function* () {
@@ -32,8 +32,8 @@ export const openLobby = Effect.fnUntraced(function* (
       return made ? yield* postedRuns(connection) : []
     }),
     stateDir: stateDirOf(connection),
-    noticeOf: (run) => Effect.andThen(storedFormat(connection), noticeOf(connection, run)),
-    join: (terms) => tablesUnderLease(connection, heart, { ...terms, role: "worker" }),
+    noticeOf: (run) => Effect.andThen(storedFormat(connection), readManifest(connection, run)),
+    join: (terms) => tablesUnderLease(connection, heartbeat, { ...terms, role: "worker" }),
     isLeaseLost: (error) => error instanceof LeaseLost,
   }
 })

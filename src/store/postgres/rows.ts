@@ -1,20 +1,20 @@
 import * as Effect from "effect/Effect"
-import type { Lease, Row, Rows } from "../store.ts"
-import type { Connection } from "./connection.ts"
+import type { Lease, StoredRow, StoredRows } from "../store.ts"
+import type { PostgresConnection } from "./connection.ts"
 
 /** A table's rows, read and written many to a statement. Only a process that holds its lease can write. */
-export function gatheredRows({ queryLists, gather }: Connection, lease: Lease, table: string): Rows {
+export function gatheredRows({ queryLists, gather }: PostgresConnection, lease: Lease, table: string): StoredRows {
   const select = `SELECT key, body FROM ${table} WHERE key = ANY($1::text[])`
   const upsert = `INSERT INTO ${table} (key, body) SELECT * FROM unnest($1::text[], $2::text[]) WHERE ${lease.held}
     ON CONFLICT (key) DO UPDATE SET body = excluded.body RETURNING 1`
 
   const read = gather(
     (lists: ReadonlyArray<ReadonlyArray<string>>) =>
-      Effect.map(queryLists<Row>(select, [lists.flat()]), (rows) => new Map(rows.map((row) => [row.key, row]))),
+      Effect.map(queryLists<StoredRow>(select, [lists.flat()]), (rows) => new Map(rows.map((row) => [row.key, row]))),
     (keys) => 1000 * keys.length,
   )
   const write = gather(
-    (rows: ReadonlyArray<Row>) => {
+    (rows: ReadonlyArray<StoredRow>) => {
       const last = new Map(rows.map(({ key, body }) => [key, body]))
       // Only a lost lease leaves rows unwritten, and confirming it then gives the error.
       return Effect.flatMap(queryLists(upsert, [[...last.keys()], [...last.values()]]), (written) =>

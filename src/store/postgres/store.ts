@@ -6,13 +6,13 @@ import { resolve } from "node:path"
 import { StoreError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 import type { PostgresAddress } from "../address.ts"
-import type { Exchange } from "../exchange.ts"
-import { FORMAT, formatOf, migrate } from "../migrations.ts"
+import type { Coordination } from "../exchange.ts"
+import { FORMAT, readFormat, migrate } from "../migrations.ts"
 import { emptyStore } from "../sqlite.ts"
-import { type Activity, type Lease, makeTables, soleLease, Store, type Tables } from "../store.ts"
-import { connect, connectHeart, type Connection } from "./connection.ts"
+import { type StoreActivity, type Lease, makeTables, soleLease, Store, type Tables } from "../store.ts"
+import { connect, connectHeart, type PostgresConnection } from "./connection.ts"
 import { makeExchange } from "./exchange.ts"
-import { type Applicant, join, OVERDUE } from "./lease.ts"
+import { type LeaseRequest, join, OVERDUE } from "./lease.ts"
 import { gatheredRows } from "./rows.ts"
 
 export const DEFAULT_LEASE_SECONDS = 30
@@ -32,30 +32,30 @@ export function postgresStore(
     }
     yield* checkEncoding(connection)
     if (format < FORMAT) yield* create(connection)
-    const heart = yield* connectHeart(address)
-    return yield* tablesUnderLease(connection, heart, { role: "run", seconds: leaseSeconds, slots: 0 })
+    const heartbeat = yield* connectHeart(address)
+    return yield* tablesUnderLease(connection, heartbeat, { role: "run", seconds: leaseSeconds, slots: 0 })
   })
   return Layer.effect(Store, open)
 }
 
 /** The lease lasts as long as the scope. */
 export const tablesUnderLease = Effect.fnUntraced(function* (
-  connection: Connection,
-  heart: Connection,
-  applicant: Applicant,
+  connection: PostgresConnection,
+  heartbeat: PostgresConnection,
+  leaseRequest: LeaseRequest,
 ): Effect.fn.Return<Tables, StoreError, Scope> {
-  const lease = yield* join(connection, heart, applicant)
-  return tablesOn(connection, lease, makeExchange(connection, lease, applicant.seconds), FORMAT)
+  const lease = yield* join(connection, heartbeat, leaseRequest)
+  return tablesOn(connection, lease, makeExchange(connection, lease, leaseRequest.seconds), FORMAT)
 })
 
-export function storedFormat({ sql, name, patiently }: Connection): Effect.Effect<number, StoreError> {
-  return patiently(formatOf(sql, name))
+export function storedFormat({ sql, name, patiently }: PostgresConnection): Effect.Effect<number, StoreError> {
+  return patiently(readFormat(sql, name))
 }
 
 /** Only a lease lets anyone write, and each takes a number from a sequence. */
-export const activityOf = Effect.fnUntraced(function* (
+export const readActivity = Effect.fnUntraced(function* (
   address: PostgresAddress,
-): Effect.fn.Return<Activity, StoreError, Scope> {
+): Effect.fn.Return<StoreActivity, StoreError, Scope> {
   const connection = yield* connect(address, "read", 1)
   if ((yield* storedFormat(connection)) === 0) return { live: false, state: "" }
   const writers = yield* connection.query<{ role: string }>(`SELECT role FROM members WHERE NOT ${OVERDUE}`)
@@ -66,19 +66,19 @@ export const activityOf = Effect.fnUntraced(function* (
   return { live: writers.some(({ role }) => role === "run"), state }
 }, Effect.scoped)
 
-function tablesOn(connection: Connection, lease: Lease, exchange: Exchange | null, format: number): Tables {
+function tablesOn(connection: PostgresConnection, lease: Lease, exchange: Coordination | null, format: number): Tables {
   const { query, transaction, name, secrets } = connection
   const [writable, stateDir] = [exchange !== null, stateDirOf(connection)]
   const database = { query, transaction, name, secrets, shared: true, writable, format, stateDir, lease, exchange }
   return makeTables(database, (table) => gatheredRows(connection, lease, table))
 }
 
-export function stateDirOf({ name }: Connection): string {
+export function stateDirOf({ name }: PostgresConnection): string {
   return resolve(".crossharness", `postgres-${digest(name).slice(0, 12)}.state`)
 }
 
 /** Another encoding would refuse some replies after they were paid for. */
-const checkEncoding = Effect.fnUntraced(function* ({ query, name }: Connection) {
+const checkEncoding = Effect.fnUntraced(function* ({ query, name }: PostgresConnection) {
   const [row] = yield* query<{ encoding: string }>("SELECT current_setting('server_encoding') AS encoding")
   if (row?.encoding === "UTF8" || row?.encoding === "SQL_ASCII") return
   const fix = "Make one with `createdb --encoding UTF8 --template template0`"
@@ -86,12 +86,12 @@ const checkEncoding = Effect.fnUntraced(function* ({ query, name }: Connection) 
 })
 
 /** The lock lets two runs start together on a new database. */
-function create({ sql, schema, name, patiently }: Connection): Effect.Effect<void, StoreError> {
+function create({ sql, schema, name, patiently }: PostgresConnection): Effect.Effect<void, StoreError> {
   const steps = Effect.gen(function* () {
     yield* sql`SELECT 1 FROM pg_advisory_xact_lock(hashtext(${`crossharness ${schema}`}))`
     const existing = yield* sql`SELECT 1 FROM pg_namespace WHERE nspname = ${schema}`
     if (existing.length === 0) yield* sql`CREATE SCHEMA ${sql(schema)}`
-    yield* migrate(sql, yield* formatOf(sql, name))
+    yield* migrate(sql, yield* readFormat(sql, name))
   })
   return patiently(sql.withTransaction(steps))
 }

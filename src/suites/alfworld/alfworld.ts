@@ -5,7 +5,7 @@ import { InputError } from "../../domain/errors.ts"
 import { decodeOptions, Name } from "../../domain/options.ts"
 import type { Suite, Task } from "../../domain/task.ts"
 import { withSettings } from "../suite.ts"
-import { checkTasks, type Draft } from "../tasks.ts"
+import { checkTasks, type TaskDraft } from "../tasks.ts"
 import { text } from "../text.ts"
 import { isJsonObject } from "../values.ts"
 import { builtIn } from "../verifier.ts"
@@ -14,7 +14,7 @@ import { legalCommands, perform } from "./engine.ts"
 import { findGames, GAME_FILE, readGame } from "./files.ts"
 import type { Game } from "./game.ts"
 import { plan } from "./planner.ts"
-import { begin, type Dialect, DIALECTS, isWon, type State } from "./state.ts"
+import { begin, type CommandDialect, DIALECTS, isWon, type GameState } from "./state.ts"
 
 export const TASK_TYPES = [
   "pick_and_place_simple",
@@ -30,7 +30,7 @@ export interface AlfworldOptions {
   /** The default is "alfworld". */
   readonly name?: string | undefined
   /** The default is `move-to`, whichever release the files are from. */
-  readonly dialect?: Dialect | undefined
+  readonly dialect?: CommandDialect | undefined
   /** Whether each observation ends with the commands that are legal. The default is `shown`. */
   readonly legalCommands?: "shown" | "hidden" | undefined
   /** The default is all six. */
@@ -75,7 +75,7 @@ export function alfworld(path: string | ReadonlyArray<string>, options: Alfworld
   const files = new Map<string, { readonly file: string; readonly shown: string }>()
 
   async function load(baseDir: string): Promise<ReadonlyArray<Task>> {
-    const drafts: Draft[] = []
+    const drafts: TaskDraft[] = []
     for (const folder of [path].flat()) {
       const root = resolve(baseDir, folder)
       const found = await findGames(root, folder)
@@ -113,7 +113,7 @@ export function alfworld(path: string | ReadonlyArray<string>, options: Alfworld
     return read.game
   }
 
-  const listing = (state: State): ReadonlyArray<string> =>
+  const listing = (state: GameState): ReadonlyArray<string> =>
     legal === "shown" && !isWon(state) ? [`Legal commands: ${legalCommands(state).join(", ")}`] : []
 
   const environment = text({
@@ -149,7 +149,7 @@ export function alfworld(path: string | ReadonlyArray<string>, options: Alfworld
 }
 
 /** The form of a turn and no more: how to play well is for the harness to supply. */
-function instructions(dialect: Dialect): string {
+function instructions(dialect: CommandDialect): string {
   return [
     "You are doing a household task in a text game. Each of your replies gives one command, and the game tells you " +
       "what happens. It ends by itself when the task is done.",

@@ -1,6 +1,6 @@
 /** What the player reads. Published prompts and results depend on this wording, so it is ALFWorld's, oddities and all. */
 import type { Game, Item, Receptacle } from "./game.ts"
-import { type Dialect, itemsOf, type State } from "./state.ts"
+import { type CommandDialect, itemsOf, type GameState } from "./state.ts"
 
 const MIDDLE = "You are in the middle of a room. Looking quickly around you, you see"
 
@@ -8,7 +8,7 @@ export function intro(game: Game): string {
   return `-= Welcome to TextWorld, ALFRED! =-\n\n${MIDDLE} ${some([...game.receptacles.keys()])}.\n\n${game.task}`
 }
 
-export function look(state: State, here: ReadonlyArray<Receptacle>): string {
+export function look(state: GameState, here: ReadonlyArray<Receptacle>): string {
   if (here.length === 0) return `${MIDDLE} nothing.`
   const strays = inOrder(state.game, itemsOf(state.near, state.location)).filter((item) =>
     here.some(({ name }) => itemsOf(state.taken, name).has(item)),
@@ -16,17 +16,17 @@ export function look(state: State, here: ReadonlyArray<Receptacle>): string {
   return `You are facing the ${listed(here.map(({ name }) => name))}. Next to it, you see ${some(strays)}.`
 }
 
-export function inventory({ held }: State): string {
+export function inventory({ held }: GameState): string {
   return held === null ? "You are not carrying anything." : `You are carrying: a ${held}.`
 }
 
-export function describeReceptacle(state: State, { name, openable }: Receptacle): string {
+export function describeReceptacle(state: GameState, { name, openable }: Receptacle): string {
   if (openable && !state.opened.has(name)) return `The ${name} is closed.`
   const contents = some(inOrder(state.game, itemsOf(state.contents, name)))
   return openable ? `The ${name} is open. In it, you see ${contents}.` : `On the ${name}, you see ${contents}.`
 }
 
-export function describeItem({ qualities }: State, { name, traits, inside }: Item): string {
+export function describeItem({ qualities }: GameState, { name, traits, inside }: Item): string {
   if (traits.has("isreceptacleobject")) return `This is a normal ${name}. In it, you see ${some(inside)}.`
   const temperature = (["hot", "cool"] as const).find((quality) => qualities[quality].has(name))
   const treated = [temperature, qualities.clean.has(name) && "clean"].filter(Boolean).join(" and ")
@@ -36,12 +36,12 @@ export function describeItem({ qualities }: State, { name, traits, inside }: Ite
   return isSliced ? `This is a sliced ${name}.` : `There's nothing special about ${name}.`
 }
 
-export function placing(dialect: Dialect, item: string, receptacle: string): string {
+export function placing(dialect: CommandDialect, item: string, receptacle: string): string {
   return dialect === "move-to" ? `move ${item} to ${receptacle}` : `put ${item} in/on ${receptacle}`
 }
 
 /** The forms of command, in our own words. */
-export function help(dialect: Dialect): string {
+export function help(dialect: CommandDialect): string {
   return [
     "go to RECEPTACLE",
     "open RECEPTACLE",

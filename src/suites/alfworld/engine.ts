@@ -1,7 +1,7 @@
 /** The rules. One list of moves decides both what is legal and what a command does, so the two cannot disagree. */
 import { describeItem, describeReceptacle, help, inventory, look, placing } from "./describe.ts"
 import type { Item, Quality, Receptacle, Trait } from "./game.ts"
-import { itemsOf, type State } from "./state.ts"
+import { itemsOf, type GameState } from "./state.ts"
 
 export interface Treatment {
   readonly verb: string
@@ -23,19 +23,19 @@ const KNIVES = new Set(["knifetype", "butterknifetype"])
 type Move = readonly [command: string, play: () => string]
 
 /** Carries out a command, which must be a legal one letter for letter, and gives the observation. */
-export function perform(state: State, command: string): string {
+export function perform(state: GameState, command: string): string {
   const wanted = command.trim()
   return movesOf(state).find(([legal]) => legal === wanted)?.[1]() ?? "Nothing happens."
 }
 
 /** Sorted as text, so "shelf 11" comes before "shelf 2". */
-export function legalCommands(state: State): ReadonlyArray<string> {
+export function legalCommands(state: GameState): ReadonlyArray<string> {
   return movesOf(state)
     .map(([command]) => command)
     .sort()
 }
 
-function movesOf(state: State): ReadonlyArray<Move> {
+function movesOf(state: GameState): ReadonlyArray<Move> {
   const { game, dialect } = state
   const here: Receptacle[] = []
   const moves: Move[] = [
@@ -57,7 +57,7 @@ function movesOf(state: State): ReadonlyArray<Move> {
   return moves
 }
 
-function movesAt(state: State, receptacle: Receptacle, held: Item | undefined): ReadonlyArray<Move> {
+function movesAt(state: GameState, receptacle: Receptacle, held: Item | undefined): ReadonlyArray<Move> {
   const { name } = receptacle
   const isClosed = receptacle.openable && !state.opened.has(name)
   const moves: Move[] = [[`examine ${name}`, () => describeReceptacle(state, receptacle)]]
@@ -81,7 +81,7 @@ function movesAt(state: State, receptacle: Receptacle, held: Item | undefined): 
   return moves
 }
 
-function movesWith(state: State, held: Item): ReadonlyArray<Move> {
+function movesWith(state: GameState, held: Item): ReadonlyArray<Move> {
   const moves: Move[] = [[`examine ${held.name}`, () => describeItem(state, held)]]
   for (const item of KNIVES.has(held.type) ? itemsOf(state.near, state.location) : []) {
     if (!state.game.items.get(item)?.traits.has("sliceable")) continue
@@ -90,23 +90,23 @@ function movesWith(state: State, held: Item): ReadonlyArray<Move> {
   return moves
 }
 
-function goTo(state: State, receptacle: Receptacle): string {
+function goTo(state: GameState, receptacle: Receptacle): string {
   state.location = receptacle.location
   const destination = state.dialect === "move-to" ? receptacle.name : receptacle.location
   return `You arrive at ${destination}. ${describeReceptacle(state, receptacle)}`
 }
 
-function open(state: State, receptacle: Receptacle): string {
+function open(state: GameState, receptacle: Receptacle): string {
   state.opened.add(receptacle.name)
   return `You open the ${receptacle.name}. ${describeReceptacle(state, receptacle)}`
 }
 
-function close(state: State, receptacle: string): string {
+function close(state: GameState, receptacle: string): string {
   state.opened.delete(receptacle)
   return `You close the ${receptacle}.`
 }
 
-function take(state: State, item: string, receptacle: string): string {
+function take(state: GameState, item: string, receptacle: string): string {
   state.held = item
   itemsOf(state.contents, receptacle).delete(item)
   itemsOf(state.taken, receptacle).add(item)
@@ -114,7 +114,7 @@ function take(state: State, item: string, receptacle: string): string {
   return `You pick up the ${item} from the ${receptacle}.`
 }
 
-function put(state: State, item: string, receptacle: string): string {
+function put(state: GameState, item: string, receptacle: string): string {
   state.held = null
   itemsOf(state.contents, receptacle).add(item)
   itemsOf(state.taken, receptacle).delete(item)
@@ -122,19 +122,19 @@ function put(state: State, item: string, receptacle: string): string {
   return `You ${placing(state.dialect, `the ${item}`, `the ${receptacle}`)}.`
 }
 
-function treat({ qualities }: State, { verb, gives, undoes }: Treatment, item: string, appliance: string): string {
+function treat({ qualities }: GameState, { verb, gives, undoes }: Treatment, item: string, appliance: string): string {
   qualities[gives].add(item)
   if (undoes !== undefined) qualities[undoes].delete(item)
   return `You ${verb} the ${item} using the ${appliance}.`
 }
 
 /** As in ALFWorld, a second use reads the same as the first and undoes nothing. */
-function use({ qualities }: State, item: string): string {
+function use({ qualities }: GameState, item: string): string {
   qualities.toggled.add(item)
   return `You turn on the ${item}.`
 }
 
-function slice({ qualities }: State, item: string, knife: string): string {
+function slice({ qualities }: GameState, item: string, knife: string): string {
   qualities.sliced.add(item)
   return `You sliced the ${item} with the ${knife}.`
 }

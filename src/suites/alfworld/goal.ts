@@ -1,6 +1,6 @@
 /** Turns a goal's formula into the list of ways to meet it, so that play and planning need no search. */
 import { InputError } from "../../domain/errors.ts"
-import type { Fact, Literal, Problem } from "./pddl.ts"
+import type { Fact, PddlLiteral, Problem } from "./pddl.ts"
 
 const MOST_BINDINGS = 200_000
 
@@ -21,8 +21,8 @@ export function waysToWin(
 
   const variables = [...goal.variables]
   const binding = new Map<string, string>()
-  const bind = ({ fact }: Literal): Fact => fact.map((word) => binding.get(word) ?? word)
-  const isPossible = (literal: Literal): boolean => {
+  const bind = ({ fact }: PddlLiteral): Fact => fact.map((word) => binding.get(word) ?? word)
+  const isPossible = (literal: PddlLiteral): boolean => {
     if (literal.fact.some((word) => word[0] === "?" && !binding.has(word))) return true
     const fact = bind(literal)
     return (fact[0] === "=" ? fact[1] === fact[2] : known.has(fact.join(" "))) !== literal.negated

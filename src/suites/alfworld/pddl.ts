@@ -9,7 +9,7 @@ type Expression = string | ReadonlyArray<Expression>
 /** A predicate and its arguments. */
 export type Fact = ReadonlyArray<string>
 
-export interface Literal {
+export interface PddlLiteral {
   readonly fact: Fact
   readonly negated: boolean
 }
@@ -18,7 +18,7 @@ export interface Literal {
 export interface Formula {
   /** The type of each variable. */
   readonly variables: ReadonlyMap<string, string>
-  readonly literals: ReadonlyArray<Literal>
+  readonly literals: ReadonlyArray<PddlLiteral>
 }
 
 export interface Problem {
@@ -89,7 +89,7 @@ function typedNames(words: ReadonlyArray<Expression>, place: string): ReadonlyAr
 /** Lifts every `exists` to the top. Variables are renamed, since two of them may use one name. */
 function flatten(goals: ReadonlyArray<Expression>, place: string): Formula {
   const variables = new Map<string, string>()
-  const literals: Literal[] = []
+  const literals: PddlLiteral[] = []
 
   function visit(expression: Expression, scope: ReadonlyMap<string, string>): void {
     const [head, ...rest] = listOf(expression)

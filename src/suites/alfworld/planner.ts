@@ -2,13 +2,13 @@
 import { placing } from "./describe.ts"
 import { perform, TREATMENTS } from "./engine.ts"
 import type { Condition, Game, Receptacle } from "./game.ts"
-import { begin, type Dialect, isMet, isWon, itemsOf } from "./state.ts"
+import { begin, type CommandDialect, isMet, isWon, itemsOf } from "./state.ts"
 
 /** An item is treated before it is put down, and the player walks to the lamp last. */
 const ORDER: ReadonlyArray<Condition["kind"]> = ["holds", "is", "in", "near", "open", "at"]
 
 /** Commands that win the game, or null if none were found. The plan is short, but not always the shortest. */
-export function plan(game: Game, dialect: Dialect): ReadonlyArray<string> | null {
+export function plan(game: Game, dialect: CommandDialect): ReadonlyArray<string> | null {
   const plans = game.ways.flatMap((way) => {
     const commands = attempt(game, dialect, way)
     return commands === null ? [] : [commands]
@@ -17,7 +17,7 @@ export function plan(game: Game, dialect: Dialect): ReadonlyArray<string> | null
 }
 
 /** Plays towards one way of winning. The engine judges the outcome, so a way that cannot work just gives null. */
-function attempt(game: Game, dialect: Dialect, way: ReadonlyArray<Condition>): ReadonlyArray<string> | null {
+function attempt(game: Game, dialect: CommandDialect, way: ReadonlyArray<Condition>): ReadonlyArray<string> | null {
   const state = begin(game, dialect)
   const receptacles = [...game.receptacles.values()]
   const commands: string[] = []

@@ -2,12 +2,12 @@ import type { Condition, Game, Quality } from "./game.ts"
 
 /** `move-to` is ALFWorld's wording from release 0.4 on, and `put-in-on` is that of the releases before. */
 export const DIALECTS = ["move-to", "put-in-on"] as const
-export type Dialect = (typeof DIALECTS)[number]
+export type CommandDialect = (typeof DIALECTS)[number]
 
 /** The whole truth about a game in play, as plain data. Only the engine changes it, and no agent may see it. */
-export interface State {
+export interface GameState {
   readonly game: Game
-  readonly dialect: Dialect
+  readonly dialect: CommandDialect
   location: string
   held: string | null
   readonly opened: Set<string>
@@ -22,8 +22,8 @@ export interface State {
 
 type Relation = Map<string, Set<string>>
 
-export function begin(game: Game, dialect: Dialect): State {
-  const state: State = {
+export function begin(game: Game, dialect: CommandDialect): GameState {
+  const state: GameState = {
     game,
     dialect,
     location: "",
@@ -52,7 +52,7 @@ export function itemsOf(relation: Relation, key: string): Set<string> {
   return items
 }
 
-export function isMet(state: State, condition: Condition): boolean {
+export function isMet(state: GameState, condition: Condition): boolean {
   switch (condition.kind) {
     case "at":
       return state.location === condition.location
@@ -70,6 +70,6 @@ export function isMet(state: State, condition: Condition): boolean {
 }
 
 /** A later command can undo a win. */
-export function isWon(state: State): boolean {
+export function isWon(state: GameState): boolean {
   return state.game.ways.some((way) => way.every((condition) => isMet(state, condition)))
 }

@@ -1,7 +1,7 @@
 /** Finds the commands of a shell script without running it. It reads what scripts usually hold, not all of Bash. */
 
 /** A program and its arguments, unquoted. Variables stay as they are written. */
-export type Command = ReadonlyArray<string>
+export type ShellCommand = ReadonlyArray<string>
 
 const TOKEN = new RegExp(
   [
@@ -18,8 +18,8 @@ const TOKEN = new RegExp(
 /** What may stand before a program's name. */
 const LEAD = /^(?:if|then|elif|else|while|until|do|!|\{|time|sudo|exec|env|-\w+|\w+=[^]*)$/
 
-export function commandsOf(script: string): ReadonlyArray<Command> {
-  const commands: Command[] = []
+export function commandsOf(script: string): ReadonlyArray<ShellCommand> {
+  const commands: ShellCommand[] = []
   const documents: string[] = []
   let words: string[] = []
   let redirect: string | undefined

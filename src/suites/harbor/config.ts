@@ -70,11 +70,11 @@ const Declared = Schema.Struct({
 })
 
 /** BenchFlow's names `sandbox`, `oracle` and `image` are folded into Harbor's. */
-export interface Config extends Omit<typeof Declared.Type, "environment" | "sandbox" | "oracle" | "image"> {
+export interface HarborConfig extends Omit<typeof Declared.Type, "environment" | "sandbox" | "oracle" | "image"> {
   readonly environment: typeof Container.Type
 }
 
-export async function parseTaskToml(text: string, place: string): Promise<Config> {
+export async function parseTaskToml(text: string, place: string): Promise<HarborConfig> {
   const { parse, TomlError } = await import("smol-toml")
   try {
     return decode(parse(text), place)
@@ -88,7 +88,10 @@ export async function parseTaskToml(text: string, place: string): Promise<Config
 const SECTION = /^##[ \t]+(prompt|role:.+|scene:.+|user-persona)[ \t]*$/gim
 
 /** The instruction is the section `## prompt`, or else all that comes before BenchFlow's other reserved headings. */
-export function parseTaskMd(text: string, place: string): { readonly config: Config; readonly instruction: string } {
+export function parseTaskMd(
+  text: string,
+  place: string,
+): { readonly config: HarborConfig; readonly instruction: string } {
   const { fields, body } = frontMatter(text, place)
   const [opening = "", ...sections] = body.split(SECTION)
   const prompt = sections.findIndex((part, i) => i % 2 === 0 && part.toLowerCase() === "prompt")
@@ -134,7 +137,7 @@ function frontMatter(text: string, place: string): { readonly fields: object; re
   return { fields: fields!, body: text.slice(match[0].length) }
 }
 
-function decode(fields: unknown, place: string): Config {
+function decode(fields: unknown, place: string): HarborConfig {
   const { sandbox, environment, oracle, solution, image, ...rest } = check(Declared, fields, place)
   if (sandbox && environment) throw InputError.at(place, '"sandbox" and "environment" are one setting. Keep one')
   return { ...rest, environment: { docker_image: image, ...(sandbox ?? environment) }, solution: oracle ?? solution }
@@ -151,20 +154,23 @@ function check<S extends Schema.Decoder<unknown>>(schema: S, fields: unknown, pl
   )
 }
 
-export function memoryMbOf({ environment: { memory_mb, memory } }: Config): number | undefined {
+export function memoryMbOf({ environment: { memory_mb, memory } }: HarborConfig): number | undefined {
   if (!memory) return memory_mb ?? undefined
   const unit = "KMG".indexOf(/[KMG]/.exec(memory.toUpperCase())![0])
   return memory_mb ?? Math.ceil(Number.parseFloat(memory) * 1024 ** (unit - 1))
 }
 
 /** What the task asks for while the agent works. `unstated` is for a task that does not say, and Harbor's is true. */
-export function networkOf({ agent, environment }: Config, unstated = true): "public" | "no-network" | "allowlist" {
+export function networkOf(
+  { agent, environment }: HarborConfig,
+  unstated = true,
+): "public" | "no-network" | "allowlist" {
   const allows = environment.allow_internet ?? unstated
   return agent?.network_mode ?? environment.network_mode ?? (allows ? "public" : "no-network")
 }
 
 /** Who the agent or the verifier is, as `Sandbox.as` takes it. */
-export function userOf(config: Config, role: "agent" | "verifier"): string {
+export function userOf(config: HarborConfig, role: "agent" | "verifier"): string {
   return String(config[role]?.user ?? IMAGE_USER)
 }
 

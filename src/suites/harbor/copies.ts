@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises"
 import { basename, dirname } from "node:path/posix"
 import { atFile } from "../../files/text.ts"
 import { asWord } from "./commands.ts"
-import { inside, type Location, type Tree } from "./tree.ts"
+import { inside, type Location, type TaskFiles } from "./tree.ts"
 
 export const CURATED = "skills"
 /** A smaller file, such as an `__init__.py`, can be the same by chance. */
@@ -17,7 +17,11 @@ const LICENCE = /\/(?:licen[cs]e|copying|notice)[^/]*$/i
  * The paths to keep from agents: `skills`, each folder that mirrors a skill, and each other copy of a skill's guidance.
  * A file or folder that `wording` names is one that the task needs, and stays unless it is a copy of a SKILL.md.
  */
-export async function skillPathsOf(context: Location, tree: Tree, wording: string): Promise<ReadonlyArray<string>> {
+export async function findSkillPaths(
+  context: Location,
+  tree: TaskFiles,
+  wording: string,
+): Promise<ReadonlyArray<string>> {
   const curated = [...tree].filter(([path]) => isUnder(CURATED, path))
   if (curated.length === 0) return []
   const others = [...tree].filter(([path]) => !isUnder(CURATED, path))

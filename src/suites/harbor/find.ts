@@ -5,9 +5,9 @@ import * as Schema from "effect/Schema"
 import { InputError } from "../../domain/errors.ts"
 import { nearest } from "../../domain/options.ts"
 import { atFile, quote } from "../../files/text.ts"
-import { inside, kindOf, type Location } from "./tree.ts"
+import { inside, readKind, type Location } from "./tree.ts"
 
-export interface Selection {
+export interface TaskSelection {
   /** The ids of the tasks to keep. A task's id is its folder's name. The default is all. */
   readonly tasks?: ReadonlyArray<string> | undefined
   /** The ids of tasks to leave out. */
@@ -23,7 +23,7 @@ export const selectionFields = {
 export async function findTasks(
   baseDir: string,
   path: string,
-  { tasks, exclude = [] }: Selection,
+  { tasks, exclude = [] }: TaskSelection,
 ): Promise<ReadonlyMap<string, Location>> {
   const found = await allTasks({ path: resolve(baseDir, path), place: path })
   const unknown = [...(tasks ?? []), ...exclude].find((id) => !found.has(id))
@@ -37,7 +37,7 @@ export async function findTasks(
 }
 
 async function allTasks(top: Location): Promise<ReadonlyMap<string, Location>> {
-  if ((await kindOf(top)) === "file")
+  if ((await readKind(top)) === "file")
     throw InputError.at(top.place, "this is a file. Name the folder of a task, or of many")
   const names = (await atFile(top.place, readdir(top.path))).filter((name) => !name.startsWith(".")).sort()
   if (await isTask(top)) return new Map([[basename(top.path), top]])
@@ -45,7 +45,7 @@ async function allTasks(top: Location): Promise<ReadonlyMap<string, Location>> {
   for (const name of names) {
     const folder = inside(top, name)
     if (await isTask(folder)) found.set(name, folder)
-    else if ((await kindOf(inside(folder, "instruction.md"))) !== null) {
+    else if ((await readKind(inside(folder, "instruction.md"))) !== null) {
       throw InputError.at(folder.place, "this task has no task.toml")
     }
   }
@@ -55,5 +55,7 @@ async function allTasks(top: Location): Promise<ReadonlyMap<string, Location>> {
 }
 
 async function isTask(folder: Location): Promise<boolean> {
-  return (await kindOf(inside(folder, "task.toml"))) === "file" || (await kindOf(inside(folder, "task.md"))) === "file"
+  return (
+    (await readKind(inside(folder, "task.toml"))) === "file" || (await readKind(inside(folder, "task.md"))) === "file"
+  )
 }

@@ -1,7 +1,7 @@
 /** Tasks in the Harbor format, such as SkillsBench and Terminal-Bench 2. */
 import { basename, resolve } from "node:path"
 import * as Schema from "effect/Schema"
-import type { Environment, Oracle, Stage, VisibleTask } from "../../domain/environment.ts"
+import type { Environment, Oracle, OpenOptions, VisibleTask } from "../../domain/environment.ts"
 import { InputError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
 import { decodeOptions, Name, Positive } from "../../domain/options.ts"
@@ -13,7 +13,7 @@ import { settingsFields, type SuiteSettings, withSettings } from "../suite.ts"
 import { checkTasks, type TaskOptions } from "../tasks.ts"
 import { builtIn } from "../verifier.ts"
 import { networkOf, userOf } from "./config.ts"
-import { findTasks, type Selection, selectionFields } from "./find.ts"
+import { findTasks, type TaskSelection, selectionFields } from "./find.ts"
 import { specOf } from "./image.ts"
 import { runSolution, runVerifier, setUp } from "./scripts.ts"
 import { hasUploads, namesUser, networkFor, solutionFetches, unmetNeeds } from "./support.ts"
@@ -29,7 +29,7 @@ const STEPS = 100
 /** The default of Harbor's own agent, Terminus 2. */
 const OFFICIAL_STEPS = 1_000_000
 
-export interface HarborOptions extends Selection, Pick<SuiteSettings, "system" | "threshold"> {
+export interface HarborOptions extends TaskSelection, Pick<SuiteSettings, "system" | "threshold"> {
   /** The default is the folder's name. */
   readonly name?: string | undefined
   /** The default is the first of Docker, Podman and bubblewrap that works. */
@@ -110,7 +110,7 @@ function suiteOf(path: string, options: HarborOptions, asReleased: boolean): Sui
     return isRoots && [network, networkIn(task)].every((given) => unmetNeeds(task, given).length === 0)
   }
 
-  function spec(stage: Stage): SandboxSpec {
+  function spec(stage: OpenOptions): SandboxSpec {
     const task = find(stage.task)
     const unmet = unmetNeeds(task, network, sandbox)
     if (unmet.length > 0) {

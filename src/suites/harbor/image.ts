@@ -1,5 +1,5 @@
 /** The sandbox of one task. */
-import type { Stage } from "../../domain/environment.ts"
+import type { OpenOptions } from "../../domain/environment.ts"
 import type { SandboxSpec } from "../../sandbox/sandbox.ts"
 import { shellWords } from "./commands.ts"
 import { memoryMbOf, userOf, variablesOf } from "./config.ts"
@@ -11,7 +11,7 @@ import { fetchLines, sharedLines } from "./toolbox.ts"
  * An oracle's image is the agent's with more on top, so that `check` tests the image that agents get. Only a solution
  * that may use the curated skills gets an image of its own, which has them.
  */
-export function specOf(task: HarborTask, purpose: Stage["purpose"]): SandboxSpec {
+export function specOf(task: HarborTask, purpose: OpenOptions["purpose"]): SandboxSpec {
   const { environment } = task.config
   const solution = purpose === "oracle" ? task.solution : null
   const withSkills =

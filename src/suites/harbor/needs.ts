@@ -1,5 +1,5 @@
 /** What a verifier's or a solution's commands would fetch from the network. */
-import type { Command } from "./commands.ts"
+import type { ShellCommand } from "./commands.ts"
 
 /** `flags` are those that change what is fetched. */
 interface Packages {
@@ -29,7 +29,7 @@ const REQUIREMENT =
   /^(?!.*\.(?:whl|zip|gz|deb|txt)$)[a-z\d][\w.+-]*(?:\[[\w,. -]+\])?(?: *[<>=!~@][\w<>=!~.,*+: -]+)?$/i
 
 /** In order, with no repeats. A Python version that one uv command names holds for later ones, as its folder would. */
-export function needsOf(commands: ReadonlyArray<Command>): ReadonlyArray<Need> {
+export function needsOf(commands: ReadonlyArray<ShellCommand>): ReadonlyArray<Need> {
   const needs = new Map<string, Need>()
   let python: string | null = null
   for (const command of commands) {
@@ -43,7 +43,7 @@ export function needsOf(commands: ReadonlyArray<Command>): ReadonlyArray<Need> {
   return [...needs.values()]
 }
 
-export function needOf(command: Command): Need | null {
+export function needOf(command: ShellCommand): Need | null {
   const [path = "", ...args] = command
   const program = path.slice(path.lastIndexOf("/") + 1)
   if (/^python[\d.]*$/.test(program) && args[0] === "-m") return needOf(args.slice(1))
@@ -60,7 +60,7 @@ export function needOf(command: Command): Need | null {
 }
 
 /** Whether the command starts pytest, by itself or through Python or uv. */
-export function runsPytest(command: Command): boolean {
+export function runsPytest(command: ShellCommand): boolean {
   const [path = "", ...args] = command
   const program = path.slice(path.lastIndexOf("/") + 1)
   if (program === "pytest") return !args.includes("--version")
@@ -70,11 +70,11 @@ export function runsPytest(command: Command): boolean {
   return program === "uv" && args.includes("run") && runsPytest(parse(args.slice(args.indexOf("run") + 1), 0).rest)
 }
 
-function isUvx([program = "", first, second]: Command): boolean {
+function isUvx([program = "", first, second]: ShellCommand): boolean {
   return /(?:^|\/)uvx$/.test(program) || (/(?:^|\/)uv$/.test(program) && first === "tool" && second === "run")
 }
 
-function installing(kind: "apt" | "pip", args: Command): Need | null {
+function installing(kind: "apt" | "pip", args: ShellCommand): Need | null {
   const { rest, flags } = parse(args)
   const packages = rest.slice(1).filter((word) => REQUIREMENT.test(word))
   if (rest[0] !== "install" || packages.length === 0) return null
@@ -82,7 +82,7 @@ function installing(kind: "apt" | "pip", args: Command): Need | null {
   return { kind, packages, flags: flags.filter(([name]) => kept.includes(name!)).flat() }
 }
 
-function uvTool(args: Command, fetchesProgram: boolean): Need {
+function uvTool(args: ShellCommand, fetchesProgram: boolean): Need {
   const { rest, flags } = parse(args, 0)
   const given = (...names: string[]): string[] =>
     flags.flatMap(([name, value]) => (names.includes(name!) ? [value!] : []))
@@ -96,7 +96,7 @@ function uvTool(args: Command, fetchesProgram: boolean): Need {
   return uvNeed("tool", packages, flags)
 }
 
-function uvCommand(args: Command): Need {
+function uvCommand(args: ShellCommand): Need {
   const [first, second] = args
   if (first === "run") return uvTool(args.slice(1), false)
   const { rest, flags } = parse(args)
@@ -105,7 +105,7 @@ function uvCommand(args: Command): Need {
   return uvNeed("venv", second === "install" ? rest.slice(2) : [], flags)
 }
 
-function uvNeed(use: "tool" | "project" | "venv", packages: Command, flags: ReadonlyArray<Command>): Need {
+function uvNeed(use: "tool" | "project" | "venv", packages: ShellCommand, flags: ReadonlyArray<ShellCommand>): Need {
   const asked = flags.findLast(([name]) => name === "-p" || name === "--python")?.[1] ?? ""
   return {
     kind: "uv",
@@ -117,8 +117,11 @@ function uvNeed(use: "tool" | "project" | "venv", packages: Command, flags: Read
 }
 
 /** Parts flags from other words. Flags end after `operands` other words, since the rest are another program's. */
-function parse(args: Command, operands = Infinity): { readonly flags: ReadonlyArray<Command>; readonly rest: Command } {
-  const flags: Command[] = []
+function parse(
+  args: ShellCommand,
+  operands = Infinity,
+): { readonly flags: ReadonlyArray<ShellCommand>; readonly rest: ShellCommand } {
+  const flags: ShellCommand[] = []
   const rest: string[] = []
   for (let i = 0; i < args.length; i++) {
     const word = args[i]!

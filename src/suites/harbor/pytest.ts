@@ -5,7 +5,7 @@ import { stripVTControlCharacters } from "node:util"
 
 const MOST_NAMES = 20
 
-export interface Tests {
+export interface PytestResults {
   /** Whether pytest got as far as the tests' files. */
   readonly began: boolean
   /** Null if it did not say how they ended. A file that fails at import is one of `errors`. */
@@ -27,7 +27,7 @@ const Ctrf = Schema.fromJsonString(
 const SUMMARY = /^(?:=+ )?(no tests ran|\d+ [a-z]+(?:, \d+ [a-z]+)*) in \d[\d.]* ?s/gm
 const BEGAN = /^=+ test session starts =+$|^ImportError while loading conftest/m
 
-export function readTests(printed: string, ctrf: string | null): Tests {
+export function readTests(printed: string, ctrf: string | null): PytestResults {
   const output = stripVTControlCharacters(printed).replaceAll("\r", "")
   const reported = Option.getOrNull(Schema.decodeUnknownOption(Ctrf)(ctrf))?.results.tests ?? []
   // The tests may run pytest themselves, so the last summary is the verifier's.
@@ -56,7 +56,7 @@ function bareName(name: string): string {
 }
 
 /** Fit for an evolver: counts and names, and no message. Empty if nothing is known. */
-export function describeTests({ counts, failing }: Tests): string {
+export function describeTests({ counts, failing }: PytestResults): string {
   if (counts === null) return ""
   const tally = Object.entries(counts).filter(([word, n]) => n > 0 || word === "passed")
   const more = failing.length > MOST_NAMES ? ` and ${failing.length - MOST_NAMES} more` : ""

@@ -4,7 +4,7 @@ import { type ExecResult, isRoot, type Sandbox, type Variables } from "../../san
 import { commandsOf, shellWords } from "./commands.ts"
 import { userOf, variablesOf } from "./config.ts"
 import { needsOf } from "./needs.ts"
-import { type Step, untracedSteps } from "./steps.ts"
+import { type ScriptStep, untracedSteps } from "./steps.ts"
 import { hasUploads } from "./support.ts"
 import type { HarborTask, Script } from "./task.ts"
 import { TOOLBOX, useToolbox } from "./toolbox.ts"
@@ -152,9 +152,9 @@ async function prepare(sandbox: Sandbox, command: string, signal: AbortSignal | 
 }
 
 /** Reads what `TRACER` logged. `exitCode` is the script's. */
-export function stepsOf(trace: string, exitCode: number): ReadonlyArray<Step> {
+export function stepsOf(trace: string, exitCode: number): ReadonlyArray<ScriptStep> {
   const parts = trace.split(new RegExp(`^\\++${MARK} (\\d+) <(.*?)> `, "m"))
-  const steps: Step[] = []
+  const steps: ScriptStep[] = []
   for (let i = 3; i < parts.length; i += 3) {
     const [command] = commandsOf(parts[i]!)
     if (command !== undefined) steps.push({ command, exitCode: Number(parts[i + 1] ?? exitCode), cwd: parts[i - 1]! })

@@ -11,12 +11,12 @@ import { harnessId, textAt } from "../../harness/harness.ts"
 import { foldCase, isClutter, pathProblem } from "../../harness/paths.ts"
 import { parseSkill, skillName } from "../../harness/skill.ts"
 import { CURATED } from "./copies.ts"
-import { findTasks, type Selection, selectionFields } from "./find.ts"
-import { inside, kindOf, type Location, readTree } from "./tree.ts"
+import { findTasks, type TaskSelection, selectionFields } from "./find.ts"
+import { inside, readKind, type Location, readTree } from "./tree.ts"
 
 const MOST_BYTES = 32 * MEGABYTE
 
-export type CuratedSkillsOptions = Selection
+export type CuratedSkillsOptions = TaskSelection
 
 interface Curated {
   readonly name: string
@@ -38,7 +38,7 @@ export function curatedSkills(path: string, options: CuratedSkillsOptions = {}):
     const distinct = new Map<string, Curated>()
     let [count, bytes] = [0, 0]
     for (const [task, folder] of await findTasks(baseDir, path, selection)) {
-      for (const [name, files] of await skillsIn(inside(folder, `environment/${CURATED}`))) {
+      for (const [name, files] of await readSkills(inside(folder, `environment/${CURATED}`))) {
         const key = `${name}/${harnessId(files)}`
         if (distinct.has(key)) continue
         distinct.set(key, { name, task, files })
@@ -76,9 +76,9 @@ function arrange(skills: ReadonlyArray<Curated>, place: string): Files {
 }
 
 /** A folder with no SKILL.md, such as one of licences, is no skill, and nor is a loose file. */
-async function skillsIn(top: Location): Promise<ReadonlyMap<string, Files>> {
+async function readSkills(top: Location): Promise<ReadonlyMap<string, Files>> {
   const skills = new Map<string, Files>()
-  if ((await kindOf(top)) !== "folder") return skills
+  if ((await readKind(top)) !== "folder") return skills
   for (const entry of await atFile(top.place, readdir(top.path, { withFileTypes: true }))) {
     const folder = inside(top, entry.name)
     if (entry.isSymbolicLink()) throw linked(folder)

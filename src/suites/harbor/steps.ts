@@ -1,18 +1,18 @@
 /** What a verifier's commands show of who is at fault: the environment, or the agent. */
 import { basename, join } from "node:path/posix"
 import { quote } from "../../files/text.ts"
-import { asWord, type Command } from "./commands.ts"
+import { asWord, type ShellCommand } from "./commands.ts"
 import { needOf, runsPytest } from "./needs.ts"
 
 /** A command that the verifier ran. If it could not be traced, these are all that it holds, with no exit codes. */
-export interface Step {
-  readonly command: Command
+export interface ScriptStep {
+  readonly command: ShellCommand
   readonly exitCode: number | null
   readonly cwd?: string
 }
 
 /** The texts that say whose job it was to provide a program. */
-export interface Wording {
+export interface TaskTexts {
   readonly instruction: string
   /** The verifier's. */
   readonly source: string
@@ -34,7 +34,7 @@ const FETCH =
   /^(?:python[\d.]* -m )?(?:apt|apt-get|dpkg|apk|dnf|yum|conda|(?:micro)?mamba|rustup|(?:pip[\d.]*|pipx|poetry|npm|pnpm|yarn|npx playwright|playwright|gem|bundle|cargo|go|git|cs)(?: -\S+)* (?:install|i|ci|add|download|get|mod|fetch|clone|pull|setup))(?: |$)/
 
 /** The steps of a script that could not be traced, each in the folder of the last `cd` before it. */
-export function untracedSteps(commands: ReadonlyArray<Command>, start = "."): ReadonlyArray<Step> {
+export function untracedSteps(commands: ReadonlyArray<ShellCommand>, start = "."): ReadonlyArray<ScriptStep> {
   let cwd = start
   return commands.map((command) => {
     const step = { command, exitCode: null, cwd }
@@ -48,8 +48,8 @@ function pathFrom(cwd: string, path: string): string {
 }
 
 /** An install or a download that failed, and that no second try made good. */
-export function failedSetUp(steps: ReadonlyArray<Step>): string | null {
-  const failed = new Map<string, Command>()
+export function failedSetUp(steps: ReadonlyArray<ScriptStep>): string | null {
+  const failed = new Map<string, ShellCommand>()
   for (const { command, exitCode } of steps) {
     const need = needOf(command)
     // These run the tests too, or fail in the agent's own project, so their exit codes say nothing of the set-up.
@@ -64,14 +64,14 @@ export function failedSetUp(steps: ReadonlyArray<Step>): string | null {
 }
 
 /** Whether a verifier that was stopped may have been installing or downloading. */
-export function wasFetching(steps: ReadonlyArray<Step>): boolean {
+export function wasFetching(steps: ReadonlyArray<ScriptStep>): boolean {
   if (steps.some(({ exitCode }) => exitCode === null)) return steps.some(fetches)
   // Every command of a pipeline is traced as it starts, so the last one may only be reading the one that hangs.
   const running = steps.findLast(({ command }) => !FILTER.test(command.join(" ")))
   return running !== undefined && fetches(running)
 }
 
-function fetches(step: Step): boolean {
+function fetches(step: ScriptStep): boolean {
   const command = unwrapped(step.command)
   const need = needOf(command)
   if (need?.kind === "uv" && need.use === "tool")
@@ -81,16 +81,16 @@ function fetches(step: Step): boolean {
 }
 
 /** A program that the verifier could not start, and that the agent was not meant to provide. */
-export function missingProgram(steps: ReadonlyArray<Step>, output: string, wording: Wording): string | null {
+export function missingProgram(steps: ReadonlyArray<ScriptStep>, output: string, wording: TaskTexts): string | null {
   // A pipeline, a script that the verifier calls and an untraced shell all hide the exit code, but not the complaint.
   const complaints = [...output.matchAll(COMPLAINT)]
-  const named = complaints.flatMap(([, program, cause]): ReadonlyArray<Step> => {
+  const named = complaints.flatMap(([, program, cause]): ReadonlyArray<ScriptStep> => {
     const own = steps.filter(({ command }) => command[0] === program)
     // The other two causes are also given for a redirection.
     return own.length > 0 || !cause!.endsWith("not found") ? own : [{ command: [program!], exitCode: null }]
   })
   // A shell is always there. If it complained, its status is that of the program in the complaint.
-  const isExplained = (step: Step): boolean => complaints.length > 0 && SHELL.test(basename(programOf(step)))
+  const isExplained = (step: ScriptStep): boolean => complaints.length > 0 && SHELL.test(basename(programOf(step)))
   const traced = steps.filter((step) => couldNotStart(step) && !isExplained(step))
   const missing = [...traced, ...named].find(
     (step) => !INCIDENTAL.test(programOf(step)) && !wasRetried(step, steps) && !isAgents(step, wording),
@@ -98,18 +98,18 @@ export function missingProgram(steps: ReadonlyArray<Step>, output: string, wordi
   return missing === undefined ? null : programOf(missing)
 }
 
-export function couldNotStart({ exitCode }: Step): boolean {
+export function couldNotStart({ exitCode }: ScriptStep): boolean {
   return exitCode === 126 || exitCode === 127
 }
 
 /** As in `python check.py || python3 check.py`. */
-function wasRetried(step: Step, steps: ReadonlyArray<Step>): boolean {
+function wasRetried(step: ScriptStep, steps: ReadonlyArray<ScriptStep>): boolean {
   const next = couldNotStart(step) ? steps[steps.indexOf(step) + 1] : undefined
   const args = step.command.slice(1).join(" ")
   return next !== undefined && !couldNotStart(next) && args !== "" && next.command.slice(1).join(" ") === args
 }
 
-function isAgents(step: Step, { instruction, source }: Wording): boolean {
+function isAgents(step: ScriptStep, { instruction, source }: TaskTexts): boolean {
   const [program = "", ...args] = unwrapped(step.command)
   const pathOf = (word: string): string => pathFrom(step.cwd ?? ".", word)
   const name = basename(program)
@@ -138,12 +138,12 @@ function asksFor(instruction: string, program: string): boolean {
     .some((sentence) => made.test(sentence) || (/\b(?:[Ii]nstall|PATH\b)/.test(sentence) && mention.test(sentence)))
 }
 
-function programOf({ command }: Step): string {
+function programOf({ command }: ScriptStep): string {
   return unwrapped(command)[0] ?? ""
 }
 
 /** The command that `timeout`, `nohup` or the like runs. */
-function unwrapped(command: Command): Command {
+function unwrapped(command: ShellCommand): ShellCommand {
   const at = command.findIndex(
     (word) => !/^(?:timeout|nohup|nice|stdbuf|env|-.*|[\d.]+[smh]?|KILL|TERM|\w+=.*)$/.test(word),
   )

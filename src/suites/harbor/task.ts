@@ -1,10 +1,10 @@
 /** Reads one task's folder, in Harbor's layout or BenchFlow's. */
 import { InputError } from "../../domain/errors.ts"
 import { digest } from "../../domain/json.ts"
-import { type Command, commandsOf } from "./commands.ts"
-import { type Config, otherScoring, parseTaskMd, parseTaskToml } from "./config.ts"
-import { isUnder, skillPathsOf } from "./copies.ts"
-import { inside, kindOf, type Location, readTree, textOf, type Tree } from "./tree.ts"
+import { type ShellCommand, commandsOf } from "./commands.ts"
+import { type HarborConfig, otherScoring, parseTaskMd, parseTaskToml } from "./config.ts"
+import { isUnder, findSkillPaths } from "./copies.ts"
+import { inside, readKind, type Location, readTree, readTaskText, type TaskFiles } from "./tree.ts"
 
 /** The verifier's or the solution's folder, which enters the sandbox only to be run. */
 export interface Script {
@@ -15,7 +15,7 @@ export interface Script {
   readonly entry: string
   /** Where it starts, if not where the agent does. */
   readonly cwd?: string
-  readonly commands: ReadonlyArray<Command>
+  readonly commands: ReadonlyArray<ShellCommand>
   /** The text of its shell and Python files. */
   readonly source: string
   readonly digest: string
@@ -25,13 +25,13 @@ export interface HarborTask {
   readonly id: string
   readonly place: string
   readonly layout: "harbor" | "benchflow"
-  readonly config: Config
+  readonly config: HarborConfig
   readonly instruction: string
   /** The build context, on the host. */
   readonly context: string
   readonly dockerfile: string | null
   /** The files of the context, without the curated skills. */
-  readonly files: Tree
+  readonly files: TaskFiles
   /** The folders and files of the context that hold curated skills. */
   readonly skillPaths: ReadonlyArray<string>
   /** Null only for a task that `steps` or `scoring` makes unsupported. */
@@ -44,7 +44,7 @@ export interface HarborTask {
 const CANARY = /^(?:\s*(?:<!--.*canary.*-->|#.*canary.*)\n)+/i
 
 export async function readTask(id: string, folder: Location): Promise<HarborTask> {
-  const layout = (await kindOf(inside(folder, "task.md"))) === "file" ? "benchflow" : "harbor"
+  const layout = (await readKind(inside(folder, "task.md"))) === "file" ? "benchflow" : "harbor"
   const { config, instruction } = await readStatement(folder, layout)
   const context = inside(folder, "environment")
   const everything = await readTree(context)
@@ -58,12 +58,12 @@ export async function readTask(id: string, folder: Location): Promise<HarborTask
         ]
   const verifier = await readScript(folder, tests, "test.sh")
   const chooser = inside(folder, "verifier/verifier.md")
-  const chooses = layout === "benchflow" && (await kindOf(chooser)) === "file"
-  const scoring = chooses ? otherScoring(await textOf(chooser), chooser.place) : null
+  const chooses = layout === "benchflow" && (await readKind(chooser)) === "file"
+  const scoring = chooses ? otherScoring(await readTaskText(chooser), chooser.place) : null
   if (verifier === null && scoring === null && !isSet(config.steps) && config.environment.os !== "windows") {
     throw InputError.at(folder.place, `this task has no verifier. Add ${tests[0]}/test.sh`)
   }
-  const skillPaths = await skillPathsOf(context, everything, `${instruction}\n${verifier?.source ?? ""}`)
+  const skillPaths = await findSkillPaths(context, everything, `${instruction}\n${verifier?.source ?? ""}`)
   return {
     id,
     place: folder.place,
@@ -71,7 +71,7 @@ export async function readTask(id: string, folder: Location): Promise<HarborTask
     config,
     instruction: instruction.replace(CANARY, "").trim(),
     context: context.path,
-    dockerfile: everything.has("Dockerfile") ? await textOf(inside(context, "Dockerfile")) : null,
+    dockerfile: everything.has("Dockerfile") ? await readTaskText(inside(context, "Dockerfile")) : null,
     files: new Map([...everything].filter(([path]) => !skillPaths.some((top) => isUnder(top, path)))),
     skillPaths,
     verifier: verifier !== null && chooses ? { ...verifier, cwd: verifier.targets[0] } : verifier,
@@ -88,16 +88,16 @@ export function isSet(value: unknown): boolean {
 async function readStatement(
   folder: Location,
   layout: HarborTask["layout"],
-): Promise<{ readonly config: Config; readonly instruction: string }> {
+): Promise<{ readonly config: HarborConfig; readonly instruction: string }> {
   const file = inside(folder, layout === "harbor" ? "task.toml" : "task.md")
-  const text = await textOf(file)
+  const text = await readTaskText(file)
   const stated = layout === "harbor" ? { config: await parseTaskToml(text, file.place) } : parseTaskMd(text, file.place)
   const { config } = stated
   const own = "instruction" in stated ? stated.instruction.trim() : ""
   // Such a task keeps its instructions elsewhere. It loads so that it can be named as unsupported.
   if (own === "" && (isSet(config.steps) || isSet(config.scenes))) return { config, instruction: "(in several steps)" }
   const source = layout === "harbor" ? inside(folder, "instruction.md") : file
-  const instruction = layout === "harbor" ? await textOf(source) : own
+  const instruction = layout === "harbor" ? await readTaskText(source) : own
   if (instruction.trim() === "") throw InputError.at(source.place, "the instruction is empty")
   return { config, instruction }
 }
@@ -106,11 +106,11 @@ async function readStatement(
 async function readScript(task: Location, names: ReadonlyArray<string>, entry: string): Promise<Script | null> {
   for (const name of names) {
     const folder = inside(task, name)
-    if ((await kindOf(inside(folder, entry))) !== "file") continue
+    if ((await readKind(inside(folder, entry))) !== "file") continue
     const tree = await readTree(folder)
     const code = [...tree.keys()].filter((path) => /^[^/]+\.(?:sh|py)$/.test(path) && path !== entry)
-    const main = await textOf(inside(folder, entry))
-    const others = await Promise.all(code.map((path) => textOf(inside(folder, path))))
+    const main = await readTaskText(inside(folder, entry))
+    const others = await Promise.all(code.map((path) => readTaskText(inside(folder, path))))
     return {
       folder: folder.path,
       targets: [`/${name}`, ...names.filter((other) => other !== name).map((other) => `/${other}`)],

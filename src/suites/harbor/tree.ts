@@ -21,14 +21,14 @@ export interface Location {
 }
 
 /** A hash for each file and link, by its path from the top, in order. Modes are left out, as archives lose them. */
-export type Tree = ReadonlyMap<string, string>
+export type TaskFiles = ReadonlyMap<string, string>
 
 export function inside(folder: Location, name: string): Location {
   return { ...folder, path: join(folder.path, name), place: join(folder.place, name) }
 }
 
 /** Follows links. Null if nothing is there. */
-export async function kindOf({ path, place }: Location): Promise<"folder" | "file" | null> {
+export async function readKind({ path, place }: Location): Promise<"folder" | "file" | null> {
   const status = await stat(path).catch((thrown: unknown) =>
     ["ENOENT", "ENOTDIR"].includes(codeOf(thrown)) ? null : atFile(place, Promise.reject(thrown)),
   )
@@ -36,12 +36,12 @@ export async function kindOf({ path, place }: Location): Promise<"folder" | "fil
   return status.isDirectory() ? "folder" : "file"
 }
 
-export async function textOf({ path, place, encoding }: Location): Promise<string> {
+export async function readTaskText({ path, place, encoding }: Location): Promise<string> {
   return (await readText(path, { place, mostBytes: LARGEST_TEXT, encoding })).toString()
 }
 
 /** Empty if there is no such folder. Links inside it are not followed. */
-export async function readTree(top: Location): Promise<Tree> {
+export async function readTree(top: Location): Promise<TaskFiles> {
   const tree = new Map<string, string>()
   let entries = 0
 
@@ -62,7 +62,7 @@ export async function readTree(top: Location): Promise<Tree> {
     }
   }
 
-  if ((await kindOf(top)) === "folder") await visit("", 0)
+  if ((await readKind(top)) === "folder") await visit("", 0)
   return tree
 }
 

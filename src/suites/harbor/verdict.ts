@@ -4,8 +4,8 @@ import type { Verdict } from "../../domain/task.ts"
 import { quote } from "../../files/text.ts"
 import { isJsonObject } from "../values.ts"
 import { needOf, runsPytest } from "./needs.ts"
-import { describeTests, readTests, type Tests } from "./pytest.ts"
-import { couldNotStart, failedSetUp, missingProgram, type Step, wasFetching, type Wording } from "./steps.ts"
+import { describeTests, readTests, type PytestResults } from "./pytest.ts"
+import { couldNotStart, failedSetUp, missingProgram, type ScriptStep, wasFetching, type TaskTexts } from "./steps.ts"
 
 const DETAILS = 8000
 const OUTAGE_DETAILS = 800
@@ -17,14 +17,14 @@ export interface VerifierRun {
   readonly output: string
   /** The ends of the text files that it wrote, since some send pytest's output there. */
   readonly logs: string
-  readonly steps: ReadonlyArray<Step>
+  readonly steps: ReadonlyArray<ScriptStep>
   /** Each is null if there is no such file. */
   readonly rewardJson: string | null
   readonly rewardText: string | null
   readonly ctrf: string | null
 }
 
-export interface Rules extends Wording {
+export interface Rules extends TaskTexts {
   /** BenchFlow's rule: a non-zero exit is a fault of the environment, unless failing tests account for it. */
   readonly strictExit: boolean
   /** The key of reward.json that is the score. */
@@ -82,7 +82,7 @@ function inRange(value: unknown, file: string): number | string {
 }
 
 /** Under `set -e`, a check that fails ends the script before it can write 0. */
-function whyStopped(run: VerifierRun, tests: Tests, wording: Wording): string {
+function whyStopped(run: VerifierRun, tests: PytestResults, wording: TaskTexts): string {
   if (run.rewardJson !== null || run.rewardText !== null || run.exitCode === 0) return ""
   const fault = failedSetUp(run.steps) ?? neverRan(run, tests, wording)
   if (fault !== null) return `: ${fault}`
@@ -94,16 +94,16 @@ function whyStopped(run: VerifierRun, tests: Tests, wording: Wording): string {
 }
 
 /** A verifier that chose not to start its tests, because the agent's file is missing, has given a real 0. */
-function neverRan(run: VerifierRun, { began, counts }: Tests, wording: Wording): string | null {
+function neverRan(run: VerifierRun, { began, counts }: PytestResults, wording: TaskTexts): string | null {
   if (counts !== null && Object.values(counts).every((n) => n === 0)) return "the verifier found no tests to run"
   if (began) return null
-  const failed = (step: Step): boolean =>
+  const failed = (step: ScriptStep): boolean =>
     runsPytest(step.command) ||
     (needOf(step.command)?.kind === "uv" && (couldNotStart(step) || UV_FAILED.test(run.output + run.logs)))
   return couldNotTest(run, wording) ?? (run.steps.some(failed) ? "the verifier's tests never ran" : null)
 }
 
-function couldNotTest({ steps, output, logs }: VerifierRun, wording: Wording): string | null {
+function couldNotTest({ steps, output, logs }: VerifierRun, wording: TaskTexts): string | null {
   const program = missingProgram(steps, `${output}\n${logs}`, wording)
   return program === null ? null : `the verifier's tests never ran, as it could not start ${quote(program)}`
 }

@@ -6,7 +6,7 @@ import { InputError } from "../../domain/errors.ts"
 export type Values = Readonly<Record<string, string | undefined>>
 export const Values = Schema.Record(Schema.String, Schema.UndefinedOr(Schema.String))
 
-export interface Address {
+export interface McpAddress {
   readonly url: URL
   readonly headers: Record<string, string>
   readonly secrets: ReadonlyArray<Credential>
@@ -15,7 +15,7 @@ export interface Address {
 }
 
 /** Its errors repeat neither the URL nor a header's value. */
-export function toAddress(text: string, declared: Values, place: string): Address {
+export function toAddress(text: string, declared: Values, place: string): McpAddress {
   const url = URL.parse(text)
   if (url === null || !["http:", "https:"].includes(url.protocol)) {
     throw InputError.at(place, "url: expected one that starts with http:// or https://")

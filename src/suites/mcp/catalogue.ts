@@ -12,7 +12,7 @@ import type { ToolSpec } from "../../domain/message.ts"
 import { nearest } from "../../domain/options.ts"
 import { atFile, codeOf, quote } from "../../files/text.ts"
 import { isJsonObject, JsonValue } from "../values.ts"
-import type { Source } from "./source.ts"
+import type { ToolSource } from "./source.ts"
 
 const FOLDER = ".crossharness/mcp"
 const LONGEST_NAME = 64
@@ -26,21 +26,21 @@ const Listing = Schema.Array(
   }),
 ).check(Schema.isMaxLength(MOST_TOOLS))
 
-export interface Offer {
-  readonly source: Source
+export interface OfferedTool {
+  readonly source: ToolSource
   /** As the source lists it. */
   readonly own: ToolSpec
   /** As the agent sees it. */
   readonly spec: ToolSpec
 }
 
-export interface Catalogue {
+export interface ToolCatalogue {
   /** In the order of their names. */
-  readonly offers: ReadonlyArray<Offer>
+  readonly offers: ReadonlyArray<OfferedTool>
   /** By `server_tool`, as it stands or as the agent sees it. */
-  find(name: string): Offer | undefined
+  find(name: string): OfferedTool | undefined
   /** Like `find`, but throws an `InputError`. */
-  demand(name: string, place: string): Offer
+  demand(name: string, place: string): OfferedTool
   /** What to do if a tool is served and yet not found. */
   readonly hint: string
 }
@@ -54,7 +54,7 @@ export function legalName(name: string): string {
 
 /** The source's kept listing. If there is none, `list` gives it and it is kept. */
 export async function keptListing(
-  source: Source,
+  source: ToolSource,
   { baseDir, key }: { readonly baseDir: string; readonly key: unknown },
   list: () => Promise<ReadonlyArray<ToolSpec>>,
 ): Promise<ReadonlyArray<ToolSpec>> {
@@ -84,8 +84,8 @@ async function writeWhole(path: string, text: string): Promise<void> {
   await rename(draft, path)
 }
 
-export function toCatalogue(listings: ReadonlyMap<Source, ReadonlyArray<ToolSpec>>, place: string): Catalogue {
-  const byName = new Map<string, Offer>()
+export function toCatalogue(listings: ReadonlyMap<ToolSource, ReadonlyArray<ToolSpec>>, place: string): ToolCatalogue {
+  const byName = new Map<string, OfferedTool>()
   for (const [source, tools] of listings) {
     for (const own of tools) {
       const name = legalName(source.prefix + own.name)
@@ -97,7 +97,7 @@ export function toCatalogue(listings: ReadonlyMap<Source, ReadonlyArray<ToolSpec
     }
   }
   const hint = `If a server has gained tools since it was first listed, delete its file in ${FOLDER}`
-  const find = (name: string): Offer | undefined => byName.get(legalName(name))
+  const find = (name: string): OfferedTool | undefined => byName.get(legalName(name))
   return {
     offers: [...byName.keys()].sort().map((name) => byName.get(name)!),
     find,
@@ -113,7 +113,11 @@ export function toCatalogue(listings: ReadonlyMap<Source, ReadonlyArray<ToolSpec
 }
 
 /** Why the live tools are not what the offers promise, or else null. Tools that were added do not matter. */
-export function drift(offers: ReadonlyArray<Offer>, source: Source, live: ReadonlyArray<ToolSpec>): string | null {
+export function drift(
+  offers: ReadonlyArray<OfferedTool>,
+  source: ToolSource,
+  live: ReadonlyArray<ToolSpec>,
+): string | null {
   const now = new Map(live.map((tool) => [tool.name, canonical(tool)]))
   const stale = offers.find((offer) => offer.source === source && now.get(offer.own.name) !== canonical(offer.own))
   if (stale === undefined) return null

@@ -4,15 +4,15 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { setTimeout as sleep } from "node:timers/promises"
 import { patientFetch } from "../../net/fetch.ts"
 import { resultText, toSpec } from "./content.ts"
-import { GroupTransport, type Launch } from "./process.ts"
-import type { Link } from "./source.ts"
+import { GroupTransport, type ServerLaunch } from "./process.ts"
+import type { McpConnection } from "./source.ts"
 
 /** The caller's signal is the only time limit, so the client's own is the longest that a timer takes. */
 const NEVER_MS = 2 ** 31 - 1
 const GOODBYE_MS = 2000
 const MOST_PAGES = 1000
 
-export function stdioLink(launch: Launch, signal: AbortSignal): Promise<Link> {
+export function stdioLink(launch: ServerLaunch, signal: AbortSignal): Promise<McpConnection> {
   // Windows has no process groups, and only the official transport can start the likes of npx.cmd there.
   if (process.platform === "win32") {
     return link(new StdioClientTransport({ ...launch, stderr: "ignore" }), { mode: "legacy" }, signal)
@@ -22,7 +22,7 @@ export function stdioLink(launch: Launch, signal: AbortSignal): Promise<Link> {
   return link(transport, { mode: "legacy", fate: () => transport.fate() }, signal)
 }
 
-export function httpLink(url: URL, headers: Record<string, string>, signal: AbortSignal): Promise<Link> {
+export function httpLink(url: URL, headers: Record<string, string>, signal: AbortSignal): Promise<McpConnection> {
   const transport = new StreamableHTTPClientTransport(url, { requestInit: { headers }, fetch: patientFetch })
   const goodbye = (): Promise<void> =>
     Promise.race([transport.terminateSession().catch(() => {}), sleep(GOODBYE_MS, undefined, { ref: false })])
@@ -36,7 +36,11 @@ interface Manner {
   readonly goodbye?: () => Promise<void>
 }
 
-async function link(transport: Transport, { mode, fate, goodbye }: Manner, starting: AbortSignal): Promise<Link> {
+async function link(
+  transport: Transport,
+  { mode, fate, goodbye }: Manner,
+  starting: AbortSignal,
+): Promise<McpConnection> {
   const options = { versionNegotiation: { mode }, listMaxPages: MOST_PAGES }
   const client = new Client({ name: "crossharness", version: "1" }, options)
   const explained = (thrown: unknown): unknown => (fate?.() === undefined ? thrown : new Error(fate()))

@@ -9,8 +9,8 @@ import type { ToolSpec } from "../../domain/message.ts"
 import { Positive } from "../../domain/options.ts"
 import { quote } from "../../files/text.ts"
 import { isJsonObject, Version } from "../values.ts"
-import { type Catalogue, drift, keptListing, type Offer, toCatalogue } from "./catalogue.ts"
-import { failure, reach, type Source } from "./source.ts"
+import { type ToolCatalogue, drift, keptListing, type OfferedTool, toCatalogue } from "./catalogue.ts"
+import { failure, reach, type ToolSource } from "./source.ts"
 import { NO_TEMPLATE, readTemplate, type Template } from "./template.ts"
 import { makeWorkdir } from "./workdir.ts"
 import { openWorld } from "./world.ts"
@@ -55,21 +55,21 @@ interface Settings extends SharedOptions {
 interface Ground {
   readonly baseDir: string
   readonly template: Template
-  readonly catalogue: Catalogue
+  readonly catalogue: ToolCatalogue
   /** The tools that any task may have. */
-  readonly allowed: ReadonlyArray<Offer>
+  readonly allowed: ReadonlyArray<OfferedTool>
 }
 
 export function toolEnvironment(
-  sources: ReadonlyArray<Source>,
+  sources: ReadonlyArray<ToolSource>,
   settings: Settings,
   place: string,
-): { readonly environment: Environment; readonly catalogue: (baseDir: string) => Promise<Catalogue> } {
+): { readonly environment: Environment; readonly catalogue: (baseDir: string) => Promise<ToolCatalogue> } {
   const { workdir: folderName, timeoutSeconds = 60, startSeconds = 180, steps = null, seconds = null } = settings
   const version = String(settings.version)
   let ground: Ground | undefined
 
-  async function listLive(source: Source, baseDir: string, template: Template): Promise<ReadonlyArray<ToolSpec>> {
+  async function listLive(source: ToolSource, baseDir: string, template: Template): Promise<ReadonlyArray<ToolSpec>> {
     const workdir = await makeWorkdir(folderName, template)
     try {
       const { link, tools } = await reach(source, { baseDir, workdir }, startSeconds)
@@ -83,7 +83,7 @@ export function toolEnvironment(
   async function survey(baseDir: string): Promise<Ground> {
     const folder = settings.template
     const template = folder === undefined ? NO_TEMPLATE : await readTemplate(resolve(baseDir, folder), folder)
-    const listings = new Map<Source, ReadonlyArray<ToolSpec>>()
+    const listings = new Map<ToolSource, ReadonlyArray<ToolSpec>>()
     for (const source of sources) {
       const list = (): Promise<ReadonlyArray<ToolSpec>> =>
         listLive(source, baseDir, template).catch((thrown: unknown) => {
@@ -101,7 +101,7 @@ export function toolEnvironment(
     return ground
   }
 
-  function offersFor({ id, context }: VisibleTask): ReadonlyArray<Offer> {
+  function offersFor({ id, context }: VisibleTask): ReadonlyArray<OfferedTool> {
     const { catalogue, allowed } = identified()
     const names = isJsonObject(context) ? context["tools"] : undefined
     if (names === undefined) return allowed

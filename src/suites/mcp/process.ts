@@ -13,7 +13,7 @@ const LONGEST_MESSAGE = 64 * MEGABYTE
 const KEPT_STDERR = 600
 const GRACE_MS = 1000
 
-export interface Launch {
+export interface ServerLaunch {
   readonly command: string
   readonly args: string[]
   readonly env: Record<string, string>
@@ -32,7 +32,7 @@ export class GroupTransport implements Transport {
   onclose: Transport["onclose"]
   onerror: Transport["onerror"]
   onmessage: Transport["onmessage"]
-  readonly #launch: Launch
+  readonly #launch: ServerLaunch
   readonly #buffer = new ReadBuffer({ maxBufferSize: LONGEST_MESSAGE })
   #child: ChildProcessWithoutNullStreams | undefined
   #ended: Promise<void> = Promise.resolve()
@@ -40,7 +40,7 @@ export class GroupTransport implements Transport {
   #fate: string | undefined
   #stderr = ""
 
-  constructor(launch: Launch) {
+  constructor(launch: ServerLaunch) {
     this.#launch = launch
   }
 

@@ -8,7 +8,7 @@ import { decodeOptions } from "../../domain/options.ts"
 import { quote } from "../../files/text.ts"
 import { isJsonObject } from "../values.ts"
 import { splitUnset, toAddress, Values } from "./address.ts"
-import type { Link, Source } from "./source.ts"
+import type { McpConnection, ToolSource } from "./source.ts"
 import type { Workdir } from "./workdir.ts"
 
 const MOST_SERVERS = 100
@@ -49,9 +49,9 @@ const Stdio = Schema.Struct({
 })
 const Http = Schema.Struct({ url: Schema.String, headers: Schema.optional(Values), ...promises })
 
-type Connector = Pick<Source, "location" | "outline" | "secrets" | "values" | "unset" | "connect">
+type Connector = Pick<ToolSource, "location" | "outline" | "secrets" | "values" | "unset" | "connect">
 
-export function declareServers(servers: unknown, place: string): ReadonlyArray<Source> {
+export function declareServers(servers: unknown, place: string): ReadonlyArray<ToolSource> {
   const entries = isJsonObject(servers) ? Object.entries(servers) : []
   if (entries.length === 0 || entries.length > MOST_SERVERS) {
     throw InputError.at(place, `expected 1 to ${MOST_SERVERS} servers by name, as in { files: { command, args } }`)
@@ -108,7 +108,7 @@ function overStdio({ command, args = [], env = {}, cwd = "{workdir}" }: StdioSer
 }
 
 /** The agent knows the working folder only by its stable name, so that trials meet the same text and can be replayed. */
-function translated(link: Link, workdir: Workdir): Link {
+function translated(link: McpConnection, workdir: Workdir): McpConnection {
   return {
     list: async (signal) =>
       (await link.list(signal)).map(({ name, description, parameters }) => ({

@@ -7,7 +7,7 @@ import { patientFetch } from "../../net/fetch.ts"
 import { isJsonObject } from "../values.ts"
 import { toAddress, Values } from "./address.ts"
 import { resultText, toSpec } from "./content.ts"
-import type { Link, Source } from "./source.ts"
+import type { McpConnection, ToolSource } from "./source.ts"
 
 const LONGEST_REPLY = 64 * MEGABYTE
 /** The service's own client, in Python, has lost the server behind it. A tool's message comes after other words. */
@@ -30,7 +30,7 @@ const Options = Schema.Struct({
   stateless: Schema.optional(Schema.Boolean),
 })
 
-export function declareService(declared: unknown, place: string): Source {
+export function declareService(declared: unknown, place: string): ToolSource {
   const { cache = false, stateless = false, ...given } = decodeOptions(place, Options, declared)
   const { url, headers, secrets, values, unset } = toAddress(given.url, given.headers ?? {}, place)
 
@@ -44,10 +44,10 @@ export function declareService(declared: unknown, place: string): Source {
       redirect: "error",
       signal,
     })
-    return { status: response.status, body: parseJson(await textOf(response)) ?? null }
+    return { status: response.status, body: parseJson(await readBody(response)) ?? null }
   }
 
-  const link: Link = {
+  const link: McpConnection = {
     async list(signal) {
       const { status, body } = await post("/list-tools", {}, signal)
       if (status === 200 && Array.isArray(body)) return body.map(toSpec)
@@ -81,7 +81,7 @@ export function declareService(declared: unknown, place: string): Source {
   }
 }
 
-async function textOf(response: Response): Promise<string> {
+async function readBody(response: Response): Promise<string> {
   const chunks: Uint8Array[] = []
   let size = 0
   for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {

@@ -10,7 +10,7 @@ import type { Workdir } from "./workdir.ts"
 /** Shorter values are words such as `true`, whose removal would only garble a message. */
 const SHORTEST_SECRET = 6
 
-export interface Source {
+export interface ToolSource {
   readonly name: string
   /** What goes before each of its tools' names. */
   readonly prefix: string
@@ -31,16 +31,16 @@ export interface Source {
   /** A variable or header that was declared with no value, such as a key that is not set. */
   readonly unset: string | undefined
   /** Leaves nothing running if it rejects. */
-  connect(setting: LinkSetting, signal: AbortSignal): Promise<Link>
+  connect(setting: McpConnectionSettings, signal: AbortSignal): Promise<McpConnection>
 }
 
-export interface LinkSetting {
+export interface McpConnectionSettings {
   readonly baseDir: string
   readonly workdir: Workdir
 }
 
 /** One trial's connection to a source. Its methods end when their signal aborts. */
-export interface Link {
+export interface McpConnection {
   /** Asks afresh. The names are the source's own. */
   list(signal: AbortSignal): Promise<ReadonlyArray<ToolSpec>>
   /** A tool's own failure is an observation. Rejects if the source gave no answer. */
@@ -50,15 +50,15 @@ export interface Link {
 
 /** Connects and lists within `seconds`. The error says which source failed and why, without its secrets. */
 export async function reach(
-  source: Source,
-  setting: LinkSetting,
+  source: ToolSource,
+  setting: McpConnectionSettings,
   seconds: number,
   interrupt?: AbortSignal,
-): Promise<{ readonly link: Link; readonly tools: ReadonlyArray<ToolSpec> }> {
+): Promise<{ readonly link: McpConnection; readonly tools: ReadonlyArray<ToolSpec> }> {
   if (source.unset !== undefined) throw failure(source, `${source.unset} has no value`)
   const timeUp = after(seconds)
   const signal = interrupt === undefined ? timeUp : AbortSignal.any([interrupt, timeUp])
-  let link: Link | undefined
+  let link: McpConnection | undefined
   try {
     link = await source.connect(setting, signal)
     return { link, tools: await link.list(signal) }
@@ -73,7 +73,7 @@ export function after(seconds: number): AbortSignal {
   return AbortSignal.timeout(Math.ceil(seconds * 1000))
 }
 
-export function failure(source: Source, thrown: unknown): Error {
+export function failure(source: ToolSource, thrown: unknown): Error {
   const causes: string[] = []
   // `fetch` says only "fetch failed", and keeps the reason in its cause.
   for (

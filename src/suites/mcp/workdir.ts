@@ -58,7 +58,7 @@ export async function makeWorkdir(name: string, template: Template): Promise<Wor
     path,
     toAgent: (value) => mapText(value, hide),
     toServer: (value) => mapText(value, (text) => text.replace(named, () => path)),
-    changes: () => changesIn(path, template, hide),
+    changes: () => findChanges(path, template, hide),
     remove,
   }
 }
@@ -73,8 +73,8 @@ function mapText<Value extends Json>(value: Value, change: (text: string) => str
   return visit(value, 0) as Value
 }
 
-async function changesIn(folder: string, template: Template, hide: (text: string) => string): Promise<FolderChanges> {
-  const present = new Set(await filesIn(folder, folder))
+async function findChanges(folder: string, template: Template, hide: (text: string) => string): Promise<FolderChanges> {
+  const present = new Set(await listFiles(folder, folder))
   const written: Array<readonly [string, FolderChanges["written"][string]]> = []
   const deleted: string[] = []
   let room = LONGEST_CHANGES
@@ -101,13 +101,13 @@ async function changesIn(folder: string, template: Template, hide: (text: string
 }
 
 /** Follows no link. The agent may have moved or removed any folder, even the first. */
-async function filesIn(root: string, folder: string): Promise<ReadonlyArray<string>> {
+async function listFiles(root: string, folder: string): Promise<ReadonlyArray<string>> {
   if (!(await lstat(folder).catch(() => null))?.isDirectory()) return []
   let files: ReadonlyArray<string> = []
   const own: string[] = []
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name)
-    if (entry.isDirectory()) files = files.concat(await filesIn(root, path))
+    if (entry.isDirectory()) files = files.concat(await listFiles(root, path))
     else own.push(relative(root, path).replaceAll(sep, "/"))
   }
   return files.concat(own)

@@ -1,27 +1,27 @@
 /** One trial's servers and working folder. */
-import type { Action, Observation, Stage, World } from "../../domain/environment.ts"
+import type { Action, Observation, OpenOptions, World } from "../../domain/environment.ts"
 import type { JsonObject } from "../../domain/json.ts"
-import { type Catalogue, drift, type Offer } from "./catalogue.ts"
-import { after, failure, type Link, reach, type Source } from "./source.ts"
+import { type ToolCatalogue, drift, type OfferedTool } from "./catalogue.ts"
+import { after, failure, type McpConnection, reach, type ToolSource } from "./source.ts"
 import type { Workdir } from "./workdir.ts"
 
 export interface WorldSetting {
   readonly baseDir: string
   /** The world removes it when it closes. */
   readonly workdir: Workdir
-  readonly catalogue: Catalogue
+  readonly catalogue: ToolCatalogue
   /** The task's tools. Their sources are started at once, and others when a verifier calls them. */
-  readonly offers: ReadonlyArray<Offer>
+  readonly offers: ReadonlyArray<OfferedTool>
   readonly startSeconds: number
   readonly timeoutSeconds: number
 }
 
-export async function openWorld(stage: Stage, setting: WorldSetting): Promise<World> {
+export async function openWorld(stage: OpenOptions, setting: WorldSetting): Promise<World> {
   const { workdir, catalogue, offers, startSeconds, timeoutSeconds } = setting
-  const links = new Map<Source, Promise<Link>>()
+  const links = new Map<ToolSource, Promise<McpConnection>>()
   let closed = false
 
-  async function connect(source: Source, signal: AbortSignal): Promise<Link> {
+  async function connect(source: ToolSource, signal: AbortSignal): Promise<McpConnection> {
     const { link, tools } = await reach(source, setting, startSeconds, signal)
     const problem = drift(offers, source, tools)
     if (problem === null) return link
@@ -29,12 +29,12 @@ export async function openWorld(stage: Stage, setting: WorldSetting): Promise<Wo
     throw failure(source, problem)
   }
 
-  function linkTo(source: Source, signal: AbortSignal): Promise<Link> {
+  function linkTo(source: ToolSource, signal: AbortSignal): Promise<McpConnection> {
     if (!links.has(source)) links.set(source, connect(source, signal))
     return links.get(source)!
   }
 
-  async function call({ source, own }: Offer, args: JsonObject, signal: AbortSignal): Promise<Observation> {
+  async function call({ source, own }: OfferedTool, args: JsonObject, signal: AbortSignal): Promise<Observation> {
     const link = await linkTo(source, signal)
     const timeUp = after(timeoutSeconds)
     try {

@@ -29,7 +29,7 @@ export async function cloneObstacle(repos: string, instances: ReadonlyArray<Inst
 }
 
 /** A folder in the cache that holds only `PACK`: the instance's base commit and its files. */
-export async function contextOf(repos: string, { repo, commit }: Instance, session: Session): Promise<string> {
+export async function prepareContext(repos: string, { repo, commit }: Instance, session: Session): Promise<string> {
   const folder = join(cacheFolder(), "swe-bench", commit)
   await produce(join(folder, PACK), session, async (draft) => {
     const wanted = `--shallow ${commit}\n${commit}\n`

@@ -9,7 +9,7 @@ import { MEGABYTE, quote, readText } from "../../files/text.ts"
 import { MOST_TASKS } from "../tasks.ts"
 import { isJsonObject } from "../values.ts"
 import { LOG_PARSERS } from "./logs.ts"
-import { END_MARK, START_MARK, type Tests } from "./resolution.ts"
+import { END_MARK, START_MARK, type InstanceTests } from "./resolution.ts"
 
 export const EXTENSIONS = [".parquet", ".jsonl", ".json"]
 const MOST_BYTES = 512 * MEGABYTE
@@ -28,7 +28,7 @@ export interface Instance {
   readonly image: string
   /** No agent may meet these two. */
   readonly goldPatch: string
-  readonly tests: Tests
+  readonly tests: InstanceTests
 }
 
 export async function readInstances(path: string, place: string, encoding?: string): Promise<ReadonlyArray<Instance>> {

@@ -7,7 +7,7 @@ const EXIT_MARK = ">>>>> Test Exit Code"
 const BROKEN_RUN = />>>>> (?:Patch Apply Failed|Reset Failed|Tests Errored|Tests Timed Out)/
 
 /** How an instance is graded. */
-export interface Tests {
+export interface InstanceTests {
   /** A bash script that adds the tests to the repository, and runs them between the two marks. */
   readonly script: string
   /** A key of `LOG_PARSERS`. */
@@ -16,13 +16,13 @@ export interface Tests {
   readonly passToPass: ReadonlyArray<string>
 }
 
-export type Resolution =
+export type InstanceResolution =
   /** The log says nothing that can be trusted about the tests. */
   | { readonly kind: "not-run"; readonly cause: string }
   /** The tests of each list that did not pass. */
   | { readonly kind: "ran"; readonly unfixed: ReadonlyArray<string>; readonly broken: ReadonlyArray<string> }
 
-export function isResolved(resolution: Resolution): boolean {
+export function isResolved(resolution: InstanceResolution): boolean {
   return resolution.kind === "ran" && resolution.unfixed.length + resolution.broken.length === 0
 }
 
@@ -34,7 +34,10 @@ export function withExitCode(script: string): string {
 }
 
 /** `output` is both streams of the script, in the order of writing. */
-export function resolutionOf(output: string, { parser, failToPass, passToPass }: Omit<Tests, "script">): Resolution {
+export function resolutionOf(
+  output: string,
+  { parser, failToPass, passToPass }: Omit<InstanceTests, "script">,
+): InstanceResolution {
   const log = output.replace(/\r\n?/g, "\n")
   if (BROKEN_RUN.test(log) || !log.includes(START_MARK) || !log.includes(END_MARK)) {
     return { kind: "not-run", cause: "the test run did not finish" }

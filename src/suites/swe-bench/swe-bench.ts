@@ -11,7 +11,7 @@ import type { SandboxSpec } from "../../sandbox/sandbox.ts"
 import { sandboxOf, shellEnvironment } from "../shell.ts"
 import { withSettings } from "../suite.ts"
 import { checkTasks } from "../tasks.ts"
-import { cloneObstacle, contextOf } from "./clones.ts"
+import { cloneObstacle, prepareContext } from "./clones.ts"
 import { builtImage, officialImage, type Recipe, RecipeOptions } from "./image.ts"
 import { EXTENSIONS, type Instance, readInstances } from "./instances.ts"
 import { applyPatch, takePatch, TESTBED } from "./patch.ts"
@@ -97,7 +97,7 @@ export function sweBench(path: string, options: SweBenchOptions = {}): Suite {
   async function specOf(instance: Instance, session: Session): Promise<SandboxSpec> {
     const recipe = recipeOf(instance)
     if (recipe === null) return { image: officialImage(instance), workdir: TESTBED, memoryMb }
-    const context = await contextOf(loaded.clones, instance, session)
+    const context = await prepareContext(loaded.clones, instance, session)
     return { image: builtImage(instance, recipe, context), workdir: TESTBED, memoryMb }
   }
 

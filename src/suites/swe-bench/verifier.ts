@@ -6,7 +6,14 @@ import type { Sandbox } from "../../sandbox/sandbox.ts"
 import { builtIn } from "../verifier.ts"
 import type { Instance } from "./instances.ts"
 import { applyPatch, patchIn } from "./patch.ts"
-import { END_MARK, isResolved, type Resolution, resolutionOf, type Tests, withExitCode } from "./resolution.ts"
+import {
+  END_MARK,
+  isResolved,
+  type InstanceResolution,
+  resolutionOf,
+  type InstanceTests,
+  withExitCode,
+} from "./resolution.ts"
 
 const SCRIPT = "/eval.sh"
 const MOST_LOG_BYTES = 64 * MEGABYTE
@@ -24,7 +31,7 @@ export interface Bench {
 }
 
 interface Run {
-  readonly resolution: Resolution
+  readonly resolution: InstanceResolution
   readonly log: string
 }
 
@@ -101,7 +108,7 @@ export function patchVerifier(bench: Bench): Verifier {
 }
 
 /** Counts only: a hidden test's name can give the fix away. */
-function summary(resolution: Resolution, { failToPass, passToPass }: Tests): string {
+function summary(resolution: InstanceResolution, { failToPass, passToPass }: InstanceTests): string {
   if (resolution.kind === "not-run") return `The tests gave no verdict: ${resolution.cause}.`
   const passing = (all: ReadonlyArray<string>, failing: ReadonlyArray<string>): string =>
     `${all.length - failing.length} of ${all.length} pass`

@@ -1,6 +1,6 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { Archive, Node } from "../../../src/evolve/darwinx/archive.ts"
+import { Archive, ArchiveNode } from "../../../src/evolve/darwinx/archive.ts"
 import { Claims } from "../../../src/evolve/darwinx/claims.ts"
 import { countFailures } from "../../../src/evolve/darwinx/lessons.ts"
 import { editsWithout, partsAdded } from "../../../src/evolve/darwinx/parts.ts"
@@ -80,7 +80,7 @@ describe("the archive", () => {
     archive.root.record(trials({ a: "11", b: "00", c: "10" }))
     const outcomes: Array<Record<string, string>> = [{ b: "11" }, { c: "00" }, { a: "00" }, { a: "00", b: "11" }]
     for (const [i, outcome] of outcomes.entries()) {
-      archive.nodes.push(new Node(harnessOf({ "prompt.md": "x".repeat(9 - i) }), [archive.root]))
+      archive.nodes.push(new ArchiveNode(harnessOf({ "prompt.md": "x".repeat(9 - i) }), [archive.root]))
       archive.nodes.at(-1)!.record(trials(outcome))
     }
     return archive
@@ -113,7 +113,7 @@ describe("the archive", () => {
 
 it("claims by topic, never twice in a generation, in turn, and not where every trial is missing", () => {
   const claims = new Claims(["a1", "a2", "a3", "b1", "b2", "c1", "d1"].map((id) => ({ id, input: "", topic: id[0]! })))
-  const node = new Node(EMPTY, [])
+  const node = new ArchiveNode(EMPTY, [])
   node.record(trials({ a1: "00", a2: "00", a3: "01", b1: "00", b2: "11", c1: "11" }))
   expect([1, 2, 3, 4].map(() => claims.claim(node, 2))).toEqual([["a3", "a1"], ["b1"], ["a2"], []])
   claims.release()

@@ -6,7 +6,7 @@ import { companionOf } from "../../../src/evolve/experience/runtime.ts"
 import type { Experience } from "../../../src/evolve/experience/store.ts"
 import { legalCommands, perform } from "../../../src/suites/alfworld/engine.ts"
 import { parseGame } from "../../../src/suites/alfworld/game.ts"
-import { begin, type Dialect, DIALECTS } from "../../../src/suites/alfworld/state.ts"
+import { begin, type CommandDialect, DIALECTS } from "../../../src/suites/alfworld/state.ts"
 import { GOALS, problemOf } from "../../suites/alfworld/kitchen.ts"
 import { errorsOf } from "./truth.ts"
 
@@ -17,7 +17,7 @@ const STORE: Experience = {
 }
 const kitchen = parseGame(problemOf(GOALS.pick_and_place_simple), "", "kitchen")
 
-function trial(options: ExperienceOptions = {}, game: string | null = "alfworld", dialect: Dialect = "move-to") {
+function trial(options: ExperienceOptions = {}, game: string | null = "alfworld", dialect: CommandDialect = "move-to") {
   const task = { id: "t", input: "A room.\n\nYour task is to: find a pear.", topic: "SECRET" }
   const environment = game === null ? null : { name: game, takesText: true }
   const companion = companionOf(

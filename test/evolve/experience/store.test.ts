@@ -1,7 +1,7 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { ModelRequest } from "../../../src/domain/message.ts"
-import { type Case, consolidate } from "../../../src/evolve/experience/consolidation.ts"
+import { type ConsolidationCase, consolidate } from "../../../src/evolve/experience/consolidation.ts"
 import { editExperience, editsFormat, type StoreEdit } from "../../../src/evolve/experience/edits.ts"
 import { type ExperienceOptions, settingsOf } from "../../../src/evolve/experience/options.ts"
 import { retrieve } from "../../../src/evolve/experience/retrieval.ts"
@@ -136,14 +136,19 @@ describe("the store's file", () => {
 })
 
 describe("consolidation", () => {
-  const caseOf = (topic: string, passed: boolean, trace: Partial<Trace>): Case => ({
+  const caseOf = (topic: string, passed: boolean, trace: Partial<Trace>): ConsolidationCase => ({
     task: { id: "t", input: "", topic },
     ending: "answered",
     answer: null,
     passed,
     trace: { goal: "", actions: [], notes: [], recalled: [], finds: [], ...trace },
   })
-  async function run(store: Experience, cases: ReadonlyArray<Case>, options: ExperienceOptions = {}, failing = "") {
+  async function run(
+    store: Experience,
+    cases: ReadonlyArray<ConsolidationCase>,
+    options: ExperienceOptions = {},
+    failing = "",
+  ) {
     const requests: ModelRequest[] = []
     const result = await consolidate(store, cases, rulesOf(options), async (label, request) => {
       requests.push(request)

@@ -1,12 +1,12 @@
-import type { Flag, Household } from "../../../src/evolve/experience/household.ts"
-import type { State } from "../../../src/suites/alfworld/state.ts"
+import type { ObjectFlag, Household } from "../../../src/evolve/experience/household.ts"
+import type { GameState } from "../../../src/suites/alfworld/state.ts"
 
 const QUALITIES = { heated: "hot", cooled: "cool", cleaned: "clean", sliced: "sliced", toggled: "toggled" } as const
 
 /** What the belief holds that is false, and what it has missed of the changes that play has made since `start`. */
-export function errorsOf(belief: Household, state: State, start: State) {
+export function errorsOf(belief: Household, state: GameState, start: GameState) {
   const errors: string[] = []
-  const has = (name: string, flag: Flag) => belief.flags.get(name)?.has(flag) ?? false
+  const has = (name: string, flag: ObjectFlag) => belief.flags.get(name)?.has(flag) ?? false
   for (const [object, { relation, place }] of belief.edges) {
     const isTrue = relation === "held by" ? state.held === object : state.contents.get(place)?.has(object)
     if (!isTrue) errors.push(`${object} is not ${relation} ${place}`)
@@ -15,7 +15,7 @@ export function errorsOf(belief: Household, state: State, start: State) {
   for (const [flag, quality] of Object.entries(QUALITIES)) {
     for (const item of state.game.items.keys()) {
       const [is, was] = [state, start].map(({ qualities }) => qualities[quality].has(item))
-      if (has(item, flag as Flag) ? !is : is && !was) errors.push(`${item}: ${flag}`)
+      if (has(item, flag as ObjectFlag) ? !is : is && !was) errors.push(`${item}: ${flag}`)
     }
   }
   for (const { name, location } of state.game.receptacles.values()) {

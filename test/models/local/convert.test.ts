@@ -3,7 +3,7 @@ import { gguf, GGMLQuantizationType as Type } from "@huggingface/gguf"
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { FORMATS, fromHalf, toHalf } from "../../../src/models/local/quantize.ts"
-import { ggufFor, type WeightOptions } from "../../../src/models/local/weights.ts"
+import { prepareGguf, type WeightOptions } from "../../../src/models/local/weights.ts"
 import { type Folder, json, type Tiny, tinyModel, weightsOf, workspace } from "./fixtures.ts"
 
 function dequantize(type: Type, bytes: Buffer, count: number) {
@@ -21,7 +21,7 @@ function dequantize(type: Type, bytes: Buffer, count: number) {
 
 async function converted(folder: Folder, options: WeightOptions = { quantization: "f16" }) {
   const { session, save } = workspace()
-  const path = await ggufFor(save("tiny", folder), options, session)
+  const path = await prepareGguf(save("tiny", folder), options, session)
   const { metadata, tensorInfos, tensorDataOffset } = await gguf(path, { allowLocalFile: true })
   const file = readFileSync(path)
   const tensors = Object.fromEntries(
@@ -129,10 +129,10 @@ describe("conversion", () => {
 
   it("converts a folder once, and again when it changes", async () => {
     const { session, save, heard } = workspace()
-    const first = await ggufFor(save("a", tinyModel()), {}, session)
-    expect(await ggufFor(save("b", tinyModel()), {}, session)).toBe(first)
+    const first = await prepareGguf(save("a", tinyModel()), {}, session)
+    expect(await prepareGguf(save("b", tinyModel()), {}, session)).toBe(first)
     expect(heard.filter((line) => line.endsWith("once"))).toHaveLength(1)
-    expect(await ggufFor(save("a", tinyModel({ config: { rope_theta: 10 } })), {}, session)).not.toBe(first)
+    expect(await prepareGguf(save("a", tinyModel({ config: { rope_theta: 10 } })), {}, session)).not.toBe(first)
   })
 
   it.each<[Tiny, string]>([

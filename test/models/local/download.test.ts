@@ -3,7 +3,7 @@ import { once } from "node:events"
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
-import { ggufFor, weightsFor } from "../../../src/models/local/weights.ts"
+import { prepareGguf, prepareWeights } from "../../../src/models/local/weights.ts"
 import { COMMIT, startHub, tinyModel, weightsOf, workspace } from "./fixtures.ts"
 
 const GGUF = Buffer.concat([Buffer.from("GGUF"), Buffer.from(weightsOf("body", 25_000).buffer)])
@@ -15,15 +15,17 @@ describe("downloads", () => {
   it("say their size first, show progress, and then need no network", async () => {
     const { session, heard, save } = workspace()
     const { seen } = await startHub(tinyModel({ sharded: true }))
-    const { path, origin } = await weightsFor("acme/tiny", {}, session)
+    const { path, origin } = await prepareWeights("acme/tiny", {}, session)
     expect(origin).toBe("acme/tiny@c0ffee000000")
     expect(heard[0]).toMatch(/^Downloading acme\/tiny \(1 MB\) to /)
     expect(heard.findLast((line) => line.startsWith("Downloading"))).toMatch(/ (\d+)\/\1$/)
-    expect(readFileSync(path).equals(readFileSync(await ggufFor(save("tiny", tinyModel()), {}, session)))).toBe(true)
+    expect(readFileSync(path).equals(readFileSync(await prepareGguf(save("tiny", tinyModel()), {}, session)))).toBe(
+      true,
+    )
 
     seen.length = 0
-    expect(await ggufFor("acme/tiny", {}, session)).toBe(path)
-    expect(await ggufFor("acme/tiny", { quantization: "f16" }, session)).not.toBe(path)
+    expect(await prepareGguf("acme/tiny", {}, session)).toBe(path)
+    expect(await prepareGguf("acme/tiny", { quantization: "f16" }, session)).not.toBe(path)
     expect(seen).toEqual([])
   })
 
@@ -31,7 +33,7 @@ describe("downloads", () => {
     const { session } = workspace()
     const { seen } = await startHub(FILES)
     vi.stubEnv("HF_TOKEN", "dummy")
-    await ggufFor(NAME, {}, session)
+    await prepareGguf(NAME, {}, session)
     expect(new Set(seen.map(({ host, token }) => `${host} ${token}`))).toEqual(
       new Set(["hub Bearer dummy", "storage undefined"]),
     )
@@ -41,15 +43,15 @@ describe("downloads", () => {
     const { session } = workspace()
     const { seen } = await startHub(FILES)
     writeFileSync(process.env.HF_TOKEN_PATH!, "dummy\n")
-    await ggufFor(NAME, {}, session)
-    await expect(ggufFor("acme/gated", {}, session)).rejects.toThrow("refuses access")
+    await prepareGguf(NAME, {}, session)
+    await expect(prepareGguf("acme/gated", {}, session)).rejects.toThrow("refuses access")
     expect(seen.flatMap(({ token }) => token ?? [])).toEqual(["Bearer dummy"])
   })
 
   it("fetch no weights of a model that cannot be converted", async () => {
     const { session } = workspace()
     const { bodies } = await startHub(tinyModel({ config: { model_type: "gemma" } }))
-    await expect(ggufFor("acme/tiny", {}, session)).rejects.toThrow('acme/tiny: its architecture is "gemma"')
+    await expect(prepareGguf("acme/tiny", {}, session)).rejects.toThrow('acme/tiny: its architecture is "gemma"')
     expect(bodies()).toEqual([])
   })
 
@@ -60,7 +62,7 @@ describe("downloads", () => {
       else if (!ranges) response.end(bytes)
       return range === undefined || !ranges
     })
-    expect(readFileSync(await ggufFor(NAME, {}, session)).equals(GGUF)).toBe(true)
+    expect(readFileSync(await prepareGguf(NAME, {}, session)).equals(GGUF)).toBe(true)
     expect(bodies().at(-1)!.range).toBe("bytes=1000-")
   })
 
@@ -79,7 +81,7 @@ describe("downloads", () => {
     await vi.waitFor(() => expect(statSync(join(folder, readdirSync(folder)[0]!)).size).toBe(1000), 60_000)
 
     const waiting = Promise.withResolvers<void>()
-    const path = ggufFor(
+    const path = prepareGguf(
       NAME,
       {},
       { ...session, notice: (text) => (text.startsWith("Waiting") ? waiting.resolve() : undefined) },
@@ -96,7 +98,7 @@ describe("downloads", () => {
   it("happen once for callers at the same time", async () => {
     const { session } = workspace()
     const { bodies } = await startHub(tinyModel())
-    expect(new Set(await Promise.all([1, 2, 3].map(() => ggufFor("acme/tiny", {}, session)))).size).toBe(1)
+    expect(new Set(await Promise.all([1, 2, 3].map(() => prepareGguf("acme/tiny", {}, session)))).size).toBe(1)
     expect(bodies()).toHaveLength(1)
   })
 
@@ -108,8 +110,8 @@ describe("downloads", () => {
     })
     const stop = new AbortController()
     const stopping = { ...session, signal: stop.signal, progress: () => stop.abort() }
-    await expect(ggufFor(NAME, {}, stopping)).rejects.toMatchObject({ name: "AbortError" })
-    expect(readFileSync(await ggufFor(NAME, {}, session)).equals(GGUF)).toBe(true)
+    await expect(prepareGguf(NAME, {}, stopping)).rejects.toMatchObject({ name: "AbortError" })
+    expect(readFileSync(await prepareGguf(NAME, {}, session)).equals(GGUF)).toBe(true)
     expect(bodies().at(-1)!.range).toBe("bytes=1000-")
   })
 
@@ -120,8 +122,8 @@ describe("downloads", () => {
     const { session } = workspace()
     let bodies = 0
     await startHub(FILES, (response, bytes) => bodies++ === 0 && Boolean(response.end(spoil(bytes))))
-    await expect(ggufFor(NAME, {}, session)).rejects.toThrow("does not have the size and hash")
-    expect(readFileSync(await ggufFor(NAME, {}, session)).equals(GGUF)).toBe(true)
+    await expect(prepareGguf(NAME, {}, session)).rejects.toThrow("does not have the size and hash")
+    expect(readFileSync(await prepareGguf(NAME, {}, session)).equals(GGUF)).toBe(true)
   })
 
   it.each([
@@ -134,7 +136,7 @@ describe("downloads", () => {
   ])("explain why %s cannot be had", async (name, cause) => {
     const { session } = workspace()
     await startHub(FILES)
-    await expect(ggufFor(name, {}, session)).rejects.toMatchObject({
+    await expect(prepareGguf(name, {}, session)).rejects.toMatchObject({
       _tag: "InputError",
       message: expect.stringContaining(cause),
     })
@@ -143,6 +145,6 @@ describe("downloads", () => {
   it("explain a cache that cannot be written", async () => {
     const { session, save, baseDir } = workspace()
     vi.stubEnv("CROSSHARNESS_CACHE", join(baseDir, save("tiny", tinyModel()), "config.json"))
-    await expect(ggufFor("tiny", {}, session)).rejects.toThrow("CROSSHARNESS_CACHE moves it")
+    await expect(prepareGguf("tiny", {}, session)).rejects.toThrow("CROSSHARNESS_CACHE moves it")
   })
 })

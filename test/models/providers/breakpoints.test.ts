@@ -1,6 +1,6 @@
 import { expect, it } from "vitest"
 import type { Message, ModelRequest } from "../../../src/domain/message.ts"
-import { pricingOf } from "../../../src/models/pricing.ts"
+import { loadPricing } from "../../../src/models/pricing.ts"
 import { anthropic, type AnthropicOptions } from "../../../src/models/providers/anthropic.ts"
 import { ask, faultServer, messages, stream } from "../../support/fault-server.ts"
 
@@ -73,7 +73,7 @@ it.each([
   ["a declared price and the one-hour cache", { price, ...HOUR }, 8],
   ["no price and the one-hour cache", HOUR, null],
 ])("prices cache writes with %s", async (_name, options, perMillion) => {
-  const pricing = await pricingOf(anthropic("claude-opus-4-6").with(options))
+  const pricing = await loadPricing(anthropic("claude-opus-4-6").with(options))
   const usage = { input: 100_000, cacheWrite: 100_000, output: 0 }
   expect(pricing.cost({ usage, servedBy: null, date: "2026-06-01", seconds: 1 })).toBe(perMillion && perMillion / 10)
 })

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest"
 import type { Message } from "../../../src/domain/message.ts"
 import { toMessage } from "../../../src/domain/message.ts"
 import { type Model, models } from "../../../src/index.ts"
-import { pricingOf } from "../../../src/models/pricing.ts"
+import { loadPricing } from "../../../src/models/pricing.ts"
 import { ask, chat, data, delta, DONE, faultServer, hello, json, messages, stream } from "../../support/fault-server.ts"
 
 const baseUrl = "http://127.0.0.1:9"
@@ -112,7 +112,7 @@ describe("GPT", () => {
   it("has no list price for a reply in another tier", async () => {
     const { url } = await faultServer(json({ ...(chat.whole({ text: "Hi" }) as object), service_tier: "priority" }))
     const { tier } = await ask(models.openai("m", { baseUrl: url }))
-    const pricing = await pricingOf(models.openai("gpt-6-luna"))
+    const pricing = await loadPricing(models.openai("gpt-6-luna"))
     const bill = { usage: { input: 10, output: 10 }, servedBy: null, date: "2026-12-31", seconds: 0 }
     expect([pricing.cost(bill), pricing.cost({ ...bill, tier: tier! })]).toEqual([expect.any(Number), null])
   })

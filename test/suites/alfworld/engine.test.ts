@@ -5,14 +5,14 @@ import { intro } from "../../../src/suites/alfworld/describe.ts"
 import { legalCommands, perform } from "../../../src/suites/alfworld/engine.ts"
 import { parseGame } from "../../../src/suites/alfworld/game.ts"
 import { plan } from "../../../src/suites/alfworld/planner.ts"
-import { begin, type Dialect, DIALECTS, isWon } from "../../../src/suites/alfworld/state.ts"
+import { begin, type CommandDialect, DIALECTS, isWon } from "../../../src/suites/alfworld/state.ts"
 import { refusal } from "../../files/scratch.ts"
 import { GOALS, problemOf } from "./kitchen.ts"
 
 const gameOf = (goal = GOALS.pick_and_place_simple) => parseGame(problemOf(goal), "Tidy up.", "kitchen")
 
 /** Plays each `command => observation` line. */
-function expectPlay(script: string, dialect: Dialect = "move-to") {
+function expectPlay(script: string, dialect: CommandDialect = "move-to") {
   const state = begin(gameOf(), dialect)
   const lines = script.split("\n").map((line) => line.trim())
   const commands = lines.map((line) => line.split(" => ")[0]!)

@@ -1,9 +1,9 @@
-import type { Oracle, Stage } from "../../../src/domain/environment.ts"
+import type { Oracle, OpenOptions } from "../../../src/domain/environment.ts"
 import type { Suite, Task } from "../../../src/domain/task.ts"
 
 export const signal = new AbortController().signal
 
-export function stageOf(task: Stage["task"]): Stage {
+export function stageOf(task: OpenOptions["task"]): OpenOptions {
   const session = { baseDir: ".", signal, notice() {}, progress() {} }
   return { task, key: "key", actions: 0, skills: new Map(), purpose: "trial", stateDir: "unused", session }
 }

@@ -5,7 +5,7 @@ import { describe, expect, it, onTestFinished } from "vitest"
 import { legalName, toCatalogue } from "../../../src/suites/mcp/catalogue.ts"
 import { resultText } from "../../../src/suites/mcp/content.ts"
 import { parseLiteral } from "../../../src/suites/mcp/python-literal.ts"
-import type { Source } from "../../../src/suites/mcp/source.ts"
+import type { ToolSource } from "../../../src/suites/mcp/source.ts"
 import { readTemplate } from "../../../src/suites/mcp/template.ts"
 import { makeWorkdir } from "../../../src/suites/mcp/workdir.ts"
 import { refusal, scratch } from "../../files/scratch.ts"
@@ -61,7 +61,7 @@ describe("names", () => {
 
   it("may not collide", async () => {
     const listing = (name: string, tool: string) =>
-      [{ name, prefix: `${name}_` } as Source, [{ name: tool, description: "", parameters: {} }]] as const
+      [{ name, prefix: `${name}_` } as ToolSource, [{ name: tool, description: "", parameters: {} }]] as const
     const clash = new Map([listing("a", "b_c"), listing("a_b", "c")])
     expect(await refusal(() => toCatalogue(clash, "here"))).toContain('"a_b_c" comes from both a and a_b')
     expect(await refusal(() => toCatalogue(new Map([listing("load", "skill")]), "here"))).toContain("loads skills")

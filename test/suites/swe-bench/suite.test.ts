@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process"
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
-import { cloneObstacle, contextOf, PACK } from "../../../src/suites/swe-bench/clones.ts"
+import { cloneObstacle, prepareContext, PACK } from "../../../src/suites/swe-bench/clones.ts"
 import { FORGET_FUTURE } from "../../../src/suites/swe-bench/image.ts"
 import { readInstances } from "../../../src/suites/swe-bench/instances.ts"
 import { sweBench, type SweBenchOptions } from "../../../src/suites/swe-bench/swe-bench.ts"
@@ -102,7 +102,7 @@ describe("a repository's future", () => {
     onTestFinished(() => void vi.unstubAllEnvs())
     const { base } = makeClone(join(folder, "tally"))
     const [instance] = await instancesOf(rowOf({ base_commit: base }))
-    const context = await contextOf(folder, instance!, stageOf({ id: "t", input: "" }).session)
+    const context = await prepareContext(folder, instance!, stageOf({ id: "t", input: "" }).session)
     const copy = scratch()
     gitIn(copy)("init", "--quiet")
     execFileSync("git", ["index-pack", "--stdin"], { cwd: copy, input: readFileSync(join(context, PACK)) })

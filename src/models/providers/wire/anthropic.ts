@@ -2,7 +2,7 @@
 import Anthropic from "@anthropic-ai/sdk"
 import type { Connection } from "../../../domain/model.ts"
 import type { AnthropicClient } from "../anthropic.ts"
-import type { Link } from "../remote.ts"
+import type { ConnectionSettings } from "../remote.ts"
 import { withBreakpoints } from "./breakpoints.ts"
 import type { Dialect } from "./dialect.ts"
 import { messages } from "./messages.ts"
@@ -11,7 +11,7 @@ import { connection, throughOwn, throughReady, withoutVariable } from "./transpo
 const caching: Dialect = { ...messages, body: (request, id) => withBreakpoints(messages.body(request, id)) }
 
 export function connect(
-  link: Link,
+  link: ConnectionSettings,
   ready: AnthropicClient | undefined,
   { hosted, cache }: { readonly hosted: boolean; readonly cache: boolean },
 ): Connection {
@@ -27,7 +27,7 @@ export function connect(
 }
 
 /** Every option that the SDK would otherwise read from the environment is given. */
-function makeClient(link: Link, hosted: boolean): Anthropic {
+function makeClient(link: ConnectionSettings, hosted: boolean): Anthropic {
   return new Anthropic({
     baseURL: link.url,
     defaultQuery: link.query,

@@ -3,7 +3,7 @@ import { ModelError } from "../../../domain/errors.ts"
 import { type Json, type JsonObject, parseJson } from "../../../domain/json.ts"
 import type { Message, Reply, Usage } from "../../../domain/message.ts"
 import { defined, isObject } from "../fields.ts"
-import { usageOf, type WeighedToken } from "../reply.ts"
+import { usageOf, type TokenLogprobs } from "../reply.ts"
 import {
   argumentJson,
   argumentText,
@@ -16,7 +16,7 @@ import {
   nativeOf,
   object,
   objects,
-  type Reader,
+  type StreamReader,
   text,
   weighedTokens,
 } from "./dialect.ts"
@@ -96,7 +96,7 @@ interface OpenCall {
   extra?: Json
 }
 
-function reader(sent: JsonObject): Reader {
+function reader(sent: JsonObject): StreamReader {
   let content = ""
   let reasoning = ""
   let refusal = ""
@@ -108,7 +108,7 @@ function reader(sent: JsonObject): Reader {
   let tier = ""
   const details: Array<JsonObject> = []
   const calls: Array<OpenCall> = []
-  const tokens: Array<WeighedToken> = []
+  const tokens: Array<TokenLogprobs> = []
 
   return {
     push(event) {

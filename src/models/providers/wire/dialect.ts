@@ -3,7 +3,7 @@ import { ModelError } from "../../../domain/errors.ts"
 import { type Json, type JsonObject, parseJson } from "../../../domain/json.ts"
 import type { AssistantMessage, Message, ModelRequest, ReplyFormat, ToolCall } from "../../../domain/message.ts"
 import { isObject, nestsWithin } from "../fields.ts"
-import type { Draft, WeighedToken } from "../reply.ts"
+import type { ReplyDraft, TokenLogprobs } from "../reply.ts"
 
 const MOST_ARGUMENT_NESTING = 64
 /** The most that OpenAI and ollama allow. */
@@ -13,14 +13,14 @@ export interface Dialect {
   /** The request body, apart from `model`, `stream` and the model's settings. */
   body(request: ModelRequest, id: string): JsonObject
   /** `sent` is the whole request body. */
-  reader(sent: JsonObject): Reader
+  reader(sent: JsonObject): StreamReader
 }
 
 /** Gathers one reply from stream events, or from the single body of a server that does not stream. */
-export interface Reader {
+export interface StreamReader {
   /** Throws a `ModelError` if the event reports a failure. */
-  push(event: JsonObject): Progress
-  draft(): Draft
+  push(event: JsonObject): StreamProgress
+  draft(): ReplyDraft
 }
 
 /**
@@ -29,7 +29,7 @@ export interface Reader {
  * - `whole`: the model has finished, so the reply is usable even if the rest of the stream is lost.
  * - `closed`: nothing more will come.
  */
-export type Progress = "foreign" | "partial" | "whole" | "closed"
+export type StreamProgress = "foreign" | "partial" | "whole" | "closed"
 
 /** Stands for the `[DONE]` line of an event stream. */
 export const DONE: JsonObject = Object.freeze({})
@@ -93,9 +93,9 @@ export function logprobFields({ weigh }: ModelRequest): JsonObject {
   return weigh === undefined ? {} : { logprobs: true, top_logprobs: TOP_LOGPROBS }
 }
 
-export function weighedTokens(listed: Json | undefined): Array<WeighedToken> {
+export function weighedTokens(listed: Json | undefined): Array<TokenLogprobs> {
   // JSON has no minus infinity, so a server may send null for a token that cannot occur.
-  const logged = ({ token, logprob }: JsonObject): Omit<WeighedToken, "top"> => ({
+  const logged = ({ token, logprob }: JsonObject): Omit<TokenLogprobs, "top"> => ({
     token: text(token),
     logprob: typeof logprob === "number" ? logprob : -Infinity,
   })

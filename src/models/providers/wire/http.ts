@@ -17,7 +17,7 @@ const DECODERS = new Map<string, () => Transform>([
 ])
 
 /** How one request is cancelled, and where its reply goes. */
-export interface Exchange {
+export interface HttpExchange {
   readonly signal: AbortSignal
   /** Takes the body of a successful reply, piece by piece. If it throws, the exchange ends. */
   readonly onChunk: (chunk: Uint8Array) => void
@@ -28,7 +28,7 @@ export function post(
   url: string,
   headers: Readonly<Record<string, string>>,
   body: string,
-  { signal, onChunk }: Exchange,
+  { signal, onChunk }: HttpExchange,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted()

@@ -13,7 +13,7 @@ import {
   nativeOf,
   object,
   objects,
-  type Reader,
+  type StreamReader,
   text,
 } from "./dialect.ts"
 
@@ -106,7 +106,7 @@ function wireId(id: string): string {
   return id.replace(/[^\w-]/g, (character) => `_${character.charCodeAt(0)}`)
 }
 
-function reader(): Reader {
+function reader(): StreamReader {
   const blocks = new Map<number, Record<string, Json>>()
   const usage: Record<string, Json> = {}
   let stopReason = ""

@@ -4,8 +4,8 @@ import type { JsonObject } from "../../../domain/json.ts"
 import type { Message, ToolCall } from "../../../domain/message.ts"
 import type { Connection } from "../../../domain/model.ts"
 import { defined, isObject } from "../fields.ts"
-import type { Link } from "../remote.ts"
-import { usageOf, type WeighedToken } from "../reply.ts"
+import type { ConnectionSettings } from "../remote.ts"
+import { usageOf, type TokenLogprobs } from "../reply.ts"
 import {
   argumentObject,
   argumentText,
@@ -16,7 +16,7 @@ import {
   logprobFields,
   object,
   objects,
-  type Reader,
+  type StreamReader,
   text,
   weighedTokens,
 } from "./dialect.ts"
@@ -39,7 +39,7 @@ const dialect: Dialect = {
   reader,
 }
 
-export function connect(link: Link): Connection {
+export function connect(link: ConnectionSettings): Connection {
   const query = new URLSearchParams(link.query).toString()
   const headers = {
     "content-type": "application/json",
@@ -73,12 +73,12 @@ function toWire(message: Message): JsonObject {
   })
 }
 
-function reader(): Reader {
+function reader(): StreamReader {
   let content = ""
   let reasoning = ""
   let last: JsonObject = {}
   const toolCalls: Array<ToolCall> = []
-  const tokens: Array<WeighedToken> = []
+  const tokens: Array<TokenLogprobs> = []
   return {
     push(event) {
       if (!isObject(event.message) && typeof event.done !== "boolean") return "foreign"

@@ -3,12 +3,16 @@ import OpenAI from "openai"
 import type { JsonObject } from "../../../domain/json.ts"
 import type { Connection } from "../../../domain/model.ts"
 import type { OpenAIClient } from "../openai.ts"
-import type { Link } from "../remote.ts"
+import type { ConnectionSettings } from "../remote.ts"
 import { chat } from "./chat.ts"
 import { responses } from "./responses.ts"
 import { connection, throughOwn, throughReady, withoutVariable } from "./transport.ts"
 
-export function connect(link: Link, api: "chat" | "responses", ready: OpenAIClient | undefined): Connection {
+export function connect(
+  link: ConnectionSettings,
+  api: "chat" | "responses",
+  ready: OpenAIClient | undefined,
+): Connection {
   const client = (ready as OpenAI | undefined) ?? withoutVariable("OPENAI_CUSTOM_HEADERS", () => makeClient(link))
   const call = async (body: JsonObject, options: OpenAI.RequestOptions): Promise<{ response: Response }> => {
     const sent =
@@ -25,7 +29,7 @@ export function connect(link: Link, api: "chat" | "responses", ready: OpenAIClie
 }
 
 /** Every option that the SDK would otherwise read from the environment is given. */
-function makeClient(link: Link): OpenAI {
+function makeClient(link: ConnectionSettings): OpenAI {
   return new OpenAI({
     baseURL: link.url,
     defaultQuery: link.query,

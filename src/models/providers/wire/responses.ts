@@ -3,7 +3,7 @@ import { ModelError } from "../../../domain/errors.ts"
 import { type JsonObject, parseJson } from "../../../domain/json.ts"
 import type { AssistantMessage, Message, Reply } from "../../../domain/message.ts"
 import { defined } from "../fields.ts"
-import { type Draft, usageOf } from "../reply.ts"
+import { type ReplyDraft, usageOf } from "../reply.ts"
 import {
   argumentJson,
   argumentText,
@@ -15,7 +15,7 @@ import {
   nativeOf,
   object,
   objects,
-  type Reader,
+  type StreamReader,
   text,
   weighedTokens,
 } from "./dialect.ts"
@@ -72,7 +72,7 @@ function assistantItems(message: AssistantMessage): Array<JsonObject> {
   return [...items, ...calls]
 }
 
-function reader(sent: JsonObject): Reader {
+function reader(sent: JsonObject): StreamReader {
   const done: Array<JsonObject> = []
   let streamed = ""
   let response: JsonObject = {}
@@ -107,7 +107,7 @@ function reader(sent: JsonObject): Reader {
   }
 }
 
-function toDraft(response: JsonObject, items: ReadonlyArray<JsonObject>, outputLimit: number): Draft {
+function toDraft(response: JsonObject, items: ReadonlyArray<JsonObject>, outputLimit: number): ReplyDraft {
   const ofType = (type: string): Array<JsonObject> => items.filter((item) => item.type === type)
   const said = (item: JsonObject): string =>
     text(item.content) ||

@@ -8,19 +8,19 @@ import { patient } from "../../../net/dispatcher.ts"
 import { proxySecrets } from "../../../net/proxies.ts"
 import { estimatedOutput } from "../../usage.ts"
 import { isObject, merge } from "../fields.ts"
-import type { Link, ReadyClient } from "../remote.ts"
+import type { ConnectionSettings, ReadyClient } from "../remote.ts"
 import { toReply } from "../reply.ts"
-import { type Dialect, object, type Progress } from "./dialect.ts"
+import { type Dialect, object, type StreamProgress } from "./dialect.ts"
 import { failureOf, midReply, presentable, reported } from "./failures.ts"
 import { framing, malformed } from "./framing.ts"
-import { type Exchange, post } from "./http.ts"
+import { type HttpExchange, post } from "./http.ts"
 
 const MOST_REPLY_MIB = 64
 /** The wait for the body's end after the last event. Reading to the end lets the socket serve the next call. */
 const LINGER_MS = 250
 
 /** Where a reply goes: as bytes, or as events that an SDK has read from them. */
-export interface Receiver extends Exchange {
+export interface Receiver extends HttpExchange {
   readonly onParsed: (event: unknown) => void
 }
 
@@ -31,12 +31,12 @@ export type Send = (body: JsonObject, receiver: Receiver) => Promise<void>
 interface SdkOptions {
   readonly maxRetries: 0
   readonly timeout: number
-  readonly headers: Link["headers"]
+  readonly headers: ConnectionSettings["headers"]
   readonly signal: AbortSignal
   readonly fetchOptions: { readonly redirect: "manual" }
 }
 
-function sdkOptions({ timeoutSeconds, headers }: Link): Omit<SdkOptions, "signal" | "fetchOptions"> {
+function sdkOptions({ timeoutSeconds, headers }: ConnectionSettings): Omit<SdkOptions, "signal" | "fetchOptions"> {
   return { maxRetries: 0, timeout: Math.ceil(timeoutSeconds * 1000) + 1000, headers }
 }
 
@@ -60,7 +60,7 @@ interface SdkClient {
 }
 
 /** Sends to the URL and with the headers that an SDK gives for `path`. They are the same for every call, so it is asked once. */
-export function throughOwn(link: Link, client: SdkClient, path: string): Send {
+export function throughOwn(link: ConnectionSettings, client: SdkClient, path: string): Send {
   let target: Promise<readonly [url: string, headers: Record<string, string>]> | undefined
   return async (body, exchange) => {
     target ??= client
@@ -79,7 +79,7 @@ interface Opened {
 
 /** Sends through a user's ready client. One that was given a `fetch` or a dispatcher of its own keeps it. */
 export function throughReady(
-  link: Link,
+  link: ConnectionSettings,
   client: ReadyClient,
   call: (body: JsonObject, options: SdkOptions) => Promise<Opened>,
 ): Send {
@@ -97,7 +97,7 @@ export function throughReady(
   }
 }
 
-export function connection(link: Link, dialect: Dialect, send: Send): Connection {
+export function connection(link: ConnectionSettings, dialect: Dialect, send: Send): Connection {
   return {
     complete: (request, { signal }) =>
       attempt(link, dialect, send, request, signal).catch((thrown: unknown) => {
@@ -108,7 +108,7 @@ export function connection(link: Link, dialect: Dialect, send: Send): Connection
 }
 
 async function attempt(
-  link: Link,
+  link: ConnectionSettings,
   dialect: Dialect,
   send: Send,
   request: ModelRequest,
@@ -117,7 +117,7 @@ async function attempt(
   const asked = { model: link.id, stream: true, ...dialect.body(request, link.id) }
   const body = object(wellFormed(merge(asked, link.fields)))
   const reader = dialect.reader(body)
-  const seen = new Set<Progress>()
+  const seen = new Set<StreamProgress>()
   let stray: JsonObject | undefined
 
   const controller = new AbortController()
