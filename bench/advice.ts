@@ -1,5 +1,5 @@
 /** Prints the tables of docs/advise.md: `nice node bench/advice.ts [matrices for each world]`. */
-import { mean } from "../src/analysis/numbers.ts"
+import { mean } from "../src/analysis/stats/numbers.ts"
 import { trial, type World } from "../test/analysis/calibration.ts"
 
 const runs = Number(process.argv[2] ?? 200)

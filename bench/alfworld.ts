@@ -1,6 +1,6 @@
 /** Prints the figures of docs/alfworld.md: `node bench/alfworld.ts <a split's folder>`. */
-import { seeded } from "../src/analysis/random.ts"
-import { alfworld } from "../src/suites/alfworld/alfworld.ts"
+import { seeded } from "../src/analysis/stats/random.ts"
+import { alfworld } from "../src/suites/benchmarks/alfworld/alfworld.ts"
 
 /** The median step of alfworld 0.4.2 on TextWorld 1.8.0, measured apart on one core. */
 const OFFICIAL_STEP_MS = 129

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { execute } from "../src/api/run.ts"
+import { execute } from "../src/api/commands/run.ts"
 import { uniform } from "../src/domain/json.ts"
 import * as ch from "../src/index.ts"
 

@@ -1,8 +1,8 @@
 /** How often the intervals of a panel's kappa and of the cross-checks' correlation hold their true values. */
-import { panelOf } from "../src/analysis/panel.ts"
-import { correlationOver } from "../src/analysis/pooled.ts"
-import { seeded } from "../src/analysis/random.ts"
-import type { Rate } from "../src/analysis/report.ts"
+import { panelOf } from "../src/analysis/judges/panel.ts"
+import { correlationOver } from "../src/analysis/stats/clustered.ts"
+import { seeded } from "../src/analysis/stats/random.ts"
+import type { Rate } from "../src/analysis/types.ts"
 import type { TrialRow } from "../src/domain/results.ts"
 
 const RUNS = 1000

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { amountInWords } from "../domain/budget.ts"
 import { NotRun } from "../domain/errors.ts"
-import type { RunControlShape } from "../models/spending.ts"
+import type { RunControlShape } from "../models/budget/run-control.ts"
 import { withinSeconds } from "../models/stopwatch.ts"
 
 /** The default of `limits.toolSeconds` and `limits.verifierSeconds`. */

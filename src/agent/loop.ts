@@ -8,15 +8,15 @@ import { type CallUsage, type ModelRequest, toMessage } from "../domain/message.
 import type { Task } from "../domain/task.ts"
 import type { Ending, TrialSummary, Fault, Transcript } from "../domain/trial.ts"
 import { type CallError, Models } from "../models/service.ts"
-import type { RunControl } from "../models/spending.ts"
+import type { RunControl } from "../models/budget/run-control.ts"
 import type { Store } from "../store/store.ts"
-import { startHooks, callHook } from "./companion.ts"
+import { startHooks, callHook } from "./runtime-hooks.ts"
 import { detectTruncation, faultsOf, isMangled } from "./faults.ts"
 import { openingOf, requestOf, tokensOf } from "./messages.ts"
-import { ActionDispatcher, type ActionResult } from "./moves.ts"
-import type { EnvironmentSession, Unrestorable } from "./scene.ts"
+import { ActionDispatcher, type ActionResult } from "./dispatch.ts"
+import type { EnvironmentSession, Unrestorable } from "./environment-session.ts"
 import { joined, type TrialSetup } from "./setup.ts"
-import { SkillLoader } from "./skills.ts"
+import { SkillLoader } from "./skill-loader.ts"
 
 /** Replies in a row with nothing usable in them, after which the trial ends with no answer. */
 const MOST_STALLS = 3

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { type BudgetOptions, decodeBudget, parseBudget } from "../domain/budget.ts"
-import type { ResolvedExperiment } from "../experiment/study.ts"
+import type { ResolvedExperiment } from "../experiment/resolve.ts"
 import { attempt, type CommandError } from "./attempt.ts"
 
 export interface CapOptions {

@@ -5,7 +5,7 @@ import * as Scope from "effect/Scope"
 import { Progress, type ProgressEvent } from "../domain/progress.ts"
 import * as effects from "./effects.ts"
 import type { ExperimentSource } from "./source.ts"
-import type { ViewOptions } from "./view.ts"
+import type { ViewOptions } from "./commands/view.ts"
 
 export interface CallOptions {
   /** Stops the call. What has been paid for is kept. */

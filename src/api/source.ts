@@ -6,18 +6,18 @@ import { statSync } from "node:fs"
 import { InputError } from "../domain/errors.ts"
 import { decodeOptions } from "../domain/options.ts"
 import type { Records, Results } from "../domain/results.ts"
-import { resolveAsStored } from "../engine/old-defaults.ts"
-import { runExperiment } from "../engine/pass.ts"
-import { loadRecords } from "../engine/records.ts"
+import { resolveAsStored } from "../engine/changes/old-defaults.ts"
+import { runExperiment } from "../engine/run-experiment.ts"
+import { loadRecords } from "../engine/results/records.ts"
 import type { Experiment } from "../experiment/define.ts"
 import { loadDeclaration, isScript } from "../experiment/load.ts"
-import { loadStudy, type DesignSelection, type ResolvedExperiment } from "../experiment/study.ts"
-import type { ColumnMapping } from "../interop/results-csv.ts"
+import { loadStudy, type DesignSelection, type ResolvedExperiment } from "../experiment/resolve.ts"
+import type { ColumnMapping } from "../interop/results-csv/results-csv.ts"
 import { storeName } from "../store/address.ts"
 import { attempt, type CommandError } from "./attempt.ts"
 import { storePath } from "./store-path.ts"
 import { inStore } from "./stores.ts"
-import { readSummary } from "./summary.ts"
+import { readSummary } from "./results-cache.ts"
 
 /** An experiment, or the path of a file that exports one. */
 export type ExperimentSource = Experiment | string
@@ -124,13 +124,13 @@ const open = Effect.fnUntraced(function* (
 
 async function readFile(path: string, options: SourceOptions): Promise<Records> {
   refuse(options, Object.keys(studyFields) as Array<keyof StudyOptions>, "a file of results")
-  const { isBundle, readBundle } = await import("../interop/bundle.ts")
+  const { isBundle, readBundle } = await import("../interop/bundle/bundle.ts")
   if (await isBundle(path)) {
     refuse(options, ["columns", "threshold", "encoding"], "a bundle")
     return withAnchors(await readBundle(path), options.anchors)
   }
   refuseOtherKinds(path)
-  const { parseColumns, readResults } = await import("../interop/results-csv.ts")
+  const { parseColumns, readResults } = await import("../interop/results-csv/results-csv.ts")
   const { anchors, threshold, encoding } = options
   const columns = typeof options.columns === "string" ? parseColumns(options.columns) : options.columns
   return alone(await readResults(path, { anchors, columns, threshold, encoding }))

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import type { Table } from "../report/table.ts"
-import type { TerminalOptions } from "../report/terminal-table.ts"
+import type { Table } from "../report/model/table.ts"
+import type { TerminalOptions } from "../report/formats/terminal-table.ts"
 
 /** The width of output that goes to a file or a pipe. */
 const DEFAULT_WIDTH = 120
@@ -29,7 +29,7 @@ export const EXIT = { failed: 1, badInput: 2, incomplete: 3, regression: 4, inte
 
 /** Writes tables and paragraphs, with a blank line between them. Their text is escaped here. */
 export const printBlocks = Effect.fnUntraced(function* (blocks: ReadonlyArray<Table | string>): Effect.fn.Return<void> {
-  const { MEASURE, renderTable, wrap } = yield* Effect.promise(() => import("../report/terminal-table.ts"))
+  const { MEASURE, renderTable, wrap } = yield* Effect.promise(() => import("../report/formats/terminal-table.ts"))
   const options = terminal()
   const render = (block: Table | string): string =>
     typeof block === "string" ? wrap(block, Math.min(options.width, MEASURE)).join("\n") : renderTable(block, options)

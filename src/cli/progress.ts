@@ -2,8 +2,8 @@
 import * as Effect from "effect/Effect"
 import { cellLabel } from "../api/describe.ts"
 import { Progress, type ProgressEvent } from "../domain/progress.ts"
-import { forTerminal } from "../report/escape.ts"
-import { count, counted, dollars, duration } from "../report/format.ts"
+import { forTerminal } from "../report/formats/escape.ts"
+import { count, counted, dollars, duration } from "../report/model/format.ts"
 
 const REDRAW_MS = 200
 const LOG_MS = 15_000

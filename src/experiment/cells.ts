@@ -4,7 +4,7 @@ import type { Suite, Task } from "../domain/task.ts"
 import type { DeliveryName } from "../domain/trial.ts"
 import type { Strategy } from "../evolve/strategy.ts"
 import type { Harness } from "../harness/harness.ts"
-import type { ResolvedModel } from "../models/ready.ts"
+import type { ResolvedModel } from "../models/resolved.ts"
 import { type Experiment, settingsFor } from "./define.ts"
 import type { TaskSplit } from "./protocol.ts"
 

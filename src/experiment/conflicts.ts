@@ -1,7 +1,7 @@
 /** What stops a run of a valid experiment before it spends. Its stored results can still be reported. */
 import { modelKey } from "../domain/keys.ts"
 import type { Model } from "../domain/model.ts"
-import type { ResolvedExperiment } from "./study.ts"
+import type { ResolvedExperiment } from "./resolve.ts"
 
 export async function findConflicts(resolved: ResolvedExperiment): Promise<ReadonlyArray<string>> {
   return [...refusedTools(resolved), ...(await routedApart(resolved))]

@@ -3,7 +3,7 @@ import { FIXED, INJECTED, PLACEBO, WITHOUT } from "../domain/results.ts"
 import { type Harness, makeHarness } from "../harness/harness.ts"
 import { aidOf, type Cell } from "./cells.ts"
 import { placeboOf } from "./placebo.ts"
-import type { ResolvedExperiment } from "./study.ts"
+import type { ResolvedExperiment } from "./resolve.ts"
 
 /** `harness` is null until the source has finished evolving. Its knock-outs cannot be named before that. */
 export function derivedCells(resolved: ResolvedExperiment, source: Cell, harness: Harness | null): ReadonlyArray<Cell> {

@@ -1,7 +1,7 @@
 /** A harness of the same length and form as another, which says nothing of use. */
 import { skillFiles } from "../agent/skill-files.ts"
 import type { Files } from "../domain/files.ts"
-import { formatExperience, readExperience, STORE_PATH } from "../evolve/experience/store.ts"
+import { formatExperience, readExperience, STORE_PATH } from "../evolve/strategies/experience/store.ts"
 import { type Harness, makeHarness, skillAt } from "../harness/harness.ts"
 import { formatSkill, parseSkill } from "../harness/skill.ts"
 

@@ -2,7 +2,7 @@
 import { readableFiles, skillFiles } from "../agent/skill-files.ts"
 import type { LeftOut } from "../harness/folder.ts"
 import { type Harness, skillAt } from "../harness/harness.ts"
-import type { ResolvedExperiment } from "./study.ts"
+import type { ResolvedExperiment } from "./resolve.ts"
 
 const MOST_NAMED = 6
 

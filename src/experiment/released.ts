@@ -3,7 +3,7 @@ import type { HarnessSource } from "../domain/environment.ts"
 import { InputError } from "../domain/errors.ts"
 import type { Harness } from "../harness/harness.ts"
 import type { Experiment } from "./define.ts"
-import { loadStudy, type DesignSelection, type ResolvedExperiment } from "./study.ts"
+import { loadStudy, type DesignSelection, type ResolvedExperiment } from "./resolve.ts"
 
 const SKILLS = "agents did not get all of a harness's prompt files, and its skills as they do now"
 

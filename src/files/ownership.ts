@@ -68,7 +68,7 @@ async function readHead(path: string, most = 1024): Promise<string> {
   }
 }
 
-/** By the gzip header that `interop/frames.ts` writes. A bundle that was unpacked is the user's. */
+/** By the gzip header that `interop/bundle/frames.ts` writes. A bundle that was unpacked is the user's. */
 export async function isPackedBundle(path: string): Promise<boolean> {
   return (await readHead(path)).startsWith("\x1F\x8B\x08\x04\0\0\0\0\0\xFF\x08\0CH")
 }

@@ -7,7 +7,7 @@ import type { Transcript } from "../domain/trial.ts"
 import { headingKey, readTable } from "../files/csv.ts"
 import { forSpreadsheet, visible } from "../files/escape.ts"
 import { MEGABYTE, quote } from "../files/text.ts"
-import { followedOf } from "../judge/label-words.ts"
+import { followedOf } from "../judge/calibration/label-words.ts"
 
 const HEADINGS = ["trial", "followed", "note", "skills", "transcript"] as const
 const MOST_BYTES = 256 * MEGABYTE

@@ -6,10 +6,10 @@ import type { ModelRequest, Reply } from "../domain/message.ts"
 import type { Model } from "../domain/model.ts"
 import { decodeOptions, tagged } from "../domain/options.ts"
 import { readStructured } from "../domain/structured.ts"
-import { isQuoted, normalise, QUOTE_KEPT } from "./quotes.ts"
-import type { ParsedReply } from "./rubric.ts"
-import { listOf, object, text } from "./shape.ts"
-import { DEFAULT_WINDOW, type TranscriptEntry, lineOf, startOf, textOf, WindowSize } from "./windows.ts"
+import { isQuoted, normalise, QUOTE_KEPT } from "./shared/quotes.ts"
+import type { ParsedReply } from "./adherence/rubric.ts"
+import { listOf, object, text } from "./shared/json-schema.ts"
+import { DEFAULT_WINDOW, type TranscriptEntry, lineOf, startOf, textOf, WindowSize } from "./shared/windows.ts"
 
 const MOST_LISTED = 5
 

@@ -6,9 +6,9 @@ import { decodeOptions, PositiveInt, tagged } from "../domain/options.ts"
 import { readStructured } from "../domain/structured.ts"
 import type { Task } from "../domain/task.ts"
 import type { Skill } from "../harness/harness.ts"
-import type { ParsedReply } from "./rubric.ts"
-import { listOf, object, oneOf } from "./shape.ts"
-import { excerpt, lineOf } from "./windows.ts"
+import type { ParsedReply } from "./adherence/rubric.ts"
+import { listOf, object, oneOf } from "./shared/json-schema.ts"
+import { excerpt, lineOf } from "./shared/windows.ts"
 
 /** Enough of a skill to tell what it is for. */
 const BODY_SHOWN = 1000

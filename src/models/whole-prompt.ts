@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { callKey } from "../domain/keys.ts"
 import type { ModelRequest } from "../domain/message.ts"
 import type { Answer } from "../store/records.ts"
-import type { ResolvedModel } from "./ready.ts"
+import type { ResolvedModel } from "./resolved.ts"
 import type { CallError, ModelsShape } from "./service.ts"
 import { detectPromptTruncation } from "./truncation.ts"
 

@@ -1,7 +1,7 @@
 /** The names that a report's files can have. They are known before there are results, so a run can check them first. */
 import { NONE } from "../domain/results.ts"
 import { listNames } from "../files/output.ts"
-import { nameMatrices } from "./names.ts"
+import { nameMatrices } from "./model/names.ts"
 
 export interface ReportPlace {
   readonly suite: string

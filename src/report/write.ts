@@ -1,15 +1,15 @@
 /** Writes a report folder. The same report always gives the same bytes. */
-import type { Report } from "../analysis/report.ts"
+import type { Report } from "../analysis/types.ts"
 import type { Results } from "../domain/results.ts"
 import { type OutputFile, type OutputRules, writeOutput } from "../files/output.ts"
 import { stampFor } from "../files/ownership.ts"
-import { csvFiles } from "./csv.ts"
-import { drawFigures } from "./figures/draw.ts"
+import { csvFiles } from "./formats/csv.ts"
+import { drawFigures } from "./charts/draw.ts"
 import { listBlockFiles } from "./file-names.ts"
-import { renderLatex } from "./latex.ts"
-import { renderMarkdown } from "./markdown.ts"
+import { renderLatex } from "./formats/latex.ts"
+import { renderMarkdown } from "./formats/markdown.ts"
 import { type Chapter, blocksOf, outline } from "./outline.ts"
-import { renderPage } from "./page/report.ts"
+import { renderPage } from "./formats/html/report.ts"
 
 export interface ReportExtras extends Pick<OutputRules, "inputs"> {
   /** Chapters that come before the usual ones. */

@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { StoreError } from "../domain/errors.ts"
 import { parseJson } from "../domain/json.ts"
-import type { Coordination } from "./exchange.ts"
+import type { Coordination } from "./coordination.ts"
 import { HAD_FORMAT_1, tablesIn } from "./migrations.ts"
 import { TABLES } from "./records.ts"
 

@@ -8,13 +8,13 @@ import { Progress } from "../domain/progress.ts"
 import type { Records } from "../domain/results.ts"
 import type { Task } from "../domain/task.ts"
 import { DELIVERIES, type Transcript } from "../domain/trial.ts"
-import type { EngineServices } from "../engine/trial.ts"
+import type { EngineServices } from "../engine/trial/run-trial.ts"
 import { makeHarness } from "../harness/harness.ts"
 import type { CallError } from "../models/service.ts"
 import type { SftSettings } from "./define.ts"
 import { writeProducts } from "./folder.ts"
 import { type Example, FORMATS, trimmed } from "./formats.ts"
-import { type RolloutRunner, type ExperienceState, listTools } from "./school.ts"
+import { type RolloutRunner, type ExperienceState, listTools } from "./rollouts.ts"
 
 /** A consolidation, as the report plots it. */
 export interface StoreChange {

@@ -1,9 +1,9 @@
 /** What each stage changed, in the sentences that a training's report opens with. */
-import { standingOf, strengthOf } from "../analysis/doubts.ts"
-import { asides } from "../analysis/findings.ts"
-import { isClear } from "../analysis/fit.ts"
-import type { Finding, Report, TestedEstimate } from "../analysis/report.ts"
-import { counted, inPoints } from "../analysis/words.ts"
+import { standingOf, strengthOf } from "../analysis/findings/doubts.ts"
+import { asides } from "../analysis/matrix/findings.ts"
+import { isClear } from "../analysis/stats/estimate.ts"
+import type { Finding, Report, TestedEstimate } from "../analysis/types.ts"
+import { counted, inPoints } from "../analysis/findings/words.ts"
 import type { ModelEvaluation } from "./evaluation.ts"
 import { LABELS } from "./stage.ts"
 

@@ -1,5 +1,5 @@
 /** All that a training needs once it runs, so that declaring one loads none of it. */
-export { beforeAndAfter, trainingChapter } from "./chapter.ts"
+export { beforeAndAfter, trainingChapter } from "./report-section.ts"
 export { claimFolder } from "./claim.ts"
 export { agentOf, attainmentsOf, evaluationOf, published } from "./evaluation.ts"
 export { withTrainingFindings } from "./findings.ts"

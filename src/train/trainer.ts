@@ -9,7 +9,7 @@ import { dirname, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { StoreError } from "../domain/errors.ts"
 import { onDisk } from "./folder.ts"
-import { type TrainerRequest, openLink } from "./link.ts"
+import { type TrainerRequest, openLink } from "./server.ts"
 
 const GRACE_MS = 5000
 const TAIL_BYTES = 4096

@@ -2,15 +2,15 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { join } from "node:path"
-import { mean } from "../analysis/numbers.ts"
+import { mean } from "../analysis/stats/numbers.ts"
 import type { StoreError } from "../domain/errors.ts"
-import { VERBS } from "../evolve/experience/actions.ts"
-import type { ConsolidationCase } from "../evolve/experience/consolidation.ts"
-import { STORE_PATH } from "../evolve/experience/store.ts"
+import { VERBS } from "../evolve/strategies/experience/actions.ts"
+import type { ConsolidationCase } from "../evolve/strategies/experience/consolidation.ts"
+import { STORE_PATH } from "../evolve/strategies/experience/store.ts"
 import { textAt } from "../harness/harness.ts"
 import { damaged, readRecord, writeRecord } from "./folder.ts"
 import { type EpisodeFacts, isFlat, type Reward, REWARD_PARTS } from "./reward.ts"
-import { type Revised, type ExperienceState, withStore } from "./school.ts"
+import { type Revised, type ExperienceState, withStore } from "./rollouts.ts"
 
 const Numbers = Schema.Record(Schema.String, Schema.Finite)
 

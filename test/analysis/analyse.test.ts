@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
-import type { Report } from "../../src/analysis/report.ts"
+import type { Report } from "../../src/analysis/types.ts"
 import type { Adherence, Results, SkillUse, TrialRow } from "../../src/domain/results.ts"
 import { resultsOf, simulate, trialRow } from "../support/simulate.ts"
 import { cell, intervalsIn, passing, total } from "./build.ts"

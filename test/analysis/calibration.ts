@@ -1,7 +1,7 @@
 /** Asks `advise` about simulated matrices, and sets what it said beside the truth. */
-import { advise } from "../../src/analysis/advise.ts"
-import { clamp, greatest } from "../../src/analysis/numbers.ts"
-import { seeded } from "../../src/analysis/random.ts"
+import { advise } from "../../src/analysis/advice/advise.ts"
+import { clamp, greatest } from "../../src/analysis/stats/numbers.ts"
+import { seeded } from "../../src/analysis/stats/random.ts"
 import { simulate, type Simulation, trueRate } from "../support/simulate.ts"
 
 export interface World {

@@ -1,9 +1,9 @@
 /** Seeded worlds with transfer, controls and deliveries whose truth is known, and how often a report covers it. */
 import { analyse } from "../../src/analysis/analyse.ts"
-import { critical, normalCdf } from "../../src/analysis/distributions.ts"
-import { mean } from "../../src/analysis/numbers.ts"
-import { seeded } from "../../src/analysis/random.ts"
-import type { Finding, TestedEstimate } from "../../src/analysis/report.ts"
+import { critical, normalCdf } from "../../src/analysis/stats/distributions.ts"
+import { mean } from "../../src/analysis/stats/numbers.ts"
+import { seeded } from "../../src/analysis/stats/random.ts"
+import type { Finding, TestedEstimate } from "../../src/analysis/types.ts"
 import { type Adherence, type CellName, FIXED, NONE, type Results, type TrialRow } from "../../src/domain/results.ts"
 import { resultsOf, trialRow } from "../support/simulate.ts"
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest"
-import { advise } from "../../src/analysis/advise.ts"
+import { advise } from "../../src/analysis/advice/advise.ts"
 import { analyse } from "../../src/analysis/analyse.ts"
 import { FIXED, isInMatrix, type Results, type TrialRow } from "../../src/domain/results.ts"
 import { resultsOf } from "../support/simulate.ts"

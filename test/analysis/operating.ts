@@ -1,12 +1,12 @@
 /** How often reports on simulated results are right. bench/coverage.ts prints these, and the tests hold a few. */
-import { ofAgents, ofEvolvers } from "../../src/analysis/aggregates.ts"
+import { ofAgents, ofEvolvers } from "../../src/analysis/matrix/aggregates.ts"
 import { analyse } from "../../src/analysis/analyse.ts"
-import { cellsOf } from "../../src/analysis/cells.ts"
-import { isClear } from "../../src/analysis/fit.ts"
-import { mean } from "../../src/analysis/numbers.ts"
-import type { Rate } from "../../src/analysis/report.ts"
-import { studiesOf } from "../../src/analysis/study.ts"
-import { tableOf } from "../../src/analysis/table.ts"
+import { cellsOf } from "../../src/analysis/cells/cells.ts"
+import { isClear } from "../../src/analysis/stats/estimate.ts"
+import { mean } from "../../src/analysis/stats/numbers.ts"
+import type { Rate } from "../../src/analysis/types.ts"
+import { studiesOf } from "../../src/analysis/cells/cell-groups.ts"
+import { tableOf } from "../../src/analysis/matrix/matrix.ts"
 import { simulate, simulateStrategies, type Simulation, trueGain, trueRate } from "../support/simulate.ts"
 
 export const agentsAt = (...bases: number[]) => bases.map((base, i) => ({ name: `agent-${i + 1}`, base }))

@@ -1,10 +1,10 @@
 /** Simulated studies with the features that invite a false finding. bench/findings.ts prints them, and tests hold a few. */
 import { analyse } from "../../src/analysis/analyse.ts"
-import { isClear } from "../../src/analysis/fit.ts"
-import { clamp, mean } from "../../src/analysis/numbers.ts"
-import { type Random, seeded } from "../../src/analysis/random.ts"
-import { trendsOf } from "../../src/analysis/regression.ts"
-import type { Report } from "../../src/analysis/report.ts"
+import { isClear } from "../../src/analysis/stats/estimate.ts"
+import { clamp, mean } from "../../src/analysis/stats/numbers.ts"
+import { type Random, seeded } from "../../src/analysis/stats/random.ts"
+import { trendsOf } from "../../src/analysis/regression/regression.ts"
+import type { Report } from "../../src/analysis/types.ts"
 import type { TrialRow } from "../../src/domain/results.ts"
 import { resultsOf, trialRow } from "../support/simulate.ts"
 

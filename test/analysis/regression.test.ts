@@ -1,6 +1,6 @@
 import { expect, it } from "vitest"
-import { seeded } from "../../src/analysis/random.ts"
-import { gravest, trendsOf } from "../../src/analysis/regression.ts"
+import { seeded } from "../../src/analysis/stats/random.ts"
+import { gravest, trendsOf } from "../../src/analysis/regression/regression.ts"
 import { trialRow } from "../support/simulate.ts"
 
 type Pair = readonly [base: boolean | null, head: boolean | null]

@@ -2,7 +2,7 @@ import * as fc from "fast-check"
 import { expect, it } from "vitest"
 import { amountInWords, decodeBudget, parseBudget } from "../../src/domain/budget.ts"
 import { InputError } from "../../src/domain/errors.ts"
-import { mostInput } from "../../src/models/worst-case.ts"
+import { mostInput } from "../../src/models/budget/worst-case.ts"
 
 it.each([
   ["usd=80", { usd: 80 }],

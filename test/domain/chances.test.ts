@@ -1,6 +1,6 @@
 import * as fc from "fast-check"
 import { expect, it } from "vitest"
-import { chancesAt, chancesOf, placesOf } from "../../src/domain/chances.ts"
+import { chancesAt, chancesOf, placesOf } from "../../src/domain/logprobs.ts"
 
 it("finds where each value starts however the text is cut into tokens, and not inside a quotation", async () => {
   const text = JSON.stringify([{ evidence: 'it said {"verdict": "no"}', verdict: "yes" }, { verdict: "no" }], null, 1)

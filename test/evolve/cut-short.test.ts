@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
 import * as ch from "../../src/index.ts"
-import { strategyPairs } from "../../src/report/tables/strategies.ts"
+import { strategyPairs } from "../../src/report/sections/strategies/tables.ts"
 import { lab } from "../support/lab.ts"
 import { experimentOf, suiteOf } from "../support/world.ts"
 

@@ -1,6 +1,6 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { seeded } from "../../src/analysis/random.ts"
+import { seeded } from "../../src/analysis/stats/random.ts"
 import * as rules from "../../src/evolve/gates/rules.ts"
 import * as ch from "../../src/index.ts"
 import { lab } from "../support/lab.ts"

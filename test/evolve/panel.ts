@@ -1,5 +1,5 @@
 /** A simulated context in which a harness is a list of pass rates, for running a gate's real `review` many times. */
-import { type Random, seeded } from "../../src/analysis/random.ts"
+import { type Random, seeded } from "../../src/analysis/stats/random.ts"
 import type { Evidence } from "../../src/evolve/evidence.ts"
 import type { Gate, StrategyContext } from "../../src/evolve/strategy.ts"
 import type { Harness } from "../../src/harness/harness.ts"

@@ -1,6 +1,6 @@
 import * as fc from "fast-check"
 import { expect, it } from "vitest"
-import { applyPatch, type Patch, patchLimit } from "../../src/evolve/patches.ts"
+import { applyPatch, type Patch, patchLimit } from "../../src/evolve/strategies/patches.ts"
 import * as ch from "../../src/index.ts"
 import { type Script, tempDir, textOf } from "../support/world.ts"
 import { adding, evolve, failuresIn, formOf, idsIn, skillOptEvolver } from "./topics.ts"

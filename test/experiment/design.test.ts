@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest"
 import { passes } from "../../src/domain/results.ts"
 import { hasClusters } from "../../src/experiment/protocol.ts"
-import { loadStudy } from "../../src/experiment/study.ts"
+import { loadStudy } from "../../src/experiment/resolve.ts"
 import * as ch from "../../src/index.ts"
 import { lab } from "../support/lab.ts"
 import { ABLE, agentScript, evolverScript, experimentOf, makeTasks, scripted, suiteOf } from "../support/world.ts"

@@ -1,6 +1,6 @@
 import * as fc from "fast-check"
 import { expect, it } from "vitest"
-import { formatExperience, readExperience, STORE_PATH } from "../../src/evolve/experience/store.ts"
+import { formatExperience, readExperience, STORE_PATH } from "../../src/evolve/strategies/experience/store.ts"
 import { placeboOf } from "../../src/experiment/placebo.ts"
 import { makeHarness } from "../../src/harness/harness.ts"
 import { skillText } from "../support/world.ts"

@@ -3,9 +3,9 @@ import { join } from "node:path"
 import { gunzipSync, gzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
 import type { Records, TrialDetail } from "../../src/domain/results.ts"
-import { isBundle, readBundle, writeBundle } from "../../src/interop/bundle.ts"
-import { toFrame } from "../../src/interop/frames.ts"
-import { readResults } from "../../src/interop/results-csv.ts"
+import { isBundle, readBundle, writeBundle } from "../../src/interop/bundle/bundle.ts"
+import { toFrame } from "../../src/interop/bundle/frames.ts"
+import { readResults } from "../../src/interop/results-csv/results-csv.ts"
 import { refusal, scratch } from "../files/scratch.ts"
 
 const META = { versions: { crossharness: "0.1.0" }, date: "2026-01-02" }

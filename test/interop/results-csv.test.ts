@@ -2,7 +2,7 @@ import { join } from "node:path"
 import * as Schema from "effect/Schema"
 import { describe, expect, it } from "vitest"
 import { Results } from "../../src/domain/results.ts"
-import { parseColumns, readResults, type ResultsOptions } from "../../src/interop/results-csv.ts"
+import { parseColumns, readResults, type ResultsOptions } from "../../src/interop/results-csv/results-csv.ts"
 import { refusal, scratch, utf16 } from "../files/scratch.ts"
 
 async function read(content: string | Uint8Array, options?: ResultsOptions) {

@@ -1,8 +1,8 @@
 /** A small, seeded form of bench/calibration.ts, and the figures that can be worked out by hand. */
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { agreementOf, areaUnderCurve, type RatedCase } from "../../src/analysis/agreement.ts"
-import { drawOrder, randomLabels } from "../../src/analysis/correction.ts"
+import { agreementOf, areaUnderCurve, type RatedCase } from "../../src/analysis/stats/agreement.ts"
+import { drawOrder, randomLabels } from "../../src/analysis/stats/prediction-powered.ts"
 import { type LabelClass, CLASSES } from "../../src/domain/calibration.ts"
 import { calibrate, correct, corrected, judgedRow, labelled, wilson } from "./erring.ts"
 

@@ -1,8 +1,8 @@
 /** Simulated judges whose error is known, for the tests and for bench/calibration.ts. */
-import { agreementOf, type RatedCase } from "../../src/analysis/agreement.ts"
-import { correctedRate, drawOrder } from "../../src/analysis/correction.ts"
-import { seeded } from "../../src/analysis/random.ts"
-import { gridOf, slotted } from "../../src/analysis/sample.ts"
+import { agreementOf, type RatedCase } from "../../src/analysis/stats/agreement.ts"
+import { correctedRate, drawOrder } from "../../src/analysis/stats/prediction-powered.ts"
+import { seeded } from "../../src/analysis/stats/random.ts"
+import { gridOf, slotted } from "../../src/analysis/stats/sample.ts"
 import { CLASSES, type Followed } from "../../src/domain/calibration.ts"
 import type { Adherence, TrialRow } from "../../src/domain/results.ts"
 import { trialRow } from "../support/simulate.ts"

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
 import * as ch from "../../src/index.ts"
-import * as tables from "../../src/report/tables/judges.ts"
+import * as tables from "../../src/report/sections/judges/tables.ts"
 import { lab } from "../support/lab.ts"
 import {
   calling,

@@ -1,14 +1,14 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { panelOf } from "../../src/analysis/panel.ts"
-import { correlationOver, medianOver } from "../../src/analysis/pooled.ts"
-import { seeded } from "../../src/analysis/random.ts"
+import { panelOf } from "../../src/analysis/judges/panel.ts"
+import { correlationOver, medianOver } from "../../src/analysis/stats/clustered.ts"
+import { seeded } from "../../src/analysis/stats/random.ts"
 import type { TrialRow } from "../../src/domain/results.ts"
 import { changeOf, readContradictions } from "../../src/judge/contradictions.ts"
-import { crossCheck, stepsOf } from "../../src/judge/cross-check.ts"
-import { plainId } from "../../src/judge/own-model.ts"
-import { combined, noOpinion, shareOf } from "../../src/judge/panel.ts"
-import { lengthOf, windowsOf } from "../../src/judge/windows.ts"
+import { crossCheck, stepsOf } from "../../src/judge/adherence/cross-check.ts"
+import { plainId } from "../../src/judge/shared/self-preference.ts"
+import { combined, noOpinion, shareOf } from "../../src/judge/adherence/panel.ts"
+import { lengthOf, windowsOf } from "../../src/judge/shared/windows.ts"
 
 it("windows hold every character once, in order, and none is too long", async () => {
   const line = fc

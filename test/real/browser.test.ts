@@ -9,7 +9,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { analyse } from "../../src/analysis/analyse.ts"
 import type { Results } from "../../src/domain/results.ts"
 import { view } from "../../src/index.ts"
-import { serveView } from "../../src/report/view/serve.ts"
+import { serveView } from "../../src/report/viewer/serve.ts"
 import { writeReport } from "../../src/report/write.ts"
 import { distrusted, HOSTILE, hostile, joined, nothingRun, recordsOf, small, strategic } from "../report/studies.ts"
 

@@ -5,7 +5,7 @@ import { join } from "node:path"
 import * as fc from "fast-check"
 import { afterAll, beforeAll, describe, expect, test } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
-import { renderLatex } from "../../src/report/latex.ts"
+import { renderLatex } from "../../src/report/formats/latex.ts"
 import { writeReport } from "../../src/report/write.ts"
 import { STUDIES, wide } from "../report/studies.ts"
 

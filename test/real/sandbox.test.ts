@@ -11,7 +11,7 @@ import type { Action, OpenOptions } from "../../src/domain/environment.ts"
 import { slirpObstacle } from "../../src/sandbox/bubblewrap/slirp.ts"
 import { openSandbox } from "../../src/sandbox/open.ts"
 import type { BackendName, ImageSpec, SandboxOptions } from "../../src/sandbox/sandbox.ts"
-import { sandboxOf, shellEnvironment } from "../../src/suites/shell.ts"
+import { sandboxOf, shellEnvironment } from "../../src/suites/environments/shell/shell.ts"
 import { folderWith, session, signal, sleeper, stageWith } from "../sandbox/support.ts"
 import { backendsOf, engines } from "./backends.ts"
 

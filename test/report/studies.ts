@@ -1,5 +1,5 @@
 /** Results of every shape that a report must look right for. */
-import { totalSpend } from "../../src/analysis/costs.ts"
+import { totalSpend } from "../../src/analysis/cells/costs.ts"
 import type { Files } from "../../src/domain/files.ts"
 import {
   NONE,

@@ -2,12 +2,12 @@ import { stripVTControlCharacters } from "node:util"
 import * as fc from "fast-check"
 import stringWidth from "string-width"
 import { expect, test } from "vitest"
-import { renderLatex } from "../../src/report/latex.ts"
-import { markdownTable } from "../../src/report/markdown.ts"
-import { htmlTable } from "../../src/report/page/table.ts"
-import type { Table } from "../../src/report/table.ts"
-import { numbers, tabulate, words } from "../../src/report/tables/build.ts"
-import { renderTable } from "../../src/report/terminal.ts"
+import { renderLatex } from "../../src/report/formats/latex.ts"
+import { markdownTable } from "../../src/report/formats/markdown.ts"
+import { htmlTable } from "../../src/report/formats/html/table.ts"
+import type { Table } from "../../src/report/model/table.ts"
+import { numbers, tabulate, words } from "../../src/report/model/columns.ts"
+import { renderTable } from "../../src/report/formats/terminal.ts"
 
 const TABLE: Table = {
   title: "Gain",

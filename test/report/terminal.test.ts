@@ -1,8 +1,8 @@
 import stringWidth from "string-width"
 import { expect, test } from "vitest"
-import { advise } from "../../src/analysis/advise.ts"
+import { advise } from "../../src/analysis/advice/advise.ts"
 import { analyse } from "../../src/analysis/analyse.ts"
-import { renderAdvice, renderTerminal } from "../../src/report/terminal.ts"
+import { renderAdvice, renderTerminal } from "../../src/report/formats/terminal.ts"
 import { distrusted, hostile, small, STUDIES, unpricedAndUnjudged, wide } from "./studies.ts"
 
 const PLAIN = { colour: false, width: 120 }

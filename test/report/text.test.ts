@@ -1,10 +1,19 @@
 import * as fc from "fast-check"
 import { describe, expect, test } from "vitest"
 import { forSpreadsheet } from "../../src/files/escape.ts"
-import { forHtml, forMarkdown, forTerminal } from "../../src/report/escape.ts"
-import { count, dollars, duration, percent, points, pointsEntry, pValue, rateEntry } from "../../src/report/format.ts"
-import { forLatex } from "../../src/report/latex-text.ts"
-import { markup } from "../../src/report/page/html.ts"
+import { forHtml, forMarkdown, forTerminal } from "../../src/report/formats/escape.ts"
+import {
+  count,
+  dollars,
+  duration,
+  percent,
+  points,
+  pointsEntry,
+  pValue,
+  rateEntry,
+} from "../../src/report/model/format.ts"
+import { forLatex } from "../../src/report/formats/latex-text.ts"
+import { markup } from "../../src/report/formats/html/html.ts"
 
 const anyText = fc.oneof(fc.string(), fc.string({ unit: "binary" }), fc.string({ unit: "binary-ascii" }))
 const always = (holds: (text: string) => void) =>

@@ -4,9 +4,9 @@ import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest"
 import type { OpenOptions } from "../../src/domain/environment.ts"
 import { InputError } from "../../src/domain/errors.ts"
 import type { JsonObject } from "../../src/domain/json.ts"
-import { sandbox } from "../../src/suites/shell-sandbox.ts"
-import { skillReader } from "../../src/suites/shell-skills.ts"
-import { sandboxOf } from "../../src/suites/shell.ts"
+import { sandbox } from "../../src/suites/environments/shell/declare.ts"
+import { skillReader } from "../../src/suites/environments/shell/skill-reads.ts"
+import { sandboxOf } from "../../src/suites/environments/shell/shell.ts"
 import { folderWith, signal, sleeper, stageWith } from "./support.ts"
 
 const skill = (name: string, body: string) =>

@@ -5,8 +5,8 @@ import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { stringify as toYaml } from "yaml"
 import { InputError } from "../../src/domain/errors.ts"
-import { file, type FileOptions } from "../../src/suites/file.ts"
-import { defineSuite } from "../../src/suites/suite.ts"
+import { file, type FileOptions } from "../../src/suites/define/file.ts"
+import { defineSuite } from "../../src/suites/define/suite.ts"
 import { refusal, scratch } from "../files/scratch.ts"
 
 const load = (name: string, text: string, options?: FileOptions) => file(name, options).load(scratch({ [name]: text }))

@@ -1,7 +1,7 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { Verifier } from "../../src/domain/task.ts"
-import { contains, numeric } from "../../src/suites/verifiers.ts"
+import { contains, numeric } from "../../src/suites/verifiers/index.ts"
 
 const tex = String.raw
 

@@ -4,8 +4,8 @@ import { gzipSync } from "node:zlib"
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { Model } from "../../src/domain/model.ts"
-import { file, type FileOptions } from "../../src/suites/file.ts"
-import { contains, exact, numeric, reference } from "../../src/suites/verifiers.ts"
+import { file, type FileOptions } from "../../src/suites/define/file.ts"
+import { contains, exact, numeric, reference } from "../../src/suites/verifiers/index.ts"
 import { refusal, scratch } from "../files/scratch.ts"
 
 const load = (name: string, text: string | Uint8Array, options?: FileOptions) =>

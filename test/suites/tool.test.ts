@@ -2,8 +2,8 @@ import * as Schema from "effect/Schema"
 import { describe, expect, expectTypeOf, it } from "vitest"
 import { z } from "zod"
 import { ToolError } from "../../src/domain/errors.ts"
-import { defineSuite } from "../../src/suites/suite.ts"
-import { defineTool } from "../../src/suites/tool.ts"
+import { defineSuite } from "../../src/suites/define/suite.ts"
+import { defineTool } from "../../src/suites/define/tool.ts"
 import { refusal } from "../files/scratch.ts"
 
 const base = { name: "refund", description: "Refunds an order", version: 1 }

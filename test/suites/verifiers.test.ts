@@ -4,9 +4,9 @@ import type { Json } from "../../src/domain/json.ts"
 import type { Message, ModelRequest, Reply } from "../../src/domain/message.ts"
 import type { Model } from "../../src/domain/model.ts"
 import type { Verifier } from "../../src/domain/task.ts"
-import { defineSuite } from "../../src/suites/suite.ts"
-import { defineVerifier, type VerifierLike } from "../../src/suites/verifier.ts"
-import { contains, exact, numeric, pattern, reference, rubric } from "../../src/suites/verifiers.ts"
+import { defineSuite } from "../../src/suites/define/suite.ts"
+import { defineVerifier, type VerifierLike } from "../../src/suites/define/verifier.ts"
+import { contains, exact, numeric, pattern, reference, rubric } from "../../src/suites/verifiers/index.ts"
 import { refusal } from "../files/scratch.ts"
 
 const model = { _tag: "Model", name: "grader" } as Model

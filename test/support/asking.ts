@@ -1,10 +1,10 @@
 /** Calls the model service directly, as successive runs on one store would. */
 import * as Effect from "effect/Effect"
 import { join } from "node:path"
-import { type EngineSettings, type RunMode, withEngine } from "../../src/engine/engine.ts"
-import type { EngineServices } from "../../src/engine/trial.ts"
+import { type EngineSettings, type RunMode, withEngine } from "../../src/engine/services.ts"
+import type { EngineServices } from "../../src/engine/trial/run-trial.ts"
 import type * as ch from "../../src/index.ts"
-import { type ResolvedModel, resolveModel } from "../../src/models/ready.ts"
+import { type ResolvedModel, resolveModel } from "../../src/models/resolved.ts"
 import { sqliteStore } from "../../src/store/sqlite.ts"
 import { tempDir } from "./world.ts"
 

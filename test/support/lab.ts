@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { join } from "node:path"
 import { analyse } from "../../src/analysis/analyse.ts"
-import { execute } from "../../src/api/run.ts"
+import { execute } from "../../src/api/commands/run.ts"
 import { openRecords } from "../../src/api/source.ts"
 import * as ch from "../../src/index.ts"
 import { tempDir } from "./world.ts"

@@ -1,6 +1,6 @@
 /** Seeded synthetic results whose truth is known. No model is behind them. */
-import { critical, normalCdf } from "../../src/analysis/distributions.ts"
-import { type Random, seeded } from "../../src/analysis/random.ts"
+import { critical, normalCdf } from "../../src/analysis/stats/distributions.ts"
+import { type Random, seeded } from "../../src/analysis/stats/random.ts"
 import { costAt, type Price } from "../../src/domain/price.ts"
 import { NONE, type Results, type RunRow, type Spend, type TrialRow, type UpdateRow } from "../../src/domain/results.ts"
 

@@ -4,7 +4,7 @@ import { join } from "node:path"
 import { afterEach, describe, expect, it, vi } from "vitest"
 import * as house from "../../experiments/house.ts"
 import * as ch from "../../src/index.ts"
-import { openLink } from "../../src/train/link.ts"
+import { openLink } from "../../src/train/server.ts"
 import { calling, experimentOf, rightAnswer, scripted, suiteOf, tempDir, textOf, turnOf } from "../support/world.ts"
 
 afterEach(() => {

@@ -1,7 +1,7 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
-import { advise } from "../../api/advise.ts"
+import { advise } from "../../api/commands/advise.ts"
 import { attempt } from "../../api/attempt.ts"
 import { InputError } from "../../domain/errors.ts"
 import type { Price } from "../../domain/price.ts"
@@ -50,7 +50,7 @@ export const adviseCommand = Command.make(
     const prices = yield* attempt(() => (price.length === 0 ? undefined : Object.fromEntries(price.map(parsePrice))))
     const advice = yield* advise(source, { ...options, prices })
     if (asJson) return yield* printJson(advice)
-    const { renderAdvice } = yield* Effect.promise(() => import("../../report/terminal.ts"))
+    const { renderAdvice } = yield* Effect.promise(() => import("../../report/formats/terminal.ts"))
     yield* print(renderAdvice(advice, terminal()))
   }),
 ).pipe(Command.withDescription("Say which agent and evolver the budget should go to. Calls no model"))

@@ -1,10 +1,10 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
-import { counted } from "../../analysis/words.ts"
-import { exportAtif, exportBundle, exportPredictions } from "../../api/export.ts"
+import { counted } from "../../analysis/findings/words.ts"
+import { exportAtif, exportBundle, exportPredictions } from "../../api/commands/export.ts"
 import { InputError } from "../../domain/errors.ts"
-import { forTerminal } from "../../report/escape.ts"
+import { forTerminal } from "../../report/formats/escape.ts"
 import { cellFlags, optional, optionalArgument, recordedSource, studyFlags, toggle } from "../flags.ts"
 import { print } from "../output.ts"
 

@@ -1,15 +1,15 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
-import { isChain, treeOf } from "../../analysis/lineage.ts"
+import { isChain, treeOf } from "../../analysis/learning/lineage.ts"
 import { cellLabel } from "../../api/describe.ts"
-import { harnessDiff, harnessExport, harnessLog, type Lineage } from "../../api/harness.ts"
-import { harnessSelect, type Selected } from "../../api/select.ts"
-import { forTerminal, oneLine } from "../../report/escape.ts"
-import { count, counted, interval, percent, points } from "../../report/format.ts"
-import type { Table } from "../../report/table.ts"
-import { contradictionNotes } from "../../report/tables/judges.ts"
-import { layOut } from "../../report/tree.ts"
+import { harnessDiff, harnessExport, harnessLog, type Lineage } from "../../api/commands/harness.ts"
+import { harnessSelect, type Selected } from "../../api/commands/select.ts"
+import { forTerminal, oneLine } from "../../report/formats/escape.ts"
+import { count, counted, interval, percent, points } from "../../report/model/format.ts"
+import type { Table } from "../../report/model/table.ts"
+import { contradictionNotes } from "../../report/sections/judges/tables.ts"
+import { layOut } from "../../report/model/tree.ts"
 import { cellFlags, json, optional, optionalArgument, recordedSource, toggle } from "../flags.ts"
 import { print, printBlocks, printJson, terminal } from "../output.ts"
 
@@ -57,8 +57,8 @@ const printLineages = Effect.fnUntraced(function* (
   found: ReadonlyArray<Lineage>,
   all: boolean,
 ): Effect.fn.Return<void> {
-  const { renderTable } = yield* Effect.promise(() => import("../../report/terminal-table.ts"))
-  const { renderTree } = yield* Effect.promise(() => import("../../report/terminal-tree.ts"))
+  const { renderTable } = yield* Effect.promise(() => import("../../report/formats/terminal-table.ts"))
+  const { renderTree } = yield* Effect.promise(() => import("../../report/formats/terminal-tree.ts"))
   const blocks = found.map((lineage) => {
     if (isChain(lineage)) return renderTable(lineageTable(lineage), terminal())
     const shown = treeOf(lineage, all ? Infinity : MOST_NODES)

@@ -1,10 +1,10 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
-import { init } from "../../api/init.ts"
-import { PROVIDERS } from "../../api/scaffold.ts"
+import { init } from "../../api/commands/init.ts"
+import { PROVIDERS } from "../../api/commands/scaffold.ts"
 import { INSTALL_RUNTIME, missingRuntime } from "../../models/local/runtime.ts"
-import { forTerminal } from "../../report/escape.ts"
+import { forTerminal } from "../../report/formats/escape.ts"
 import { optional, optionalArgument } from "../flags.ts"
 import { print } from "../output.ts"
 

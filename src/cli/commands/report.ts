@@ -2,14 +2,14 @@ import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import { join } from "node:path"
-import { report, type Reported } from "../../api/report.ts"
-import { forTerminal } from "../../report/escape.ts"
+import { report, type Reported } from "../../api/commands/report.ts"
+import { forTerminal } from "../../report/formats/escape.ts"
 import { anchors, anySource, fileFlags, margin, optional, out, studyFlags } from "../flags.ts"
 import { EXIT, exitWith, print, terminal } from "../output.ts"
 import { withProgress } from "../progress.ts"
 
 export const show = Effect.fnUntraced(function* (reported: Reported, whenIncomplete: string): Effect.fn.Return<void> {
-  const { renderTerminal } = yield* Effect.promise(() => import("../../report/terminal.ts"))
+  const { renderTerminal } = yield* Effect.promise(() => import("../../report/formats/terminal.ts"))
   yield* print(renderTerminal(reported.report, terminal()))
   console.error(forTerminal(`\nThe report is in ${reported.folder}. Open ${join(reported.folder, "report.html")}.`))
   if (reported.complete) return

@@ -1,7 +1,7 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
-import { view } from "../../api/view.ts"
+import { view } from "../../api/commands/view.ts"
 import { anchors, anySource, fileFlags, margin, optional, studyFlags } from "../flags.ts"
 import { print } from "../output.ts"
 

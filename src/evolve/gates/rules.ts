@@ -1,6 +1,6 @@
 /** The gates' rules, as plain functions over pass counts. Gains and regressions are in tasks: a full fix counts 1. */
-import { critical } from "../../analysis/distributions.ts"
-import { sum } from "../../analysis/numbers.ts"
+import { critical } from "../../analysis/stats/distributions.ts"
+import { sum } from "../../analysis/stats/numbers.ts"
 import type { Evidence } from "../evidence.ts"
 import type { Decision } from "../strategy.ts"
 

@@ -2,8 +2,8 @@
 import type { Message } from "../../domain/message.ts"
 import type { Spend, TrialStatus } from "../../domain/results.ts"
 import type { Ending, Transcript } from "../../domain/trial.ts"
-import type { OwnTrial } from "./own.ts"
-import type { UnknownEvent } from "./unknown.ts"
+import type { OwnTrial } from "./formats/atif-extension.ts"
+import type { UnknownEvent } from "./formats/unknown.ts"
 
 export interface ImportedRun {
   /** The file, or the folder of a Harbor trial. */

@@ -3,7 +3,7 @@ import { digest } from "../../domain/json.ts"
 import type { Message } from "../../domain/message.ts"
 import type { SpooledContent, GatheredRun, Skipped } from "./gather.ts"
 import { transcriptOf, UNKNOWN_SPEND } from "./run.ts"
-import { distinct } from "./unknown.ts"
+import { distinct } from "./formats/unknown.ts"
 
 const PROGRAMS: ReadonlySet<unknown> = new Set(["claude-code", "codex"])
 const FULLEST_FIRST = ["session", "stream", "atif"]

@@ -3,7 +3,7 @@ import { type FileHandle, mkdtemp, open, rm } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { atFile } from "../../files/text.ts"
-import { readAt } from "../frames.ts"
+import { readAt } from "../bundle/frames.ts"
 
 export type Spooled<A> = () => Promise<A>
 

@@ -7,11 +7,11 @@ import { FIXED, NONE, passes, type TrialStatus, type TrialRow } from "../../doma
 import { firstLoads, skillUseOf } from "../../domain/skill-use.ts"
 import type { Fault, SkillEvent, Transcript } from "../../domain/trial.ts"
 import type { AssignedRun } from "./arms.ts"
-import { CLAUDE_CODE_SKILLS } from "./catalogue.ts"
+import { CLAUDE_CODE_SKILLS } from "./skills/catalogue.ts"
 import type { GatheredRun } from "./gather.ts"
-import { loadsIn } from "./loads.ts"
+import { loadsIn } from "./skills/loads.ts"
 import { type WarningCounter, turnsOf } from "./run.ts"
-import { narrowed, readSkillIndex, type IndexedSkill, skillPath } from "./shelf.ts"
+import { narrowed, readSkillIndex, type IndexedSkill, skillPath } from "./skills/skill-index.ts"
 
 export interface ImportedTrial {
   readonly run: GatheredRun

@@ -1,5 +1,5 @@
 /** What the reader of an import's report must know of how it was read. Each kind is said once, with its count. */
-import { counted, listOf } from "../../analysis/words.ts"
+import { counted, listOf } from "../../analysis/findings/words.ts"
 import { NONE } from "../../domain/results.ts"
 import type { Skipped } from "./gather.ts"
 import type { WarningCounter } from "./run.ts"

@@ -1,6 +1,6 @@
 /** Writes one reply on one llama.cpp sequence. It never lets the context fill, which would make the library shift it. */
 import type { LlamaContextSequence, LlamaGrammarEvaluationState, Token } from "node-llama-cpp"
-import { type TokenCandidate, type Probabilities, chancesAt, placesOf } from "../../domain/chances.ts"
+import { type TokenCandidate, type Probabilities, chancesAt, placesOf } from "../../domain/logprobs.ts"
 import type { ReplyFormat, LogprobsRequest } from "../../domain/message.ts"
 import type { Codec } from "./codec.ts"
 import { jsonGrammar } from "./json-grammar.ts"

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { PositiveInt } from "../../domain/options.ts"
 import { commonFields, type CommonOptions, type Declared, declareModel, type Provider } from "../declare.ts"
 import type { LocalSettings } from "./connection.ts"
-import type { Quantization } from "./quantize.ts"
+import type { Quantization } from "./convert/quantize.ts"
 import { loadRuntime, missingRuntime } from "./runtime.ts"
 
 const DEFAULT_CONTEXT_SIZE = 4096

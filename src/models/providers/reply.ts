@@ -1,5 +1,5 @@
 /** The last step from what any provider said to a `Reply`. */
-import { chancesOf } from "../../domain/chances.ts"
+import { chancesOf } from "../../domain/logprobs.ts"
 import type { ModelRequest, Reply, ToolCall, Usage } from "../../domain/message.ts"
 
 const LEADING_THOUGHT = /^\s*<think>([^]*?)(?:<\/think>\s*|$)/

@@ -14,7 +14,7 @@ import { Progress } from "../../domain/progress.ts"
 import { stamped } from "../../domain/stamped.ts"
 import type { PostgresAddress } from "../address.ts"
 import type { Database } from "../store.ts"
-import { type Batcher, makeGather } from "./gather.ts"
+import { type Batcher, makeGather } from "./batch.ts"
 
 const PATIENCE_MINUTES = 30
 const RETRY_MS = 250

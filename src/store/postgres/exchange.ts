@@ -10,7 +10,7 @@ import { isSqlError, type SqlError } from "effect/sql/SqlError"
 import * as Layer from "effect/Layer"
 import { StoreError } from "../../domain/errors.ts"
 import { parseJson } from "../../domain/json.ts"
-import { type Coordination, RunManifest, type PostedRun, type Queue, JobResult, type Worker } from "../exchange.ts"
+import { type Coordination, RunManifest, type PostedRun, type Queue, JobResult, type Worker } from "../coordination.ts"
 import type { PostgresConnection } from "./connection.ts"
 import { type Membership, OVERDUE } from "./lease.ts"
 

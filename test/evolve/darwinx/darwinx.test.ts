@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest"
-import { PROMPTS } from "../../../src/evolve/darwinx/prompts.ts"
+import { PROMPTS } from "../../../src/evolve/strategies/darwinx/prompts.ts"
 import * as ch from "../../../src/index.ts"
 import { questionOf, rightAnswer, type Script, scripted, textOf } from "../../support/world.ts"
 import { agentScript, evolve, formatOf, teaching, topicOf, writing } from "./world.ts"

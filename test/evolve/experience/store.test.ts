@@ -1,18 +1,18 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import type { ModelRequest } from "../../../src/domain/message.ts"
-import { type ConsolidationCase, consolidate } from "../../../src/evolve/experience/consolidation.ts"
-import { editExperience, editsFormat, type StoreEdit } from "../../../src/evolve/experience/edits.ts"
-import { type ExperienceOptions, settingsOf } from "../../../src/evolve/experience/options.ts"
-import { retrieve } from "../../../src/evolve/experience/retrieval.ts"
-import type { Trace } from "../../../src/evolve/experience/runtime.ts"
+import { type ConsolidationCase, consolidate } from "../../../src/evolve/strategies/experience/consolidation.ts"
+import { editExperience, editsFormat, type StoreEdit } from "../../../src/evolve/strategies/experience/edits.ts"
+import { type ExperienceOptions, settingsOf } from "../../../src/evolve/strategies/experience/options.ts"
+import { retrieve } from "../../../src/evolve/strategies/experience/retrieval.ts"
+import type { Trace } from "../../../src/evolve/strategies/experience/runtime.ts"
 import {
   CATEGORIES,
   type Experience,
   formatExperience,
   readExperience,
   STORE_PATH,
-} from "../../../src/evolve/experience/store.ts"
+} from "../../../src/evolve/strategies/experience/store.ts"
 import { textOf } from "../../support/world.ts"
 
 const STORE: Experience = {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest"
-import { formatExperience, STORE_PATH } from "../../../src/evolve/experience/store.ts"
+import { formatExperience, STORE_PATH } from "../../../src/evolve/strategies/experience/store.ts"
 import * as ch from "../../../src/index.ts"
 import { splitOf } from "../../suites/alfworld/kitchen.ts"
 import { lab } from "../../support/lab.ts"

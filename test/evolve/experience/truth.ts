@@ -1,5 +1,5 @@
-import type { ObjectFlag, Household } from "../../../src/evolve/experience/household.ts"
-import type { GameState } from "../../../src/suites/alfworld/state.ts"
+import type { ObjectFlag, Household } from "../../../src/evolve/strategies/experience/household.ts"
+import type { GameState } from "../../../src/suites/benchmarks/alfworld/state.ts"
 
 const QUALITIES = { heated: "hot", cooled: "cool", cleaned: "clean", sliced: "sliced", toggled: "toggled" } as const
 

@@ -3,9 +3,9 @@ import { join } from "node:path"
 import * as Effect from "effect/Effect"
 import { describe, expect, it } from "vitest"
 import { analyse } from "../../../src/analysis/analyse.ts"
-import { type ImportJudging, judgeImport, openJudge } from "../../../src/api/import-judging.ts"
+import { type ImportJudging, judgeImport, openJudge } from "../../../src/api/commands/import-judging.ts"
 import * as ch from "../../../src/index.ts"
-import { readBundle } from "../../../src/interop/bundle.ts"
+import { readBundle } from "../../../src/interop/bundle/bundle.ts"
 import { lab } from "../../support/lab.ts"
 import {
   ABLE,

@@ -1,6 +1,6 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { unknownInEvent, unknownInTrajectory } from "../../../src/interop/runs/unknown.ts"
+import { unknownInEvent, unknownInTrajectory } from "../../../src/interop/runs/formats/unknown.ts"
 import { acts, agent, atif, lines, loads, read, reply, says, stream, trajectory, trial, user, uses } from "./logs.ts"
 
 const ODD = { type: "odd", detail: 1 }

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs"
 import { gguf, GGMLQuantizationType as Type } from "@huggingface/gguf"
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { FORMATS, fromHalf, toHalf } from "../../../src/models/local/quantize.ts"
+import { FORMATS, fromHalf, toHalf } from "../../../src/models/local/convert/quantize.ts"
 import { prepareGguf, type WeightOptions } from "../../../src/models/local/weights.ts"
 import { type Folder, json, type Tiny, tinyModel, weightsOf, workspace } from "./fixtures.ts"
 

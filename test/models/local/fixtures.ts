@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { onTestFinished, vi } from "vitest"
-import { toHalf } from "../../../src/models/local/quantize.ts"
+import { toHalf } from "../../../src/models/local/convert/quantize.ts"
 
 export type Folder = Record<string, Buffer>
 export const COMMIT = "c0ffee".padEnd(40, "0")

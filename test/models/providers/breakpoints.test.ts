@@ -1,6 +1,6 @@
 import { expect, it } from "vitest"
 import type { Message, ModelRequest } from "../../../src/domain/message.ts"
-import { loadPricing } from "../../../src/models/pricing.ts"
+import { loadPricing } from "../../../src/models/budget/pricing.ts"
 import { anthropic, type AnthropicOptions } from "../../../src/models/providers/anthropic.ts"
 import { ask, faultServer, messages, stream } from "../../support/fault-server.ts"
 

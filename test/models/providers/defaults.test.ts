@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest"
 import type { Message } from "../../../src/domain/message.ts"
 import { toMessage } from "../../../src/domain/message.ts"
 import { type Model, models } from "../../../src/index.ts"
-import { loadPricing } from "../../../src/models/pricing.ts"
+import { loadPricing } from "../../../src/models/budget/pricing.ts"
 import { ask, chat, data, delta, DONE, faultServer, hello, json, messages, stream } from "../../support/fault-server.ts"
 
 const baseUrl = "http://127.0.0.1:9"

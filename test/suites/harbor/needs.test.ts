@@ -1,7 +1,7 @@
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { commandsOf, shellWords } from "../../../src/suites/harbor/commands.ts"
-import { needsOf, runsPytest } from "../../../src/suites/harbor/needs.ts"
+import { commandsOf, shellWords } from "../../../src/suites/benchmarks/harbor/commands.ts"
+import { needsOf, runsPytest } from "../../../src/suites/benchmarks/harbor/needs.ts"
 
 const needs = (script: string) => needsOf(commandsOf(script))
 

@@ -1,9 +1,9 @@
 /** What a study of Harbor tasks is keyed by, and what its plan says. None of it needs a sandbox. */
 import { describe, expect, it } from "vitest"
 import { stepLimit } from "../../../src/agent/setup.ts"
-import { loadStudy } from "../../../src/experiment/study.ts"
+import { loadStudy } from "../../../src/experiment/resolve.ts"
 import * as ch from "../../../src/index.ts"
-import { harbor, type HarborOptions } from "../../../src/suites/harbor/harbor.ts"
+import { harbor, type HarborOptions } from "../../../src/suites/benchmarks/harbor/harbor.ts"
 import { lab } from "../../support/lab.ts"
 import { experimentOf, scripted } from "../../support/world.ts"
 import { tasksFolder } from "./folders.ts"

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest"
-import { commandsOf } from "../../../src/suites/harbor/commands.ts"
-import { stepsOf } from "../../../src/suites/harbor/scripts.ts"
-import { untracedSteps } from "../../../src/suites/harbor/steps.ts"
-import { type Rules, verdictOf, type VerifierRun } from "../../../src/suites/harbor/verdict.ts"
+import { commandsOf } from "../../../src/suites/benchmarks/harbor/commands.ts"
+import { stepsOf } from "../../../src/suites/benchmarks/harbor/scripts.ts"
+import { untracedSteps } from "../../../src/suites/benchmarks/harbor/steps.ts"
+import { type Rules, verdictOf, type VerifierRun } from "../../../src/suites/benchmarks/harbor/verdict.ts"
 
 const START = "===== test session starts =====\n"
 const FAILED = `${START}E  assert 3 == 4711

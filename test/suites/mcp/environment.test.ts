@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process"
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { mcp, type McpOptions } from "../../../src/suites/mcp/mcp.ts"
+import { mcp, type McpOptions } from "../../../src/suites/environments/mcp/mcp.ts"
 import { refusal, scratch } from "../../files/scratch.ts"
 import { httpServer } from "./http.ts"
 import { enter, TASK } from "./worlds.ts"
@@ -58,7 +58,7 @@ describe("stdio servers", () => {
   it("leave nothing either if the program exits without closing them", () => {
     const options = { version: 1, servers: { s: stdio } }
     const program = `
-      import { mcp } from ${JSON.stringify(new URL("../../../src/suites/mcp/mcp.ts", import.meta.url))}
+      import { mcp } from ${JSON.stringify(new URL("../../../src/suites/environments/mcp/mcp.ts", import.meta.url))}
       const environment = mcp(${JSON.stringify(options)})
       await environment.identify(".")
       const { signal } = new AbortController()

@@ -1,6 +1,6 @@
 /** Random logs, made of what the test runners print and of near misses. */
 import * as fc from "fast-check"
-import { END_MARK, START_MARK } from "../../../src/suites/swe-bench/resolution.ts"
+import { END_MARK, START_MARK } from "../../../src/suites/benchmarks/swe-bench/resolution.ts"
 
 const NAMES = [
   "t.py::a",

@@ -1,14 +1,14 @@
 import { execFileSync } from "node:child_process"
 import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
-import { LOG_PARSERS } from "../../../src/suites/swe-bench/logs.ts"
+import { LOG_PARSERS } from "../../../src/suites/benchmarks/swe-bench/logs.ts"
 import {
   END_MARK,
   isResolved,
   resolutionOf,
   START_MARK,
   withExitCode,
-} from "../../../src/suites/swe-bench/resolution.ts"
+} from "../../../src/suites/benchmarks/swe-bench/resolution.ts"
 import { outputs, testLists } from "./logs.ts"
 
 describe("log parsers", () => {

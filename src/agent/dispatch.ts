@@ -1,0 +1,165 @@
+/** Carries out what an agent asks for in one trial: a skill, a harness action, a tool, or an action in its environment. */
+import * as Effect from "effect/Effect"
+import type { Action } from "../domain/environment.ts"
+import { toolCallKey } from "../domain/keys.ts"
+import type { ToolCall, ToolSpec } from "../domain/message.ts"
+import type { Task, Tool } from "../domain/task.ts"
+import type { Ending } from "../domain/trial.ts"
+import type { CallError, Models } from "../models/service.ts"
+import type { RunControl } from "../models/budget/run-control.ts"
+import type { Store } from "../store/store.ts"
+import { callHook } from "./runtime-hooks.ts"
+import { LOAD_SKILL, type SkillProtocol } from "./delivery.ts"
+import { argumentsOf, isMangled } from "./faults.ts"
+import type { Companion, AgentAction } from "./runtime.ts"
+import type { EnvironmentSession, Unrestorable } from "./environment-session.ts"
+import { joined, type TrialSetup, specOf } from "./setup.ts"
+import type { SkillLoader } from "./skill-loader.ts"
+import { callTool } from "./tool-call.ts"
+
+export type ActionEffect<A> = Effect.Effect<A, CallError | Unrestorable, Models | Store | RunControl>
+
+/** What the agent is told, and how that ends the trial if it does. */
+export interface ActionResult {
+  readonly content?: string
+  readonly isError?: boolean
+  readonly ending?: Ending | undefined
+}
+
+interface Parts {
+  readonly setup: TrialSetup
+  readonly task: Task
+  /** The attempt's key. */
+  readonly key: string
+  readonly environmentSession: EnvironmentSession | null
+  readonly companion: Companion
+  readonly offer: SkillProtocol
+  readonly skills: SkillLoader
+}
+
+const refusal = (problem: string): ActionResult => ({ content: `Error: ${problem}`, isError: true })
+
+export class ActionDispatcher {
+  /** All that the agent may call. */
+  readonly tools: ReadonlyArray<ToolSpec>
+  /** The verb of each harness action so far. */
+  readonly harnessCalls: Array<string> = []
+  /** The trial's working time. The loop adds the model's. */
+  seconds = 0
+  readonly #mostSeconds: number
+  readonly #parts: Parts
+
+  constructor(parts: Parts) {
+    const { setup, task, offer, companion } = parts
+    const ofSuite = [...(setup.environment?.tools(task) ?? []), ...setup.tools]
+    this.tools = [...ofSuite.map((tool) => specOf(tool, setup.harness)), ...offer.tools, ...(companion.tools ?? [])]
+    this.#mostSeconds = setup.limits.seconds ?? setup.environment?.seconds(task) ?? Infinity
+    this.#parts = parts
+  }
+
+  get secondsLeft(): number {
+    return this.#mostSeconds - this.seconds
+  }
+
+  /** What the agent is shown after the task's input. */
+  start(): ActionEffect<ActionResult> {
+    const opening: ActionEffect<ActionResult> =
+      this.#parts.environmentSession === null ? Effect.succeed({ content: "" }) : this.#act({ kind: "start" }, 0)
+    return Effect.flatMap(opening, (result) => this.#withRuntimesView(null, result))
+  }
+
+  /** The environment's last word, for the verifier. `isCut`: the agent did not stop by itself. */
+  finish(isCut: boolean): ActionEffect<ActionResult> {
+    return this.#parts.environmentSession === null ? Effect.succeed({}) : this.#act({ kind: "finish" }, 0, isCut)
+  }
+
+  /** A reply with no tool call: the final answer, unless the runtime or the environment takes it as a move. */
+  speak(text: string, turn: number): ActionEffect<ActionResult> {
+    const move: AgentAction = { kind: "text", text }
+    const { environment } = this.#parts.setup
+    return this.#play(move, () =>
+      environment?.takesText ? this.#act(move, turn) : Effect.succeed({ ending: "answered" }),
+    )
+  }
+
+  /** `cut`: the output limit fell within this call, so its arguments cannot be trusted. */
+  call(call: ToolCall, turn: number, index: number, cut: boolean): ActionEffect<ActionResult> {
+    const { setup, key, environmentSession, offer } = this.#parts
+    const args = cut ? undefined : argumentsOf(call)
+    if (offer.tools.length > 0 && (call.name === LOAD_SKILL || (isMangled(call) && call.name.startsWith(LOAD_SKILL)))) {
+      return Effect.sync(() => this.#load(call, args?.name, turn))
+    }
+    if (!this.tools.some(({ name }) => name === call.name)) {
+      const names = this.tools.map(({ name }) => name).join(", ")
+      return Effect.succeed(refusal(`there is no such tool. The tools are: ${names || "none"}.`))
+    }
+    if (args === undefined) return Effect.succeed(refusal("the arguments must be one whole JSON object."))
+    const move = { kind: "tool", name: call.name, args } as const
+    const tool = setup.tools.find(({ name }) => name === call.name)
+    return this.#play(move, () => {
+      if (tool !== undefined) return this.#use(tool, move, toolCallKey(key, turn, index))
+      return environmentSession === null
+        ? Effect.succeed(refusal("that tool does nothing here."))
+        : this.#act(move, turn)
+    })
+  }
+
+  #load(call: ToolCall, name: unknown, turn: number): ActionResult {
+    const { skills } = this.#parts
+    if (call.name === LOAD_SKILL && typeof name === "string") return skills.request(name, turn)
+    skills.malformed(typeof name === "string" ? name : null, turn)
+    return refusal(`call ${LOAD_SKILL} with a JSON object such as {"name": "<skill>"}.`)
+  }
+
+  /** The strategy's runtime answers a harness action. Any other move is carried out, and the runtime sees its result. */
+  #play(move: AgentAction, carryOut: () => ActionEffect<ActionResult>): ActionEffect<ActionResult> {
+    const { setup, companion } = this.#parts
+    return Effect.flatMap(
+      callHook(setup, () => companion.intercept?.(move) ?? null),
+      (action) => {
+        if (action === null) return Effect.flatMap(carryOut(), (result) => this.#withRuntimesView(move, result))
+        this.harnessCalls.push(action.verb)
+        return Effect.succeed({ content: action.content })
+      },
+    )
+  }
+
+  #withRuntimesView(move: AgentAction | null, result: ActionResult): ActionEffect<ActionResult> {
+    const { setup, companion } = this.#parts
+    const { content, isError = false } = result
+    if (content === undefined) return Effect.succeed(result)
+    return Effect.map(
+      callHook(setup, () => companion.observe?.(move, { content, isError }) ?? ""),
+      (added) => (added === "" ? result : { ...result, content: joined([content, added]) }),
+    )
+  }
+
+  #use(tool: Tool, { args }: AgentAction & { kind: "tool" }, key: string): ActionEffect<ActionResult> {
+    return Effect.map(
+      callTool({ key, tool, args, task: this.#parts.task, limits: this.#parts.setup.limits }, this.secondsLeft),
+      (run): ActionResult => {
+        if (run.state === "started") return { ending: "lost" }
+        this.seconds += run.seconds
+        if (run.state === "timed-out") return { ending: "time" }
+        return { content: run.content, isError: run.isError, ending: this.secondsLeft <= 0 ? "time" : undefined }
+      },
+    )
+  }
+
+  #act(action: Action, turn: number, isCut: boolean = false): ActionEffect<ActionResult> {
+    const { environmentSession, skills } = this.#parts
+    const isAgents = action.kind === "tool" || action.kind === "text"
+    return environmentSession!.act(action, isAgents ? this.secondsLeft : Infinity, isCut).pipe(
+      Effect.map((run): ActionResult => {
+        if (isAgents) this.seconds += run.seconds
+        if (run.state === "timed-out") return { ending: "time" }
+        const { content, isError = false, done, skillsRead = [] } = run.observation
+        for (const name of skillsRead) skills.read(name, turn)
+        return { content, isError, ending: this.secondsLeft <= 0 ? "time" : done ? "answered" : undefined }
+      }),
+      Effect.catchTag("Unrestorable", (error) =>
+        error.restart ? Effect.fail(error) : Effect.succeed<ActionResult>({ ending: "lost" }),
+      ),
+    )
+  }
+}

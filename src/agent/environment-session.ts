@@ -1,0 +1,177 @@
+/**
+ * One attempt's dealings with its environment. Actions are answered from the store as far as it goes. The world is
+ * opened only for the first one that is not there, and is then brought to where the record left it.
+ */
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import type { Action, Environment, OpenOptions, World } from "../domain/environment.ts"
+import { messageOf, NotRun, Outage } from "../domain/errors.ts"
+import { actionKey } from "../domain/keys.ts"
+import type { Limits } from "../domain/trial.ts"
+import type { CallError } from "../models/service.ts"
+import { RunControl } from "../models/budget/run-control.ts"
+import { startStopwatch, withinSeconds } from "../models/stopwatch.ts"
+import type { ActionRun } from "../store/records.ts"
+import { Store } from "../store/store.ts"
+import { CALL_SECONDS, checkTime, inTime, limitOfCall } from "./deadline.ts"
+import { clip } from "./tool-call.ts"
+
+/** The world cannot be brought back. `restart` says whether beginning the trial again is safe. */
+export class Unrestorable extends Data.TaggedError("Unrestorable")<{ readonly restart: boolean }> {}
+
+/** How long after its time limit an action may still give a result, on a busy machine. */
+const LATE_SECONDS = 1
+
+type Done = ActionRun & { readonly state: "done" }
+
+export interface EnvironmentSession {
+  /** How many actions have a result so far. */
+  readonly actions: number
+  /** `isCut` marks the `finish` of a trial that reached a limit. */
+  act(
+    action: Action,
+    secondsLeft: number,
+    isCut: boolean,
+  ): Effect.Effect<Exclude<ActionRun, { state: "started" }>, CallError | Unrestorable>
+  /** The world as the agent left it. */
+  readonly world: Effect.Effect<World, CallError | Unrestorable>
+  /** Says that no later run will need this world. */
+  readonly settle: Effect.Effect<void>
+}
+
+export interface EnvironmentSessionOptions {
+  readonly limits: Pick<Limits, "seconds" | "toolSeconds">
+  /** Where the `finish` of a trial that reaches a limit is stored. */
+  readonly finishKey: string
+  /** For a finished trial that reached a limit: its count of actions. The journal may go on beyond them. */
+  readonly cutAfter: number | undefined
+}
+
+export const makeEnvironmentSession = Effect.fnUntraced(function* (
+  environment: Environment,
+  stage: Omit<OpenOptions, "actions">,
+  { limits, finishKey, cutAfter }: EnvironmentSessionOptions,
+): Effect.fn.Return<EnvironmentSession, never, Store | RunControl | Scope> {
+  const { actions } = yield* Store
+  const runControl = yield* RunControl
+  const recovery = environment.recovery(stage.task)
+  const recorded: Array<Done> = []
+  let open: World | undefined
+  let resumable = true
+  let cutOff = false
+  const isFinished = (): boolean => (recorded.at(-1)?.action as Action | undefined)?.kind === "finish"
+  const hasEffect = ({ kind }: Action): boolean => (kind === "tool" || kind === "text") && recovery !== "replay"
+  const actionSeconds =
+    environment.timesActions || environment.seconds(stage.task) ? Infinity : (limits.toolSeconds ?? CALL_SECONDS)
+
+  const close = Effect.promise(async () => open?.close(resumable).catch(() => {}))
+  yield* Effect.addFinalizer(() => withinSeconds(Effect.interruptible(close), startStopwatch(), actionSeconds))
+
+  const outage = (thrown: unknown): Outage =>
+    new Outage({ message: runControl.redact(`${environment.name}: ${messageOf(thrown)}`), wholeModel: false })
+  const unrestorable = Effect.suspend(() => {
+    resumable = false
+    return Effect.fail(new Unrestorable({ restart: recovery !== "none" }))
+  })
+
+  /** Undefined if the trial's time ran out first. */
+  const perform = Effect.fnUntraced(function* (
+    world: World,
+    action: Action,
+    elapsed: () => number,
+    secondsLeft: number,
+  ) {
+    const acting = Effect.tryPromise({ try: (signal) => world.act(action, signal), catch: outage })
+    const limit = limitOfCall(actionSeconds, secondsLeft, environment.runsAgentsCode ? Infinity : limits.seconds)
+    const ended = yield* inTime(acting, { ...limit, elapsed, mustEnd: hasEffect(action) }, runControl)
+    if ("late" in ended) return limit.endsTrial && elapsed() >= secondsLeft ? undefined : yield* outage(ended.late)
+    const { content, isError = false, done = false, skillsRead = [] } = ended.value
+    // What `finish` gives is graded, and no agent sees it.
+    return {
+      content: action.kind === "finish" ? content : clip(runControl.redactKnown(content)),
+      isError,
+      done,
+      skillsRead,
+    }
+  })
+
+  const restore = Effect.gen(function* () {
+    if (open !== undefined) return open
+    yield* runControl.slot(Effect.void)
+    const opening = Effect.tryPromise({
+      try: async (signal) => {
+        const session = { ...stage.session, signal }
+        const opened = await environment.open({
+          ...stage,
+          session,
+          actions: recorded.length,
+          finished: isFinished(),
+          cutOff,
+        })
+        if (signal.aborted) await opened.close(true)
+        return (open = opened)
+      },
+      catch: outage,
+    })
+    const world = yield* Effect.raceFirst(opening, Effect.andThen(runControl.overdue, Effect.fail(new NotRun())))
+    if (world.restored && recorded.length > 0) return world
+    // No replay can repeat as much of an action as was done before it was cut off.
+    if (cutOff) return yield* unrestorable
+    // Doing `start` again is always safe.
+    if (recorded.length > 1 && recovery !== "replay") return yield* unrestorable
+    for (const { action, observation } of recorded) {
+      const again = yield* runControl.slot(perform(world, action as Action, startStopwatch(), Infinity))
+      if (again?.content !== observation.content) return yield* unrestorable
+    }
+    return world
+  })
+
+  const act = Effect.fnUntraced(function* (action: Action, secondsLeft: number, isCut: boolean) {
+    const key = isCut ? finishKey : actionKey(stage.key, recorded.length)
+    const live = Effect.fnUntraced(function* (world: World) {
+      if (hasEffect(action)) yield* Effect.andThen(checkTime(runControl), actions.put(key, { state: "started" }))
+      const elapsed = startStopwatch()
+      const observation = yield* perform(world, action, elapsed, secondsLeft)
+      const run: ActionRun =
+        observation === undefined
+          ? { state: "timed-out", seconds: elapsed() }
+          : { state: "done", action, observation, seconds: elapsed(), ...(cutOff && { followsCut: true }) }
+      return yield* Effect.as(actions.put(key, run), run)
+    })
+    const stored = yield* actions.get(key)
+    // An action that a lower time limit cut off has left no result.
+    const isVoid = stored?.state === "timed-out" && stored.seconds < secondsLeft
+    if (isVoid && hasEffect(action)) return yield* unrestorable
+    // One that a higher limit let run on has done work for which there is now no time.
+    const ranOn = stored?.state === "done" && stored.seconds > secondsLeft + LATE_SECONDS
+    if (ranOn && recovery !== "none") return yield* unrestorable
+    const run =
+      stored === undefined || isVoid
+        ? yield* runControl.slot(live(yield* restore), { mustEnd: hasEffect(action) })
+        : stored
+    if (run.state === "started") return yield* unrestorable
+    if (run.state === "done") recorded.push(run)
+    else cutOff = true
+    return run
+  })
+
+  const world = Effect.gen(function* () {
+    while (open === undefined && !isFinished()) {
+      const run = yield* actions.get(recorded.length === cutAfter ? finishKey : actionKey(stage.key, recorded.length))
+      if (run?.state !== "done") break
+      recorded.push(run)
+      cutOff ||= run.followsCut === true
+    }
+    return yield* restore
+  })
+
+  return {
+    get actions() {
+      return recorded.length
+    },
+    act,
+    world,
+    settle: Effect.sync(() => void (resumable = false)),
+  }
+})

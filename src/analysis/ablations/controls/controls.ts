@@ -1,0 +1,85 @@
+/** What a harness's controls show: its content against its mere presence, and each of its skills. */
+import { FIXED, PLACEBO, type Results, WITHOUT } from "../../../domain/results.ts"
+import { against, changesOf, compare, type ArmFinder, finderOf, gainOf, measure } from "../../cells/contrasts.ts"
+import type { VerdictRules, ComparisonTerm } from "../../cells/contrasts.ts"
+import type { Controls, Placebo, SkillEffect } from "../types.ts"
+import { holdersOf } from "../../cells/harness-groups.ts"
+import { missedOf } from "./failure-attribution.ts"
+import { count, groupBy, isPresent } from "../../stats/numbers.ts"
+import { type Arm, originOf, passOf, type SuiteResults } from "../../cells/cell-groups.ts"
+
+/** Null for a study with no control. `injects` says that some study of the experiment has injected controls. */
+export function controlsOf(
+  results: Results,
+  suiteResults: SuiteResults,
+  margin: number,
+  injects: boolean,
+): Controls | null {
+  const find = finderOf(suiteResults)
+  const standard = { margin, siblings: deliveriesOf(results, suiteResults) }
+  const placebo = placebosOf(suiteResults, find, standard)
+  const missed = injects && suiteResults.measure === passOf ? missedOf(results, suiteResults, find, standard) : []
+  const skills = skillsOf(suiteResults, find, standard)
+  if (placebo.length + missed.length + skills.length === 0) return null
+  return { suite: suiteResults.suite, delivery: suiteResults.delivery, placebo, missed, skills }
+}
+
+/** One is free to pick among a suite's deliveries, so they share each 5%. */
+function deliveriesOf({ trials, totals }: Results, { suite }: SuiteResults): number {
+  const deliveries = new Set<string>()
+  for (const rows of [trials, totals]) for (const row of rows) if (row.suite === suite) deliveries.add(row.delivery)
+  return Math.max(1, deliveries.size)
+}
+
+function placebosOf(suiteResults: SuiteResults, find: ArmFinder, standard: VerdictRules): Placebo[] {
+  const holders = holdersOf(suiteResults.others.filter(({ name }) => name.control === PLACEBO))
+  const measured = (termOf: (harness: Arm, placebo: Arm) => ComparisonTerm | undefined): ReturnType<typeof measure> =>
+    measure(
+      suiteResults,
+      holders.map(({ arms }) =>
+        arms.map((placebo) => {
+          const harness = find(originOf(placebo.name))
+          const term = harness && termOf(harness, placebo)
+          // On the slots that all three scored, the two parts add up to the gain.
+          return term && { ...term, among: [harness, placebo, gainOf(find, harness)?.second].filter(isPresent) }
+        }),
+      ),
+    )
+  const gains = changesOf(
+    measured((harness) => gainOf(find, harness)),
+    standard,
+  )
+  const parts = changesOf([...measured(against), ...measured((_, placebo) => gainOf(find, placebo))], standard)
+  return holders.flatMap(({ holder }, i) => {
+    const content = parts[i]
+    return content ? [{ ...holder, gain: gains[i]!, presence: parts[holders.length + i]!, content }] : []
+  })
+}
+
+function skillsOf(suiteResults: SuiteResults, find: ArmFinder, standard: VerdictRules): SkillEffect[] {
+  const knockouts = suiteResults.others.filter(({ name }) => name.control?.startsWith(WITHOUT))
+  // A fixed harness's skill is one text for every agent. An evolved one is its own agent's, whatever it is called.
+  const bySkill = groupBy(knockouts, ({ name: { strategy, evolver, control, agent } }) =>
+    JSON.stringify([strategy, evolver, control, strategy !== FIXED && agent]),
+  )
+  const groups = [...bySkill.values()].flatMap((arms) => [...(arms.length > 1 ? [arms] : []), ...arms.map((a) => [a])])
+  const members = groups.map((arms) => arms.map((arm) => against(find(originOf(arm.name)), arm)))
+  const effects = compare(suiteResults, members, standard)
+  return groups.map((arms, i): SkillEffect => {
+    const { strategy, evolver, control } = arms[0]!.name
+    const skill = control!.slice(WITHOUT.length)
+    const offers = members[i]!.filter(isPresent).flatMap(({ first, second }) => {
+      const replicates = new Set(second.rows.map((row) => row.replicate))
+      return first.scored.rows.filter((row) => replicates.has(row.replicate) && (row.skills?.offered ?? 0) > 0)
+    })
+    return {
+      strategy,
+      evolver,
+      skill,
+      agents: arms.map(({ name }) => name.agent),
+      effect: effects[i]!,
+      offered: offers.length,
+      loaded: count(offers, (row) => row.skills!.loaded.includes(skill)),
+    }
+  })
+}

@@ -1,0 +1,201 @@
+/**
+ * Why an agent still fails with a harness. What injecting the harness wins back was never loaded. The trials that fail
+ * even then are loaded and ignored, or followed but no use, as the judge reads them. Nothing is extrapolated.
+ */
+import { INJECTED, isTransfer, NONE, type Results, type TrialRow } from "../../../domain/results.ts"
+import { pairsIn } from "../../findings/caveats.ts"
+import { changesOf, type ArmFinder, measure, type VerdictRules, type ComparisonTerm } from "../../cells/contrasts.ts"
+import type { MissedBenefit } from "../types.ts"
+import { caveatsOf, doubtsOf, fewGroups, missingWords } from "../../findings/doubts.ts"
+import { ALPHA, estimate, type Fit, productOf } from "../../stats/estimate.ts"
+import { holdersOf, pooledProcess } from "../../cells/harness-groups.ts"
+import { fitOf } from "../../stats/interval.ts"
+import { luckAlone } from "../../stats/replicate-variance.ts"
+import type { Quantity } from "../../stats/estimator.ts"
+import { unevenlyMissing } from "../../cells/missing.ts"
+import { count, isPresent, mean, ROUNDING, sum } from "../../stats/numbers.ts"
+import type { Doubts, Estimate } from "../../types.ts"
+import { commonGrid, type Grid, type RowMeasure, sampleOf, slotted } from "../../stats/sample.ts"
+import { servingDoubt } from "../../skill-use/serving-faults.ts"
+import { meanOf } from "../../stats/statistic.ts"
+import type { Arm, SuiteResults } from "../../cells/cell-groups.ts"
+import { counted } from "../../findings/words.ts"
+
+/** The parts then come to more than the whole, and some of the injected failures are the control's own doing. */
+const harmed = (agent: string): string =>
+  `${agent} does worse with the harness injected, so those trials do not stand for ones that load it`
+
+/** An estimate at any level. */
+type Bounded = (alpha: number) => Estimate
+
+function complement({ value, low, high }: Estimate): Estimate {
+  return { value: 1 - value, low: high === null ? null : 1 - high, high: low === null ? null : 1 - low }
+}
+
+export function missedOf(
+  results: Results,
+  suiteResults: SuiteResults,
+  find: ArmFinder,
+  standard: VerdictRules,
+): MissedBenefit[] {
+  const { outcomes } = suiteResults
+  const isInjected = suiteResults.delivery === "inject"
+  const own = [...suiteResults.others, ...suiteResults.arms].filter(
+    ({ name }) => name.evolver !== NONE && name.control === undefined && !isTransfer(name),
+  )
+  const injectedOf = new Map(own.map((arm) => [arm, isInjected ? arm : find({ ...arm.name, control: INJECTED })]))
+  const holders = holdersOf(own.filter((arm) => injectedOf.get(arm))).flatMap(({ holder, arms }) => {
+    const terms = arms.map((arm): ComparisonTerm => ({ first: injectedOf.get(arm)!, second: arm }))
+    const rates = terms.map(({ first, second }) => outcomes.sharedRates([first, second]))
+    if (!rates.every(isPresent)) return []
+    const [injected, delivered] = [0, 1].map((side) => outcomes.average(rates.map((pair) => pair[side]!)))
+    return [{ holder, arms, terms, injected: injected!, delivered: delivered!, evolved: arms[0]!.evolved }]
+  })
+  const fits = (part: "injected" | "delivered"): Fit[] => {
+    const lucky: Quantity[] = holders.filter(({ evolved }) => evolved).map((each) => each[part])
+    const { luckIn } = outcomes.pool(lucky, "levels")
+    return holders.map((each) => outcomes.fit(each[part], each.evolved ? luckIn(each[part]) : null))
+  }
+  const [injected, delivered] = [fits("injected"), fits("delivered")]
+  const wonBack = measure(
+    suiteResults,
+    holders.map(({ terms }) => (isInjected ? [] : terms)),
+  )
+  const changes = changesOf(wonBack, standard)
+
+  const all = holders.map(({ holder, arms, terms, evolved }, i): MissedBenefit => {
+    const failures = terms.flatMap(failuresOf)
+    const inContext: Bounded = (alpha) => complement(estimate(injected[i]!, alpha))
+    const isRead = terms.some(({ first }) => first.scored.rows.some((row) => row.adherence?.state === "judged"))
+    const share =
+      results.judge && isRead
+        ? ignoredShare(
+            arms.map((arm) => arm.passes.grid).reduce(commonGrid),
+            failures,
+            results.judge.threshold,
+            evolved,
+          )
+        : null
+    const judged = share && {
+      ignored: (alpha: number) => productOf(inContext(alpha), share(alpha)),
+      "no-use": (alpha: number) => productOf(inContext(alpha), complement(share(alpha))),
+    }
+    const loading = wonBack[i]?.fit
+    const parts = {
+      ...(loading && { "never-loaded": (alpha: number) => estimate(loading, alpha) }),
+      ...(judged && !results.judge?.distrust ? judged : { "in-context": inContext }),
+    }
+    const isHarmed = (changes[i]?.high ?? 0) < 0
+    const alpha = ALPHA / (holders.length * (standard.siblings ?? 1))
+    const lead = leadOf(parts, alpha)
+    const doubts = partDoubts(terms, loading ?? injected[i]!, lead)
+    const reason = doubts.reason ?? changes[i]?.reason ?? (isHarmed ? harmed(holder.agent) : null)
+    const process = pooledProcess(results, suiteResults, arms)
+    const caveat = [caveatsOf([doubts, changes[i] ?? {}]).trim(), process && servingDoubt(holder.agent, process)]
+      .filter(Boolean)
+      .join(" ")
+    const only = reason === null && lead !== null ? doubts.only : undefined
+    return {
+      ...holder,
+      total: complement(estimate(delivered[i]!)),
+      neverLoaded: changes[i]!,
+      inContext: inContext(ALPHA),
+      ignored: judged?.ignored(ALPHA) ?? null,
+      noUse: judged?.["no-use"](ALPHA) ?? null,
+      failures: results.totals.length > 0 ? null : failures.length,
+      judged: count(failures, (row) => row.adherence?.state === "judged"),
+      loadRate: process?.skillLoadRate ?? null,
+      cause: reason === null ? (lead?.cause ?? null) : null,
+      once: evolved && injected[i]!.replicates < 2,
+      ...(reason !== null && { reason }),
+      ...(only !== undefined && { only }),
+      ...(caveat !== "" && { caveat }),
+    }
+  })
+  // Under `inject` with no verdicts there is only one part.
+  return all.filter(({ neverLoaded, ignored }) => neverLoaded !== null || ignored !== null)
+}
+
+/** The injected trials that failed, in the slots where the harness as delivered has a score too. */
+function failuresOf({ first, second }: ComparisonTerm): TrialRow[] {
+  const shared = new Set(second.passes.slots)
+  return first.scored.rows.filter((row, i) => !row.passed && shared.has(first.scored.slots[i]!))
+}
+
+const hasSkill = ({ skills }: TrialRow): boolean => skills === null || skills.injected + skills.loaded.length > 0
+
+/**
+ * The share of `failures` that did not follow their skills. Those that the judge has read stand for the rest. A trial
+ * with nothing to follow ignored nothing. Null if there are failures to read, and the judge has read none.
+ */
+function ignoredShare(
+  grid: Grid,
+  failures: ReadonlyArray<TrialRow>,
+  threshold: number,
+  evolved: boolean,
+): Bounded | null {
+  const trials = slotted(grid, failures)
+  const shareOf = (take: RowMeasure<TrialRow>): Bounded | null => {
+    const statistic = meanOf(sampleOf(trials, take), 0)
+    const fit = statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null)
+    return fit && ((alpha) => estimate(fit, alpha))
+  }
+  const withSkill = shareOf((row) => Number(hasSkill(row)))
+  if (withSkill === null) return () => ({ value: 0, low: 0, high: 1 })
+  if (!failures.some(hasSkill)) return withSkill
+  const ignoring = shareOf(({ adherence }) => {
+    if (adherence?.state !== "judged") return adherence?.state === "no-rubric" ? 0 : null
+    const applicable = adherence.followed + adherence.violated + adherence.unobserved
+    return Number(applicable > 0 && adherence.followed / applicable < threshold - ROUNDING)
+  })
+  if (ignoring === null || failures.every(hasSkill)) return ignoring
+  return (alpha) => productOf(withSkill(alpha), ignoring(alpha))
+}
+
+interface Lead {
+  readonly cause: NonNullable<MissedBenefit["cause"]>
+  /** How far its interval lies above the next. */
+  readonly by: number
+}
+
+/** The part whose interval lies above every other's. That errs on the safe side, however the parts are correlated. */
+function leadOf(parts: Partial<Record<Lead["cause"], Bounded>>, alpha: number): Lead | null {
+  const all = Object.entries(parts).map(([cause, at]) => ({ cause: cause as Lead["cause"], ...at(alpha) }))
+  const leads = all.map((own) => ({
+    cause: own.cause,
+    by: (own.low ?? 0) - Math.max(...all.map((other) => (other === own ? 0 : (other.high ?? 1)))),
+  }))
+  return all.length < 2 ? null : (leads.find(({ by }) => by > 0) ?? null)
+}
+
+/**
+ * What could take away a part's lead. A trial that is missing could have been in any part, and an injected trial that was
+ * stopped could have passed: either may take from the leading part and add to another.
+ */
+function partDoubts(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, lead: Lead | null): Doubts {
+  const doubts = doubtsOf(terms, fit, null)
+  if (doubts.reason !== undefined || lead === null) return doubts
+  const share = (trials: (arm: Arm) => number): number =>
+    mean(terms.map(({ first }) => trials(first) / (first.scored.rows.length || 1)))
+  const total = (trials: (arm: Arm) => number): string =>
+    counted(sum(terms.map(({ first }) => trials(first))), "injected trial")
+  const uneven = unevenlyMissing(terms.flatMap(pairsIn))
+  const lacking = uneven.map(({ pair, gaps }) => sum(gaps.map((own) => sum(own.values()))) / pair[0].scored.rows.length)
+  if ((2 * sum(lacking)) / terms.length >= lead.by) {
+    return { ...doubts, reason: `${missingWords(uneven)}, and those could make another part the largest` }
+  }
+  const canUndo = (trials: (arm: Arm) => number): boolean =>
+    lead.cause !== "never-loaded" && 2 * share(trials) >= lead.by
+  const byServer = ({ stops }: Arm): number =>
+    stops.cut.failed + stops.context.failed + stops.noAnswer.failed + stops.fault.failed
+  if (canUndo(byServer)) {
+    const reason = `the server could explain this: ${total(byServer)} failed with a full context, no answer or a serving fault`
+    return { ...doubts, reason }
+  }
+  const atLimit = ({ stops }: Arm): number => stops.limit.failed
+  const limits =
+    canUndo(atLimit) && `The limit on steps, tokens or time could explain this: ${total(atLimit)} ended at a limit.`
+  const groups = fit.groups !== undefined && fewGroups(fit.groups)
+  const caveat = [limits, groups, doubts.caveat].filter(Boolean).join(" ")
+  return limits || groups ? { only: groups ? "these-groups" : "these-limits", caveat } : doubts
+}

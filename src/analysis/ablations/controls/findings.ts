@@ -1,0 +1,187 @@
+/** What the controls show, in sentences. */
+import { FIXED, INJECTED, PLACEBO, WITHOUT } from "../../../domain/results.ts"
+import {
+  type FindingSubject,
+  aboutAll,
+  byVerdict,
+  type FindingDraft,
+  distinct,
+  marginOf,
+  quoted,
+  size,
+} from "../../findings/claims.ts"
+import type { Controls, HarnessGroup, MissedBenefit, Placebo, SkillEffect } from "../types.ts"
+import { standingOf, strengthOf } from "../../findings/doubts.ts"
+import { harnessName, holderName } from "../../cells/harness-groups.ts"
+import { groupBy } from "../../stats/numbers.ts"
+import { inPercent, inPoints, listOf, percent, type MeasureWords } from "../../findings/words.ts"
+
+export type JudgeTrust = "none" | "trusted" | "distrusted"
+
+export function controlClaims(
+  { placebo, missed, skills }: Controls,
+  margin: number,
+  judging: JudgeTrust,
+  wording: MeasureWords,
+): FindingDraft[] {
+  return [
+    ...placebos(placebo, margin, wording),
+    ...injections(missed),
+    ...causes(missed, judging),
+    ...knockouts(skills, margin, wording),
+  ]
+}
+
+export function aboutHolders(holders: ReadonlyArray<HarnessGroup>): FindingSubject {
+  return aboutAll(holders.map((holder) => ({ ...holder, agents: [holder.agent] })))
+}
+
+function placebos(all: ReadonlyArray<Placebo>, margin: number, { noun }: MeasureWords): FindingDraft[] {
+  type Rows = ReadonlyArray<Placebo>
+  const about = (own: Rows): FindingSubject => ({ ...aboutHolders(own), control: PLACEBO })
+  const each = (own: Rows, part: "content" | "presence", show = quoted): string =>
+    listOf(own.map((row) => `${show(row[part]!)} for ${holderName(row, all)}`))
+  return [
+    ...byVerdict(all, (row) => row.content, about, {
+      positive: ["content", (own) => `The content helps: the harness beats its placebo by ${each(own, "content")}.`],
+      negative: [
+        "content",
+        (own) => `The content harms: the placebo beats the harness by ${each(own, "content", size)}.`,
+      ],
+      equivalent: [
+        "content",
+        (own) => `The harness is within ${marginOf(margin)} of its placebo: ${each(own, "content")}.`,
+      ],
+      unclear: ["content", (own) => `The data cannot tell the harness from its placebo: ${each(own, "content")}.`],
+      withheld: ["content", (own) => `The measured lead of the harness over its placebo is ${each(own, "content")}.`],
+    }),
+    ...byVerdict(all, (row) => row.presence, about, {
+      positive: ["presence", (own) => `A placebo alone raises the ${noun}, by ${each(own, "presence")}.`],
+      negative: ["presence", (own) => `A placebo alone lowers the ${noun}, by ${each(own, "presence", size)}.`],
+    }),
+  ]
+}
+
+/** Injection also helps an agent that does load, which "never loaded" would hide. */
+function oftenLoads(rows: ReadonlyArray<MissedBenefit>): string | null {
+  const rates = rows.flatMap(({ agent, loadRate }) =>
+    (loadRate?.value ?? 0) < 0.5 ? [] : [`${percent(loadRate!.value!)} of trials for ${agent}`],
+  )
+  if (rates.length === 0) return null
+  return `Some skill was loaded in ${listOf(rates)}, so there the cause may be the wrong skill, or where its text stands.`
+}
+
+/** Loading can cost a great deal without being the largest part. Where it is, `causes` says so. */
+function injections(all: ReadonlyArray<MissedBenefit>): FindingDraft[] {
+  type Rows = ReadonlyArray<MissedBenefit>
+  const each = (own: Rows): string => listOf(own.map((row) => `${size(row.neverLoaded!)} for ${holderName(row, all)}`))
+  const wins = (own: Rows): string =>
+    [`Injecting the harness wins back ${each(own)}.`, oftenLoads(own)].filter(Boolean).join(" ")
+  return byVerdict(
+    all.filter(({ cause }) => cause !== "never-loaded"),
+    (row) => row.neverLoaded,
+    (own) => ({ ...aboutHolders(own), control: INJECTED }),
+    {
+      positive: ["injection", wins],
+      negative: ["injection", (own) => `Injecting the whole harness does harm: it costs ${each(own)}.`],
+    },
+  )
+}
+
+const CAUSES: Readonly<Record<NonNullable<MissedBenefit["cause"]>, string>> = {
+  "never-loaded": "skills that are never loaded",
+  ignored: "skills that are loaded and ignored",
+  "no-use": "skills that are followed, but no use on those tasks",
+  "in-context": "trials that fail even when the harness is injected",
+}
+
+const UNSPLIT: Readonly<Record<JudgeTrust, string>> = {
+  none: "Without a judge, ignoring a skill cannot be told from following it to no use.",
+  distrusted: "The judge is distrusted, so ignoring a skill is not told from following it to no use.",
+  trusted: "The judge has read none of those failures, so ignoring a skill is not told from following it to no use.",
+}
+
+function partsOf(row: MissedBenefit, judging: JudgeTrust): string {
+  const { neverLoaded, inContext, ignored, noUse, loadRate, cause, caveat } = row
+  const loads = loadRate?.value ?? null
+  const isSplit = ignored !== null && noUse !== null && judging === "trusted"
+  const sentences = [
+    loads !== null && loads < 0.5 && `It loaded a skill in ${percent(loads)} of trials.`,
+    cause === "never-loaded" && oftenLoads([row]),
+    neverLoaded !== null && `Injecting the harness changes its pass rate by ${inPoints(neverLoaded)}.`,
+    isSplit
+      ? `Of the injected trials, ${inPercent(ignored)} fail with a skill ignored, and ${inPercent(noUse)} with none ignored.`
+      : `Of the injected trials, ${inPercent(inContext)} fail.`,
+    !isSplit && cause !== "never-loaded" && UNSPLIT[judging],
+    caveat,
+  ]
+  return sentences.filter(Boolean).join(" ")
+}
+
+/** Beyond this many, the holders that share a cause are named after the first one's figures. */
+const MOST_TOLD = 2
+
+function causes(all: ReadonlyArray<MissedBenefit>, judging: JudgeTrust): FindingDraft[] {
+  const telling = all.filter((row) => row.total.value > 0)
+  const order = [...Object.keys(CAUSES), null]
+  const sorted = telling.toSorted(
+    (a, b) => order.indexOf(a.cause) - order.indexOf(b.cause) || b.total.value - a.total.value,
+  )
+  return [...groupBy(sorted, (row) => `${row.cause} ${row.once} ${standingOf(row)}`).values()].flatMap((alike) =>
+    (alike.length > MOST_TOLD ? [alike] : alike.map((row) => [row])).map(([row, ...rest]): FindingDraft => {
+      const { cause, once, reason, total } = row!
+      const others = listOf(rest.map((other) => holderName(other, all)))
+      const verdict =
+        reason !== undefined
+          ? `There is no verdict on why, since ${reason}`
+          : cause === null
+            ? "No part of that missed benefit is clearly the largest"
+            : `The largest part of that missed benefit is ${CAUSES[cause]}`
+      const text = [
+        `${holderName(row!, all)} still fails ${inPercent(total)} of trials.`,
+        `${verdict}. ${partsOf(row!, judging)}`,
+        rest.length > 0 && `The verdict is the same for ${others}.`,
+        cause !== null && once && "This concerns the harnesses of this run.",
+      ]
+      return {
+        kind: cause ?? "missed-unclear",
+        strength: cause === null ? "inconclusive" : strengthOf([row!], once),
+        ...aboutHolders([row!, ...rest]),
+        ...(row!.neverLoaded !== null && { control: INJECTED }),
+        text: text.filter(Boolean).join(" "),
+      }
+    }),
+  )
+}
+
+function knockouts(all: ReadonlyArray<SkillEffect>, margin: number, { noun }: MeasureWords): FindingDraft[] {
+  type Rows = ReadonlyArray<SkillEffect>
+  const harnessOf = ({ strategy, evolver }: SkillEffect): Omit<HarnessGroup, "agent"> => ({
+    strategy,
+    evolvers: [evolver],
+  })
+  const harnesses = all.map(harnessOf)
+  const isOne = distinct(all.map(({ strategy, evolver }) => `${strategy} ${evolver}`)).length === 1
+  const name = (row: SkillEffect): string => {
+    const harness = isOne && row.strategy === FIXED ? "" : ` in ${harnessName(harnessOf(row), harnesses)}`
+    const who = row.agents.length > 1 ? "over all agents" : `for ${row.agents[0]}`
+    return `${row.skill}${harness} ${who}${row.offered > 0 && row.loaded === 0 ? " (never loaded)" : ""}`
+  }
+  const about = (own: Rows): FindingSubject => ({
+    ...aboutAll(own.map((row) => ({ ...row, ...harnessOf(row) }))),
+    control: WITHOUT + own[0]!.skill,
+  })
+  const by = (own: Rows): string => listOf(own.map((row) => `${name(row)}, by ${size(row.effect!)}`))
+  const named = (own: Rows): string => listOf(own.map(name), 6)
+  return byVerdict(all, (row) => row.effect, about, {
+    positive: ["skill-helps", (own) => `Skills that help, since taking them out lowers the ${noun}: ${by(own)}.`],
+    negative: ["skill-harms", (own) => `Skills that harm, since taking them out raises the ${noun}: ${by(own)}.`],
+    equivalent: [
+      "skill-no-effect",
+      (own) =>
+        `Skills that do nothing, since taking one out changes the ${noun} by less than ${marginOf(margin)}: ${named(own)}.`,
+    ],
+    unclear: ["skill-unclear", (own) => `The data cannot tell what these skills do: ${named(own)}.`],
+    withheld: ["skill-unclear", (own) => `These skills were knocked out: ${named(own)}.`],
+  })
+}

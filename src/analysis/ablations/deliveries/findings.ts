@@ -1,0 +1,63 @@
+/** Where the delivery, and not the model, decides what is loaded and gained. */
+import { NONE } from "../../../domain/results.ts"
+import { differs } from "../../cells/contrasts.ts"
+import { type FindingDraft, claim, marginOf, size } from "../../findings/claims.ts"
+import { aboutHolders } from "../controls/findings.ts"
+import type { ReportedContrast, Deliveries, DeliveryPair, HarnessGroup } from "../types.ts"
+import { holderName } from "../../cells/harness-groups.ts"
+import { greatest, groupBy, isPresent } from "../../stats/numbers.ts"
+import { counted, listOf, type MeasureWords } from "../../findings/words.ts"
+
+const keyOf = ({ agent, strategy, evolvers }: HarnessGroup): string => JSON.stringify([agent, strategy, evolvers])
+
+export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, wording: MeasureWords): FindingDraft[] {
+  const ends = ({ first, second }: DeliveryPair, change: ReportedContrast): readonly [more: string, less: string] =>
+    change.value > 0 ? [first, second] : [second, first]
+  const holders = [...groupBy(pairs, keyOf).values()]
+  const clear = holders.flatMap((own) => {
+    const widest = (part: "loadRate" | "gain"): DeliveryPair | undefined =>
+      greatest(
+        own.filter((pair) => differs(pair[part])),
+        (pair) => Math.abs(pair[part]!.value),
+      )
+    const [loading, gaining] = [widest("loadRate"), widest("gain")]
+    const name = holderName(own[0]!, pairs)
+    const claims: FindingDraft[] = []
+    if (loading !== undefined) {
+      const [more, less] = ends(loading, loading.loadRate!)
+      const malformed = rows.find((row) => keyOf(row) === keyOf(loading) && row.delivery === less)!.process?.malformed
+      const text = [
+        `${name} loads a skill more often under ${more} than under ${less}, by ${size(loading.loadRate!)}.`,
+        more === "choice"
+          ? "Under choice a reply can only load or answer, so that rate is no measure of tool use."
+          : `Its load rate under ${less} is therefore not the model's alone.`,
+        malformed && `Under ${less} it made ${counted(malformed, "malformed request")}.`,
+      ]
+      claims.push(claim("delivery-loads", [loading.loadRate!], aboutHolders(own), text.filter(Boolean).join(" ")))
+    }
+    if (gaining !== undefined) {
+      const [more, less] = ends(gaining, gaining.gain!)
+      const text = `${name} ${gaining.strategy === NONE ? wording.verb : "gains"} more under ${more} than under ${less}, by ${size(gaining.gain!)}.`
+      claims.push(claim("delivery-gains", [gaining.gain!], aboutHolders(own), text))
+    }
+    return claims
+  })
+
+  const changesOf = (own: ReadonlyArray<DeliveryPair>): ReportedContrast[] =>
+    own.flatMap((pair) => [pair.loadRate, pair.gain]).filter(isPresent)
+  const quiet = holders.filter((own) => changesOf(own).length > 0 && !changesOf(own).some(differs))
+  const isAlike = (own: ReadonlyArray<DeliveryPair>): boolean =>
+    own.every((pair) => pair.gain !== null) && changesOf(own).every(({ verdict }) => verdict === "equivalent")
+  const rest = [...groupBy(quiet, isAlike)].map(([alike, group]) => {
+    const names = listOf(group.map((own) => holderName(own[0]!, pairs)))
+    const [changes, about] = [changesOf(group.flat()), aboutHolders(group.flat())]
+    if (alike) {
+      const text = `The deliveries are within ${marginOf(margin)} of one another for ${names}.`
+      return claim("deliveries-alike", changes, about, text)
+    }
+    const text = `The data show neither that the delivery matters nor that it does not, for ${names}.`
+    const open = changes.filter(({ verdict }) => verdict !== "equivalent")
+    return claim("deliveries-unclear", open, about, text)
+  })
+  return [...clear, ...rest]
+}

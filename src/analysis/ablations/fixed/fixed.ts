@@ -1,0 +1,76 @@
+/** Whether each given harness helps, and on which agent. */
+import type { Design } from "../../../domain/results.ts"
+import {
+  against,
+  compare,
+  finderOf,
+  gainAgainst,
+  gainOf,
+  isNegative,
+  type VerdictRules,
+  type ComparisonTerm,
+} from "../../cells/contrasts.ts"
+import { MOST_COMPARED } from "../../stats/multiple-comparisons.ts"
+import type { ReportedContrast, FixedHarnesses } from "../types.ts"
+import { count, groupBy, inOrder, pairsOf } from "../../stats/numbers.ts"
+import { type Arm, isFixed, type SuiteResults } from "../../cells/cell-groups.ts"
+
+/** How many deliveries of the study's suite have fixed harnesses. One is free to pick among them, so they share the 5%. */
+export function fixedSiblings({ suite }: SuiteResults, all: ReadonlyArray<SuiteResults>): number {
+  return count(
+    all,
+    (suiteResults) => suiteResults.suite === suite && suiteResults.others.some(({ name }) => isFixed(name)),
+  )
+}
+
+/** Null for a study with no fixed harness. */
+export function fixedOf(suiteResults: SuiteResults, design: Design, standard: VerdictRules): FixedHarnesses | null {
+  const own = suiteResults.others.filter(({ name }) => isFixed(name))
+  if (own.length === 0) return null
+  const find = finderOf(suiteResults)
+  const byHarness = groupBy(own, ({ name }) => name.evolver)
+  const byAgent = groupBy(own, ({ name }) => name.agent)
+  const harnesses = inOrder(byHarness.keys(), design.harnesses)
+  const cells = harnesses.flatMap((harness) => byHarness.get(harness)!)
+  const gains = compare(
+    suiteResults,
+    cells.map((cell) => [gainOf(find, cell)]),
+    standard,
+  )
+
+  const within = (
+    groups: ReadonlyArray<ReadonlyArray<Arm>>,
+    termOf: (first: Arm, second: Arm) => ComparisonTerm | undefined,
+  ): Array<{ readonly a: Arm["name"]; readonly b: Arm["name"]; readonly difference: ReportedContrast }> => {
+    const pairs = groups
+      .flatMap((group) => (group.length > MOST_COMPARED ? [] : pairsOf(group)))
+      .map(([a, b]) => (isNegative(suiteResults, [termOf(a, b)]) ? ([b, a] as const) : ([a, b] as const)))
+    const members = pairs.map(([a, b]) => [termOf(a, b)])
+    return compare(suiteResults, members, standard).flatMap((difference, i) =>
+      difference === null ? [] : [{ a: pairs[i]![0].name, b: pairs[i]![1].name, difference }],
+    )
+  }
+  const ofAgents = within(
+    harnesses.map((harness) => byHarness.get(harness)!),
+    (a, b) => gainAgainst(find, a, b),
+  )
+  return {
+    suite: suiteResults.suite,
+    delivery: suiteResults.delivery,
+    agents: [...byAgent.keys()],
+    harnesses,
+    gains: cells.map(({ name }, i) => ({ harness: name.evolver, agent: name.agent, gain: gains[i]! })),
+    agentPairs: ofAgents.map(({ a, b, difference }) => ({
+      harness: a.evolver,
+      first: a.agent,
+      second: b.agent,
+      difference,
+    })),
+    harnessPairs: within([...byAgent.values()], against).map(({ a, b, difference }) => ({
+      agent: a.agent,
+      first: a.evolver,
+      second: b.evolver,
+      difference,
+    })),
+  }
+}

@@ -1,0 +1,201 @@
+/** Whether a gap between agents comes from the evidence that they give, or from the use that they make of a harness. */
+import { differs } from "../../cells/contrasts.ts"
+import {
+  type FindingSubject,
+  byVerdict,
+  type FindingDraft,
+  claim,
+  distinct,
+  marginOf,
+  quoted,
+  size,
+} from "../../findings/claims.ts"
+import type { ReportedContrast, TransferGap, Transfer, TransferAgent } from "../types.ts"
+import { greatest, groupBy, ROUNDING } from "../../stats/numbers.ts"
+import { listOf, oneOf, percent, type MeasureWords } from "../../findings/words.ts"
+
+const UNLUCKY = "One replicate cannot tell weak evidence from an unlucky evolution."
+
+const TWINS = "Their trials led to the same harnesses, so evidence has no part in this gap."
+const MOST_TWINS = 3
+
+export function transferClaims(transfer: Transfer, margin: number, wording: MeasureWords): FindingDraft[] {
+  return [
+    ...gaps(transfer, margin, wording),
+    ...duplicates(transfer),
+    ...parts(transfer),
+    ...qualities(transfer, wording),
+  ]
+}
+
+function everyone({ strategy, users, evolvers, harnesses }: Transfer): FindingSubject {
+  return { strategy, agents: users, evolvers, sources: distinct(harnesses.map(({ source }) => source)) }
+}
+
+/** The plain matrix has each agent use only its own harnesses, so it misstates their use by just the evidence part. */
+function gaps(
+  { strategy, evolvers, harnesses, gaps: all }: Transfer,
+  margin: number,
+  wording: MeasureWords,
+): FindingDraft[] {
+  const originOf = (evolver: string, source: string): string =>
+    harnesses.find((row) => row.evolver === evolver && row.source === source)?.sameAs ?? source
+  const areDuplicates = ({ first, second }: TransferGap): boolean =>
+    evolvers.every((e) => originOf(e, first) === originOf(e, second))
+  const means = evolvers.length > 1 ? ` These are means over ${evolvers.length} evolvers.` : ""
+  const about = ({ first, second }: TransferGap): FindingSubject => ({
+    strategy,
+    agents: [first, second],
+    evolvers,
+    sources: [first, second],
+  })
+  const misleading = all.filter(({ evidence }) => differs(evidence))
+  const ofUse = all.filter(({ evidence, use }) => !differs(evidence) && differs(use))
+  const among = (own: ReadonlyArray<TransferGap>, what: string): string =>
+    own.length > 1 ? ` In all, ${own.length} of ${all.length} pairs of agents ${what}.` : ""
+
+  const claims: FindingDraft[] = []
+  const worst = greatest(misleading, ({ evidence }) => Math.abs(evidence.value))
+  if (worst !== undefined) {
+    const { first, second, evidence, use } = worst
+    const text = [
+      `The plain matrix misleads about how ${first} and ${second} use a harness.`,
+      inPlain(worst, "There"),
+      ofEvidence(worst, margin),
+      ofUsers(worst, margin, wording),
+      evidence.once && UNLUCKY,
+    ]
+    const rests = differs(use) ? [evidence, use] : [evidence]
+    claims.push(
+      claim(
+        "plain-misleads",
+        rests,
+        about(worst),
+        text.filter(Boolean).join(" ") + means + among(misleading, "clearly differ as sources"),
+      ),
+    )
+  }
+  const widest = greatest(ofUse, ({ use }) => Math.abs(use.value))
+  if (widest !== undefined) {
+    const evidence = areDuplicates(widest) ? TWINS : ofEvidence(widest, margin)
+    const text = `${inPlain(widest)} ${ofUsers(widest, margin, wording)} ${evidence}${means}${among(ofUse, "clearly differ only in use")}`
+    claims.push(claim("weak-use", [widest.use], about(widest), text))
+  }
+  const open = greatest(all, ({ plain }) => plain.value)
+  if (claims.length > 0 || open === undefined) return claims
+  if (all.every(({ evidence, use }) => evidence.verdict === "equivalent" && use.verdict === "equivalent")) {
+    const text = `The agents are within ${marginOf(margin)} of one another, both as sources of a harness and as its users.`
+    const changes = all.flatMap(({ evidence, use }) => [evidence, use])
+    const agents = distinct(all.flatMap(({ first, second }) => [first, second]))
+    return [claim("transfer-alike", changes, { strategy, agents, evolvers, sources: agents }, text)]
+  }
+  const text = `Transfer traces no gap between agents to evidence or to use. ${inPlain(open)} Of that, ${quoted(open.evidence)} is evidence and ${quoted(open.use)} is use.`
+  return [
+    {
+      ...claim("transfer-unclear", [open.evidence, open.use].filter(isOpen), about(open), text),
+      strength: "inconclusive",
+    },
+  ]
+}
+
+const isOpen = ({ verdict }: ReportedContrast): boolean => verdict !== "equivalent"
+
+function inPlain({ first, second, plain }: TransferGap, where = "In the plain matrix"): string {
+  return differs(plain)
+    ? `${where}, ${first} gains more than ${second}, by ${quoted(plain)}.`
+    : `${where}, the measured gap between the gains of ${first} and ${second} is ${quoted(plain)}.`
+}
+
+function ofEvidence({ first, second, evidence }: TransferGap, margin: number): string {
+  if (!differs(evidence)) return unproven("Whose trials made the harness", evidence, margin)
+  const [strong, weak] = evidence.value > 0 ? [first, second] : [second, first]
+  const found = evidence.once ? "a difference in the harnesses" : "weak evidence"
+  return `Transfer finds ${found}: for the same users, harnesses made from ${weak}'s trials gain less than those from ${strong}'s, by ${size(evidence)}.`
+}
+
+function ofUsers({ first, second, use, baselines }: TransferGap, margin: number, { verb }: MeasureWords): string {
+  if (!differs(use)) return unproven("Which of them uses it", use, margin)
+  const [more, less] = use.value > 0 ? [first, second] : [second, first]
+  const [ofMore, ofLess] = use.value > 0 ? baselines : [baselines[1], baselines[0]]
+  const headroom =
+    ofLess - ofMore > margin
+      ? ` That may be headroom, and not weakness: at baseline ${less} already ${verb} ${percent(ofLess)}, against ${percent(ofMore)}.`
+      : ""
+  return `Transfer finds a difference in use: from the same harnesses, ${less} gains less than ${more}, by ${size(use)}.${headroom}`
+}
+
+function unproven(cause: string, part: ReportedContrast, margin: number): string {
+  const shown = part.verdict === "equivalent" ? `matters by less than ${marginOf(margin)}` : "makes no clear difference"
+  return `${cause} ${shown}: ${quoted(part)}.`
+}
+
+/** Sources that led to one harness share its trials, which would pass for a measured tie. */
+function duplicates({ strategy, users, harnesses }: Transfer): FindingDraft[] {
+  const byText = groupBy(harnesses, ({ evolver, source, sameAs }) => JSON.stringify([evolver, sameAs ?? source]))
+  const groups = [...byText.values()].filter((own) => own.length > 1)
+  if (groups.length === 0) return []
+  const each = groups.map(
+    (own) => `${own[0]!.evolver} wrote the same harness from the trials of ${listOf(own.map((row) => row.source))}`,
+  )
+  const rest = each.length > MOST_TWINS ? `, and there are ${each.length - MOST_TWINS} more such cases` : ""
+  return [
+    {
+      kind: "same-harness",
+      strength: "descriptive",
+      strategy,
+      agents: users,
+      evolvers: distinct(groups.flat().map((row) => row.evolver)),
+      sources: distinct(groups.flat().map((row) => row.source)),
+      text: `${each.slice(0, MOST_TWINS).join("; ")}${rest}. Such sources tie by construction, and their cells are not separate measurements.`,
+    },
+  ]
+}
+
+/** Two agents' parts are those of their one gap, of which a finding has spoken. */
+function parts(transfer: Transfer): FindingDraft[] {
+  const { agents, gaps: all } = transfer
+  if (agents.length === 2 && all.length === 1) return []
+  type Rows = ReadonlyArray<TransferAgent>
+  const names = (own: Rows): string[] => own.map((row) => row.agent)
+  const source = (way: string) => (own: Rows) =>
+    `For the same users, ${listOf(own.map((row) => `harnesses from ${row.agent}'s trials gain ${size(row.sourcePart!)} ${way}`))} than the mean of the other sources'.`
+  const user = (way: string) => (own: Rows) =>
+    `From the same harnesses, ${listOf(own.map((row) => `${row.agent} gains ${size(row.userPart!)} ${way}`))} than the mean of the other agents.`
+  return [
+    ...byVerdict(
+      agents,
+      (row) => row.sourcePart,
+      (own) => ({ ...everyone(transfer), sources: names(own) }),
+      { negative: ["source-part", source("less")], positive: ["source-part", source("more")] },
+    ),
+    ...byVerdict(
+      agents,
+      (row) => row.userPart,
+      (own) => ({ ...everyone(transfer), agents: names(own) }),
+      { negative: ["user-part", user("less")], positive: ["user-part", user("more")] },
+    ),
+  ]
+}
+
+function qualities({ strategy, users, harnesses: all }: Transfer, wording: MeasureWords): FindingDraft[] {
+  type Rows = Transfer["harnesses"]
+  const harnesses = all.filter(({ sameAs }) => sameAs === undefined)
+  const noun = harnesses.length < all.length ? "distinct harnesses" : "harnesses"
+  const say = (way: string) => (own: Rows) => {
+    const { evolver, source, quality } = own[0]!
+    const isLargest = harnesses.every((row) => (row.quality?.value ?? 0) / quality!.value <= 1 + ROUNDING)
+    const which = `${evolver}'s from ${source}'s trials, by ${size(quality!)}`
+    return `Over all users, ${own.length} of ${harnesses.length} ${noun} clearly ${own.length === 1 ? `${way}s` : way} the ${wording.noun}${own.length === 1 ? ":" : `. ${oneOf(isLargest)}`} ${which}.`
+  }
+  return byVerdict(
+    harnesses,
+    (row) => row.quality,
+    (own) => ({
+      strategy,
+      agents: users,
+      evolvers: distinct(own.map((row) => row.evolver)),
+      sources: distinct(own.map((row) => row.source)),
+    }),
+    { positive: ["quality", say("raise")], negative: ["quality", say("lower")] },
+  )
+}

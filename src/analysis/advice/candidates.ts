@@ -1,0 +1,108 @@
+/** Which cells advice may rank, and on which trials. */
+import type { TrialRow } from "../../domain/results.ts"
+import { heldBy } from "../findings/caveats.ts"
+import { caveatsOf, doubtsOf, madeApart, missingWords } from "../findings/doubts.ts"
+import { ALPHA } from "../stats/estimate.ts"
+import { unevenlyMissing } from "../cells/missing.ts"
+import { greatest, orderFreeSum, pairsOf } from "../stats/numbers.ts"
+import { contrastsOf, pairedGain } from "../stats/paired-gain.ts"
+import { type Arm, isFractional, passOf, rescored, type SuiteResults } from "../cells/cell-groups.ts"
+import { counted } from "../findings/words.ts"
+
+export interface ComparableCells {
+  /** With no score for what is left out. */
+  readonly studies: ReadonlyArray<SuiteResults>
+  /** False if the candidates are unfinished, met different tasks or had different models or code, so that no chance can be given. */
+  readonly isFair: boolean
+  readonly warnings: ReadonlyArray<string>
+}
+
+/** The shared trials must be this share of the smallest cell's, and of the largest's, to stand for the cells. */
+const OF_SMALLEST = 0.5
+const OF_LARGEST = 0.1
+
+const slotOf = ({ replicate, task }: TrialRow): string => `${replicate}\0${task}`
+
+/** The start of a stream says little of the whole, whereas a frozen harness is the same on every task. */
+function isLeftOut({ evolved, hold, scored }: Arm): boolean {
+  return (
+    evolved &&
+    hold !== null &&
+    hold !== "interim" &&
+    (hold !== "unfinished" || scored.rows.some((row) => row.batch !== null))
+  )
+}
+
+export function findComparableCells(studies: ReadonlyArray<SuiteResults>): ComparableCells {
+  const all = studies.flatMap((suiteResults) => suiteResults.arms).filter((arm) => arm.scored.rows.length > 0)
+  const [out, arms] = [all.filter(isLeftOut), all.filter((arm) => !isLeftOut(arm))]
+  const slots = arms.map((arm) => new Set(arm.scored.rows.map(slotOf)))
+  const shared = new Set([...(slots[0] ?? [])].filter((slot) => slots.every((own) => own.has(slot))))
+  const sizes = slots.map(({ size }) => size).sort((a, b) => a - b)
+  const differ = sizes.some((size) => size > shared.size)
+  const narrows = differ && shared.size >= Math.max(OF_SMALLEST * sizes[0]!, OF_LARGEST * sizes.at(-1)!)
+  const unfinished = heldBy(arms) ?? madeApart(pairsOf(arms).map(([first, second]) => ({ first, second })))
+
+  const tasks = new Set(arms[0]?.scored.rows.filter((row) => shared.has(slotOf(row))).map((row) => row.task))
+  const warnings = [
+    out.length > 0 && `The advice leaves out ${counted(out.length, "cell")}, since ${heldBy(out)}.`,
+    unfinished !== null && `No chances are given, since ${unfinished}.`,
+    narrows &&
+      `Cells scored different trials, so pass rates are over the ${counted(shared.size, "trial")} of ${counted(tasks.size, "task")} that every candidate scored.`,
+    differ &&
+      !narrows &&
+      "Cells share too few trials, so each pass rate is over its own tasks, and no chances are given.",
+  ].filter((warning) => warning !== false)
+
+  const dropped = new Set(out.flatMap((arm) => arm.scored.rows))
+  const counts = (row: TrialRow): boolean => !dropped.has(row) && (!narrows || shared.has(slotOf(row)))
+  return {
+    studies:
+      narrows || out.length > 0
+        ? studies.map((suiteResults) => rescored(suiteResults, (row) => (counts(row) ? passOf(row) : null)))
+        : studies,
+    isFair: unfinished === null && (narrows || !differ),
+    warnings,
+  }
+}
+
+export function meanScoreOf({ scored }: Arm): number {
+  return orderFreeSum(scored.rows.map((row) => row.score!)) / scored.rows.length
+}
+
+/** Those of `arms` whose mean score is clearly below the highest, and whose pass rate is not clearly above that one's. */
+export function outscored(arms: ReadonlyArray<Arm>): Arm[] {
+  if (arms.every((arm) => !arm.scored.rows.some(isFractional))) return []
+  const top = greatest(arms, meanScoreOf)!
+  return arms.filter((arm) => {
+    if (arm === top) return false
+    const { passes, scores } = contrastsOf(top.rows, arm.rows)
+    const [inScore, inPasses] = [pairedGain(scores ?? passes, ALPHA / (arms.length - 1)), pairedGain(passes)]
+    return inScore !== null && inScore.low > 0 && inPasses!.high >= 0
+  })
+}
+
+export interface LeaderCaveats {
+  /** Why the leader cannot be called the best, as a clause. */
+  readonly reason: string | null
+  /** Sentences on what else could explain its lead. */
+  readonly caveat: string
+}
+
+/** What could explain how `best` stands to its `rivals`. `byLevel` says that its own rate decides, and not its rank. */
+export function leadOf(best: Arm, rivals: ReadonlyArray<Arm>, byLevel: boolean): LeaderCaveats {
+  const doubts = (best.totals.length > 0 ? [] : rivals).flatMap((rival) => {
+    const { passes } = contrastsOf(best.rows, rival.rows)
+    const { term, gain } = passes
+    if (gain === null) return []
+    const { low, high } = pairedGain(passes)!
+    const assertion = low > 0 ? { above: 0, alpha: ALPHA } : high < 0 ? { below: 0, alpha: ALPHA } : null
+    const uneven = unevenlyMissing([[term.first, term.second]], ALPHA / rivals.length)
+    if (uneven.length > 0 && (byLevel || assertion === null)) return [{ reason: missingWords(uneven) }]
+    // Advice is about things as they are set up, so limits and faults count against a candidate.
+    const own = doubtsOf([term], gain.fit, assertion, ["cut"])
+    const isCut = [term.first, term.second].some(({ stops }) => stops.cut.failed > 0)
+    return [uneven.length > 0 || isCut || own.reason === undefined ? own : {}]
+  })
+  return { reason: doubts.find((own) => own.reason !== undefined)?.reason ?? null, caveat: caveatsOf(doubts).trim() }
+}

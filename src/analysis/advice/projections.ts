@@ -1,0 +1,118 @@
+/** What each cell of a suite would pass and cost if it were put to work. */
+import { costAt, type Price } from "../../domain/price.ts"
+import type { Results, Spend, TrialRow } from "../../domain/results.ts"
+import type { CostUnit } from "./types.ts"
+import { hasScore, knownSum, rolesOf } from "../cells/costs.ts"
+import type { Fit } from "../stats/estimate.ts"
+import { clamp, isPresent, mean, pairsOf } from "../stats/numbers.ts"
+import type { Correlations } from "../stats/posterior.ts"
+import type { Arm, SuiteResults } from "../cells/cell-groups.ts"
+import { tableOf } from "../matrix/matrix.ts"
+
+export interface Projection {
+  readonly arm: Arm
+  readonly suiteResults: SuiteResults
+  readonly fit: Fit
+  readonly perTask: number | null
+  readonly tokensPerTask: number | null
+  readonly evolution: number | null
+}
+
+export interface ProjectionPrices {
+  readonly unit: CostUnit
+  readonly prices: ReadonlyMap<string, Price>
+}
+
+/** Every cell that has a score, with a shared baseline once. */
+export function deploymentsOf(
+  results: Results,
+  studies: ReadonlyArray<SuiteResults>,
+  pricing: ProjectionPrices,
+): Projection[] {
+  const byArm = new Map<Arm, Projection>()
+  for (const suiteResults of studies) {
+    for (const { arm, rate } of suiteResults.strategies.flatMap(
+      (name) => tableOf(suiteResults, name, results.design).entries,
+    )) {
+      if (rate === null) continue
+      const tokensPerTask = perTask(arm, { ...pricing, unit: "tokens" })
+      const evolution = arm.evolved ? evolutionCost(arm, results, pricing) : 0
+      byArm.set(arm, { arm, suiteResults, fit: rate.fit, perTask: perTask(arm, pricing), tokensPerTask, evolution })
+    }
+  }
+  return [...byArm.values()]
+}
+
+/** A new price with no token counts to apply it to gives an unknown cost, never the old one. */
+function amount({ usd, usage, seconds }: Spend, model: string, { unit, prices }: ProjectionPrices): number | null {
+  if (unit === "seconds") return seconds
+  if (unit === "tokens") return usage && usage.input + usage.output
+  const price = prices.get(model)
+  return price === undefined ? usd : usage && costAt(price, usage)
+}
+
+/** The agent's calls and its runtime's, each at its own model's price. */
+function trialAmount({ spend, aid }: TrialRow, agent: string, pricing: ProjectionPrices): number | null {
+  if (aid === undefined || pricing.unit === "seconds") return amount(spend, agent, pricing)
+  const usd = spend.usd === null || aid.spend.usd === null ? null : spend.usd - aid.spend.usd
+  return knownSum([amount({ ...spend, usd }, agent, pricing), amount(aid.spend, aid.model, pricing)])
+}
+
+const inDollars = (usd: number | null): Spend => ({ usd, usage: null, seconds: null })
+
+function perTask({ name, totals: [totals], scored }: Arm, pricing: ProjectionPrices): number | null {
+  const total =
+    totals === undefined
+      ? knownSum(scored.rows.map((row) => trialAmount(row, name.agent, pricing)))
+      : amount(inDollars(totals.costUsd), name.agent, pricing)
+  const n = totals === undefined ? scored.rows.length : totals.n
+  return total === null || !n ? null : total / n
+}
+
+/**
+ * The mean over finished replicates of the strategy's calls, the trials that it learned from, and their grading.
+ * In situ it learns from the scored trials themselves.
+ */
+function evolutionCost(
+  { name, totals: [totals], runs, rows }: Arm,
+  results: Results,
+  pricing: ProjectionPrices,
+): number | null {
+  if (totals !== undefined) return amount(inDollars(totals.evolutionCostUsd), name.evolver, pricing)
+  const finished = runs.filter((run) => run.harness !== null || run.state === "complete")
+  const replicates = new Set(finished.map((run) => run.replicate))
+  const taught = (row: TrialRow): boolean =>
+    row.purpose === "learning" || row.batch !== null || results.design.protocol === "in-situ"
+  const trials = rows.filter((row) => replicates.has(row.replicate) && hasScore(row) && taught(row))
+  const total = knownSum([
+    ...finished.flatMap(rolesOf).map(({ model, spend }) => amount(spend, model, pricing)),
+    ...trials.map((row) => trialAmount(row, row.sourceAgent ?? name.agent, pricing)),
+    ...(pricing.unit === "usd" ? trials.map((row) => row.gradingUsd) : []),
+  ])
+  return total === null || replicates.size === 0 ? null : total / replicates.size
+}
+
+const MOST_PAIRS = 200
+const MOST_CORRELATION = 0.95
+
+/** Measured on an even sample of the pairs of cells, from how much of their noise cancels in a difference. */
+export function correlationsOf(deployments: ReadonlyArray<Projection>): Correlations {
+  const pairs = pairsOf(deployments).filter(([a, b]) => a.suiteResults === b.suiteResults)
+  const measured = (sameAgent: boolean): number | null => {
+    const kind = pairs.filter(([a, b]) => (a.arm.name.agent === b.arm.name.agent) === sameAgent)
+    const sampled = kind.filter((_, i) => i % Math.ceil(kind.length / MOST_PAIRS) === 0)
+    const parts = sampled.map(([a, b]) => {
+      const { outcomes } = a.suiteResults
+      const [first, second] = [outcomes.rate(a.arm)!, outcomes.rate(b.arm)!]
+      const noises = [first, second, outcomes.difference(first, second, 1)].map((each) => outcomes.noise(each) ?? 0)
+      const scale = Math.sqrt((a.fit.uncertainty?.variance ?? 1) * (b.fit.uncertainty?.variance ?? 1))
+      return (noises[0]! + noises[1]! - noises[2]!) / (2 * scale)
+    })
+    return parts.length === 0 ? null : clamp(mean(parts), 0, MOST_CORRELATION)
+  }
+  const [same, other] = [measured(true), measured(false)]
+  const known = [same, other].filter(isPresent)
+  if (same !== null && other !== null && same >= other) return { sameAgent: same, otherAgent: other }
+  const both = known.length === 0 ? 0 : mean(known)
+  return { sameAgent: both, otherAgent: both }
+}

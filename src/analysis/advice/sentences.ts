@@ -1,0 +1,207 @@
+/** Advice in sentences. */
+import { NONE, type Results } from "../../domain/results.ts"
+import type { Advice, AdviceCandidate, Upgrade } from "./types.ts"
+import type { Projection } from "./projections.ts"
+import { greatest, isPresent } from "../stats/numbers.ts"
+import { hasOwnDraws } from "../cells/training-sets.ts"
+import { amount, counted, inPercent, inPoints, listOf, percent, significant } from "../findings/words.ts"
+
+type Figures = Omit<Advice, "sentences" | "warnings">
+
+/** Draws cannot tell a chance near 0 or 1 from certainty. */
+function chance(share: number): string {
+  return share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`
+}
+
+function nameOf(own: AdviceCandidate, { candidates }: Figures): string {
+  const evolved = candidates.filter(({ evolver }) => evolver !== NONE)
+  const apart = [
+    ...(own.evolver !== NONE && evolved.some(({ strategy }) => strategy !== own.strategy) ? [own.strategy] : []),
+    ...(candidates.some(({ delivery }) => delivery !== own.delivery) ? [own.delivery] : []),
+  ]
+  const name = own.evolver === NONE ? `${own.agent} without evolution` : `${own.agent} evolved by ${own.evolver}`
+  return apart.length === 0 ? name : `${name} (${apart.join(", ")})`
+}
+
+function costOf({ totalCost, costPerTask }: AdviceCandidate, { tasks, unit }: Figures): string | null {
+  if (totalCost !== null) return `${amount(totalCost, unit)} for ${counted(tasks!, "task")}`
+  return costPerTask === null ? null : `${amount(costPerTask, unit)} a task`
+}
+
+/** `caveat` says what else could explain the lead of the answer. */
+export function adviceSentences(advice: Figures, isFair: boolean, caveat: string): string[] {
+  const best = advice.best === null ? undefined : advice.candidates[advice.best]
+  const answer =
+    best === undefined
+      ? [nothingFits(advice)]
+      : [
+          ...choice(best, advice, isFair),
+          ...(caveat === "" ? [] : [caveat]),
+          ...scores(best, advice),
+          ...payback(best, advice),
+        ]
+  return [...answer, ...advice.upgrades.map((upgrade) => step(upgrade, advice)), ...basis(advice)]
+}
+
+function nothingFits(advice: Figures): string {
+  const { candidates, budget, target, unit } = advice
+  const cheapest = candidates[advice.pareto[0] ?? -1]
+  if (cheapest === undefined) return `Nothing can be chosen, because no candidate's cost is known in ${unit}.`
+  const allowed = candidates.filter((own) => (budget === null ? true : own.withinBudget))
+  if (allowed.length === 0) {
+    return `Nothing fits a budget of ${amount(budget!, unit)}. The cheapest of known cost is ${nameOf(cheapest, advice)}, at ${costOf(cheapest, advice)}.`
+  }
+  const top = allowed[0]!
+  const reached = top.expected.value >= target!
+  return (
+    `Nothing ${reached ? "of known cost " : ""}${budget === null ? "" : `within ${amount(budget, unit)} `}is expected to reach ${percent(target!)}. ` +
+    `The highest is ${nameOf(top, advice)}, at ${inPercent(top.expected)}.`
+  )
+}
+
+function choice(best: AdviceCandidate, advice: Figures, isFair: boolean): string[] {
+  const { budget, target, tasks, unit, candidates } = advice
+  const unpriced = candidates.some((own) => (tasks === null ? own.costPerTask : own.totalCost) === null)
+  const known = unpriced && (budget !== null || target !== null) ? " of known cost" : ""
+  const within = known + (budget === null ? "" : ` within ${amount(budget, unit)}`)
+  const aim =
+    target === null
+      ? `The best choice${within}`
+      : `The cheapest choice${within} that is expected to reach ${percent(target)}`
+  const cost = costOf(best, advice)
+  const rate =
+    best.chanceBest === null || candidates.length === 1
+      ? `It measured ${inPercent(best.passRate)}.`
+      : `It measured ${percent(best.passRate.value)}. Allowing for noise and for its having been picked, expect ${inPercent(best.expected)}.`
+  const answer = `${nameOf(best, advice)}${cost === null ? "" : `, at ${cost}`}`
+  if (!isFair)
+    return [`The candidates cannot yet be compared fairly. As the figures stand, the leader is ${answer}.`, rate]
+  const sentences = [`${aim} is ${answer}.`, rate]
+  if (best.chanceOfTarget !== null)
+    sentences.push(`The chance that it truly reaches the target is ${chance(best.chanceOfTarget)}.`)
+  const rival = greatest(
+    candidates.filter((own) => own !== best),
+    (own) => own.chanceBest ?? 0,
+  )
+  if (best.chanceBest === null || rival === undefined) return sentences
+  const next =
+    (rival.chanceBest ?? 0) >= 0.05 ? `, against ${chance(rival.chanceBest!)} for ${nameOf(rival, advice)}` : ""
+  return [...sentences, `The chance that it is truly the best choice is ${chance(best.chanceBest)}${next}.`]
+}
+
+function scores({ meanScore }: AdviceCandidate, advice: Figures): string[] {
+  if (meanScore === undefined) return []
+  const passedOver = advice.candidates.filter(({ outscored }) => outscored).map((own) => nameOf(own, advice))
+  const rest = passedOver.length === 0 ? "" : ` A clearly lower mean score rules out ${listOf(passedOver)}.`
+  return [`Its mean score is ${percent(meanScore)}.${rest}`]
+}
+
+function payback(best: AdviceCandidate, advice: Figures): string[] {
+  const { evolutionCost, extraCostPerTask, extraTokensPerTask: tokens, breakEvenTasks, replaces } = best
+  if (best.evolver === NONE || evolutionCost === null) return []
+  const adds =
+    tokens === null
+      ? ""
+      : `, and the harness ${tokens < 0 ? "saves" : "adds"} ${counted(Math.abs(Math.round(tokens)), "token")} a task`
+  const sentences = [`Evolving once costs ${amount(evolutionCost, advice.unit)}${adds}.`]
+  if (breakEvenTasks !== null) {
+    sentences.push(
+      `At the measured rates it breaks even after ${counted(breakEvenTasks, "task")}: from then on a passed task costs no more than without evolution.`,
+    )
+  } else if (extraCostPerTask !== null && best.costPerTask! > 0) {
+    sentences.push("At the measured rates it never breaks even: a passed task costs more than without evolution.")
+  }
+  if (replaces) {
+    const other = nameOf(advice.candidates[replaces.candidate]!, advice)
+    sentences.push(
+      `It is expected to pass at least as much as ${other}, and costs less after ${counted(replaces.afterTasks, "task")}.`,
+    )
+  }
+  return sentences
+}
+
+function step({ kind, from, to, gain, extraCost, pointsPerUnit }: Upgrade, advice: Figures): string {
+  const what = {
+    evolve: "Evolving",
+    evolver: "Upgrading the evolver",
+    agent: "Upgrading the agent",
+    strategy: "Changing the strategy",
+  }[kind]
+  const [before, after] = [from, to].map((index) => nameOf(advice.candidates[index]!, advice))
+  const [times, unit] = ({ usd: [1, "dollar"], tokens: [1e6, "million tokens"], seconds: [3600, "hour"] } as const)[
+    advice.unit
+  ]
+  const price =
+    pointsPerUnit === null
+      ? "at no extra cost"
+      : `for ${amount(extraCost, advice.unit)}, or ${significant(pointsPerUnit * times)} points per ${unit}`
+  const doubt = gain.low !== null && gain.low <= 0 ? " That gain is not clear of the noise." : ""
+  return `${what}, from ${before} to ${after}, is expected to add ${inPoints(gain)} ${price}.${doubt}`
+}
+
+function basis({ basis, candidates }: Figures): string[] {
+  if (candidates.every(({ evolver }) => evolver === NONE)) return []
+  const sentences = {
+    "held-out": "These figures are held-out scores of frozen harnesses.",
+    stream:
+      "These figures are stream averages over a harness that was still changing. The final harness may pass and cost more or less.",
+    unknown: "The results do not say whether these figures are held-out scores of frozen harnesses or stream averages.",
+  }
+  return [sentences[basis]]
+}
+
+export function adviceWarnings(advice: Figures, deployments: ReadonlyArray<Projection>, results: Results): string[] {
+  const { candidates, unit, tasks } = advice
+  const unknown = (what: string, own: ReadonlyArray<AdviceCandidate>): string | null =>
+    own.length === 0
+      ? null
+      : `${what} is unknown in ${unit} for ${listOf(
+          own.map((each) => nameOf(each, advice)),
+          8,
+        )}.`
+  const costs = [
+    unknown(
+      "The cost of a task",
+      candidates.filter((own) => own.costPerTask === null),
+    ),
+    unknown(
+      "The cost of evolution",
+      candidates.filter((own) => own.evolutionCost === null),
+    ),
+  ].filter(isPresent)
+  const hint = unit === "usd" && results.totals.length === 0 ? " Give prices, or count in tokens or seconds." : ""
+  const evolved = deployments.filter(({ arm }) => arm.evolved)
+  const overflowed = deployments.filter(({ arm }) => arm.stops.context.trials > 0)
+  const failed = evolved.filter(({ arm }) => arm.updates.some((update) => update.outcome === "failed"))
+  const invalid = deployments.filter(({ arm }) => arm.scored.rows.some((row) => row.validity === "invalid"))
+  const groups = Math.max(...deployments.map(({ fit }) => fit.groups ?? 0))
+  const { evolvedOn = advice.suite } = results.design
+  return [
+    invalid.length > 0 &&
+      `The audit found invalid trials in ${counted(invalid.length, "cell")}, and these rates count them as failures.`,
+    evolvedOn !== advice.suite &&
+      evolved.length > 0 &&
+      `Harnesses were evolved on ${evolvedOn}, and the cost of evolution is that of its tasks.`,
+    costs.length > 0 && `${costs.join(" ")} What has an unknown cost is left out of every comparison of cost.${hint}`,
+    tasks === null &&
+      evolved.length > 0 &&
+      "With no number of tasks to be served, costs are compared for one task, and leave out evolution.",
+    deployments.some(({ fit }) => fit.uncertainty === null) &&
+      "Some totals give no n, so there are no chances, and the leader's rate is not corrected for having been picked.",
+    evolved.some(({ fit }) => fit.replicates === 1) &&
+      "With one replicate the figures leave out the luck of evolution. They concern the harnesses that were made, and evolving again may give another result.",
+    evolved.some(({ arm, fit }) => fit.replicates > 1 && !hasOwnDraws(arm)) &&
+      "The figures concern these evolutions on this training set. On other training tasks, another evolver or strategy may lead.",
+    groups > 0 && `The tasks fall in only ${counted(groups, "group")}, so the figures concern those alone.`,
+    overflowed.length > 0 &&
+      `Trials that overflowed the context count as failures in ${counted(overflowed.length, "cell")}. The server's context size or maxTokens may be the cause.`,
+    results.totals.length > 0 &&
+      results.design.protocol === "in-situ" &&
+      evolved.length > 0 &&
+      "The cost of evolution leaves out the stream's own trials, which an in-situ harness learns from. Advice from the experiment or its bundle includes them.",
+    failed.length > 0 &&
+      `Some updates failed in ${counted(failed.length, "cell")}, which may understate both the gain and the cost of evolution.`,
+    results.lostCalls.some(({ count }) => count > 0) &&
+      "Costs leave out calls that got no reply, but may have been billed.",
+  ].filter((warning) => warning !== false)
+}

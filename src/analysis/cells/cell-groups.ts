@@ -1,0 +1,365 @@
+/** Sorts `Results` into cells and matrices, and gives each cell's outcomes the form that a `Estimator` works on. */
+import { InputError } from "../../domain/errors.ts"
+import { cellId, type CellName, type CellTotals, FIXED, isInMatrix, isTransfer, NONE } from "../../domain/results.ts"
+import type { Results, RunRow, TrialRow, UpdateRow } from "../../domain/results.ts"
+import { type Circumstances, circumstancesOf, type EarlyEndings, stopsOf } from "./circumstances.ts"
+import { findCopies, isFromStore, withEvolutions, withRepeats } from "./duplicate-replicates.ts"
+import { hasScore } from "./costs.ts"
+import { fromTotals, fromTrials, type Estimator, type Quantity, totalOf, type Totals } from "../stats/estimator.ts"
+import { groupBy, inOrder, isPresent, sum } from "../stats/numbers.ts"
+import {
+  type Grid,
+  gridOf,
+  type RowMeasure,
+  paired,
+  type Sample,
+  sampleOf,
+  type SlottedRows,
+  slotted,
+  within,
+} from "../stats/sample.ts"
+import { hasOnlyFailures, type Exclusion, holdOf, seedsOf } from "./exclusions.ts"
+import { meanOf, type Statistic } from "../stats/statistic.ts"
+
+/** All that is recorded of one cell. */
+export interface CellData {
+  readonly name: CellName
+  readonly rows: TrialRow[]
+  readonly totals: CellTotals[]
+  readonly runs: RunRow[]
+  readonly updates: UpdateRow[]
+}
+
+export interface Arm extends CellData, Circumstances {
+  /** False for a baseline, and for a fixed harness and its controls, in which there is no luck of evolution. */
+  readonly evolved: boolean
+  /** The trials of purpose `scored` that have a score. */
+  readonly scored: SlottedRows<TrialRow>
+  /** `scored`, and the imported trials that ran to their end with nobody to score them. They show skill use alike. */
+  readonly observed: SlottedRows<TrialRow>
+  /** What its study measures: passes, unless the study was `rescored`. */
+  readonly passes: Sample
+  /** The scores, where the study measures passes and some scores are fractional. */
+  readonly scores: Sample | null
+  /** `passes` with those that an audit found invalid as 0. Null if it found none. */
+  readonly valid: Sample | null
+  /** The planned trials that have no score. */
+  readonly unscored: Sample
+  /** The same for cells of a study that scored the same slots. */
+  readonly cover: number
+  /** Likewise for the slots that it has any row for, with a score or without. */
+  readonly planned: number
+  /** Why it can bear no verdict. */
+  readonly hold: Exclusion | null
+  readonly stops: EarlyEndings
+}
+
+export interface Contrast<Q> {
+  readonly quantity: Q
+  /** Null for totals. */
+  readonly pairs: number | null
+}
+
+export interface OutcomeEstimates<Q extends Quantity> extends Estimator<Q> {
+  /** Null for a cell with no score. */
+  rate(arm: Arm): Q | null
+  /** The cells' pass rates on the slots that all have. Null if they have none. */
+  sharedRates(arms: ReadonlyArray<Arm>): Q[] | null
+  /** The difference of two cells' pass rates, on the pairs that both have, and `others` too. Null with no pair. */
+  contrast(first: Arm, second: Arm, others?: ReadonlyArray<Arm>): Contrast<Q> | null
+}
+
+/** The cells of one suite and delivery, which share their baselines. */
+export interface SuiteResults {
+  readonly suite: string
+  readonly delivery: string
+  /** By agent, then baseline first, then by evolver. */
+  readonly arms: ReadonlyArray<Arm>
+  /** The cells outside the matrix: fixed harnesses, transfers and controls. */
+  readonly others: ReadonlyArray<Arm>
+  /** `[NONE]` if there are only baselines. */
+  readonly strategies: ReadonlyArray<string>
+  readonly grid: Grid
+  /** How many replicates are copies of another. */
+  readonly copies: number
+  readonly outcomes: OutcomeEstimates<Quantity>
+  readonly measure: RowMeasure<TrialRow>
+  /** 2 if both passes and fractional scores can give a finding, which then share each family's 5%. Otherwise 1. */
+  readonly measures: number
+}
+
+export function passOf(row: TrialRow): number | null {
+  return row.passed === null ? null : Number(row.passed)
+}
+
+export function scoreOf(row: TrialRow): number | null {
+  return row.score
+}
+
+/** Whether a trial earned partial credit, beyond rounding. */
+export function isFractional({ score, passed }: Pick<TrialRow, "score" | "passed">): boolean {
+  return score !== null && Math.abs(score - Number(passed)) > 1e-6
+}
+
+export const isInvalidPass = (row: TrialRow): boolean => row.passed === true && row.validity === "invalid"
+
+/** A row as it counts once an invalid pass is a failure. */
+export function asAudited(row: TrialRow): TrialRow {
+  return isInvalidPass(row) ? { ...row, status: "failed", score: 0, passed: false } : row
+}
+
+function validOf(trials: SlottedRows<TrialRow>, measure: RowMeasure<TrialRow>): Sample | null {
+  const isAffected = trials.rows.some((row) => isInvalidPass(row) && measure(row))
+  return isAffected ? sampleOf(trials, (row) => measure(asAudited(row))) : null
+}
+
+export function hasScores({ arms, others }: SuiteResults): boolean {
+  return (arms[0] ?? others[0]!).scores !== null
+}
+
+export function isUngraded({ purpose, status, skills, turns }: TrialRow): boolean {
+  return purpose === "scored" && status === "missing" && skills !== null && (turns ?? 0) > 0
+}
+
+export function studiesOf(results: Results): SuiteResults[] {
+  if (results.trials.length > 0 && results.totals.length > 0) {
+    throw InputError.at("results", "they hold both trials and totals; give one or the other")
+  }
+  const bySuite = groupBy(cellsOf(results), (cell) => cell.name.suite)
+  const suites = results.design.suites.map((suite) => suite.name)
+  return inOrder(bySuite.keys(), suites).flatMap((suite) => {
+    const byDelivery = groupBy(bySuite.get(suite)!, (cell) => cell.name.delivery)
+    return inOrder(byDelivery.keys()).map((delivery) => studyOf(results, byDelivery.get(delivery)!))
+  })
+}
+
+/** The cells of several deliveries on one grid, so that they can be paired. Its `delivery` is the first one's. */
+export function joined(results: Results, studies: ReadonlyArray<SuiteResults>): SuiteResults {
+  const fixed = (suiteResults: SuiteResults): Arm[] => suiteResults.others.filter(({ name }) => isFixed(name))
+  const whole = studyOf(
+    results,
+    studies.flatMap((suiteResults) => [...suiteResults.arms, ...fixed(suiteResults)]),
+  )
+  return studies[0]!.measure === passOf ? whole : rescored(whole, studies[0]!.measure)
+}
+
+/** Two sets of trials as a study of two cells, each of which runs its harness as it is. */
+export function pairOf(
+  first: ReadonlyArray<TrialRow>,
+  second: ReadonlyArray<TrialRow>,
+): { readonly suiteResults: SuiteResults; readonly first: Arm; readonly second: Arm } {
+  const cells = [first, second].map((rows): CellData => {
+    const name = nameOf(rows[0]!)
+    return { name, rows: rows.filter((row) => row.purpose === "scored"), totals: [], runs: [], updates: [] }
+  })
+  const suiteResults = studyFrom(cells, false, false)
+  const [a, b] = cells.map((cell) =>
+    [...suiteResults.arms, ...suiteResults.others].find((arm) => arm.rows === cell.rows)!,
+  )
+  return { suiteResults, first: a!, second: b! }
+}
+
+/** Whether a cell runs a given harness as it is. */
+export function isFixed(name: CellName): boolean {
+  return name.strategy === FIXED && name.control === undefined
+}
+
+export function sourceOf({ agent, sourceAgent }: CellName): string {
+  return sourceAgent ?? agent
+}
+
+/** The cell that evolved, or was given, the harness that a transfer or a control is made from. */
+export function originOf(name: CellName): CellName {
+  const { suite, evolver, strategy, delivery } = name
+  return { suite, agent: sourceOf(name), evolver, strategy, delivery }
+}
+
+/** A name with nothing that a row adds to it, and a source only if that is another agent. */
+function nameOf(row: CellName): CellName {
+  const { suite, agent, evolver, strategy, delivery, control } = row
+  if (evolver === NONE) return { suite, agent, evolver, strategy: NONE, delivery }
+  const source = strategy !== FIXED && isTransfer(row) && { sourceAgent: sourceOf(row) }
+  return { suite, agent, evolver, strategy, delivery, ...source, ...(control !== undefined && { control }) }
+}
+
+function areNamedAlike(a: CellName, b: CellName): boolean {
+  return (
+    a.evolver === b.evolver &&
+    a.agent === b.agent &&
+    a.suite === b.suite &&
+    a.strategy === b.strategy &&
+    a.delivery === b.delivery &&
+    a.sourceAgent === b.sourceAgent &&
+    a.control === b.control
+  )
+}
+
+function cellsOf(results: Results): CellData[] {
+  const cells = new Map<string, CellData>()
+  let last: { readonly row: CellName; readonly cell: CellData } | undefined
+  const cellOf = (row: CellName): CellData => {
+    if (last !== undefined && areNamedAlike(last.row, row)) return last.cell
+    const name = nameOf(row)
+    last = { row, cell: cells.get(cellId(name)) ?? { name, rows: [], totals: [], runs: [], updates: [] } }
+    cells.set(cellId(name), last.cell)
+    return last.cell
+  }
+  for (const row of results.trials) cellOf(row).rows.push(row)
+  for (const run of results.runs) cellOf(run).runs.push(run)
+  for (const update of results.updates) cellOf(update).updates.push(update)
+  for (const totals of results.totals) {
+    if (cellOf(totals).totals.push(totals) > 1) {
+      throw InputError.at(`${totals.suite}, ${totals.agent}, ${totals.evolver}`, "this cell has two rows of totals")
+    }
+  }
+  return [...cells.values()]
+}
+
+function studyOf(results: Results, unordered: ReadonlyArray<CellData>): SuiteResults {
+  const { agents, evolvers, harnesses = [] } = results.design
+  const rank = (part: (name: CellName) => string, order: ReadonlyArray<string>): ((cell: CellData) => number) => {
+    const names = unordered.map((cell) => part(cell.name))
+    const places = new Map(inOrder(names, order).map((name, i) => [name, i]))
+    return (cell) => places.get(part(cell.name))!
+  }
+  const ranks = [
+    rank((name) => name.agent, agents),
+    rank((name) => name.evolver, [NONE, ...harnesses, ...evolvers]),
+    rank((name) => name.strategy, []),
+    rank(sourceOf, agents),
+    rank((name) => name.control ?? "", []),
+    rank((name) => name.delivery, []),
+  ]
+  const cells = unordered.toSorted((a, b) => ranks.reduce((order, of) => order || of(a) - of(b), 0))
+  const sawRuns = results.runs.some((run) => run.harness !== null)
+  return studyFrom(cells, sawRuns, results.totals.length > 0)
+}
+
+/** `sawRuns` says that a store saw the trials run, so that their ids can be trusted. */
+function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: boolean): SuiteResults {
+  const planned = cells.map((cell) => cell.rows.filter((row) => row.purpose === "scored"))
+  const scored = planned.map((rows) => rows.filter(hasScore))
+  const seeds = seedsOf(cells)
+  const trustIds = sawRuns || scored.every((rows) => rows.every(isFromStore))
+  const evolves = ({ name }: CellData): boolean => name.evolver !== NONE && name.strategy !== FIXED
+  const evolved = scored.filter((_, i) => cells[i]!.name.evolver !== NONE && isInMatrix(cells[i]!.name))
+  const originals = withRepeats(findCopies(scored, trustIds), evolved, trustIds)
+  const grid = gridOf(
+    cells.flatMap((cell) => cell.rows),
+    originals,
+    planned.flat(),
+  )
+  const places = new Map(cells.map((cell, i) => [cellId(cell.name), i]))
+  const fractional = scored.some((rows) => rows.some(isFractional))
+  const covers = new Map<string, number>()
+  const coverOf = (slots: ReadonlyArray<number>): number => {
+    const key = slots.join()
+    if (!covers.has(key)) covers.set(key, covers.size)
+    return covers.get(key)!
+  }
+  const all = cells.map((cell, i): Arm => {
+    const origin = places.get(cellId(originOf(cell.name))) ?? i
+    const own = evolves(cell) ? withEvolutions(grid, scored[origin]!, seeds) : grid
+    const trials = slotted(own, scored[i]!)
+    const passes = sampleOf(trials, passOf)
+    const lacking = planned[i]!.length === scored[i]!.length ? [] : planned[i]!.filter((row) => !hasScore(row))
+    const unscored = sampleOf(slotted(own, lacking), () => 0)
+    const cover = coverOf(passes.slots)
+    return {
+      ...cell,
+      ...circumstancesOf(trials.rows, cell.runs),
+      evolved: evolves(cell),
+      scored: trials,
+      observed: lacking.some(isUngraded) ? slotted(own, [...scored[i]!, ...lacking.filter(isUngraded)]) : trials,
+      passes,
+      scores: fractional ? sampleOf(trials, scoreOf) : null,
+      valid: validOf(trials, passOf),
+      unscored,
+      cover,
+      planned:
+        lacking.length === 0
+          ? cover
+          : coverOf([...new Set([...passes.slots, ...unscored.slots])].sort((a, b) => a - b)),
+      hold: holdOf(cell, seeds) ?? (hasOnlyFailures(cells[origin]!) ? "failed" : null),
+      stops: stopsOf(trials.rows, passOf),
+    }
+  })
+  const arms = all.filter((arm) => isInMatrix(arm.name))
+  const strategies = inOrder(arms.filter((arm) => arm.evolved).map((arm) => arm.name.strategy))
+  const varies = [true, false].every((passed) => scored.some((rows) => rows.some((row) => row.passed === passed)))
+  return {
+    suite: cells[0]!.name.suite,
+    delivery: cells[0]!.name.delivery,
+    arms,
+    others: all.filter((arm) => !isInMatrix(arm.name)),
+    strategies: strategies.length > 0 ? strategies : [NONE],
+    grid,
+    copies: originals.size,
+    outcomes: isTotals ? totalOutcomes(all) : trialOutcomes(all),
+    measure: passOf,
+    measures: fractional && varies ? 2 : 1,
+  }
+}
+
+/**
+ * A study of trials with another measure, from 0 to 1, in place of passes. A row for which it gives null is left out.
+ * `grade` is what a limit or a fault may have lowered.
+ */
+export function rescored(
+  suiteResults: SuiteResults,
+  measure: RowMeasure<TrialRow>,
+  grade: RowMeasure<TrialRow> = measure,
+): SuiteResults {
+  const again = (own: ReadonlyArray<Arm>): Arm[] =>
+    own.map((arm) => {
+      const { scored } = arm
+      return {
+        ...arm,
+        passes: sampleOf(scored, measure),
+        scores: null,
+        valid: validOf(scored, grade),
+        stops: stopsOf(scored.rows, grade),
+      }
+    })
+  const [arms, others] = [again(suiteResults.arms), again(suiteResults.others)]
+  return { ...suiteResults, arms, others, outcomes: trialOutcomes([...arms, ...others]), measure }
+}
+
+function trialOutcomes(arms: ReadonlyArray<Arm>): OutcomeEstimates<Statistic> {
+  const rates = new Map(arms.map((arm) => [arm, meanOf(arm.passes, 0)]))
+  return {
+    ...fromTrials,
+    rate: (arm) => rates.get(arm)!,
+    sharedRates: (own) => {
+      const unlike = [...new Map(own.map((arm) => [arm.cover, arm.passes])).values()]
+      const slots = within(unlike[0]!, unlike)
+      const shared = own.map((arm) => (unlike.length === 1 ? rates.get(arm) : meanOf(within(arm.passes, [slots]), 0)))
+      return shared.every(isPresent) ? shared : null
+    },
+    contrast: (first, second, others = []) => {
+      const unlike = others.filter(({ cover }) => cover !== first.cover).map((arm) => arm.passes)
+      const pairs = paired(unlike.length === 0 ? first.passes : within(first.passes, unlike), second.passes)
+      const quantity = meanOf(pairs, 1)
+      return quantity && { quantity, pairs: sum(pairs.rows) }
+    },
+  }
+}
+
+function totalOutcomes(arms: ReadonlyArray<Arm>): OutcomeEstimates<Totals> {
+  const rates = new Map<Arm, Totals>()
+  for (const arm of arms) {
+    for (const { passRate, n } of arm.totals) if (passRate !== null && n !== 0) rates.set(arm, totalOf(passRate, n))
+  }
+  return {
+    ...fromTotals,
+    rate: (arm) => rates.get(arm) ?? null,
+    sharedRates: (own) => {
+      const known = own.map((arm) => rates.get(arm))
+      return known.every(isPresent) ? known : null
+    },
+    contrast: (first, second) => {
+      const [a, b] = [rates.get(first), rates.get(second)]
+      return a && b ? { quantity: fromTotals.difference(a, b, 1), pairs: null } : null
+    },
+  }
+}

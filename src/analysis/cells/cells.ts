@@ -1,0 +1,111 @@
+/** The figures of each cell. */
+import { INJECTED, isInMatrix, NONE, type Results, TrialStatus, type TrialRow } from "../../domain/results.ts"
+import { FAULTS } from "../../domain/trial.ts"
+import { reachedLimit } from "./circumstances.ts"
+import { asFiled, costsOf, evolverSpend, totalSpend, UNKNOWN } from "./costs.ts"
+import { rate } from "../stats/estimate.ts"
+import { headroomShare } from "../stats/headroom.ts"
+import { candidatesOf } from "../learning/lineage.ts"
+import { count, inOrder, isPresent, sum, tally } from "../stats/numbers.ts"
+import { baseOf, processOf } from "../skill-use/skill-use.ts"
+import type { CellSummary, Costs } from "../types.ts"
+import { HOLDS } from "./exclusions.ts"
+import type { Arm } from "./cell-groups.ts"
+import { type GainFamily, gainsOf } from "../matrix/matrix.ts"
+
+/** `byScore` is the same family measured in mean score, if some scores are fractional. */
+export function cellsOf(table: GainFamily, results: Results, byScore: GainFamily | null = null): CellSummary[] {
+  const gains = gainsOf(table)
+  const scoreGains = byScore === null ? gains : gainsOf(byScore)
+  return table.entries.map((entry, i): CellSummary => {
+    const { arm } = entry
+    const baseline = arm.name.evolver === NONE ? undefined : table.at(arm.name.agent, NONE)?.arm
+    const [totals] = arm.totals
+    const planned = arm.rows.filter((row) => row.purpose === "scored")
+    const { rows } = arm.scored
+    const scored = totals === undefined ? rows.length : entry.rate === null ? 0 : totals.n
+    const passRate = rate(entry.rate?.fit ?? null, scored)
+    const gain = gains[i] ?? null
+    const sources = inOrder(planned.map((row) => row.sourceAgent).filter(isPresent))
+    const outcomes = arm.updates.map((update) => update.outcome)
+    const withheld = arm.hold === null ? gain?.reason : `it ${HOLDS[arm.hold]}`
+    const { clusters, replicates } = arm.passes.grid
+    return {
+      ...arm.name,
+      sourceAgent: arm.name.sourceAgent ?? (arm.evolved && sources.length === 1 ? sources[0]! : null),
+      planned: totals === undefined ? planned.length : totals.n,
+      scored,
+      statuses: tally(
+        TrialStatus.literals,
+        planned.map((row) => row.status),
+      ),
+      atLimit: totals === undefined ? count(rows, (row) => reachedLimit(row) || row.ending === "context") : null,
+      tasks: totals === undefined ? new Set(rows.map((row) => row.task)).size : null,
+      replicates: totals === undefined ? new Set(rows.map((row) => row.replicate)).size : null,
+      ...(clusters && {
+        groups: new Set(arm.passes.slots.map((slot) => clusters[Math.floor(slot / replicates)])).size,
+      }),
+      complete: entry.rate !== null && rows.length === planned.length && arm.runs.every((r) => r.state === "complete"),
+      passRate,
+      meanScore:
+        byScore !== null ? rate(byScore.entries[i]!.rate?.fit ?? null, scored) : totals ? rate(null, scored) : passRate,
+      gain,
+      scoreGain: totals === undefined ? scoreGains[i]! : null,
+      ...(entry.reason !== null && { reason: `it ${entry.reason}` }),
+      ...(withheld !== undefined && { withheld }),
+      pairs: arm.name.evolver !== NONE && totals === undefined ? (entry.gain?.pairs ?? 0) : null,
+      headroomShare: entry.gain && headroomShare(table.outcomes, [{ first: arm, second: baseline! }], entry.gain.fit),
+      process: cellProcess(arm, baseline, results),
+      faults: tally(
+        FAULTS,
+        planned.filter((row) => row.faults.length > 0).flatMap((row) => row.faults),
+      ),
+      costs: cellCosts(arm, results),
+      updates: {
+        ...tally(["changed", "unchanged", "failed"], outcomes),
+        refused: sum(arm.updates.map((update) => update.refused.length)),
+      },
+      ...candidatesOf(arm),
+      harnesses: arm.runs
+        .flatMap(({ replicate, harness }) => (harness === null ? [] : [{ replicate, id: harness }]))
+        .sort((a, b) => a.replicate - b.replicate),
+      servedBy: servedBy(rows),
+    }
+  })
+}
+
+/** An injected control keeps the delivery's name of the cell that it is made from, but has nothing to load. */
+function cellProcess(
+  { name, observed, evolved }: Arm,
+  baseline: Arm | undefined,
+  { judge }: Results,
+): CellSummary["process"] {
+  const process = processOf(observed, evolved, judge?.threshold ?? null, baseOf(baseline))
+  if (process === null || name.control !== INJECTED) return process
+  return { ...process, skillLoadRate: rate(null, 0), skillLoadRateAll: rate(null, 0) }
+}
+
+function servedBy(rows: ReadonlyArray<TrialRow>): string[] {
+  const models = new Set<string>()
+  for (const row of rows) for (const model of row.servedBy) models.add(model)
+  return inOrder(models)
+}
+
+function cellCosts(arm: Arm, results: Results): Costs {
+  const [totals] = arm.totals
+  // A transfer or a control borrows a harness whose evolution another cell paid for.
+  const evolves = arm.evolved && isInMatrix(arm.name)
+  if (totals === undefined) {
+    const costs = costsOf(arm.rows, evolves ? evolverSpend(arm.runs, true) : totalSpend([]))
+    return asFiled(costs, results, evolves ? [arm.rows] : [])
+  }
+  const { costUsd, evolutionCostUsd, n } = totals
+  return {
+    scored: { ...UNKNOWN, usd: costUsd },
+    learning: evolves ? UNKNOWN : totalSpend([]),
+    evolver: evolves ? { ...UNKNOWN, usd: evolutionCostUsd } : totalSpend([]),
+    gradingUsd: null,
+    judging: UNKNOWN,
+    usdPerTrial: costUsd === null || !n ? null : costUsd / n,
+  }
+}

@@ -1,0 +1,190 @@
+/** Means of paired differences between any cells of a study, with their luck, their correction and their verdicts. */
+import { cellId, type CellName, NONE } from "../../domain/results.ts"
+import { armsIn, scopeOf, type ComparisonTerm } from "../findings/caveats.ts"
+import type { ReportedContrast } from "../ablations/types.ts"
+import { assertionOf, doubtsOf } from "../findings/doubts.ts"
+import { type Fit, simultaneous } from "../stats/estimate.ts"
+import type { ReplicateVariance } from "../stats/replicate-variance.ts"
+import type { Quantity } from "../stats/estimator.ts"
+import { count, groupBy, isPresent, sum } from "../stats/numbers.ts"
+import type { TestedEstimate } from "../types.ts"
+import { type Arm, isInvalidPass, sourceOf, type SuiteResults } from "./cell-groups.ts"
+import { gainFit } from "../matrix/matrix.ts"
+
+export type { ComparisonTerm }
+
+/** The terms to average. One that is undefined stands for a cell that is lacking, and leaves no figure. */
+export type ContrastTerms = ReadonlyArray<ComparisonTerm | undefined>
+
+export interface MeasuredContrast {
+  readonly terms: ReadonlyArray<ComparisonTerm>
+  readonly fit: Fit
+  /** Its study's. */
+  readonly measures: number
+}
+
+export type ArmFinder = (name: Omit<CellName, "suite">) => Arm | undefined
+
+export function finderOf({ suite, arms, others }: SuiteResults): ArmFinder {
+  const all = new Map([...arms, ...others].map((arm) => [cellId(arm.name), arm]))
+  return (name) => all.get(cellId({ ...name, suite }))
+}
+
+export function baselineOf(
+  find: ArmFinder,
+  { agent, delivery }: Pick<CellName, "agent" | "delivery">,
+): Arm | undefined {
+  return find({ agent, delivery, evolver: NONE, strategy: NONE })
+}
+
+export function against(first: Arm | undefined, second: Arm | undefined): ComparisonTerm | undefined {
+  return first && second && { first, second }
+}
+
+export function gainOf(find: ArmFinder, cell: Arm | undefined): ComparisonTerm | undefined {
+  return cell && against(cell, baselineOf(find, cell.name))
+}
+
+/** One cell's gain minus another's. A baseline that they share cancels. */
+export function gainAgainst(
+  find: ArmFinder,
+  first: Arm | undefined,
+  second: Arm | undefined,
+): ComparisonTerm | undefined {
+  const [a, b] = [gainOf(find, first), gainOf(find, second)]
+  if (a === undefined || b === undefined) return undefined
+  return { first: a.first, second: b.first, ...(a.second !== b.second && { baselines: [a.second, b.second] }) }
+}
+
+function quantityOf({ outcomes }: SuiteResults, terms: ContrastTerms): Quantity | null {
+  const parts = terms.map((term) => {
+    if (term === undefined || armsIn(term).some((arm) => arm.hold === "unstarted")) return null
+    const { first, second, baselines } = term
+    const less = (a: Arm, b: Arm): Quantity | undefined => outcomes.contrast(a, b, armsIn(term))?.quantity
+    if (baselines === undefined) return less(first, second)
+    const [a, b] = [less(first, baselines[0]), less(second, baselines[1])]
+    return a && b && outcomes.difference(a, b, 2)
+  })
+  return parts.length > 0 && parts.every(isPresent) ? outcomes.average(parts) : null
+}
+
+/** Whether the mean of `terms` is below 0, so that it reads better the other way round. */
+export function isNegative(suiteResults: SuiteResults, terms: ContrastTerms): boolean {
+  return (quantityOf(suiteResults, terms)?.value ?? 0) < 0
+}
+
+/** The mean of some evolved cells' rates, or of differences between cells that run one evolution's harnesses. */
+interface Strand {
+  readonly key: string
+  readonly weight: number
+  readonly quantity: () => Quantity
+}
+
+/**
+ * Splits a mean of terms into strands whose luck is independent: one for each agent that harnesses were evolved for.
+ * What two cells owe to the luck of one harness cancels within a strand. A plain mean of gains stays whole, since
+ * evolutions that met the tasks in one order may be lucky together.
+ */
+function strandsOf({ outcomes }: SuiteResults, terms: ReadonlyArray<ComparisonTerm>): Strand[] {
+  const isPlain = terms.every(({ second }) => !second.evolved)
+  const originOf = ({ name }: Arm): string => (isPlain ? "" : JSON.stringify([sourceOf(name), name.delivery]))
+  const pieces = terms.flatMap(({ first, second }) => {
+    const evolved = [first, second].filter((arm) => arm.evolved)
+    return evolved.length === 2 && originOf(first) === originOf(second) ? [evolved] : evolved.map((arm) => [arm])
+  })
+  return [...groupBy(pieces, (arms) => `${arms.length} ${originOf(arms[0]!)}`).values()].map((own) => ({
+    key: [...new Set(own.flat().map((arm) => cellId(arm.name)))].sort().join(),
+    weight: own.length / terms.length,
+    quantity: () =>
+      outcomes.average(own.map(([a, b]) => (b ? outcomes.contrast(a!, b)!.quantity : outcomes.rate(a!)!))),
+  }))
+}
+
+/** The members are alike enough to share one estimate of the luck of evolution. */
+export function measure(
+  suiteResults: SuiteResults,
+  members: ReadonlyArray<ContrastTerms>,
+): Array<MeasuredContrast | null> {
+  const known = members.map((all) => {
+    const quantity = quantityOf(suiteResults, all)
+    const terms = all.filter(isPresent)
+    return quantity && { terms, quantity, strands: strandsOf(suiteResults, terms) }
+  })
+  const distinct = new Map(known.flatMap((member) => member?.strands ?? []).map((strand) => [strand.key, strand]))
+  const quantities = new Map([...distinct].map(([key, strand]) => [key, strand.quantity()]))
+  const { luckIn } = suiteResults.outcomes.pool([...quantities.values()], "levels")
+  const luckOf = (strands: ReadonlyArray<Strand>): ReplicateVariance | null => {
+    const lucks = strands.map(({ key }) => luckIn(quantities.get(key)!))
+    if (lucks.length === 0 || !lucks.every(isPresent)) return null
+    const total = (part: "between" | "noise"): number => sum(lucks.map((own, i) => strands[i]!.weight ** 2 * own[part]))
+    return { between: total("between"), noise: total("noise"), df: lucks[0]!.df }
+  }
+  const { outcomes, measures } = suiteResults
+  return known.map((own) => {
+    if (own === null) return null
+    const { terms, quantity, strands } = own
+    return { terms, measures, fit: gainFit(outcomes, terms, outcomes.fit(quantity, luckOf(strands))) }
+  })
+}
+
+export interface VerdictRules {
+  /** The greatest difference that counts as none. */
+  readonly margin: number
+  /** How many like families share the 5%. */
+  readonly siblings?: number
+  /** Set where the outcome is not a grade, so that invalid passes cannot explain it. */
+  readonly ungraded?: boolean
+}
+
+function verdictOf(test: TestedEstimate, margin: number): ReportedContrast["verdict"] {
+  const { low, high } = test.joint ?? test
+  if (low === null || high === null) return "withheld"
+  if (low > 0 || high < 0) return low > 0 ? "positive" : "negative"
+  return low > -margin && high < margin ? "equivalent" : "unclear"
+}
+
+/** One family of tests. */
+export function changesOf(
+  family: ReadonlyArray<MeasuredContrast | null>,
+  standard: VerdictRules,
+): Array<ReportedContrast | null> {
+  const tests = simultaneous(
+    family.map((member) => member?.fit ?? null),
+    (standard.siblings ?? 1) * (family.find(isPresent)?.measures ?? 1),
+  )
+  return family.map((member, i): ReportedContrast | null => {
+    if (member === null) return null
+    const { terms, fit } = member
+    const test = tests[i]!
+    const arms = [...new Set(terms.flatMap(armsIn))]
+    const measured = verdictOf(test, standard.margin)
+    const asserted = assertionOf(test, measured === "equivalent" ? standard.margin : undefined)
+    const doubts = doubtsOf(terms, fit, asserted)
+    const verdict = doubts.reason === undefined ? measured : "withheld"
+    const scope = standard.ungraded ? null : scopeOf(terms.map(armsIn))
+    const isClear = (verdict === "positive" || verdict === "negative") && !standard.ungraded
+    const invalid = isClear ? sum(arms.map((arm) => count(arm.scored.rows, isInvalidPass))) : 0
+    const audit = invalid > 0 && `This is before the audit, which found ${invalid} of these cells' passes invalid.`
+    return {
+      ...test,
+      verdict,
+      once: fit.replicates < 2 && arms.some((arm) => arm.evolved),
+      ...doubts,
+      ...(scope !== null && { scope }),
+      ...(audit && { caveat: [doubts.caveat, audit].filter(Boolean).join(" ") }),
+    }
+  })
+}
+
+/** Measures and tests one family. */
+export function compare(
+  suiteResults: SuiteResults,
+  members: ReadonlyArray<ContrastTerms>,
+  standard: VerdictRules,
+): Array<ReportedContrast | null> {
+  return changesOf(measure(suiteResults, members), standard)
+}
+
+export function differs(change: ReportedContrast | null): boolean {
+  return change?.verdict === "positive" || change?.verdict === "negative"
+}

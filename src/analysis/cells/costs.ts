@@ -1,0 +1,126 @@
+/** Sums of what calls used. One unknown part makes its sum unknown. */
+import type { Usage } from "../../domain/message.ts"
+import type { Results, RunRow, Spend, TrialRow } from "../../domain/results.ts"
+import { greatest, groupBy, isPresent, orderFreeSum } from "../stats/numbers.ts"
+import type { Costs } from "../types.ts"
+
+export const UNKNOWN: Spend = { usd: null, usage: null, seconds: null }
+
+export function knownSum(values: ReadonlyArray<number | null>): number | null {
+  return values.every(isPresent) ? orderFreeSum(values) : null
+}
+
+export function totalSpend(spends: ReadonlyArray<Spend>): Spend {
+  const usd: Array<number | null> = []
+  const seconds: Array<number | null> = []
+  let usage: Usage | null = { input: 0, output: 0 }
+  for (const spend of spends) {
+    usd.push(spend.usd)
+    seconds.push(spend.seconds)
+    usage = usage && spend.usage && addUsage(usage, spend.usage)
+  }
+  return { usd: knownSum(usd), usage, seconds: knownSum(seconds) }
+}
+
+/** Token counts are whole numbers, so they add exactly in any order. */
+function addUsage(total: { -readonly [Part in keyof Usage]: number }, more: Usage): Usage {
+  total.input += more.input
+  total.output += more.output
+  if (more.cachedInput !== undefined) total.cachedInput = (total.cachedInput ?? 0) + more.cachedInput
+  if (more.cacheWrite !== undefined) total.cacheWrite = (total.cacheWrite ?? 0) + more.cacheWrite
+  if (more.reasoning !== undefined) total.reasoning = (total.reasoning ?? 0) + more.reasoning
+  return total
+}
+
+export function tokensOf({ usage }: Spend): number | null {
+  return usage === null ? null : usage.input + usage.output
+}
+
+/** A trial's calls with the tokens of its runtime's, which its dollars already include. */
+export function trialSpend({ spend, aid }: TrialRow): Spend {
+  return aid === undefined ? spend : { ...spend, usage: totalSpend([spend, aid.spend]).usage }
+}
+
+export function rolesOf({ roles, evolver, evolution }: RunRow): NonNullable<RunRow["roles"]> {
+  return roles ?? [{ role: "evolver", model: evolver, spend: evolution }]
+}
+
+/** The runs that repeat another's evolution. Of those that share one, the run that has got furthest pays. */
+export function repeatedCourses(runs: ReadonlyArray<RunRow>): Set<RunRow> {
+  const courses = groupBy(
+    runs.filter((run) => run.course !== undefined),
+    (run) => run.course,
+  )
+  return new Set(
+    [...courses.values()].flatMap((sharing) => {
+      const payer = greatest(sharing, (run) => tokensOf(run.evolution) ?? 0)
+      return sharing.filter((run) => run !== payer)
+    }),
+  )
+}
+
+export function hasScore(row: TrialRow): boolean {
+  return row.score !== null
+}
+
+/** `evolver` is what the evolver's calls used. Trials with no score are left out, as they are from every rate. */
+export function costsOf(rows: ReadonlyArray<TrialRow>, evolver: Spend): Costs {
+  const spends: Record<TrialRow["purpose"] | "judging", Spend[]> = { scored: [], learning: [], judging: [] }
+  const grading: Array<number | null> = []
+  for (const row of rows) {
+    if (!hasScore(row)) continue
+    spends[row.purpose].push(trialSpend(row))
+    grading.push(row.gradingUsd)
+    if (row.adherence !== null) spends.judging.push(row.adherence.spend)
+  }
+  // Trials that ran and got no score used something, so a cell that has only those did not use nothing.
+  const spent = (purpose: TrialRow["purpose"]): Spend =>
+    spends[purpose].length === 0 && rows.some((row) => row.purpose === purpose && row.status !== "pending")
+      ? UNKNOWN
+      : totalSpend(spends[purpose])
+  const scored = spent("scored")
+  return {
+    scored,
+    learning: spent("learning"),
+    evolver,
+    gradingUsd: grading.length === 0 && scored === UNKNOWN ? null : knownSum(grading),
+    judging: totalSpend(spends.judging),
+    usdPerTrial: scored.usd === null || spends.scored.length === 0 ? null : scored.usd / spends.scored.length,
+  }
+}
+
+/** A file of results holds no judge's calls, and may hold no learning trials although there were some. */
+export function asFiled(
+  costs: Costs,
+  { design, judge }: Results,
+  evolved: ReadonlyArray<ReadonlyArray<TrialRow>>,
+): Costs {
+  if (design.seedHarness !== null) return costs
+  const isUnknown =
+    design.protocol !== "in-situ" && evolved.some((rows) => rows.every((row) => row.purpose === "scored"))
+  return { ...costs, ...(judge === null && { judging: UNKNOWN }), ...(isUnknown && { learning: UNKNOWN }) }
+}
+
+/** An evolved cell with no runs was imported, so what its evolver used is unknown. */
+export function evolverSpend(runs: ReadonlyArray<RunRow>, evolved: boolean): Spend {
+  return evolved && runs.length === 0 ? UNKNOWN : totalSpend(runs.map((run) => run.evolution))
+}
+
+const PLACE = ["suite", "agent", "replicate", "task"] as const
+
+/** Keeps one cell's rows of each trial that several share. An imported id may be unique only within its task. */
+export function distinctTrials(cells: ReadonlyArray<ReadonlyArray<TrialRow>>): TrialRow[] {
+  if (cells.length === 1) return [...cells[0]!]
+  const firsts = new Map<string, { readonly row: TrialRow; readonly cell: number }>()
+  const ownerOf = (key: string, row: TrialRow, cell: number): number => {
+    const first = firsts.get(key)
+    if (first === undefined) firsts.set(key, { row, cell })
+    if (first === undefined || PLACE.every((part) => first.row[part] === row[part])) return first?.cell ?? cell
+    return ownerOf([key, ...PLACE.map((part) => row[part])].join("\0"), row, cell)
+  }
+  const distinct: TrialRow[] = []
+  cells.forEach((rows, cell) => {
+    for (const row of rows) if (row.id === null || ownerOf(row.id, row, cell) === cell) distinct.push(row)
+  })
+  return distinct
+}

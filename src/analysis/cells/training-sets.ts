@@ -1,0 +1,34 @@
+/** Replicates that learn from the same tasks share that set's luck, which no interval can then measure. */
+import { groupBy, sum } from "../stats/numbers.ts"
+import type { Doubts } from "../types.ts"
+import type { Arm } from "./cell-groups.ts"
+
+/** Draws from a large pool may share a few tasks. At least this share of all that were drawn must be distinct. */
+const DISTINCT = 0.9
+
+const known = new WeakMap<Arm["rows"], boolean>()
+
+/** In situ a cell learns from the tasks that it is scored on. False if the rows do not show what it learned from. */
+export function hasOwnDraws({ rows }: Arm): boolean {
+  if (!known.has(rows)) {
+    const learning = rows.filter((row) => row.purpose === "learning")
+    const learned = learning.length > 0 ? learning : rows.filter((row) => row.batch !== null)
+    const draws = [...groupBy(learned, (row) => row.replicate).values()].map(
+      (own) => new Set(own.map((row) => row.task)),
+    )
+    const distinct = new Set(learned.map((row) => row.task)).size
+    known.set(rows, draws.length > 1 && distinct >= DISTINCT * sum(draws.map(({ size }) => size)))
+  }
+  return known.get(rows)!
+}
+
+/** A verdict on evolvers or strategies, held to what `cells` can show of them. */
+export function ofEvolutions<Own extends Doubts>(verdict: Own, cells: ReadonlyArray<Arm>, evolutions: number): Own {
+  if (verdict.reason !== undefined || evolutions < 2 || cells.every(hasOwnDraws)) return verdict
+  const caveat = `This concerns these ${evolutions} evolutions on this training set: to claim more, each replicate needs its own draw of training tasks.`
+  return {
+    ...verdict,
+    only: verdict.only ?? "these-harnesses",
+    caveat: verdict.caveat === undefined ? caveat : `${verdict.caveat} ${caveat}`,
+  }
+}

@@ -1,0 +1,92 @@
+/** Warnings about cells whose figures do not mean what they seem to. */
+import { areAlike, cellName, INTERIM, tasksOf } from "./caveats.ts"
+import { count, groupBy } from "../stats/numbers.ts"
+import { HOLDS } from "../cells/exclusions.ts"
+import type { Arm, SuiteResults } from "../cells/cell-groups.ts"
+import { type MatrixEntry, NO_SHARED_REPLICATE } from "../matrix/matrix.ts"
+import { counted, listOf } from "./words.ts"
+
+const MOST_NAMED = 8
+
+/** Lists the cells of which `say` has something to say, each with as much of its name as sets it apart. */
+function told(studies: ReadonlyArray<SuiteResults>, say: (arm: Arm) => string | null): string | null {
+  const said = studies.flatMap(({ arms, others, strategies, suite, delivery }) => {
+    const place = [
+      ...(studies.some((other) => other.suite !== suite) ? [` on ${suite}`] : []),
+      ...(studies.some((other) => other.delivery !== delivery) ? [` under ${delivery}`] : []),
+    ].join("")
+    return [...arms, ...others].flatMap((arm) => {
+      const words = say(arm)
+      return words === null ? [] : [`${cellName(arm, strategies.length > 1)}${place} ${words}`]
+    })
+  })
+  return said.length === 0 ? null : listOf(said, MOST_NAMED)
+}
+
+export function withheld(studies: ReadonlyArray<SuiteResults>): string | null {
+  const cells = told(studies, ({ hold, scored }) => (hold === null || scored.rows.length === 0 ? null : HOLDS[hold]))
+  if (cells === null) return null
+  if (studies.every(({ arms, others }) => [...arms, ...others].every(({ hold }) => hold === "interim")))
+    return `Every verdict is withheld, since ${INTERIM}. The whole run reuses these trials.`
+  const unstarted = studies.some(({ arms }) => arms.some((arm) => arm.hold === "unstarted"))
+  const noGain = unstarted ? " A cell whose scored trials all ran on the seed harness has no gain yet." : ""
+  return `Verdicts that rest on these cells are withheld: ${cells}.${noGain}`
+}
+
+export function budgetSpent(studies: ReadonlyArray<SuiteResults>): string | null {
+  const cells = told(studies, ({ runs }) => {
+    const stopped = count(runs, (run) => run.budgetSpent === true)
+    return stopped === 0 ? null : `in ${stopped.toLocaleString("en-US")} of ${counted(runs.length, "run")}`
+  })
+  if (cells === null) return null
+  return `The evolution budget ended the strategy for ${cells}. Each was scored on the harness that it had kept by then, which may be the seed.`
+}
+
+export function noPairs(entries: ReadonlyArray<MatrixEntry>): string | null {
+  const unpaired = entries.filter(({ arm, reason }) => reason !== null && arm.hold !== "unstarted")
+  if (unpaired.length === 0) return null
+  const sentences = [...groupBy(unpaired, (entry) => entry.reason)].map(([reason, own]) => {
+    const names = listOf([...new Set(own.map(({ arm }) => cellName(arm)))])
+    const fix =
+      reason === NO_SHARED_REPLICATE
+        ? "If replicate labels are unique to each cell, use the same ones in every cell, such as 1, 2 and 3."
+        : "Check that a task has the same id in every cell."
+    return `No gain is known for ${names}: ${own.length === 1 ? "it" : "each"} ${reason}. ${fix}`
+  })
+  return `A gain pairs trials by replicate and task. ${sentences.join(" ")}`
+}
+
+export function differentTasks(studies: ReadonlyArray<SuiteResults>): string | null {
+  const short = new Map<Arm, string>()
+  for (const suiteResults of studies) {
+    const arms = [...suiteResults.arms, ...suiteResults.others].filter((arm) => arm.scored.rows.length > 0)
+    if (areAlike(arms)) continue
+    const tasks = arms.map(tasksOf)
+    const all = new Set(tasks.flatMap((own) => [...own])).size
+    tasks.forEach(({ size }, i) => {
+      if (size < all) short.set(arms[i]!, `scored ${size.toLocaleString("en-US")} of ${counted(all, "task")}`)
+    })
+  }
+  const cells = told(studies, (arm) => short.get(arm) ?? null)
+  if (cells === null) return null
+  return `Cells cover different tasks: ${cells}. Pass rates, gains and their means are over each cell's own tasks, so do not rank by them. Comparisons, spreads and variance shares use only the trials that their cells share.`
+}
+
+function ended(studies: ReadonlyArray<SuiteResults>, stop: "context" | "noAnswer"): string | null {
+  return told(studies, (arm) =>
+    arm.stops[stop].trials === 0
+      ? null
+      : `in ${arm.stops[stop].trials.toLocaleString("en-US")} of ${counted(arm.scored.rows.length, "trial")}`,
+  )
+}
+
+export function overflows(studies: ReadonlyArray<SuiteResults>): string | null {
+  const cells = ended(studies, "context")
+  if (cells === null) return null
+  return `The context overflowed for ${cells}. The server's context size or the model's maxTokens may be the cause, and not what the harness says.`
+}
+
+export function noAnswers(studies: ReadonlyArray<SuiteResults>): string | null {
+  const cells = ended(studies, "noAnswer")
+  return cells && `No usable answer came for ${cells}. The server may be the cause.`
+}

@@ -1,0 +1,95 @@
+/** Numbers and lists as they stand in sentences. */
+import type { CostUnit } from "../advice/types.ts"
+import type { Estimate, TestedEstimate } from "../types.ts"
+
+const MOST_LISTED = 4
+
+/** What sentences call the outcome that they compare. */
+export interface MeasureWords {
+  readonly noun: string
+  /** The noun for a mean over cells. */
+  readonly mean: string
+  /** What the better of two agents does. */
+  readonly more: string
+  readonly verb: string
+}
+
+export const OF_PASSES: MeasureWords = {
+  noun: "pass rate",
+  mean: "mean pass rate",
+  more: "passes more tasks",
+  verb: "passes",
+}
+export const OF_SCORES: MeasureWords = {
+  noun: "mean score",
+  mean: "mean score",
+  more: "has a higher mean score",
+  verb: "scores",
+}
+
+/** A sentence is about passes unless it says otherwise. */
+export function inMeasure(text: string, wording: MeasureWords): string {
+  return wording === OF_PASSES || text.includes(wording.noun) ? text : `In ${wording.noun}: ${text}`
+}
+
+export function listOf(items: ReadonlyArray<string>, most: number = MOST_LISTED): string {
+  const shown = items.length > most ? [...items.slice(0, most - 1), `${items.length - most + 1} more`] : items
+  return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}`
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`
+}
+
+export const significant = (value: number): string =>
+  value.toLocaleString("en-US", Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 })
+
+export function amount(value: number, unit: CostUnit): string {
+  if (unit !== "usd") return `${significant(value)} ${unit}`
+  const cents = value.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 })
+  return `$${value > 0 && value < 0.1 ? significant(value) : cents}`
+}
+
+/** A fraction in hundredths, with no negative zero. */
+export function hundredths(fraction: number): string {
+  return (fraction * 100).toFixed(1).replace(/^-0\.0$/, "0.0")
+}
+
+export function percent(fraction: number): string {
+  return `${hundredths(fraction)}%`
+}
+
+function interval({ low, high }: Estimate, show: (fraction: number) => string): string {
+  return low === null || high === null ? "" : ` (95% interval ${show(low)} to ${show(high)})`
+}
+
+export function inPoints(estimate: Estimate): string {
+  return `${hundredths(estimate.value)} points${interval(estimate, hundredths)}`
+}
+
+/** For an estimate that is quoted because it is the largest of its family. */
+export function asLargest(test: TestedEstimate): string {
+  if (test.joint === undefined) return inPoints(test)
+  return `${inPoints(test.joint).slice(0, -1)}, allowing for ${counted(test.joint.among, "comparison")})`
+}
+
+/** Opens a sentence on one of several clear changes. A larger one may have been measured that is not clear. */
+export function oneOf(isLargest: boolean): string {
+  return isLargest ? "The largest measured is" : "Among them is"
+}
+
+/** A share of variance, which is never known to be all of it. */
+export function shareOfVariance(fraction: number): string {
+  return fraction >= 0.9995 ? "nearly all" : percent(fraction)
+}
+
+export function inShare(share: Estimate): string {
+  const { value, low, high } = share
+  const range =
+    low === null || high === null ? "" : ` (95% interval ${percent(Math.min(low, 0.999))} to ${percent(high)})`
+  return shareOfVariance(value) + range
+}
+
+export function inPercent(estimate: Estimate): string {
+  return `${percent(estimate.value)}${interval(estimate, percent)}`
+}

@@ -1,0 +1,87 @@
+/** Harness calls along the stream, and the strategy's own counts along its updates. */
+import type { TrialRow, UpdateRow } from "../../domain/results.ts"
+import { hasScore } from "../cells/costs.ts"
+import type { HarnessActivity, CallSeries, Series } from "./types.ts"
+import { count, groupBy, inOrder, isPresent, orderFreeSum, sum } from "../stats/numbers.ts"
+import type { Arm } from "../cells/cell-groups.ts"
+
+/** A longer series has neighbouring points joined. */
+const MOST_POINTS = 40
+const MOST_NAMES = 24
+
+/** Nothing where no cell has harness calls or counts. */
+export function activityOf(arms: ReadonlyArray<Arm>): { activity?: HarnessActivity[] } {
+  const activity = arms.flatMap((arm): HarnessActivity[] => {
+    if (!arm.evolved) return []
+    const counted = arm.rows.filter((row) => row.harnessCalls !== undefined && hasScore(row))
+    const scored = counted.filter((row) => row.purpose === "scored")
+    const verbs = largest(counted.flatMap((row) => row.harnessCalls!.map((verb) => [verb, 1] as const)))
+    const [sizes, edits] = [countsOf(arm.updates, "size:"), countsOf(arm.updates, "edits:")]
+    if (counted.length + sizes.names.length + edits.names.length === 0) return []
+    return [
+      {
+        agent: arm.name.agent,
+        evolver: arm.name.evolver,
+        callsPerTrial: scored.length === 0 ? null : sum(scored.map((row) => row.harnessCalls!.length)) / scored.length,
+        verbs: scored.length === 0 ? [] : verbs.map((verb) => ({ verb, perTrial: perTrial(scored, verb) })),
+        calls: callsOf(counted, verbs),
+        sizes,
+        edits,
+      },
+    ]
+  })
+  return activity.length === 0 ? {} : { activity }
+}
+
+function largest(amounts: ReadonlyArray<readonly [name: string, amount: number]>): string[] {
+  const groups = groupBy(amounts, ([name]) => name)
+  const totals = new Map([...groups].map(([name, own]) => [name, orderFreeSum(own.map(([, amount]) => amount))]))
+  return inOrder(totals.keys())
+    .sort((a, b) => totals.get(b)! - totals.get(a)!)
+    .slice(0, MOST_NAMES)
+}
+
+function perTrial(rows: ReadonlyArray<TrialRow>, verb: string): number {
+  return sum(rows.map((row) => count(row.harnessCalls!, (called) => called === verb))) / rows.length
+}
+
+/** The items by step, in order. Each run of joined steps keeps its steps apart. */
+function joined<T>(items: ReadonlyArray<T>, stepOf: (item: T) => number): T[][][] {
+  const steps = [...groupBy(items, stepOf)].sort(([a], [b]) => a - b).map(([, step]) => step)
+  const width = Math.max(1, Math.ceil(steps.length / MOST_POINTS))
+  return Array.from({ length: Math.ceil(steps.length / width) }, (_, i) => steps.slice(i * width, (i + 1) * width))
+}
+
+function callsOf(counted: ReadonlyArray<TrialRow>, names: ReadonlyArray<string>): CallSeries {
+  const stream = counted.filter((row) => row.batch !== null)
+  let at = 0
+  const points = joined(stream, (row) => row.batch!).map((batches) => {
+    const rows = batches.flat()
+    at += Math.max(...[...groupBy(rows, (row) => row.replicate).values()].map((own) => own.length))
+    const total = sum(rows.map((row) => row.harnessCalls!.length)) / rows.length
+    return { at, total, values: names.map((verb) => perTrial(rows, verb)) }
+  })
+  return { names, points }
+}
+
+/**
+ * A rejected update changed no store, and is left out. A flow that an update does not name is 0, but a stock is unknown.
+ * Where updates are joined, a flow is their mean and a stock is the last one's.
+ */
+function countsOf(updates: ReadonlyArray<UpdateRow>, prefix: "size:" | "edits:"): Series {
+  const kept = updates.filter(({ counts, decision }) => counts !== undefined && decision?.accepted !== false)
+  const keys = largest(kept.flatMap(({ counts }) => Object.entries(counts!).filter(([key]) => key.startsWith(prefix))))
+  if (keys.length === 0) return { names: [], points: [] }
+  const points = joined(kept, (update) => update.index).map((steps) => {
+    const last = steps.at(-1)!
+    const values = keys.map((key) => {
+      const known =
+        prefix === "size:"
+          ? last.map(({ counts }) => counts![key]).filter(isPresent)
+          : steps.flat().map(({ counts }) => counts![key] ?? 0)
+      return known.length === 0 ? null : orderFreeSum(known) / known.length
+    })
+    return { at: last[0]!.index, values }
+  })
+  return { names: keys.map((key) => key.slice(prefix.length)), points }
+}

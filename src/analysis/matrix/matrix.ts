@@ -1,0 +1,153 @@
+/** One matrix's cells with their rates and gains, from which its aggregates are made. */
+import { type Design, NONE } from "../../domain/results.ts"
+import { armsIn, tasksOf, type ComparisonTerm } from "../findings/caveats.ts"
+import { doubted } from "../findings/doubts.ts"
+import { type Fit, simultaneous, tested, withinReach } from "../stats/estimate.ts"
+import type { Quantity } from "../stats/estimator.ts"
+import { groupBy, inOrder, isPresent } from "../stats/numbers.ts"
+import type { Anchors, TestedEstimate } from "../types.ts"
+import { HOLDS } from "../cells/exclusions.ts"
+import type { Arm, OutcomeEstimates, SuiteResults } from "../cells/cell-groups.ts"
+
+export interface FittedQuantity {
+  readonly quantity: Quantity
+  readonly fit: Fit
+}
+
+export interface MatrixEntry {
+  readonly arm: Arm
+  readonly rate: FittedQuantity | null
+  readonly gain: (FittedQuantity & { readonly pairs: number | null }) | null
+  /** Why a cell has no gain although it and its baseline have scores, as what follows its name in a sentence. */
+  readonly reason: string | null
+}
+
+export interface GainMatrix {
+  readonly outcomes: OutcomeEstimates<Quantity>
+  readonly entries: ReadonlyArray<MatrixEntry>
+  readonly agents: ReadonlyArray<string>
+  readonly evolvers: ReadonlyArray<string>
+  readonly anchors: Anchors
+  /** The study's strategies times its measures. Each has a table like this, so every test is corrected for that many. */
+  readonly siblings: number
+  readonly measures: number
+  /** Undefined for a cell that was never planned. */
+  at(this: void, agent: string, evolver: string): MatrixEntry | undefined
+}
+
+/** Some cells whose gains are one family of tests. `at` finds their baselines, and the default `test` is Holm's. */
+export type GainFamily = Pick<GainMatrix, "outcomes" | "entries" | "siblings" | "at"> & {
+  readonly test?: typeof tested
+}
+
+/** Cells outside the matrix, each with its gain over its agent's baseline. */
+export function familyOf(suiteResults: SuiteResults, arms: ReadonlyArray<Arm>, siblings = 1): GainFamily {
+  const baselines = suiteResults.arms.filter((arm) => !arm.evolved)
+  const entries = entriesOf(suiteResults, [...arms, ...baselines])
+  const bases = new Map(entries.splice(arms.length).map((entry) => [entry.arm.name.agent, entry]))
+  const at: GainMatrix["at"] = (agent, evolver) => (evolver === NONE ? bases.get(agent) : undefined)
+  return {
+    outcomes: suiteResults.outcomes,
+    entries,
+    siblings: siblings * suiteResults.measures,
+    at,
+    test: simultaneous,
+  }
+}
+
+/** The gain of each entry, tested in its family. */
+export function gainsOf({ entries, siblings, at, test = tested }: GainFamily): Array<TestedEstimate | null> {
+  const tests = test(
+    entries.map((entry) => entry.gain?.fit ?? null),
+    siblings,
+  )
+  return entries.map(
+    ({ arm, gain }, i) => gain && doubted(tests[i]!, [{ first: arm, second: at(arm.name.agent, NONE)!.arm }], gain.fit),
+  )
+}
+
+/** The mean gain of `terms`, with an interval that the rates of their baselines allow. */
+export function gainFit(outcomes: OutcomeEstimates<Quantity>, terms: ReadonlyArray<ComparisonTerm>, fit: Fit): Fit {
+  if (terms.some(({ second, baselines }) => second.evolved || baselines !== undefined)) return fit
+  const bases = terms.map((term) => outcomes.sharedRates([term.second, ...armsIn(term)])?.[0])
+  return bases.every(isPresent) ? withinReach(fit, outcomes.fit(outcomes.average(bases))) : fit
+}
+
+function entriesOf({ outcomes }: SuiteResults, arms: ReadonlyArray<Arm>): MatrixEntry[] {
+  const baselines = new Map(arms.filter(({ name }) => name.evolver === NONE).map((arm) => [arm.name.agent, arm]))
+  const started = arms.filter((arm) => arm.evolved && arm.hold !== "unstarted")
+  const { luckIn } = outcomes.pool(started.map((arm) => outcomes.rate(arm)).filter(isPresent), "levels")
+  return arms.map((arm): MatrixEntry => {
+    const quantity = outcomes.rate(arm)
+    if (quantity === null) return { arm, rate: null, gain: null, reason: null }
+    if (arm.hold === "unstarted") {
+      return { arm, rate: { quantity, fit: outcomes.fit(quantity) }, gain: null, reason: HOLDS.unstarted }
+    }
+    const luck = arm.evolved ? luckIn(quantity) : null
+    const baseline = arm.name.evolver === NONE ? undefined : baselines.get(arm.name.agent)
+    const gain = baseline === undefined ? null : outcomes.contrast(arm, baseline)
+    return {
+      arm,
+      rate: { quantity, fit: outcomes.fit(quantity, luck) },
+      gain: gain && {
+        ...gain,
+        fit: gainFit(outcomes, [{ first: arm, second: baseline! }], outcomes.fit(gain.quantity, luck)),
+      },
+      reason: gain === null && baseline && outcomes.rate(baseline) ? whyUnpaired(arm, baseline) : null,
+    }
+  })
+}
+
+export function tableOf(suiteResults: SuiteResults, strategy: string, design: Design): GainMatrix {
+  const { outcomes, measures } = suiteResults
+  const arms = suiteResults.arms.filter((arm) => !arm.evolved || arm.name.strategy === strategy)
+  const evolved = arms.filter((arm) => arm.evolved)
+  const entries = entriesOf(suiteResults, arms)
+  const rows = new Map(
+    [...groupBy(entries, (entry) => entry.arm.name.agent)].map(([agent, row]) => [
+      agent,
+      new Map(row.map((entry) => [entry.arm.name.evolver, entry])),
+    ]),
+  )
+  const at = (agent: string, evolver: string): MatrixEntry | undefined => rows.get(agent)?.get(evolver)
+  const agents = [...rows.keys()]
+  const named = evolved.map((arm) => arm.name.evolver)
+  const evolvers = inOrder(named, design.evolvers)
+  const anchors = anchorsOf(design, agents, evolvers, at)
+  return {
+    outcomes,
+    entries,
+    agents,
+    evolvers,
+    anchors,
+    siblings: suiteResults.strategies.length * measures,
+    measures,
+    at,
+  }
+}
+
+export const NO_SHARED_REPLICATE = "shares tasks with its baseline, but in no one replicate"
+
+function whyUnpaired(arm: Arm, baseline: Arm): string {
+  const tasks = tasksOf(baseline)
+  return arm.scored.rows.some((row) => tasks.has(row.task))
+    ? NO_SHARED_REPLICATE
+    : "shares no scored task with its baseline"
+}
+
+/**
+ * Anchors depend on which cells were planned, never on which have finished, so they hold still during a run.
+ * A declared anchor stays one even where this matrix lacks it, which leaves its aggregates null.
+ */
+function anchorsOf(design: Design, agents: string[], evolvers: string[], at: GainMatrix["at"]): Anchors {
+  const declared = design.anchors
+  if (declared !== null) {
+    const among = (names: ReadonlyArray<string>, order: ReadonlyArray<string>): string[] =>
+      inOrder([...names, ...order], order).filter((name) => name !== NONE && declared.includes(name))
+    return { source: "declared", agents: among(agents, design.agents), evolvers: among(evolvers, design.evolvers) }
+  }
+  const crossed = agents.filter((agent) => evolvers.some((evolver) => at(agent, evolver)))
+  const fullAgents = agents.filter((agent) => evolvers.every((evolver) => at(agent, evolver)))
+  const fullEvolvers = evolvers.filter((evolver) => crossed.every((agent) => at(agent, evolver)))
+  return { source: fullAgents.length === agents.length ? "all" : "shared", agents: fullAgents, evolvers: fullEvolvers }
+}

@@ -1,0 +1,171 @@
+/** Whether a changed harness is worse than the one before it, for each agent. */
+import { cellId, NONE, type TrialRow } from "../../domain/results.ts"
+import type { ComparisonTerm } from "../findings/caveats.ts"
+import { areServedApart } from "../cells/circumstances.ts"
+import { caveatsOf, doubtsOf } from "../findings/doubts.ts"
+import { ALPHA, estimate, type Fit } from "../stats/estimate.ts"
+import { fitOf } from "../stats/interval.ts"
+import { filled } from "../cells/missing.ts"
+import { count, groupBy, inOrder } from "../stats/numbers.ts"
+import { type PairedContrast, contrastsOf } from "../stats/paired-gain.ts"
+import type { Doubts, Estimate } from "../types.ts"
+import { paired, type Sample } from "../stats/sample.ts"
+import { meanOf } from "../stats/statistic.ts"
+import type { Arm } from "../cells/cell-groups.ts"
+import { listOf } from "../findings/words.ts"
+
+/** From the gravest. */
+export const REGRESSION_VERDICTS = ["worse", "inconclusive", "not worse"] as const
+export type RegressionVerdict = (typeof REGRESSION_VERDICTS)[number]
+
+/** A task that the two harnesses passed a different number of times. */
+export interface FlippedTask {
+  readonly task: string
+  /** The replicates that both scored, and the passes of each among them. */
+  readonly tries: number
+  readonly base: number
+  readonly head: number
+}
+
+/** One measure of the two harnesses, over the pairs that both scored. Each part is null if there is no pair. */
+export interface RateChange {
+  readonly base: number | null
+  readonly head: number | null
+  /** Head minus base. The intervals of all trends hold together with 95% confidence. */
+  readonly change: Estimate | null
+}
+
+/** One agent on one suite, under one delivery. Its own `base`, `head` and `change` are of the pass rate. */
+export interface AgentVerdict extends RateChange, Pick<Doubts, "reason" | "caveat"> {
+  readonly suite: string
+  readonly delivery: string
+  readonly agent: string
+  /** The graver of those on the pass rate and on the mean score. */
+  readonly verdict: RegressionVerdict
+  /** The (replicate, task) pairs that both harnesses scored, and those that were planned. */
+  readonly pairs: number
+  readonly planned: number
+  /** The mean score, where some scores are fractional. */
+  readonly score?: RateChange
+  /** Set if the run took only a part of the design. */
+  readonly interim?: true
+  /** The greatest losses first. */
+  readonly flips: ReadonlyArray<FlippedTask>
+  /** The models that answered, if they served the two arms differently. */
+  readonly mixedModels: ReadonlyArray<string> | null
+}
+
+/**
+ * An interim look is tested at this share of the level, as in Haybittle and Peto's rule. A verdict errs in one direction,
+ * and so has half of its level to spare, which is enough for 500 looks.
+ */
+const INTERIM_SHARE = 1 / 500
+
+/** `rows` are the scored trials of the base, which is the baseline, and of the head. */
+export function trendsOf(rows: ReadonlyArray<TrialRow>, margin: number): ReadonlyArray<AgentVerdict> {
+  const groups = [...groupBy(rows, (row) => cellId({ ...row, evolver: NONE, strategy: NONE })).values()]
+  return groups.map((own) => trendOf(own, margin, ALPHA / groups.length))
+}
+
+/** Trials may be missing because of how they went, so a verdict has to hold whichever way they would have. */
+function ruling(
+  { term, gain }: PairedContrast,
+  margin: number,
+  alpha: number,
+): Doubts & { verdict: RegressionVerdict } {
+  const fill = ({ passes, unscored }: Arm, value: 0 | 1): Sample =>
+    filled(passes, new Map(unscored.slots.map((slot, i) => [slot, unscored.rows[i]!])), value)
+  const ifHead = (value: 0 | 1): Fit =>
+    gain !== null && term.first.unscored.slots.length + term.second.unscored.slots.length === 0
+      ? gain.fit
+      : fitOf(meanOf(paired(fill(term.first, value), fill(term.second, value === 0 ? 1 : 0)), 1)!)
+  const [worst, best] = [ifHead(0), ifHead(1)]
+  const terms: ComparisonTerm[] = [{ first: { ...term.first, hold: null }, second: { ...term.second, hold: null } }]
+  const ruled = (verdict: RegressionVerdict, doubts: Doubts): ReturnType<typeof ruling> => ({
+    ...doubts,
+    verdict: doubts.reason === undefined ? verdict : "inconclusive",
+  })
+  // A head that runs into a limit or a fault does harm as things are set up, which a check must not let through.
+  if (estimate(best, alpha).high! < -margin)
+    return ruled("worse", doubtsOf(terms, best, { below: -margin, alpha }, ["cut"]))
+  if (estimate(worst, alpha).low! <= -margin) return ruled("inconclusive", doubtsOf(terms, worst, null))
+  return ruled("not worse", doubtsOf(terms, worst, { above: -margin, alpha }, ["cut"]))
+}
+
+function trendOf(rows: ReadonlyArray<TrialRow>, margin: number, level: number): AgentVerdict {
+  const { suite, delivery, agent } = rows[0]!
+  const base = rows.filter(({ evolver }) => evolver === NONE)
+  const head = rows.filter(({ evolver }) => evolver !== NONE)
+  const slotOf = ({ replicate, task }: TrialRow): string => `${replicate} ${task}`
+  const before = new Map(base.map((row) => [slotOf(row), row.passed]))
+  const pairs = head.flatMap((row) => {
+    const was = before.get(slotOf(row)) ?? null
+    return was === null || row.passed === null ? [] : [{ task: row.task, base: was, head: row.passed }]
+  })
+  const { passes, scores, measures } = contrastsOf(head, base)
+  const isInterim = rows.some(({ designShare }) => designShare !== undefined)
+  const alpha = (level / measures) * (isInterim ? INTERIM_SHARE : 1)
+  const shiftOf = ({ gain }: PairedContrast): RateChange => ({
+    base: gain && gain.base,
+    head: gain && gain.rate,
+    change: gain && estimate(gain.fit, alpha),
+  })
+  const rulings = [passes, ...(scores === null ? [] : [scores])].map((own) => ruling(own, margin, alpha))
+  const verdict = gravest(rulings.map((own) => own.verdict))
+  const deciding = rulings.filter((own) => own.verdict === verdict)
+  const reason = deciding.find((own) => own.reason !== undefined)?.reason
+  const models = inOrder(rows.flatMap(({ servedBy }) => servedBy))
+  const isApart = areServedApart(passes.term.first.served, passes.term.second.served)
+  const router = !isApart && models.length > 1 ? ` ${listOf(models)} served both arms alike.` : ""
+  const caveat = (caveatsOf(deciding) + router).trim()
+  return {
+    suite,
+    delivery,
+    agent,
+    verdict,
+    ...(reason !== undefined && { reason }),
+    ...(caveat !== "" && { caveat }),
+    pairs: pairs.length,
+    planned: base.length,
+    ...shiftOf(passes),
+    ...(scores !== null && { score: shiftOf(scores) }),
+    ...(isInterim && { interim: true }),
+    flips: [...groupBy(pairs, ({ task }) => task)]
+      .map(([task, tries]) => ({
+        task,
+        tries: tries.length,
+        base: count(tries, (pair) => pair.base),
+        head: count(tries, (pair) => pair.head),
+      }))
+      .filter((flip) => flip.base !== flip.head)
+      .sort((a, b) => a.head - a.base - (b.head - b.base) || a.task.localeCompare(b.task, "en", { numeric: true })),
+    mixedModels: isApart ? models : null,
+  }
+}
+
+export function gravest(verdicts: ReadonlyArray<RegressionVerdict>): RegressionVerdict {
+  return REGRESSION_VERDICTS.find((verdict) => verdicts.includes(verdict)) ?? "not worse"
+}
+
+export interface Regression {
+  readonly name: string
+  /** As they were given, with their harnesses' ids. */
+  readonly base: { readonly source: string; readonly harness: string }
+  readonly head: { readonly source: string; readonly harness: string }
+  /** Those that an agent can see. */
+  readonly changedFiles: ReadonlyArray<string>
+  /** Changed files and folders that no agent can see. No verdict covers them. */
+  readonly unseenFiles: ReadonlyArray<string>
+  readonly margin: number
+  /** The gravest of the agents'. */
+  readonly verdict: RegressionVerdict
+  /** Each has the gravest verdict of its trends. */
+  readonly agents: ReadonlyArray<{ readonly agent: string; readonly verdict: RegressionVerdict }>
+  /** Empty if the harnesses are the same to an agent, since nothing is then run. */
+  readonly trends: ReadonlyArray<AgentVerdict>
+  readonly warnings: ReadonlyArray<string>
+  /** False if running it again would add to it. */
+  readonly complete: boolean
+  /** Why the budget left trials undone, if it did. */
+  readonly budgetStop: string | null
+}

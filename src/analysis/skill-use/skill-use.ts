@@ -1,0 +1,190 @@
+/** Loading, following and drift. */
+import { type Phase, PHASES } from "../../domain/judgement.ts"
+import type { Adherence, TrialRow } from "../../domain/results.ts"
+import { correctedRate } from "../stats/prediction-powered.ts"
+import { productOf, rate } from "../stats/estimate.ts"
+import { fitOf } from "../stats/interval.ts"
+import { luckAlone } from "../stats/replicate-variance.ts"
+import { sum } from "../stats/numbers.ts"
+import type { Funnel, SkillUseRates, Rate } from "../types.ts"
+import { type RowMeasure, type Sample, samplesOf, seek, type SlottedRows } from "../stats/sample.ts"
+import { servingOf } from "./serving-faults.ts"
+import { meanOf } from "../stats/statistic.ts"
+import type { Arm } from "../cells/cell-groups.ts"
+
+const NO_RATE: Rate = { value: null, low: null, high: null, n: 0 }
+
+const offered = (row: TrialRow): boolean => (row.skills?.offered ?? 0) > 0
+const injected = (row: TrialRow): boolean => (row.skills?.injected ?? 0) > 0
+const loaded = (row: TrialRow): boolean => (row.skills?.loaded.length ?? 0) > 0
+const inContext = (row: TrialRow): boolean => loaded(row) || injected(row)
+const withinReach = (row: TrialRow): boolean => offered(row) || inContext(row)
+const verdict = (row: TrialRow): Adherence | null => (row.adherence?.state === "judged" ? row.adherence : null)
+
+function share(row: TrialRow, form: "required" | "observed"): number | null {
+  const judged = verdict(row)
+  if (judged === null) return null
+  const applicable = judged.followed + judged.violated + (form === "required" ? judged.unobserved : 0)
+  return applicable === 0 ? null : judged.followed / applicable
+}
+
+function drift(row: TrialRow): number | null {
+  const phases = verdict(row)?.phases
+  return phases === undefined || phases.final === null || phases.loaded === null ? null : phases.final - phases.loaded
+}
+
+type Test = (row: TrialRow) => boolean
+
+const among =
+  (group: Test, holds: Test): RowMeasure<TrialRow> =>
+  (row) =>
+    group(row) ? Number(holds(row)) : null
+/**
+ * Short trials lack the middle phases, and may keep to a skill more or less than long ones. So each trial that has a
+ * drift counts in every phase, with its latest score. Where none has one, each phase stands alone.
+ */
+function phasesOf(rows: ReadonlyArray<TrialRow>): Record<Phase, RowMeasure<TrialRow>> {
+  const whole = rows.filter((row) => drift(row) !== null)
+  const measureOf = (name: Phase, at: number): RowMeasure<TrialRow> => {
+    if (whole.length === 0) return (row) => verdict(row)?.phases[name] ?? null
+    if (whole.every((row) => row.adherence!.phases[name] === null)) return () => null
+    const latestFirst = PHASES.slice(0, at + 1).reverse()
+    return (row) => {
+      const phases = drift(row) === null ? null : row.adherence!.phases
+      return phases && phases[latestFirst.find((each) => phases[each] !== null)!]
+    }
+  }
+  return Object.fromEntries(PHASES.map((name, at) => [name, measureOf(name, at)])) as Record<
+    Phase,
+    RowMeasure<TrialRow>
+  >
+}
+
+/** The baseline's pass rate in a trial's replicate and task. */
+export function baseOf(baseline: Arm | undefined): RowMeasure<TrialRow> {
+  if (baseline === undefined) return () => null
+  const { grid, slots, values } = baseline.passes
+  return (row) => {
+    const slot = grid.slotOf(row)
+    const at = seek(slots, slot, 0)
+    return slots[at] === slot ? values[at]! : null
+  }
+}
+
+type Counts = Pick<
+  SkillUseRates,
+  | "trials"
+  | "offered"
+  | "injected"
+  | "loaded"
+  | "attempted"
+  | "malformed"
+  | "notFound"
+  | "judged"
+  | "unjudged"
+  | "noRubric"
+  | "notSampled"
+>
+
+const STATES = { judged: "judged", unjudged: "unjudged", "no-rubric": "noRubric", "not-sampled": "notSampled" } as const
+
+function countsOf(rows: ReadonlyArray<TrialRow>): Counts {
+  const counts = {
+    trials: 0,
+    offered: 0,
+    injected: 0,
+    loaded: 0,
+    attempted: 0,
+    malformed: 0,
+    notFound: 0,
+    judged: 0,
+    unjudged: 0,
+    noRubric: 0,
+    notSampled: 0,
+  }
+  for (const row of rows) {
+    if (row.skills === null) continue
+    counts.trials++
+    counts.offered += Number(offered(row))
+    counts.injected += Number(injected(row))
+    counts.loaded += Number(loaded(row))
+    counts.attempted += row.skills.attempted
+    counts.malformed += row.skills.malformed
+    counts.notFound += row.skills.notFound
+    if (row.adherence !== null) counts[STATES[row.adherence.state]]++
+  }
+  return counts
+}
+
+/**
+ * `trials` are scored trials that ran to their end, all of one delivery. `threshold` is the judge's, if there is one.
+ * Null if nothing is known of their skills.
+ */
+export function processOf(
+  trials: SlottedRows<TrialRow>,
+  evolved: boolean,
+  threshold: number | null,
+  base: RowMeasure<TrialRow> = () => null,
+): SkillUseRates | null {
+  const counts = countsOf(trials.rows)
+  if (counts.trials === 0) return null
+
+  const follows: RowMeasure<TrialRow> = (row) => {
+    const followed = share(row, "required")
+    return followed === null || threshold === null ? null : Number(followed >= threshold - 1e-12)
+  }
+  const samples = samplesOf(trials, {
+    loads: among((row) => offered(row) || loaded(row), loaded),
+    loadsOfAll: among((row) => row.skills !== null, loaded),
+    reaches: among(withinReach, inContext),
+    passes: (row) => (inContext(row) && row.passed !== null ? Number(row.passed) : null),
+    bases: (row) => (inContext(row) && row.passed !== null ? base(row) : null),
+    required: (row) => share(row, "required"),
+    observed: (row) => share(row, "observed"),
+    follows,
+    followsAndPasses: (row) => (row.passed === null ? null : follows(row) && Number(row.passed)),
+    ...phasesOf(trials.rows),
+    drift,
+  })
+  const over = (sample: Sample, reach = 0, hasLuck = evolved): Rate => {
+    const statistic = meanOf(sample, reach)
+    return statistic === null
+      ? NO_RATE
+      : rate(fitOf(statistic, hasLuck ? luckAlone(statistic) : null), sum(sample.rows))
+  }
+
+  const canLoad = trials.rows[0]!.delivery !== "inject" && (evolved || counts.offered + counts.loaded > 0)
+  const followingTrials = over(samples.follows)
+  const followingCorrected = correctedRate(trials, evolved)
+  return {
+    ...counts,
+    serving: servingOf(trials.rows),
+    skillLoadRate: canLoad ? over(samples.loads) : NO_RATE,
+    skillLoadRateAll: canLoad ? over(samples.loadsOfAll) : NO_RATE,
+    passWhenLoaded: over(samples.passes),
+    baseWhenLoaded: over(samples.bases, 0, false),
+    followingRate: over(samples.required),
+    ...(followingCorrected && { followingCorrected }),
+    followingRateObserved: over(samples.observed),
+    followingTrials,
+    phases: Object.fromEntries(PHASES.map((name) => [name, over(samples[name])])) as SkillUseRates["phases"],
+    drift: over(samples.drift, 1),
+    funnel: funnelOf(over(samples.reaches), followingTrials, over(samples.followsAndPasses)),
+  }
+}
+
+function funnelOf(reached: Rate, followed: Rate, passed: Rate): Funnel {
+  return {
+    trials: reached.n ?? 0,
+    loaded: reached,
+    followed: product(reached, followed),
+    passed: product(reached, passed),
+  }
+}
+
+/** The share that passes two stages. */
+function product(first: Rate, second: Rate): Rate {
+  if (first.value === null || first.value === 0) return first
+  if (second.value === null) return { ...NO_RATE, n: first.n }
+  return { ...productOf({ ...first, value: first.value }, { ...second, value: second.value }), n: first.n }
+}

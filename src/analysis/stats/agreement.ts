@@ -1,0 +1,151 @@
+/** How far a judge agrees with labels, beyond what its own habits would give by chance. */
+import { type Bounded, type CalibrationNote, type LabelClass, CLASSES } from "../../domain/calibration.ts"
+import { critical } from "./distributions.ts"
+import { ALPHA, estimate } from "./estimate.ts"
+import { fitSummary } from "./interval.ts"
+import { count, groupBy, mean, sum } from "./numbers.ts"
+
+/** A labelled case, and what the judge made of it. */
+export interface RatedCase {
+  readonly label: LabelClass
+  /** Null if the judge gave none. */
+  readonly verdict: LabelClass | null
+  /** Cases of one group share errors, as those of one skill share a rubric. */
+  readonly group: string
+}
+
+/** Counts by label, and within that by verdict, both in the order of `CLASSES`. */
+type Confusion = ReadonlyArray<ReadonlyArray<number>>
+
+export interface Agreement {
+  readonly cases: number
+  /** The cases that got a verdict. Every figure is over these, and is null if it has no case to rest on. */
+  readonly scored: number
+  readonly agreement: Bounded | null
+  /** Cohen's. Also null if all those cases have one label. */
+  readonly kappa: Bounded | null
+  /** The same among the cases whose label and verdict are both `followed` or `violated`. */
+  readonly followingKappa: Bounded | null
+  /** By label, the cases that got each verdict, or `none`. */
+  readonly confusion: Readonly<Record<LabelClass, Readonly<Record<LabelClass | "none", number>>>>
+  /** Why the judge is not shown to do better than chance, or null if it is. */
+  readonly flaw: string | null
+}
+
+/** Fewer cases say too little to be held for or against a judge. */
+export const FEWEST_CASES = 20
+/** With fewer groups, their differences cannot be measured. */
+const FEWEST_GROUPS = 3
+
+export function agreementOf(cases: ReadonlyArray<RatedCase>): Agreement {
+  const scored = cases.filter(({ verdict }) => verdict !== null)
+  const applied = scored.filter(({ label, verdict }) => label !== "not-applicable" && verdict !== "not-applicable")
+  const row = (label: LabelClass): object =>
+    Object.fromEntries(
+      [...CLASSES, null].map((verdict) => [
+        verdict ?? "none",
+        count(cases, (each) => each.label === label && each.verdict === verdict),
+      ]),
+    )
+  const figures = {
+    cases: cases.length,
+    scored: scored.length,
+    agreement: shareRight(scored),
+    kappa: kappaOf(scored),
+    followingKappa: kappaOf(applied),
+    confusion: Object.fromEntries(CLASSES.map((label) => [label, row(label)])) as Agreement["confusion"],
+  }
+  return { ...figures, flaw: flawOf(figures) }
+}
+
+export function noteOf(set: string, { cases, scored, agreement, kappa, flaw }: Agreement): CalibrationNote {
+  return { set, cases, scored, agreement, kappa, flaw }
+}
+
+export function describeKappa({ value, low, high }: Bounded): string {
+  return `${twoPlaces(value)} [${twoPlaces(low)}, ${twoPlaces(high)}]`
+}
+
+export function twoPlaces(value: number): string {
+  return value.toFixed(2).replace(/^-(?=0\.00$)/, "")
+}
+
+/** A judge could beat chance only by seeing which rules apply, and its following rate would still be noise. */
+function flawOf({ cases, scored, kappa, followingKappa }: Omit<Agreement, "flaw">): string | null {
+  if (scored * 2 < cases || scored === 0) return `it gave a verdict on only ${scored} of ${cases} cases`
+  if (kappa === null) return "all the cases that it gave a verdict on have one label, so it is not shown to beat chance"
+  if (kappa.low <= 0) return `it did no better than chance (kappa ${describeKappa(kappa)}, ${scored} cases)`
+  if (followingKappa !== null && followingKappa.low > 0) return null
+  const figure = followingKappa === null ? "" : ` (kappa ${describeKappa(followingKappa)})`
+  return `it told followed from violated no better than chance${figure}`
+}
+
+function confusionOf(cases: ReadonlyArray<RatedCase>): Confusion {
+  const counts = CLASSES.map(() => CLASSES.map(() => 0))
+  for (const { label, verdict } of cases) counts[CLASSES.indexOf(label)]![CLASSES.indexOf(verdict!)]!++
+  return counts
+}
+
+function sharesOf(counts: Confusion): { readonly observed: number; readonly expected: number; readonly kappa: number } {
+  const n = sum(counts.flat())
+  const observed = sum(counts.map((row, i) => row[i]!)) / n
+  const expected = sum(counts.map((row, i) => sum(row) * sum(counts.map((other) => other[i]!)))) / n ** 2
+  return { observed, expected, kappa: expected === 1 ? 0 : (observed - expected) / (1 - expected) }
+}
+
+/** Cohen's kappa alone, over the cases that have a verdict. */
+export function plainKappa(cases: ReadonlyArray<RatedCase>): number {
+  const scored = cases.filter(({ verdict }) => verdict !== null)
+  return scored.length === 0 ? 0 : sharesOf(confusionOf(scored)).kappa
+}
+
+/**
+ * The jackknife's variance of a figure, leaving out one group at a time. It is raised as Student's t would widen an
+ * interval, since there may be few groups.
+ */
+function groupVariance(cases: ReadonlyArray<RatedCase>, figure: (counts: Confusion) => number): number {
+  const groups = [...groupBy(cases, ({ group }) => group).values()].map(confusionOf)
+  if (groups.length < FEWEST_GROUPS) return 0
+  const all = confusionOf(cases)
+  const without = groups.map((group) => figure(all.map((row, i) => row.map((cell, j) => cell - group[i]![j]!))))
+  const centre = mean(without)
+  const df = groups.length - 1
+  const widening = (critical(ALPHA, df) / critical(ALPHA, Infinity)) ** 2
+  return (sum(without.map((value) => (value - centre) ** 2)) * df * widening) / groups.length
+}
+
+/** Wilson's interval, on fewer than `cases` cases if `variance` says that they are worth fewer. */
+function wilson(share: number, cases: number, variance: number): Bounded {
+  const unit = share * (1 - share)
+  const n = variance > 0 && unit > 0 ? Math.min(cases, unit / variance) : cases
+  const summary = { value: share, reach: 0, square: share, tasks: n, replicates: 1, taskVariance: unit / n, own: null }
+  return estimate(fitSummary({ ...summary, clusters: null }, null)) as Bounded
+}
+
+/** The share of the cases with a verdict whose verdict is their label. */
+export function shareRight(cases: ReadonlyArray<RatedCase>): Bounded | null {
+  const scored = cases.filter(({ verdict }) => verdict !== null)
+  if (scored.length === 0) return null
+  const observed = (counts: Confusion): number => sharesOf(counts).observed
+  return wilson(observed(confusionOf(scored)), scored.length, groupVariance(scored, observed))
+}
+
+/** The interval of the agreement, on kappa's scale. Unlike the usual one, it keeps a width when no case is wrong. */
+function kappaOf(scored: ReadonlyArray<RatedCase>): Bounded | null {
+  if (new Set(scored.map(({ label }) => label)).size < 2) return null
+  const { observed, expected, kappa } = sharesOf(confusionOf(scored))
+  const variance = groupVariance(scored, (counts) => sharesOf(counts).kappa) * (1 - expected) ** 2
+  const { low, high } = wilson(observed, scored.length, variance)
+  const scaled = (share: number): number => Math.max(-1, (share - expected) / (1 - expected))
+  return { value: kappa, low: scaled(low), high: scaled(high) }
+}
+
+/** The chance that a followed case has a higher probability than a violated one, with ties as half. */
+export function areaUnderCurve(followed: ReadonlyArray<number>, violated: ReadonlyArray<number>): Bounded | null {
+  const [m, n] = [followed.length, violated.length]
+  if (m === 0 || n === 0) return null
+  let wins = 0
+  for (const high of followed) for (const low of violated) wins += high > low ? 1 : high === low ? 0.5 : 0
+  // No distribution gives the area more variance than a share of min(m, n) cases has.
+  return wilson(wins / (m * n), Math.min(m, n), 0)
+}

@@ -1,0 +1,84 @@
+/** Estimates over trials from any cells. All trials of one task, or of one group of tasks, count as one cluster. */
+import { FIXED, NONE, type TrialRow } from "../../domain/results.ts"
+import { betaCdf, critical } from "./distributions.ts"
+import { ALPHA, rate } from "./estimate.ts"
+import { FEWEST_GROUPS, fitOf } from "./interval.ts"
+import { luckAlone } from "./replicate-variance.ts"
+import { groupBy, isPresent, orderFreeSum, sum } from "./numbers.ts"
+import type { Rate } from "../types.ts"
+import { clusterOf, gridOf, type RowMeasure, sampleOf, slotted } from "./sample.ts"
+import { meanOf } from "./statistic.ts"
+
+const taskOf = ({ suite, task }: TrialRow): string => JSON.stringify([suite, task])
+
+const groupOf = (row: TrialRow): string =>
+  clusterOf(row) === undefined ? taskOf(row) : JSON.stringify([row.suite, null, row.group])
+
+function clusterIn(rows: ReadonlyArray<TrialRow>, fewest: number): (row: TrialRow) => string {
+  return new Set(rows.map(groupOf)).size < fewest ? taskOf : groupOf
+}
+
+/** The mean of a measure that lies between 0 and 1. */
+export function rateOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<TrialRow>): Rate {
+  const placed = rows
+    .map((row) => ({ row, value: measure(row) }))
+    .filter(({ value }) => value !== null)
+    .map(({ row, value }) => ({ task: taskOf(row), group: groupOf(row), replicate: row.replicate, value }))
+  const statistic = meanOf(
+    sampleOf(slotted(gridOf(placed), placed), ({ value }) => value),
+    0,
+  )
+  const evolved = rows.some(({ evolver, strategy }) => evolver !== NONE && strategy !== FIXED)
+  return rate(statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null), placed.length)
+}
+
+/** The median of the clusters' means, with the sign test's interval. Under six it has none. */
+export function medianOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<TrialRow>): Rate {
+  const sorted = [...groupBy(rows, clusterIn(rows, FEWEST_GROUPS)).values()]
+    .map((own) => own.map(measure).filter(isPresent))
+    .filter((values) => values.length > 0)
+    .map((values) => orderFreeSum(values) / values.length)
+    .sort((a, b) => a - b)
+  const n = sorted.length
+  if (n === 0) return rate(null, 0)
+  let outside = 0
+  while (outside < n / 2 && betaCdf(0.5, n - outside, outside + 1) <= ALPHA / 2) outside++
+  const value = (sorted[(n - 1) >> 1]! + sorted[n >> 1]!) / 2
+  return { value, low: sorted[outside - 1] ?? null, high: sorted[n - outside] ?? null, n }
+}
+
+const FEWEST_TASKS = 6
+
+/**
+ * Spearman's, with an interval on Fisher's scale. Its variance is Bonett and Wright's for the number of tasks, or the
+ * tasks' own scatter if that is more, as it is when most values tie. It has no value if a measure never varies.
+ */
+export function correlationOver(rows: ReadonlyArray<TrialRow>, x: RowMeasure<TrialRow>, y: RowMeasure<TrialRow>): Rate {
+  const both = rows.filter((row) => x(row) !== null && y(row) !== null)
+  const [xs, ys] = [centredRanks(both.map((row) => x(row)!)), centredRanks(both.map((row) => y(row)!))]
+  const dot = (a: ReadonlyArray<number>, b: ReadonlyArray<number>): number => sum(a.map((each, i) => each * b[i]!))
+  const scale = Math.sqrt(dot(xs, xs) * dot(ys, ys))
+  const unitOf = clusterIn(both, FEWEST_TASKS)
+  const tasks = new Set(both.map(unitOf)).size
+  if (scale === 0 || tasks < FEWEST_TASKS) return rate(null, both.length)
+  const value = dot(xs, ys) / scale
+  // Shrinking by one task keeps the interval of a perfect correlation from being a point.
+  const shrunk = (value * tasks) / (tasks + 1)
+  const [xx, yy] = [dot(xs, xs), dot(ys, ys)]
+  const influence = (i: number): number =>
+    (xs[i]! * ys[i]!) / scale - (value / 2) * (xs[i]! ** 2 / xx + ys[i]! ** 2 / yy)
+  const ofTasks = [...groupBy(both.keys(), (i) => unitOf(both[i]!)).values()].map((own) => own.map(influence))
+  const scatter = orderFreeSum(ofTasks.map((own) => orderFreeSum(own) ** 2)) / (1 - shrunk ** 2) ** 2
+  const variance = Math.max((1 + value ** 2 / 2) / (tasks - 3), (scatter * tasks) / (tasks - 3))
+  const [z, reach] = [Math.atanh(shrunk), critical(ALPHA, tasks - 1) * Math.sqrt(variance)]
+  const [low, high] = [Math.min(value, Math.tanh(z - reach)), Math.max(value, Math.tanh(z + reach))]
+  return { value, low, high, n: both.length }
+}
+
+/** Twice each rank's distance from the middle, so that sums of their products are exact. Ties share a rank. */
+function centredRanks(values: ReadonlyArray<number>): Array<number> {
+  const sorted = values.toSorted((a, b) => a - b)
+  const last = new Map(sorted.map((value, place) => [value, place]))
+  const first = new Map(sorted.map((value, place) => [value, place] as const).reverse())
+  return values.map((value) => first.get(value)! + last.get(value)! - (values.length - 1))
+}

@@ -1,0 +1,110 @@
+/** The arithmetic of a matrix, which is the same whether its cells are known by their trials or only by totals. */
+import { critical, tTail } from "./distributions.ts"
+import { fewEventsBound, type Fit } from "./estimate.ts"
+import { fitOf, noiseOf } from "./interval.ts"
+import { type ReplicateVariance, NO_POOL, type PooledReplicateVariance, poolLuck } from "./replicate-variance.ts"
+import { boundary, clamp, mean, sum } from "./numbers.ts"
+import { average, difference, type Statistic } from "./statistic.ts"
+
+export interface Quantity {
+  readonly value: number
+}
+
+export interface Estimator<Q extends Quantity> {
+  average(parts: ReadonlyArray<Q>): Q
+  /** The result lies within `reach` of 0. */
+  difference(first: Q, second: Q, reach: number): Q
+  pool(family: ReadonlyArray<Q>, use: "levels" | "differences"): PooledReplicateVariance<Q>
+  fit(quantity: Q, luck?: ReplicateVariance | null): Fit
+  /** An unbiased estimate of its variance. Null if that is unknown. */
+  noise(quantity: Q): number | null
+}
+
+export const fromTrials: Estimator<Statistic> = { average, difference, pool: poolLuck, fit: fitOf, noise: noiseOf }
+
+interface Total {
+  readonly rate: number
+  readonly n: number | null
+}
+
+/** A weighted sum of independent rates. A baseline that is added and taken away again drops out. */
+export interface Totals extends Quantity {
+  readonly terms: ReadonlyMap<Total, number>
+  /** 0 for a rate. */
+  readonly reach: number
+}
+
+export function totalOf(rate: number, n: number | null): Totals {
+  return { value: rate, reach: 0, terms: new Map([[{ rate, n }, 1]]) }
+}
+
+function combined(parts: ReadonlyArray<readonly [Totals, number]>): Map<Total, number> {
+  const terms = new Map<Total, number>()
+  for (const [part, times] of parts) {
+    for (const [total, weight] of part.terms) terms.set(total, (terms.get(total) ?? 0) + weight * times)
+  }
+  return new Map([...terms].filter(([, weight]) => Math.abs(weight) > 1e-12))
+}
+
+interface Term {
+  readonly rate: number
+  readonly n: number
+  readonly weight: number
+}
+
+function sized({ terms }: Totals): Term[] | null {
+  const known = [...terms].flatMap(([{ rate, n }, weight]) => (n === null || n < 1 ? [] : [{ rate, n, weight }]))
+  return known.length === terms.size ? known : null
+}
+
+function wilson({ rate, n }: Term, z: number): number {
+  return (rate + (z * z) / (2 * n) + z * Math.sqrt((rate * (1 - rate)) / n + (z / (2 * n)) ** 2)) / (1 + (z * z) / n)
+}
+
+/** Newcombe's interval: each rate's Wilson interval, added in squares. */
+function fitTotals(totals: Totals): Fit {
+  const { value, reach } = totals
+  const terms = sized(totals)
+  if (terms === null) return { value, replicates: 1, uncertainty: null }
+  /** How far the interval reaches upwards for a positive `z`, and downwards for a negative one. */
+  const margin = (z: number): number =>
+    Math.sqrt(sum(terms.map((term) => (term.weight * (wilson(term, z * Math.sign(term.weight)) - term.rate)) ** 2)))
+  const bounds = (alpha: number): readonly [number, number] => {
+    const z = critical(alpha, Infinity)
+    const [low, high] = [value - margin(-z), value + margin(z)]
+    const most = Math.max(reach, 1, Math.abs(value))
+    if (reach > 0 || terms.length > 1) return [Math.max(low, -most), Math.min(high, most)]
+    const { n } = terms[0]!
+    return [
+      clamp(Math.min(low, fewEventsBound(value, n, alpha)), 0, value),
+      clamp(Math.max(high, 1 - fewEventsBound(1 - value, n, alpha)), value, 1),
+    ]
+  }
+  const distance = (at: number): number =>
+    boundary(0, 40, (z) => margin(z * Math.sign(at - value)) < Math.abs(at - value))
+  const p = (at: number): number => 2 * tTail(distance(at), Infinity)
+  const variance = sum(terms.map(({ rate, n, weight }) => (weight ** 2 * Math.max(rate * (1 - rate), 1 / (n + 4))) / n))
+  return { value, replicates: 1, uncertainty: { variance, df: Infinity, bounds, distance, p } }
+}
+
+export const fromTotals: Estimator<Totals> = {
+  average: (parts) => ({
+    value: mean(parts.map((part) => part.value)),
+    reach: parts[0]!.reach,
+    terms: combined(parts.map((part) => [part, 1 / parts.length])),
+  }),
+  difference: (first, second, reach) => ({
+    value: first.value - second.value,
+    reach,
+    terms: combined([
+      [first, 1],
+      [second, -1],
+    ]),
+  }),
+  pool: () => NO_POOL,
+  fit: fitTotals,
+  noise: (totals) => {
+    const terms = sized(totals)
+    return terms && sum(terms.map(({ rate, n, weight }) => (weight ** 2 * rate * (1 - rate)) / Math.max(1, n - 1)))
+  },
+}

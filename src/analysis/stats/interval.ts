@@ -1,0 +1,166 @@
+/**
+ * Intervals and tests from trials. With one trial for each task they are Wilson's for a rate and Tango's for a gain.
+ * Otherwise the same score test runs on an effective number of trials, with the luck of evolution added.
+ */
+import { betaCdf, critical, tTail } from "./distributions.ts"
+import { ALPHA, fewEventsBound, type Fit, type Uncertainty } from "./estimate.ts"
+import type { ReplicateVariance } from "./replicate-variance.ts"
+import { boundary, clamp } from "./numbers.ts"
+import { type Clusters, clustersOf, scatterOf, type Statistic, taskVariance } from "./statistic.ts"
+
+/** What an interval needs to know of a statistic. */
+export interface VarianceSummary extends Pick<Statistic, "value" | "reach" | "square" | "tasks" | "replicates"> {
+  readonly taskVariance: number
+  readonly clusters: Clusters | null
+  /** What its own replicates show. */
+  readonly own: ReplicateVariance | null
+}
+
+/** Fewer groups than this cannot tell how far groups differ, so an interval is then about those groups alone. */
+export const FEWEST_GROUPS = 5
+
+/**
+ * Trials of one task count as one until the data show that they differ. This is the weight of that presumption, as a
+ * sum of squares: half that of one task with an even chance.
+ */
+const PRESUMED = 0.125
+
+/** Replicates with no evolution differ for another cause, such as a failing server, if their scatter is this unlikely. */
+const UNLIKE_RUNS = 1e-4
+
+/** `pooled` is the family's luck of evolution. Leave it out for baselines and fixed harnesses, which have none. */
+export function fitOf(statistic: Statistic, pooled: ReplicateVariance | null = null): Fit {
+  const { value, reach, square, tasks, replicates } = statistic
+  const errors = { taskVariance: taskVariance(statistic), clusters: clustersOf(statistic), own: ownLuck(statistic) }
+  return fitSummary({ value, reach, square, tasks, replicates, ...errors }, pooled)
+}
+
+function ownLuck(statistic: Statistic): ReplicateVariance | null {
+  const { between, noise, share, deviations } = scatterOf(statistic)
+  return deviations.size < 2 ? null : { between: between * share, noise: noise * share, df: deviations.size - 1 }
+}
+
+/** The F test of replicates against their interaction with tasks. */
+function areUnlike({ between, noise, df }: ReplicateVariance, tasks: number): boolean {
+  const rest = df * (tasks - 1)
+  return (
+    rest >= 1 &&
+    between > 1e-18 &&
+    betaCdf((rest * noise) / (rest * noise + df * between), rest / 2, df / 2) < UNLIKE_RUNS
+  )
+}
+
+/** An unbiased estimate of a statistic's variance, for taking noise out of a sum of squares. It may be negative. */
+export function noiseOf(statistic: Statistic): number {
+  const [own, clusters] = [ownLuck(statistic), clustersOf(statistic)]
+  const correction = statistic.tasks / Math.max(1, statistic.tasks - 1)
+  const sampling =
+    clusters !== null && clusters.count >= FEWEST_GROUPS ? clusters.variance : taskVariance(statistic) * correction
+  return sampling + (own === null ? 0 : own.between - own.noise)
+}
+
+export function fitSummary(summary: VarianceSummary, pooled: ReplicateVariance | null): Fit {
+  const { value, tasks, replicates, clusters } = summary
+  const isRate = summary.reach === 0
+  const scale = Math.max(summary.reach, Math.ceil(Math.abs(value) - 1e-9), 1)
+  const m = clamp(value / scale, -1, 1)
+  const own = summary.own !== null && (pooled !== null || areUnlike(summary.own, tasks)) ? summary.own : null
+
+  // The variance of one trial, as if every value were 0, 1 or -1. Its ratio to an observed variance gives a size.
+  const ofTasks = summary.taskVariance / scale ** 2
+  const least = Math.abs(m) * (1 - Math.abs(m))
+  const unit = isRate ? least : clamp(Math.max(summary.square / scale ** 2 - m * m, tasks * ofTasks), least, 1 - m * m)
+  const sizeOf = (units: number, observed: number, presumption: number, spread = unit): number => {
+    const presumed = (units * (units * spread + presumption)) / (units ** 2 * observed + presumption)
+    return unit > 1e-12 && observed > 1e-24 ? Math.min(presumed, unit / observed) : presumed
+  }
+
+  const uncertaintyAt = (n: number, samplingDf: number): Uncertainty => {
+    const sampling = (at: number): number =>
+      ((isRate ? at * (1 - at) : pairVariance(m, unit + m * m, at / scale)) * scale * scale) / n
+    const settled = (Math.max(unit, 1 / (n + 4)) * scale ** 2) / n
+    const { extra, df, t } = withLuck(settled, samplingDf, own, pooled)
+    const distance = (at: number): number => Math.abs(value - at) / Math.sqrt(Math.max(sampling(at) + extra, 1e-300))
+    const bounds = (alpha: number): readonly [number, number] => {
+      const limit = alpha === ALPHA ? t : critical(alpha, df)
+      const holds = (at: number): boolean => distance(at) <= limit
+      const floor = isRate ? 0 : -scale
+      return [
+        Math.min(
+          boundary(value, floor, holds),
+          floor + scale * fewEventsBound((value - floor) / scale, n, alpha),
+          value,
+        ),
+        Math.max(boundary(value, scale, holds), scale - scale * fewEventsBound(1 - m, n, alpha), value),
+      ]
+    }
+    return { variance: settled + extra, df, bounds, distance, p: (at) => 2 * tTail(distance(at), df) }
+  }
+
+  const n = tasks < 1.5 - 1e-9 ? 1 : sizeOf(tasks, ofTasks, PRESUMED)
+  const byTask = uncertaintyAt(n, n > tasks * (1 + 1e-9) ? Math.max(1, tasks - 1) / (1 - tasks / n) : Infinity)
+  const fit = { value, replicates, luck: pooled, uncertainty: byTask }
+  if (clusters === null) return fit
+  if (clusters.count < FEWEST_GROUPS) return { ...fit, groups: clusters.count }
+  const { effective, variance } = clusters
+  // Winning every task must not be weaker evidence than winning all but one.
+  const spread = isRate ? unit : Math.max(unit, (m * m) / tasks)
+  const size = sizeOf(effective, variance / scale ** 2, (PRESUMED * effective) / Math.max(effective, tasks), spread)
+  return { ...fit, uncertainty: wider(uncertaintyAt(size, Math.max(1, effective - 1)), byTask) }
+}
+
+/** A few groups may agree by chance, and that must not make an interval narrower than its tasks alone would. */
+function wider(byGroup: Uncertainty, byTask: Uncertainty): Uncertainty {
+  return {
+    ...byGroup,
+    variance: Math.max(byGroup.variance, byTask.variance),
+    bounds(alpha) {
+      const [a, b] = [byGroup.bounds(alpha), byTask.bounds(alpha)]
+      return [Math.min(a[0], b[0]), Math.max(a[1], b[1])]
+    },
+    p: (at) => Math.max(byGroup.p(at), byTask.p(at)),
+  }
+}
+
+/** Tango's variance of one pair if the true gain were `at`, given the observed gain and share that disagree. */
+function pairVariance(gain: number, discordance: number, at: number): number {
+  const losses = Math.max(0, (discordance - gain) / 2)
+  const b = (2 - gain) * at - discordance
+  const likeliestLosses = (Math.sqrt(Math.max(0, b * b + 8 * losses * at * (1 - at))) - b) / 4
+  return Math.max(0, 2 * likeliestLosses + at * (1 - at))
+}
+
+interface Allowance {
+  /** The variance that luck adds. */
+  readonly extra: number
+  readonly df: number
+  readonly t: number
+}
+
+/**
+ * The wider of two allowances for luck.
+ *
+ * The family's carries the guarantee. Satterthwaite's degrees of freedom would be too many whenever a few replicates
+ * happen to agree, so here each variance weighs in by its share, and not by the square of its share.
+ * The statistic's own, with Satterthwaite's, guards against its being more erratic than its family.
+ */
+function withLuck(
+  sampling: number,
+  taskDf: number,
+  own: ReplicateVariance | null,
+  pooled: ReplicateVariance | null,
+): Allowance {
+  const allowance = (
+    luck: ReplicateVariance | null,
+    doubt: (luck: ReplicateVariance, extra: number) => number,
+  ): Allowance => {
+    const extra = luck === null ? 0 : Math.max(0, luck.between - luck.noise)
+    const inverse = (sampling / (sampling + extra)) ** 2 / taskDf + (luck === null ? 0 : doubt(luck, extra) / luck.df)
+    const df = Math.max(1 / inverse, Math.min(taskDf, luck?.df ?? Infinity))
+    return { extra, df, t: critical(ALPHA, df) }
+  }
+  const guard = allowance(own, (_, extra) => (extra / (sampling + extra)) ** 2)
+  if (pooled === null) return guard
+  const family = allowance(pooled, (luck, extra) => luck.between / (sampling + extra))
+  return family.t ** 2 * (sampling + family.extra) >= guard.t ** 2 * (sampling + guard.extra) ? family : guard
+}

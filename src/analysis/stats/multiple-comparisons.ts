@@ -1,0 +1,145 @@
+/** Comparisons within a family, corrected for their number. */
+import { areAlike, armsIn, heldBy, scopeOf, type ComparisonSide, termsOf } from "../findings/caveats.ts"
+import { holm } from "./distributions.ts"
+import { assertionOf, doubtsOf } from "../findings/doubts.ts"
+import { ALPHA, estimate, type Fit, isClear, shared, tested } from "./estimate.ts"
+import { count, greatest, isPresent, mean, pairsOf, ROUNDING } from "./numbers.ts"
+import type { Comparison, Flatness, Spread } from "../types.ts"
+import { meanGap } from "./sample.ts"
+import { ofEvolutions } from "../cells/training-sets.ts"
+
+export interface NamedQuantity extends ComparisonSide {
+  readonly name: string
+  readonly value: number
+}
+
+/** `first` minus `second`, where `first` is the higher. */
+export interface Difference {
+  readonly first: NamedQuantity
+  readonly second: NamedQuantity
+  readonly fit: Fit
+}
+
+export const MOST_COMPARED = 200
+
+/** Every pair of `members` for which `subtract` has an answer. None if there are more than `MOST_COMPARED`. */
+export function differences<Member extends NamedQuantity>(
+  members: ReadonlyArray<Member>,
+  subtract: (first: Member, second: Member) => Fit | null,
+): Difference[] {
+  if (members.length > MOST_COMPARED) return []
+  return pairsOf(members).flatMap(([a, b]) => {
+    const [high, low] = a.value >= b.value - ROUNDING ? [a, b] : [b, a]
+    const fit = subtract(high, low)
+    if (fit === null) return []
+    // On the pairs that two members share, their order may be the reverse of their overall order.
+    return fit.value < -ROUNDING
+      ? [{ first: low, second: high, fit: subtract(low, high)! }]
+      : [{ first: high, second: low, fit }]
+  })
+}
+
+/** Two one-sided tests, of which the one against the nearer margin decides. */
+function equivalenceP({ value, uncertainty }: Fit, margin: number): number | null {
+  if (uncertainty === null) return null
+  const above = uncertainty.p(margin) / 2
+  return Math.max(value < margin ? above : 1 - above, uncertainty.p(-margin) / 2)
+}
+
+/**
+ * A pair that something else could explain gets no verdict. Nor does a pair of evolvers or strategies that rests on one
+ * evolution. The family is one of `siblings`.
+ */
+export function comparisons(
+  pairs: ReadonlyArray<Difference>,
+  margin: number,
+  of: "evolvers" | "agents",
+  siblings = 1,
+): Comparison[] {
+  const tests = tested(
+    pairs.map((pair) => pair.fit),
+    siblings,
+  )
+  const within = pairs.map((pair) => shared(equivalenceP(pair.fit, margin), siblings))
+  // The claim that all pairs are equivalent is one claim, and needs no correction.
+  const corrected = within.every((p) => p !== null && p < ALPHA) ? within : holm(within)
+  return pairs.map((pair, i): Comparison => {
+    const { first, second, fit } = pair
+    const difference = tests[i]!
+    const terms = termsOf(first, second)
+    const scope = scopeOf(terms.map(armsIn))
+    const row = { first: first.name, second: second.name, difference, ...(scope !== null && { scope }) }
+    const reason = heldBy([...first.cells, ...second.cells, ...first.baselines, ...second.baselines])
+    if (reason !== null) return { ...row, verdict: "withheld", reason }
+    if (fit.uncertainty === null || (of === "evolvers" && fit.replicates < 2)) {
+      return { ...row, verdict: "withheld", ...doubtsOf(terms, fit, null) }
+    }
+    const verdict = isClear(difference) ? "better" : (corrected[i] ?? 1) < ALPHA ? "equivalent" : "unclear"
+    const asserted =
+      verdict === "equivalent"
+        ? { above: -margin, below: margin, alpha: (2 * ALPHA) / siblings }
+        : assertionOf(difference)
+    const doubts = doubtsOf(terms, fit, asserted)
+    if (doubts.reason !== undefined) return { ...row, verdict: "withheld", ...doubts }
+    const own: Comparison = { ...row, verdict, ...doubts }
+    const isOfEvolvers = of === "evolvers" && verdict !== "unclear"
+    return isOfEvolvers ? ofEvolutions(own, [...first.cells, ...second.cells], fit.replicates) : own
+  })
+}
+
+/** The one of `members` that is `better` than every other. */
+export function winnerOf(verdicts: ReadonlyArray<Comparison>, members: number): string | null {
+  const winners = verdicts.filter(({ verdict }) => verdict === "better").map(({ first }) => first)
+  return [...new Set(winners)].find((name) => count(winners, (winner) => winner === name) === members - 1) ?? null
+}
+
+/** `isWhole` says that no pair is lacking for want of trials, without which nothing is called flat. */
+export function flatness(
+  pairs: ReadonlyArray<Difference>,
+  verdicts: ReadonlyArray<Comparison>,
+  margin: number,
+  siblings: number,
+  isWhole: boolean,
+): Flatness | null {
+  if (pairs.length === 0) return null
+  const ps = pairs.map((pair) => shared(equivalenceP(pair.fit, margin), siblings))
+  const differs = verdicts.some(({ verdict }) => verdict === "better")
+  if (!ps.every(isPresent)) return { margin, verdict: "withheld", p: null, smallestMargin: null }
+  const p = greatest(ps, (each) => each)!
+  const reaches = pairs.flatMap((pair) => pair.fit.uncertainty!.bounds((2 * ALPHA) / siblings).map(Math.abs))
+  const withheld = !isWhole || verdicts.some(({ verdict }) => verdict === "withheld")
+  const verdict = p < ALPHA && !withheld ? "flat" : differs ? "differs" : withheld ? "withheld" : "unclear"
+  return { margin, verdict, p, smallestMargin: greatest(reaches, (each) => each)! }
+}
+
+/**
+ * The range of `members`. Its interval is that of the extreme pair, at a level that holds for all pairs at once.
+ * The true range is no less than any pair's difference, and no other pair can reach much higher than the extreme one.
+ * Members that scored different slots have no common order, so the pair is the one that is widest on its own slots.
+ */
+export function spreadOf<Member extends NamedQuantity>(
+  members: ReadonlyArray<Member>,
+  subtract: (first: Member, second: Member) => Fit | null,
+): Spread | null {
+  const highest = greatest(members, (member) => member.value)
+  const others = members.filter((member) => member !== highest)
+  const lowest = greatest(others, (member) => -member.value)
+  if (highest === undefined || lowest === undefined) return null
+  const alike = highest.cells.every((_, i) => areAlike(members.map((member) => member.cells[i]!)))
+  const [widest] = differences(alike ? [highest, lowest] : furthestApart(members), subtract)
+  if (widest === undefined) return null
+  const pairs = (members.length * (members.length - 1)) / 2
+  const { value, low, high } = estimate(widest.fit, ALPHA / pairs)
+  const interval = low === null || high === null ? { low, high } : { low: Math.max(0, low), high: Math.max(high, -low) }
+  return { value, ...interval, highest: widest.first.name, lowest: widest.second.name }
+}
+
+/** The two members that differ most on the slots that they share. None if no two share any. */
+function furthestApart<Member extends NamedQuantity>(members: ReadonlyArray<Member>): ReadonlyArray<Member> {
+  if (members.length > MOST_COMPARED) return []
+  const gaps = pairsOf(members).flatMap(([a, b]) => {
+    const gap = Math.abs(mean(a.cells.map((cell, i) => meanGap(cell.passes, b.cells[i]!.passes))))
+    return Number.isNaN(gap) ? [] : [{ pair: [a, b], gap }]
+  })
+  return greatest(gaps, ({ gap }) => gap)?.pair ?? []
+}

@@ -1,0 +1,57 @@
+/** One set of trials against another, for callers that compare two harnesses and make no report. */
+import type { TrialRow } from "../../domain/results.ts"
+import type { ComparisonTerm } from "../findings/caveats.ts"
+import { ALPHA, estimate, type Fit } from "./estimate.ts"
+import { hasScores, pairOf, rescored, scoreOf, type SuiteResults } from "../cells/cell-groups.ts"
+import { gainFit } from "../matrix/matrix.ts"
+
+export interface PairedGain {
+  readonly value: number
+  /** The interval that misses with chance `alpha`. */
+  readonly low: number
+  readonly high: number
+  /** Two-sided, against no gain. */
+  readonly p: number
+  readonly pairs: number
+}
+
+/** A difference in one measure. Both harnesses are taken as fixed, so no luck of evolution is allowed for. */
+export interface PairedContrast {
+  readonly term: ComparisonTerm
+  /** With the two sides' own rates on its pairs. Null if no (replicate, task) pair has a score in both. */
+  readonly gain: { readonly fit: Fit; readonly pairs: number; readonly base: number; readonly rate: number } | null
+}
+
+export interface PairedContrasts {
+  readonly passes: PairedContrast
+  /** Null unless some scores are fractional. */
+  readonly scores: PairedContrast | null
+  /** How many of the two share the level of a test. */
+  readonly measures: number
+}
+
+/** `treated` minus `baseline`, each of which has a row. Rows with no score belong in them too. */
+export function contrastsOf(treated: ReadonlyArray<TrialRow>, baseline: ReadonlyArray<TrialRow>): PairedContrasts {
+  const { suiteResults, first, second } = pairOf(treated, baseline)
+  const contrasted = ({ arms, others, outcomes }: SuiteResults): PairedContrast => {
+    const [a, b] = [first, second].map(({ rows }) => [...arms, ...others].find((arm) => arm.rows === rows)!)
+    const term = { first: a!, second: b! }
+    const contrast = outcomes.contrast(a!, b!)
+    const rates = outcomes.sharedRates([a!, b!])
+    const gain = contrast && {
+      fit: gainFit(outcomes, [term], outcomes.fit(contrast.quantity)),
+      pairs: contrast.pairs!,
+      base: rates![1]!.value,
+      rate: rates![0]!.value,
+    }
+    return { term, gain }
+  }
+  const scores = hasScores(suiteResults) ? contrasted(rescored(suiteResults, scoreOf)) : null
+  return { passes: contrasted(suiteResults), scores, measures: suiteResults.measures }
+}
+
+export function pairedGain({ gain }: PairedContrast, alpha: number = ALPHA): PairedGain | null {
+  if (gain === null) return null
+  const { value, low, high } = estimate(gain.fit, alpha)
+  return { value, low: low!, high: high!, p: gain.fit.uncertainty!.p(0), pairs: gain.pairs }
+}

@@ -1,0 +1,134 @@
+/**
+ * The following rate, corrected by a user's labels on a random sample of the trials: prediction-powered inference,
+ * with the judge given only the weight that the labels bear out. docs/calibration.md gives the method.
+ */
+import type { LabelClass, Followed } from "../../domain/calibration.ts"
+import { uniform } from "../../domain/json.ts"
+import type { Adherence, TrialRow } from "../../domain/results.ts"
+import type { RatedCase } from "./agreement.ts"
+import { rate } from "./estimate.ts"
+import { fitSummary } from "./interval.ts"
+import { luckAlone } from "./replicate-variance.ts"
+import { clamp, count, mean, sum } from "./numbers.ts"
+import type { Rate } from "../types.ts"
+import { sampleOf, type SlottedRows } from "./sample.ts"
+import { clustersOf, meanOf, taskVariance } from "./statistic.ts"
+
+/** With fewer labels the judge's weight cannot be estimated, and the labels stand alone. */
+const FEWEST_TO_WEIGH = 10
+/** Labels count as a random sample for as far along the draw as this share of the trials has one. */
+const LEAST_FILLED = 0.9
+/** Disagreements that are presumed beyond those seen, so that a judge with no error so far is not taken as perfect. */
+const PRESUMED_ERRORS = 2
+/** A judge's errors flatten the luck of evolution in its figures. They are taken to halve it at most. */
+const LEAST_SLOPE = 0.5
+
+/** The trials that the judge was given, whatever it made of them. */
+export function canBeLabelled({ id, adherence }: TrialRow): boolean {
+  return id !== null && adherence !== null && adherence.state !== "not-sampled"
+}
+
+/** The ids of those trials in the order of the draw. It depends on nothing but the ids, so it cannot be steered. */
+export function drawOrder(rows: ReadonlyArray<TrialRow>): ReadonlyArray<string> {
+  return [...new Set(rows.filter(canBeLabelled).map(({ id }) => id!))]
+    .map((id) => ({ id, rank: uniform(["label", id]) }))
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ id }) => id)
+}
+
+/** The labels that are a random sample of `rows`. Those that a user picked out from further along the draw are not. */
+export function randomLabels(rows: ReadonlyArray<TrialRow>): ReadonlyMap<string, Followed> {
+  const labels = new Map(
+    rows.flatMap(({ id, adherence }) => (adherence?.label === undefined ? [] : [[id!, adherence.label]])),
+  )
+  if (labels.size === 0) return labels
+  const met: Array<readonly [string, Followed]> = []
+  let usable = 0
+  for (const [index, id] of drawOrder(rows).entries()) {
+    if (labels.has(id) && met.push([id, labels.get(id)!]) >= LEAST_FILLED * (index + 1)) usable = met.length
+  }
+  return new Map(met.slice(0, usable))
+}
+
+/** What the judge made of a trial, on the scale of a label. Null if it gave no verdict. */
+export function judgedAs(adherence: Adherence): Followed | null {
+  if (adherence.state !== "judged") return null
+  const applicable = adherence.followed + adherence.violated + adherence.unobserved
+  return applicable === 0 ? "not-applicable" : adherence.followed / applicable
+}
+
+export function classOf(followed: Followed, threshold: number): LabelClass {
+  return followed === "not-applicable" ? followed : followed >= threshold - 1e-12 ? "followed" : "violated"
+}
+
+/** Each labelled trial once, beside the judge's verdict. */
+export function ratedTrials(rows: ReadonlyArray<TrialRow>, threshold: number): ReadonlyArray<RatedCase> {
+  const labelled = new Map(rows.filter((row) => row.adherence?.label !== undefined).map((row) => [row.id, row]))
+  return [...labelled.values()].map(({ suite, task, adherence }) => {
+    const judged = judgedAs(adherence!)
+    return {
+      label: classOf(adherence!.label!, threshold),
+      verdict: judged === null ? null : classOf(judged, threshold),
+      group: JSON.stringify([suite, task]),
+    }
+  })
+}
+
+function covariance(a: ReadonlyArray<number>, b: ReadonlyArray<number>): number {
+  const [centreA, centreB] = [mean(a), mean(b)]
+  return mean(a.map((value, i) => (value - centreA) * (b[i]! - centreB)))
+}
+
+/** The slope of `y` on `x`, or 0 if `x` never varies. */
+function slope(y: ReadonlyArray<number>, x: ReadonlyArray<number>): number {
+  const spread = covariance(x, x)
+  return spread < 1e-12 ? 0 : covariance(y, x) / spread
+}
+
+/** Null with no usable label on a trial in which an instruction applied. Its `n` is the number of those labels. */
+export function correctedRate(trials: SlottedRows<TrialRow>, evolved: boolean): Rate | null {
+  const labels = randomLabels(trials.rows)
+  if (labels.size === 0) return null
+  const rows = trials.rows.filter(canBeLabelled)
+  const numeric = (followed: Followed | null | undefined): number | null =>
+    typeof followed === "number" ? followed : null
+  const judged = (row: TrialRow): number | null => (canBeLabelled(row) ? numeric(judgedAs(row.adherence!)) : null)
+  const truth = (row: TrialRow): number | null => numeric(labels.get(row.id!))
+  const labelled = rows.filter(({ id }) => labels.has(id!))
+  const n = labelled.length
+  const applied = count(labelled, (row) => truth(row) !== null)
+  if (applied === 0) return null
+
+  // A trial with no share, on either side, adds nothing to that side's sum. So the judge's part sums to 0 over all rows.
+  const byJudge = meanOf(sampleOf(trials, judged), 0)
+  const alone = sum(labelled.map((row) => truth(row) ?? 0)) / applied
+  const hint = (row: TrialRow): number => (judged(row) ?? byJudge?.value ?? 0) - (byJudge?.value ?? 0)
+  const hints = labelled.map(hint)
+  const gaps = labelled.map((row) => (truth(row) ?? alone) - alone)
+  const weight = applied < FEWEST_TO_WEIGH ? 0 : clamp(slope(gaps, hints), 0, 1)
+  const value = clamp(alone - (weight * sum(hints)) / applied, 0, 1)
+
+  // What each trial adds to the error, so that tasks and replicates count as they do in every other rate.
+  const miss = (row: TrialRow): number => (truth(row) ?? value) - value - weight * hint(row)
+  const influence = (row: TrialRow): number | null =>
+    canBeLabelled(row) ? (weight * hint(row) * n + (labels.has(row.id!) ? miss(row) * rows.length : 0)) / applied : null
+  const errors = meanOf(sampleOf(trials, influence), 0)!
+  const fitted = weight === 0 ? 0 : (2 * sum(labelled.map((row) => miss(row) ** 2))) / (n - 2)
+  const unseen = ((1 - n / rows.length) * (fitted + PRESUMED_ERRORS * weight ** 2)) / applied ** 2
+
+  const seen = evolved && byJudge !== null ? luckAlone(byJudge) : null
+  const flattening = clamp(slope(hints, gaps), LEAST_SLOPE, 1) ** 2
+  const luck = seen && { ...seen, between: seen.between / flattening, noise: seen.noise / flattening }
+  const clusters = clustersOf(errors)
+  const summary = {
+    value,
+    reach: 0,
+    square: value,
+    tasks: new Set(labelled.filter((row) => truth(row) !== null).map(({ task }) => task)).size,
+    replicates: errors.replicates,
+    taskVariance: taskVariance(errors) + unseen,
+    clusters: clusters && { ...clusters, variance: clusters.variance + unseen },
+    own: luckAlone(errors),
+  }
+  return rate(fitSummary(summary, luck), applied)
+}

@@ -1,0 +1,122 @@
+/** Strategies set against each other, over the cells that they share, with what each cost. */
+import { type Design, NONE, type RunRow, type Spend } from "../../domain/results.ts"
+import { armsOf, fitLines, isLine, type MatrixLine, lineOf, testLines } from "../matrix/aggregates.ts"
+import { comparisons, differences, winnerOf } from "../stats/multiple-comparisons.ts"
+import { hasScore, knownSum, rolesOf, tokensOf, totalSpend, trialSpend, UNKNOWN } from "../cells/costs.ts"
+import type { MeanSpend, StrategyComparison, StrategyRow } from "../learning/types.ts"
+import type { Fit } from "../stats/estimate.ts"
+import { count, groupBy, inOrder, isPresent } from "../stats/numbers.ts"
+import type { Comparison, TestedEstimate } from "../types.ts"
+import type { Arm, SuiteResults } from "../cells/cell-groups.ts"
+import { tableOf } from "../matrix/matrix.ts"
+
+type Cells = StrategyComparison["cells"]
+
+/** Null with fewer than two strategies. `clean` is the study without its invalid passes, if it was audited. */
+export function compareStrategies(
+  suiteResults: SuiteResults,
+  clean: SuiteResults | null,
+  design: Design,
+  margin: number,
+): StrategyComparison | null {
+  const { suite, delivery, strategies } = suiteResults
+  if (strategies.length < 2) return null
+  // As with anchors, what was planned decides, so the cells hold still during a run.
+  const evolved = suiteResults.arms.filter(({ name }) => name.evolver !== NONE)
+  const shared = [...groupBy(evolved, ({ name }) => JSON.stringify([name.agent, name.evolver])).values()].filter(
+    (arms) => arms.length === strategies.length,
+  )
+  const cells = shared.map(([first]) => ({ agent: first!.name.agent, evolver: first!.name.evolver }))
+  const raw = outcomesOf(suiteResults, cells, design, margin)
+  const audited = clean && outcomesOf(clean, cells, design, margin)
+  const rows = strategies.map((strategy, i): StrategyRow => {
+    const line = raw.lines[i]!
+    const withheld = raw.gains[i]?.reason
+    return {
+      strategy,
+      gain: raw.gains[i]!,
+      ...(audited && { cleanGain: audited.gains[i]! }),
+      reason: isLine(line) ? null : line,
+      ...(withheld !== undefined && { withheld }),
+      replicates: isLine(line) ? suiteResults.outcomes.fit(line.gain).replicates : 0,
+      ...costsOf(shared.flat().filter((arm) => arm.name.strategy === strategy)),
+    }
+  })
+  return {
+    suite,
+    delivery,
+    cells,
+    rows,
+    comparisons: raw.comparisons,
+    ...(audited && { cleanComparisons: audited.comparisons }),
+    best: winnerOf(raw.comparisons, strategies.length),
+  }
+}
+
+interface Outcomes {
+  readonly lines: ReadonlyArray<MatrixLine | string>
+  readonly gains: ReadonlyArray<TestedEstimate | null>
+  readonly comparisons: ReadonlyArray<Comparison>
+}
+
+function outcomesOf(suiteResults: SuiteResults, cells: Cells, design: Design, margin: number): Outcomes {
+  const { outcomes, measures } = suiteResults
+  const places = cells.map(({ agent, evolver }) => [agent, evolver] as const)
+  const lines = suiteResults.strategies.map((strategy) =>
+    lineOf(tableOf(suiteResults, strategy, design), strategy, places, "no cell was planned under every strategy"),
+  )
+  const gains = testLines(lines, fitLines(outcomes, lines), measures, "evolvers")
+
+  const { luckIn } = outcomes.pool(armsOf(lines), "differences")
+  // Cell against cell, and not gain against gain, so that a strategy that is part-way meets the same tasks.
+  const subtract = (a: MatrixLine, b: MatrixLine): Fit | null => {
+    const parts = a.entries.map(({ arm }, i) => outcomes.contrast(arm, b.entries[i]!.arm)?.quantity)
+    return parts.every(isPresent) ? outcomes.fit(outcomes.average(parts), luckIn(a.arm, b.arm)) : null
+  }
+  return {
+    lines,
+    gains,
+    comparisons: comparisons(differences(lines.filter(isLine), subtract), margin, "evolvers", measures),
+  }
+}
+
+function shareOf(spend: Spend, among: number | null): MeanSpend {
+  const each = (total: number | null): number | null => (total === null || !among ? null : total / among)
+  return { usd: each(spend.usd), tokens: each(tokensOf(spend)), seconds: each(spend.seconds) }
+}
+
+const isFinished = (run: RunRow): boolean => run.harness !== null
+
+function costsOf(arms: ReadonlyArray<Arm>): Omit<StrategyRow, "strategy" | "gain" | "reason" | "replicates"> {
+  const runs = arms.flatMap((arm) => arm.runs.filter(isFinished))
+  const trials = arms.flatMap((arm) => {
+    const finished = new Set(arm.runs.filter(isFinished).map((run) => run.replicate))
+    return arm.rows.filter((row) => row.purpose === "learning" && hasScore(row) && finished.has(row.replicate))
+  })
+  const tried = totalSpend(trials.map(trialSpend))
+  const learning = { ...tried, usd: knownSum([tried.usd, ...trials.map((row) => row.gradingUsd)]) }
+  const roles = groupBy(runs.flatMap(rolesOf), ({ role }) => role)
+  const scored = arms.flatMap((arm) => arm.scored.rows)
+  const totals = arms.flatMap((arm) => arm.totals)
+  return {
+    runs: runs.length,
+    budgetSpent: count(runs, (run) => run.budgetSpent === true),
+    learningTrials: runs.length === 0 ? null : trials.length / runs.length,
+    learning: shareOf(learning, runs.length),
+    roles: inOrder(roles.keys(), ["evolver"]).map((role) => ({
+      role,
+      outlay: shareOf(totalSpend(roles.get(role)!.map(({ spend }) => spend)), runs.length),
+    })),
+    evolution:
+      totals.length === 0
+        ? shareOf(totalSpend([learning, ...runs.map((run) => run.evolution)]), runs.length)
+        : shareOf({ ...UNKNOWN, usd: knownSum(totals.map((cell) => cell.evolutionCostUsd)) }, totals.length),
+    perTask:
+      totals.length === 0
+        ? shareOf(totalSpend(scored.map(trialSpend)), scored.length)
+        : shareOf(
+            { ...UNKNOWN, usd: knownSum(totals.map((cell) => cell.costUsd)) },
+            knownSum(totals.map((cell) => cell.n)),
+          ),
+  }
+}

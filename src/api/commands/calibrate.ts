@@ -1,0 +1,210 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { realpathSync } from "node:fs"
+import { createRequire } from "node:module"
+import { dirname, join } from "node:path"
+import { type Budget, decodeBudget, parseBudget } from "../../domain/budget.ts"
+import { InputError, type StoreError } from "../../domain/errors.ts"
+import { PositiveInt } from "../../domain/options.ts"
+import { Progress } from "../../domain/progress.ts"
+import { type JudgeCandidate, conclude, judgeCases } from "../../engine/judging/calibrate.ts"
+import { type EngineSettings, withEngine } from "../../engine/services.ts"
+import type { JudgedInputs } from "../../engine/judging/adherence.ts"
+import type { EngineServices } from "../../engine/trial/run-trial.ts"
+import type { Experiment } from "../../experiment/define.ts"
+import { importFile } from "../../experiment/load.ts"
+import { checkOutput, writeOutput } from "../../files/output.ts"
+import type { AdherenceJudge } from "../../judge/adherence/adherence.ts"
+import type { Calibration, JudgeCalibration } from "../../judge/calibration/calibration.ts"
+import type { LabelledSet } from "../../judge/calibration/labelled-set.ts"
+import { resolveModel } from "../../models/resolved.ts"
+import { Models } from "../../models/service.ts"
+import { unbounded } from "../../models/budget/worst-case.ts"
+import type { Store } from "../../store/store.ts"
+import { attempt, type CommandError } from "../attempt.ts"
+import { capFields, type CapOptions } from "../cap.ts"
+import { prepare } from "./run.ts"
+import { checkOptions, Path } from "../source.ts"
+import { DEFAULT_STORE, storePath } from "../store-path.ts"
+import { inStore } from "../stores.ts"
+import { beginRun } from "../results-cache.ts"
+
+const DEFAULT_CONCURRENCY = 8
+const EXPECTED = "a judge from judges.adherence, a list of them, or an experiment that has one"
+
+type Declared = AdherenceJudge | ReadonlyArray<AdherenceJudge> | Experiment
+/** One or more judges, an experiment that has one, or the path of a file that exports any of those. */
+export type JudgeSource = Declared | string
+
+export interface CalibrateOptions extends CapOptions {
+  /** A file of labelled cases. Default: the set that comes with crossharness. */
+  readonly set?: string | undefined
+  /** The encoding of a set that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
+  /** Only the first cases of the set. */
+  readonly limit?: number | undefined
+  /** Asks for token probabilities, fits a cutoff on one half of the set and scores it on the other. */
+  readonly fit?: boolean | undefined
+  /** The store that the judge's experiments use, since their reports look for the result there. */
+  readonly store?: string | undefined
+  /** The folder to write to. Default `reports/calibration`. */
+  readonly out?: string | undefined
+  /** Printed at the top of calibration.md. */
+  readonly note?: string | undefined
+}
+
+export interface Calibrated extends Calibration {
+  readonly folder: string
+  /** The judges that could not hear every case. They have no figures, since a missing verdict is not their fault. */
+  readonly unfinished: ReadonlyArray<{ readonly judge: string; readonly reason: string }>
+  /** False if there are any. The folder is then left as it was, and the same call resumes. */
+  readonly complete: boolean
+}
+
+const fields = {
+  ...capFields,
+  set: Path,
+  encoding: Schema.optional(Schema.String),
+  limit: Schema.optional(PositiveInt),
+  fit: Schema.optional(Schema.Boolean),
+  store: Path,
+  out: Path,
+  note: Schema.optional(Schema.String),
+}
+
+/** Scores judges on a labelled set, and records each result for the reports that use that judge. */
+export const judgeCalibrate = Effect.fn("judgeCalibrate")(function* (
+  source: JudgeSource,
+  options: CalibrateOptions = {},
+): Effect.fn.Return<Calibrated, CommandError> {
+  yield* checkOptions("judgeCalibrate", fields, options)
+  const { judges, baseDir, experiment } = yield* attempt(() => openJudges(source))
+  const set = yield* attempt(async () =>
+    (await import("../../judge/calibration/labelled-set.ts")).readLabelledSet(
+      options.set ?? shippedSet(),
+      options.limit,
+      options.encoding,
+    ),
+  )
+  const folder = options.out ?? join("reports", "calibration")
+  const candidates = yield* attempt(async () => {
+    checkSet(set, options)
+    await checkOutput(folder, ["calibration.md", "calibration.json", "cases.csv"], { inputs: [options.set] })
+    return Promise.all(judges.map((judge) => prepareCandidate(judge, options.fit ?? false, baseDir)))
+  })
+  const store = experiment === null ? (options.store ?? DEFAULT_STORE) : yield* storePath({ experiment }, options.store)
+  const budget = yield* attempt(() => budgetOf(experiment, options))
+  const { name = "judge calibration", concurrency = DEFAULT_CONCURRENCY } = experiment ?? {}
+  const each = Effect.forEach(candidates, (candidate) =>
+    calibrateOne(candidate, set, { name, baseDir, concurrency, budget, models: candidate.panel }),
+  )
+  const outcomes = yield* Effect.scoped(inStore(store, "write", Effect.andThen(beginRun, each)))
+
+  const names = outcomes.map(({ judge }) => judge)
+  const named = outcomes.map((outcome, i) => {
+    const isShared = names.indexOf(outcome.judge) < names.lastIndexOf(outcome.judge)
+    return isShared ? { ...outcome, judge: `${outcome.judge} (${i + 1})` } : outcome
+  })
+  const unfinished = named.flatMap((outcome) => ("reason" in outcome ? [outcome] : []))
+  const calibration: Calibration = {
+    set: set.name,
+    shipped: options.set === undefined,
+    cases: set.cases.length,
+    skills: new Set(set.cases.map(({ skill }) => skill)).size,
+    judges: named.flatMap((outcome) => ("reason" in outcome ? [] : [outcome])),
+  }
+  if (unfinished.length === 0) yield* attempt(() => write(calibration, folder, options.note))
+  return { ...calibration, folder, unfinished, complete: unfinished.length === 0 }
+})
+
+async function write(calibration: Calibration, folder: string, note: string | undefined): Promise<void> {
+  const { calibrationFiles } = await import("../../report/sections/judges/calibration.ts")
+  await writeOutput(folder, calibrationFiles(calibration, note))
+}
+
+/** The budget of the experiment that the judge came from, if any, with the caps of `cap` in the place of its own. */
+export function budgetOf(experiment: Experiment | null, { cap }: CapOptions): Budget | null {
+  if (cap === undefined) return experiment?.budget ?? null
+  return { ...experiment?.budget, ...(typeof cap === "string" ? parseBudget("--cap", cap) : decodeBudget("cap", cap)) }
+}
+
+function shippedSet(): string {
+  return join(dirname(createRequire(import.meta.url).resolve("crossharness/package.json")), "judges", "adherence.jsonl")
+}
+
+export async function openJudges(
+  source: JudgeSource,
+  call: string = "judgeCalibrate",
+): Promise<{ judges: ReadonlyArray<AdherenceJudge>; baseDir: string; experiment: Experiment | null }> {
+  const isFile = typeof source === "string"
+  const declared = (isFile ? (await importFile(source)).default : source) as Declared | undefined
+  const experiment = (declared as Experiment | undefined)?._tag === "Experiment" ? (declared as Experiment) : null
+  const baseDir = isFile ? dirname(realpathSync(source)) : (experiment?.baseDir ?? process.cwd())
+  const judges = [experiment === null ? declared : experiment.judge].flat() as Array<AdherenceJudge | undefined>
+  if (judges.length === 0 || !judges.every((judge) => judge?._tag === "Judge" && judge.kind === "adherence")) {
+    const cause = experiment === null ? `expected ${EXPECTED}` : "the experiment has no `judge`"
+    throw InputError.at(isFile ? source : call, isFile && !experiment ? `${cause}, as its default export` : cause)
+  }
+  return { judges: judges as Array<AdherenceJudge>, baseDir, experiment: experiment && { ...experiment, baseDir } }
+}
+
+function checkSet({ cases }: LabelledSet, { set, limit }: CalibrateOptions): void {
+  const lacking = ["followed", "violated"].find((wanted) => !cases.some(({ label }) => label === wanted))
+  if (lacking !== undefined) {
+    const among = limit === undefined ? "no case" : `none of the first ${limit} cases`
+    throw InputError.at(set ?? "--limit", `${among} has the label ${lacking}, so no judge could be told from chance`)
+  }
+}
+
+async function prepareCandidate(judge: AdherenceJudge, fit: boolean, baseDir: string): Promise<JudgeCandidate> {
+  if (fit && judge.models.length > 1) {
+    throw InputError.at("--fit", "a panel has no cutoff. Calibrate it without --fit, or fit its members one by one")
+  }
+  const panel = await Promise.all(judge.models.map((model) => resolveModel(model, baseDir)))
+  return { judge: fit ? { ...judge, probabilities: true } : judge, panel }
+}
+
+const calibrateOne = Effect.fnUntraced(function* (
+  declared: JudgeCandidate,
+  set: LabelledSet,
+  settings: EngineSettings,
+): Effect.fn.Return<JudgeCalibration | Calibrated["unfinished"][number], CommandError, Store> {
+  const emit = yield* Progress
+  const callsFor = (candidate: JudgeCandidate) =>
+    Effect.map(
+      withEngine(settings, "read", () => judgeCases(candidate, set)),
+      ({ callsLeft }) => callsLeft,
+    )
+  // Verdicts that came with probabilities serve just as well where none are asked for.
+  const weighed = { ...declared, judge: { ...declared.judge, probabilities: declared.panel.length === 1 } }
+  const [own, other] = [yield* callsFor(declared), yield* callsFor(weighed)]
+  const candidate = other < own ? weighed : declared
+  const calls = Math.min(own, other)
+
+  if (calls > 0) yield* preparePanel(settings)
+  const name = candidate.panel.map(({ model }) => model.name).join(", ")
+  const work = calls === 0 ? "every call is stored" : `up to ${calls} ${calls === 1 ? "call" : "calls"} to make`
+  emit({ type: "notice", message: `Calibrating ${name}: ${work}.` })
+  const [judged, refusal] = yield* withinCap(settings, judgeCases(candidate, set))
+  const reason = judged.outage?.message ?? (refusal && `${refusal}. A higher --cap lets it go on`)
+  return reason === null ? yield* conclude(declared, set, judged) : { judge: name, reason }
+})
+
+/** Refuses, before any call, a member that cannot be called or held to the cap. */
+export const preparePanel = Effect.fnUntraced(function* ({
+  models,
+  budget,
+  baseDir,
+}: EngineSettings): Effect.fn.Return<void, CommandError> {
+  const obstacles = models.flatMap((ready) => (budget && unbounded(ready, budget)) ?? ready.model.obstacle() ?? [])
+  if (obstacles.length > 0) return yield* new InputError({ message: [...new Set(obstacles)].join("\n") })
+  yield* prepare(models, baseDir)
+})
+
+/** Pays for the judging. Also gives why the cap left a call unmade, if it did. */
+export function withinCap(
+  settings: EngineSettings,
+  judging: Effect.Effect<JudgedInputs, StoreError, EngineServices>,
+): Effect.Effect<readonly [JudgedInputs, string | null], StoreError, Store> {
+  return withEngine(settings, "run", () => Effect.all([judging, Models.useSync(({ cap }) => cap?.refusal ?? null)]))
+}

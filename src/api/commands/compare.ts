@@ -1,0 +1,172 @@
+/** A check for pull requests: is any agent worse off under a changed harness? */
+import * as Effect from "effect/Effect"
+import type { Regression } from "../../analysis/regression/regression.ts"
+import type { HarnessSource } from "../../domain/environment.ts"
+import type { Files } from "../../domain/files.ts"
+import { budgetWarnings } from "../../engine/plan/budget-status.ts"
+import type { Experiment } from "../../experiment/define.ts"
+import { loadDeclaration } from "../../experiment/load.ts"
+import { unseenIn } from "../../experiment/reach.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { checkOutput, writeOutput } from "../../files/output.ts"
+import { diffFiles } from "../../harness/diff.ts"
+import { digestFiles, readFolder } from "../../harness/folder.ts"
+import { readRevision } from "../../harness/revision.ts"
+import { attempt, type CommandError } from "../attempt.ts"
+import { capFields, type CapOptions } from "../cap.ts"
+import { Margin, type Reported } from "./report.ts"
+import { execute, GraceSeconds, type RunOptions, storedFields } from "./run.ts"
+import { checkOptions, type ExperimentSource, openExperiment, Path, studyFields, type StudyOptions } from "../source.ts"
+
+export interface CompareOptions
+  extends Omit<StudyOptions, "evolvers">, CapOptions, Pick<RunOptions, "graceSeconds" | "acceptCode" | "skipOutages"> {
+  /** The harness before the change: a folder, a git ref at which `head` is read, or `ref:path`. */
+  readonly base: string
+  /** The folder of the changed harness. */
+  readonly head: string
+  /** The loss of pass rate that is tolerated, as a fraction. Default 0.03. */
+  readonly margin?: number | undefined
+  /** By default, an arm that another model served runs again. False leaves it; true also runs what ran under an old default. */
+  readonly refresh?: boolean | undefined
+  /** A folder for compare.md and compare.json. */
+  readonly out?: string | undefined
+}
+
+export interface Compared extends Regression {
+  readonly markdown: string
+}
+
+const { store, limit, agents, replicates } = studyFields
+const fields = {
+  store,
+  limit,
+  agents,
+  replicates,
+  base: Path.schema,
+  head: Path.schema,
+  margin: Margin,
+  out: Path,
+  ...capFields,
+  ...storedFields,
+  graceSeconds: GraceSeconds,
+}
+
+/** Runs the experiment's agents on its scored tasks under both harnesses. Nothing evolves and nothing is judged. */
+export const compare = Effect.fn("compare")(function* (
+  source: ExperimentSource,
+  options: CompareOptions,
+): Effect.fn.Return<Compared, CommandError> {
+  yield* checkOptions("compare", fields, options)
+  const { base: from, head: to, margin = 0.03, ...running } = options
+  const { out } = options
+  if (out !== undefined) yield* attempt(() => checkOutput(out, ["compare.json", "compare.md"]))
+  const [before, after] = [sideOf((read) => readRevision("--base", from, to, read)), sideOf((read) => read(to, to))]
+  const experiment = between(yield* attempt(() => loadDeclaration(source)), before, after)
+  const resolved = yield* openExperiment(experiment, running)
+  const [base, head] = [resolved.seed, resolved.harnesses[0]!.harness]
+  const { changedFiles, unseenFiles } = changesOf(resolved, before, after)
+  const ran = changedFiles.length === 0 ? null : yield* execute(experiment, running, { stale: options.refresh ?? true })
+
+  return yield* attempt(async () => {
+    const { gravest, trendsOf } = await import("../../analysis/regression/regression.ts")
+    const { renderRegression } = await import("../../report/sections/regression/markdown.ts")
+    const trends = ran === null ? [] : trendsOf(ran.results.trials, margin)
+    // A change that no agent could see has not been tested.
+    const untested = ran === null && unseenFiles.length > 0 ? ["inconclusive" as const] : []
+    const regression: Regression = {
+      name: experiment.name,
+      base: { source: from, harness: base.id },
+      head: { source: to, harness: head.id },
+      changedFiles,
+      unseenFiles,
+      margin,
+      verdict: gravest([...untested, ...trends.map(({ verdict }) => verdict)]),
+      agents: resolved.agents.map(({ model: { name } }) => ({
+        agent: name,
+        verdict: gravest([...untested, ...trends.flatMap(({ agent, verdict }) => (agent === name ? [verdict] : []))]),
+      })),
+      trends,
+      warnings: [
+        ...(before.beside === null ? [`${to} is not in ${from}, so the base is the empty harness.`] : []),
+        ...(ran === null ? [] : warningsOf(resolved, ran)),
+      ],
+      complete: ran?.complete ?? true,
+      budgetStop: ran?.budgetStop ?? null,
+    }
+    const markdown = renderRegression(regression)
+    if (out !== undefined) await save(out, regression, markdown)
+    return { ...regression, markdown }
+  })
+})
+
+type Read = (folder: string, standsFor: string) => Promise<Files>
+
+interface Side extends HarnessSource {
+  /** Once it is loaded: a digest of each thing in its folder beside the harness. Null if there is no such folder. */
+  beside: ReadonlyMap<string, string> | null
+}
+
+/** A folder is read as the study is opened, since only the study knows which files are the suites'. */
+function sideOf(locate: (read: Read) => Promise<Files | null>): Side {
+  const side: Side = {
+    _tag: "HarnessSource",
+    beside: null,
+    async load(_baseDir, reading = {}) {
+      const files = await locate(async (folder, standsFor) => {
+        const { harness, leftOut } = await readFolder(folder, reading, standsFor)
+        side.beside ??= await digestFiles(folder, leftOut)
+        return harness.files
+      })
+      return files ?? new Map()
+    },
+  }
+  return side
+}
+
+function changesOf(
+  { seed, harnesses, suites }: ResolvedExperiment,
+  before: Side,
+  after: Side,
+): Pick<Regression, "changedFiles" | "unseenFiles"> {
+  const sides = [seed, harnesses[0]!.harness].map((harness) => ({ ...harness, unseen: unseenIn(harness, suites) }))
+  const seen = sides.map(({ files, unseen }) => new Map([...files].filter(([path]) => !unseen.has(path))))
+  const pathsOf = (old: Files, now: Files): ReadonlyArray<string> => diffFiles(old, now).map(({ path }) => path)
+  const changedFiles = pathsOf(seen[0]!, seen[1]!)
+  const all = [...pathsOf(sides[0]!.files, sides[1]!.files), ...pathsOf(before.beside ?? new Map(), after.beside!)]
+  return { changedFiles, unseenFiles: all.filter((path) => !changedFiles.includes(path)) }
+}
+
+function between(experiment: Experiment, base: HarnessSource, head: HarnessSource): Experiment {
+  return {
+    ...experiment,
+    matrix: { ...experiment.matrix, evolvers: [], harnesses: { head }, anchors: null, cells: "all" },
+    harness: base,
+    transfer: false,
+    controls: [],
+    judge: null,
+    audit: null,
+    relevanceJudge: null,
+    contradictionJudge: null,
+  }
+}
+
+function warningsOf(
+  { harnesses }: ResolvedExperiment,
+  { results: { warnings, runs }, budgetStop = null }: Pick<Reported, "results" | "budgetStop">,
+): ReadonlyArray<string> {
+  // The list of changed files says what the head lacks, and the opening says why the budget stopped.
+  const isSaid = (warning: string): boolean =>
+    warning.startsWith(`The harness ${harnesses[0]!.name} takes the place`) ||
+    budgetWarnings(budgetStop).includes(warning)
+  return [
+    ...warnings.filter((warning) => !isSaid(warning)),
+    ...new Set(runs.flatMap(({ agent, reason }) => (reason === null ? [] : [`${agent} was stopped: ${reason}`]))),
+  ]
+}
+
+function save(folder: string, regression: Regression, markdown: string): Promise<void> {
+  return writeOutput(folder, [
+    ["compare.json", `${JSON.stringify(regression, null, 2)}\n`],
+    ["compare.md", markdown],
+  ])
+}

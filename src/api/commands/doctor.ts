@@ -1,0 +1,183 @@
+import * as Effect from "effect/Effect"
+import { existsSync } from "node:fs"
+import { faultsOf } from "../../agent/faults.ts"
+import { InputError, messageOf } from "../../domain/errors.ts"
+import type { ModelRequest } from "../../domain/message.ts"
+import type { Connection, Model, Session } from "../../domain/model.ts"
+import { Progress } from "../../domain/progress.ts"
+import { makeSecrets } from "../../domain/secrets.ts"
+import { engineSettings, secretsOf, sessionOf } from "../../engine/services.ts"
+import { describeReach, reachOf } from "../../experiment/reach.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { isHollow, NO_REPLY } from "../../models/empty-reply.ts"
+import { missingRuntime } from "../../models/local/runtime.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import { credibleUsage, withAllTokens } from "../../models/usage.ts"
+import { isUrl, storeName } from "../../store/address.ts"
+import { attempt, type CommandError } from "../attempt.ts"
+import { checkOptions, type ExperimentSource, openExperiment, Path } from "../source.ts"
+import { DEFAULT_STORE, storePath } from "../store-path.ts"
+import { inStore } from "../stores.ts"
+
+const PROBE_SECONDS = 120
+
+export interface DoctorOptions {
+  readonly store?: string | undefined
+}
+
+export interface Check {
+  readonly subject: string
+  readonly state: "ok" | "warning" | "failed"
+  readonly detail: string
+}
+
+const PROBE: ModelRequest = {
+  messages: [{ role: "user", content: 'Call the tool echo with the word "ready".' }],
+  tools: [
+    {
+      name: "echo",
+      description: "Repeats a word.",
+      parameters: {
+        type: "object",
+        properties: { word: { type: "string" } },
+        required: ["word"],
+        additionalProperties: false,
+      },
+    },
+  ],
+}
+
+/**
+ * Checks this machine and, given an experiment, its files, keys, endpoints and tool calling. It makes one short call to
+ * each of the experiment's served models, and contacts nothing else.
+ */
+export const doctor = Effect.fn("doctor")(function* (
+  source?: ExperimentSource,
+  options: DoctorOptions = {},
+): Effect.fn.Return<ReadonlyArray<Check>, CommandError> {
+  yield* checkOptions("doctor", { store: Path }, options)
+  const emit = yield* Progress
+  const resolved = source === undefined ? undefined : yield* openExperiment(source, {})
+  const store = resolved === undefined ? (options.store ?? DEFAULT_STORE) : yield* storePath(resolved, options.store)
+  const machine: ReadonlyArray<Check> = [
+    { subject: "Node", state: "ok", detail: process.versions.node },
+    yield* checkStore(store),
+  ]
+  if (resolved === undefined) return [...machine, ...checkSurroundings()]
+
+  const suites = resolved.suites.map(({ suite, orders }): Check => {
+    const { stream, heldOut } = orders[0]!
+    const detail =
+      heldOut.length === 0
+        ? `${stream.length} tasks`
+        : `${stream.length} tasks to learn from, ${heldOut.length} held out`
+    return { subject: `suite ${suite.name}`, state: "ok", detail }
+  })
+  for (const { name, environment } of resolved.experiment.suites) {
+    if (environment === undefined) continue
+    const obstacle = yield* Effect.promise(() => environment.obstacle())
+    suites.push({
+      subject: `environment of ${name}`,
+      state: obstacle === null ? "ok" : "failed",
+      detail: obstacle ?? environment.name,
+    })
+  }
+  const distinct = [...new Map(resolved.models.map((ready) => [ready.key, ready])).values()]
+  const models = yield* attempt((signal) =>
+    Promise.all(
+      distinct.map((ready) => checkModel(resolved, ready, sessionOf(resolved.experiment.baseDir, signal, emit))),
+    ),
+  )
+  const harnesses = reachOf(resolved).map((reach): Check => ({
+    subject: `harness ${reach.harness}`,
+    state: "ok",
+    detail: describeReach(reach),
+  }))
+  const hazards = resolved.warnings.map((detail): Check => ({ subject: "experiment", state: "warning", detail }))
+  const { redact } = makeSecrets(secretsOf(engineSettings(resolved)))
+  return [...machine, ...suites, ...harnesses, ...models.flat(), ...hazards].map((each) => ({
+    ...each,
+    detail: redact(each.detail),
+  }))
+})
+
+function checkStore(path: string): Effect.Effect<Check> {
+  return Effect.match(Effect.scoped(inStore(path, "read", Effect.void)), {
+    onSuccess: (): Check => ({
+      subject: "store",
+      state: "ok",
+      detail: isUrl(path) || existsSync(path) ? storeName(path) : `the first run will make ${path}`,
+    }),
+    onFailure: (error): Check => ({ subject: "store", state: "failed", detail: error.message }),
+  })
+}
+
+function checkSurroundings(): ReadonlyArray<Check> {
+  const missing = missingRuntime()
+  const keys = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].map((subject): Check =>
+    process.env[subject]
+      ? { subject, state: "ok", detail: "set" }
+      : { subject, state: "warning", detail: "not set; only that provider's hosted models need it" },
+  )
+  return [
+    {
+      subject: "embedded models",
+      state: missing === null ? "ok" : "warning",
+      detail: missing ?? "node-llama-cpp is installed",
+    },
+    ...keys,
+  ]
+}
+
+async function checkModel(
+  resolved: ResolvedExperiment,
+  ready: ResolvedModel,
+  session: Session,
+): Promise<ReadonlyArray<Check>> {
+  const { model, pricing } = ready
+  const check = (state: Check["state"], detail: string): Check => ({ subject: model.name, state, detail })
+  const obstacle = model.obstacle()
+  if (obstacle !== null) return [check("failed", obstacle)]
+  if (model.provider === "local")
+    return [check("ok", "runs in process; the first run downloads it if it is not cached")]
+  const price = pricing.price === null ? [check("warning", "it has no price, so its costs will be unknown")] : []
+  try {
+    return [check(...(await probe(model, session, callsTools(resolved, ready)))), ...price]
+  } catch (error) {
+    if (error instanceof InputError) throw error
+    return [check("failed", messageOf(error))]
+  }
+}
+
+function callsTools({ cells }: ResolvedExperiment, { key }: ResolvedModel): boolean {
+  return cells.some(({ agent, evolver, strategy, delivery, suite }) => {
+    const agentDoes = delivery === "tool" || suite.tools.length > 0 || suite.environment?.takesText === false
+    return (agent.key === key && agentDoes) || (evolver?.key === key && strategy!.usesTools)
+  })
+}
+
+async function probe(model: Model, session: Session, withTools: boolean): Promise<readonly [Check["state"], string]> {
+  const request: ModelRequest = withTools
+    ? PROBE
+    : { messages: [{ role: "user", content: 'Reply with the word "ready".' }] }
+  const signal = AbortSignal.any([session.signal, AbortSignal.timeout(PROBE_SECONDS * 1000)])
+  const connection: Connection = await model.connect(session)
+  const received = await connection.complete(request, { signal, key: "0".repeat(32) }).finally(() => connection.close())
+  const reply = withAllTokens(request, received)
+  if (isHollow(model, reply)) return ["failed", NO_REPLY]
+  const answers = `answers${reply.servedBy === null ? "" : ` as ${reply.servedBy}`}`
+  const faults = faultsOf(reply, request.tools ?? [])
+  if (faults.length > 0)
+    return [
+      "warning",
+      `${answers}, but the reply shows ${faults.join(" and ")}; check the server's parsers and maxTokens`,
+    ]
+  if (withTools && !reply.toolCalls.some(({ name }) => name === "echo"))
+    return [
+      "warning",
+      `${answers}, but did not call a tool when told to; the server may drop tools, which would look like an agent that never loads`,
+    ]
+  const works = withTools ? `${answers}, and calls tools` : answers
+  if (credibleUsage(request, reply) !== null) return ["ok", works]
+  return ["warning", `${works}, but its token counts are missing or too low, so its usage and costs will be unknown`]
+}

@@ -1,0 +1,154 @@
+/** The lineage of each cell, and any version of its harness. */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { InputError } from "../../domain/errors.ts"
+import type { Files } from "../../domain/files.ts"
+import {
+  cellId,
+  isInMatrix,
+  NONE,
+  type Records,
+  type Results,
+  type RunRow,
+  type UpdateRow,
+} from "../../domain/results.ts"
+import { diffFiles, type FileChange } from "../../harness/diff.ts"
+import { exportHarness } from "../../harness/export.ts"
+import { cellLabel } from "../describe.ts"
+import { attempt, type CommandError } from "../attempt.ts"
+import { checkOptions, type ExperimentSource, openRecords, Path, studyFields, type StudyOptions } from "../source.ts"
+
+/** Narrows the evolved cells. */
+export interface CellOptions extends StudyOptions {
+  readonly strategy?: string | undefined
+  readonly delivery?: string | undefined
+  readonly suite?: string | undefined
+  readonly agent?: string | undefined
+  readonly evolver?: string | undefined
+  readonly replicate?: number | undefined
+}
+
+/** A harness's id or the start of one, `seed`, or, within one cell, `final` or the number of an update. */
+export type HarnessVersion = string
+
+export interface DiffOptions extends CellOptions {
+  /** Default `seed`. */
+  readonly from?: HarnessVersion | undefined
+  /** Default `final`. */
+  readonly to?: HarnessVersion | undefined
+}
+
+export interface HarnessExportOptions extends CellOptions {
+  /** Default `final`. */
+  readonly version?: HarnessVersion | undefined
+  /** A folder that is new or empty. */
+  readonly out: string
+}
+
+export interface Lineage {
+  readonly run: RunRow
+  readonly updates: ReadonlyArray<UpdateRow>
+}
+
+const NO_HARNESS = "these results hold no harness. Name the experiment, or a bundle of it"
+const PARTS = ["suite", "agent", "evolver", "strategy", "delivery", "replicate"] as const
+const Text = Schema.optional(Schema.String)
+export const cellFields = {
+  ...studyFields,
+  suite: Text,
+  strategy: Text,
+  delivery: Text,
+  agent: Text,
+  evolver: Text,
+  replicate: Schema.optional(Schema.Int),
+}
+
+export const harnessLog = Effect.fn("harnessLog")(function* (source: ExperimentSource, options: CellOptions = {}) {
+  yield* checkOptions("harnessLog", cellFields, options)
+  const { results } = yield* openRecords(source, options)
+  return yield* attempt(() => lineages(results, options))
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<Lineage>, CommandError>
+
+export const harnessDiff = Effect.fn("harnessDiff")(function* (source: ExperimentSource, options: DiffOptions = {}) {
+  yield* checkOptions("harnessDiff", { ...cellFields, from: Text, to: Text }, options)
+  const records = yield* openRecords(source, options)
+  const [from, to] = yield* attempt(() =>
+    Promise.all([options.from ?? "seed", options.to ?? "final"].map((version) => find(records, version, options))),
+  )
+  return diffFiles(from!.files, to!.files)
+}, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<ReadonlyArray<FileChange>, CommandError>
+
+/** Writes one version as a standard Agent Skills folder, and gives its id. */
+export const harnessExport = Effect.fn("harnessExport")(function* (
+  source: ExperimentSource,
+  options: HarnessExportOptions,
+) {
+  yield* checkOptions("harnessExport", { ...cellFields, version: Text, out: Path.schema }, options)
+  const records = yield* openRecords(source, options)
+  const { id, files } = yield* attempt(() => find(records, options.version ?? "final", options))
+  yield* attempt(() => exportHarness(files, options.out))
+  return id
+}, Effect.scoped)
+
+export function lineages(results: Results, options: CellOptions): ReadonlyArray<Lineage> {
+  let runs = results.runs.filter(
+    (run) => results.design.seedHarness !== null && run.evolver !== NONE && isInMatrix(run),
+  )
+  if (runs.length === 0)
+    throw InputError.at(
+      results.name,
+      results.design.seedHarness?.id === undefined ? NO_HARNESS : "no harness was evolved here",
+    )
+  for (const part of PARTS) {
+    const known = [...new Set(runs.map((run) => run[part]))]
+    runs = runs.filter((run) => run[part] === (options[part] ?? run[part]))
+    if (runs.length === 0)
+      throw InputError.at(`--${part}`, `no evolved cell has "${options[part]}"; choose from ${known.join(", ")}`)
+  }
+  const keyOf = (row: RunRow | UpdateRow): string => cellId(row) + row.replicate
+  const updates = Map.groupBy(results.updates, keyOf)
+  return runs.map((run) => ({ run, updates: updates.get(keyOf(run)) ?? [] }))
+}
+
+async function find(
+  records: Records,
+  version: HarnessVersion,
+  options: CellOptions,
+): Promise<{ id: string; files: Files }> {
+  const id = idOf(records.results, version, options)
+  const files = await records.harness(id)
+  if (files === null) throw InputError.at(records.results.name, `the files of harness ${id} are not in these records`)
+  return { id, files }
+}
+
+function idOf(results: Results, version: HarnessVersion, options: CellOptions): string {
+  const seed = results.design.seedHarness?.id
+  if (seed === undefined) throw InputError.at(results.name, NO_HARNESS)
+  if (version === "seed" || version === "0") return seed
+  if (version === "final" || /^\d{1,5}$/.test(version)) {
+    const { run, updates } = onlyLineage(results, options)
+    const id = version === "final" ? run.harness : updates[Number(version) - 1]?.harness
+    if (id) return id
+    const made = `it has ${updates.length} updates${run.harness === null ? " so far, and has not finished evolving" : ""}`
+    throw InputError.at(cellLabel(run), `there is no version "${version}"; ${made}`)
+  }
+  const ids = [
+    ...new Set([seed, ...[...results.updates, ...results.runs].flatMap(({ harness }) => harness ?? [])]),
+  ].filter((id) => id.startsWith(version))
+  if (ids.length === 1) return ids[0]!
+  const cause =
+    ids.length === 0 ? "no harness has this id; `harness log` lists them" : "several harnesses have ids that start so"
+  throw InputError.at(`version "${version}"`, cause)
+}
+
+function onlyLineage(results: Results, options: CellOptions): Lineage {
+  const found = lineages(results, options)
+  if (found.length === 1) return found[0]!
+  const open = PARTS.flatMap((part) => {
+    const values = [...new Set(found.map(({ run }) => run[part]))]
+    return values.length > 1 ? [`--${part} (${values.join(", ")})`] : []
+  })
+  throw new InputError({
+    message: `${found.length} lineages match. Choose one with ${open.join(" and ")}, or give a harness's id.`,
+  })
+}

@@ -1,0 +1,149 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { existsSync } from "node:fs"
+import { InputError, ModelError, StoreError } from "../../domain/errors.ts"
+import { Progress } from "../../domain/progress.ts"
+import { sessionOf } from "../../engine/services.ts"
+import { isOpen } from "../../engine/trial/state.ts"
+import { runExperiment, type PassOptions } from "../../engine/run-experiment.ts"
+import { workLeft } from "../../engine/plan/plan.ts"
+import { loadRecords } from "../../engine/results/records.ts"
+import { staleWork } from "../../engine/changes/stale.ts"
+import { total } from "../../engine/results/spend.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { isUrl } from "../../store/address.ts"
+import { describeWorkload } from "../describe.ts"
+import { findObstacles } from "./plan.ts"
+import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
+import { attempt, type CommandError } from "../attempt.ts"
+import { capFields, type CapOptions, withCap } from "../cap.ts"
+import { checkOptions, type ExperimentSource, openExperiment, studyFields, type StudyOptions } from "../source.ts"
+import { markStore, storePath } from "../store-path.ts"
+import { beginRun, writeSummary } from "../results-cache.ts"
+import { inStore } from "../stores.ts"
+import { survey } from "../survey.ts"
+
+export interface RunOptions extends StudyOptions, OutputOptions, PassOptions, CapOptions {
+  /** Says that functions whose code has changed under the same version still behave as they did. */
+  readonly acceptCode?: boolean | undefined
+  /** Runs again what another model served, and what ran under an old default. */
+  readonly refresh?: boolean | undefined
+  /** On PostgreSQL: the seconds that this run or a worker may be silent before another takes its work. Default 30. */
+  readonly lease?: number | undefined
+}
+
+export const GraceSeconds = Schema.optional(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)))
+
+export const storedFields = {
+  acceptCode: Schema.optional(Schema.Boolean),
+  skipOutages: Schema.optional(Schema.Boolean),
+  refresh: Schema.optional(Schema.Boolean),
+}
+
+const fields = {
+  ...studyFields,
+  ...outputFields,
+  ...capFields,
+  ...storedFields,
+  graceSeconds: GraceSeconds,
+  lease: Schema.optional(Schema.Finite.check(Schema.isBetween({ minimum: 1, maximum: 86_400 }))),
+}
+
+/** Runs or resumes an experiment, judges it and writes its report. An outage is no failure: see `complete`. */
+export const run = Effect.fn("run")(function* (
+  source: ExperimentSource,
+  options: RunOptions = {},
+): Effect.fn.Return<Reported, CommandError> {
+  const checkFolder = ({ experiment, cells }: ResolvedExperiment): Effect.Effect<void, CommandError> =>
+    checkReportFolder(
+      folderFor(experiment.name, options),
+      cells.map(({ name }) => name),
+    )
+  const { results, ...ending } = yield* execute(source, options, { check: checkFolder })
+  return { ...(yield* attempt(() => publish(results, options))), ...ending }
+})
+
+interface Execution {
+  /** May refuse the study before anything is spent or written. */
+  readonly check?: (resolved: ResolvedExperiment) => Effect.Effect<void, CommandError>
+  /** Whether to run again what another model served. The default is `refresh`. */
+  readonly stale?: boolean
+}
+
+/** The stale arm, one trial of an arm that is then still served apart, and the rest of that arm. */
+const MOST_REFRESHES = 3
+
+/** All of a run but its report. */
+export const execute = Effect.fnUntraced(function* (
+  source: ExperimentSource,
+  options: RunOptions,
+  { check = () => Effect.void, stale = options.refresh ?? false }: Execution = {},
+): Effect.fn.Return<Pick<Reported, "results" | "complete" | "budgetStop" | "lost">, CommandError> {
+  yield* checkOptions("run", fields, options)
+  const emit = yield* Progress
+  const declared = yield* withCap(yield* openExperiment(source, options), options)
+  yield* stopRun(yield* findObstacles(declared))
+  yield* check(declared)
+
+  const spend = Effect.fnUntraced(function* () {
+    const { acceptCode, refresh: outdated = false } = options
+    const { resolved, workload, notices, ...found } = yield* survey(declared, {
+      acceptCode,
+      repeatsTools: true,
+      outdated,
+      stale,
+    })
+    yield* stopRun(found.obstacles)
+    for (const message of [...notices, ...describeWorkload(workload), ...workload.warnings])
+      emit({ type: "notice", message })
+    if (workLeft(workload) > 0) yield* prepare(resolved.models, resolved.experiment.baseDir)
+    const sum = (part: "trials" | "stored"): number => total(workload.cells.map((cell) => cell[part]))!
+    emit({
+      type: "start",
+      cells: workload.cells.length * resolved.replicates,
+      trials: sum("trials"),
+      stored: sum("stored"),
+    })
+    const finished = yield* runExperiment(resolved, "run", { ...options, repeatsTools: true })
+    yield* stopRun(finished.codeChanges)
+    return { resolved, finished }
+  })
+
+  const work = Effect.gen(function* () {
+    yield* beginRun
+    yield* markStore(declared)
+    let { resolved, finished } = yield* spend()
+    // Only new replies show that another model serves now.
+    for (let more = stale ? MOST_REFRESHES : 0; more > 0 && staleWork(resolved, finished).length > 0; more--)
+      ({ resolved, finished } = yield* spend())
+    const { results } = yield* loadRecords(resolved, finished)
+    yield* writeSummary(resolved, results)
+    const cellsDone = results.runs.every(({ state }) => state === "complete")
+    const lostTrials = finished.runs.flatMap(({ unaccepted }) => unaccepted).filter((outcome) => !isOpen(outcome))
+    const lost = [...new Map(lostTrials.map(({ trial, task }) => [trial, task.task.id])).values()]
+    const { budgetStop, judges } = finished
+    const complete = cellsDone && lost.length === 0 && budgetStop === null && judges.outage === undefined
+    return { results, budgetStop, lost, complete }
+  })
+  const store = yield* storePath(declared, options.store)
+  if (!isUrl(store) && !existsSync(store)) emit({ type: "notice", message: `Starting a new store, ${store}.` })
+  return yield* Effect.scoped(inStore(store, "write", work, options.lease))
+})
+
+export function stopRun(obstacles: ReadonlyArray<string>): Effect.Effect<void, InputError> {
+  return obstacles.length === 0 ? Effect.void : Effect.fail(new InputError({ message: obstacles.join("\n") }))
+}
+
+export const prepare = Effect.fnUntraced(function* (
+  models: ResolvedExperiment["models"],
+  baseDir: string,
+): Effect.fn.Return<void, CommandError> {
+  const emit = yield* Progress
+  for (const { model } of models) {
+    yield* attempt((signal) =>
+      model.prepare(sessionOf(baseDir, signal, emit)).catch((error: unknown) => {
+        throw error instanceof ModelError ? new StoreError({ message: `${model.name}: ${error.message}` }) : error
+      }),
+    )
+  }
+})

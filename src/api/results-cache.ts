@@ -1,0 +1,91 @@
+/**
+ * A large run leaves its results beside the store, so that a report need not look up every trial again. They are used
+ * only while the study is declared exactly as it was, and no run has opened the store since. Deleting them loses nothing.
+ */
+import * as Effect from "effect/Effect"
+import { randomUUID } from "node:crypto"
+import { join } from "node:path"
+import type { StoreError } from "../domain/errors.ts"
+import { digest } from "../domain/json.ts"
+import { lastRunKey } from "../domain/keys.ts"
+import type { Results } from "../domain/results.ts"
+import type { ResolvedExperiment } from "../experiment/resolve.ts"
+import { Store } from "../store/store.ts"
+import { packageVersion } from "../files/version.ts"
+
+/** Below this, reading the store takes about as long as starting up. */
+const FEWEST_TRIALS = 10_000
+const LAST_RUN = lastRunKey()
+
+/** Comes before a run's first write, and makes every summary of the store stale. */
+export const beginRun: Effect.Effect<void, StoreError, Store> = Store.use(({ sources }) =>
+  sources.put(LAST_RUN, randomUUID()),
+)
+
+/** It walks the whole declaration, so that no setting can be forgotten here. */
+function fingerprintOf(
+  { experiment, seed, harnesses, models, suites, cells, code }: ResolvedExperiment,
+  lastRun: string | undefined,
+): string {
+  const declared = JSON.stringify({ ...experiment, baseDir: "" }, (_key, value: unknown) =>
+    typeof value === "function" || value instanceof RegExp
+      ? String(value)
+      : value instanceof Map || value instanceof Set
+        ? [...value]
+        : value,
+  )
+  const tasks = suites.flatMap(({ orders }) =>
+    orders.map(({ stream, heldOut }) =>
+      [stream, heldOut].map((part) => part.map(({ key, grading }) => key + grading).join("")),
+    ),
+  )
+  const priced = models.map(({ key, pricing }) => [key, pricing.price, pricing.source])
+  return digest([
+    packageVersion(),
+    lastRun,
+    declared,
+    code.watched.map(({ parts, environment, data }) => [parts, environment, data]),
+    code.sources,
+    seed.id,
+    harnesses.map(({ harness }) => harness.id),
+    priced,
+    tasks,
+    cells.map(({ name, replicate }) => [name, replicate]),
+  ])
+}
+
+const located = Effect.fnUntraced(function* (resolved: ResolvedExperiment) {
+  const { sources, stateDir } = yield* Store
+  const lastRun = yield* sources.get(LAST_RUN)
+  return {
+    path: join(stateDir, `results-${digest(resolved.experiment.name)}`),
+    fingerprint: () => fingerprintOf(resolved, lastRun),
+  }
+})
+
+export const writeSummary = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  results: Results,
+): Effect.fn.Return<void, StoreError, Store> {
+  if (results.trials.length < FEWEST_TRIALS) return
+  const { path, fingerprint } = yield* located(resolved)
+  const records = { results, settings: null, trial: async () => null, harness: async () => null }
+  const write = async (): Promise<void> =>
+    (await import("../interop/bundle/bundle.ts")).writeBundle(records, path, {
+      date: "",
+      versions: { fingerprint: fingerprint() },
+    })
+  yield* Effect.ignore(Effect.tryPromise(write))
+})
+
+/** Null if there is none that is current. */
+export const readSummary = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+): Effect.fn.Return<Results | null, StoreError, Store> {
+  const { path, fingerprint } = yield* located(resolved)
+  const read = async (): Promise<Results | null> => {
+    const { meta, results } = await (await import("../interop/bundle/bundle.ts")).readBundle(path)
+    return meta.versions.fingerprint === fingerprint() ? results : null
+  }
+  return yield* Effect.orElseSucceed(Effect.tryPromise(read), () => null)
+})

@@ -1,0 +1,162 @@
+/** The trials of one replicate of one cell, and the evidence that they may become. */
+import * as Effect from "effect/Effect"
+import { makeSetup, type TrialSetup } from "../../agent/setup.ts"
+import { NotRun, type StoreError } from "../../domain/errors.ts"
+import { sealKey } from "../../domain/keys.ts"
+import { mapTexts } from "../../domain/secrets.ts"
+import { type Evidence, evidenceOf } from "../../evolve/evidence.ts"
+import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { Harness } from "../../harness/harness.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import type { CallError } from "../../models/service.ts"
+import { RunControl } from "../../models/budget/run-control.ts"
+import type { BatchRequest } from "../../store/records.ts"
+import { Store } from "../../store/store.ts"
+import { gradeOf, isOpen, isUnreached, type TrialState, outageAmong, statusOf } from "../trial/state.ts"
+import type { TrialScheduler } from "../trial/scheduler.ts"
+import { type EngineServices, loadTranscript } from "../trial/run-trial.ts"
+
+/** Tasks of a cell, run together under one harness. */
+export interface BatchResult {
+  readonly part: "stream" | "heldOut"
+  /** Each outcome's place in its part, from 0. */
+  readonly places: ReadonlyArray<number>
+  /** Null for tasks that no strategy was given. */
+  readonly batch: number | null
+  readonly harness: string
+  readonly outcomes: ReadonlyArray<TrialState>
+}
+
+export class CellTrials {
+  /** What the strategy asked for, in the order of asking. */
+  readonly legs: Array<BatchRequest> = []
+  /** How much of the stream has gone out in batches. */
+  taken = 0
+  readonly #batchResults: Array<BatchResult | undefined> = []
+  readonly #resolved: ResolvedExperiment
+  readonly #solver: TrialScheduler
+  readonly #cell: Cell
+
+  constructor(resolved: ResolvedExperiment, scheduler: TrialScheduler, cell: Cell) {
+    this.#resolved = resolved
+    this.#solver = scheduler
+    this.#cell = cell
+  }
+
+  get batchResults(): ReadonlyArray<BatchResult> {
+    return this.#batchResults.filter((batchResult) => batchResult !== undefined)
+  }
+
+  setup(harness: Harness, part: BatchResult["part"], agent: ResolvedModel = this.#cell.agent): TrialSetup {
+    const { suite, trainSuite, delivery, aid, injected } = this.#cell
+    return makeSetup({
+      agent,
+      suite: part === "stream" ? trainSuite : suite,
+      harness,
+      delivery,
+      aid,
+      injected,
+      asReleased: this.#resolved.oldDefaults.length > 0,
+      limits: this.#resolved.experiment.limits,
+    })
+  }
+
+  /** Takes its place in the order at once, and runs when the effect does. */
+  runBatch(harness: Harness, leg: BatchRequest): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
+    const batch = this.legs.push(leg)
+    if ("size" in leg) return this.#run(harness, "stream", this.#take(leg.size), [""], batch)
+    return this.#run(harness, "stream", leg.places, leg.draws, batch)
+  }
+
+  /** Scores the strategy's result on the held-out tasks, or in situ on the rest of the stream. */
+  finish(harness: Harness): Effect.Effect<unknown, StoreError, EngineServices> {
+    const { heldOut } = this.#cell.tasks
+    const [part, places] =
+      heldOut.length > 0 ? (["heldOut", [...heldOut.keys()]] as const) : (["stream", this.#take(Infinity)] as const)
+    return this.#run(harness, part, places, [""], null)
+  }
+
+  /** Another model's tries at the stream's tasks. They are no trials of this cell. */
+  demonstrate(
+    teacher: ResolvedModel,
+    harness: Harness,
+    places: ReadonlyArray<number>,
+    draws: ReadonlyArray<string>,
+  ): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
+    return this.#solve(this.setup(harness, "stream", teacher), "stream", places, draws)
+  }
+
+  /** Trials left out of some evidence stay out for good, so that scoring them later changes no lineage. */
+  evidence(
+    owner: string,
+    outcomes: ReadonlyArray<TrialState>,
+    skipOutages: boolean,
+  ): Effect.Effect<ReadonlyArray<Evidence>, CallError, EngineServices> {
+    const { trainSuite, strategy } = this.#cell
+    return Effect.gen(function* () {
+      const { seals } = yield* Store
+      const key = sealKey(
+        owner,
+        outcomes.map(({ trial }) => trial),
+      )
+      const sealed = new Set((yield* seals.get(key)) ?? [])
+      const unsealed = outcomes.filter(({ trial }) => !sealed.has(trial))
+      if (unsealed.some(skipOutages ? isUnreached : isOpen)) return yield* outageAmong(unsealed) ?? new NotRun()
+      const missing = unsealed.filter((outcome) => gradeOf(outcome) === undefined).map(({ trial }) => trial)
+      if (missing.length > 0) yield* seals.put(key, [...sealed, ...missing])
+
+      const evidence: Array<Evidence> = []
+      for (const outcome of unsealed) {
+        const { task, summary } = outcome
+        const grade = gradeOf(outcome)
+        if (summary === undefined || grade === undefined) continue
+        const transcript = yield* loadTranscript(outcome.trial)
+        const passed = statusOf(outcome, trainSuite.threshold) === "passed"
+        const seen = evidenceOf({ task: task.task, summary, transcript, grade, passed }, strategy!.feedback)
+        evidence.push(mapTexts(seen, (yield* RunControl).redact))
+      }
+      return evidence
+    })
+  }
+
+  #take(size: number): ReadonlyArray<number> {
+    const from = this.taken
+    this.taken = Math.min(this.#cell.tasks.stream.length, from + size)
+    return Array.from({ length: this.taken - from }, (_, i) => from + i)
+  }
+
+  #run(
+    harness: Harness,
+    part: BatchResult["part"],
+    places: ReadonlyArray<number>,
+    draws: ReadonlyArray<string>,
+    batch: number | null,
+  ): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
+    const slot = this.#batchResults.push(undefined) - 1
+    return Effect.map(this.#solve(this.setup(harness, part), part, places, draws), (outcomes) => {
+      this.#batchResults[slot] = {
+        part,
+        places: places.flatMap((place) => draws.map(() => place)),
+        batch,
+        harness: harness.id,
+        outcomes,
+      }
+      return outcomes
+    })
+  }
+
+  #solve(
+    setup: TrialSetup,
+    part: BatchResult["part"],
+    places: ReadonlyArray<number>,
+    draws: ReadonlyArray<string>,
+  ): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
+    const cell = this.#cell
+    const { verifier } = part === "stream" ? cell.trainSuite : cell.suite
+    const offset = part === "stream" ? 0 : cell.tasks.stream.length
+    const wanted = places.flatMap((place) =>
+      draws.map((draw) => ({ task: cell.tasks[part][place]!, draw, rank: offset + place })),
+    )
+    return this.#solver.solve(cell, setup, verifier, wanted)
+  }
+}

@@ -1,0 +1,183 @@
+/**
+ * One replicate of one cell. A strategy takes tasks from the stream, each scored before it is seen, and returns a
+ * harness. That harness is then scored on whatever is left. A baseline, a fixed harness, a transfer and a control are the
+ * same with no strategy.
+ */
+import * as Effect from "effect/Effect"
+import { type InputError, type Outage, StoreError } from "../../domain/errors.ts"
+import { digest } from "../../domain/json.ts"
+import { cellKey, evolutionKey, successorKey } from "../../domain/keys.ts"
+import { isUnanswered } from "../../domain/message.ts"
+import type { Strategy } from "../../evolve/strategy.ts"
+import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
+import { type Harness, makeHarness, releasedView } from "../../harness/harness.ts"
+import { RunControl } from "../../models/budget/run-control.ts"
+import { loadFiles, saveFiles } from "../../store/files.ts"
+import type { StrategyCall, EvolutionRecord, HarnessUpdate } from "../../store/records.ts"
+import { Store } from "../../store/store.ts"
+import { evolve } from "./strategy-context.ts"
+import { CellTrials, type BatchResult } from "./cell-trials.ts"
+import { Lineage } from "./lineage.ts"
+import { findUnaccepted } from "../results/missing.ts"
+import { outageAmong, type TrialState, revisionOf } from "../trial/state.ts"
+import type { TrialScheduler } from "../trial/scheduler.ts"
+import type { EngineServices } from "../trial/run-trial.ts"
+
+export interface CellRun {
+  readonly cell: Cell
+  readonly batchResults: ReadonlyArray<BatchResult>
+  readonly updates: ReadonlyArray<HarnessUpdate>
+  /** The strategy's own calls. */
+  readonly charges: ReadonlyArray<StrategyCall>
+  /** The same for cells that share one evolution. Null for a baseline. */
+  readonly course: string | null
+  /** Whether `--refresh` has had it evolved afresh. */
+  readonly isRedone: boolean
+  /** The strategy's result, or the harness that was given. Null if the strategy was stopped. */
+  readonly harness: string | null
+  /** The names of that harness's skills. */
+  readonly skills: ReadonlyArray<string>
+  readonly budgetSpent: boolean
+  /** Its open and lost trials, less those that the user has accepted to go on without. */
+  readonly unaccepted: ReadonlyArray<TrialState>
+  /** What stopped it, unless that was only a step that has not been run. */
+  readonly outage: Outage | undefined
+}
+
+/** A cell whose harness is settled. */
+export interface EvolvedCell {
+  /** Null if the strategy was stopped. */
+  readonly harness: Harness | null
+  /** Scores it on whatever is left. */
+  readonly scored: Effect.Effect<CellRun, StoreError, EngineServices>
+}
+
+export const evolveCell = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  scheduler: TrialScheduler,
+  cell: Cell,
+  skipOutages: boolean,
+): Effect.fn.Return<EvolvedCell, StoreError | InputError, EngineServices> {
+  const { courses, links } = yield* Store
+  const runControl = yield* RunControl
+  let cellTrials = new CellTrials(resolved, scheduler, cell)
+  let isRedone = false
+  let sofar = (): Pick<CellRun, "updates" | "charges" | "course" | "budgetSpent"> => ({
+    updates: [],
+    charges: [],
+    course: null,
+    budgetSpent: false,
+  })
+
+  /** Takes a finished evolution's trials from the store. False if any is no longer what the strategy saw. */
+  const retrace = Effect.fnUntraced(function* ({ legs, revisions = [] }: EvolutionRecord) {
+    for (const [index, leg] of legs.entries()) {
+      const outcomes = yield* cellTrials.runBatch(yield* loadHarness(resolved, leg.harness), leg)
+      if (revisionOf(outcomes) !== (revisions[index] ?? "")) return false
+    }
+    return true
+  })
+
+  const learn = Effect.fnUntraced(function* (strategy: Strategy) {
+    let owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
+    const keyNow = (): string => courseKeyOf(resolved, cell, owner, cellTrials.setup(resolved.seed, "stream").key)
+    let key = keyNow()
+    while ((yield* links.get(key)) !== undefined) {
+      owner = successorKey(owner)
+      key = keyNow()
+      isRedone = true
+    }
+    const stamps = [strategy, cell.trainSuite.verifier].flatMap((part) => scheduler.code.stamps.get(part)?.stamp ?? [])
+    const code = stamps.length === 0 ? undefined : digest(stamps.map(({ ownId }) => ownId))
+    let course = yield* courses.get(key)
+    const isOwn = course?.code === undefined ? stamps.every(({ asReleased }) => asReleased) : course.code === code
+    // A request that was refused as too long may fit now.
+    const mayDiffer = !isOwn || (runControl.open && course?.charges.some(({ bill }) => isUnanswered(bill)))
+    if (course === undefined || mayDiffer || !(yield* retrace(course))) {
+      // Replaying a strategy pays only for the calls that differ.
+      cellTrials = new CellTrials(resolved, scheduler, cell)
+      const lineage = new Lineage(resolved.seed, strategy.scope)
+      const byKey = new Map<string, StrategyCall>()
+      const charges = (): ReadonlyArray<StrategyCall> =>
+        [...byKey].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, charge]) => charge)
+      sofar = () => ({ updates: lineage.updates, charges: charges(), course: key, budgetSpent: false })
+      const { harness, budgetSpent } = yield* evolve({
+        resolved,
+        cell,
+        owner,
+        cellTrials,
+        lineage,
+        charges: byKey,
+        skipOutages,
+      })
+      const revisions = cellTrials.batchResults.map(({ outcomes }) => revisionOf(outcomes))
+      course = {
+        legs: cellTrials.legs,
+        updates: lineage.updates,
+        charges: charges(),
+        harness: harness.id,
+        budgetSpent,
+        ...(code !== undefined && { code }),
+        ...(revisions.some((revision) => revision !== "") && { revisions }),
+      }
+      yield* courses.put(key, course)
+    } else if (code !== undefined && course.code === undefined) yield* courses.put(key, { ...course, code })
+    const { updates, charges, budgetSpent }: EvolutionRecord = course
+    sofar = () => ({ updates, charges, course: key, budgetSpent })
+    return yield* loadHarness(resolved, course.harness)
+  })
+
+  const result = (harness: Harness | null, outage?: Outage, unaccepted: ReadonlyArray<TrialState> = []): CellRun => ({
+    cell,
+    batchResults: cellTrials.batchResults,
+    ...sofar(),
+    isRedone,
+    harness: harness?.id ?? null,
+    skills: harness?.skills.map(({ name }) => name) ?? [],
+    unaccepted,
+    outage,
+  })
+  const stopped = (outage?: Outage): Effect.Effect<EvolvedCell> =>
+    Effect.succeed({ harness: null, scored: Effect.succeed(result(null, outage)) })
+
+  return yield* Effect.gen(function* () {
+    const harness = cell.strategy === null ? cell.harness : yield* learn(cell.strategy)
+    if (harness === null) return yield* stopped()
+    if (cell.strategy === null && harness !== resolved.seed) yield* saveFiles(harness.id, harness.files)
+    const scored = Effect.gen(function* () {
+      yield* cellTrials.finish(harness)
+      const outcomes = cellTrials.batchResults.flatMap((batchResult) => batchResult.outcomes)
+      return result(harness, outageAmong(outcomes), yield* findUnaccepted(outcomes, skipOutages))
+    })
+    return { harness, scored }
+  }).pipe(Effect.catchTags({ Outage: stopped, NotRun: () => stopped() }))
+})
+
+function courseKeyOf(
+  { experiment, models }: ResolvedExperiment,
+  { strategy, trainSuite, tasks, aid }: Cell,
+  owner: string,
+  setting: string,
+): string {
+  return evolutionKey({
+    cell: owner,
+    strategy: strategy!,
+    models: strategy!.models.map((model) => models.find((ready) => ready.model === model)!.key),
+    runtime: aid && { ...aid.runtime, model: aid.model?.key },
+    setting,
+    seed: experiment.seed,
+    budget: experiment.evolutionBudget,
+    protocol: experiment.protocol.kind,
+    threshold: trainSuite.threshold,
+    tasks: tasks.stream,
+  })
+}
+
+export const loadHarness = Effect.fnUntraced(function* (
+  { oldDefaults }: ResolvedExperiment,
+  id: string,
+): Effect.fn.Return<Harness, StoreError, Store> {
+  const files = yield* loadFiles(id)
+  if (files === null) return yield* new StoreError({ message: `The store is damaged: it has lost harness ${id}.` })
+  return oldDefaults.length > 0 ? releasedView(makeHarness(files)) : makeHarness(files)
+})

@@ -1,0 +1,218 @@
+/** Runs a strategy on its context. The rules on leaks, scope and budget are held here, so that no strategy has to. */
+import * as Effect from "effect/Effect"
+import { specOf } from "../../agent/setup.ts"
+import { InputError, messageOf } from "../../domain/errors.ts"
+import { uniform } from "../../domain/json.ts"
+import { callKey } from "../../domain/keys.ts"
+import { type CallUsage, toMessage } from "../../domain/message.ts"
+import type { Transcript } from "../../domain/trial.ts"
+import { edit } from "../../evolve/editor.ts"
+import type { Evidence } from "../../evolve/evidence.ts"
+import type { AskOptions, StrategyContext } from "../../evolve/strategy.ts"
+import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { Harness } from "../../harness/harness.ts"
+import { runUserCode } from "../../models/run-user-code.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import { type CallError, Models } from "../../models/service.ts"
+import { estimatedTokens } from "../../models/usage.ts"
+import { askWhole } from "../../models/whole-prompt.ts"
+import { saveFiles } from "../../store/files.ts"
+import type { StrategyCall } from "../../store/records.ts"
+import { EvolutionBudgetTracker, type BudgetSpent } from "./evolution-budget.ts"
+import type { CellTrials } from "./cell-trials.ts"
+import type { Lineage } from "./lineage.ts"
+import type { TrialState } from "../trial/state.ts"
+import { type EngineServices, loadTranscript } from "../trial/run-trial.ts"
+
+type Stop = CallError | BudgetSpent | InputError
+type Call = <A>(effect: Effect.Effect<A, Stop, EngineServices>) => Promise<A>
+
+const STARVED = "the evolution budget ended the run before its first update"
+
+export interface Evolution {
+  readonly resolved: ResolvedExperiment
+  readonly cell: Cell
+  /** The cell's key. */
+  readonly owner: string
+  readonly cellTrials: CellTrials
+  readonly lineage: Lineage
+  /** Filled with the strategy's calls, by key. */
+  readonly charges: Map<string, StrategyCall>
+  readonly skipOutages: boolean
+}
+
+export const evolve = Effect.fnUntraced(function* (
+  given: Evolution,
+): Effect.fn.Return<
+  { readonly harness: Harness; readonly budgetSpent: boolean },
+  CallError | InputError,
+  EngineServices
+> {
+  const { resolved, cell, owner, cellTrials, lineage, charges } = given
+  const models = yield* Models
+  const strategy = cell.strategy!
+  const { stream, heldOut } = cell.tasks
+  const budgetTracker = new EvolutionBudgetTracker(resolved.experiment.evolutionBudget)
+  const places = new Map(strategy.repeats ? stream.map(({ task }, place) => [task.id, place]) : [])
+  const seen = new Set<number>()
+  let kept = resolved.seed
+  /** Set once a call has failed. Whatever the strategy does after that is not recorded. */
+  let over = false
+
+  function modelOf(model: NonNullable<AskOptions["model"]>): ResolvedModel {
+    if (model === "agent") return cell.agent
+    if (model === "evolver") return cell.evolver!
+    if (typeof model === "string") throw new Error(`a model is "agent", "evolver" or one of the strategy's models`)
+    if (strategy.models.includes(model)) return resolved.models.find((ready) => ready.model === model)!
+    throw new Error(`the model ${model.name} is not among the strategy's models`)
+  }
+
+  /** In situ the stream's trials are the score, which every cell pays for alike, so the budget leaves them out. */
+  async function learnFrom(
+    call: Call,
+    who: ResolvedModel,
+    wanted: {
+      readonly harness: Harness
+      readonly places: ReadonlyArray<number>
+      readonly draws: ReadonlyArray<string>
+    },
+    trials: () => Effect.Effect<ReadonlyArray<TrialState>, CallError, EngineServices>,
+  ): Promise<ReadonlyArray<Evidence>> {
+    const { id } = lineage.known(wanted.harness)
+    const budgeted = heldOut.length > 0
+    const keys = wanted.places.flatMap((place) => wanted.draws.map((draw) => [who.key, id, place, draw].join()))
+    const admitted = budgetTracker.admit("trials", budgeted ? keys : [])
+    const begin = Effect.sync(() => wanted.places.forEach((place) => seen.add(place)))
+    const [outcomes, texts] = await call(
+      Effect.gen(function* () {
+        const done = yield* admitted.pipe(Effect.andThen(begin), Effect.andThen(trials))
+        return [done, yield* Effect.forEach(budgeted ? done : [], textToEstimate)] as const
+      }),
+    )
+    for (const [index, { messages, opening }] of texts.entries()) {
+      const ends = messages.flatMap(({ role }, i) => (role === "assistant" && i >= opening ? [i + 1] : []))
+      // A runtime's prompt is not in the transcript, so each of its calls counts as one about the whole of it.
+      const estimate = (i: number): number =>
+        estimatedTokens({ messages: messages.slice(0, ends[i]), tools: cell.trainSuite.tools })
+      budgetTracker.count(outcomes[index]!.trial, billsOf(outcomes[index]!), estimate)
+    }
+    return call(cellTrials.evidence(owner, outcomes, given.skipOutages))
+  }
+
+  function textToEstimate(
+    outcome: TrialState,
+  ): Effect.Effect<Pick<Transcript, "messages" | "opening">, CallError, EngineServices> {
+    const isDue =
+      resolved.experiment.evolutionBudget.tokens !== undefined && billsOf(outcome).some(({ usage }) => usage === null)
+    return isDue ? loadTranscript(outcome.trial) : Effect.succeed({ messages: [], opening: 0 })
+  }
+
+  /** A teacher's trial has no row, so all its cost is the strategy's: its runtime's calls and its grading too. */
+  function chargeLesson(teacher: ResolvedModel, outcome: TrialState): void {
+    const { bills = [], aids = [] } = outcome.summary ?? {}
+    const own = bills.map((bill) => ({ model: teacher.key, bill }))
+    for (const [index, paid] of [...own, ...aids, ...(outcome.grade?.bills ?? [])].entries()) {
+      charges.set(`${outcome.trial} ${index}`, { role: "teacher", ...paid })
+    }
+  }
+
+  function contextFor(bridged: Call): StrategyContext {
+    const call: Call = (effect) => bridged(Effect.onError(effect, () => Effect.sync(() => (over = true))))
+    const propose: StrategyContext["propose"] = async (parents, work) => {
+      const harness = await lineage.revise(parents, seen.size, async (draft) => {
+        const conclusion = await work(draft)
+        // Rejects if `work` swallowed a failed call, which must not become an update.
+        await call(Effect.void)
+        return conclusion
+      })
+      if (harness !== null) await call(saveFiles(harness.id, harness.files))
+      return harness
+    }
+    const context: StrategyContext = {
+      seed: resolved.seed,
+      suite: {
+        system: cell.trainSuite.system,
+        tools: [...(cell.trainSuite.environment?.tools(stream[0]!.task) ?? []), ...cell.trainSuite.tools].map((tool) =>
+          specOf(tool, resolved.seed),
+        ),
+      },
+      tasks: stream
+        .slice(0, places.size)
+        .map(({ task: { id, input, topic } }) => ({ id, input, ...(topic === undefined ? {} : { topic }) })),
+
+      async nextBatch(harness, size) {
+        if (!Number.isInteger(size) || size < 1) throw new Error("a batch's size must be a whole number above 0")
+        const chosen = Array.from(
+          { length: Math.min(size, stream.length - cellTrials.taken) },
+          (_, i) => cellTrials.taken + i,
+        )
+        if (chosen.length === 0) return null
+        const trials = () => cellTrials.runBatch(harness, { harness: harness.id, size })
+        return learnFrom(call, cell.agent, { harness, places: chosen, draws: [""] }, trials)
+      },
+
+      async solve(harness, tasks, { k = 1, draw = "", model } = {}) {
+        if (!strategy.repeats)
+          throw new Error("context.solve tries tasks again, so the strategy must declare repeats: true")
+        if (!Number.isInteger(k) || k < 1) throw new Error("k must be a whole number above 0")
+        const unknownName = tasks.find((id) => !places.has(id))
+        if (unknownName !== undefined) throw new Error(`"${unknownName}" is not one of context.tasks`)
+        const chosen = [...new Set(tasks)].map((id) => places.get(id)!)
+        const draws = Array.from({ length: k }, (_, i) => (i === 0 && draw === "" ? "" : JSON.stringify([draw, i])))
+        const who = modelOf(model ?? "agent")
+        // A teacher that is the agent makes the cell's own trials, which must not be charged twice.
+        const trials = () =>
+          who.key === cell.agent.key
+            ? cellTrials.runBatch(harness, { harness: harness.id, places: chosen, draws })
+            : Effect.tap(cellTrials.demonstrate(who, harness, chosen, draws), (outcomes) =>
+                Effect.sync(() => outcomes.forEach((outcome) => chargeLesson(who, outcome))),
+              )
+        return learnFrom(call, who, { harness, places: chosen, draws }, trials)
+      },
+
+      async ask(label, request, { role = "evolver", model = "evolver" } = {}) {
+        const who = modelOf(model)
+        const key = callKey(owner, label, who.key, request)
+        const answer = Effect.andThen(budgetTracker.admit("calls", [key]), askWhole(models, who, key, request))
+        const { reply, bill } = await call(
+          Effect.tap(answer, (paid) => Effect.sync(() => charges.set(key, { role, model: who.key, bill: paid.bill }))),
+        )
+        budgetTracker.count(key, [bill], () =>
+          estimatedTokens({ ...request, messages: [...request.messages, toMessage(reply)] }),
+        )
+        return reply
+      },
+
+      edit: (draft, editing) => edit(context, draft, editing),
+      propose,
+      update: async (parent, work) => (kept = (await propose([parent], work)) ?? parent),
+      decide(candidate, decision) {
+        if (!over) lineage.decide(candidate, decision)
+      },
+      keep(harness) {
+        if (!over) kept = lineage.known(harness)
+      },
+      random: (label) => uniform(["strategy", resolved.experiment.seed, cell.replicate, label]),
+    }
+    return context
+  }
+
+  const running = runUserCode<Harness, Stop, EngineServices>(async (call) =>
+    lineage.known(await strategy.run(contextFor(call))),
+  )
+  const ended = yield* Effect.catchTag(running, "BudgetSpent", () => Effect.succeed(null))
+  if (ended === null) {
+    // With no update on record, the seed would read as the evolver's choice.
+    if (lineage.updates.length === 0) {
+      yield* Effect.promise(() => lineage.revise([resolved.seed], seen.size, async () => ({ failure: STARVED })))
+    }
+    return { harness: kept, budgetSpent: true }
+  }
+  if ("value" in ended) return { harness: ended.value, budgetSpent: false }
+  return yield* InputError.at(`strategy ${strategy.name}`, messageOf(ended.thrown))
+})
+
+/** The agent's turns, and then its runtime's calls. */
+function billsOf({ summary }: TrialState): ReadonlyArray<CallUsage> {
+  return [...(summary?.bills ?? []), ...(summary?.aids ?? []).map(({ bill }) => bill)]
+}

@@ -1,0 +1,67 @@
+/** Finds out whether a store knows a study by the keys of release 0.1.0, whose defaults have changed since. */
+import * as Effect from "effect/Effect"
+import type { InputError, StoreError } from "../../domain/errors.ts"
+import { refreshedKey } from "../../domain/keys.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { hasFormat1Records, readOnly, Store } from "../../store/store.ts"
+import type { RunMode } from "../services.ts"
+import { gradeOf } from "../trial/state.ts"
+import { runExperiment } from "../run-experiment.ts"
+import { workLeft, estimateWorkload } from "../plan/plan.ts"
+
+function markOf({ experiment, models, limit, replicates }: ResolvedExperiment): string {
+  return refreshedKey(
+    experiment.name,
+    models.map(({ key }) => key),
+    limit,
+    replicates,
+  )
+}
+
+export interface StoredExperiment {
+  /** Its `oldDefaults` are set if it can only be read. */
+  readonly resolved: ResolvedExperiment
+  /** How to read it. A built-in verifier with a new version grades the answers of format 1 again, for free. */
+  readonly mode: RunMode
+}
+
+export const resolveAsStored = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+): Effect.fn.Return<StoredExperiment, StoreError | InputError, Store> {
+  const store = yield* Store
+  const isOpen = (yield* hasFormat1Records(store)) && (yield* store.sources.get(markOf(resolved))) === undefined
+  const released = isOpen ? yield* Effect.promise(resolved.released) : null
+  if (released === null) return { resolved, mode: "read" }
+
+  const look = Effect.fnUntraced(
+    function* (some: ResolvedExperiment, mode: RunMode) {
+      const stored = yield* runExperiment(some, mode)
+      const outcomes = stored.runs.flatMap(({ batchResults }) =>
+        batchResults.flatMap((batchResult) => batchResult.outcomes),
+      )
+      const left = workLeft(yield* estimateWorkload(some, stored))
+      return { resolved: some, mode, left, scores: outcomes.map((outcome) => gradeOf(outcome)?.score) }
+    },
+    (work) => Effect.provideService(work, Store, readOnly(store)),
+  )
+  const { budget } = resolved.experiment
+  const capped = (some: ResolvedExperiment): ResolvedExperiment => ({
+    ...some,
+    experiment: { ...some.experiment, budget },
+  })
+
+  const now = yield* look(resolved, "regrade")
+  const alike = released.alike && (yield* look(capped(released.alike), "regrade"))
+  const best = alike !== null && alike.left < now.left ? alike : now
+  const old = yield* look(capped(released.old), "read")
+  // An edit of the user's to a verifier regrades both alike, so a score that differs is a default's doing.
+  const isRegraded =
+    old.left === best.left && old.scores.some((score, i) => (score ?? best.scores[i]) !== best.scores[i])
+  const known = old.left < best.left || isRegraded ? old : best
+  return { resolved: known.resolved, mode: known.mode }
+})
+
+/** From now on the study is run and reported under today's keys. */
+export function leaveOldDefaults(resolved: ResolvedExperiment): Effect.Effect<void, StoreError, Store> {
+  return Store.use(({ sources }) => sources.put(markOf(resolved), ""))
+}

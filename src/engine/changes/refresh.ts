@@ -1,0 +1,74 @@
+/** Stored work that `--refresh` does again, and the part of it that ran under an old default. */
+import * as Effect from "effect/Effect"
+import { counted } from "../../analysis/findings/words.ts"
+import type { StoreError } from "../../domain/errors.ts"
+import { isUnanswered } from "../../domain/message.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { Store, type Tables } from "../../store/store.ts"
+import type { CellRun } from "../cell/run-cell.ts"
+import { replaceTrial } from "../trial/locate.ts"
+import type { TrialState } from "../trial/state.ts"
+
+export interface Redo {
+  /** Marks the work in the store, so that the next run does it again. */
+  redo(store: Tables): Effect.Effect<unknown, StoreError>
+  readonly verb: "Running" | "Grading" | "Judging"
+  /** Default "trial". */
+  readonly noun?: string | undefined
+  /** What follows the noun's plural in a sentence. */
+  readonly why: string
+}
+
+/** Trials that ended as they would not now. Only those of store format 1 have no count of steps. */
+export function outdatedTrials(runs: ReadonlyArray<CellRun>): ReadonlyArray<Redo> {
+  const redos = runs.flatMap((run) =>
+    outcomesOf(run).flatMap((outcome): ReadonlyArray<readonly [string, Redo]> => {
+      const { ending, steps, events, bills, faults } = outcome.summary!
+      if (steps !== undefined || ending === "answered" || ending === "lost") return []
+      const redo = (
+        why: string,
+        how: Parameters<typeof replaceTrial>[2] = "go on",
+      ): ReadonlyArray<readonly [string, Redo]> => [
+        [outcome.trial, { why, verb: "Running", redo: (store) => replaceTrial(store, outcome, how) }],
+      ]
+      const isEmpty = bills.map(
+        ({ usage }, index) =>
+          (usage === null ? run.cell.agent.model.provider !== "custom" : usage.input === 0) &&
+          faults.some(({ kind, turn }) => kind === "empty-reply" && turn === index + 1),
+      )
+      if (isEmpty.includes(true)) {
+        // A real reply that followed an empty one answers a history that will not come again.
+        const how = isEmpty.lastIndexOf(false) < isEmpty.indexOf(true) ? "go on" : "afresh"
+        return redo("took a server's empty reply for the agent's", how)
+      }
+      if (ending === "context" && !isUnanswered(bills.at(-1)!) && faults.at(-1)?.kind === "prompt-cut")
+        return redo("were ended by a server's count of tokens")
+      if (ending === "steps" && events.some(({ kind }) => kind === "attempted"))
+        return redo("reached the limit on steps while loading a skill used one")
+      return outcome.grader.readsWorld ? redo("reached a limit and were never verified") : []
+    }),
+  )
+  return [...new Map(redos).values()]
+}
+
+/** Each old default that the stored results were made under, as a clause. */
+export function oldDefaultsOf(resolved: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+  return [...resolved.oldDefaults, ...describeRedos(outdatedTrials(runs))]
+}
+
+/** Those that have an episode. */
+export function outcomesOf({ batchResults }: CellRun): ReadonlyArray<TrialState> {
+  return batchResults.flatMap(({ outcomes }) => outcomes.filter(({ summary }) => summary !== undefined))
+}
+
+export function redoAll(redos: ReadonlyArray<Redo>): Effect.Effect<void, StoreError, Store> {
+  return Store.use((store) => Effect.forEach(redos, (each) => each.redo(store), { discard: true }))
+}
+
+/** Such as "8 trials reached a limit and were never verified". */
+export function describeRedos(redos: ReadonlyArray<Redo>): ReadonlyArray<string> {
+  return [...Map.groupBy(redos, ({ why }) => why)].map(
+    ([why, own]) =>
+      `${counted(own.length, own[0]!.noun ?? "trial")} ${own.length === 1 ? why.replace("were", "was") : why}`,
+  )
+}

@@ -1,0 +1,270 @@
+/** Finds stored work that a model served which no longer serves that part: an agent's, a grader's, a judge's or an evolver's. */
+import * as Effect from "effect/Effect"
+import { areServedApart, type ServedModels, servedOf } from "../../analysis/cells/circumstances.ts"
+import { inOrder, pairsOf, sum } from "../../analysis/stats/numbers.ts"
+import { listOf } from "../../analysis/findings/words.ts"
+import type { StoreError } from "../../domain/errors.ts"
+import { successorKey } from "../../domain/keys.ts"
+import { cellId } from "../../domain/results.ts"
+import type { ModelCallUsage } from "../../domain/trial.ts"
+import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { Tables } from "../../store/store.ts"
+import type { CellRun } from "../cell/run-cell.ts"
+import type { JudgeResults } from "../judging/run-judges.ts"
+import { regradeTrial, replaceTrial } from "../trial/locate.ts"
+import { isUnreached, type TrialState } from "../trial/state.ts"
+import type { ExperimentRun } from "../run-experiment.ts"
+import { listTrialSlots } from "../results/trial-slots.ts"
+import { askAfresh, type Heard } from "../judging/ask-judge.ts"
+import { outcomesOf, type Redo } from "./refresh.ts"
+import { serversOf } from "../results/spend.ts"
+
+/** So many trials in a row from one set of models are taken for no chance of a router's. */
+const STREAK = 5
+
+/** Work that is done again as a whole: a trial, a grade, a judge's verdicts on a trial, or an evolution. */
+interface Work {
+  readonly id: string
+  readonly bills: ReadonlyArray<ModelCallUsage>
+  /** Null for an evolution. */
+  readonly outcome: TrialState | null
+  /** Whether it has taken the place of earlier work. */
+  readonly isRedone: boolean
+  redo(this: void, store: Tables): Effect.Effect<unknown, StoreError>
+}
+
+/** A part that models play in a cell. */
+interface Role extends Pick<Redo, "verb" | "noun"> {
+  name(cell: Cell): string
+  worksOf(run: CellRun): ReadonlyArray<Work>
+  /** Whether calls have yet to be made, which will show what serves now. */
+  isWaiting(run: CellRun): boolean
+  /** Whether its figures are compared over all suites, and trial by trial. */
+  readonly isPooled?: boolean
+}
+
+const hasAny = ({ batchResults }: CellRun, test: (outcome: TrialState) => boolean): boolean =>
+  batchResults.some(({ outcomes }) => outcomes.some(test))
+
+function inTrials(
+  name: Role["name"],
+  billsOf: (outcome: TrialState, cell: Cell) => ReadonlyArray<ModelCallUsage>,
+): Role {
+  return {
+    name,
+    verb: "Running",
+    worksOf: (run) =>
+      outcomesOf(run).map((outcome) => ({
+        id: outcome.trial,
+        bills: billsOf(outcome, run.cell),
+        outcome,
+        isRedone: outcome.replaces !== undefined,
+        redo: (store) => replaceTrial(store, outcome, "afresh"),
+      })),
+    isWaiting: (run) => hasAny(run, (next) => !next.summary && isUnreached(next)),
+  }
+}
+
+function asJudge(name: string, table: "audits" | "judgements", heard: (trial: string) => ReadonlyArray<Heard>): Role {
+  return {
+    name: () => name,
+    verb: "Judging",
+    worksOf: (run) =>
+      outcomesOf(run).flatMap((outcome) =>
+        [...Map.groupBy(heard(outcome.trial), ({ model }) => model)].map(([model, own]) => ({
+          id: outcome.trial,
+          bills: own.flatMap(({ reading }) => reading.bills.map((bill) => ({ model, bill }))),
+          outcome,
+          isRedone: own.some(({ reading }) => reading.regrades !== undefined),
+          redo: (store) => Effect.forEach(own, ({ key, reading }) => store[table].put(key, askAfresh(reading))),
+        })),
+      ),
+    isWaiting: (run) => hasAny(run, isUnreached),
+    isPooled: table === "judgements",
+  }
+}
+
+const AGENT = inTrials(
+  ({ name }) => `the agent ${name.agent}`,
+  ({ summary }, { agent }) => summary!.bills.map((bill) => ({ model: agent.key, bill })),
+)
+
+const RUNTIME = inTrials(
+  ({ aid }) => `the model of the runtime ${aid!.runtime.name}`,
+  ({ summary }) => summary!.aids ?? [],
+)
+
+const GRADER: Role = {
+  name: ({ suite }) => `a grader of ${suite.name}`,
+  verb: "Grading",
+  worksOf: (run) =>
+    outcomesOf(run).map((outcome) => ({
+      id: outcome.trial + outcome.task.grading,
+      bills: outcome.grade?.bills ?? [],
+      outcome,
+      isRedone: outcome.grader.regrades !== undefined,
+      redo: (store) => regradeTrial(store, outcome),
+    })),
+  isWaiting: (run) => hasAny(run, isUnreached),
+}
+
+const EVOLVER: Role = {
+  name: ({ name }) => `the evolver ${name.evolver}`,
+  verb: "Running",
+  noun: "evolution",
+  worksOf: ({ course, charges, cell, isRedone }) =>
+    course === null
+      ? []
+      : charges
+          .filter(({ model }) => model === cell.evolver?.key)
+          .map((charge) => ({
+            id: course,
+            bills: [charge],
+            outcome: null,
+            isRedone,
+            redo: ({ links }) => links.put(course, { trial: successorKey(course), journal: course }),
+          })),
+  isWaiting: ({ harness, outage }) => harness === null && outage === undefined,
+}
+
+function rolesOf({ auditing, judging }: JudgeResults): ReadonlyArray<Role> {
+  const audited = (trial: string): ReadonlyArray<Heard> => auditing!.heard.get(trial) ?? []
+  const judged = (trial: string): ReadonlyArray<Heard> =>
+    judging!.adherenceQueues.flatMap((adherenceQueue) => adherenceQueue.heardOf(trial))
+  const isDone = (judge: JudgeResults["auditing" | "judging"]): boolean => judge !== null && judge.callsLeft === 0
+  return [
+    ...(isDone(auditing) ? [asJudge("the validity judge", "audits", audited)] : []),
+    ...(isDone(judging) ? [asJudge("the judge", "judgements", judged)] : []),
+    GRADER,
+    RUNTIME,
+    AGENT,
+    EVOLVER,
+  ]
+}
+
+/** One model's replies in one piece of one cell's work. */
+interface Service extends Work {
+  readonly cell: Cell
+  /** Tells it from the cell's other services. */
+  readonly own: string
+  /** What the test of `areServedApart` counts it under. Null if it is part of no score. */
+  readonly task: string | null
+  readonly servers: ReadonlyArray<string>
+  readonly date: number
+}
+
+export function staleWork(
+  resolved: ResolvedExperiment,
+  { runs, judges }: Pick<ExperimentRun, "runs" | "judges">,
+): ReadonlyArray<Redo> {
+  return rolesOf(judges).flatMap((role) =>
+    mixedIn(resolved, runs, role).flatMap((services) => {
+      const agents = new Set(services.map(({ cell }) => cell.agent.key))
+      if (runs.some((run) => agents.has(run.cell.agent.key) && role.isWaiting(run))) return []
+      const { stale, current } = staleAmong(services, role)
+      const old = new Set(stale.map(({ servers }) => servers[0]!))
+      const part = role.name(services[0]!.cell)
+      const why = old.isDisjointFrom(current)
+        ? `had ${listOf(inOrder(old))} as ${part}, where ${listOf(inOrder(current))} serves now`
+        : `had another mix of models as ${part} than serves now`
+      return [...new Map(stale.map(({ id, redo }) => [id, { redo, why, verb: role.verb, noun: role.noun }])).values()]
+    }),
+  )
+}
+
+/** For each model of a role that more than one model has served, all its services, the oldest first. */
+function mixedIn(
+  resolved: ResolvedExperiment,
+  runs: ReadonlyArray<CellRun>,
+  role: Role,
+): ReadonlyArray<ReadonlyArray<Service>> {
+  const servers = new Map<string, Set<string>>()
+  for (const run of runs)
+    for (const { bills } of role.worksOf(run))
+      for (const { model, bill } of bills)
+        if (bill.servedBy !== null) servers.set(model, (servers.get(model) ?? new Set<string>()).add(bill.servedBy))
+
+  const servicesOf = (key: string, run: CellRun): ReadonlyArray<Service> => {
+    const placed = listTrialSlots(resolved, run).filter(({ purpose, counts }) => purpose === "scored" && counts)
+    const scored = new Set(placed.map(({ outcome }) => outcome))
+    return role.worksOf(run).flatMap((work, index) => {
+      const { id, outcome } = work
+      const bills = work.bills.flatMap(({ model, bill }) => (model === key && bill.servedBy !== null ? [bill] : []))
+      if (bills.length === 0) return []
+      const own = outcome === null ? `${id} ${index}` : id
+      const task = outcome === null || role.isPooled ? own : scored.has(outcome) ? outcome.task.task.id : null
+      return [{ ...work, cell: run.cell, own, task, servers: serversOf(bills), date: Date.parse(bills.at(-1)!.date) }]
+    })
+  }
+  return [...servers]
+    .filter(([, { size }]) => size > 1)
+    .map(([key]) => runs.flatMap((run) => servicesOf(key, run)).sort((a, b) => a.date - b.date))
+}
+
+function served(services: ReadonlyArray<Service>): ServedModels {
+  return servedOf(
+    services,
+    ({ task }) => task!,
+    ({ task, servers }) => (task === null ? null : servers[0]),
+  )
+}
+
+/** How far apart two sets of services are in their shares of each model. */
+function distance(a: ReadonlyArray<Service>, b: ReadonlyArray<Service>): number {
+  const gaps = new Map<string, number>()
+  for (const [side, sign] of [[a, 1] as const, [b, -1] as const])
+    for (const { servers } of side) gaps.set(servers[0]!, (gaps.get(servers[0]!) ?? 0) + sign / side.length)
+  return sum([...gaps.values()].map(Math.abs))
+}
+
+/**
+ * All that came before a model was replaced. And of every two cells that get no verdict for their models, the one that
+ * is less like the latest replies. A router that mixes models alike in all cells leaves neither.
+ */
+function staleAmong(
+  services: ReadonlyArray<Service>,
+  { isPooled }: Role,
+): { readonly stale: ReadonlyArray<Service>; readonly current: ReadonlySet<string> } {
+  const cells = [...Map.groupBy(services, ({ cell }) => cellId(cell.name)).values()]
+  const everything = [...new Map(services.map((service) => [service.own, service])).values()]
+  // What was done again last is not stale and does not show what serves now, or cells that are always served apart would take turns.
+  const all = everything.slice(0, everything.findLastIndex(({ isRedone }) => !isRedone) + 1)
+  if (all.length === 0) return { stale: [], current: new Set() }
+  const newest = new Set(cells.find((cell) => cell.includes(all.at(-1)!))!.map(({ own }) => own))
+  const streak = Math.min(STREAK, newest.size)
+  const current = new Set(all.slice(-streak).map(({ servers }) => servers.at(-1)!))
+  const latest = all.slice(-Math.max(streak, all.length - 1 - all.findLastIndex(({ own }) => !newest.has(own))))
+
+  const firstCurrent = all.findIndex(({ servers }) => servers.some((name) => current.has(name)))
+  const retired = new Set(all.slice(0, firstCurrent).flatMap(({ servers }) => servers))
+  const isReplaced =
+    firstCurrent >= STREAK && !all.slice(firstCurrent).some(({ servers }) => retired.has(servers.at(-1)!))
+  const replaced = isReplaced ? all.filter(({ servers }) => servers.some((name) => retired.has(name))) : []
+
+  const ranked = cells
+    .map((cell) => ({ cell, mix: served(cell), gap: distance(cell, latest), date: cell[cell.length >> 1]!.date }))
+    .sort((a, b) => Math.round(1e9 * (a.gap - b.gap)) || b.date - a.date)
+  const open = new Set(all.map(({ own }) => own))
+  const isOpen = ({ own }: Service): boolean => open.has(own)
+  const apart = pairsOf(ranked).flatMap(([kept, { cell, mix }]) => {
+    const areCompared = isPooled || kept.cell[0]!.cell.suite === cell[0]!.cell.suite
+    if (!areCompared || !areServedApart(kept.mix, mix)) return []
+    const isShared = ({ servers }: Service): boolean => kept.mix.trials.has(servers[0]!)
+    const own = areServedApart(kept.mix, served(cell.filter(isShared))) ? cell : cell.filter((each) => !isShared(each))
+    return own.some(isOpen) ? own.filter(isOpen) : probe(kept.cell, isOpen)
+  })
+  const stale = [...replaced, ...apart]
+  const left = new Set(stale.map(({ own }) => own))
+  const now = everything.filter(({ own }) => !left.has(own)).slice(-streak)
+  return { stale, current: new Set(now.map(({ servers }) => servers.at(-1)!)) }
+}
+
+/**
+ * For a cell that is still served apart from one that was just done again. Either the model has changed once more, or
+ * the two are always served apart. One trial tells which, and only a change makes the rest stale.
+ */
+function probe(cell: ReadonlyArray<Service>, isOpen: (service: Service) => boolean): ReadonlyArray<Service> {
+  const [before, tried] = [cell.filter(isOpen), cell.findLast((service) => !isOpen(service))]
+  if (tried === undefined) return before.slice(-1)
+  return before.some(({ servers }) => servers.includes(tried.servers[0]!)) ? [] : before
+}

@@ -1,0 +1,327 @@
+/** Judges adherence, with no study. It calls no agent, and nothing else depends on it, so the judge can change freely. */
+import * as Effect from "effect/Effect"
+import { areServedApart, servedOf } from "../../analysis/cells/circumstances.ts"
+import { totalSpend } from "../../analysis/cells/costs.ts"
+import { inOrder, pairsOf } from "../../analysis/stats/numbers.ts"
+import { counted, listOf } from "../../analysis/findings/words.ts"
+import type { Outage, StoreError } from "../../domain/errors.ts"
+import { uniform } from "../../domain/json.ts"
+import type { CrossCheck, Judgement } from "../../domain/judgement.ts"
+import { calibrationKey, contentKey, crossCheckKey } from "../../domain/keys.ts"
+import type { Adherence, JudgeInfo, Spend } from "../../domain/results.ts"
+import type { AdherenceJudge } from "../../judge/adherence/adherence.ts"
+import { CROSS_CHECK_VERSION, crossCheck, type CheckedStep, stepsOf } from "../../judge/adherence/cross-check.ts"
+import { WEIGHING, withCutoff } from "../../judge/adherence/cutoff.ts"
+import { marksOf, ownModelWarning, plainId } from "../../judge/shared/self-preference.ts"
+import { combined, noOpinion, opinionOf, shareOf } from "../../judge/adherence/panel.ts"
+import { MORE_FOLLOWS, RUBRIC_PROMPT, VERDICT_PROMPT, WINDOW_PROMPT } from "../../judge/adherence/prompts.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import { Store } from "../../store/store.ts"
+import { AdherenceQueue, type JudgeInput, totalCost, loadJudgedTranscript } from "./adherence-queue.ts"
+import { JudgeCaller, readingWarnings } from "./ask-judge.ts"
+import { type JudgeInputsByCell, sampleWithin } from "./sampling.ts"
+import { spendOf, total } from "../results/spend.ts"
+import type { EngineServices } from "../trial/run-trial.ts"
+
+export type { JudgeInput }
+
+export interface TrialAdherence {
+  readonly adherence: Adherence
+  readonly judgements: ReadonlyArray<Judgement>
+}
+
+interface Session {
+  readonly info: JudgeInfo
+  readonly warnings: ReadonlyArray<string>
+  /** Calls that a run would make now. */
+  readonly callsLeft: number
+  readonly outage: Outage | undefined
+}
+
+export interface JudgedInputs extends Session {
+  /** By id, for every subject. */
+  readonly verdicts: ReadonlyMap<string, TrialAdherence>
+}
+
+export interface JudgedCells extends Session {
+  /** For each cell, by id. A shared subject may be in one cell's sample and not in another's. */
+  readonly cells: ReadonlyArray<ReadonlyMap<string, TrialAdherence>>
+  readonly adherenceQueues: ReadonlyArray<AdherenceQueue>
+  /** Those of the warnings that are worth knowing before a run. */
+  readonly cautions: ReadonlyArray<string>
+}
+
+/** All that decides whether a trial counts as following. */
+export function judgeKey(judge: AdherenceJudge, panel: ReadonlyArray<ResolvedModel>): string {
+  const prompts = [RUBRIC_PROMPT, VERDICT_PROMPT, WINDOW_PROMPT, MORE_FOLLOWS, judge.guidance]
+  return calibrationKey(
+    panel.map(({ key }) => key),
+    prompts,
+    judge,
+  )
+}
+
+/** Judges the subjects within the judge's `sample` and `budget`. `panel` is `judge.models`, made ready. */
+export const judgeInputs = Effect.fnUntraced(function* (
+  judge: AdherenceJudge,
+  panel: ReadonlyArray<ResolvedModel>,
+  subjects: ReadonlyArray<JudgeInput>,
+): Effect.fn.Return<JudgedInputs, StoreError, EngineServices> {
+  const reader = new JudgeCaller()
+  const cells = [...Map.groupBy(subjects, ({ cell }) => cell).values()].map((own) =>
+    inRandomOrder(own, ({ id }) => [id]),
+  )
+  const judged = yield* judgeCells(judge, panel, cells, reader)
+  yield* finishReading(reader, [judged])
+  const names = [...new Set(subjects.flatMap((subject) => subject.names))].sort()
+  const partial = panel.flatMap((member) => {
+    const marks = marksOf(member)
+    return ownModelWarning(
+      "judge",
+      member.model.name,
+      names.filter((name) => marks.has(plainId(name))),
+    )
+  })
+  return { ...judged, verdicts: verdictsOf(judged), warnings: [...partial, ...judged.warnings] }
+})
+
+/**
+ * A pass that an interruption or a cap has cut short marks no reply as unreadable, as a killed one cannot. Otherwise
+ * the next would take second attempts that an unbroken run does not, and pay for them out of the judge's sample.
+ */
+export function finishReading(
+  reader: JudgeCaller,
+  sessions: ReadonlyArray<Pick<Session, "callsLeft" | "outage"> | null>,
+): Effect.Effect<void, StoreError> {
+  const isCut = sessions.some((session) => session !== null && session.callsLeft > 0 && session.outage === undefined)
+  return isCut ? Effect.void : reader.finish()
+}
+
+/** Each subject's verdict, from a cell that sampled it if any did. */
+export function verdictsOf({ cells }: JudgedCells): ReadonlyMap<string, TrialAdherence> {
+  const all = cells.flatMap((verdicts) => [...verdicts])
+  return new Map([...all, ...all.filter(([, { adherence }]) => adherence.state !== "not-sampled")])
+}
+
+export function inRandomOrder<T>(items: ReadonlyArray<T>, seedOf: (item: T) => ReadonlyArray<unknown>): Array<T> {
+  return items
+    .map((item) => ({ item, rank: uniform(["judge", ...seedOf(item)]) }))
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ item }) => item)
+}
+
+/**
+ * Each cell's subjects come in the order in which it is sampled. A sample drawn from part of a cell would not be the
+ * sample of the whole, so none is drawn from the `unfinished` ones, and a budget is not shared out until there are none.
+ */
+export const judgeCells = Effect.fnUntraced(function* (
+  judge: AdherenceJudge,
+  panel: ReadonlyArray<ResolvedModel>,
+  cells: JudgeInputsByCell,
+  reader: JudgeCaller,
+  unfinished: ReadonlySet<number> = new Set(),
+): Effect.fn.Return<JudgedCells, StoreError, EngineServices> {
+  const { sample, budget } = judge
+  const held = unfinished.size > 0
+  const waits = (cell: number): boolean => (sample !== null || budget !== null) && unfinished.has(cell)
+  const eligible = cells.map((subjects, cell) => (waits(cell) ? [] : subjects.slice(0, sample ?? Infinity)))
+  const members = panel.filter(({ key }, index) => panel.findIndex((other) => other.key === key) === index)
+  const adherenceQueues = members.map((member) => new AdherenceQueue(judge, member, eligible.flat()))
+  if (budget === null) {
+    yield* Effect.forEach(adherenceQueues, (adherenceQueue) => adherenceQueue.hear(eligible.flat(), reader), {
+      concurrency: "unbounded",
+    })
+  }
+  const sizes =
+    budget === null
+      ? eligible.map(({ length }) => length)
+      : yield* sampleWithin(budget, eligible, adherenceQueues, reader, held)
+
+  const checks = yield* crossCheckAll(cells.flat())
+  const verdicts = cells.map(
+    (subjects, cell) =>
+      new Map(
+        subjects.map((subject, rank): [string, TrialAdherence] => {
+          const { adherence, judgements } =
+            rank < sizes[cell]! ? verdictOn(subject, judge, adherenceQueues) : NOT_SAMPLED
+          const check = checks.get(subject.id)
+          return [subject.id, { adherence: check ? { ...adherence, crossCheck: check } : adherence, judgements }]
+        }),
+      ),
+  )
+  const duplicates = panel.filter((member) => !members.includes(member)).map(({ model }) => model.name)
+  const cautions = [
+    ...duplicates.map(
+      (name) => `The judge ${name} is another member of the panel under a second name, so it has no vote.`,
+    ),
+    ...(held ? [] : budgetWarnings(judge, adherenceQueues, eligible, sizes)),
+  ]
+  return {
+    cells: verdicts,
+    adherenceQueues,
+    cautions,
+    info: infoOf({ ...judge, distrust: judge.distrust ?? swapAmong(adherenceQueues, eligible) }, adherenceQueues),
+    warnings: [
+      ...cautions,
+      ...cutoffWarnings(judge, adherenceQueues),
+      ...(held && budget !== null
+        ? ["The judge waits for every cell to finish, so that it can share its budget evenly."]
+        : []),
+      ...adherenceQueues.flatMap((adherenceQueue) =>
+        readingWarnings(
+          adherenceQueues.length === 1 ? "judge" : `judge ${adherenceQueue.model.model.name}`,
+          adherenceQueue.readings(),
+          adherenceQueue.outage,
+        ),
+      ),
+    ],
+    callsLeft: total(adherenceQueues.map(({ callsLeft }) => callsLeft))!,
+    outage: adherenceQueues.find(({ outage }) => outage !== undefined)?.outage,
+  }
+})
+
+const NO_SPEND: Spend = { usd: 0, usage: { input: 0, output: 0 }, seconds: 0 }
+const NOT_SAMPLED: TrialAdherence = { adherence: { ...noOpinion("not-sampled"), spend: NO_SPEND }, judgements: [] }
+
+function verdictOn(
+  subject: JudgeInput,
+  { cutoff }: AdherenceJudge,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+): TrialAdherence {
+  const members = adherenceQueues.map((adherenceQueue) => {
+    const readings = adherenceQueue.readingsOf(subject)
+    const values = readings.map((reading) => (reading?.value ? withCutoff(reading.value, cutoff) : null))
+    const bills = readings.flatMap((reading) => reading?.bills ?? [])
+    const signed = adherenceQueues.length > 1 && { member: adherenceQueue.model.model.name }
+    return {
+      opinion: opinionOf(values),
+      judgements: values.flatMap((value) => (value === null ? [] : [signed ? { ...value, ...signed } : value])),
+      spend: spendOf(bills, adherenceQueue.model.pricing),
+    }
+  })
+  const judgements = members.flatMap((member) => member.judgements)
+  const windows = Math.max(0, ...judgements.map((judgement) => judgement.windows ?? 0))
+  const adherence: Adherence = {
+    ...combined(members.map(({ opinion }) => opinion)),
+    spend: totalSpend(members.map(({ spend }) => spend)),
+    ...(members.length > 1 && { panel: members.map(({ opinion }) => shareOf(opinion)) }),
+    ...(windows > 0 && { windows }),
+  }
+  return { adherence, judgements }
+}
+
+/** Why following rates cannot be compared, if different models answered for a judge in different cells. */
+function swapAmong(adherenceQueues: ReadonlyArray<AdherenceQueue>, cells: JudgeInputsByCell): string | null {
+  for (const adherenceQueue of adherenceQueues) {
+    const served = cells.map((subjects) =>
+      servedOf(
+        subjects,
+        ({ id }) => id,
+        (subject) => adherenceQueue.readingsOf(subject)[0]?.bills[0]?.servedBy,
+      ),
+    )
+    if (!pairsOf(served).some(([a, b]) => areServedApart(a, b))) continue
+    const models = listOf(inOrder(served.flatMap(({ trials }) => [...trials.keys()])))
+    return `${models} answered as ${adherenceQueue.model.model.name} in different cells. For an experiment, \`run --refresh\` judges the older ones again.`
+  }
+  return null
+}
+
+function infoOf(
+  { threshold, sample, distrust }: AdherenceJudge,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+): JudgeInfo {
+  const names = adherenceQueues.map(({ model }) => model.model.name)
+  const written = adherenceQueues.flatMap(({ rubrics }) => [...rubrics.values()].flatMap(({ value }) => value ?? []))
+  return {
+    model: listOf(names, Infinity),
+    threshold,
+    sample,
+    distrust,
+    rubrics: written.length,
+    droppedInstructions: total(written.map(({ dropped }) => dropped))!,
+    ...(names.length > 1 && { panel: names }),
+    spend: totalSpend(
+      adherenceQueues.map((adherenceQueue) => spendOf(adherenceQueue.bills(), adherenceQueue.model.pricing)),
+    ),
+  }
+}
+
+/** A calibration with the cutoff says nothing of the verdicts that it could not be applied to. */
+function cutoffWarnings(
+  { cutoff }: AdherenceJudge,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+): ReadonlyArray<string> {
+  if (cutoff === null) return []
+  const applied = adherenceQueues
+    .flatMap(({ judgements }) => [...judgements.values()].flatMap(({ value }) => value?.rulings ?? []))
+    .filter(({ verdict }) => WEIGHING.values.includes(verdict))
+  const { length } = applied.filter(({ probability }) => probability === undefined)
+  if (length === 0) return []
+  return [
+    `The judge's cutoff was not applied to ${length} of ${counted(applied.length, "verdict")}, which came with no token probabilities. They count as the judge worded them, and a calibration with the cutoff does not hold for them.`,
+  ]
+}
+
+function budgetWarnings(
+  { budget }: AdherenceJudge,
+  adherenceQueues: ReadonlyArray<AdherenceQueue>,
+  eligible: JudgeInputsByCell,
+  sizes: ReadonlyArray<number>,
+): ReadonlyArray<string> {
+  const short = sizes.filter((size, cell) => size < eligible[cell]!.length)
+  if (budget === null || short.length === 0 || adherenceQueues.some(({ outage }) => outage !== undefined)) return []
+  const isUnknown =
+    totalCost(adherenceQueues.map((adherenceQueue) => adherenceQueue.spent())).usd === null ||
+    adherenceQueues.some(({ model }) => model.pricing.price === null)
+  if (budget.usd !== undefined && isUnknown) {
+    return ["The judge has stopped, since the cost of its calls is not known. Give it a budget of calls instead."]
+  }
+  const [least, most] = [Math.min(...short), Math.max(...short)]
+  if (most === 0 && short.length === eligible.filter(({ length }) => length > 0).length) {
+    return ["The judge's budget does not cover one trial in each cell, so it judges none. Raise the budget."]
+  }
+  const each = least === most ? counted(most, "trial") : `${least} to ${counted(most, "trial")}`
+  const where = short.length === 1 ? "the one cell that has more" : `each of the ${short.length} cells that have more`
+  return [
+    `The judge's budget covers a random sample of ${each} in ${where}. A larger budget adds to it, and pays for none of these again.`,
+  ]
+}
+
+/** By id. The checks are stored, free as they are, so that later reports load no transcript. */
+const crossCheckAll = Effect.fnUntraced(function* (
+  subjects: ReadonlyArray<JudgeInput>,
+): Effect.fn.Return<ReadonlyMap<string, CrossCheck | null>, StoreError, Store> {
+  const table = (yield* Store).cross_checks
+  const parsed = new Map<string, { readonly steps: ReadonlyArray<CheckedStep>; readonly key: string }>()
+  const items = new Map<string, { subject: JudgeInput; skills: Parameters<typeof crossCheck>[0] }>()
+  for (const subject of subjects) {
+    const skills = subject.skills.map(({ body, loadTurn }) => {
+      if (!parsed.has(body)) parsed.set(body, { steps: stepsOf(body), key: contentKey(body) })
+      return { ...parsed.get(body)!, loadTurn }
+    })
+    if (skills.every(({ steps }) => steps.length === 0)) continue
+    items.set(
+      crossCheckKey(
+        CROSS_CHECK_VERSION,
+        subject.id,
+        skills.map(({ key }) => key),
+      ),
+      {
+        subject,
+        skills,
+      },
+    )
+  }
+  const stored = yield* table.getAll([...items.keys()])
+  const checks = new Map<string, CrossCheck | null>()
+  for (const [key, { subject, skills }] of items) {
+    let check = stored.get(key)
+    if (check === undefined) {
+      check = crossCheck(skills, yield* loadJudgedTranscript(subject), subject.outputTokens ?? [])
+      yield* table.put(key, check)
+    }
+    checks.set(subject.id, check)
+  }
+  return checks
+})

@@ -1,0 +1,244 @@
+/** Puts stored questions to a judge. A readable reply is final, and each run asks once more about an unreadable one. */
+import * as Effect from "effect/Effect"
+import type { Outage, StoreError } from "../../domain/errors.ts"
+import { callKey, graderCallsKey } from "../../domain/keys.ts"
+import { type CallUsage, isUnanswered, type ModelRequest, type Reply } from "../../domain/message.ts"
+import { Progress } from "../../domain/progress.ts"
+import { secondChance } from "../../judge/adherence/prompts.ts"
+import type { ParsedReply } from "../../judge/adherence/rubric.ts"
+import { type TranscriptEntry, lengthOf, SMALLEST_WINDOW, windowsOf } from "../../judge/shared/windows.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import { type CallError, Models } from "../../models/service.ts"
+import { RunControl } from "../../models/budget/run-control.ts"
+import { askWhole } from "../../models/whole-prompt.ts"
+import type { JudgeResult } from "../../store/records.ts"
+import type { Store, StoreTable } from "../../store/store.ts"
+import type { EngineServices } from "../trial/run-trial.ts"
+
+const MOST_ATTEMPTS = 3
+
+export interface JudgeQuestion<A> {
+  readonly request: ModelRequest
+  readonly read: (reply: Reply) => ParsedReply<A>
+}
+
+export interface JudgeQuestions<A, Item> {
+  /** Its name in the progress display. */
+  readonly job: string
+  readonly model: ResolvedModel
+  readonly table: StoreTable<JudgeResult<A>>
+  /** By the key of each one's reading. */
+  readonly items: ReadonlyMap<string, Item>
+  /** Called only for an item that is about to be asked. `retryHint` must end the request. */
+  readonly prepare: (item: Item, retryHint: string) => Effect.Effect<JudgeQuestion<A>, StoreError, Store>
+}
+
+/** A question whose prompt may not fit, and can then be put in smaller parts. */
+export type JudgeAttempt<A> = ParsedReply<A> | { readonly overflow: string }
+
+/** `retryHint` must end the request. */
+type Asked<B> = (retryHint: string) => JudgeQuestion<B> | Effect.Effect<JudgeQuestion<B>, StoreError, Store>
+
+export interface AskJudge {
+  <B>(question: Asked<B>): Effect.Effect<ParsedReply<B>, CallError, Store>
+  part<B>(question: Asked<B>): Effect.Effect<JudgeAttempt<B>, CallError, Store>
+}
+
+/** Readings that may each take several calls. */
+export interface JudgeRequests<A, Item> extends Omit<JudgeQuestions<A, Item>, "prepare"> {
+  /** What an item's calls are stored under, so that readings with different keys can share them. Default: its key. */
+  readonly owner?: (item: Item) => string
+  /** How many calls an item is expected to take. Default 1. */
+  readonly calls?: (item: Item) => Effect.Effect<number, StoreError, Store>
+  readonly inquire: (item: Item, ask: AskJudge) => Effect.Effect<ParsedReply<A>, CallError, Store>
+}
+
+export interface JudgeResultSet<A> {
+  readonly readings: ReadonlyMap<string, JudgeResult<A>>
+  /** Calls that a run would make now. In a run, the items that a stop or an outage left unanswered. */
+  readonly callsLeft: number
+  readonly outage: Outage | undefined
+}
+
+export class JudgeCaller {
+  readonly #unreadable: Array<Effect.Effect<void, StoreError>> = []
+
+  /** Gives each item's stored reading, after asking the judge about those that lack one. */
+  readAll<A, Item>(questions: JudgeQuestions<A, Item>): Effect.Effect<JudgeResultSet<A>, StoreError, EngineServices> {
+    const { prepare } = questions
+    return this.inquireAll({ ...questions, inquire: (item, ask) => ask((retryHint) => prepare(item, retryHint)) })
+  }
+
+  inquireAll<A, Item>(inquiries: JudgeRequests<A, Item>): Effect.Effect<JudgeResultSet<A>, StoreError, EngineServices> {
+    return inquireAll(inquiries, (mark) => this.#unreadable.push(mark))
+  }
+
+  /**
+   * Marks the unreadable replies, once every judge is done. A run that is killed earlier finds the same replies again
+   * when it resumes, and so asks no more often than an unbroken one.
+   */
+  finish(): Effect.Effect<void, StoreError> {
+    return Effect.all(this.#unreadable, { discard: true })
+  }
+}
+
+/** A stored reading, by the key of its judge's model and its own. */
+export interface Heard {
+  readonly model: string
+  readonly key: string
+  readonly reading: JudgeResult<unknown>
+}
+
+/** What to store in a reading's place, so that the judge is asked again with new calls. */
+export function askAfresh({ regrades = 0 }: JudgeResult<unknown>): JudgeResult<never> {
+  return { value: null, problem: null, bills: [], regrades: regrades + 1 }
+}
+
+/** Leaves out those that `askAfresh` made. */
+export function answered<A>(stored: ReadonlyMap<string, JudgeResult<A>>): Map<string, JudgeResult<A>> {
+  return new Map([...stored].filter(([, reading]) => reading.regrades === undefined || attemptsOf(reading) > 0))
+}
+
+function attemptsOf(reading: JudgeResult<unknown> | undefined): number {
+  return reading?.attempts ?? reading?.bills.length ?? 0
+}
+
+export function isUnsettled(reading: JudgeResult<unknown> | undefined): boolean {
+  return reading === undefined || (reading.value === null && attemptsOf(reading) < MOST_ATTEMPTS)
+}
+
+function wasRefused(reading: JudgeResult<unknown> | undefined): boolean {
+  return reading?.value === null && reading.bills.some(isUnanswered)
+}
+
+const inquireAll = Effect.fnUntraced(function* <A, Item>(
+  { job, model, table, items, owner, calls, inquire }: JudgeRequests<A, Item>,
+  later: (mark: Effect.Effect<void, StoreError>) => void,
+): Effect.fn.Return<JudgeResultSet<A>, StoreError, EngineServices> {
+  const models = yield* Models
+  const { allowed, concurrency } = yield* RunControl
+  const emit = yield* Progress
+  const stored = yield* table.getAll([...items.keys()])
+  const readings = answered(stored)
+  // A request that was refused as too long cost nothing, and may fit now.
+  const isDue = (reading: JudgeResult<A> | undefined): boolean =>
+    isUnsettled(reading) || (allowed && wasRefused(reading))
+  // Keys are hashes, so a run that stops early thins all cells alike.
+  const open = [...items].filter(([key]) => isDue(readings.get(key))).sort(([a], [b]) => (a < b ? -1 : 1))
+  if (!allowed) {
+    const counts = calls && (yield* Effect.forEach(open, ([, item]) => calls(item)))
+    return { readings, callsLeft: counts?.reduce((a, b) => a + b, 0) ?? open.length, outage: undefined }
+  }
+  let outage: Outage | undefined
+  let [done, callsLeft] = [0, open.length]
+
+  const settle = Effect.fnUntraced(function* (key: string, item: Item): Effect.fn.Return<void, CallError, Store> {
+    const attempts = Math.min(MOST_ATTEMPTS, attemptsOf(readings.get(key)) + 1)
+    const bills = new Map<string, CallUsage>()
+    const regrades = stored.get(key)?.regrades
+    // Earlier attempts come from the store, so only a question that has yet to get a readable reply is paid for.
+    const put = Effect.fnUntraced(function* <B>(question: Asked<B>, divisible: boolean) {
+      for (let attempt = 1, retryHint = ""; ; attempt++) {
+        const made = question(retryHint)
+        const { request, read } = Effect.isEffect(made) ? yield* made : made
+        const call = callKey(graderCallsKey(owner?.(item) ?? key, regrades), "judge", model.key, request)
+        const { reply, bill } = yield* askWhole(models, model, call, request)
+        bills.set(call, bill)
+        const result = read(reply)
+        if ("value" in result) return result
+        if (divisible && reply.finish === "overflow") return { overflow: result.problem }
+        if (attempt === attempts) return result
+        retryHint = secondChance(result.problem, attempt + 1)
+      }
+    })
+    const ask = Object.assign(<B>(question: Asked<B>) => Effect.map(put(question, false), orProblem), {
+      part: <B>(question: Asked<B>) => put(question, true),
+    })
+    const result = yield* inquire(item, ask)
+    const reading: JudgeResult<A> = {
+      value: null,
+      problem: null,
+      ...result,
+      bills: [...bills.values()],
+      ...(attempts !== bills.size && { attempts }),
+      ...(regrades !== undefined && { regrades }),
+    }
+    readings.set(key, reading)
+    callsLeft--
+    if (reading.value === null) later(table.put(key, reading))
+    else yield* table.put(key, reading)
+  })
+  yield* Effect.forEach(
+    open,
+    ([key, item]) =>
+      settle(key, item).pipe(
+        Effect.catchTags({ Outage: (error) => Effect.sync(() => void (outage ??= error)), NotRun: () => Effect.void }),
+        Effect.map(() => emit({ type: "job", job, done: ++done, total: open.length })),
+      ),
+    { concurrency, discard: true },
+  )
+  return { readings, callsLeft, outage }
+})
+
+function orProblem<A>(tried: JudgeAttempt<A>): ParsedReply<A> {
+  return "overflow" in tried ? { problem: tried.overflow } : tried
+}
+
+export interface TranscriptWindow<B> {
+  readonly entries: ReadonlyArray<TranscriptEntry>
+  /** Whether it holds all the entries. */
+  readonly isWhole: boolean
+  readonly isLast: boolean
+  readonly size: number
+  /** The readings of the windows before it. */
+  readonly before: ReadonlyArray<B>
+}
+
+/**
+ * Reads the entries in order, in windows of `size` characters. When one overflows the judge's context, all that is left
+ * is read in windows of half its length. A window that is not `wanted` is passed over, unless it is the last.
+ */
+export const readInWindows = Effect.fnUntraced(function* <B>(
+  ask: AskJudge,
+  entries: ReadonlyArray<TranscriptEntry>,
+  size: number,
+  question: (window: TranscriptWindow<B>, retryHint: string) => JudgeQuestion<B>,
+  wanted: (entries: ReadonlyArray<TranscriptEntry>) => boolean = () => true,
+): Effect.fn.Return<ParsedReply<ReadonlyArray<readonly [TranscriptWindow<B>, B]>>, CallError, Store> {
+  const read: Array<readonly [TranscriptWindow<B>, B]> = []
+  let left = windowsOf(entries, size)
+  for (let isWhole = left.length === 1; left.length > 0; isWhole = false) {
+    const window = { entries: left[0]!, isWhole, isLast: left.length === 1, size, before: read.map(([, one]) => one) }
+    const isRead = window.isLast || wanted(window.entries)
+    const tried = isRead ? yield* ask.part((retryHint) => question(window, retryHint)) : null
+    if (tried === null || "value" in tried) {
+      if (tried !== null) read.push([window, tried.value])
+      left.shift()
+      continue
+    }
+    size = Math.ceil(lengthOf(window.entries) / 2)
+    if ("problem" in tried || size < SMALLEST_WINDOW) return orProblem(tried)
+    left = windowsOf(left.flat(), size)
+  }
+  return { value: read }
+})
+
+/** What a report says of a judge's outage and unreadable replies. */
+export function readingWarnings(
+  who: string,
+  readings: ReadonlyArray<JudgeResult<unknown>>,
+  outage: Outage | undefined,
+): ReadonlyArray<string> {
+  const problems = readings.flatMap(({ problem }) => problem ?? []).sort()
+  return [
+    ...(outage === undefined ? [] : [`The ${who} had an outage, and the next run asks it again: ${outage.message}`]),
+    ...(problems.length === 0
+      ? []
+      : [`${problems.length} of the ${who}'s replies could not be read. One cause: ${problems[0]}`]),
+  ]
+}
+
+/** In order of key, so that no sum depends on which reply came first. */
+export function inKeyOrder<A>(readings: Iterable<readonly [string, JudgeResult<A>]>): ReadonlyArray<JudgeResult<A>> {
+  return [...readings].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, reading]) => reading)
+}

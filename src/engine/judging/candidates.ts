@@ -1,0 +1,93 @@
+/** The trials of a study that its judges may read. */
+import * as Effect from "effect/Effect"
+import type { StoreError } from "../../domain/errors.ts"
+import { cellId, type CellName, PLACEBO, WITHOUT } from "../../domain/results.ts"
+import type { TrialSummary, SkillEvent } from "../../domain/trial.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { Harness } from "../../harness/harness.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import type { Store } from "../../store/store.ts"
+import { type CellRun, loadHarness } from "../cell/run-cell.ts"
+import { inRandomOrder } from "./adherence.ts"
+import { type TrialSlot, listTrialSlots } from "../results/trial-slots.ts"
+import { serversOf } from "../results/spend.ts"
+
+/** A scored trial whose skills can be judged. */
+export interface TrialToJudge {
+  readonly run: CellRun
+  readonly task: TrialSlot["task"]
+  readonly trial: string
+  readonly summary: TrialSummary
+  readonly harness: Harness
+}
+
+/** All of a cell's replicates together. */
+export interface TrialsToJudge {
+  readonly id: string
+  /** In the order in which they are sampled, which is the same in every cell. */
+  readonly trials: ReadonlyArray<TrialToJudge>
+  readonly isFinished: boolean
+}
+
+/** What an agent does with a placebo, or with what a knock-out leaves, is no part of any figure. */
+export function hasJudgedSkills({ control }: CellName): boolean {
+  return control !== PLACEBO && !control?.startsWith(WITHOUT)
+}
+
+/** The names that would tell a judge whose trial it is reading. */
+export function namesOf(agent: ResolvedModel, { bills }: TrialSummary): ReadonlyArray<string> {
+  return [agent.model.id, ...serversOf(bills)]
+}
+
+/** The turn in which each skill first had one of these events. */
+export function turnsOf(
+  { events }: TrialSummary,
+  ...kinds: ReadonlyArray<SkillEvent["kind"]>
+): ReadonlyMap<string, number> {
+  const entries = events.filter(({ kind }) => kinds.includes(kind))
+  return new Map(entries.toReversed().map(({ skill, turn }) => [skill ?? "", turn]))
+}
+
+/** Gives a look-up that reads each harness from the store once. */
+export function loadHarnesses(resolved: ResolvedExperiment): (id: string) => Effect.Effect<Harness, StoreError, Store> {
+  const { seed, harnesses } = resolved
+  const known = new Map([seed, ...harnesses.map(({ harness }) => harness)].map((harness) => [harness.id, harness]))
+  return Effect.fnUntraced(function* (id: string) {
+    if (!known.has(id)) known.set(id, yield* loadHarness(resolved, id))
+    return known.get(id)!
+  })
+}
+
+export const findTrialsToJudge = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  runs: ReadonlyArray<CellRun>,
+): Effect.fn.Return<ReadonlyArray<TrialsToJudge>, StoreError, Store> {
+  const harnessOf = loadHarnesses(resolved)
+  const judged = runs.filter(({ cell }) => hasJudgedSkills(cell.name))
+  const cells: Array<TrialsToJudge> = []
+  for (const [id, replicates] of Map.groupBy(judged, ({ cell }) => cellId(cell.name))) {
+    const trials: Array<TrialToJudge> = []
+    let isFinished = true
+    for (const run of replicates) {
+      for (const { task, purpose, status, counts, outcome, harness } of listTrialSlots(resolved, run)) {
+        if (purpose !== "scored") continue
+        isFinished &&= status !== "pending"
+        if (!counts || outcome!.summary!.events.length === 0) continue
+        trials.push({
+          run,
+          task,
+          trial: outcome!.trial,
+          summary: outcome!.summary!,
+          harness: yield* harnessOf(harness!),
+        })
+      }
+    }
+    const seedOf = ({ run, task }: TrialToJudge): Array<unknown> => [
+      resolved.experiment.seed,
+      run.cell.replicate,
+      task.id,
+    ]
+    cells.push({ id, trials: inRandomOrder(trials, seedOf), isFinished })
+  }
+  return cells
+})

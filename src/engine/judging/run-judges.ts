@@ -1,0 +1,224 @@
+/** Every judge of a study, and what they add to its rows, results and plan. */
+import * as Effect from "effect/Effect"
+import { counted } from "../../analysis/findings/words.ts"
+import { InputError, type Outage, type StoreError } from "../../domain/errors.ts"
+import type { Model } from "../../domain/model.ts"
+import { cellId, type Results, type SideJudge, type TrialDetail, type TrialRow } from "../../domain/results.ts"
+import type { UpdateRow } from "../../domain/results.ts"
+import type { Contradiction } from "../../domain/judgement.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { AdherenceJudge } from "../../judge/adherence/adherence.ts"
+import { marksOf, ownModelWarning } from "../../judge/shared/self-preference.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import type { HarnessUpdate } from "../../store/records.ts"
+import { type ValidityResults, auditRuns } from "./validity.ts"
+import { type TrialsToJudge, findTrialsToJudge, namesOf, turnsOf } from "./candidates.ts"
+import type { CellRun } from "../cell/run-cell.ts"
+import type { JudgeInput } from "./adherence-queue.ts"
+import { finishReading, judgeCells, type JudgedCells, type TrialAdherence, verdictsOf } from "./adherence.ts"
+import { inKeyOrder, JudgeCaller, readingWarnings } from "./ask-judge.ts"
+import {
+  judgeRelevance,
+  judgeUpdates,
+  type SideJudgeResults,
+  trialPlace,
+  updatePlace,
+  verdictAt,
+} from "./relevance-contradictions.ts"
+import { serversOf, spendOf } from "../results/spend.ts"
+import { type EngineServices, loadTranscript } from "../trial/run-trial.ts"
+
+export interface AdherenceResults extends JudgedCells {
+  /** By the id of each cell. */
+  readonly byCell: ReadonlyMap<string, ReadonlyMap<string, TrialAdherence>>
+  readonly byTrial: ReadonlyMap<string, TrialAdherence>
+}
+
+export interface JudgeResults {
+  readonly judging: AdherenceResults | null
+  readonly auditing: ValidityResults | null
+  readonly relevance: SideJudgeResults<ReadonlyArray<string>> | null
+  readonly contradictions: SideJudgeResults<ReadonlyArray<Contradiction>> | null
+  readonly outage: Outage | undefined
+  /** What is worth knowing before a run. */
+  readonly cautions: ReadonlyArray<string>
+  /** The same, and what went wrong. */
+  readonly warnings: ReadonlyArray<string>
+}
+
+/** The members of the adherence judge. */
+export function panelOf(resolved: ResolvedExperiment): ReadonlyArray<ResolvedModel> {
+  return resolved.experiment.judge?.models.map((model) => readyIn(resolved, model)) ?? []
+}
+
+function readyIn({ models }: ResolvedExperiment, model: Model): ResolvedModel {
+  return models.find((ready) => ready.model === model)!
+}
+
+export const runJudges = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  runs: ReadonlyArray<CellRun>,
+): Effect.fn.Return<JudgeResults, StoreError | InputError, EngineServices> {
+  const { judge, audit, relevanceJudge, contradictionJudge } = resolved.experiment
+  const reader = new JudgeCaller()
+  const cells = judge || relevanceJudge ? yield* findTrialsToJudge(resolved, runs) : []
+  const judging = judge && (yield* judgeAdherence(resolved, judge, cells, reader))
+  const auditing = audit && (yield* auditRuns(resolved, audit, runs, reader))
+  const relevance =
+    relevanceJudge && (yield* judgeRelevance(relevanceJudge, readyIn(resolved, relevanceJudge.model), cells, reader))
+  const contradictions =
+    contradictionJudge &&
+    (yield* judgeUpdates(resolved, contradictionJudge, readyIn(resolved, contradictionJudge.model), runs, reader))
+  yield* finishReading(reader, [judging, auditing, relevance, contradictions])
+
+  const cautions = ownModelWarnings(resolved, runs)
+  const troubles = (who: string, side: SideJudgeResults<unknown> | null): ReadonlyArray<string> =>
+    side === null ? [] : readingWarnings(who, [...side.readings.values()], side.outage)
+  return {
+    judging,
+    auditing,
+    relevance,
+    contradictions,
+    outage: judging?.outage ?? auditing?.outage ?? relevance?.outage ?? contradictions?.outage,
+    cautions: [...cautions, ...(judging?.cautions ?? [])],
+    warnings: [
+      ...cautions,
+      ...(judging?.warnings ?? []),
+      ...auditWarnings(auditing),
+      ...troubles("relevance judge", relevance),
+      ...troubles("contradiction judge", contradictions),
+    ],
+  }
+})
+
+const judgeAdherence = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  judge: AdherenceJudge,
+  cells: ReadonlyArray<TrialsToJudge>,
+  reader: JudgeCaller,
+): Effect.fn.Return<AdherenceResults, StoreError | InputError, EngineServices> {
+  const panel = panelOf(resolved)
+  const unpriced = panel.find(({ pricing }) => pricing.price === null)
+  if (judge.budget?.usd !== undefined && unpriced !== undefined) {
+    const cause = `budget.usd needs a price for ${unpriced.model.name}. Give that model a price, or use budget.calls`
+    return yield* InputError.at("judges.adherence", cause)
+  }
+  const subjects = cells.map(({ trials }) =>
+    trials.flatMap(({ run, trial, summary, harness }): ReadonlyArray<JudgeInput> => {
+      const turns = turnsOf(summary, "loaded", "injected")
+      const skills = harness.skills.flatMap(({ name, body }) =>
+        turns.has(name) ? [{ name, body, loadTurn: turns.get(name)! }] : [],
+      )
+      if (turns.size === 0) return []
+      const outputTokens = summary.bills.map(({ usage }) => usage?.output ?? null)
+      const names = namesOf(run.cell.agent, summary)
+      return [{ id: trial, transcript: loadTranscript(trial), skills, names, outputTokens }]
+    }),
+  )
+  const unfinished = new Set(cells.flatMap(({ isFinished }, cell) => (isFinished ? [] : [cell])))
+  const judged = yield* judgeCells(judge, panel, subjects, reader, unfinished)
+  const byCell = new Map(cells.map(({ id }, cell) => [id, judged.cells[cell]!]))
+  return { ...judged, byCell, byTrial: verdictsOf(judged) }
+})
+
+function auditWarnings(auditing: ValidityResults | null): ReadonlyArray<string> {
+  if (auditing === null) return []
+  const { length } = auditing.readings.filter(({ value }) => value?.windows !== undefined)
+  return [
+    ...readingWarnings("validity judge", auditing.readings, auditing.outage),
+    ...(length === 0
+      ? []
+      : [`The validity judge read ${counted(length, "long transcript")} in windows, and may miss what spans two.`]),
+  ]
+}
+
+function ownModelWarnings(resolved: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+  const { judge, audit, contradictionJudge, suites } = resolved.experiment
+  const graders = suites.flatMap(({ verifier }) => verifier.models)
+  const roles = [
+    ["judge", judge?.models ?? [], "agent"],
+    ["validity judge", audit?.model ? [audit.model] : [], "agent"],
+    ["grader", [...new Set(graders)], "agent"],
+    ["contradiction judge", contradictionJudge ? [contradictionJudge.model] : [], "evolver"],
+  ] as const
+  // The first replies of each cell are enough to show what stands behind an alias.
+  const servedFor = (model: ResolvedModel): ReadonlyArray<string> =>
+    runs.flatMap(({ cell, batchResults, charges }) =>
+      serversOf([
+        ...(cell.agent === model ? (batchResults[0]?.outcomes[0]?.summary?.bills ?? []) : []),
+        ...charges.filter((charge) => charge.model === model.key).map(({ bill }) => bill),
+      ]),
+    )
+  return roles.flatMap(([role, models, kind]) =>
+    models.flatMap((model) => {
+      const marks = marksOf(readyIn(resolved, model))
+      const own = (kind === "agent" ? resolved.agents : resolved.evolvers).filter(
+        (other) => !marks.isDisjointFrom(marksOf(other, servedFor(other))),
+      )
+      const names = own.map((other) => `the ${kind} ${other.model.name}`)
+      return ownModelWarning(role, model.name, names)
+    }),
+  )
+}
+
+type JudgedFields = Pick<TrialRow, "adherence" | "validity" | "relevant">
+
+/** Gives what the judges add to the row of each of a run's trials that is scored and counts. */
+export function judgedFields(
+  { judging, auditing, relevance }: JudgeResults,
+  run: CellRun,
+): (trial: string) => JudgedFields {
+  const cell = cellId(run.cell.name)
+  const verdicts = judging?.byCell.get(cell)
+  return (trial) => {
+    const relevant = relevance === null ? undefined : verdictAt(relevance, trialPlace(cell, trial))
+    return {
+      adherence: verdicts?.get(trial)?.adherence ?? null,
+      ...(auditing && { validity: auditing.audits.get(trial)?.verdict ?? "unjudged" }),
+      ...(relevant !== undefined && { relevant }),
+    }
+  }
+}
+
+export function judgedUpdate(
+  { contradictions }: JudgeResults,
+  update: HarnessUpdate,
+): Pick<UpdateRow, "contradictions"> {
+  const found = contradictions === null ? undefined : verdictAt(contradictions, updatePlace(update))
+  return found === undefined ? {} : { contradictions: found }
+}
+
+export function judgedDetail(
+  { judging, auditing }: JudgeResults,
+  trial: string,
+): Pick<TrialDetail, "judgements" | "audit"> {
+  const audit = auditing?.audits.get(trial)
+  return { judgements: judging?.byTrial.get(trial)?.judgements ?? [], ...(audit && { audit }) }
+}
+
+export function judgedResults(
+  { experiment }: ResolvedExperiment,
+  { judging, auditing, relevance, contradictions }: JudgeResults,
+): Pick<Results, "judge" | "audit" | "relevanceJudge" | "contradictionJudge"> {
+  const infoOf = ({ model, readings }: SideJudgeResults<unknown>, distrust: string | null): SideJudge => {
+    const bills = inKeyOrder(readings).flatMap((reading) => reading.bills)
+    return { model: model.model.name, distrust, spend: spendOf(bills, model.pricing) }
+  }
+  return {
+    judge: judging && judging.info,
+    ...(auditing && { audit: { model: auditing.model?.model.name ?? null, spend: auditing.spend } }),
+    ...(relevance && { relevanceJudge: infoOf(relevance, experiment.relevanceJudge!.distrust) }),
+    ...(contradictions && { contradictionJudge: infoOf(contradictions, experiment.contradictionJudge!.distrust) }),
+  }
+}
+
+/** The settings of the judges of skills and updates, as JSON. */
+export function judgeSettings(experiment: ResolvedExperiment["experiment"]): Readonly<Record<string, unknown>> {
+  const plain = ({ _tag, kind: _kind, ...rest }: { readonly _tag: string; readonly kind: string }): object => rest
+  const { judge, relevanceJudge: relevance, contradictionJudge: contradictions } = experiment
+  return {
+    judge: judge && { ...plain(judge), model: undefined, models: judge.models.map(({ name }) => name) },
+    ...(relevance && { relevance: { ...plain(relevance), model: relevance.model.name } }),
+    ...(contradictions && { contradictions: { ...plain(contradictions), model: contradictions.model.name } }),
+  }
+}

@@ -1,0 +1,139 @@
+/** What plans, runs and reports say about an experiment's budget. */
+import * as Effect from "effect/Effect"
+import { amountInWords, type BudgetUnit, MEASURES } from "../../domain/budget.ts"
+import type { StoreError } from "../../domain/errors.ts"
+import { budgetStopKey } from "../../domain/keys.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { readSpendHistory } from "../../models/budget/account.ts"
+import { Models } from "../../models/service.ts"
+import { RunControl } from "../../models/budget/run-control.ts"
+import { unbounded } from "../../models/budget/worst-case.ts"
+import { ledgerOf } from "../../store/ledger.ts"
+import { Store } from "../../store/store.ts"
+import type { CellRun } from "../cell/run-cell.ts"
+import type { JudgeResults } from "../judging/run-judges.ts"
+import { isOpen } from "../trial/state.ts"
+import type { EngineServices } from "../trial/run-trial.ts"
+
+export interface CapStatus {
+  readonly measure: BudgetUnit
+  readonly cap: number
+  /** In all of the experiment's runs. */
+  readonly spent: number
+  /** For the work that is left. Null if nothing gives one. */
+  readonly estimate: number | null
+  readonly fits: boolean | null
+}
+
+export interface BudgetStatus {
+  readonly caps: ReadonlyArray<CapStatus>
+  /** What the spent figures leave out. */
+  readonly caveats: ReadonlyArray<string>
+}
+
+/** What is left to do. */
+interface Left {
+  readonly usd: number | null
+  readonly tokens: number
+  readonly cells: ReadonlyArray<{ readonly stored: number; readonly trials: number }>
+}
+
+/** Why the cap could not hold, if it could not. */
+export function budgetObstacles({ experiment: { budget }, models }: ResolvedExperiment): ReadonlyArray<string> {
+  const causes = budget === null ? [] : models.flatMap((ready) => unbounded(ready, budget) ?? [])
+  return causes.map((cause) => `budget: ${cause}.`)
+}
+
+/** Null with no budget. */
+export const readBudgetStatus = Effect.fnUntraced(function* (
+  { experiment: { name, budget }, models }: ResolvedExperiment,
+  left: Left,
+): Effect.fn.Return<BudgetStatus | null, StoreError, Store> {
+  if (budget === null) return null
+  const { balance, repricedUsd, unpriced, unknown } = yield* readSpendHistory(
+    ledgerOf((yield* Store).database, name),
+    models,
+  )
+  const spent = { ...balance.spent, usd: balance.spent.usd + repricedUsd }
+  const count = (part: "stored" | "trials"): number => left.cells.reduce((sum, cell) => sum + cell[part], 0)
+  const pace = count("stored") > 0 && spent.seconds > 0 ? spent.seconds / count("stored") : null
+  const estimates = { ...left, seconds: pace && pace * (count("trials") - count("stored")) }
+  const caps = MEASURES.flatMap((measure): Array<CapStatus> => {
+    const [cap, estimate] = [budget[measure], estimates[measure]]
+    if (cap === undefined) return []
+    const fits = estimate === null ? null : estimate === 0 || spent[measure] + estimate <= cap
+    return [{ measure, cap, spent: spent[measure], estimate, fits }]
+  })
+  const caveats = [
+    budget.usd !== undefined &&
+      unpriced.length > 0 &&
+      `That leaves out earlier calls of ${unpriced.join(", ")}, which have no price.`,
+    (budget.usd ?? budget.tokens) !== undefined &&
+      unknown > 0 &&
+      `That may leave out some output of ${unknown} earlier ${unknown === 1 ? "attempt" : "attempts"} with no usage and no maxTokens.`,
+  ]
+  return { caps, caveats: caveats.filter((caveat) => caveat !== false) }
+})
+
+export function describeBudgetStatus(standing: BudgetStatus | null): ReadonlyArray<string> {
+  if (standing === null) return []
+  const sentences = standing.caps.map(({ measure, cap, spent, estimate, fits }) => {
+    const words = (value: number): string => amountInWords(measure, value)
+    const state = `${words(spent)} of the cap of ${words(cap)} is spent.`
+    if (estimate === null) return `${state} There is no estimate for the rest.`
+    if (estimate === 0) return state
+    const rest = `The rest, about ${words(estimate)}${measure === "seconds" ? " at the pace so far" : ""},`
+    return fits
+      ? `${state} ${rest} fits.`
+      : `${state} ${rest} does not fit: a run would stop at the cap, and need one of about ${words(spent + estimate)} to finish.`
+  })
+  return [`Budget: ${[...sentences, ...standing.caveats].join(" ")}`]
+}
+
+const stopKey = ({ experiment }: ResolvedExperiment): string => budgetStopKey(experiment.name)
+
+/** A run that is then interrupted must not leave an earlier run's cap as the reason for its gaps. */
+export const forgetBudgetStop = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+): Effect.fn.Return<void, StoreError, Store> {
+  const { sources } = yield* Store
+  if (yield* sources.get(stopKey(resolved))) yield* sources.put(stopKey(resolved), "")
+})
+
+/**
+ * Why the budget left work undone, or else null. A run stores this as it ends, and a later report says the same for as
+ * long as some work is left.
+ */
+export const recordBudgetStop = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  runs: ReadonlyArray<CellRun>,
+  judges: JudgeResults,
+): Effect.fn.Return<string | null, StoreError, EngineServices> {
+  const { sources } = yield* Store
+  const key = stopKey(resolved)
+  const stored = (yield* sources.get(key)) || null
+  if (!(yield* RunControl).allowed) return stored !== null && hasWorkLeft(runs, judges) ? stored : null
+  const { cap } = yield* Models
+  const refusal = cap && (cap.refusal ?? (hasWorkLeft(runs, judges) ? cap.reason : null))
+  if (refusal !== stored) yield* sources.put(key, refusal ?? "")
+  return refusal
+})
+
+function hasWorkLeft(
+  runs: ReadonlyArray<CellRun>,
+  { judging, auditing, relevance, contradictions }: JudgeResults,
+): boolean {
+  return (
+    [judging, auditing, relevance, contradictions].some((judge) => judge !== null && judge.callsLeft > 0) ||
+    runs.some(
+      ({ harness, batchResults }) => harness === null || batchResults.some(({ outcomes }) => outcomes.some(isOpen)),
+    )
+  )
+}
+
+export function budgetWarnings(stop: string | null): ReadonlyArray<string> {
+  if (stop === null) return []
+  return [
+    `This report is partial, because the budget stopped the run: ${stop}. Each cell counts the first tasks of its order, and a gain uses those that both arms scored. Run it again with a higher cap to go on.`,
+  ]
+}

@@ -1,0 +1,104 @@
+/** Remembers how each cell was last set up, only so that a plan can say why stored work no longer serves. */
+import * as Effect from "effect/Effect"
+import type { StoreError } from "../../domain/errors.ts"
+import { digest } from "../../domain/json.ts"
+import { footprintKey } from "../../domain/keys.ts"
+import { cellId, FIXED } from "../../domain/results.ts"
+import { agentLimits } from "../../domain/trial.ts"
+import { settingsFor } from "../../experiment/define.ts"
+import type { Cell, KeyedTask, ResolvedExperiment } from "../../experiment/resolve.ts"
+import { Store } from "../../store/store.ts"
+import type { CellRun } from "../cell/run-cell.ts"
+
+export const GRADING = "the verifier or the expected answers"
+
+const LIMITS = "the limits"
+
+const taskDigests = new WeakMap<object, readonly [content: string, grading: string]>()
+
+function partsOf(
+  { experiment, seed, code }: ResolvedExperiment,
+  { name, agent, evolver, strategy, harness, delivery, suite, tasks }: Cell,
+): Record<string, string> {
+  if (!taskDigests.has(tasks)) {
+    const over = (pick: (task: KeyedTask) => string): string =>
+      digest([tasks.stream.map(pick).join(""), tasks.heldOut.map(pick).join("")])
+    taskDigests.set(tasks, [over(({ key }) => key), over(({ grading }) => grading)])
+  }
+  const [content, grading] = taskDigests.get(tasks)!
+  const codeOf = (part: object | null): string => digest(code.watched.find(({ of }) => of === part)?.parts)
+  return {
+    "the agent's model or settings": agent.key,
+    "the suite's prompt": digest(suite.system),
+    "the tools": digest(suite.tools.map((tool) => [tool.name, tool.description, tool.parameters, tool.version])),
+    [LIMITS]: digest(agentLimits(experiment.limits)),
+    ...(name.strategy === FIXED ? { "the fixed harness": harness!.id } : { "the seed harness": seed.id }),
+    "the delivery": delivery,
+    "the tasks or their order": content,
+    [GRADING]: grading,
+    "the verifier's code": codeOf(suite.verifier),
+    "the strategy's code": codeOf(strategy),
+    ...(evolver === null || strategy === null
+      ? {}
+      : {
+          "the evolver's model or settings": evolver.key,
+          "the strategy": digest([
+            strategy.version,
+            strategy.options,
+            strategy.feedback,
+            strategy.scope,
+            experiment.evolutionBudget,
+            suite.threshold,
+          ]),
+        }),
+  }
+}
+
+function keyOf({ experiment, limit }: ResolvedExperiment, { name, replicate }: Cell): string {
+  // With one delivery, another is a change to this cell. With several, it is another cell.
+  const delivery = settingsFor(experiment, name.suite).deliveries.length > 1 ? name.delivery : ""
+  return footprintKey(experiment.name, cellId({ ...name, delivery }), replicate, limit)
+}
+
+/** A cell that is about to run keeps its old footprint until it has, so that an interrupted change is still explained. */
+export const saveConfigSnapshot = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  { cell, updates }: Pick<CellRun, "cell" | "updates">,
+): Effect.fn.Return<void, StoreError, Store> {
+  yield* (yield* Store).footprints.put(keyOf(resolved, cell), {
+    parts: partsOf(resolved, cell),
+    updates: updates.length,
+  })
+})
+
+/** The digest of the limits that the study last ran under, if it has run. */
+export function readLastLimits(resolved: ResolvedExperiment): Effect.Effect<string | undefined, StoreError, Store> {
+  return Store.use(({ footprints }) =>
+    Effect.map(footprints.get(keyOf(resolved, resolved.cells[0]!)), (last) => last?.parts[LIMITS]),
+  )
+}
+
+export interface ConfigChange {
+  /** What differs from the last run, as phrases. */
+  readonly changed: ReadonlyArray<string>
+  /** The first update that was paid for then and must be made again, from 1. */
+  readonly evolvesAgainFrom: number | null
+}
+
+/** Null for a cell that has never run. */
+export const findConfigChange = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  run: CellRun,
+): Effect.fn.Return<ConfigChange | null, StoreError, Store> {
+  const before = yield* (yield* Store).footprints.get(keyOf(resolved, run.cell))
+  if (before === undefined) return null
+  const differing = Object.entries(partsOf(resolved, run.cell)).flatMap(([part, value]) =>
+    before.parts[part] === value || (part.endsWith("code") && !(part in before.parts)) ? [] : [part],
+  )
+  // Other tasks are of course graded otherwise.
+  const changed = differing.includes("the tasks or their order")
+    ? differing.filter((part) => part !== GRADING)
+    : differing
+  const again = run.harness === null && changed.length > 0 && run.updates.length < before.updates
+  return { changed, evolvesAgainFrom: again ? run.updates.length + 1 : null }
+})

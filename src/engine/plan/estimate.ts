@@ -1,0 +1,112 @@
+/** Rough sizes of calls that have not been made yet: from stored ones where there are any, and otherwise assumed. */
+import { stepLimit } from "../../agent/setup.ts"
+import type { CallUsage, Usage } from "../../domain/message.ts"
+import type { Effort } from "../../evolve/strategy.ts"
+import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import type { CellRun } from "../cell/run-cell.ts"
+import { total } from "../results/spend.ts"
+
+const CHARACTERS_PER_TOKEN = 4
+const REPLY_TOKENS = 300
+const TOOL_RESULT_TOKENS = 500
+const TURNS_WITH_TOOLS = 10
+const SKILL_TOKENS = 500
+const INSTRUCTION_TOKENS = 600
+const WRITING_TOKENS = 600
+/** An evolver is shown no more of one trial than about this. */
+const EVIDENCE_TOKENS = 6000
+
+export const ASSUMPTIONS: string = `replies of ${REPLY_TOKENS} tokens, one turn or ${TURNS_WITH_TOOLS} with tools unless the suite says otherwise, no prompt caching, and one skill of ${SKILL_TOKENS} tokens loaded in each evolved trial`
+
+/** The usual size of one piece of work. */
+export interface TypicalCost {
+  readonly usd: number | null
+  /** The length of its last prompt and reply, which is about the size of its transcript. */
+  readonly tokens: number
+  /** Input and output, over all its calls. */
+  readonly used: number
+  readonly measured: boolean
+}
+
+function priced(model: ResolvedModel, calls: ReadonlyArray<Usage>): TypicalCost {
+  const date = new Date().toISOString()
+  const last = calls.at(-1)!
+  const usd = total(calls.map((usage) => model.pricing.cost({ usage, servedBy: null, date, seconds: 0 })))
+  return { usd, tokens: last.input + last.output, used: tokensIn(calls), measured: false }
+}
+
+function measured(model: ResolvedModel, samples: ReadonlyArray<ReadonlyArray<CallUsage>>): TypicalCost | undefined {
+  const known = samples.filter((bills) => bills.length > 0 && bills.every(({ usage }) => usage !== null))
+  if (known.length === 0) return undefined
+  const usd = total(known.flat().map((bill) => model.pricing.cost(bill)))
+  const tokens = total(known.map((bills) => bills.at(-1)!.usage!.input + bills.at(-1)!.usage!.output))!
+  const used = tokensIn(known.flat().map(({ usage }) => usage!)) / known.length
+  return { usd: usd === null ? null : usd / known.length, tokens: tokens / known.length, used, measured: true }
+}
+
+function tokensIn(calls: ReadonlyArray<Usage>): number {
+  return total(calls.map(({ input, output }) => input + output))!
+}
+
+/** `own` are the cell's replicates, and `kin` every cell of its agent on its suite. */
+export function typicalTrial(
+  resolved: ResolvedExperiment,
+  own: ReadonlyArray<CellRun>,
+  kin: ReadonlyArray<CellRun>,
+): TypicalCost {
+  const { cell } = own[0]!
+  const billsOf = (runs: ReadonlyArray<CellRun>): ReadonlyArray<ReadonlyArray<CallUsage>> =>
+    runs.flatMap(({ batchResults }) =>
+      batchResults.flatMap(({ outcomes }) => outcomes.slice(0, 200).map(({ summary }) => summary?.bills ?? [])),
+    )
+  return (
+    measured(cell.agent, billsOf(own)) ??
+    measured(cell.agent, billsOf(kin)) ??
+    priced(cell.agent, assumedTurns(resolved, cell))
+  )
+}
+
+function assumedTurns({ experiment, seed }: ResolvedExperiment, cell: Cell): ReadonlyArray<Usage> {
+  const { suite, tasks, delivery, injected } = cell
+  const { prompt, memory, skills } = cell.harness ?? seed
+  const some = [...tasks.stream.slice(0, 100), ...tasks.heldOut.slice(0, 100)]
+  const input = total(some.map(({ task }) => JSON.stringify(task.input).length))! / some.length
+  const tools = JSON.stringify(suite.tools.map(({ name, description, parameters }) => [name, description, parameters]))
+  const acts = suite.tools.length > 0 || suite.environment !== undefined
+  const hasSkills = cell.harness === null || skills.length > 0
+  const opening = (input + tools.length + suite.system.length + prompt.length + memory.length) / CHARACTERS_PER_TOKEN
+  const turns = (suite.turns ?? (acts ? TURNS_WITH_TOOLS : 1)) + Number(hasSkills && delivery !== "inject" && !injected)
+  return Array.from({ length: Math.min(turns, stepLimit(experiment.limits, suite)) }, (_, turn) => ({
+    input: opening + (hasSkills ? SKILL_TOKENS : 0) + (acts ? turn * (REPLY_TOKENS + TOOL_RESULT_TOKENS) : 0),
+    output: REPLY_TOKENS,
+  }))
+}
+
+/** `kin` are the evolver's cells on this suite. */
+export function typicalUpdate(
+  { calls, evidence }: Effort,
+  evolver: ResolvedModel,
+  kin: ReadonlyArray<CellRun>,
+  trial: TypicalCost,
+): TypicalCost {
+  const updates = total(kin.map((run) => run.updates.length))!
+  const all =
+    updates === 0 ? undefined : measured(evolver, [kin.flatMap(({ charges }) => charges.map(({ bill }) => bill))])
+  if (all !== undefined) return { ...all, usd: all.usd === null ? null : all.usd / updates, used: all.used / updates }
+  const input = INSTRUCTION_TOKENS + evidence * Math.min(trial.tokens, EVIDENCE_TOKENS)
+  return priced(
+    evolver,
+    Array.from({ length: Math.max(1, Math.round(calls)) }, () => ({ input, output: WRITING_TOKENS })),
+  )
+}
+
+export function typicalVerdict(
+  judge: ResolvedModel,
+  stored: ReadonlyArray<ReadonlyArray<CallUsage>>,
+  trial: TypicalCost,
+): TypicalCost {
+  return (
+    measured(judge, stored) ?? priced(judge, [{ input: INSTRUCTION_TOKENS + trial.tokens, output: WRITING_TOKENS }])
+  )
+}

@@ -1,0 +1,113 @@
+/** The calls that the judges have yet to make, for a plan. */
+import { cellId, type CellName, NONE } from "../../domain/results.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import type { JudgeResult } from "../../store/records.ts"
+import { hasJudgedSkills } from "../judging/candidates.ts"
+import { totalCost } from "../judging/adherence-queue.ts"
+import { type TypicalCost, typicalVerdict } from "./estimate.ts"
+import type { JudgeResults, AdherenceResults } from "../judging/run-judges.ts"
+import { total } from "../results/spend.ts"
+
+/** What is left of one cell. */
+export interface WorkAhead {
+  readonly name: CellName
+  /** The scored trials that have yet to run. */
+  readonly scoredLeft: number
+  readonly updates: number
+  readonly trial: TypicalCost
+}
+
+export interface JudgeWork {
+  readonly calls: number
+  readonly model: ResolvedModel
+  /** Of one call. */
+  readonly typical: TypicalCost
+}
+
+/**
+ * A trial that has yet to run is taken to load one skill and to fit in one window, and each harness that is scored to
+ * need one rubric.
+ */
+export function judgeWorkOf(
+  resolved: ResolvedExperiment,
+  judges: JudgeResults,
+  cells: ReadonlyArray<WorkAhead>,
+): ReadonlyArray<JudgeWork> {
+  const { judge, relevanceJudge, protocol } = resolved.experiment
+  const { judging, auditing, relevance, contradictions } = judges
+  const mayLoad = ({ name }: WorkAhead): boolean =>
+    hasJudgedSkills(name) && (name.evolver !== NONE || resolved.seed.skills.length > 0)
+  const work = (
+    model: ResolvedModel,
+    readings: Iterable<JudgeResult<unknown>>,
+    callsLeft: number,
+    later: (cell: WorkAhead) => number,
+  ): ReadonlyArray<JudgeWork> => {
+    const stored = [...readings].flatMap(({ bills }) => bills.map((bill) => [bill]))
+    const first = typicalVerdict(model, stored, cells[0]!.trial)
+    const typical = (cell: WorkAhead): TypicalCost => (first.measured ? first : typicalVerdict(model, [], cell.trial))
+    return [
+      { calls: callsLeft, model, typical: first },
+      ...cells.map((cell) => ({ calls: later(cell), model, typical: typical(cell) })),
+    ]
+  }
+
+  const adherence = judging?.adherenceQueues.flatMap(({ model, judgements, callsLeft }) =>
+    work(model, judgements.values(), callsLeft, (cell) => {
+      const waits = cell.scoredLeft > 0 || (judge!.budget !== null && cells.some(({ scoredLeft }) => scoredLeft > 0))
+      if (!mayLoad(cell) || !waits) return 0
+      const states = [...(judging.byCell.get(cellId(cell.name))?.values() ?? [])].map((verdict) => verdict.adherence)
+      const waiting = states.filter(({ state }) => state === "not-sampled").length
+      const room = Math.max(0, (judge!.sample ?? Infinity) - (states.length - waiting))
+      const trials = Math.min(cell.scoredLeft + waiting, room)
+      const harnesses = protocol.kind === "split" ? Math.min(cell.updates, resolved.replicates) : cell.updates
+      return trials + Math.min(trials, Math.max(1, harnesses))
+    }),
+  )
+  return [
+    ...(adherence ? withinBudget(resolved, judging!, adherence) : []),
+    ...(auditing?.model
+      ? work(auditing.model, auditing.readings, auditing.callsLeft, (cell) =>
+          Math.ceil(cell.scoredLeft * auditing.share),
+        )
+      : []),
+    ...(relevance
+      ? work(relevance.model, relevance.readings.values(), relevance.callsLeft, (cell) =>
+          mayLoad(cell) && cell.scoredLeft > 0 && cell.name.delivery !== "inject" && cell.name.control === undefined
+            ? Math.min(relevanceJudge!.sample ?? cell.scoredLeft, scoredIn(resolved, cell.name))
+            : 0,
+        )
+      : []),
+    ...(contradictions
+      ? work(contradictions.model, contradictions.readings.values(), contradictions.callsLeft, (cell) => cell.updates)
+      : []),
+  ]
+}
+
+function scoredIn({ suites }: ResolvedExperiment, name: CellName): number {
+  const { orders } = suites.find(({ suite }) => suite.name === name.suite)!
+  return total(orders.map(({ heldOut, stream }) => heldOut.length || stream.length))!
+}
+
+function withinBudget(
+  { experiment }: ResolvedExperiment,
+  judging: AdherenceResults,
+  all: ReadonlyArray<JudgeWork>,
+): ReadonlyArray<JudgeWork> {
+  const { budget } = experiment.judge!
+  // Calls that can be made now were chosen within the budget, and none can be while trials are still to come.
+  if (budget === null || judging.callsLeft > 0) return all
+  const spent = totalCost(judging.adherenceQueues.map((adherenceQueue) => adherenceQueue.spent()))
+  const calls = total(all.map((work) => work.calls))!
+  const usd = total(all.map((work) => (work.typical.usd === null ? null : work.calls * work.typical.usd)))
+  const afforded = budget.usd === undefined || !usd ? calls : (calls * (budget.usd - (spent.usd ?? budget.usd))) / usd
+  const share =
+    Math.max(0, Math.min(calls, Math.floor(afforded), (budget.calls ?? Infinity) - spent.calls)) / (calls || 1)
+  let sofar = 0
+  return all.map((work) => {
+    const before = Math.round(sofar * share)
+    sofar += work.calls
+    return { ...work, calls: Math.round(sofar * share) - before }
+  })
+}

@@ -1,0 +1,215 @@
+/** What a run would still have to do, worked out from a pass that spent nothing. */
+import * as Effect from "effect/Effect"
+import type { StoreError } from "../../domain/errors.ts"
+import { cellId, type CellName } from "../../domain/results.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import type { Store } from "../../store/store.ts"
+import { type BudgetStatus, readBudgetStatus } from "./budget-status.ts"
+import type { CellRun } from "../cell/run-cell.ts"
+import { ASSUMPTIONS, type TypicalCost, typicalTrial, typicalUpdate, typicalVerdict } from "./estimate.ts"
+import { type ConfigChange, findConfigChange } from "./config-diff.ts"
+import { type WorkAhead, judgeWorkOf } from "./judge-plan.ts"
+import { isOpen, type TrialState } from "../trial/state.ts"
+import type { ExperimentRun } from "../run-experiment.ts"
+import { total } from "../results/spend.ts"
+
+/** All of a cell's replicates together. */
+export interface PlannedCell extends CellName, ConfigChange {
+  /** Scored and learning trials. */
+  readonly trials: number
+  /** Those that need no call of the agent. */
+  readonly stored: number
+  /** Those that do, less any that an earlier cell of the plan will run. Trials under a future harness may be shared too. */
+  readonly toRun: number
+  /** Stored answers whose grade needs a model. */
+  readonly toGrade: number
+  readonly updates: number
+  /** The estimate for this cell's remaining trials, grades and updates. Null if a model that it needs has no price. */
+  readonly usd: number | null
+}
+
+export interface Workload {
+  readonly cells: ReadonlyArray<PlannedCell>
+  /** Of all the judges together. */
+  readonly judgeCalls: number
+  readonly judgeUsd: number | null
+  /** The estimate for all that is left. Null if any part of it has no price. */
+  readonly usd: number | null
+  /** The same in tokens. */
+  readonly tokens: number
+  readonly unpriced: ReadonlyArray<string>
+  /** Null with no budget. */
+  readonly budget: BudgetStatus | null
+  /** What the estimate assumes. Null if it rests wholly on stored calls. */
+  readonly assumes: string | null
+  readonly warnings: ReadonlyArray<string>
+}
+
+export const estimateWorkload = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  { runs, judges }: ExperimentRun,
+): Effect.fn.Return<Workload, StoreError, Store> {
+  const claimed = new Set<string>()
+  // Suites that are scored under one evolution share its course, which only the first of them pays for.
+  const payers = new Map(runs.toReversed().map((run) => [run.course ?? run, run]))
+  const pays = (run: CellRun): boolean => payers.get(run.course ?? run) === run
+  const unpriced = new Set<string>()
+  const cells: Array<PlannedCell> = []
+  const ahead: Array<WorkAhead> = []
+  let assumed = false
+  let tokens = 0
+
+  const cost = (
+    count: number,
+    model: ResolvedModel | null | undefined,
+    typical: (model: ResolvedModel) => TypicalCost,
+  ): number | null => {
+    if (count === 0 || !model) return 0
+    const { usd, used, measured } = typical(model)
+    tokens += count * used
+    assumed ||= !measured && usd !== null
+    if (usd === null) unpriced.add(model.model.name)
+    return usd === null ? null : count * usd
+  }
+
+  for (const own of Map.groupBy(runs, ({ cell }) => cellId(cell.name)).values()) {
+    const { name, agent, evolver, strategy, aid, suite, tasks } = own[0]!.cell
+    const sameSuite = runs.filter(({ cell }) => cell.suite === suite)
+    const trial = typicalTrial(
+      resolved,
+      own,
+      sameSuite.filter(({ cell }) => cell.agent === agent),
+    )
+    const sum = (count: (run: CellRun) => number): number => total(own.map(count))!
+    const outcomes = own.flatMap(distinctOutcomes)
+    const trials = sum((run) => plannedTrials(resolved, run))
+    const unclaimed = outcomes.filter(({ summary, trial: key }) => summary === undefined && !claimed.has(key))
+    for (const outcome of unclaimed) claimed.add(outcome.trial)
+    const toRun =
+      unclaimed.length + trials - outcomes.length - sum((run) => (pays(run) ? 0 : learningLeft(resolved, run)))
+    const toGrade = outcomes.filter((outcome) => outcome.summary !== undefined && isOpen(outcome)).length
+    const updates = sum((run) => (pays(run) ? updatesLeft(run) : 0))
+    const graders = resolved.models.filter(({ model }) => suite.verifier.models.includes(model))
+    const changes = (yield* Effect.forEach(own, (run) => findConfigChange(resolved, run))).filter(
+      (change) => change !== null,
+    )
+    const again = changes.flatMap(({ evolvesAgainFrom }) => evolvesAgainFrom ?? [])
+    const stored = outcomes.filter(({ summary }) => summary !== undefined).length
+    const aidBills = outcomes.map(({ summary }) => summary?.aids?.map(({ bill }) => bill) ?? [])
+    cells.push({
+      ...name,
+      trials,
+      stored,
+      toRun,
+      toGrade,
+      updates,
+      usd: total([
+        cost(toRun, agent, () => trial),
+        cost(toRun, aid?.model, (model) => typicalVerdict(model, aidBills, trial)),
+        cost(updates, evolver, (model) =>
+          typicalUpdate(
+            strategy!.effort(tasks.stream.length),
+            model,
+            sameSuite.filter(({ cell }) => cell.evolver === model && cell.strategy === strategy),
+            trial,
+          ),
+        ),
+        ...graders.map((grader) => cost(toRun + toGrade, grader, (model) => typicalVerdict(model, [], trial))),
+      ]),
+      changed: [...new Set(changes.flatMap(({ changed }) => changed))],
+      evolvesAgainFrom: again.length === 0 ? null : Math.min(...again),
+    })
+    const scoredLeft = Math.min(
+      trials - stored,
+      sum(({ cell }) => cell.tasks.heldOut.length || cell.tasks.stream.length),
+    )
+    ahead.push({ name, scoredLeft, updates, trial })
+  }
+
+  const judgeWork = judgeWorkOf(resolved, judges, ahead)
+  const judgeUsd = total(judgeWork.map(({ calls, model, typical }) => cost(calls, model, () => typical)))
+  const left = { usd: total([...cells.map(({ usd }) => usd), judgeUsd]), tokens: Math.ceil(tokens), cells }
+  return {
+    ...left,
+    judgeCalls: total(judgeWork.map(({ calls }) => calls))!,
+    judgeUsd,
+    budget: yield* readBudgetStatus(resolved, left),
+    unpriced: [...unpriced],
+    assumes: assumed ? ASSUMPTIONS : null,
+    warnings: [
+      ...resolved.warnings,
+      ...judges.cautions,
+      ...unknownKnockouts(resolved, runs),
+      ...noticesOf(resolved, runs),
+    ],
+  }
+})
+
+/** The trials, grades, updates and judge calls that are left, as one count. */
+export function workLeft({ cells, judgeCalls }: Workload): number {
+  return cells.reduce(
+    (sum, { trials, stored, toGrade, updates }) => sum + trials - stored + toGrade + updates,
+    judgeCalls,
+  )
+}
+
+/** What each environment has to say of the tasks that it is to run. */
+function noticesOf({ experiment }: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+  return experiment.suites.flatMap((suite) => {
+    const { name, environment } = suite
+    if (environment === undefined) return []
+    const tasks = runs.flatMap(({ cell }) => [
+      ...(cell.trainSuite === suite ? cell.tasks.stream : []),
+      ...(cell.suite === suite ? cell.tasks.heldOut : []),
+    ])
+    const { steps, stepsWithBudget = steps } = environment
+    const isCapped = steps !== stepsWithBudget && experiment.limits.steps === undefined
+    return [
+      ...(environment.notices?.([...new Set(tasks.map(({ task }) => task))]) ?? []),
+      ...(isCapped
+        ? [`A trial ends after ${steps} steps, which is fewer than officially. A budget in the experiment lifts that.`]
+        : []),
+    ].map((notice) => `${name}: ${notice}`)
+  })
+}
+
+function unknownKnockouts({ experiment }: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
+  const evolving = runs.filter(({ cell, harness }) => cell.strategy !== null && harness === null)
+  if (!experiment.controls.includes("knockout") || evolving.length === 0) return []
+  const trials = total(evolving.map(({ cell }) => cell.tasks.heldOut.length))!
+  return [
+    `The estimate leaves out the knock-outs of harnesses that have yet to evolve: up to ${trials} more trials for every skill that each of them gets.`,
+  ]
+}
+
+function distinctOutcomes({ batchResults }: CellRun): ReadonlyArray<TrialState> {
+  return [
+    ...new Map(batchResults.flatMap(({ outcomes }) => outcomes.map((outcome) => [outcome.trial, outcome]))).values(),
+  ]
+}
+
+function plannedTrials({ experiment }: ResolvedExperiment, run: CellRun): number {
+  const known = distinctOutcomes(run).length
+  if (run.harness !== null) return known
+  const { strategy, tasks } = run.cell
+  if (strategy === null) return tasks.heldOut.length
+  return tasks.heldOut.length === 0
+    ? tasks.stream.length
+    : Math.max(
+        known,
+        Math.min(Math.ceil(strategy.effort(tasks.stream.length).trials), experiment.evolutionBudget.trials ?? Infinity),
+      ) + tasks.heldOut.length
+}
+
+/** The learning trials that a strategy has yet to ask for. */
+function learningLeft(resolved: ResolvedExperiment, run: CellRun): number {
+  const { length } = run.cell.tasks.heldOut
+  return run.harness !== null || length === 0 ? 0 : plannedTrials(resolved, run) - length - distinctOutcomes(run).length
+}
+
+function updatesLeft({ cell, harness, updates }: CellRun): number {
+  return harness !== null || cell.strategy === null
+    ? 0
+    : Math.max(0, Math.ceil(cell.strategy.effort(cell.tasks.stream.length).updates) - updates.length)
+}

@@ -1,0 +1,187 @@
+import * as Effect from "effect/Effect"
+import type { StoreError } from "../../domain/errors.ts"
+import type { Design, ModelInfo, Records, Results, TrialDetail } from "../../domain/results.ts"
+import { makeSecrets } from "../../domain/secrets.ts"
+import { settingsFor } from "../../experiment/define.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { sizeOf } from "../../harness/harness.ts"
+import { screeningIdentity } from "../../judge/validity/screen.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import { loadFiles } from "../../store/files.ts"
+import { lostCalls } from "../../store/ledger.ts"
+import { Store } from "../../store/store.ts"
+import { judgedDetail, judgedResults, judgeSettings, panelOf } from "../judging/run-judges.ts"
+import { budgetWarnings } from "../plan/budget-status.ts"
+import { engineSettings, secretsOf } from "../services.ts"
+import { findCodeMet } from "../changes/met-code.ts"
+import { needsVerifier, type TrialState } from "../trial/state.ts"
+import type { ExperimentRun } from "../run-experiment.ts"
+import { describeRedos, oldDefaultsOf } from "../changes/refresh.ts"
+import { runRow, trialRows, updateRows } from "./rows.ts"
+import { staleWork } from "../changes/stale.ts"
+import { addJudgeError } from "../judging/judge-error.ts"
+
+/** A pass's results. The look-ups work for as long as the store is open. */
+export const loadRecords = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  { runs, budgetStop, judges, codeChanges }: ExperimentRun,
+): Effect.fn.Return<Records, StoreError, Store> {
+  const store = yield* Store
+  const run = Effect.runPromiseWith(yield* Effect.context<Store>())
+  const { name, note } = resolved.experiment
+  const models = [...new Map(resolved.models.map((ready) => [ready.key + ready.model.name, ready])).values()]
+  const lost = yield* lostCalls(store.database, name)
+  const codeMet = yield* findCodeMet(codeChanges.length === 0 ? [] : runs)
+
+  const facts: Results = {
+    name,
+    note,
+    design: designOf(resolved),
+    trials: runs.flatMap((cellRun) => trialRows(resolved, cellRun, judges, codeMet)),
+    totals: [],
+    runs: runs.map((cellRun) => runRow(resolved, cellRun)),
+    updates: runs.flatMap((cellRun) => updateRows(cellRun, judges)),
+    models: models.map(modelInfo),
+    ...judgedResults(resolved, judges),
+    lostCalls: models
+      .map((ready) => ({ model: ready.model.name, count: lost.get(ready.key) ?? 0 }))
+      .filter(({ count }) => count > 0),
+    warnings: [
+      ...budgetWarnings(budgetStop),
+      ...resolved.warnings,
+      ...codeChanges,
+      ...oldDefaultsOf(resolved, runs).map(
+        (what) =>
+          `These results were made under a default that has changed: ${what}. \`run --refresh\` brings them up to date.`,
+      ),
+      ...describeRedos(staleWork(resolved, { runs, judges })).map(
+        (what) => `${what}. \`run --refresh\` does those again.`,
+      ),
+      ...restartWarnings(runs),
+      ...toolWarnings(runs),
+      ...judges.warnings,
+    ],
+  }
+
+  const results = yield* addJudgeError(facts, resolved.experiment.judge, panelOf(resolved))
+
+  let outcomes: ReadonlyMap<string, TrialState> | undefined
+  const detail = Effect.fnUntraced(function* (id: string): Effect.fn.Return<TrialDetail | null, StoreError> {
+    outcomes ??= new Map(
+      runs.flatMap(({ batchResults }) =>
+        batchResults.flatMap((batchResult) => batchResult.outcomes.map((own) => [own.trial, own])),
+      ),
+    )
+    const [outcome, transcript] = [outcomes.get(id), yield* store.transcripts.get(id)]
+    if (outcome?.summary === undefined || transcript === undefined) return null
+    const { summary, grade, grader } = outcome
+    return {
+      transcript,
+      events: summary.events,
+      grade: grade !== undefined && needsVerifier(summary, grader) ? grade : null,
+      ...judgedDetail(judges, id),
+    }
+  })
+  const { conceal } = makeSecrets([...secretsOf(engineSettings(resolved)), ...store.database.secrets])
+  const trial = (id: string): Promise<TrialDetail | null> => run(Effect.map(detail(id), conceal))
+  return {
+    results: conceal(results),
+    settings: conceal(settingsOf(resolved)),
+    trial,
+    harness: (id) => run(loadFiles(id)),
+  }
+})
+
+function designOf({ experiment, suites, agents, evolvers, harnesses, replicates, seed }: ResolvedExperiment): Design {
+  const names = (models: ReadonlyArray<ResolvedModel>): ReadonlyArray<string> => models.map(({ model }) => model.name)
+  return {
+    protocol: experiment.protocol.kind,
+    suites: suites.map(({ suite: { name, threshold } }) => ({ name, threshold })),
+    ...(suites[0]!.trainSuite !== suites[0]!.suite && { evolvedOn: suites[0]!.trainSuite.name }),
+    agents: names(agents),
+    evolvers: names(evolvers),
+    ...(harnesses.length > 0 && { harnesses: harnesses.map(({ name }) => name) }),
+    anchors: experiment.matrix.anchors,
+    replicates,
+    seed: experiment.seed,
+    seedHarness: { id: seed.id, size: sizeOf(seed) },
+  }
+}
+
+function modelInfo({ model, identity, pricing }: ResolvedModel): ModelInfo {
+  return {
+    name: model.name,
+    provider: model.provider,
+    id: model.id,
+    identity,
+    price: pricing.price,
+    priceSource: pricing.source,
+  }
+}
+
+/** A server that drops tools makes an evolver look as if it had chosen to change nothing. */
+function toolWarnings(runs: ExperimentRun["runs"]): ReadonlyArray<string> {
+  const withTools = runs.filter(({ cell, updates }) => cell.strategy?.usesTools && updates.length > 0)
+  return [...Map.groupBy(withTools, ({ cell }) => cell.name.evolver)]
+    .filter(([, own]) =>
+      own.every(
+        ({ updates, charges }) =>
+          charges.length <= updates.length && updates.every(({ outcome }) => outcome === "unchanged"),
+      ),
+    )
+    .map(
+      ([evolver]) =>
+        `The evolver ${evolver} never called a file tool, so its harnesses are the seed. Its server may drop tools, which \`crossharness doctor\` checks.`,
+    )
+}
+
+function restartWarnings(runs: ExperimentRun["runs"]): ReadonlyArray<string> {
+  const outcomes = runs.flatMap(({ batchResults }) => batchResults.flatMap((batchResult) => batchResult.outcomes))
+  const { size } = new Set(outcomes.filter(({ summary }) => summary?.restarts).map(({ trial }) => trial))
+  if (size === 0) return []
+  return [
+    `${size} ${size === 1 ? "trial" : "trials"} restarted after a stop, because the environment could not be restored. Costs leave out the turns that were abandoned.`,
+  ]
+}
+
+function settingsOf({ experiment, replicates, seed, harnesses }: ResolvedExperiment): unknown {
+  const { protocol, transfer, controls, limits, evolutionBudget, audit } = experiment
+  return {
+    protocol,
+    limits,
+    evolutionBudget,
+    replicates,
+    seed: experiment.seed,
+    seedHarness: seed.id,
+    harnesses: Object.fromEntries(harnesses.map(({ name, harness }) => [name, harness.id])),
+    transfer,
+    controls,
+    cells: experiment.matrix.cells,
+    ...judgeSettings(experiment),
+    ...(audit && {
+      audit: {
+        model: audit.model?.name ?? null,
+        screening: screeningIdentity(audit),
+        guidance: audit.guidance,
+        allPasses: audit.allPasses,
+      },
+    }),
+    suites: experiment.suites.map((suite) => ({
+      name: suite.name,
+      deliveries: settingsFor(experiment, suite.name).deliveries,
+      strategies: settingsFor(experiment, suite.name).strategies.map(
+        ({ name, kind, version, options, feedback, scope }) => ({ name, kind, version, options, feedback, scope }),
+      ),
+      system: suite.system,
+      threshold: suite.threshold,
+      environment: suite.environment && { name: suite.environment.name, version: suite.environment.version },
+      verifier: { name: suite.verifier.name, version: suite.verifier.version, options: suite.verifier.options },
+      tools: suite.tools.map((tool) => ({
+        name: tool.name,
+        version: tool.version,
+        description: tool.description,
+        parameters: tool.parameters,
+      })),
+    })),
+  }
+}

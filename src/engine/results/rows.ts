@@ -1,0 +1,163 @@
+/** Turns what the store holds about one cell into the rows that reports are made from. */
+import { FIXED, NONE, type RunRow, type TrialRow, type UpdateRow } from "../../domain/results.ts"
+import { skillUseOf } from "../../domain/skill-use.ts"
+import type { TrialSummary, ModelCallUsage } from "../../domain/trial.ts"
+import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import type { CellRun } from "../cell/run-cell.ts"
+import { judgedFields, judgedUpdate, type JudgeResults } from "../judging/run-judges.ts"
+import { gradeOf, isOpen, type TrialState } from "../trial/state.ts"
+import { listTrialSlots } from "./trial-slots.ts"
+import { serversOf, spendOf, total, UNKNOWN_SPEND } from "./spend.ts"
+
+const NOTHING: ReadonlyArray<never> = []
+
+export function trialRows(
+  resolved: ResolvedExperiment,
+  run: CellRun,
+  judges: JudgeResults,
+  codeMet: ReadonlyMap<TrialState, TrialRow["code"]>,
+): ReadonlyArray<TrialRow> {
+  const { name, replicate, clustered } = run.cell
+  const { suite, strategy, delivery, control } = name
+  const sourceAgent = strategy === NONE || strategy === FIXED ? null : (name.sourceAgent ?? name.agent)
+  const designShare = run.cell.designShare[sourceAgent === null ? "fixed" : "evolved"]
+  const judged = judgedFields(judges, run)
+  const pricings = new Map(resolved.models.map(({ key, pricing }) => [key, pricing]))
+  return listTrialSlots(resolved, run).map(
+    ({ task, purpose, position, batch, harness, outcome, status, counts }): TrialRow => {
+      const summary = outcome?.summary
+      const grade = outcome === null ? undefined : gradeOf(outcome)
+      const code = outcome && codeMet.get(outcome)
+      return {
+        suite,
+        agent: name.agent,
+        evolver: name.evolver,
+        strategy,
+        delivery,
+        id: outcome?.trial ?? null,
+        sourceAgent,
+        ...(control !== undefined && { control }),
+        replicate,
+        task: task.id,
+        ...(task.group !== undefined && { group: task.group, ...(!clustered && { clustered }) }),
+        ...(designShare < 1 && { designShare }),
+        position,
+        batch,
+        purpose,
+        harness,
+        status,
+        score: counts ? grade!.score : null,
+        passed: counts ? status === "passed" : null,
+        ending: summary?.ending ?? null,
+        turns: summary?.bills.length ?? null,
+        skills: summary === undefined ? null : skillUseOf(summary.events),
+        adherence: null,
+        faults: summary?.faults.length ? summary.faults.map(({ kind }) => kind) : NOTHING,
+        servedBy: serversOf(summary?.bills ?? NOTHING),
+        ...othersServing(resolved, {
+          grader: grade?.bills,
+          "runtime model": summary?.aids,
+          "validity judge": judges.auditing?.heard
+            .get(outcome?.trial ?? "")
+            ?.flatMap(({ model, reading }) => reading.bills.map((bill) => ({ model, bill }))),
+        }),
+        ...(code && { code }),
+        date: summary?.bills.at(-1)?.date.slice(0, 10) ?? null,
+        ...(summary === undefined ? { spend: UNKNOWN_SPEND } : workOf(summary, run.cell)),
+        gradingUsd:
+          grade === undefined
+            ? null
+            : total(grade.bills.map(({ model, bill }) => pricings.get(model)?.cost(bill) ?? null)),
+        ...(counts && purpose === "scored" && judged(outcome!.trial)),
+      }
+    },
+  )
+}
+
+function othersServing(
+  { models }: ResolvedExperiment,
+  roles: Readonly<Record<string, ReadonlyArray<ModelCallUsage> | undefined>>,
+): Pick<TrialRow, "othersServedBy"> | undefined {
+  let othersServedBy: Record<string, string> | undefined
+  for (const role in roles) {
+    for (const { model, bill } of roles[role] ?? NOTHING) {
+      if (bill.servedBy === null) continue
+      // A verifier may ask a model that it does not declare.
+      const name = models.find(({ key }) => key === model)?.model.name ?? model.slice(0, 8)
+      othersServedBy ??= {}
+      othersServedBy[`${role} ${name}`] ??= bill.servedBy
+    }
+  }
+  return othersServedBy && { othersServedBy }
+}
+
+function workOf(
+  { bills, seconds, aids, harnessCalls }: TrialSummary,
+  { agent, aid }: Cell,
+): Pick<TrialRow, "spend" | "aid" | "harnessCalls"> {
+  const own = { ...spendOf(bills, agent.pricing), seconds }
+  const calls = harnessCalls && { harnessCalls }
+  if (aids === undefined) return { spend: own, ...calls }
+  const { model, pricing } = aid!.model!
+  const spend = spendOf(
+    aids.map(({ bill }) => bill),
+    pricing,
+  )
+  return { spend: { ...own, usd: total([own.usd, spend.usd]) }, aid: { model: model.name, spend }, ...calls }
+}
+
+export function runRow(
+  resolved: ResolvedExperiment,
+  { cell, unaccepted, charges, course, harness, skills, budgetSpent, outage }: CellRun,
+): RunRow {
+  const finished = harness !== null && !unaccepted.some(isOpen)
+  const modelOf = (key: string): ResolvedModel =>
+    [cell.evolver!, cell.agent, ...resolved.models].find((ready) => ready.key === key)!
+  const roles = [...Map.groupBy(charges, ({ role, model }) => `${role} ${model}`)]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, group]) => {
+      const { model, pricing } = modelOf(group[0]!.model)
+      return {
+        role: group[0]!.role,
+        model: model.name,
+        spend: spendOf(
+          group.map(({ bill }) => bill),
+          pricing,
+        ),
+      }
+    })
+  const { transfer, controls } = resolved.experiment
+  const namesSkills = transfer || controls.length > 0 || resolved.harnesses.length > 0
+  const evolvers = charges.filter(({ model }) => model === cell.evolver?.key)
+  return {
+    ...cell.name,
+    replicate: cell.replicate,
+    state: finished ? "complete" : outage === undefined ? "unfinished" : "parked",
+    reason: outage?.message ?? null,
+    harness,
+    evolution: {
+      ...spendOf(
+        charges.map(({ bill }) => bill),
+        cell.agent.pricing,
+      ),
+      usd: total(roles.map(({ spend }) => spend.usd)),
+    },
+    evolverServedBy: serversOf(evolvers.map(({ bill }) => bill)),
+    ...(roles.some(({ role, model }) => role !== "evolver" || model !== cell.name.evolver) && { roles }),
+    ...(course !== null && { course }),
+    ...(cell.aid !== null && { runtime: cell.aid.runtime.name }),
+    ...(namesSkills && harness !== null && { skills }),
+    ...(budgetSpent && { budgetSpent }),
+  }
+}
+
+export function updateRows({ cell, updates }: CellRun, judges: JudgeResults): ReadonlyArray<UpdateRow> {
+  return updates.map((update, index) => ({
+    ...cell.name,
+    replicate: cell.replicate,
+    index: index + 1,
+    ...update,
+    ...judgedUpdate(judges, update),
+  }))
+}

@@ -1,0 +1,92 @@
+/** One pass over a study: every cell, then the judges. A run, a plan and a report differ only in the pass's mode. */
+import * as Effect from "effect/Effect"
+import type { InputError, StoreError } from "../domain/errors.ts"
+import type { Session } from "../domain/model.ts"
+import { Progress, type ProgressEvent } from "../domain/progress.ts"
+import { derivedCells } from "../experiment/derived.ts"
+import type { Cell, ResolvedExperiment } from "../experiment/resolve.ts"
+import { saveFiles } from "../store/files.ts"
+import type { Store } from "../store/store.ts"
+import { makeFairScheduler } from "./trial/fair-scheduler.ts"
+import { recordBudgetStop, forgetBudgetStop } from "./plan/budget-status.ts"
+import { type CellRun, evolveCell, type EvolvedCell } from "./cell/run-cell.ts"
+import type { CodeOptions } from "./changes/code-check.ts"
+import { engineSettings, type RunMode, withEngine } from "./services.ts"
+import { saveConfigSnapshot } from "./plan/config-diff.ts"
+import { type JudgeResults, runJudges } from "./judging/run-judges.ts"
+import { isOpen } from "./trial/state.ts"
+import { listTrialSlots } from "./results/trial-slots.ts"
+import { makeTrialScheduler } from "./trial/scheduler.ts"
+import type { EngineServices } from "./trial/run-trial.ts"
+
+export interface ExperimentRun {
+  readonly runs: ReadonlyArray<CellRun>
+  /** Why the budget left work undone, if it did. */
+  readonly budgetStop: string | null
+  readonly judges: JudgeResults
+  /** One sentence for each of the user's functions whose stored results cannot be used. */
+  readonly codeChanges: ReadonlyArray<string>
+}
+
+export interface PassOptions {
+  readonly skipOutages?: boolean | undefined
+  /** How long an interrupted run waits for the calls that are already being paid for. */
+  readonly graceSeconds?: number | undefined
+}
+
+export const runExperiment = Effect.fn("runExperiment")(function* (
+  resolved: ResolvedExperiment,
+  mode: RunMode,
+  options: PassOptions & CodeOptions = {},
+): Effect.fn.Return<ExperimentRun, StoreError | InputError, Store> {
+  const work = Effect.fnUntraced(function* (session: Session, stop: Effect.Effect<void>) {
+    const emit = yield* Progress
+    const { scheduler, forCell } = yield* makeFairScheduler(
+      resolved,
+      yield* makeTrialScheduler(resolved, mode, session, options),
+    )
+    yield* saveFiles(resolved.seed.id, resolved.seed.files)
+    if (mode === "run") yield* forgetBudgetStop(resolved)
+    const concurrency = mode === "run" ? "unbounded" : 1
+    const freeze = (cell: Cell): ReturnType<typeof evolveCell> =>
+      evolveCell(resolved, scheduler, cell, options.skipOutages ?? false)
+    // One cell's failure ends the run, but not before the other cells' calls are in.
+    const drained = <A, E>(effect: Effect.Effect<A, E, EngineServices>): Effect.Effect<A, E, EngineServices> =>
+      Effect.tapCause(effect, () => stop)
+    const score = Effect.fnUntraced(function* ({ scored }: EvolvedCell) {
+      const run = yield* scored
+      if (mode !== "run") return run
+      yield* saveConfigSnapshot(resolved, run)
+      emit(cellEvent(resolved, run))
+      return run
+    }, drained)
+    const family = Effect.fnUntraced(function* (cell: Cell) {
+      const source = yield* freeze(cell)
+      const derived = yield* Effect.forEach(derivedCells(resolved, cell, source.harness), freeze)
+      return yield* Effect.forEach([source, ...derived], score, { concurrency })
+    }, drained)
+    const runs = (yield* Effect.forEach(resolved.cells, (cell) => forCell(family(cell)), { concurrency })).flat()
+    const judges = yield* runJudges(resolved, runs)
+    return {
+      runs,
+      judges,
+      budgetStop: yield* recordBudgetStop(resolved, runs, judges),
+      codeChanges: [...scheduler.code.changes],
+    }
+  }, Effect.scoped)
+
+  return yield* withEngine({ ...engineSettings(resolved), graceSeconds: options.graceSeconds }, mode, work)
+})
+
+function cellEvent(resolved: ResolvedExperiment, run: CellRun): ProgressEvent {
+  const planned = listTrialSlots(resolved, run).filter(({ purpose }) => purpose === "scored")
+  return {
+    type: "cell",
+    cell: run.cell.name,
+    replicate: run.cell.replicate,
+    passed: planned.filter(({ status }) => status === "passed").length,
+    scored: planned.filter(({ counts }) => counts).length,
+    planned: planned.length,
+    reason: run.harness === null || run.unaccepted.some(isOpen) ? (run.outage?.message ?? null) : null,
+  }
+}

@@ -1,0 +1,31 @@
+/** A pass holds every outcome until its end. Most of their parts are alike, and one copy then serves them all. */
+import type { TrialState } from "./state.ts"
+
+const MOST_KEPT = 5000
+const NOTHING: ReadonlyArray<never> = []
+
+/** The function gives an equal outcome that takes less memory. */
+export function makeCompactor(): (outcome: TrialState) => TrialState {
+  const kept = new Map<string, unknown>()
+
+  function shared<A>(value: A): A {
+    if (Array.isArray(value) && value.length === 0) return NOTHING as A
+    const text = JSON.stringify(value)
+    if (kept.has(text)) return kept.get(text) as A
+    if (kept.size === MOST_KEPT) kept.clear()
+    kept.set(text, value)
+    return value
+  }
+
+  return (outcome) => {
+    const { summary, grade } = outcome
+    if (summary === undefined) return outcome
+    // An array that grew by `push` has room to spare, and a mapped one has none.
+    const bills = summary.bills.map((bill) => ({ ...bill, servedBy: shared(bill.servedBy) }))
+    return {
+      ...outcome,
+      summary: { ...summary, events: shared(summary.events), faults: shared(summary.faults), bills },
+      grade: grade?.bills.length === 0 ? shared(grade) : grade,
+    }
+  }
+}

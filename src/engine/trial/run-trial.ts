@@ -1,0 +1,197 @@
+/** Takes one trial as far as it can go: its attempt, restarted if need be, and its grade. */
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { runTrial } from "../../agent/loop.ts"
+import { makeEnvironmentSession, type EnvironmentSession } from "../../agent/environment-session.ts"
+import type { TrialSetup } from "../../agent/setup.ts"
+import { skillFiles } from "../../agent/skill-files.ts"
+import type { OpenOptions } from "../../domain/environment.ts"
+import { Outage, StoreError } from "../../domain/errors.ts"
+import { attemptKey, finishKey, gradeKey, graderCallsKey } from "../../domain/keys.ts"
+import type { Model } from "../../domain/model.ts"
+import type { Verifier } from "../../domain/task.ts"
+import type { TrialSummary, Grade, Transcript } from "../../domain/trial.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { type ResolvedModel, resolveModel } from "../../models/resolved.ts"
+import { HasFailedBefore, type Models } from "../../models/service.ts"
+import { RunControl } from "../../models/budget/run-control.ts"
+import type { TrialError } from "../../store/records.ts"
+import { Store } from "../../store/store.ts"
+import { verify } from "./grading.ts"
+import { needsVerifier, type TrialState, ZERO } from "./state.ts"
+import { isEditedSince, saveGrade } from "./load-state.ts"
+import { inTrialSpan } from "../tracing/trial-span.ts"
+
+export type EngineServices = Models | Store | RunControl
+
+export interface TrialContext extends Pick<OpenOptions, "session" | "stateDir"> {
+  ready(model: Model): Promise<ResolvedModel>
+}
+
+export function makeTrialContext(
+  resolved: ResolvedExperiment,
+  session: OpenOptions["session"],
+): Effect.Effect<TrialContext, never, Store> {
+  const readied = new Map(resolved.models.map((ready) => [ready.model, Promise.resolve(ready)]))
+  const ready = (model: Model): Promise<ResolvedModel> =>
+    readied.get(model) ?? readied.set(model, resolveModel(model, session.baseDir)).get(model)!
+  return Store.useSync(({ stateDir }) => ({ session, stateDir, ready }))
+}
+
+/** The endings that no higher limit changes. */
+const FINAL: ReadonlyArray<TrialSummary["ending"]> = ["answered", "no-answer", "lost"]
+
+const UNRESTORABLE =
+  "its verifier needs the world as the agent left it, which cannot be restored. Give the environment a new version to run the trial again or, if the verifier has changed, go back to the earlier one"
+
+export const loadTranscript = Effect.fnUntraced(function* (
+  trial: string,
+): Effect.fn.Return<Transcript, StoreError, Store> {
+  const transcript = yield* (yield* Store).transcripts.get(trial)
+  return (
+    transcript ?? (yield* new StoreError({ message: `The store is damaged: trial ${trial} has lost its transcript.` }))
+  )
+})
+
+/** Null for a suite with no environment. */
+export function openEnvironmentSession(
+  { environment, harness, limits }: TrialSetup,
+  { task: { task }, trial, journal, summary }: TrialState,
+  restarts: number,
+  { session, stateDir }: TrialContext,
+): Effect.Effect<EnvironmentSession | null, never, Store | RunControl | Scope> {
+  if (environment === undefined) return Effect.succeed(null)
+  const visible = { id: task.id, input: task.input, ...(task.context === undefined ? {} : { context: task.context }) }
+  return makeEnvironmentSession(
+    environment,
+    {
+      task: visible,
+      key: attemptKey(journal, restarts),
+      skills: skillFiles(harness),
+      purpose: "trial",
+      session,
+      stateDir,
+    },
+    { limits, finishKey: finishKey(trial, restarts), cutAfter: summary?.actions },
+  )
+}
+
+/** An outage becomes part of the outcome, so that it interrupts no other trial's paid call. */
+export const runAndGradeTrial = Effect.fnUntraced(function* (
+  setup: TrialSetup,
+  verifier: Verifier,
+  start: TrialState,
+  trialContext: TrialContext,
+): Effect.fn.Return<TrialState, StoreError, EngineServices> {
+  const store = yield* Store
+  const { allowed, open } = yield* RunControl
+  // Once spending has ended, no world is opened.
+  if (allowed && !open && (start.summary === undefined || verifier.heavy)) return start
+  const { trial, journal, grader, earlier } = start
+  const { task } = start.task
+  const key = gradeKey(trial, start.task.grading, grader.regrades)
+  let outcome = start
+
+  /** A model's being down must not hide that this task had an outage of its own, which the user may have skipped. */
+  const recordError = Effect.fnUntraced(function* (cause: Omit<TrialError, "rounds" | "code">, newRounds: number = 0) {
+    const before = start.trialError
+    const code = outcome.summary && grader.code && { code: grader.code.id }
+    const fresh = { ...cause, rounds: (before?.rounds ?? 0) + newRounds, ...code }
+    const trialError = cause.wholeModel && before?.wholeModel === false ? before : fresh
+    yield* store.setbacks.put(outcome.summary === undefined ? trial : key, trialError)
+    outcome = { ...outcome, trialError }
+  })
+
+  const grade = Effect.fnUntraced(function* (
+    { ending }: TrialSummary,
+    transcript: Transcript,
+    environmentSession: EnvironmentSession | null,
+  ) {
+    // The round that gave an earlier grade has the verifier's stored replies.
+    const round = (start.trialError ?? (earlier && (yield* store.setbacks.get(key))))?.rounds ?? 0
+    const { limits } = setup
+    const owner = graderCallsKey(trial, grader.regrades)
+    const result = yield* verify({
+      verifier,
+      task,
+      trial: owner,
+      transcript,
+      ending,
+      limits,
+      round,
+      environmentSession,
+      ...trialContext,
+    })
+    if ("unjudged" in result) {
+      yield* recordError(
+        { status: "unjudged", message: result.unjudged, wholeModel: false },
+        Number(!result.wasRefused),
+      )
+      return false
+    }
+    outcome = { ...outcome, grade: yield* saveGrade(store, start, revise(result, start)) }
+    return true
+  })
+
+  /** A world is kept for as long as a higher limit, on the agent or on the verifier, could need it. */
+  const settle = ({ ending }: TrialSummary, environmentSession: EnvironmentSession): Effect.Effect<void> =>
+    Effect.suspend(() =>
+      FINAL.includes(ending) && outcome.grade?.timedOutAt === undefined ? environmentSession.settle : Effect.void,
+    )
+
+  const attempt = Effect.fnUntraced(function* (restarts: number) {
+    const environmentSession = yield* openEnvironmentSession(setup, start, restarts, trialContext)
+    const attempted = yield* runTrial(
+      setup,
+      task,
+      { journal, attempt: attemptKey(journal, restarts) },
+      environmentSession,
+    )
+    const summary = restarts === 0 ? attempted.summary : { ...attempted.summary, restarts }
+    const isVerified = needsVerifier(summary, grader)
+    const commit = Effect.gen(function* () {
+      yield* store.transcripts.put(trial, attempted.transcript)
+      yield* store.episodes.put(trial, summary)
+      outcome = { ...outcome, summary, ...(!isVerified && { grade: ZERO }) }
+    })
+    // A world may not outlive its verifier, so a trial that has one can still restart until it has been graded once.
+    if (environmentSession === null) yield* commit
+    const graded = !isVerified || (yield* grade(summary, attempted.transcript, environmentSession))
+    if (environmentSession !== null && graded) yield* Effect.andThen(commit, settle(summary, environmentSession))
+  }, Effect.scoped)
+
+  const attemptOrRestart = Effect.gen(function* () {
+    const restarts = setup.environment === undefined ? 0 : ((yield* store.restarts.get(journal)) ?? 0)
+    // A new attempt has no record to restore, so it cannot need a second restart.
+    yield* Effect.catchTag(attempt(restarts), "Unrestorable", (error) =>
+      error.restart
+        ? Effect.andThen(store.restarts.put(journal, restarts + 1), attempt(restarts + 1))
+        : Effect.fail(error),
+    )
+  })
+
+  const regrade = Effect.fnUntraced(function* (summary: TrialSummary) {
+    const environmentSession = yield* openEnvironmentSession(setup, start, summary.restarts ?? 0, trialContext)
+    if ((yield* grade(summary, yield* loadTranscript(trial), environmentSession)) && environmentSession !== null)
+      yield* settle(summary, environmentSession)
+  }, Effect.scoped)
+
+  yield* (start.summary === undefined ? attemptOrRestart : regrade(start.summary)).pipe(
+    Effect.provideService(HasFailedBefore, start.trialError?.wholeModel === false),
+    Effect.catchTag("Unrestorable", () => Effect.fail(new Outage({ message: UNRESTORABLE, wholeModel: false }))),
+    Effect.catchTags({
+      Outage: ({ message, wholeModel }) => recordError({ status: "outage", message, wholeModel }),
+      NotRun: () => Effect.void,
+    }),
+  )
+  return outcome
+}, inTrialSpan)
+
+/** Feedback may hold a time or an id. So where the verifier was not edited, a grade with the same score stays as it was. */
+function revise(grade: Grade, outcome: TrialState): Grade {
+  const { earlier } = outcome
+  if (earlier === undefined) return grade
+  const isEdited = isEditedSince(earlier, outcome)
+  const saysMore = grade.feedback !== earlier.feedback || grade.details !== earlier.details
+  return grade.score !== earlier.score || (isEdited && saysMore) ? { ...grade, revised: true } : earlier
+}

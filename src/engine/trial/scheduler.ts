@@ -1,0 +1,171 @@
+/** Takes tasks to their outcomes. Every trial of every cell goes through here, and identical trials are run once. */
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import type { TrialSetup } from "../../agent/setup.ts"
+import type { StoreError } from "../../domain/errors.ts"
+import { isUnanswered } from "../../domain/message.ts"
+import { Progress } from "../../domain/progress.ts"
+import type { Verifier } from "../../domain/task.ts"
+import type { TrialSummary } from "../../domain/trial.ts"
+import type { Cell, KeyedTask, ResolvedExperiment } from "../../experiment/resolve.ts"
+import { PrioritySemaphore } from "../../models/throttle/priority-semaphore.ts"
+import { Models } from "../../models/service.ts"
+import { RunControl } from "../../models/budget/run-control.ts"
+import { Store } from "../../store/store.ts"
+import { type CodeCheck, type CodeOptions, makeCodeCheck } from "../changes/code-check.ts"
+import { makeCompactor } from "./intern.ts"
+import type { RunMode } from "../services.ts"
+import { locate, replaceTrial } from "./locate.ts"
+import { isOpen, type TrialState, ZERO } from "./state.ts"
+import { replayTrial } from "./replay.ts"
+import { isEditedSince, openKey, saveGrade, loadTrialStates } from "./load-state.ts"
+import { type EngineServices, type TrialContext, makeTrialContext } from "./run-trial.ts"
+import { noteLimits } from "../changes/used-limits.ts"
+import { makeLocalExecutor, type TrialExecutor } from "./executor.ts"
+
+export interface TrialRequest {
+  readonly task: KeyedTask
+  readonly draw: string
+  /** The task's place in its cell's order. */
+  readonly rank: number
+}
+
+type Solve = (
+  cell: Cell,
+  setup: TrialSetup,
+  verifier: Verifier,
+  wanted: ReadonlyArray<TrialRequest>,
+) => Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices>
+
+/** Each method gives one outcome for each trial that is wanted, in order. */
+export interface TrialScheduler {
+  /** Runs no trial. */
+  readonly read: Solve
+  readonly solve: Solve
+  readonly code: Pick<CodeCheck, "stamps" | "changes">
+}
+
+export const makeTrialScheduler = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  mode: RunMode,
+  session: TrialContext["session"],
+  options: CodeOptions = {},
+): Effect.fn.Return<TrialScheduler, StoreError, EngineServices | Scope> {
+  const store = yield* Store
+  const emit = yield* Progress
+  const models = yield* Models
+  const runControl = yield* RunControl
+  const trialContext = yield* makeTrialContext(resolved, session)
+  const usedLimits = yield* noteLimits(resolved)
+  const code = yield* makeCodeCheck(resolved, trialContext, options)
+  const executor = yield* makeExecutor(resolved, mode, trialContext)
+  const compact = makeCompactor()
+  const turns = new Map<string, PrioritySemaphore>()
+  /** What has failed in this pass is not tried again for each cell that shares it. */
+  const tried = new Set<string>()
+  /** The trials that some cell has taken up. Only those can have changed since they were read, unless the store is shared. */
+  const takenUp = new Set<string>()
+
+  /** Cells that share a trial take turns at it, and all but the first find it done. */
+  const inTurn = <A, E, R>(trial: string, work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+    Effect.suspend(() => {
+      const turn = turns.get(trial) ?? turns.set(trial, new PrioritySemaphore(1)).get(trial)!
+      return Effect.ensuring(
+        turn.pass(work),
+        Effect.sync(() => turn.inside === 0 && turns.delete(trial)),
+      )
+    })
+
+  /** A request that was refused as too long cost nothing. If the context has grown since, the trial goes on. */
+  const retryRefused = Effect.fnUntraced(function* (setup: TrialSetup, outcome: TrialState) {
+    const last = (yield* replayTrial(setup, outcome, trialContext)).turns[outcome.summary!.bills.length - 1]
+    if (last === undefined) return outcome
+    const asking = Effect.map(models.ask(setup.agent, last.key, last.request), ({ bill }) => isUnanswered(bill))
+    if (yield* Effect.catchTag(asking, ["Outage", "NotRun"], () => Effect.succeed(true))) return outcome
+    return (yield* loadTrialStates(store, [yield* replaceTrial(store, outcome, "go on")]))[0]!
+  })
+
+  const read: Solve = Effect.fnUntraced(function* ({ replicate }, setup, verifier, trials) {
+    const readsWorld = verifier.readsWorld ?? setup.environment !== undefined
+    const grader = { readsWorld, code: code.stamps.get(verifier)?.stamp ?? null }
+    const outcomes = yield* locate(store, { setup, grader, replicate, trials }, usedLimits)
+    yield* code.checkTrials(setup, outcomes)
+    const bringUpToDate = Effect.fnUntraced(function* (index: number) {
+      const { summary, grade } = outcomes[index]!
+      if (runControl.open && wasRefused(summary)) outcomes[index] = yield* retryRefused(setup, outcomes[index]!)
+      else if (lacksStamp(outcomes[index]!)) yield* saveGrade(store, outcomes[index]!, grade!)
+    })
+    const due = [...outcomes.keys()].filter(
+      (index) => wasRefused(outcomes[index]!.summary) || lacksStamp(outcomes[index]!),
+    )
+    yield* Effect.forEach(due, bringUpToDate, { concurrency: runControl.concurrency, discard: true })
+    return outcomes.map(compact)
+  })
+
+  const solve: Solve = Effect.fnUntraced(function* (cell, setup, verifier, wanted) {
+    const { replicate } = cell
+    const outcomes = [...(yield* read(cell, setup, verifier, wanted))]
+    const isDue = ({ summary, earlier }: TrialState): boolean =>
+      mode === "run" || earlier !== undefined || (mode === "regrade" && !verifier.heavy && summary !== undefined)
+    const open = outcomes
+      .flatMap((outcome, index) => (isOpen(outcome) && isDue(outcome) ? [{ outcome, index }] : []))
+      // Trials that failed before go last, so that they cannot park a model before the others have had their turn.
+      .sort((a, b) => Number(hasOwnError(a.outcome)) - Number(hasOwnError(b.outcome)))
+    emit({ type: "trials", count: wanted.length - open.length })
+
+    const { model } = setup.agent
+    const work = Effect.fnUntraced(function* ({ outcome, index }: (typeof open)[number]) {
+      // Cells advance together, so that a stopped run is still paired. An endpoint with one slot finishes one cell at
+      // a time instead, which keeps its prompt in the server's cache.
+      const rank = hasOwnError(outcome) ? Infinity : model.concurrency === 1 ? cell.order : wanted[index]!.rank
+      const mayHaveChanged = store.database.shared || takenUp.has(outcome.trial)
+      takenUp.add(outcome.trial)
+      let current = mayHaveChanged ? (yield* loadTrialStates(store, [outcome]))[0]! : outcome
+      const stepOf = (): string => openKey(current, current.summary) + (current.summary ? current.grader.code?.id : "")
+      if (isOpen(current) && !tried.has(stepOf())) {
+        const { draw } = wanted[index]!
+        if (runControl.open) yield* code.stampTrial(setup, current)
+        // What a verifier sees by itself, with no environment to restore, is no longer as the agent left it.
+        const seesAnew = mode !== "run" && current.earlier && verifier.readsWorld && setup.environment === undefined
+        if (!seesAnew) current = yield* executor.advance({ setup, verifier, replicate, draw, outcome: current }, rank)
+        const { earlier, grade, trialError } = current
+        if (mode !== "run" && earlier && !grade && !(trialError && isEditedSince(earlier, current)))
+          current = yield* code.keepGrade(verifier, { ...current, trialError: undefined })
+      }
+      if (isOpen(current)) tried.add(stepOf())
+      outcomes[index] = compact(current)
+      emit({ type: "trials", count: 1 })
+    })
+    yield* Effect.forEach(open, (item) => inTurn(item.outcome.trial, work(item)), {
+      concurrency: executor.width(model),
+      discard: true,
+    })
+    return outcomes
+  })
+
+  return { read, solve, code }
+})
+
+const makeExecutor = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  mode: RunMode,
+  trialContext: TrialContext,
+): Effect.fn.Return<TrialExecutor, StoreError, EngineServices | Scope> {
+  const { exchange } = (yield* Store).database
+  if (mode !== "run" || exchange === null) return makeLocalExecutor((yield* RunControl).concurrency, trialContext)
+  const { makeWorkerExecutor } = yield* Effect.promise(() => import("../workers/coordinator.ts"))
+  return yield* makeWorkerExecutor(resolved, exchange, trialContext)
+})
+
+function hasOwnError({ trialError }: TrialState): boolean {
+  return trialError !== undefined && !trialError.wholeModel
+}
+
+function wasRefused(summary: TrialSummary | undefined): boolean {
+  return summary?.ending === "context" && isUnanswered(summary.bills.at(-1)!)
+}
+
+/** A grade from store format 1 gets its verifier's stamp, so that any later change of the code shows. */
+function lacksStamp({ grade, grader }: TrialState): boolean {
+  return grader.code !== null && grade !== undefined && grade !== ZERO && grade.code === undefined
+}

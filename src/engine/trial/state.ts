@@ -1,0 +1,94 @@
+import { Outage } from "../../domain/errors.ts"
+import { digest } from "../../domain/json.ts"
+import { passes, type TrialStatus } from "../../domain/results.ts"
+import type { TrialSummary, Grade } from "../../domain/trial.ts"
+import type { KeyedTask } from "../../experiment/resolve.ts"
+import type { TrialError } from "../../store/records.ts"
+import type { Stamp } from "../changes/stamps.ts"
+
+/** What the store needs to know of a suite's verifier. */
+export interface VerifierInfo {
+  /** Whether it may also grade a trial that ended with no answer. */
+  readonly readsWorld: boolean
+  /** Null for a built-in. */
+  readonly code: Stamp | null
+  /** How often `--refresh` has had this trial's answer graded afresh. */
+  readonly regrades?: number | undefined
+}
+
+export interface TrialRef {
+  readonly task: KeyedTask
+  readonly trial: string
+  /** What its replies and results are stored under: its own key, or that of a trial that it continues. */
+  readonly journal: string
+  readonly grader: VerifierInfo
+  /** The finished trial whose place it has taken. */
+  readonly replaces?: string | undefined
+}
+
+/** How far one trial has come. */
+export interface TrialState extends TrialRef {
+  readonly summary: TrialSummary | undefined
+  readonly grade: Grade | undefined
+  readonly trialError: TrialError | undefined
+  /** Until it has its own: the grade that other code of the same verifier gave. */
+  readonly earlier?: Grade | undefined
+}
+
+/** A verifier that cannot judge an answer is asked again in later runs, up to this many times in all. */
+const MOST_ROUNDS = 3
+
+export const ZERO: Grade = { score: 0, feedback: "", details: "", bills: [] }
+
+/** If not, it scores 0. Store format 1 kept no world of a trial that reached a limit. */
+export function needsVerifier({ ending, steps }: TrialSummary, { readsWorld }: VerifierInfo): boolean {
+  return ending === "answered" || (ending !== "lost" && readsWorld && steps !== undefined)
+}
+
+/** Undefined is missing data. */
+export function gradeOf({ summary, grade }: TrialState): Grade | undefined {
+  return summary === undefined || summary.ending === "lost" ? undefined : grade
+}
+
+/** A digest of the trials that have changed since they first had a grade. Empty if none has. */
+export function revisionOf(outcomes: ReadonlyArray<TrialState>): string {
+  const changed = outcomes.filter(
+    ({ replaces, grader, grade, earlier }) => replaces ?? grader.regrades ?? (grade ? grade.revised : earlier),
+  )
+  if (changed.length === 0) return ""
+  return digest(changed.map(({ trial, grade }) => [trial, grade?.score, grade?.feedback, grade?.details]))
+}
+
+export function statusOf(outcome: TrialState, threshold: number): TrialStatus {
+  const grade = gradeOf(outcome)
+  const ending = outcome.summary?.ending
+  if (grade === undefined) return ending === "lost" ? "lost" : (outcome.trialError?.status ?? "pending")
+  if (passes(grade.score, threshold)) return "passed"
+  return ending === "answered" ? "failed" : ending === "no-answer" ? "no-answer" : "limit"
+}
+
+/** Whether a later run can still change the outcome. */
+export function isOpen(outcome: TrialState): boolean {
+  return (
+    gradeOf(outcome) === undefined &&
+    outcome.summary?.ending !== "lost" &&
+    (outcome.trialError?.rounds ?? 0) < MOST_ROUNDS
+  )
+}
+
+/** Open for a reason that has nothing to do with its task: the run stopped, or the whole model was down. */
+export function isUnreached(outcome: TrialState): boolean {
+  return isOpen(outcome) && (outcome.trialError?.wholeModel ?? true)
+}
+
+/** The outage that best explains why some trials are open, if any does. */
+export function outageAmong(outcomes: ReadonlyArray<TrialState>): Outage | undefined {
+  const setbacks = outcomes.flatMap((outcome) =>
+    isOpen(outcome) && outcome.trialError ? [{ ...outcome.trialError, task: outcome.task.task.id }] : [],
+  )
+  const first = setbacks.find(({ wholeModel }) => wholeModel) ?? setbacks[0]
+  if (first === undefined) return undefined
+  const others = setbacks.length > 1 ? ` (and ${setbacks.length - 1} more)` : ""
+  const message = first.wholeModel ? first.message : `task ${first.task}${others}: ${first.message}`
+  return new Outage({ message, wholeModel: first.wholeModel })
+}

@@ -1,0 +1,95 @@
+/** Takes jobs from a run's queues and runs them, as many at once as this process has room for. */
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import type { Scope } from "effect/Scope"
+import type { RunManifest, Queue, JobResult } from "../../store/coordination.ts"
+import type { EngineServices } from "../trial/run-trial.ts"
+import type { Job } from "./job.ts"
+
+/** How long a worker that cannot reach a model leaves its trials to the others. */
+const REST_MS = 60_000
+
+export interface ConsumerSettings<E> {
+  readonly lanes: RunManifest["lanes"]
+  readonly queueOf: (lane: string) => Queue<Job>
+  readonly slots: number
+  /** A job that comes while this is false goes back. */
+  readonly willing: () => boolean
+  /** Whether to leave a lane alone for a while after a trial could not be reached. */
+  readonly rests: boolean
+  readonly work: (id: string, job: Job) => Effect.Effect<Pick<JobResult, "handedBack">, E, EngineServices>
+}
+
+export interface Consumers<E> {
+  readonly failure: Effect.Effect<never, E>
+}
+
+/**
+ * Each lane has an equal share of the slots, and more while others are free. So a slow endpoint holds up no other, and
+ * a process leaves alone what it could only keep waiting.
+ */
+export const startConsumers = Effect.fnUntraced(function* <E>(
+  hiring: ConsumerSettings<E>,
+): Effect.fn.Return<Consumers<E>, never, EngineServices | Scope> {
+  const { slots, willing } = hiring
+  const failure = yield* Deferred.make<never, E>()
+  const context = yield* Effect.context<EngineServices>()
+  const fork = yield* FiberSet.makeRuntime<never, void, never>()
+  const share = Math.ceil(slots / hiring.lanes.length)
+  const lanes = hiring.lanes.map(({ name, most }) => ({
+    queue: hiring.queueOf(name),
+    most: Math.min(slots, most ?? Infinity),
+    waiting: 0,
+    busy: 0,
+    restUntil: 0,
+  }))
+  let busy = 0
+  let open = true
+  yield* Effect.addFinalizer(() => Effect.sync(() => (open = false)))
+
+  const taker = (lane: (typeof lanes)[number]): Effect.Effect<void> => {
+    let taken = false
+    const handle = Effect.fnUntraced(function* (id: string, job: Job) {
+      if (!willing()) return yield* Effect.interrupt
+      taken = true
+      lane.waiting--
+      lane.busy++
+      busy++
+      hire()
+      const { handedBack } = yield* Effect.provideContext(hiring.work(id, job), context).pipe(
+        Effect.catchCause((cause) => {
+          if (Cause.hasInterruptsOnly(cause)) return Effect.interrupt
+          open = false
+          return Effect.andThen(Deferred.failCause(failure, cause), Effect.interrupt)
+        }),
+      )
+      if (handedBack && hiring.rests) lane.restUntil = performance.now() + REST_MS
+    })
+    const rest = lane.restUntil - performance.now()
+    return Effect.andThen(rest > 0 ? Effect.sleep(rest) : Effect.yieldNow, lane.queue.take(handle)).pipe(
+      Effect.ensuring(
+        Effect.sync(() => {
+          if (taken) [lane.busy, busy] = [lane.busy - 1, busy - 1]
+          else lane.waiting--
+          hire()
+        }),
+      ),
+    )
+  }
+
+  function hire(): void {
+    if (!open || !willing()) return
+    for (const lane of lanes) {
+      const room = Math.min(lane.most - lane.busy, share, Math.max(share - lane.busy, slots - busy))
+      while (lane.waiting < room) {
+        lane.waiting++
+        fork(taker(lane))
+      }
+    }
+  }
+
+  hire()
+  return { failure: Deferred.await(failure) }
+})

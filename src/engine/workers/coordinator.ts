@@ -1,0 +1,207 @@
+/**
+ * The run's side of a shared store. It offers trials in the order that one process would run them, a few more than all
+ * its workers have room for, and takes from the same queues itself. Whatever a worker cannot do it tries itself, so
+ * only the run decides that a model is down or that the budget is spent.
+ */
+import type * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type { Scope } from "effect/Scope"
+import type { StoreError } from "../../domain/errors.ts"
+import { digest } from "../../domain/json.ts"
+import type { Model } from "../../domain/model.ts"
+import { Progress } from "../../domain/progress.ts"
+import { stamped } from "../../domain/stamped.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { PrioritySemaphore } from "../../models/throttle/priority-semaphore.ts"
+import { makeSingleFlight } from "../../models/throttle/single-flight.ts"
+import { RunControl } from "../../models/budget/run-control.ts"
+import type { Coordination, RunManifest, Worker } from "../../store/coordination.ts"
+import { saveFiles } from "../../store/files.ts"
+import { Store } from "../../store/store.ts"
+import type { TrialState } from "../trial/state.ts"
+import { loadTrialStates } from "../trial/load-state.ts"
+import type { EngineServices, TrialContext } from "../trial/run-trial.ts"
+import type { OpenTrial, TrialExecutor } from "../trial/executor.ts"
+import { claimer, resume } from "./claim.ts"
+import { JobResolver, Job } from "./job.ts"
+import { keepBackends, type ExperimentFingerprint, fingerprintExperiment } from "./fingerprint.ts"
+import { startConsumers } from "./consumers.ts"
+
+const COLLECT_MS = 40
+const ROLL_CALL_MS = 500
+const CLOSE_MS = 5000
+/** Jobs out for each slot, so that a taker that comes free finds one waiting. */
+const LOOKAHEAD = 2
+/** Leaves room for workers that join in the middle of a long cell. */
+const LEAST_WIDTH = 1024
+
+interface Offered {
+  readonly trial: OpenTrial
+  /** Null if it was handed back. */
+  readonly done: Deferred.Deferred<TrialState | null, StoreError>
+}
+
+export const makeWorkerExecutor = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  exchange: Coordination,
+  trialContext: TrialContext,
+): Effect.fn.Return<TrialExecutor, StoreError, EngineServices | Scope> {
+  const store = yield* Store
+  const runControl = yield* RunControl
+  const emit = yield* Progress
+  const run = store.database.lease.token
+  const catalogue = new JobResolver(resolved)
+  const claimed = claimer(exchange)
+  const offered = new Map<string, Offered>()
+  const saved = new Set<string>()
+  const saving = makeSingleFlight<void, StoreError>()
+  /** Agents whose trials this process could not reach either. */
+  const down = new Set<string>()
+  let workers: ReadonlyArray<Worker> = []
+  let failed: Cause.Cause<StoreError> | undefined
+  let jobs = 0
+
+  function room({ concurrency = Infinity }: Model): number {
+    const slots = [runControl.concurrency, ...workers.map((worker) => worker.slots)]
+    return slots.reduce((sum, each) => sum + Math.min(LOOKAHEAD * each, concurrency), 0)
+  }
+  const notice = noticeFor(resolved, yield* keepBackends(resolved), exchange.leaseSeconds)
+  const lanes = new Map(
+    resolved.models.map(({ model }) => [model.endpoint, { model, out: new PrioritySemaphore(room(model)) }]),
+  )
+  const own = new PrioritySemaphore(runControl.concurrency)
+
+  yield* Effect.acquireRelease(
+    exchange.post(resolved.experiment.name, notice),
+    (_, exit) =>
+      exchange
+        .close(Exit.isSuccess(exit) ? "ended" : "stopped")
+        .pipe(Effect.interruptible, Effect.timeout(CLOSE_MS), Effect.ignore),
+    { interruptible: true },
+  )
+  const queueOf = yield* exchange.queues(run, Job)
+  const queues = new Map(notice.lanes.map(({ name }) => [name, queueOf(name)]))
+
+  const here = ({ setup, verifier, outcome }: OpenTrial): ReturnType<typeof resume> =>
+    Effect.tap(
+      resume(
+        { setup, verifier, task: outcome.task },
+        { ...outcome, rounds: outcome.trialError?.rounds ?? 0 },
+        trialContext,
+      ),
+      ({ reached }) => Effect.sync(() => (reached ? down.delete(setup.agent.key) : down.add(setup.agent.key))),
+    )
+
+  const consumers = yield* startConsumers({
+    lanes: notice.lanes,
+    queueOf: (lane) => queues.get(lane)!,
+    slots: runControl.concurrency,
+    willing: () => true,
+    rests: false,
+    work: Effect.fnUntraced(function* (id) {
+      const job = offered.get(id)
+      if (job !== undefined) {
+        const { outcome } = yield* claimed(job.trial.outcome.trial, here(job.trial))
+        yield* Deferred.succeed(job.done, outcome)
+      }
+      return { handedBack: false }
+    }),
+  })
+
+  const collect = Effect.gen(function* () {
+    const receipts = yield* exchange.collect
+    for (const { calls } of receipts.values()) for (const call of calls) emit({ type: "call", ...call })
+    const over = [...receipts].flatMap(([id, { handedBack }]) => {
+      const job = offered.get(id)
+      return job === undefined ? [] : [{ ...job, handedBack }]
+    })
+    const outcomes = yield* loadTrialStates(
+      store,
+      over.map(({ trial }) => trial.outcome),
+    )
+    for (const [i, { done, handedBack }] of over.entries())
+      yield* Deferred.succeed(done, handedBack ? null : outcomes[i]!)
+  })
+
+  const rollCall = Effect.map(exchange.workers, (present) => {
+    const say = (some: typeof present, others: typeof present, verb: string): void => {
+      for (const { token, name } of some) {
+        if (!others.some((other) => other.token === token)) emit(stamped(`Worker ${name} ${verb}.`))
+      }
+    }
+    say(workers, present, "has left")
+    say(present, workers, "has joined")
+    workers = present
+    for (const { model, out } of lanes.values()) out.resize(room(model))
+  })
+
+  const stopWorkers = Effect.andThen(runControl.ended, exchange.close("stopped"))
+  const every = (millis: number, work: Effect.Effect<void, StoreError>): Effect.Effect<never, StoreError> =>
+    Effect.forever(Effect.andThen(work, Effect.sleep(millis)))
+  const whileOffered = Effect.suspend(() => (offered.size > 0 ? collect : Effect.void))
+  yield* Effect.all(
+    [every(COLLECT_MS, whileOffered), every(ROLL_CALL_MS, rollCall), stopWorkers, consumers.failure, exchange.lost],
+    { concurrency: "unbounded" },
+  ).pipe(
+    Effect.catchCause((cause) => {
+      failed = cause
+      return Effect.forEach([...offered.values()], ({ done }) => Deferred.failCause(done, cause))
+    }),
+    Effect.forkScoped,
+  )
+
+  /** Null if no worker could make the same trial of its job, or none got to it. */
+  const offer = Effect.fnUntraced(function* (trial: OpenTrial) {
+    const { agent, harness } = trial.setup
+    const queue = queues.get(laneOf(agent.model))
+    if (queue === undefined || down.has(agent.key)) return null
+    if (!saved.has(harness.id)) yield* saving(harness.id, saveFiles(harness.id, harness.files))
+    saved.add(harness.id)
+    const job = catalogue.describe(trial)
+    if ((yield* Effect.catchTag(catalogue.assign(job), "InputError", () => Effect.succeed(null))) === null) return null
+    if (failed !== undefined) return yield* Effect.failCause(failed)
+    const id = String(++jobs)
+    const done = Deferred.makeUnsafe<TrialState | null, StoreError>()
+    offered.set(id, { trial, done })
+    const forget = Effect.sync(() => offered.delete(id))
+    return yield* Effect.ensuring(Effect.andThen(queue.offer(id, job), Deferred.await(done)), forget)
+  })
+
+  const place = Effect.fnUntraced(function* (trial: OpenTrial) {
+    if (!runControl.open) return trial.outcome
+    return (yield* offer(trial)) ?? (yield* own.pass(claimed(trial.outcome.trial, here(trial)))).outcome
+  })
+
+  return {
+    width: (model) => Math.max(LEAST_WIDTH, room(model)),
+    advance: (trial, rank) => lanes.get(trial.setup.agent.model.endpoint)?.out.pass(place(trial), rank) ?? place(trial),
+  }
+})
+
+function laneOf({ endpoint }: Model): string {
+  return digest(endpoint)
+}
+
+function noticeFor(resolved: ResolvedExperiment, backends: ExperimentFingerprint, leaseSeconds: number): RunManifest {
+  const { experiment, agents, cells } = resolved
+  const helpers = new Set([
+    ...experiment.suites.flatMap(({ verifier }) => verifier.models),
+    ...cells.flatMap(({ strategy, aid }) => [...(strategy?.models ?? []), ...(aid?.model ? [aid.model.model] : [])]),
+  ])
+  const called = resolved.models.filter((ready) => agents.includes(ready) || helpers.has(ready.model))
+  const taught = new Set(cells.flatMap(({ strategy }) => strategy?.models ?? []))
+  const players = resolved.models.filter((ready) => agents.includes(ready) || taught.has(ready.model))
+  return {
+    parts: { ...fingerprintExperiment(resolved, resolved.limit), ...backends },
+    limit: resolved.limit ?? null,
+    models: called.map(({ key }) => key),
+    lanes: [...new Map(players.map(({ model }) => [laneOf(model), model.concurrency ?? null]))].map(([name, most]) => ({
+      name,
+      most,
+    })),
+    budget: experiment.budget ?? null,
+    leaseSeconds,
+  }
+}

@@ -1,0 +1,155 @@
+/** A trial as it travels: described in full, so that a worker needs no cell to run it. */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Runtime } from "../../agent/runtime.ts"
+import { makeSetup, type TrialSetup } from "../../agent/setup.ts"
+import { InputError, type StoreError } from "../../domain/errors.ts"
+import { runtimeKey } from "../../domain/keys.ts"
+import type { Suite } from "../../domain/task.ts"
+import { CodeStamp, DeliveryName } from "../../domain/trial.ts"
+import { settingsFor } from "../../experiment/define.ts"
+import type { KeyedTask, ResolvedExperiment } from "../../experiment/resolve.ts"
+import { makeHarness } from "../../harness/harness.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import { loadFiles } from "../../store/files.ts"
+import type { Store } from "../../store/store.ts"
+import { type OpenTrial, trialKeyOf } from "../trial/executor.ts"
+
+const SETUPS_KEPT = 512
+
+const ModelName = Schema.Struct({ name: Schema.String, key: Schema.String })
+
+export const Job = Schema.Struct({
+  setting: Schema.Struct({
+    suite: Schema.String,
+    agent: ModelName,
+    harness: Schema.String,
+    delivery: DeliveryName,
+    injected: Schema.Boolean,
+    aid: Schema.NullOr(Schema.Struct({ runtime: Schema.String, model: Schema.NullOr(ModelName) })),
+  }),
+  task: Schema.String,
+  replicate: Schema.Int,
+  draw: Schema.String,
+  /** The keys that its taker must arrive at. */
+  key: Schema.String,
+  grading: Schema.String,
+  /** Where the run found the trial in the store. */
+  trial: Schema.String,
+  journal: Schema.String,
+  grader: Schema.Struct({
+    readsWorld: Schema.Boolean,
+    code: Schema.NullOr(
+      Schema.Struct({
+        ...CodeStamp.fields,
+        ownId: Schema.String,
+        asReleased: Schema.Boolean,
+        followsAllSources: Schema.Boolean,
+      }),
+    ),
+    regrades: Schema.optional(Schema.Int),
+  }),
+  /** How often its verifier had been unable to judge it. A job that is given out twice must add only one to that. */
+  rounds: Schema.Int,
+})
+export type Job = typeof Job.Type
+
+export type Assignment = Pick<OpenTrial, "setup" | "verifier"> & { readonly task: KeyedTask }
+
+/** A study's parts by the names that jobs use. */
+export class JobResolver {
+  readonly #resolved: ResolvedExperiment
+  readonly #suites = new Map<string, { readonly suite: Suite; readonly tasks: Map<string, KeyedTask> }>()
+  readonly #suiteOf = new Map<KeyedTask, string>()
+  readonly #runtimes = new Map<string, Runtime>()
+  readonly #setups = new Map<string, TrialSetup>()
+
+  constructor(resolved: ResolvedExperiment) {
+    this.#resolved = resolved
+    for (const { suite, trainSuite, orders } of resolved.suites) {
+      for (const { stream, heldOut } of orders) {
+        this.#add(trainSuite, stream)
+        this.#add(suite, heldOut)
+      }
+      for (const { runtime } of settingsFor(resolved.experiment, suite.name).strategies) {
+        if (runtime !== null) this.#runtimes.set(runtimeKey({ ...runtime, model: undefined }), runtime)
+      }
+    }
+  }
+
+  #add(suite: Suite, tasks: ReadonlyArray<KeyedTask>): void {
+    const entry = this.#suites.get(suite.name) ?? { suite, tasks: new Map<string, KeyedTask>() }
+    this.#suites.set(suite.name, entry)
+    for (const task of tasks) {
+      entry.tasks.set(task.task.id, task)
+      this.#suiteOf.set(task, suite.name)
+    }
+  }
+
+  describe({ setup, replicate, draw, outcome }: OpenTrial): Job {
+    const { agent, harness, delivery, injected, aid } = setup
+    return {
+      setting: {
+        suite: this.#suiteOf.get(outcome.task) ?? "",
+        agent: nameOf(agent),
+        harness: harness.id,
+        delivery,
+        injected,
+        aid: aid && {
+          runtime: runtimeKey({ ...aid.runtime, model: undefined }),
+          model: aid.model && nameOf(aid.model),
+        },
+      },
+      task: outcome.task.task.id,
+      replicate,
+      draw,
+      key: trialKeyOf(setup, outcome.task, replicate, draw),
+      trial: outcome.trial,
+      journal: outcome.journal,
+      grader: outcome.grader,
+      grading: outcome.task.grading,
+      rounds: outcome.trialError?.rounds ?? 0,
+    }
+  }
+
+  /** Fails unless this study makes the very same trial of the job. */
+  assign(job: Job): Effect.Effect<Assignment, InputError | StoreError, Store> {
+    const { suite: name, agent } = job.setting
+    const differs = (what: string): Effect.Effect<never, InputError> =>
+      Effect.fail(
+        InputError.at(`suite "${name}", task "${job.task}"`, `${what} is not the same here as in the run's experiment`),
+      )
+    const entry = this.#suites.get(name)
+    const task = entry?.tasks.get(job.task)
+    if (entry === undefined || task === undefined) return differs("the list of tasks")
+    if (task.grading !== job.grading) return differs("its verifier or its expected answer")
+    return Effect.flatMap(this.#setup(job.setting, entry.suite), (setup) =>
+      setup !== null && trialKeyOf(setup, task, job.replicate, job.draw) === job.key
+        ? Effect.succeed({ setup, verifier: entry.suite.verifier, task })
+        : differs(`what ${agent.name} would meet`),
+    )
+  }
+
+  #setup(setting: Job["setting"], suite: Suite): Effect.Effect<TrialSetup | null, StoreError, Store> {
+    const key = JSON.stringify(setting)
+    const kept = this.#setups.get(key)
+    if (kept !== undefined) return Effect.succeed(kept)
+    const { models, experiment } = this.#resolved
+    const find = (wanted: typeof ModelName.Type | null | undefined): ResolvedModel | undefined =>
+      models.find((ready) => ready.key === wanted?.key && ready.model.name === wanted.name)
+    const agent = find(setting.agent)
+    const runtime = this.#runtimes.get(setting.aid?.runtime ?? "")
+    return Effect.map(loadFiles(setting.harness), (files) => {
+      if (agent === undefined || files === null) return null
+      const aid = runtime === undefined ? null : { runtime, model: find(setting.aid?.model) ?? null }
+      const setup = makeSetup({ ...setting, agent, suite, harness: makeHarness(files), limits: experiment.limits, aid })
+      if (this.#setups.size >= SETUPS_KEPT) this.#setups.delete(this.#setups.keys().next().value!)
+      this.#setups.set(key, setup)
+      return setup
+    })
+  }
+}
+
+function nameOf({ model, key }: ResolvedModel): typeof ModelName.Type {
+  return { name: model.name, key }
+}

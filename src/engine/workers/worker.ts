@@ -1,0 +1,105 @@
+/** A worker's part in one run, under one lease. */
+import * as Effect from "effect/Effect"
+import type { InputError, StoreError } from "../../domain/errors.ts"
+import type { Session } from "../../domain/model.ts"
+import { Progress, type ProgressEvent } from "../../domain/progress.ts"
+import type { ResolvedExperiment } from "../../experiment/resolve.ts"
+import { RunControl } from "../../models/budget/run-control.ts"
+import type { Coordination, RunManifest, JobResult, RunState } from "../../store/coordination.ts"
+import type { Store } from "../../store/store.ts"
+import { engineSettings, withEngine } from "../services.ts"
+import { makeTrialContext } from "../trial/run-trial.ts"
+import { claimer, resume, type ClaimResult } from "./claim.ts"
+import { JobResolver, Job } from "./job.ts"
+import { startConsumers } from "./consumers.ts"
+
+const WATCH_MS = 200
+
+/** A run is `silent` while its lease is overdue, and `replaced` once a later run of its experiment is running. */
+export type CoordinatorState = RunState | "silent" | "replaced"
+
+export interface WorkerSession {
+  /** With the run's budget, and this worker's concurrency. */
+  readonly resolved: ResolvedExperiment
+  readonly exchange: Coordination
+  readonly run: string
+  readonly notice: RunManifest
+  readonly state: Effect.Effect<CoordinatorState, StoreError>
+  readonly graceSeconds: number | undefined
+}
+
+/** Returns when the run is over for this worker, and it has no trial in hand. */
+export const workOnRun = Effect.fnUntraced(function* ({
+  resolved,
+  exchange,
+  run,
+  notice,
+  state,
+  graceSeconds,
+}: WorkerSession): Effect.fn.Return<void, InputError | StoreError, Store> {
+  const emit = yield* Progress
+  const calls: Array<JobResult["calls"][number]> = []
+  const listen = (event: ProgressEvent): void => {
+    if (event.type === "call") calls.push({ model: event.model, usd: event.usd, tokens: event.tokens })
+    emit(event)
+  }
+
+  const work = Effect.fnUntraced(function* (session: Session, stop: Effect.Effect<void>) {
+    const runControl = yield* RunControl
+    const trialContext = yield* makeTrialContext(resolved, session)
+    const catalogue = new JobResolver(resolved)
+    const claimed = claimer(exchange)
+    let now: CoordinatorState = "running"
+    /** Not the jobs that wait for another's claim: a killed run keeps its claims until the next one starts. */
+    const inHand = new Set<Job>()
+
+    const consumers = yield* startConsumers({
+      lanes: notice.lanes,
+      queueOf: yield* exchange.queues(run, Job),
+      slots: runControl.concurrency,
+      willing: () => (now === "running" || now === "silent") && runControl.open,
+      rests: true,
+      work: Effect.fnUntraced(function* (id, job) {
+        const attempt = Effect.tap(resume(yield* catalogue.assign(job), job, trialContext), ({ reached }) =>
+          // A worker that is stopping leaves the job in the queue, for any other.
+          reached || runControl.open ? Effect.void : Effect.interrupt,
+        )
+        const done = ({ reached }: ClaimResult): Parameters<Coordination["release"]>[1] => ({
+          run,
+          job: id,
+          receipt: { handedBack: !reached, calls: calls.splice(0) },
+        })
+        const { reached } = yield* Effect.ensuring(
+          claimed(
+            job.trial,
+            Effect.andThen(
+              Effect.sync(() => inHand.add(job)),
+              attempt,
+            ),
+            done,
+          ),
+          Effect.sync(() => inHand.delete(job)),
+        )
+        if (reached) emit({ type: "trials", count: 1 })
+        return { handedBack: !reached }
+      }),
+    })
+
+    // When a killed run is started again, the trials in hand are finished here, where their sandboxes are.
+    // To wait here for a silent run would use up a cap in time.
+    const watch = Effect.gen(function* () {
+      while (now === "running" || inHand.size > 0) {
+        yield* Effect.sleep(WATCH_MS)
+        now = yield* state
+        if (now === "stopped" || now === "ended") yield* runControl.stop
+      }
+    })
+    // With no lease nothing can be committed, so there is nothing to wait for.
+    yield* Effect.raceFirst(
+      Effect.tapCause(Effect.raceFirst(watch, consumers.failure), () => stop),
+      exchange.lost,
+    )
+  }, Effect.scoped)
+
+  yield* Effect.provideService(withEngine({ ...engineSettings(resolved), graceSeconds }, "run", work), Progress, listen)
+})

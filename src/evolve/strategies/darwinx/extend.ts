@@ -1,0 +1,112 @@
+/** One branch: the evolver adds to a parent for the sake of a few tasks, and the child must preserve and extend. */
+import type { Message, Reply } from "../../../domain/message.ts"
+import { textAt } from "../../../harness/harness.ts"
+import { formatSkill, skillName } from "../../../harness/skill.ts"
+import { rulesOf } from "../../editor-prompt.ts"
+import { digestOf, excerpt, questionOf } from "../../excerpt.ts"
+import { gainRule, pairUp } from "../../gates/rules.ts"
+import type { Conclusion, Draft } from "../../strategy.ts"
+import type { ArchiveNode } from "./archive.ts"
+import { type EvidenceCase, selectCases } from "./cases.ts"
+import { countFailures, failureLabel } from "./lessons.ts"
+import type { Search, EditScores } from "./search.ts"
+
+interface Branch {
+  readonly label: string
+  readonly parent: ArchiveNode
+  readonly cases: ReadonlyArray<EvidenceCase>
+}
+
+const UNFINISHED: Readonly<Record<Exclude<Reply["finish"], "stop">, string>> = {
+  length: "its note was cut at the output limit; raise maxTokens",
+  filtered: "the provider's filter stopped its reply",
+  overflow: "the evidence does not fit its context; lower claims or lessons",
+}
+
+export async function extend(
+  search: Search,
+  label: string,
+  parent: ArchiveNode,
+  tasks: ReadonlyArray<string>,
+): Promise<void> {
+  const branch = { label, parent, cases: await selectCases(search, parent, tasks) }
+  if (branch.cases.length === 0) return
+  const write = search.settings.mode === "tools" ? editFiles : addNote
+
+  async function select(child: ArchiveNode): Promise<EditScores> {
+    const trials = await search.screen(child, label, [...tasks, ...canaries(search, branch)])
+    const { accepted, reason } = gainRule(pairUp(trials.before, trials.after), search.settings.tolerance)
+    if (accepted) return search.confirm(child, label)
+    return { accepted, reason: `On its claimed tasks and canaries: ${reason}`, ...trials }
+  }
+
+  await search.breed([parent], (draft) => write(search, branch, draft), select)
+}
+
+/** Tasks that the parent has always passed. Each branch draws its own, so that no flaky one can veto them all. */
+function canaries({ context, archive, settings }: Search, { label, parent }: Branch): ReadonlyArray<string> {
+  return archive.tasks
+    .filter((task) => parent.rate(task) === 1)
+    .map((task) => ({ task, lot: context.random(`${label}, canary ${task}`) }))
+    .sort((a, b) => a.lot - b.lot)
+    .slice(0, settings.canaries)
+    .map(({ task }) => task)
+}
+
+function editFiles(search: Search, { label, parent, cases }: Branch, draft: Draft): Promise<Conclusion> {
+  const { context, archive, settings } = search
+  const { system, tools } = context.suite
+  const paths = [...draft.files.keys()]
+  const failures = countFailures(archive.tasks.flatMap((task) => parent.standing(task)?.failing ?? []))
+  const briefing = paragraphs([
+    system && `The agent's fixed instructions:\n${excerpt(system, 8000)}`,
+    tools.length > 0 && `The agent's tools:\n${tools.map((tool) => `- ${tool.name}: ${tool.description}`).join("\n")}`,
+    paths.length === 0 ? "The harness has no files yet." : `The harness's files:\n${paths.join("\n")}`,
+    settings.lessons > 0 && `The tasks that this harness has failed, counted by label: ${JSON.stringify(failures)}`,
+    search.lessons,
+    ...cases.map(({ kind, failing, passing }) =>
+      [
+        settings.prompts[kind],
+        `Failed (${failureLabel(failing)}): ${JSON.stringify(digestOf(failing))}`,
+        ...(passing === undefined ? [] : [`Passed: ${JSON.stringify(digestOf(passing))}`]),
+      ].join("\n"),
+    ),
+  ])
+  const messages: ReadonlyArray<Message> = [
+    { role: "system", content: paragraphs([settings.prompts.extend, rulesOf(settings.scope)]) },
+    { role: "user", content: briefing },
+  ]
+  return context.edit(draft, { label, messages, steps: settings.steps })
+}
+
+/** For evolvers that cannot call tools: a plain reply is added to the skill of the claimed tasks' topic. */
+async function addNote(search: Search, { label, cases }: Branch, draft: Draft): Promise<Conclusion> {
+  const content = paragraphs([search.lessons, ...cases.map(plainCase), search.settings.prompts.note])
+  const reply = await search.context.ask(label, { messages: [{ role: "user", content }] })
+  if (reply.finish !== "stop") return { failure: UNFINISHED[reply.finish] }
+  const note = reply.content.trim()
+  if (note === "") return { failure: "its reply was empty" }
+
+  const { topic } = cases[0]!.failing.task
+  const name = skillName(topic ?? "general")
+  const path = `skills/${name}/SKILL.md`
+  const description = topic === undefined ? "Rules to read before you answer." : `Questions about ${topic}.`
+  const earlier = textAt(draft.files, path).trimEnd()
+  if (earlier.endsWith(`\n${note}`)) return { note: `The skill ${name} already ends with its note.` }
+  const text = earlier === "" ? formatSkill({ name, description, body: note }) : `${earlier}\n\n${note}\n`
+  const failure = draft.apply({ path, content: text })
+  return failure === null ? { note: `Added to ${name}: ${note}` } : { failure }
+}
+
+/** Weak models copy a wrong answer that they are shown, so it is left out wherever a right one is known. */
+function plainCase({ failing, passing }: EvidenceCase): string {
+  const { expected, answer, feedback } = failing
+  const right = passing?.answer ?? (typeof expected === "string" ? expected : JSON.stringify(expected))
+  const question = `Question: ${questionOf(failing)}`
+  if (right !== undefined) return `${question}\nCorrect answer: ${excerpt(right)}`
+  return `${question}\nWrong answer: ${excerpt(answer ?? "(none)")}${feedback ? `\nFeedback: ${excerpt(feedback)}` : ""}`
+}
+
+function paragraphs(parts: ReadonlyArray<string | false>): string {
+  return parts.filter(Boolean).join("\n\n")
+}

@@ -1,0 +1,88 @@
+/** How harness actions are put to an agent, and how they are told apart from its answers and commands. */
+import type { AgentAction, RuntimeTrial } from "../../../agent/runtime.ts"
+import type { ToolSpec } from "../../../domain/message.ts"
+import { object, text } from "../../../judge/shared/json-schema.ts"
+import { commandIn } from "../../../suites/environments/text.ts"
+import type { AgentPrompts } from "./prompts.ts"
+
+export const VERBS = ["track", "commit", "recall", "note"] as const
+export type Verb = (typeof VERBS)[number]
+
+const PARAMETERS: Readonly<Record<Verb, string>> = {
+  track: "query",
+  commit: "subgoal",
+  recall: "query",
+  note: "insight",
+}
+
+export interface HarnessAction {
+  readonly verb: Verb
+  /** Null if a tool call's arguments do not fit. */
+  readonly argument: string | null
+}
+
+export interface ActionChannel {
+  readonly prompt: string
+  readonly tools: ReadonlyArray<ToolSpec>
+  /** Null for a move that is no harness action. */
+  readonly read: (move: AgentAction) => HarnessAction | null
+}
+
+export interface ChannelSettings {
+  readonly actions: "auto" | "tools" | "text"
+  readonly prefix: string
+  readonly prompts: AgentPrompts
+}
+
+type Situation = Pick<RuntimeTrial, "environment" | "delivery" | "tools">
+
+export function channelFor(situation: Situation, verbs: ReadonlyArray<Verb>, settings: ChannelSettings): ActionChannel {
+  const isGame = situation.environment?.takesText ?? false
+  // Nothing else shows that the agent's model can call tools.
+  const callsTools = situation.tools.length > 0 || situation.delivery === "tool"
+  const asTools = settings.actions === "auto" ? callsTools && !isGame : settings.actions === "tools"
+  return asTools ? toolChannel(situation.tools, verbs, settings) : textChannel(isGame, verbs, settings)
+}
+
+function toolChannel(
+  taken: ReadonlyArray<string>,
+  verbs: ReadonlyArray<Verb>,
+  settings: ChannelSettings,
+): ActionChannel {
+  const { prefix, prompts } = settings
+  const free = (name: string): string => (taken.includes(name) ? free(`harness_${name}`) : name)
+  const named = new Map(verbs.map((verb) => [free(prefix + verb), verb]))
+  return {
+    prompt: `${prompts.inline}\n\n${prompts.asTools} ${[...named.keys()].join(", ")}.`,
+    tools: [...named].map(([name, verb]) => ({
+      name,
+      description: prompts[verb],
+      parameters: object({ [PARAMETERS[verb]]: text }),
+    })),
+    read(move) {
+      const verb = move.kind === "tool" ? named.get(move.name) : undefined
+      if (move.kind !== "tool" || verb === undefined) return null
+      const given = Object.keys(move.args).length === 0 ? "" : move.args[PARAMETERS[verb]]
+      return { verb, argument: typeof given === "string" ? given.trim() : null }
+    },
+  }
+}
+
+/**
+ * The brackets are required, so a game keeps its own "note the time". Outside a game any text may be an answer, such as
+ * "commit [a1b2]", so there the reply must also end with the action in its tag.
+ */
+function textChannel(isGame: boolean, verbs: ReadonlyArray<Verb>, { prefix, prompts }: ChannelSettings): ActionChannel {
+  const forms = verbs.map((verb) => `<action>${prefix}${verb} [${PARAMETERS[verb]}]</action> ${prompts[verb]}`)
+  return {
+    prompt: [prompts.inline, isGame ? prompts.asCommands : prompts.asReplies, forms.join("\n")].join("\n\n"),
+    tools: [],
+    read(move) {
+      if (move.kind !== "text") return null
+      if (!isGame && !/<\/action>$/i.test(move.text.trimEnd())) return null
+      const [, name = "", argument = ""] = /^(\w+) ?\[(.*)\]$/s.exec(commandIn(move.text)) ?? []
+      const verb = verbs.find((known) => (prefix + known).toLowerCase() === name.toLowerCase())
+      return verb === undefined ? null : { verb, argument: argument.trim() }
+    },
+  }
+}

@@ -1,0 +1,161 @@
+/** The agent's side: Belief, Progress and Experience for one trial. The store is only read here. */
+import type { Companion, AgentAction, Runtime, RuntimeTrial } from "../../../agent/runtime.ts"
+import { joined } from "../../../agent/setup.ts"
+import { canonical } from "../../../domain/json.ts"
+import type { Harness } from "../../../harness/harness.ts"
+import { commandIn } from "../../../suites/environments/text.ts"
+import { excerpt } from "../../excerpt.ts"
+import { channelFor, type ChannelSettings, type HarnessAction, type Verb, VERBS } from "./actions.ts"
+import { type Belief, generalBelief } from "./belief.ts"
+import { Household } from "./household.ts"
+import { advance, commit, type TaskProgress, showProgress, startProgress } from "./progress.ts"
+import { type Retrieval, retrieve, showRecalled } from "./retrieval.ts"
+import { type Experience, LONGEST_TEXT, NO_EXPERIENCE, readExperience } from "./store.ts"
+import { line } from "./words.ts"
+
+const LONGEST_ACTION = 200
+const PARTS = { track: "belief", commit: "progress", recall: "experience", note: "experience" } as const
+
+export interface RuntimeSettings extends ChannelSettings, Retrieval {
+  readonly mode: "inline" | "always-on"
+  readonly belief: boolean
+  readonly progress: boolean
+  readonly experience: boolean
+  readonly rules: "auto" | "alfworld" | "general"
+  readonly facts: number
+  readonly subgoals: number
+  readonly worldSummary: boolean
+  readonly repeatPanels: boolean
+}
+
+/** What a trial leaves for consolidation. */
+export type Trace = {
+  readonly goal: string
+  /** Every move that got a result, harness actions too. */
+  readonly actions: ReadonlyArray<{ readonly action: string; readonly worked: boolean }>
+  readonly notes: ReadonlyArray<string>
+  /** An entry's id, for each time that it was recalled. */
+  readonly recalled: ReadonlyArray<number>
+  readonly finds: ReadonlyArray<{ readonly object: string; readonly place: string }>
+}
+
+export function experienceRuntime(settings: RuntimeSettings): Runtime {
+  const stores = new WeakMap<Harness, Experience>()
+  const storeOf = (harness: Harness): Experience =>
+    stores.get(harness) ?? stores.set(harness, readExperience(harness.files)).get(harness)!
+  return {
+    name: "experience",
+    version: "1",
+    options: { ...settings, prompts: { ...settings.prompts } },
+    model: null,
+    injects: false,
+    applies: () => true,
+    begin: async (trial) => companionOf(trial, settings.experience ? storeOf(trial.harness) : NO_EXPERIENCE, settings),
+  }
+}
+
+/** It needs no engine and no model, so any loop can drive it. */
+export function companionOf(
+  trial: Omit<RuntimeTrial, "harness" | "ask">,
+  experience: Experience,
+  settings: RuntimeSettings,
+): Companion {
+  const isHousehold = (settings.rules === "auto" ? trial.environment?.name : settings.rules) === "alfworld"
+  const goal = goalOf(trial.task, isHousehold)
+  // It is kept even when switched off, since Progress and the priors read it and an ablation takes away one part only.
+  const belief: Belief = isHousehold ? new Household(settings.facts) : generalBelief(settings.facts)
+  let progress: TaskProgress = startProgress(goal)
+  const actions: Array<Trace["actions"][number]> = []
+  const notes: Array<string> = []
+  const recalled: Array<number> = []
+
+  function recall(text: string): string {
+    const found = retrieve(experience, { text, goal, topic: trial.task.topic }, settings)
+    recalled.push(...found.entries.map(({ id }) => id))
+    return showRecalled(found)
+  }
+
+  const perform: Readonly<Record<Verb, (argument: string) => string>> = {
+    track: (query) =>
+      settings.worldSummary && /^(?:world)?$/i.test(query)
+        ? belief.summary() || "Nothing is known yet."
+        : belief.track(query),
+    commit: (subgoal) => showProgress((progress = commit(progress, subgoal, settings.subgoals))),
+    recall: (query) => recall(query) || "Nothing from earlier tasks matches.",
+    note: (insight) => {
+      notes.push(line(insight))
+      return "Noted for later tasks. Go on with this one."
+    },
+  }
+
+  function takeIn(move: AgentAction | null, result: { readonly content: string; readonly isError: boolean }): void {
+    const action = move === null ? null : describe(move)
+    const worked = belief.observe({ action, ...result })
+    if (action === null) return
+    actions.push({ action, worked })
+    progress = advance(progress, worked)
+  }
+
+  const record = (): Trace => ({ goal: excerpt(goal), actions, notes, recalled, finds: belief.finds() })
+
+  if (settings.mode === "always-on") {
+    const lessons = panel("Experience", settings.experience ? recall("") : "")
+    let shown = [lessons]
+    return {
+      prompt: joined([settings.prompts.alwaysOn, lessons]),
+      observe(move, result) {
+        takeIn(move, result)
+        // With no opening to add to, panels would be a second user message in a row, which some chat templates refuse.
+        if (move === null && result.content === "") return ""
+        const panels = [
+          panel("Belief", settings.belief ? belief.summary() : ""),
+          panel("Progress", settings.progress ? showProgress(progress) : ""),
+          lessons,
+        ]
+        const fresh = panels.filter((text) => settings.repeatPanels || !shown.includes(text))
+        shown = panels
+        return joined(fresh)
+      },
+      record,
+    }
+  }
+
+  const verbs = VERBS.filter((verb) => settings[PARTS[verb]])
+  const { prompt, tools, read } = channelFor(trial, verbs, settings)
+  return {
+    prompt,
+    tools,
+    intercept(move) {
+      const action = read(move)
+      if (action === null) return null
+      const { verb, argument } = action
+      const problem = problemWith(action)
+      actions.push({ action: line(`${verb} [${argument ?? ""}]`, LONGEST_ACTION), worked: problem === null })
+      return { verb, content: problem === null ? perform[verb](argument!) : `Error: ${problem}.` }
+    },
+    observe(move, result) {
+      takeIn(move, result)
+      return ""
+    },
+    record,
+  }
+}
+
+function problemWith({ verb, argument }: HarnessAction): string | null {
+  if (argument === null) return `${verb} takes one text, under the name that its tool gives`
+  if (argument.length > LONGEST_TEXT) return `${verb} takes at most ${LONGEST_TEXT} characters`
+  return argument === "" && (verb === "commit" || verb === "note") ? `${verb} needs a text` : null
+}
+
+function goalOf({ input }: RuntimeTrial["task"], isHousehold: boolean): string {
+  const text = typeof input === "string" ? input : (input.findLast(({ role }) => role === "user")?.content ?? "")
+  return (isHousehold ? /Your task is to: (.+)/.exec(text)?.[1] : undefined) ?? text
+}
+
+function describe(move: AgentAction): string {
+  return line(move.kind === "text" ? commandIn(move.text) : `${move.name} ${canonical(move.args)}`, LONGEST_ACTION)
+}
+
+function panel(name: string, body: string): string {
+  return body === "" ? "" : `[${name}]\n${body}`
+}

@@ -1,0 +1,78 @@
+/** For evolvers too weak to call tools: one plain-text note on each topic's failures becomes that topic's skill. */
+import type { Reply } from "../../domain/message.ts"
+import type { Harness } from "../../harness/harness.ts"
+import { formatSkill, skillName } from "../../harness/skill.ts"
+import type { Evidence } from "../evidence.ts"
+import { excerpt, questionOf } from "../excerpt.ts"
+import type { Conclusion, Draft, StrategyContext } from "../strategy.ts"
+
+/** One failure shows no pattern. */
+const FEWEST_FAILURES = 2
+const DEFAULT_TOPIC = "general"
+
+export interface NoteTaking {
+  readonly label: string
+  readonly harness: Harness
+  readonly evidence: ReadonlyArray<Evidence>
+  /** Takes the place of the built-in request for a note. */
+  readonly prompt: string | undefined
+}
+
+export async function takeNotes(context: StrategyContext, draft: Draft, taking: NoteTaking): Promise<Conclusion> {
+  const failures = taking.evidence.filter(({ passed }) => passed === false)
+  const topics = [...Map.groupBy(failures, ({ task }) => skillName(task.topic ?? DEFAULT_TOPIC))]
+    .filter(([, trials]) => trials.length >= FEWEST_FAILURES)
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+  const remarks: Array<string> = []
+  let written = 0
+
+  for (const [name, trials] of topics) {
+    const earlier = taking.harness.skills.find((skill) => skill.name === name)
+    const content = requestFor(trials, earlier?.body, taking.prompt)
+    const reply = await context.ask(`${taking.label}, ${name}`, { messages: [{ role: "user", content }] })
+    const description = earlier?.description ?? describe(trials[0]?.task.topic)
+    const problem =
+      problemWith(reply) ??
+      draft.apply({
+        path: `skills/${name}/SKILL.md`,
+        content: formatSkill({ name, description, body: reply.content.trim() }),
+      })
+    if (problem === null) written++
+    if (problem !== null) remarks.push(`No note on ${name}: ${problem}.`)
+    else remarks.push(`Wrote ${name}${reply.finish === "length" ? ", cut at the output limit" : ""}.`)
+  }
+  if (topics.length === 0) return { note: `No topic had ${FEWEST_FAILURES} failures.` }
+  return written === 0 ? { failure: remarks.join(" ") } : { note: remarks.join(" ") }
+}
+
+function problemWith(reply: Reply): string | null {
+  if (reply.finish === "overflow") return "the evidence does not fit the evolver's context"
+  if (reply.finish === "filtered") return "the provider's filter stopped the reply"
+  if (reply.content.trim() !== "") return null
+  return reply.reasoning?.trim() ? "the reply held only reasoning" : "the reply was empty"
+}
+
+function describe(topic: string | undefined): string {
+  return topic === undefined ? "Lessons from earlier tasks. Read them before you answer." : `Questions about ${topic}.`
+}
+
+function requestFor(trials: ReadonlyArray<Evidence>, earlier: string | undefined, prompt: string | undefined): string {
+  const ask =
+    prompt ??
+    (trials.every(({ expected }) => expected !== undefined)
+      ? "In one sentence, state the rule that turns such a question into its correct answer. Then give one example."
+      : "In a few sentences, say how to do better on such a question.")
+  return [...trials.map(caseOf), ...(earlier === undefined ? [] : [`Your earlier note:\n${earlier.trim()}`]), ask].join(
+    "\n\n",
+  )
+}
+
+/** Weak models copy a wrong answer that they are shown, so it is left out wherever the right one may be given. */
+function caseOf(trial: Evidence): string {
+  const { expected, answer, feedback } = trial
+  const question = `Question: ${questionOf(trial)}`
+  if (expected !== undefined) {
+    return `${question}\nCorrect answer: ${excerpt(typeof expected === "string" ? expected : JSON.stringify(expected))}`
+  }
+  return `${question}\nWrong answer: ${excerpt(answer ?? "(none)")}${feedback ? `\nFeedback: ${excerpt(feedback)}` : ""}`
+}

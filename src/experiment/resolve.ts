@@ -1,0 +1,225 @@
+/** An experiment with its files read, its models identified and its cells listed: all that can fail before spending. */
+import * as Schema from "effect/Schema"
+import { resolve } from "node:path"
+import { LOAD_SKILL } from "../agent/delivery.ts"
+import type { HarnessSource } from "../domain/environment.ts"
+import { InputError } from "../domain/errors.ts"
+import type { Json } from "../domain/json.ts"
+import { gradingKey, modelKey, taskKey } from "../domain/keys.ts"
+import type { Model } from "../domain/model.ts"
+import { decodeOptions, PositiveInt } from "../domain/options.ts"
+import { NONE } from "../domain/results.ts"
+import type { Suite, Task } from "../domain/task.ts"
+import { withReads } from "../files/reads.ts"
+import { type LeftOut, readFolder } from "../harness/folder.ts"
+import { type Harness, makeHarness, releasedView } from "../harness/harness.ts"
+import { type ResolvedModel, resolveModel } from "../models/resolved.ts"
+import { type Cell, cellsOf, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
+import { type UsersCode, watchCode } from "./code/watched.ts"
+import { type Experiment, Replicates, settingsFor } from "./define.ts"
+import { checkListed, drawsOf, hasClusters, inOrder, schoolOf, splitTasks, trainingSets } from "./protocol.ts"
+import { hazardsOf } from "./warnings.ts"
+import type { Released } from "./released.ts"
+
+/** A part of an experiment, for a smoke test whose trials the full run reuses. */
+export interface DesignSelection {
+  /** The first tasks of each replicate's order: so many to learn from, and so many held out. */
+  readonly limit?: number | undefined
+  readonly agents?: ReadonlyArray<string> | undefined
+  /** Evolvers and fixed harnesses. `["none"]` or `[]` leaves only the baselines. */
+  readonly evolvers?: ReadonlyArray<string> | undefined
+  readonly replicates?: number | undefined
+}
+
+export type { Cell, KeyedTask, LoadedSuite }
+
+export interface ResolvedExperiment {
+  readonly experiment: Experiment
+  readonly seed: Harness
+  readonly suites: ReadonlyArray<LoadedSuite>
+  readonly agents: ReadonlyArray<ResolvedModel>
+  readonly evolvers: ReadonlyArray<ResolvedModel>
+  readonly harnesses: ReadonlyArray<FixedHarness>
+  /** Every model that may be called, the verifiers' among them. */
+  readonly models: ReadonlyArray<ResolvedModel>
+  readonly code: UsersCode
+  readonly replicates: number
+  readonly limit: number | undefined
+  /** Without transfers and controls, which a pass derives from these. */
+  readonly cells: ReadonlyArray<Cell>
+  readonly warnings: ReadonlyArray<string>
+  /** What the folders of the seed, under the empty name, and of the fixed harnesses hold beside them. */
+  readonly leftOut: ReadonlyMap<string, ReadonlyArray<LeftOut>>
+  /** The same study with the keys that release 0.1.0 gave it. */
+  released(this: void): Promise<Released | null>
+  /** In such a study: each default that made an agent, evolver or judge act otherwise than it would now, as a clause. */
+  readonly oldDefaults: ReadonlyArray<string>
+}
+
+/** `keys` other than `current` are those of release 0.1.0: all of them, or those under which nothing acts otherwise. */
+export async function loadStudy(
+  experiment: Experiment,
+  selection: DesignSelection,
+  keys: "current" | "alike" | "old" = "current",
+): Promise<ResolvedExperiment> {
+  const { matrix, baseDir } = experiment
+  const limit = decodeOptions("--limit", Schema.UndefinedOr(PositiveInt), selection.limit)
+  const replicates = decodeOptions("--replicates", Replicates, selection.replicates ?? experiment.replicates)
+  if (replicates > experiment.replicates && drawsOf(experiment.protocol) !== undefined)
+    throw InputError.at("--replicates", "with protocol.draws, raise the replicates in the experiment itself")
+  const agents = select("--agents", matrix.agents, selection.agents)
+  const columns = select(
+    "--evolvers",
+    [...matrix.evolvers, ...Object.keys(matrix.harnesses).map((name) => ({ name }))],
+    selection.evolvers?.filter((name) => name !== NONE),
+  ).map(({ name }) => name)
+  const evolvers = matrix.evolvers.filter(({ name }) => columns.includes(name))
+  if (agents.length === 0) throw InputError.at("--agents", "name at least one agent")
+
+  const { judge, audit, relevanceJudge, contradictionJudge } = experiment
+  const declared = [
+    ...agents,
+    ...evolvers,
+    ...(judge?.models ?? []),
+    ...[audit, relevanceJudge, contradictionJudge].flatMap((other) => other?.model ?? []),
+    ...experiment.suites.flatMap((suite) => suite.verifier.models),
+    ...(evolvers.length === 0 ? [] : experiment.suites).flatMap(({ name }) =>
+      settingsFor(experiment, name).strategies.flatMap(({ models }) => models),
+    ),
+  ]
+  const ready = new Map<Model, ResolvedModel>()
+  for (const model of new Set(declared)) {
+    const own = await resolveModel(model, baseDir)
+    const isOld = keys === "old" || (keys === "alike" && model.releasedChange === undefined)
+    const identity = isOld ? await model.releasedIdentity?.(baseDir) : undefined
+    ready.set(model, identity === undefined ? own : { ...own, key: modelKey(identity) })
+  }
+  const readied = (model: Model): ResolvedModel => ready.get(model)!
+
+  const loaded: Array<ReadonlyArray<Task>> = []
+  const worlds: Array<Json | undefined> = []
+  const code = await watchCode(experiment)
+  const suiteFiles = new Set([
+    ...(experiment.files ?? []),
+    ...code.watched.flatMap(({ kind, files }) => (kind === "verifier" ? files : [])),
+  ])
+  for (const suite of experiment.suites) {
+    const [tasks, files] = await withReads(() => suite.load(baseDir))
+    for (const file of files) suiteFiles.add(file)
+    loaded.push(tasks)
+    worlds.push(await suite.environment?.identify(baseDir))
+  }
+  checkListed(experiment.protocol, loaded.flat())
+
+  const leftOut = new Map<string, ReadonlyArray<LeftOut>>()
+  async function harnessOf(name: string, source: string | HarnessSource | null): Promise<Harness> {
+    const reading = { suiteFiles, whole: keys !== "current" }
+    const folder = typeof source === "string" ? await readFolder(resolve(baseDir, source), reading) : null
+    leftOut.set(name, folder?.leftOut ?? [])
+    const harness =
+      folder?.harness ?? makeHarness((await (source as HarnessSource | null)?.load(baseDir, reading)) ?? new Map())
+    return keys === "old" ? releasedView(harness) : harness
+  }
+  const seed = await harnessOf("", experiment.harness)
+  const harnesses: Array<FixedHarness> = []
+  for (const [name, source] of Object.entries(matrix.harnesses)) {
+    if (columns.includes(name)) harnesses.push({ name, harness: await harnessOf(name, source) })
+  }
+
+  const keyed = experiment.suites.map((suite, index) => {
+    const verifier = { ...suite.verifier, models: suite.verifier.models.map((model) => readied(model).key) }
+    const tasks = loaded[index]!.map((task): KeyedTask => {
+      const keyUnder = (seconds: number | null): string =>
+        taskKey(task, trialContext(suite, worlds[index], task, seconds))
+      return {
+        task,
+        key: keyUnder(suite.environment?.seconds(task) ?? null),
+        keyUnder,
+        grading: gradingKey(verifier, task),
+        verifierSeconds: suite.verifier.seconds?.(task),
+      }
+    })
+    return { suite, tasks }
+  })
+  const trainSuite = keyed.find(({ suite }) => suite.name === schoolOf(experiment.protocol))
+  const suites = keyed
+    .filter((entry) => entry !== trainSuite)
+    .map(({ suite, tasks }): LoadedSuite => {
+      const { stream, heldOut } =
+        trainSuite === undefined
+          ? splitTasks(suite.name, tasks, experiment.protocol, experiment.seed)
+          : { stream: trainSuite.tasks, heldOut: tasks }
+      const learnsOn = trainSuite?.suite ?? suite
+      const trainingSet = trainingSets(learnsOn, stream, experiment.protocol, experiment.seed)
+      const orders = Array.from({ length: replicates }, (_, i) => ({
+        stream: inOrder(trainingSet(i + 1), experiment.seed, i + 1).slice(0, limit),
+        heldOut: inOrder(heldOut, experiment.seed, i + 1).slice(0, limit),
+      }))
+      const shareOf = (sizes: ReadonlyArray<number>): number =>
+        (Math.min(1, replicates / experiment.replicates) *
+          sizes.reduce((taken, size) => taken + Math.min(size, limit ?? size), 0)) /
+        sizes.reduce((all, size) => all + size, 0)
+      const learned = Math.max(...orders.map((_, i) => trainingSet(i + 1).length))
+      return {
+        suite,
+        trainSuite: learnsOn,
+        clustered: hasClusters(suite, learnsOn, { stream, heldOut }),
+        designShare: { evolved: shareOf([learned, heldOut.length]), fixed: shareOf([heldOut.length || stream.length]) },
+        orders,
+      }
+    })
+
+  const resolved = {
+    experiment,
+    seed,
+    suites,
+    agents: agents.map(readied),
+    evolvers: evolvers.map(readied),
+    harnesses,
+    models: [...ready.values()],
+    code,
+    leftOut,
+    replicates,
+    limit,
+  }
+  const whole: ResolvedExperiment = {
+    ...resolved,
+    cells: cellsOf(resolved),
+    warnings: hazardsOf(resolved),
+    released: async () => (await import("./released.ts")).asReleased(whole, selection),
+    oldDefaults: [],
+  }
+  return whole
+}
+
+/** What a task's environment puts before its agent. */
+function trialContext(
+  { name, environment, tools }: Suite,
+  settings: Json | undefined,
+  task: Task,
+  seconds: number | null,
+): unknown {
+  if (environment === undefined) return undefined
+  const own = environment.tools(task)
+  const clash = own.find((spec) => spec.name === LOAD_SKILL || tools.some((tool) => tool.name === spec.name))
+  if (clash !== undefined)
+    throw InputError.at(`suite "${name}"`, `its environment has a tool "${clash.name}", and that name is taken`)
+  return [environment.name, environment.version, settings, own, seconds]
+}
+
+function select<Named extends { readonly name: string }>(
+  flag: string,
+  models: ReadonlyArray<Named>,
+  names: ReadonlyArray<string> | undefined,
+): ReadonlyArray<Named> {
+  if (names === undefined) return models
+  const known = models.map(({ name }) => name)
+  const unknownName = names.find((name) => !known.includes(name))
+  if (unknownName !== undefined) {
+    throw InputError.at(
+      flag,
+      `"${unknownName}" is not one of the matrix's ${flag.slice(2)} (${known.join(", ") || "it has none"})`,
+    )
+  }
+  return models.filter(({ name }) => names.includes(name))
+}

@@ -1,0 +1,111 @@
+/** Things that a valid experiment may hold, and that a reader of its report must know. */
+import { canonical } from "../domain/json.ts"
+import type { Suite, Task } from "../domain/task.ts"
+import { STORE_PATH } from "../evolve/strategies/experience/store.ts"
+import type { LeftOut } from "../harness/folder.ts"
+import type { Harness } from "../harness/harness.ts"
+import type { ResolvedModel } from "../models/resolved.ts"
+import type { FixedHarness } from "./cells.ts"
+import { type Experiment, settingsFor } from "./define.ts"
+import type { TaskSplit } from "./protocol.ts"
+
+interface Subject {
+  readonly experiment: Experiment
+  readonly replicates: number
+  readonly limit: number | undefined
+  readonly agents: ReadonlyArray<ResolvedModel>
+  readonly evolvers: ReadonlyArray<ResolvedModel>
+  readonly seed: Harness
+  readonly leftOut: ReadonlyMap<string, ReadonlyArray<LeftOut>>
+  readonly harnesses: ReadonlyArray<FixedHarness>
+  readonly suites: ReadonlyArray<{
+    readonly suite: Suite
+    readonly orders: ReadonlyArray<TaskSplit<{ readonly task: Task }>>
+  }>
+}
+
+export function hazardsOf(subject: Subject): ReadonlyArray<string> {
+  const { experiment, agents, evolvers, harnesses, suites, replicates, limit } = subject
+  const hazards = [
+    ...duplicates("agents", agents),
+    ...duplicates("evolvers", evolvers),
+    ...fixedHazards(subject),
+    ...strays(subject),
+  ]
+  const narrowed = [
+    limit !== undefined && `the first ${limit} tasks of each order (--limit)`,
+    agents.length < experiment.matrix.agents.length && "some of the agents (--agents)",
+    evolvers.length < experiment.matrix.evolvers.length && "some of the evolvers (--evolvers)",
+    harnesses.length < Object.keys(experiment.matrix.harnesses).length && "some of the fixed harnesses (--evolvers)",
+    replicates < experiment.replicates && "some of the replicates (--replicates)",
+  ].filter((part) => part !== false)
+  if (narrowed.length > 0) hazards.push(`This is not the whole experiment. It covers only ${narrowed.join(", and ")}.`)
+  for (const { model, key } of evolvers) {
+    if (!agents.some((agent) => agent.model.name === model.name && agent.key !== key)) continue
+    hazards.push(
+      `The evolver ${model.name} and the agent of that name differ in their model or settings. report.json lists both.`,
+    )
+  }
+  if (evolvers.length === 0) return hazards
+  for (const { suite, orders } of suites) {
+    const { stream, heldOut } = orders[0]!
+    const repeated = repeats(heldOut.length === 0 ? stream : orders.flatMap((order) => order.stream), heldOut)
+    if (repeated > 0) {
+      hazards.push(
+        `${suite.name}: ${repeated} scored tasks have the same input as a task that evolvers learn from, so a gain may be recall of answers.`,
+      )
+    }
+    if (
+      heldOut.length === 0 &&
+      settingsFor(experiment, suite.name).strategies.some(({ batchSize }) => stream.length <= (batchSize ?? 0))
+    ) {
+      hazards.push(
+        `${suite.name}: all ${stream.length} tasks fit in the first batch, so none is scored under an evolved harness. Lower batchSize, or use a split.`,
+      )
+    }
+  }
+  return hazards
+}
+
+function fixedHazards({ seed, harnesses }: Subject): ReadonlyArray<string> {
+  return harnesses.flatMap(({ name, harness }) => {
+    if (harness.id === seed.id) return [`The harness ${name} is the same as the baseline's, so it can show no gain.`]
+    const lacking = seed.files.keys().find((path) => !harness.files.has(path))
+    return [
+      lacking !== undefined &&
+        `The harness ${name} takes the place of the seed and lacks its ${lacking}, so its gain includes that loss.`,
+      harness.files.has(STORE_PATH) &&
+        `The harness ${name} holds ${STORE_PATH}, which reaches an agent only under strategies.experience. As a fixed harness it is not read.`,
+    ].filter((hazard) => hazard !== false)
+  })
+}
+
+function strays({ leftOut }: Subject): ReadonlyArray<string> {
+  return [...leftOut].flatMap(([name, paths]) => {
+    const [first, ...others] = paths.filter(({ kind }) => kind === "stray")
+    if (first === undefined) return []
+    const skills =
+      others.length === 0 ? `a skill in ${first.path}` : `skills in ${first.path} and ${others.length} more places`
+    return `The folder of the harness ${name || "seed"} has ${skills}, outside its folders of skills, which no agent is offered.`
+  })
+}
+
+function duplicates(role: string, models: ReadonlyArray<ResolvedModel>): ReadonlyArray<string> {
+  return [...Map.groupBy(models, ({ key }) => key).values()]
+    .filter((group) => group.length > 1)
+    .map(
+      (group) =>
+        `The ${role} ${group.map(({ model }) => model.name).join(" and ")} are one model with the same settings, so they share every call and are not independent. Give each its own identity to sample them apart.`,
+    )
+}
+
+function repeats(
+  stream: ReadonlyArray<{ readonly task: Task }>,
+  heldOut: ReadonlyArray<{ readonly task: Task }>,
+): number {
+  const content = ({ task }: { readonly task: Task }): string => canonical([task.input, task.context])
+  const learned = new Set(stream.map(content))
+  return heldOut.length === 0
+    ? stream.length - learned.size
+    : heldOut.filter((item) => learned.has(content(item))).length
+}

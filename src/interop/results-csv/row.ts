@@ -1,0 +1,177 @@
+import { InputError } from "../../domain/errors.ts"
+import { damageIn, isErrorValue } from "../../files/cells.ts"
+import type { NumberReader, Range } from "../../files/numbers.ts"
+import { quote } from "../../files/text.ts"
+import type { ResultsColumn, ColumnPositions } from "./columns.ts"
+
+/** How R, pandas, SQL and spreadsheets write a missing number. */
+const MISSING = /^(?:#?n\/?a|<na>|nan|null|none|\\n|-+|[–—])$/i
+const YES = /^(?:true|yes|y|t|pass|passed|wahr|vrai|verdadero)$/i
+const NO = /^(?:false|no|n|f|fail|failed|falsch|faux|falso)$/i
+/** The apostrophe that keeps a spreadsheet from running a text as a formula. */
+const GUARD = /^'(?='*[=+\-@\t\r\n])/
+
+const COUNT: Range = { most: Number.MAX_SAFE_INTEGER, whole: true }
+const AMOUNT: Range = { most: Number.MAX_SAFE_INTEGER, whole: false }
+const FRACTION: Range = { most: 1, whole: false }
+const PERCENT: Range = { most: 100, whole: false }
+
+/** The current row of a results file, as typed values. A blank cell and an absent column both give null. */
+export class ResultsRow {
+  line = 0
+  cells: ReadonlyArray<string> = []
+  readonly #path: string
+  readonly #layout: ColumnPositions
+  readonly #numbers: NumberReader
+  /** One copy of each name, however many rows hold it. */
+  readonly #names = new Map<string, string>()
+  readonly #lists = new Map<string, ReadonlyArray<string>>()
+
+  constructor(path: string, layout: ColumnPositions, numbers: NumberReader) {
+    this.#path = path
+    this.#layout = layout
+    this.#numbers = numbers
+  }
+
+  has(column: ResultsColumn): boolean {
+    return this.#layout.has(column)
+  }
+
+  /** The cell without outer space. */
+  raw(column: ResultsColumn): string {
+    const source = this.#layout.get(column) ?? ""
+    return (typeof source === "string" ? source : (this.cells[source] ?? "")).trim()
+  }
+
+  /** An error that names this row's line, the column and its value. */
+  refuse(column: ResultsColumn, cause: string): InputError {
+    const value = this.raw(column)
+    return InputError.at(`${this.#path}:${this.line}`, `${column} ${value === "" ? "" : `${quote(value)} `}${cause}`)
+  }
+
+  text(column: ResultsColumn): string | null {
+    const raw = this.raw(column)
+    if (raw === "") return null
+    let name = this.#names.get(raw)
+    if (name === undefined) {
+      if (isErrorValue(raw) && !this.has("trial_id")) throw this.refuse(column, damageIn(raw)!)
+      const key = detach(raw)
+      name = key.replace(GUARD, "").normalize("NFC")
+      this.#names.set(key, name)
+    }
+    return name
+  }
+
+  /** The names in a cell, with `;` between them. Rows with the same text share one list. */
+  list(column: ResultsColumn): ReadonlyArray<string> {
+    const text = this.text(column) ?? ""
+    if (!this.#lists.has(text))
+      this.#lists.set(
+        text,
+        text
+          .split(";")
+          .map((name) => name.trim())
+          .filter((name) => name !== "" && !isMissing(name)),
+      )
+    return this.#lists.get(text)!
+  }
+
+  /** A text that few other rows share. */
+  id(column: ResultsColumn): string | null {
+    return detach(this.raw(column).replace(GUARD, "")) || null
+  }
+
+  /** A text that must be there. */
+  name(column: ResultsColumn, fix = "Fill it in on every row, and remove any rows of totals or notes"): string {
+    const name = this.text(column)
+    if (name === null) throw this.refuse(column, `is blank. ${fix}`)
+    return name
+  }
+
+  choice<const Choice extends string>(column: ResultsColumn, choices: ReadonlyArray<Choice>): Choice | null {
+    const raw = this.raw(column)
+    if (raw === "") return null
+    const plain = choices.includes(raw as Choice) ? raw : raw.toLowerCase().replace(/[ _]/g, "-")
+    const choice = choices.find((each) => each === plain)
+    if (choice !== undefined) return choice
+    throw this.refuse(column, `is not ${choices.join(" or ")}. ${dropHint(column)}`)
+  }
+
+  flag(column: ResultsColumn): boolean | null {
+    const text = this.#value(column)
+    if (text === null) return null
+    const flag = flagOf(text)
+    if (flag === null) throw this.refuse(column, `is not 1, 0, TRUE or FALSE. ${dropHint(column)}`)
+    return flag
+  }
+
+  count(column: ResultsColumn): number | null {
+    return this.#number(column, this.#value(column), COUNT, `is not a whole number of 0 or more. ${dropHint(column)}`)
+  }
+
+  amount(column: ResultsColumn): number | null {
+    const unit = column === "seconds" ? / ?s$/ : /^(?:US)?\$ ?|^USD ?| ?(?:\$|USD)$/i
+    const text = this.#value(column)?.replace(unit, "") ?? null
+    return this.#number(
+      column,
+      text,
+      AMOUNT,
+      `is not a number of 0 or more, in ${column === "seconds" ? "seconds" : "US dollars"}`,
+    )
+  }
+
+  /** A fraction from 0 to 1, however the cell spells it. */
+  share(column: "score" | "design_share" | "pass_rate" | "pass_rate_pct"): number | null {
+    const text = this.#value(column)
+    if (text === null) return null
+    if (text.endsWith("%") || column === "pass_rate_pct") {
+      return this.#number(column, text.replace(/ ?%$/, ""), PERCENT, "is not a percentage from 0 to 100", -2)
+    }
+    if (column === "pass_rate") {
+      const fix =
+        "If the column holds percentages, head it pass_rate_pct, or pass --columns pass_rate_pct=<its heading>"
+      return this.#number(column, text, FRACTION, `is not a fraction from 0 to 1. ${fix}`)
+    }
+    const flag = flagOf(text)
+    if (flag !== null) return Number(flag)
+    return this.#number(
+      column,
+      text,
+      FRACTION,
+      "is not a number from 0 to 1. Rescale it, add a % sign, or leave it blank if it is missing",
+    )
+  }
+
+  #value(column: ResultsColumn): string | null {
+    const raw = this.raw(column)
+    if (/^[\d.]+$/.test(raw)) return raw
+    // NFKC turns full-width digits and no-break spaces into plain ones.
+    const text = raw.normalize("NFKC").replace(/^'/, "")
+    return text === "" || MISSING.test(text) ? null : text
+  }
+
+  #number(column: ResultsColumn, text: string | null, range: Range, cause: string, power = 0): number | null {
+    if (text === null) return null
+    const value = this.#numbers.read(text, this.line, range, power)
+    if (value === null) throw this.refuse(column, cause)
+    return value
+  }
+}
+
+export function isMissing(text: string): boolean {
+  return MISSING.test(text)
+}
+
+export function flagOf(text: string): boolean | null {
+  if (text === "1" || text === "1.0" || YES.test(text)) return true
+  return text === "0" || text === "0.0" || NO.test(text) ? false : null
+}
+
+/** A cell is a slice of its line, and would keep the whole line in memory. */
+function detach(cell: string): string {
+  return Buffer.from(cell).toString()
+}
+
+function dropHint(column: ResultsColumn): string {
+  return `Correct it, or leave the column out with --columns ${column}:=`
+}

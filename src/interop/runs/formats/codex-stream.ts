@@ -1,0 +1,108 @@
+/** Reads what `codex exec --json` prints. It has no prompt, model or list of skills. */
+import * as Schema from "effect/Schema"
+import type { JsonObject } from "../../../domain/json.ts"
+import type { Message } from "../../../domain/message.ts"
+import { addPart, ANSWERED, calling, CODEX, failedEnd, Failure, Tokens, UNSEEN_SUBAGENT, usageOf } from "./codex.ts"
+import { damageIn, decode, type Document, type Documents, loose, placeOf, Text, textOf } from "./documents.ts"
+import { CUT_SHORT, type ImportedRun, transcriptOf, UNKNOWN_SPEND } from "../run.ts"
+import { distinct, unknownInCodexEvent } from "./unknown.ts"
+
+const Anything = Schema.optional(Schema.Unknown)
+const Item = Schema.Struct({
+  id: Text,
+  type: Text,
+  status: Text,
+  text: Text,
+  command: Text,
+  aggregated_output: Text,
+  changes: Anything,
+  server: Text,
+  tool: Text,
+  arguments: Anything,
+  result: loose(Schema.Struct({ content: Anything })),
+  error: loose(Failure),
+  query: Text,
+  prompt: Text,
+  agents_states: Anything,
+})
+const Event = Schema.Struct({
+  type: Schema.String,
+  thread_id: Text,
+  item: loose(Item),
+  usage: loose(Tokens),
+  error: loose(Failure),
+})
+
+export function isCodexEvent({ type }: JsonObject): boolean {
+  return (
+    typeof type === "string" && /^(?:thread\.started|turn\.(?:started|completed|failed)|item\.completed)$/.test(type)
+  )
+}
+
+/** A file may hold several threads, one after another. A resumed thread starts again under its id. */
+export function readCodexStream(file: Documents, path: string): ReadonlyArray<ImportedRun> {
+  const starts = ({ value }: Document): boolean => value.type === "thread.started"
+  let thread = file.documents.find(starts)?.value.thread_id
+  const threads = Map.groupBy(file.documents, (each) => (thread = starts(each) ? each.value.thread_id : thread))
+  return Array.from(threads.values(), (documents) => runOf(documents, path, damageIn([file])))
+}
+
+function runOf(documents: ReadonlyArray<Document>, path: string, flaws: ReadonlyArray<string>): ImportedRun {
+  const unknown = documents.map(({ value }) => unknownInCodexEvent(value))
+  const events = documents
+    .filter(({ value }, i) => isCodexEvent(value) && unknown[i]!.length === 0)
+    .map((document) => decode(Event, document.value, placeOf(document, path), "Codex output"))
+  const items = events.flatMap(({ item }) => item ?? [])
+  const messages: Array<Message> = []
+  for (const part of items.flatMap(partsOf)) addPart(messages, part)
+  const last = events.findLast(({ item }) => !item)
+  const isOver = last?.type === "turn.completed"
+  return {
+    path,
+    format: "stream",
+    identity: events.find(({ thread_id }) => thread_id)?.thread_id ?? null,
+    task: null,
+    program: CODEX,
+    model: null,
+    servedBy: [],
+    transcript: messages.length === 0 ? null : transcriptOf(messages),
+    listed: null,
+    score: null,
+    ...(isOver ? ANSWERED : last?.type === "turn.failed" ? failedEnd(last.error ?? {}) : CUT_SHORT),
+    started: null,
+    spend: { ...UNKNOWN_SPEND, usage: isOver && last.usage ? usageOf([last.usage]) : null },
+    parts: [],
+    flaws,
+    unknown: distinct([
+      ...unknown.flat(),
+      ...(items.some(({ tool }) => tool === "spawn_agent") ? [UNSEEN_SUBAGENT] : []),
+    ]),
+  }
+}
+
+function partsOf(item: typeof Item.Type): ReadonlyArray<Message> {
+  const { type, text, command, changes, query, prompt, status } = item
+  const callId = item.id ?? ""
+  const used = (name: string, given: unknown, result: unknown): ReadonlyArray<Message> => [
+    calling(callId, name, given),
+    { role: "tool", callId, name, content: textOf(result), ...(status && status !== "completed" && { isError: true }) },
+  ]
+  switch (type) {
+    case "agent_message":
+      return [{ role: "assistant", content: text ?? "" }]
+    case "reasoning":
+      return text ? [{ role: "assistant", content: "", reasoning: text }] : []
+    case "command_execution":
+      return used("shell", { command }, item.aggregated_output)
+    case "file_change":
+      return used("apply_patch", { changes }, status)
+    case "mcp_tool_call":
+      return used(item.tool ?? "", item.arguments, item.error?.message ?? item.result?.content)
+    case "collab_tool_call":
+      return used(item.tool ?? "", { prompt }, item.agents_states)
+    case "web_search":
+      return used("web_search", { query }, "")
+    default:
+      return []
+  }
+}

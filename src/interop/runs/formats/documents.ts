@@ -1,0 +1,150 @@
+/** Reads the JSON in a log, as logs really are: cut short, or with a program's stray output between the lines. */
+import { open } from "node:fs/promises"
+import { isAbsolute, relative, sep } from "node:path"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import * as SchemaIssue from "effect/SchemaIssue"
+import { InputError } from "../../../domain/errors.ts"
+import { type Json, type JsonObject, parseJson } from "../../../domain/json.ts"
+import { atFile, MEGABYTE, readText } from "../../../files/text.ts"
+
+export const MOST_BYTES = 100 * MEGABYTE
+const DEEPEST = 200
+const HEAD_BYTES = 64 * 1024
+
+/** Where runs are read from. */
+export interface LogSource {
+  /** The real path of the folder that a run's references to other files may not leave. */
+  readonly root: string
+  readonly encoding: string | undefined
+}
+
+export interface Document {
+  readonly value: JsonObject
+  /** Null for an item of a list. */
+  readonly line: number | null
+}
+
+export interface Documents {
+  readonly documents: ReadonlyArray<Document>
+  /** The lines that start as JSON objects and are not, or that hold an event after other text. */
+  readonly broken: ReadonlyArray<number>
+  /** The last such line ends the file. */
+  readonly isCut: boolean
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value)
+}
+
+export function placeOf({ line }: Document, path: string): string {
+  return line === null ? path : `${path}:${line}`
+}
+
+/** A cut at the end of the first file shows in the run's status. */
+export function damageIn(files: ReadonlyArray<Documents>): ReadonlyArray<string> {
+  const isDamaged = files.some(({ broken, isCut }, i) => broken.length > Number(isCut && i === 0))
+  return isDamaged ? ["Lines that are not JSON were left out of the run"] : []
+}
+
+/** Both are real paths. */
+export function isInside(path: string, folder: string): boolean {
+  const way = relative(folder, path)
+  return way.split(sep)[0] !== ".." && !isAbsolute(way)
+}
+
+/** The start of a file, without the zeros of UTF-16. */
+export async function readHead(path: string): Promise<string> {
+  await using file = await atFile(path, open(path))
+  const { buffer, bytesRead } = await atFile(path, file.read(Buffer.alloc(HEAD_BYTES)))
+  return buffer.toString("latin1", 0, bytesRead).replaceAll("\0", "")
+}
+
+/** The objects of a file that holds one, a list of them, or one on each line. */
+export async function readDocuments(path: string, { encoding }: LogSource): Promise<Documents> {
+  const text = (await readText(path, { place: path, mostBytes: MOST_BYTES, encoding, mayBeCut: true })).toString()
+  const whole = parseJson(text)
+  if (whole !== undefined) {
+    const values = [shallow(whole, path)].flat().filter(isObject)
+    return { documents: values.map((value) => ({ value, line: null })), broken: [], isCut: false }
+  }
+  // A document that is spread over lines has lines that are objects too, and none of them stands for it.
+  if (/^\s*(?:\[\s*[{\n]|\{[ \t]*\n)/.test(text)) throw notJson(path, text)
+
+  const lines = text.trimEnd().split("\n")
+  const documents: Array<Document> = []
+  const broken: Array<number> = []
+  for (const [index, line] of lines.entries()) {
+    if (!/^\s*\{|\{\s*"type"\s*:/.test(line)) continue
+    const value = parseJson(line.trim())
+    if (isObject(value)) documents.push({ value: shallow(value, `${path}:${index + 1}`), line: index + 1 })
+    else broken.push(index + 1)
+  }
+  if (documents.length === 0 && broken.length > 0) throw notJson(path, text)
+  return { documents, broken, isCut: broken.at(-1) === lines.length }
+}
+
+function notJson(path: string, text: string): InputError {
+  try {
+    JSON.parse(text)
+  } catch (thrown) {
+    const { message } = thrown as SyntaxError
+    const position = Number(/position (\d+)/.exec(message)?.[1] ?? Number.NaN)
+    if (message.includes("end of JSON") || position >= text.trimEnd().length)
+      return InputError.at(path, "the JSON ends early, as after an unfinished copy or a run that was killed")
+    if (position >= 0) return InputError.at(`${path}:${text.slice(0, position).split("\n").length}`, "this is not JSON")
+  }
+  return InputError.at(path, "this is not JSON")
+}
+
+function shallow<Value extends Json>(value: Value, place: string): Value {
+  let level: ReadonlyArray<Json> = [value]
+  for (let depth = 0; level.length > 0; depth++) {
+    if (depth > DEEPEST) throw InputError.at(place, `a value is nested more than ${DEEPEST} levels deep`)
+    level = level.flatMap((item) => (typeof item === "object" && item !== null ? (Object.values(item) as Json[]) : []))
+  }
+  return value
+}
+
+/** A field that a source may leave out or set to null. */
+export function loose<S extends Schema.Top>(schema: S): Schema.optional<Schema.NullOr<S>> {
+  return Schema.optional(Schema.NullOr(schema))
+}
+
+export const Text = loose(Schema.String)
+export const Amount = loose(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)))
+export const Extra = loose(Schema.Record(Schema.String, Schema.Unknown))
+
+/** Decodes another tool's record, whose unknown keys are no fault. `what` names the format. */
+export function decode<S extends Schema.Decoder<unknown>>(
+  schema: S,
+  value: unknown,
+  place: string,
+  what: string,
+): S["Type"] {
+  const result = Schema.decodeUnknownResult(schema)(value)
+  if (Result.isSuccess(result)) return result.success
+  const [issue] = SchemaIssue.makeFormatterStandardSchemaV1()(result.failure.issue).issues
+  const at = (issue?.path ?? [])
+    .map((part) => (typeof part === "object" ? part.key : part))
+    .map((part, i) => (typeof part === "number" ? `[${part}]` : `${i > 0 ? "." : ""}${String(part)}`))
+    .join("")
+  const cause = (issue?.message ?? "").replace(/ \| undefined/g, "").replace(/^./, (first) => first.toLowerCase())
+  throw InputError.at(place, `this is not valid ${what} (${at}: ${cause.slice(0, 200)})`)
+}
+
+/** The text of a string or of content parts. An image or a sound leaves only its name. */
+export function textOf(content: unknown): string {
+  if (typeof content === "string") return content
+  if (content === null || content === undefined) return ""
+  if (Array.isArray(content)) return content.map(textOf).join("\n")
+  if (!isObject(content) || typeof content.type !== "string") return JSON.stringify(content)
+  if (typeof content.text === "string") return content.text
+  return typeof content.tool_name === "string" ? `[tool ${content.tool_name}]` : `[${content.type}]`
+}
+
+/** The sum, if any of the values is known. */
+export function sumOf(values: ReadonlyArray<number | null | undefined>): number | null {
+  const known = values.filter((value) => typeof value === "number")
+  return known.length === 0 ? null : known.reduce((sum, value) => sum + value, 0)
+}

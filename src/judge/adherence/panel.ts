@@ -1,0 +1,75 @@
+/** From one member's readings of a trial to its counts, and from the members' counts to the panel's. */
+import { type Judgement, PHASES, type PhaseScores, type InstructionVerdict } from "../../domain/judgement.ts"
+import type { Adherence } from "../../domain/results.ts"
+
+export type MemberVerdict = Pick<Adherence, "state" | "followed" | "violated" | "unobserved" | "phases">
+
+export function noOpinion(state: MemberVerdict["state"]): MemberVerdict {
+  return { state, followed: 0, violated: 0, unobserved: 0, phases: meanPhases([]) }
+}
+
+/**
+ * `readings` has one for each skill that holds an instruction, or null for it. A trial counts as judged only when every
+ * one is, so that no figure rests on part of a trial.
+ */
+export function opinionOf(readings: ReadonlyArray<Judgement | null>): MemberVerdict {
+  if (readings.length === 0) return noOpinion("no-rubric")
+  if (!readings.every((reading) => reading !== null)) return noOpinion("unjudged")
+  const rulings = readings.flatMap((judgement) => judgement.rulings)
+  const count = (...verdicts: ReadonlyArray<InstructionVerdict["verdict"]>): number =>
+    rulings.filter(({ verdict }) => verdicts.includes(verdict)).length
+  return {
+    state: "judged",
+    followed: count("followed"),
+    violated: count("violated", "omitted"),
+    unobserved: count("unobserved"),
+    phases: meanPhases(readings.map(({ phases }) => phases)),
+  }
+}
+
+export function shareOf({ followed, violated, unobserved }: MemberVerdict): number | null {
+  return followed + violated + unobserved === 0 ? null : followed / (followed + violated + unobserved)
+}
+
+/**
+ * The median member's opinion, which at any threshold is the majority's. With an even number it is the mean of the
+ * middle two. More than half of the panel must have answered, and more than half must have a share.
+ */
+export function combined(opinions: ReadonlyArray<MemberVerdict>): MemberVerdict {
+  if (opinions.length === 1) return opinions[0]!
+  const isMajority = (some: ReadonlyArray<MemberVerdict>): boolean => 2 * some.length > opinions.length
+  const ranked = opinions
+    .filter((opinion) => shareOf(opinion) !== null)
+    .sort((a, b) => shareOf(a)! - shareOf(b)! || a.violated - b.violated || a.unobserved - b.unobserved)
+  if (!isMajority(ranked)) {
+    const open = opinions.filter(({ state }) => state === "unjudged")
+    if (isMajority([...ranked, ...open])) return noOpinion("unjudged")
+    return noOpinion(opinions.some(({ state }) => state === "judged") ? "judged" : "no-rubric")
+  }
+  const [low, high] = [ranked[(ranked.length - 1) >> 1]!, ranked[ranked.length >> 1]!]
+  const phases = PHASES.map((phase) => [phase, median(ranked.flatMap((opinion) => opinion.phases[phase] ?? []))])
+  return { ...(low === high ? low : midway(low, high)), phases: Object.fromEntries(phases) as PhaseScores }
+}
+
+/** Counts on a common denominator, so that the longer of two rubrics does not weigh more. */
+function midway(a: MemberVerdict, b: MemberVerdict): MemberVerdict {
+  const size = ({ followed, violated, unobserved }: MemberVerdict): number => followed + violated + unobserved
+  const divisor = (x: number, y: number): number => (y === 0 ? x : divisor(y, x % y))
+  const mixed = (part: "followed" | "violated" | "unobserved"): number =>
+    (a[part] * size(b) + b[part] * size(a)) / divisor(size(a), size(b))
+  return { ...a, followed: mixed("followed"), violated: mixed("violated"), unobserved: mixed("unobserved") }
+}
+
+function median(scores: ReadonlyArray<number>): number | null {
+  const sorted = scores.toSorted((a, b) => a - b)
+  return sorted.length === 0 ? null : (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2
+}
+
+/** A phase's mean over those that score it. */
+function meanPhases(all: ReadonlyArray<PhaseScores>): PhaseScores {
+  const means = PHASES.map((phase) => {
+    const scores = all.flatMap((phases) => phases[phase] ?? [])
+    return [phase, scores.length === 0 ? null : scores.reduce((a, b) => a + b) / scores.length]
+  })
+  return Object.fromEntries(means) as PhaseScores
+}

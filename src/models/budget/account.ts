@@ -1,0 +1,134 @@
+/** What this engine spends, and what the experiment had spent before it. It is kept with or without a budget. */
+import * as Effect from "effect/Effect"
+import type { Amounts } from "../../domain/budget.ts"
+import type { StoreError } from "../../domain/errors.ts"
+import type { Usage } from "../../domain/message.ts"
+import type { Balance, CallCost, Ledger, LedgerNote } from "../../store/ledger.ts"
+import type { ResolvedModel } from "../resolved.ts"
+import { startStopwatch } from "../stopwatch.ts"
+
+const NO_USAGE: Usage = { input: 0, output: 0 }
+
+export interface SpendHistory {
+  readonly balance: Balance
+  /** The cost, at today's prices, of what was used while a model had none. */
+  readonly repricedUsd: number
+  /** The ids of models that were used without a price, and still have none. */
+  readonly unpriced: ReadonlyArray<string>
+  /** Attempts with no usage and no worst case, whose output a total may not hold in full. */
+  readonly unknown: number
+}
+
+export const readSpendHistory = Effect.fnUntraced(function* (
+  ledger: Ledger,
+  models: ReadonlyArray<ResolvedModel>,
+): Effect.fn.Return<SpendHistory, StoreError> {
+  const balance = yield* ledger.others
+  const { notes } = balance
+  const date = new Date().toISOString()
+  const unpriced = new Set<string>()
+  let repricedUsd = 0
+  for (const { key, id, unpriced: usage } of notes.filter((note) => note.unpriced.input + note.unpriced.output > 0)) {
+    // Setting maxTokens, which a cap demands, gives a model a new key.
+    const ready = models.find((model) => model.key === key) ?? models.find(({ model }) => model.id === id)
+    const usd = ready?.pricing.cost({ usage, servedBy: null, date, seconds: 0 }) ?? null
+    if (usd === null) unpriced.add(id)
+    repricedUsd += usd ?? 0
+  }
+  const unknown = notes.reduce((sum, note) => sum + note.unknown, 0)
+  return { balance, repricedUsd, unpriced: [...unpriced], unknown }
+})
+
+export class Account {
+  /** The worst case of each call in flight. */
+  readonly holds: Set<CallCost> = new Set()
+  /** The other rows, as last read. */
+  others: Balance
+  readonly ledger: Ledger
+  readonly #history: SpendHistory
+  readonly #spent = { usd: 0, tokens: 0 }
+  readonly #notes = new Map<string, LedgerNote>()
+  readonly #elapsed = startStopwatch()
+  #changed = false
+
+  constructor(ledger: Ledger, history: SpendHistory) {
+    this.ledger = ledger
+    this.others = history.balance
+    this.#history = history
+  }
+
+  /** Whether anything but the clock has changed since the last save. */
+  get changed(): boolean {
+    return this.#changed
+  }
+
+  /** By the whole experiment, without the calls in flight. */
+  get spent(): Amounts {
+    const { spent } = this.others
+    return {
+      usd: spent.usd + this.#history.repricedUsd + this.#spent.usd,
+      tokens: spent.tokens + this.#spent.tokens,
+      seconds: this.#history.balance.spent.seconds + this.#elapsed(),
+    }
+  }
+
+  /** By this engine. */
+  get held(): CallCost {
+    const held = { usd: 0, tokens: 0 }
+    for (const { usd, tokens } of this.holds) {
+      held.usd += usd
+      held.tokens += tokens
+    }
+    return held
+  }
+
+  hold(cost: CallCost): void {
+    this.holds.add(cost)
+    this.#changed = true
+  }
+
+  release(cost: CallCost): void {
+    this.#changed = this.holds.delete(cost) || this.#changed
+  }
+
+  /** `usd` is null for a model with no price. */
+  spend(ready: ResolvedModel, usage: Usage, usd: number | null): void {
+    this.#spent.usd += usd ?? 0
+    this.#spent.tokens += usage.input + usage.output
+    this.#changed = true
+    if (usd === null) this.note(ready, ({ unpriced }) => ({ unpriced: sumOf(unpriced, usage) }))
+  }
+
+  note({ key, model }: ResolvedModel, change: (note: LedgerNote) => Partial<LedgerNote>): void {
+    const blank: LedgerNote = { key, id: model.id, lost: 0, unknown: 0, unpriced: NO_USAGE, surplus: NO_USAGE }
+    const note = this.#notes.get(key) ?? blank
+    this.#notes.set(key, { ...note, ...change(note) })
+    this.#changed = true
+  }
+
+  /** The most by which the model's server has passed a worst case, in any run and any process. */
+  surplusOf({ key }: ResolvedModel): Usage {
+    const all = [...this.others.notes, ...this.#notes.values()].filter((note) => note.key === key)
+    const most = (part: "input" | "output"): number => Math.max(0, ...all.map(({ surplus }) => surplus[part]))
+    return { input: most("input"), output: most("output") }
+  }
+
+  readonly save: Effect.Effect<void, StoreError> = Effect.suspend(() => {
+    this.#changed = false
+    const writing = this.ledger.write({
+      spent: { ...this.#spent, seconds: this.spent.seconds },
+      held: { ...this.held, calls: this.holds.size },
+      notes: [...this.#notes.values()],
+    })
+    return Effect.onError(writing, () => Effect.sync(() => (this.#changed = true)))
+  })
+}
+
+function sumOf(a: Usage, b: Usage): Usage {
+  return {
+    input: a.input + b.input,
+    output: a.output + b.output,
+    cachedInput: (a.cachedInput ?? 0) + (b.cachedInput ?? 0),
+    cacheWrite: (a.cacheWrite ?? 0) + (b.cacheWrite ?? 0),
+  }
+}

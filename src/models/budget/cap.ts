@@ -1,0 +1,234 @@
+/** Holds a budget: no call starts until its worst case is in the ledger, beside all else that is spent or in flight. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import { amountInWords, type Budget, type BudgetUnit, MEASURES } from "../../domain/budget.ts"
+import { NotRun, type StoreError } from "../../domain/errors.ts"
+import type { Balance, CallCost } from "../../store/ledger.ts"
+import type { Account } from "./account.ts"
+import type { RunControlShape } from "./run-control.ts"
+
+/** Below this share of the cap, a call that does not fit stops only itself, and smaller ones go on. */
+const FULL_ENOUGH = 0.9
+/** Between looks at what other processes have in flight. */
+const POLL_MS = 40
+const CLOCK_MS = 60_000
+/** Verifiers, and tools with no side effect, may outlast a cap in time by the larger of these. */
+const GRACE = { seconds: 3, share: 0.01 }
+
+export interface Reservation {
+  readonly model: string
+  /** Asked when the claim's turn comes, since a worst case can grow while it waits. */
+  cost(): CallCost
+  /** The longest that such a call has taken. */
+  seconds(): number
+  /** The run is complete without this call, so a cap that has no room for it refuses it and stops nothing. */
+  readonly optional: boolean
+}
+
+interface Waiter {
+  readonly claim: Reservation
+  readonly answer: Deferred.Deferred<void, NotRun | StoreError>
+  reserved?: CallCost
+}
+
+export class Cap {
+  readonly #budget: Budget
+  readonly #account: Account
+  readonly #shared: boolean
+  readonly #spending: Pick<RunControlShape, "halt" | "expire">
+  readonly #waiters = new Set<Waiter>()
+  readonly #wake = Latch.makeUnsafe()
+  #closed: NotRun | StoreError | undefined
+  #cause: { readonly measure: BudgetUnit; readonly detail: string } | undefined
+  #declined = false
+
+  constructor(budget: Budget, account: Account, shared: boolean, runControl: Pick<RunControlShape, "halt" | "expire">) {
+    this.#budget = budget
+    this.#account = account
+    this.#shared = shared
+    this.#spending = runControl
+  }
+
+  /** How the cap was met, if it was. */
+  get reason(): string | null {
+    if (this.#cause === undefined) return null
+    const { measure, detail } = this.#cause
+    const words = (value: number): string => amountInWords(measure, value)
+    return `${words(this.#account.spent[measure])} of the cap of ${words(this.#budget[measure]!)} is spent${detail}`
+  }
+
+  /** The same, if a call was left unmade or a tool cut off. Time may also run out while the last ones are in flight. */
+  get refusal(): string | null {
+    return this.#declined ? this.reason : null
+  }
+
+  declined(): void {
+    this.#declined = true
+  }
+
+  /** The share of each cap that is spent, as the ledger now stands. */
+  readonly used: Effect.Effect<ReadonlyArray<number>, StoreError> = Effect.suspend(() =>
+    // Only `serve` may put a reading in the account, since it relies on one that is newer than its own claim.
+    Effect.map(this.#shared ? this.#account.ledger.others : Effect.succeed(this.#account.others), ({ spent }) => {
+      const [own, before] = [this.#account.spent, this.#account.others.spent]
+      const news = { usd: spent.usd - before.usd, tokens: spent.tokens - before.tokens, seconds: 0 }
+      return this.#capped().map(([measure, cap]) => (own[measure] + news[measure]) / cap)
+    }),
+  )
+
+  get #secondsLeft(): number {
+    return (this.#budget.seconds ?? Infinity) - this.#account.spent.seconds
+  }
+
+  /** Runs `work` once its worst case is reserved. The reservation ends with it, so it must book what it spends. */
+  within<A, E, R>(claim: Reservation, work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R> {
+    return Effect.suspend<A, E | NotRun | StoreError, R>(() => {
+      if (this.#closed !== undefined) return Effect.fail(this.#closed)
+      const waiter: Waiter = { claim, answer: Deferred.makeUnsafe() }
+      const leave = Effect.sync(() => {
+        this.#waiters.delete(waiter)
+        if (waiter.reserved !== undefined) this.#account.release(waiter.reserved)
+        this.#wake.openUnsafe()
+      })
+      this.#waiters.add(waiter)
+      this.#wake.openUnsafe()
+      return Effect.ensuring(Effect.andThen(Deferred.await(waiter.answer), work), leave)
+    })
+  }
+
+  /** Turns away all who wait, and all who come. */
+  close(error: NotRun | StoreError = new NotRun()): void {
+    this.#closed ??= error
+    for (const waiter of this.#waiters) Deferred.doneUnsafe(waiter.answer, Effect.fail(error))
+    this.#waiters.clear()
+  }
+
+  /** Stops calls when the time is up, and tools and verifiers after their grace. */
+  readonly keepTime: Effect.Effect<void> = Effect.gen({ self: this }, function* () {
+    yield* this.#untilPassedBy(0)
+    this.#stop("seconds")
+    yield* this.#untilPassedBy(Math.max(GRACE.seconds, GRACE.share * this.#budget.seconds!))
+    this.#spending.expire({ seconds: this.#budget.seconds!, onCutOff: () => this.declined() })
+  })
+
+  #untilPassedBy(seconds: number): Effect.Effect<void> {
+    return Effect.gen({ self: this }, function* () {
+      const left = (): number => this.#secondsLeft + seconds
+      while (left() > 0) yield* Effect.sleep(Math.min(CLOCK_MS, 1000 * left() + 1))
+    })
+  }
+
+  /** Serves claims in their order, as many at a time as fit. */
+  readonly serve: Effect.Effect<never> = Effect.forever(
+    Effect.suspend(() => this.#wake.await).pipe(
+      Effect.andThen(() => this.#round()),
+      Effect.catchTag("StoreError", (error) => Effect.sync(() => this.close(error))),
+    ),
+  )
+
+  #round(): Effect.Effect<void, StoreError> {
+    return Effect.gen({ self: this }, function* () {
+      const account = this.#account
+      this.#wake.closeUnsafe()
+      for (const waiter of this.#waiters) {
+        if (this.#secondsLeft > this.#marginFor(waiter.claim)) continue
+        if (waiter.claim.optional) this.#turnAway(waiter)
+        else this.#stop("seconds")
+      }
+
+      const taken = this.#takeWhatFits()
+      if (account.changed) yield* account.save
+      // Each process writes its claim before it reads the others', so two cannot both take the last of the cap.
+      if (this.#shared && taken.length > 0) account.others = yield* account.ledger.othersAtMost
+      // A server may meanwhile have passed a worst case, here or in another process.
+      const isOutgrown = taken.some(({ claim, reserved }) => claim.cost().tokens > reserved!.tokens)
+      while (taken.length > 0 && (isOutgrown || this.#passed({ usd: 0, tokens: 0 }) !== undefined))
+        account.release(taken.pop()!.reserved!)
+      for (const waiter of taken) {
+        this.#waiters.delete(waiter)
+        Deferred.doneUnsafe(waiter.answer, Effect.void)
+      }
+      if (account.changed) yield* account.save
+      if (this.#waiters.size > 0) yield* this.#awaitRoom()
+    })
+  }
+
+  #takeWhatFits(): Array<Waiter> {
+    const taken: Array<Waiter> = []
+    for (const waiter of this.#waiters) {
+      const cost = waiter.claim.cost()
+      if (this.#passed(cost) !== undefined) break
+      this.#account.hold(cost)
+      waiter.reserved = cost
+      taken.push(waiter)
+    }
+    return taken
+  }
+
+  /** Calls in flight mostly settle far below their worst case, so a claim is refused only when none is left. */
+  #awaitRoom(): Effect.Effect<void, StoreError> {
+    return Effect.gen({ self: this }, function* () {
+      const account = this.#account
+      const before = account.others
+      if (this.#shared) account.others = yield* account.ledger.others
+      const [first] = this.#waiters
+      const cost = first?.claim.cost()
+      const measure = cost && this.#passed(cost)
+      if (measure === undefined) return void this.#wake.openUnsafe()
+      // A process that leaves between two queries looks dead for one reading, so it takes two alike.
+      if (account.holds.size === 0 && account.others.held.calls === 0 && areAlike(before, account.others))
+        return this.#refuse(first!, cost!, measure)
+      if (!this.#shared) return
+      yield* Effect.timeoutOption(this.#wake.await, POLL_MS * (0.5 + Math.random()))
+      this.#wake.openUnsafe()
+    })
+  }
+
+  #refuse(waiter: Waiter, cost: CallCost, measure: keyof CallCost): void {
+    if (waiter.claim.optional) return this.#turnAway(waiter)
+    const cap = this.#budget[measure]!
+    const detail = `, and a call of ${waiter.claim.model} could take ${amountInWords(measure, cost[measure])}`
+    if (this.#account.spent[measure] >= FULL_ENOUGH * cap || cost[measure] > cap / 2) return this.#stop(measure, detail)
+    this.#cause = { measure, detail }
+    this.#turnAway(waiter)
+  }
+
+  #turnAway(waiter: Waiter): void {
+    this.#waiters.delete(waiter)
+    Deferred.doneUnsafe(waiter.answer, Effect.fail(new NotRun()))
+    this.#wake.openUnsafe()
+  }
+
+  #stop(measure: BudgetUnit, detail: string = ""): void {
+    if (this.#closed !== undefined) return
+    this.#cause = { measure, detail }
+    this.#spending.halt()
+    this.close()
+  }
+
+  /** A call that was cut off would be paid for twice, so none is, and none starts that is likely to outlast the cap. */
+  #marginFor(claim: Reservation): number {
+    return Math.min(claim.seconds(), (1 - FULL_ENOUGH) * (this.#budget.seconds ?? 0))
+  }
+
+  /** The cap that one more cost would pass, if any. */
+  #passed(more: CallCost): keyof CallCost | undefined {
+    const { spent, held, others } = this.#account
+    return (["usd", "tokens"] as const).find(
+      (measure) =>
+        spent[measure] + others.held[measure] + held[measure] + more[measure] > (this.#budget[measure] ?? Infinity),
+    )
+  }
+
+  #capped(): ReadonlyArray<readonly [BudgetUnit, number]> {
+    return MEASURES.flatMap((measure) => {
+      const cap = this.#budget[measure]
+      return cap === undefined ? [] : [[measure, cap] as const]
+    })
+  }
+}
+
+function areAlike(a: Balance, b: Balance): boolean {
+  return a.held.calls === b.held.calls && a.spent.tokens === b.spent.tokens
+}

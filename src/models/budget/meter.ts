@@ -1,0 +1,151 @@
+/** Books every attempt at a call: its real cost if that is known, nothing if it was surely free, else its worst case. */
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
+import type { Scope } from "effect/Scope"
+import type { Budget } from "../../domain/budget.ts"
+import { type ModelError, type NotRun, type StoreError } from "../../domain/errors.ts"
+import type { CallUsage, ModelRequest, Usage } from "../../domain/message.ts"
+import { Progress } from "../../domain/progress.ts"
+import { type CallCost, ledgerOf } from "../../store/ledger.ts"
+import type { Answer } from "../../store/records.ts"
+import { Store } from "../../store/store.ts"
+import { Account, readSpendHistory } from "./account.ts"
+import { Cap } from "./cap.ts"
+import type { ResolvedModel } from "../resolved.ts"
+import { RunControl } from "./run-control.ts"
+import { type TokenCounts, credibleCounts, estimatedOutput } from "../usage.ts"
+import { dearestCost, mostInput } from "./worst-case.ts"
+
+/** With no cap, calls do not wait for the ledger, which is at most this far behind. */
+const SAVE_MS = 100
+/** The experiment's clock is saved once in so many looks. */
+const CLOCK_LOOKS = 10
+const LAST_SAVE_SECONDS = 5
+/** Output that maxTokens does not bound is multiplied by this: where it is estimated, and where it is reserved. */
+const MARGIN = 2
+
+export interface CostMeter {
+  readonly cap: Cap | null
+  /** Runs `work` once the call's worst case is reserved, if there is a cap. It must `book` the attempt that it sends. */
+  reserve<A, E, R>(
+    ready: ResolvedModel,
+    request: ModelRequest,
+    optional: boolean,
+    work: Effect.Effect<A, E, R>,
+  ): Effect.Effect<A, E | NotRun | StoreError, R>
+  book(
+    ready: ResolvedModel,
+    request: ModelRequest,
+    attempt: Effect.Effect<Answer, ModelError>,
+  ): Effect.Effect<Answer, ModelError>
+}
+
+export const makeCostMeter = Effect.fnUntraced(function* (
+  experiment: string,
+  budget: Budget | null,
+  models: ReadonlyArray<ResolvedModel>,
+): Effect.fn.Return<CostMeter, StoreError, Store | RunControl | Scope> {
+  const { database } = yield* Store
+  const runControl = yield* RunControl
+  const emit = yield* Progress
+  const ledger = ledgerOf(database, experiment)
+  const account = new Account(ledger, yield* readSpendHistory(ledger, models))
+  const cap = runControl.allowed && budget ? new Cap(budget, account, database.shared, runControl) : null
+  const latest = new Map<string, Pick<CallUsage, "servedBy" | "seconds">>()
+  if (runControl.allowed && database.writable) yield* keepSaved(account)
+  if (cap !== null) {
+    yield* Effect.forkScoped(cap.serve)
+    yield* Effect.forkScoped(cap.keepTime)
+    yield* Effect.forkScoped(Effect.map(runControl.ended, () => cap.close()))
+  }
+
+  /** The declared worst case, and `times` what the server has passed it by. */
+  function worstOf(ready: ResolvedModel, request: ModelRequest, times: number = 1): Usage {
+    const surplus = account.surplusOf(ready)
+    return { input: mostInput(request) + surplus.input, output: (ready.model.maxTokens ?? 0) + times * surplus.output }
+  }
+
+  const dearest = (ready: ResolvedModel, usage: Usage): number | null =>
+    dearestCost(ready, usage, new Date().toISOString(), latest.get(ready.key)?.servedBy ?? null)
+
+  function warn(ready: ResolvedModel, what: string): void {
+    if (cap !== null) emit({ type: "notice", message: `The server of ${ready.model.name} ${what}.` })
+  }
+
+  /** A server may add a prompt of its own, or ignore maxTokens. */
+  function noteSurplus(ready: ResolvedModel, request: ModelRequest, used: Usage): void {
+    const known = account.surplusOf(ready)
+    const input = Math.max(known.input, used.input - mostInput(request))
+    const output = Math.max(known.output, used.output - (ready.model.maxTokens ?? Infinity))
+    if (input === known.input && output === known.output) return
+    account.note(ready, () => ({ surplus: { input, output } }))
+    const what =
+      output > known.output ? "gave more output than its maxTokens" : "counted more input than its prompt can hold"
+    warn(ready, `${what}. Later calls reserve more, but those in flight may pass the cap`)
+  }
+
+  /** A count that is null is booked at its worst case. `written` is an estimate of the output that arrived. */
+  function bookUnknown(ready: ResolvedModel, request: ModelRequest, counts: TokenCounts, written: number): void {
+    const { maxTokens } = ready.model
+    const byText = written > (maxTokens ?? 0) ? MARGIN * written : 0
+    noteSurplus(ready, request, { input: counts.input ?? 0, output: counts.output ?? byText })
+    if (counts.output === null && maxTokens === undefined)
+      account.note(ready, ({ unknown }) => ({ unknown: unknown + 1 }))
+    const worst = worstOf(ready, request)
+    const usage = { input: counts.input ?? worst.input, output: counts.output ?? Math.max(worst.output, byText) }
+    account.spend(ready, usage, dearest(ready, usage))
+  }
+
+  function bookAnswer(ready: ResolvedModel, request: ModelRequest, { reply, bill }: Answer): void {
+    const { usage, servedBy } = bill
+    const usd = ready.pricing.cost(bill)
+    emit({ type: "call", model: ready.model.name, usd, tokens: usage && usage.input + usage.output })
+    latest.set(ready.key, { servedBy, seconds: Math.max(bill.seconds, latest.get(ready.key)?.seconds ?? 0) })
+    if (usage === null) {
+      bookUnknown(ready, request, credibleCounts(request, reply), estimatedOutput(reply))
+      const what = reply.usage === null ? "reports no usage" : "counts too few tokens for the text"
+      return warn(ready, `${what}, so the budget takes such a call at its worst case`)
+    }
+    const standard = usd === null && bill.tier !== undefined ? dearest(ready, usage) : null
+    if (standard !== null)
+      warn(
+        ready,
+        `answers in the tier "${bill.tier}", which the budget counts at standard prices. Give the model a price`,
+      )
+    account.spend(ready, usage, usd ?? standard)
+    if (cap !== null) noteSurplus(ready, request, usage)
+  }
+
+  return {
+    cap,
+    reserve: (ready, request, optional, work) => {
+      if (cap === null) return work
+      const cost = (): CallCost => {
+        const usage = worstOf(ready, request, MARGIN)
+        return { usd: dearest(ready, usage) ?? 0, tokens: usage.input + usage.output }
+      }
+      const seconds = (): number => latest.get(ready.key)?.seconds ?? 0
+      return cap.within({ model: ready.model.name, cost, seconds, optional }, work)
+    },
+    book: (ready, request, attempt) =>
+      Effect.onExit(attempt, (exit) => {
+        const error = Option.getOrUndefined(Exit.findErrorOption(exit))
+        if (Exit.isSuccess(exit)) bookAnswer(ready, request, exit.value)
+        else if (error?.mayBeBilled ?? true) {
+          account.note(ready, ({ lost }) => ({ lost: lost + 1 }))
+          bookUnknown(ready, request, { input: null, output: null }, error?.written ?? 0)
+        }
+        return Effect.void
+      }),
+  }
+})
+
+/** A store that cannot take the ledger cannot take a reply either, and the run then ends with that error. */
+const keepSaved = Effect.fnUntraced(function* (account: Account) {
+  const save = Effect.ignore(account.save)
+  let looks = 0
+  yield* Effect.addFinalizer(() => Effect.timeoutOption(Effect.interruptible(save), LAST_SAVE_SECONDS * 1000))
+  const look = Effect.suspend(() => (++looks % CLOCK_LOOKS === 0 || account.changed ? save : Effect.void))
+  yield* Effect.forkScoped(Effect.forever(Effect.delay(look, SAVE_MS)))
+})

@@ -1,0 +1,124 @@
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import { NotRun, type StoreError } from "../../domain/errors.ts"
+import { makeSecrets } from "../../domain/secrets.ts"
+import { PrioritySemaphore } from "../throttle/priority-semaphore.ts"
+import { withinSeconds } from "../stopwatch.ts"
+
+interface Expiry {
+  /** The value of `budget.time`. */
+  readonly seconds: number
+  /** Is called for each piece of work that is cut off. */
+  readonly onCutOff: () => void
+}
+
+export interface RunControlShape {
+  /** False while a plan or a report replays the store. */
+  readonly allowed: boolean
+  /** Whether a model may still be called: false once the run is stopping or its budget is spent. */
+  readonly open: boolean
+  /** Waits until `open` is false. */
+  readonly ended: Effect.Effect<void>
+  /** Sleeps, and fails as soon as `open` is false. */
+  readonly pause: (ms: number) => Effect.Effect<void, NotRun>
+  readonly concurrency: number
+  readonly toolsRunning: number
+  /** How many of those were started with `mustEnd`. */
+  readonly mustEnd: number
+  /**
+   * Runs a tool or an action, with the commit of its result, in one of the experiment's slots. `mustEnd` marks work with
+   * a side effect, which a stopping run waits for beyond its grace period.
+   */
+  slot<A, E, R>(
+    work: Effect.Effect<A, E, R>,
+    options?: { readonly mustEnd?: boolean },
+  ): Effect.Effect<A, E | NotRun | StoreError, R>
+  /** The same for a model call, which confirms the store's lease by itself, once it has nothing else to wait for. */
+  callSlot<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R>
+  /** Lets no model call start. Tools go on, so that a trial whose last reply is paid for can end. */
+  readonly halt: () => void
+  /**
+   * Completes once `budget.time` has passed by a short grace, and never without such a cap. Race a tool or a verifier
+   * against it: its completing also records that the budget cut work off.
+   */
+  readonly overdue: Effect.Effect<void>
+  /** The same for work with a side effect, which is not cut off until it alone has taken as long as `budget.time`. */
+  readonly longOverdue: (elapsed: () => number) => Effect.Effect<void>
+  /** Completes `overdue`. */
+  readonly expire: (expiry: Expiry) => void
+  /** Lets nothing new start, and gives the number of slots still in use. */
+  readonly stop: Effect.Effect<number>
+  /** Masks the experiment's credentials for good, and what looks like one: in an error or an evolver's evidence. */
+  redact(this: void, text: string): string
+  /** The same for what an agent is sent, where a value that only looks like a credential may be the answer and stays. */
+  redactKnown(this: void, text: string): string
+}
+
+/** The one door to everything that costs money or has a side effect. */
+export class RunControl extends Context.Service<RunControl, RunControlShape>()("crossharness/RunControl") {}
+
+export function makeRunControl(options: {
+  readonly allowed: boolean
+  readonly concurrency: number
+  readonly secrets: ReadonlyArray<string>
+  /** Those of `secrets` that are no guess. Default: all. */
+  readonly known?: ReadonlyArray<string>
+  /** Fails if this process has lost its right to act. */
+  readonly confirm?: Effect.Effect<void, StoreError>
+}): RunControlShape {
+  const gate = new PrioritySemaphore(options.concurrency)
+  const ended = Latch.makeUnsafe(!options.allowed)
+  let running = options.allowed
+  let toolsRunning = 0
+  let mustEnd = 0
+  const expired = Deferred.makeUnsafe<Expiry>()
+  const count = (change: number, hasSideEffect: boolean): Effect.Effect<void> =>
+    Effect.sync(() => {
+      toolsRunning += change
+      if (hasSideEffect) mustEnd += change
+    })
+  const callSlot = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R> =>
+    ifRunning(gate.pass(ifRunning(work)))
+  const ifRunning = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R> =>
+    Effect.suspend<A, E | NotRun, R>(() => (running ? work : Effect.fail(new NotRun())))
+  return {
+    allowed: options.allowed,
+    get open() {
+      return !ended.isOpen()
+    },
+    ended: ended.await,
+    pause: (ms) => Effect.raceFirst(Effect.sleep(ms), Effect.andThen(ended.await, Effect.fail(new NotRun()))),
+    concurrency: options.concurrency,
+    get toolsRunning() {
+      return toolsRunning
+    },
+    get mustEnd() {
+      return mustEnd
+    },
+    slot: (work, { mustEnd: hasSideEffect = false } = {}) =>
+      callSlot(
+        Effect.acquireUseRelease(
+          count(1, hasSideEffect),
+          () => Effect.andThen(options.confirm ?? Effect.void, work),
+          () => count(-1, hasSideEffect),
+        ),
+      ),
+    callSlot,
+    halt: () => void ended.openUnsafe(),
+    overdue: Effect.map(Deferred.await(expired), ({ onCutOff }) => onCutOff()),
+    longOverdue: (elapsed) =>
+      Effect.flatMap(Deferred.await(expired), ({ seconds, onCutOff }) =>
+        Effect.map(withinSeconds(Effect.never, elapsed, seconds), onCutOff),
+      ),
+    expire: (expiry) => void Deferred.doneUnsafe(expired, Effect.succeed(expiry)),
+    stop: Effect.sync(() => {
+      running = false
+      ended.openUnsafe()
+      return gate.inside
+    }),
+    redact: makeSecrets(options.secrets).redact,
+    redactKnown: makeSecrets(options.known ?? options.secrets).redact,
+  }
+}

@@ -1,0 +1,60 @@
+/** The most that one attempt can use and cost. */
+import type { Budget } from "../../domain/budget.ts"
+import type { Message, ModelRequest, Usage } from "../../domain/message.ts"
+import type { ResolvedModel } from "../resolved.ts"
+
+/** Allowances, in tokens, for what a server's template adds: a default system prompt, roles, and rules on tools. */
+const PER_REQUEST = 256
+const PER_MESSAGE = 32
+const PER_SCHEMAS = 1024
+
+const bounds = new WeakMap<Message, number>()
+
+/** A token is at least one byte. Some tokenizers normalise first, which can make a text longer. */
+function bytesOf(text: string): number {
+  const bytes = Buffer.byteLength(text)
+  return bytes === text.length ? bytes : Math.max(bytes, Buffer.byteLength(text.normalize("NFKC")))
+}
+
+function messageBound(message: Message): number {
+  let bound = bounds.get(message)
+  if (bound === undefined) {
+    const calls = message.role === "assistant" ? (message.toolCalls?.length ?? 0) : 0
+    bound = PER_MESSAGE * (1 + calls) + bytesOf(JSON.stringify(message))
+    bounds.set(message, bound)
+  }
+  return bound
+}
+
+export function mostInput({ messages, tools = [], format }: ModelRequest): number {
+  const schemas = [...tools, ...(format === undefined ? [] : [format])]
+  // Some templates print a schema with indentation.
+  const forSchemas = schemas.length === 0 ? 0 : PER_SCHEMAS + bytesOf(JSON.stringify(schemas, null, 4))
+  return messages.reduce((sum, message) => sum + messageBound(message), PER_REQUEST + forSchemas)
+}
+
+/** At the dearest of the rates for fresh, cached and cache-written input. Null if the model has no price. */
+export function dearestCost(
+  { pricing }: ResolvedModel,
+  usage: Usage,
+  date: string,
+  servedBy: string | null,
+): number | null {
+  const usages = [usage, { ...usage, cachedInput: usage.input }, { ...usage, cacheWrite: usage.input }]
+  const costs = [...new Set([null, servedBy])].flatMap((server) =>
+    usages.flatMap((each) => pricing.cost({ usage: each, servedBy: server, date, seconds: 0 }) ?? []),
+  )
+  return costs.length === 0 ? null : Math.max(...costs)
+}
+
+/** Why a call of the model has no worst case under this budget, or else null. */
+export function unbounded({ model, pricing }: ResolvedModel, budget: Budget): string | null {
+  if (budget.usd !== undefined && pricing.price === null) {
+    return `${model.name} has no price, so a cap in dollars cannot hold. Give it price: { input, output } in USD per million tokens (0 if it is free), or cap tokens`
+  }
+  const paysForOutput = budget.tokens !== undefined || (budget.usd !== undefined && pricing.price!.output > 0)
+  if (!paysForOutput || model.maxTokens !== undefined) return null
+  const redone =
+    model.provider === "custom" ? "" : " (it is part of a model's identity, so its stored trials run again)"
+  return `${model.name} has no maxTokens, so a cap cannot reserve a call's worst case. Set maxTokens${redone}`
+}

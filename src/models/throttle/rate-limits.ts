@@ -1,0 +1,152 @@
+/** The limits of one endpoint that hold for all processes together: Retry-After, declared rates and concurrency. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Semaphore from "effect/Semaphore"
+import type { NotRun, StoreError } from "../../domain/errors.ts"
+import type { ModelRequest, Usage } from "../../domain/message.ts"
+import type { RateLimitState, SharedSlots } from "../../store/rate-state.ts"
+
+const MINUTE_MS = 60_000
+/** How old this process's knowledge of another's Retry-After may be. */
+const FRESH_MS = 25
+const SEAT_POLL_MS = 40
+const CHARACTERS_PER_TOKEN = 4
+
+export interface RateLimitSettings {
+  /** The endpoint's name among all processes. */
+  readonly name: string
+  /** Infinite if none is declared, as are the rates. */
+  readonly concurrency: number
+  /** For each minute. */
+  readonly rates: { readonly requests: number; readonly tokens: number }
+  readonly paces: RateLimitState
+  readonly shared: boolean
+  /** Null unless other processes must keep to a declared concurrency too. */
+  readonly seats: SharedSlots | null
+  pause(ms: number): Effect.Effect<void, NotRun>
+}
+
+/** One attempt's leave to start. */
+export interface Permit {
+  /** Says that the call is being sent, which lets the next one come up. */
+  readonly start: Effect.Effect<void>
+  /** Corrects the guess at the call's tokens. */
+  used(usage: Usage): Effect.Effect<void, StoreError>
+}
+
+const FREE: Permit = { start: Effect.void, used: () => Effect.void }
+
+export class RateLimiter {
+  readonly #terms: RateLimitSettings
+  /** Only one call at a time holds a ticket, or those that then wait for a slot would start in a burst. */
+  readonly #turnstile = Semaphore.makeUnsafe(1)
+  readonly #door = Semaphore.makeUnsafe(1)
+  readonly #asking = Semaphore.makeUnsafe(1)
+  #quietUntil = 0
+  #askedAt = 0
+  #seated = 0
+  #replyTokens = 0
+
+  constructor(terms: RateLimitSettings) {
+    this.#terms = terms
+  }
+
+  /** No process starts a call for so long. */
+  backOff(ms: number): Effect.Effect<void, StoreError> {
+    const { name, paces, shared } = this.#terms
+    return Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      this.#quietUntil = Math.max(this.#quietUntil, now + ms)
+      return shared && ms > 0 ? Effect.asVoid(paces.advance(`quiet ${name}`, now + ms, 0)) : Effect.void
+    })
+  }
+
+  /** What is left of a Retry-After, in milliseconds. */
+  readonly retryAfterMs: Effect.Effect<number, StoreError> = Effect.suspend(() => {
+    if (!this.#terms.shared && this.#quietUntil === 0) return Effect.succeed(0)
+    const left = Effect.map(Clock.currentTimeMillis, (now) => Math.max(0, this.#quietUntil - now))
+    return this.#terms.shared ? Effect.andThen(this.#asking.withPermit(this.#askOthers()), left) : left
+  })
+
+  /** An attempt that is no longer `wanted` uses up nothing of a rate. */
+  pass<A, E, R>(
+    request: ModelRequest,
+    wanted: () => boolean,
+    attempt: (permit: Permit) => Effect.Effect<A, E, R>,
+  ): Effect.Effect<A, E | NotRun | StoreError, R> {
+    const { rates, seats } = this.#terms
+    const paced =
+      Math.min(rates.requests, rates.tokens) < Infinity ? this.#withTicket(request, wanted, attempt) : attempt(FREE)
+    return Effect.andThen(this.#quiet(), seats === null ? paced : this.#withSeat(seats, paced))
+  }
+
+  #quiet(): Effect.Effect<void, NotRun | StoreError> {
+    return Effect.flatMap(this.retryAfterMs, (ms) =>
+      ms === 0 ? Effect.void : Effect.flatMap(this.#terms.pause(ms), () => this.#quiet()),
+    )
+  }
+
+  #askOthers(): Effect.Effect<void, StoreError> {
+    return Effect.gen({ self: this }, function* () {
+      const { name, paces } = this.#terms
+      if ((yield* Clock.currentTimeMillis) - this.#askedAt < FRESH_MS) return
+      const until = yield* paces.read(`quiet ${name}`)
+      this.#quietUntil = Math.max(this.#quietUntil, until)
+      this.#askedAt = yield* Clock.currentTimeMillis
+    })
+  }
+
+  #withTicket<A, E, R>(
+    request: ModelRequest,
+    wanted: () => boolean,
+    attempt: (permit: Permit) => Effect.Effect<A, E, R>,
+  ): Effect.Effect<A, E | NotRun | StoreError, R> {
+    const { name, paces, rates } = this.#terms
+    /** Books a count, and gives the wait until all that was booked before it has passed. */
+    const book = Effect.fnUntraced(function* (what: keyof RateLimitSettings["rates"], count: number) {
+      if (rates[what] === Infinity) return 0
+      const [now, ms] = [yield* Clock.currentTimeMillis, (count * MINUTE_MS) / rates[what]]
+      return (yield* paces.advance(`${what} ${name}`, now, ms)) - ms - now
+    })
+    let holding = false
+    const start = Effect.suspend(() => {
+      if (!holding) return Effect.void
+      holding = false
+      return Effect.asVoid(this.#turnstile.release(1))
+    })
+    return Effect.gen({ self: this }, function* () {
+      yield* Effect.uninterruptibleMask((restore) =>
+        Effect.map(restore(this.#turnstile.take(1)), () => (holding = true)),
+      )
+      const guess = JSON.stringify(request).length / CHARACTERS_PER_TOKEN + this.#replyTokens
+      for (const booking of wanted() ? [book("tokens", guess), book("requests", 1)] : []) {
+        const wait = yield* booking
+        if (wait >= 1) yield* this.#terms.pause(wait)
+      }
+      const used: Permit["used"] = ({ input, output }) => {
+        this.#replyTokens = output
+        return Effect.asVoid(book("tokens", input + output - guess))
+      }
+      return yield* attempt({ start, used })
+    }).pipe(Effect.ensuring(start))
+  }
+
+  #withSeat<A, E, R>(seats: SharedSlots, work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R> {
+    let sitting = false
+    const sit = (now: boolean): Effect.Effect<void, StoreError> =>
+      Effect.suspend(() => {
+        if (sitting === now) return Effect.void
+        sitting = now
+        return seats.declare({ model: "", taken: (this.#seated += now ? 1 : -1) })
+      })
+    const enter = Effect.gen({ self: this }, function* () {
+      for (;;) {
+        yield* sit(true)
+        const taken = (yield* seats.others).reduce((sum, other) => sum + other.taken, this.#seated)
+        if (taken <= this.#terms.concurrency) return
+        yield* sit(false)
+        yield* this.#terms.pause(SEAT_POLL_MS * (0.5 + Math.random()))
+      }
+    })
+    return Effect.ensuring(Effect.andThen(this.#door.withPermit(enter), work), Effect.ignore(sit(false)))
+  }
+}

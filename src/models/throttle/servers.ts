@@ -1,0 +1,69 @@
+/** The state of each server that an engine calls, and what of it other processes share. */
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { hostname } from "node:os"
+import { digest } from "../../domain/json.ts"
+import type { Model } from "../../domain/model.ts"
+import { pacesInMemory, pacesOf, seatsOf } from "../../store/rate-state.ts"
+import { Store } from "../../store/store.ts"
+import { Endpoint } from "./adaptive-concurrency.ts"
+import { RateLimiter } from "./rate-limits.ts"
+import { RunControl } from "../budget/run-control.ts"
+import { ModelSwapLock } from "./model-swap.ts"
+
+/** Such an address, or an embedded model, is another server on each machine. */
+const ON_THIS_MACHINE = /^local$|^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])([:/ ]|$)/
+
+export interface Server {
+  readonly endpoint: Endpoint
+  readonly limits: RateLimiter
+  /** Null unless the model shares a slot. */
+  readonly turns: ModelSwapLock | null
+}
+
+export const makeServers = Effect.fnUntraced(function* (
+  models: ReadonlyArray<Model>,
+): Effect.fn.Return<(model: Model) => Server, never, Store | RunControl | Scope> {
+  const { database } = yield* Store
+  const runControl = yield* RunControl
+  const { shared } = database
+  const paces = shared ? pacesOf(database) : pacesInMemory()
+  const nameOf = (place: string, model: Model): string =>
+    digest([place, ON_THIS_MACHINE.test(model.endpoint) ? hostname() : null])
+
+  const slots = new Map<string | undefined, ModelSwapLock>()
+  for (const [slot, sharers] of Map.groupBy(runControl.allowed ? models : [], (model) => model.slot)) {
+    if (slot === undefined || new Set(sharers.map(({ id }) => id)).size < 2) continue
+    const seats = shared ? seatsOf(database, nameOf(`slot ${slot}`, sharers[0]!)) : null
+    const turns = new ModelSwapLock(seats, () => runControl.toolsRunning > 0)
+    slots.set(slot, turns)
+    if (seats !== null) {
+      const leave = Effect.interruptible(seats.declare({ model: "", taken: 0 }))
+      yield* Effect.addFinalizer(() => Effect.ignore(Effect.timeout(leave, "5 seconds")))
+    }
+    yield* Effect.forkScoped(turns.serve)
+  }
+
+  const endpoints = new Map<string, Omit<Server, "turns">>()
+  function open(model: Model): Omit<Server, "turns"> {
+    const variants = [model, ...models.filter(({ endpoint }) => endpoint === model.endpoint)]
+    const least = (limit: (variant: Model) => number | undefined): number =>
+      Math.min(...variants.map((variant) => limit(variant) ?? Infinity))
+    const concurrency = least((variant) => variant.concurrency)
+    const name = nameOf(model.endpoint, model)
+    const rates = {
+      requests: least(({ rateLimit }) => rateLimit?.requestsPerMinute),
+      tokens: least(({ rateLimit }) => rateLimit?.tokensPerMinute),
+    }
+    const seats = shared && concurrency < Infinity ? seatsOf(database, name) : null
+    return {
+      endpoint: new Endpoint(Math.min(runControl.concurrency, concurrency)),
+      limits: new RateLimiter({ name, concurrency, rates, paces, shared, seats, pause: runControl.pause }),
+    }
+  }
+
+  return (model) => {
+    if (!endpoints.has(model.endpoint)) endpoints.set(model.endpoint, open(model))
+    return { ...endpoints.get(model.endpoint)!, turns: slots.get(model.slot) ?? null }
+  }
+})

@@ -1,0 +1,42 @@
+/** Rows and columns as CSV text. */
+import { stringify } from "csv-stringify/sync"
+import type { Estimate, MatrixReport, Rate } from "../../analysis/types.ts"
+import { forSpreadsheet } from "../../files/escape.ts"
+
+type Value = string | number | boolean | null | undefined
+export type CsvColumns<T> = Readonly<Record<string, (item: T) => Value>>
+export type MatrixLocation = Pick<MatrixReport, "suite" | "strategy" | "delivery">
+
+/** Rows are made this many at a time, so that a large file is never whole in memory. */
+const CHUNK = 500
+
+export function* csv<T extends MatrixLocation>(items: ReadonlyArray<T>, own: CsvColumns<T>): Generator<string> {
+  const columns: CsvColumns<T> = {
+    suite: (row) => row.suite,
+    strategy: (row) => row.strategy,
+    delivery: (row) => row.delivery,
+    ...own,
+  }
+  const getters = Object.values(columns)
+  yield `${Object.keys(columns).join(",")}\n`
+  for (let start = 0; start < items.length; start += CHUNK) {
+    const rows = items.slice(start, start + CHUNK).map((item) => getters.map((get) => field(get(item))).join(","))
+    yield `${rows.join("\n")}\n`
+  }
+}
+
+/** Only text that needs quotes goes through csv-stringify, which would take a second over 100,000 trials. */
+function field(value: Value): string {
+  if (value === null || value === undefined) return ""
+  if (typeof value !== "string") return String(Number(value))
+  const text = forSpreadsheet(value)
+  return /[",\r\n]/.test(text) ? stringify([[text]], { quoted: true, eof: false }) : text
+}
+
+export function estimate<T>(name: string, get: (item: T) => Estimate | Rate | null | undefined): CsvColumns<T> {
+  return {
+    [name]: (item) => get(item)?.value,
+    [`${name}_low`]: (item) => get(item)?.low,
+    [`${name}_high`]: (item) => get(item)?.high,
+  }
+}

@@ -1,0 +1,155 @@
+/** The findings that open the page. */
+import { isAboutBaselines } from "../../../analysis/matrix/findings.ts"
+import type { Finding, Report } from "../../../analysis/types.ts"
+import { NONE } from "../../../domain/results.ts"
+import type { TrialsLink } from "../../charts/theme.ts"
+import { counted, withMinus } from "../../model/format.ts"
+import { isCompared, leads } from "../../model/leading.ts"
+import { type NamedComparison, type NamedMatrix, nameComparisons, nameMatrices } from "../../model/names.ts"
+import { noFindings, STRENGTHS } from "../../model/summary.ts"
+import type { TrialSelection } from "../../model/table.ts"
+import { type HtmlContent, type Html, markup } from "./html.ts"
+
+/** With several matrices, each shows this many findings and folds the rest. */
+const OPEN_FINDINGS = 3
+/** A name of up to this many characters is kept on one line. */
+const LONGEST_UNBROKEN = 24
+
+const TOPICS: Readonly<Record<NonNullable<Finding["topic"]>, string>> = {
+  fixed: "Does the harness help, and on which model?",
+  deliveries: "Deliveries",
+  transfer: "Transfer",
+  controls: "Controls",
+}
+
+export function findings(whole: Report, link: TrialsLink | undefined): HtmlContent {
+  if (whole.findings.length === 0) return markup`<p class="lead">${noFindings(whole)}</p>`
+  const report = { ...whole, findings: whole.findings.filter(({ topic }) => topic === undefined) }
+  const topics = Map.groupBy(whole.findings, ({ topic }) => topic)
+  const headed = (topic: keyof typeof TOPICS): HtmlContent =>
+    topics.has(topic) && markup`<h3 class="group">${TOPICS[topic]}</h3>${list(topics.get(topic)!)}`
+  const typeset = typesetter([
+    ...report.design.agents,
+    ...report.design.evolvers,
+    ...(report.design.harnesses ?? []),
+    ...(report.strategies ?? []).flatMap(({ rows }) => rows.map((row) => row.strategy)),
+  ])
+  const list = (items: ReadonlyArray<Finding>): Html =>
+    markup`<ul class="findings">${items.map(
+      (
+        finding,
+      ) => markup`<li data-key="${finding.kind}"><span class="strength ${finding.strength}">${STRENGTHS[finding.strength].label}</span>
+        <p>${typeset(finding.text)}${link && markup` <a class="more" href="${link(behind(finding))}">See the trials</a>`}</p></li>`,
+    )}</ul>`
+  const matrices = nameMatrices(report.matrices)
+  const group = (named: NamedMatrix): HtmlContent => {
+    const own = findingsOf(report, named)
+    const rest = own.length > OPEN_FINDINGS + 1 ? own.splice(OPEN_FINDINGS) : []
+    return [
+      own.length > 0 && markup`<h3 class="group">${named.label}</h3>${list(own)}`,
+      rest.length > 0 &&
+        markup`<details id="${named.slug}-findings" class="rest"><summary>${rest.length} more findings</summary>${list(rest)}</details>`,
+    ]
+  }
+  const compared = ({ comparison: { suite, delivery }, label, slug }: NamedComparison): HtmlContent => {
+    const own = report.findings.filter((finding) => finding.suite === suite && finding.delivery === delivery)
+    const first = own.filter((finding) => leads(report, finding))
+    const folds = matrices
+      .filter(({ matrix }) => matrix.suite === suite && matrix.delivery === delivery)
+      .map((named) => ({ ...named, rest: findingsOf(report, named).filter((finding) => !leads(report, finding)) }))
+      .filter(({ rest }) => rest.length > 0)
+    return [
+      markup`<h3 class="group" id="${slug}-verdict">${label}</h3>${first.length > 0 && list(first)}`,
+      folds.map(
+        ({ matrix, slug: id, rest }) =>
+          markup`<details id="${id}-findings" class="rest"><summary>${matrix.strategy}: ${counted(rest.length, "finding")}</summary>${list(rest)}</details>`,
+      ),
+    ]
+  }
+  const key = Object.entries(STRENGTHS)
+    .filter(([strength]) => whole.findings.some((finding) => finding.strength === strength))
+    .map(([, { label, meaning }]) => markup`<b>${label}:</b> ${meaning}. `)
+  return [
+    (Object.keys(TOPICS) as Array<keyof typeof TOPICS>).map(headed),
+    nameComparisons(report).map(compared),
+    matrices.length > 1
+      ? matrices.filter(({ matrix }) => !isCompared(report, matrix)).map(group)
+      : report.findings.length > 0 && [
+          topics.size > 1 &&
+            markup`<h3 class="group">${report.design.evolvers.length > 0 ? "The plain matrix" : "Baselines"}</h3>`,
+          list(report.findings),
+        ],
+    markup`<p class="notes">${key}</p>`,
+  ]
+}
+
+/** One matrix's findings, without the opening words that only repeat its heading. */
+function findingsOf(report: Report, { matrix, label }: NamedMatrix): Array<Finding> {
+  const openings = [`${label}: `, `${label.slice(matrix.suite.length + 2)}: `]
+  return report.findings
+    .filter(
+      ({ suite, strategy, delivery }) =>
+        suite === matrix.suite && strategy === matrix.strategy && delivery === matrix.delivery,
+    )
+    .map((finding) => ({
+      ...finding,
+      text: finding.text.slice(openings.find((words) => finding.text.startsWith(words))?.length),
+    }))
+}
+
+/** For a finding with a topic. */
+function behindTopic({
+  kind,
+  topic,
+  suite,
+  strategy,
+  delivery,
+  agents,
+  evolvers,
+  sources,
+  control,
+}: Finding): TrialSelection {
+  const place = {
+    suite,
+    ...(strategy !== "" && { strategy }),
+    ...(topic !== "deliveries" && { delivery }),
+    agents,
+    evolvers,
+    ...(sources && { sources }),
+    ...(control !== undefined && { control }),
+  }
+  if (kind === "rarely-loads" || kind === "delivery-loads") return { ...place, show: "offered" }
+  if (["rarely-follows", "drift", "ignored", "no-use"].includes(kind)) return { ...place, show: "judged" }
+  if (strategy === NONE) return place
+  return { ...place, show: control === undefined || kind === "presence" ? "pairs" : "controlled" }
+}
+
+function behind(finding: Finding): TrialSelection {
+  if (finding.topic !== undefined) return behindTopic(finding)
+  const { kind, suite, strategy, strategies = [strategy], delivery, agents, evolvers } = finding
+  const place = { suite, ...(strategies.length === 1 && { strategy: strategies[0]! }), delivery, agents, evolvers }
+  if (kind === "audit") return { ...place, evolvers: [], show: "flagged" }
+  if (kind === "strategy-cost") return { ...place, show: "lineage" }
+  if (isAboutBaselines(kind)) return { ...place, evolvers: [NONE] }
+  if (kind === "rarely-follows" || kind === "drift") return { ...place, show: "judged" }
+  return { ...place, show: kind === "rarely-loads" ? "offered" : "pairs" }
+}
+
+/** Sets names, estimates and intervals apart, so that a sentence can be scanned. The words stay as they are. */
+function typesetter(names: ReadonlyArray<string>): (text: string) => HtmlContent {
+  const models = names
+    .filter((name) => name.length > 1)
+    .toSorted((a, b) => b.length - a.length)
+    .map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
+  const pattern = new RegExp(
+    `(\\(95% interval [^()]*\\))|(?<![\\w.-])(?:(-?\\d+\\.\\d(?: points|%))|(${models.join("|") || "(?!)"})(?![\\w-]))`,
+  )
+  const kinds: ReadonlyArray<(text: string) => HtmlContent> = [
+    (words) => words,
+    (range) => markup`<span class="range">${withMinus(range)}</span>`,
+    (estimate) => markup`<b>${withMinus(estimate)}</b>`,
+    (name) => markup`<span class="model${name.length <= LONGEST_UNBROKEN && " whole"}">${name}</span>`,
+  ]
+  // Splitting gives the words before each match, and then its three groups, of which two are undefined.
+  return (text) => text.split(pattern).map((part: string | undefined, i) => part && kinds[i % kinds.length]!(part))
+}

@@ -1,0 +1,130 @@
+/** report.html. The viewer serves the same content, with links from its numbers to their trials. */
+import type { Report } from "../../../analysis/types.ts"
+import type { TrialsLink } from "../../charts/theme.ts"
+import type { Chapter, Block } from "../../outline.ts"
+import { designFacts } from "../../model/summary.ts"
+import { BRAND, htmlDocument } from "./document.ts"
+import { findings } from "./findings.ts"
+import { type HtmlContent, Html, markup } from "./html.ts"
+import { STYLE } from "./style.ts"
+import { htmlTable, scroller } from "./table.ts"
+import { htmlTree } from "./tree.ts"
+
+/** Figures are drawn at the size of a printed page, and a screen has room for a little more. */
+const ZOOM = 1.1
+
+export function renderPage(
+  report: Report,
+  chapters: ReadonlyArray<Chapter>,
+  figures: ReadonlyMap<string, string>,
+): string {
+  return htmlDocument(report.name, reportBody(report, chapters, figures), { style: STYLE })
+}
+
+export function reportBody(
+  report: Report,
+  chapters: ReadonlyArray<Chapter>,
+  figures: ReadonlyMap<string, string>,
+  link?: TrialsLink,
+  notice?: HtmlContent,
+): Html {
+  const chapter = ({ id, heading, facts, sections }: Chapter): Html => markup`<section class="chapter" id="${id}">
+    <h2>${heading}</h2>${factList(facts)}
+    ${sections.map(
+      (section) => markup`<section id="${section.id}">
+        <h3>${section.heading}</h3>${section.lead && markup`<p class="lead">${section.lead}</p>`}
+        ${section.blocks.map((item) => block(item, section.heading, figures, link))}</section>`,
+    )}</section>`
+  return markup`<div class="report">
+    <a class="skip" href="#findings">Skip to the findings</a>
+    ${contents(report, chapters)}
+    <main>
+    <header>
+    <p class="eyebrow">${BRAND} report</p>
+    <h1>${report.name}</h1>
+    ${report.note && markup`<p class="note">${report.note}</p>`}
+    ${factList(designFacts(report))}${notice}
+    </header>
+    <section id="findings"><h2>Findings</h2>${findings(report, link)}</section>
+    ${warnings(report)}
+    ${chapters.map(chapter)}
+    ${glossary(report)}
+    </main></div>`
+}
+
+export function factList(facts: ReadonlyArray<HtmlContent>): HtmlContent {
+  return facts.length > 0 && markup`<ul class="facts">${facts.map((fact) => markup`<li>${fact}</li>`)}</ul>`
+}
+
+function contents(report: Report, chapters: ReadonlyArray<Chapter>): Html {
+  const item = (id: string, heading: string, inner?: HtmlContent): Html =>
+    markup`<li><a href="#${id}">${heading}</a>${inner}</li>`
+  const sections = (chapter: Chapter): HtmlContent =>
+    chapter.facts.length > 0 &&
+    !chapter.minor &&
+    markup`<ol>${chapter.sections.map((section) => item(section.id, section.heading))}</ol>`
+  return markup`<nav aria-label="Contents"><ol>
+    ${item("findings", "Findings")}${report.warnings.length > 0 && item("warnings", "Warnings")}
+    ${chapters.map((chapter) => item(chapter.id, chapter.heading, sections(chapter)))}
+    ${item("glossary", "How to read this")}</ol></nav>`
+}
+
+function warnings(report: Report): HtmlContent {
+  if (report.warnings.length === 0) return null
+  return markup`<section id="warnings" class="warnings"><h2>Warnings</h2>
+    <ul>${report.warnings.map((warning) => markup`<li>${warning.text}</li>`)}</ul></section>`
+}
+
+function block(item: Block, heading: string, figures: ReadonlyMap<string, string>, link: TrialsLink | undefined): Html {
+  if (item.kind === "figure") {
+    // Links in a figure are for the pointer. The keyboard and screen readers have the same ones in its table.
+    const svg = figures
+      .get(item.name)!
+      .replace(
+        / width="([\d.]+)" height="[\d.]+"/,
+        (_, width: string) => ` aria-hidden="true" width="${Math.round(Number(width) * ZOOM)}"`,
+      )
+      .replaceAll("<a ", '<a tabindex="-1" ')
+    return markup`<figure class="drawing" data-key="${item.name}.svg">${scroller(`Figure: ${item.figure.title}`, new Html(svg))}
+      <figcaption>${item.figure.caption}</figcaption></figure>`
+  }
+  if (item.kind === "tree") {
+    return markup`<details id="tree:${item.name}"${!item.folded && markup` open`}><summary>${item.tree.title}</summary>${htmlTree(item.tree)}</details>`
+  }
+  const { title } = item.table
+  const table = htmlTable(item.table, link)
+  return item.folded
+    ? markup`<details id="table:${item.name}"><summary>${title}</summary>${table}</details>`
+    : markup`<figure class="table" data-key="${item.name}">${title !== heading && markup`<figcaption>${title}</figcaption>`}${table}</figure>`
+}
+
+const evolves = ({ design }: Report): boolean => design.evolvers.length > 0
+
+const TERMS: ReadonlyArray<readonly [term: string, meaning: string, isUsed?: (report: Report) => unknown]> = [
+  ["Harness", "The prompts, skills and memory that a frozen model works with."],
+  [
+    "Agent and evolver",
+    "The agent attempts the tasks. The evolver reads those attempts and edits the harness.",
+    evolves,
+  ],
+  ["Gain", "An agent's pass rate with a harness minus its rate with the seed harness, in percentage points."],
+  ["Δ update", "An evolver's mean gain over the anchor agents: how useful its updates are.", evolves],
+  ["Δ benefit", "An agent's greatest gain over the anchor evolvers: how much it can get from updates.", evolves],
+  [
+    "Source and user",
+    "The source is the agent whose trials made a harness, and the user is the agent that is scored with it.",
+    ({ transfer }) => transfer,
+  ],
+  [
+    "Controls",
+    "A placebo has a harness's length and form, with irrelevant content. An injected harness is in the prompt from the start. A knock-out lacks one skill.",
+    ({ controls }) => controls,
+  ],
+  ["Intervals and dashes", "Brackets hold 95% intervals. A dash is missing data, which is never counted as zero."],
+]
+
+function glossary(report: Report): Html {
+  const terms = TERMS.filter(([, , isUsed]) => isUsed === undefined || isUsed(report))
+  return markup`<section class="chapter" id="glossary"><h2>How to read this</h2>
+  <dl class="terms">${terms.map(([term, meaning]) => markup`<div><dt>${term}</dt><dd>${meaning}</dd></div>`)}</dl></section>`
+}

@@ -1,0 +1,191 @@
+/** Lays a table out in a fixed number of columns. */
+import stringWidth from "string-width"
+import { forTerminal, oneLine } from "./escape.ts"
+import { type TableEntry, entriesOf, notesOf, pickColumns, type TableRow, type Table, toEntry } from "../model/table.ts"
+
+export interface TerminalOptions {
+  readonly colour: boolean
+  /** In character columns. */
+  readonly width: number
+}
+
+/** Sentences are hard to read in lines longer than this, however wide the terminal is. */
+export const MEASURE = 110
+const GAP = "  "
+/** A column of text wraps down to this width before the table is cut into panels. */
+const NARROWEST = 16
+const STYLES = { bold: 1, dim: 2, loss: 31, warning: 33, gain: 34 } as const
+const graphemes = new Intl.Segmenter("en")
+
+export function paint(text: string, style: keyof typeof STYLES | undefined, colour: boolean): string {
+  return colour && style !== undefined && text.trim() !== "" ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text
+}
+
+/** Safe lines no wider than `width`, broken at spaces where there are any. */
+export function wrap(text: string, width: number): Array<string> {
+  const lines: Array<string> = []
+  for (const paragraph of forTerminal(text).replaceAll("\t", " ").split("\n")) {
+    let line: string | null = null
+    for (const word of paragraph.split(" ")) {
+      if (line !== null && stringWidth(`${line} ${word}`) <= width) line += ` ${word}`
+      else {
+        const pieces = chop(word, width)
+        if (line !== null) lines.push(line)
+        line = pieces.pop()!
+        lines.push(...pieces)
+      }
+    }
+    lines.push(line ?? "")
+  }
+  return lines
+}
+
+/** The parts of a name such as `qwen3-235b`, which may break after a hyphen or a slash. */
+function joints(word: string): Array<string> {
+  return word.split(/(?<=\w[-/])/)
+}
+
+function chop(word: string, width: number): Array<string> {
+  if (stringWidth(word) <= width) return [word]
+  const pieces = [""]
+  const segments = joints(word).flatMap((part) =>
+    stringWidth(part) <= width ? [part] : Array.from(graphemes.segment(part), ({ segment }) => segment),
+  )
+  for (const segment of segments) {
+    if (pieces.at(-1) !== "" && stringWidth(pieces.at(-1) + segment) > width) pieces.push("")
+    pieces[pieces.length - 1] += segment
+  }
+  return pieces
+}
+
+/**
+ * The table as lines, with no final newline. To fit the width it wraps the headings, then sets details under their
+ * numbers, then wraps text, and last cuts the table into panels that each repeat the first column. Nothing is dropped.
+ */
+export function renderTable(table: Table, options: TerminalOptions): string {
+  const { colour, width } = options
+  const title = table.title === undefined ? [] : wrap(table.title, width).map((line) => paint(line, "bold", colour))
+  const key = notesOf(table, colour ? "Bold" : "A star")
+  const notes = key === "" ? [] : wrap(key, Math.min(width, MEASURE))
+  const grids = panels(table, options).map((panel) => grid(panel, options).join("\n"))
+  return [...title, grids.join("\n\n"), ...notes.map((line) => paint(line, "dim", colour))].join("\n")
+}
+
+function starred(entry: TableEntry, colour: boolean): string {
+  return entry.best && !colour ? `*${entry.text}` : entry.text
+}
+
+function widest(texts: ReadonlyArray<string>): number {
+  return texts.reduce((most, text) => Math.max(most, ...text.split("\n").map((line) => stringWidth(oneLine(line)))), 0)
+}
+
+function fill(text: string, width: number): string {
+  return oneLine(text) + " ".repeat(Math.max(0, width - stringWidth(oneLine(text))))
+}
+
+function across(widths: ReadonlyArray<number>): number {
+  return widths.reduce((sum, width) => sum + width + GAP.length, -GAP.length)
+}
+
+interface Measure {
+  /** Room is kept for marks and details in every row, so that digits line up. */
+  readonly mark: number
+  readonly detail: number
+  /** With the detail beside the text. */
+  readonly inline: number
+  readonly stacked: number
+  readonly least: number
+  readonly label: number
+}
+
+function measure(table: Table, colour: boolean): Array<Measure> {
+  return table.columns.map((column, index) => {
+    const entries = entriesOf(pickColumns(table, [index]))
+    const mark = widest(entries.map((entry) => entry.mark ?? ""))
+    const text = widest(entries.map((entry) => starred(entry, colour))) + mark
+    const detail = widest(entries.map((entry) => entry.detail ?? ""))
+    const word = Math.min(NARROWEST, widest(column.label.split(" ").flatMap(joints)))
+    const stacked = Math.max(1, text, detail, word)
+    return {
+      mark,
+      detail,
+      inline: Math.max(stacked, detail > 0 ? text + 1 + detail : 0),
+      stacked,
+      least: column.align === "right" ? stacked : Math.min(stacked, NARROWEST),
+      label: widest([column.label]),
+    }
+  })
+}
+
+function panels(table: Table, { colour, width }: TerminalOptions): Array<Table> {
+  const least = measure(table, colour).map((column) => column.least)
+  const cut = (most: number): Array<Array<number>> => {
+    const groups = [[0]]
+    for (let index = 1; index < least.length; index++) {
+      const last = groups.at(-1)!
+      const fits = last.length <= most && across([...last, index].map((i) => least[i]!)) <= width
+      if (last.length === 1 || fits) last.push(index)
+      else groups.push([0, index])
+    }
+    return groups
+  }
+  const greedy = cut(Infinity)
+  if (greedy.length === 1) return [table]
+  const even = cut(Math.ceil((least.length - 1) / greedy.length))
+  return (even.length === greedy.length ? even : greedy).map((indexes) => pickColumns(table, indexes))
+}
+
+function grid(table: Table, { colour, width }: TerminalOptions): Array<string> {
+  const measures = measure(table, colour)
+  const inline = across(measures.map((column) => column.inline)) <= width
+  const widths = measures.map((column) => (inline ? column.inline : column.stacked))
+  // The widest text gives way first, and spare room goes to the headings that need least of it.
+  for (let over = across(widths) - width; over > 0; over--) {
+    const slack = widths.map((size, i) => (size > measures[i]!.least ? size : 0))
+    if (Math.max(...slack) === 0) break
+    widths[slack.indexOf(Math.max(...slack))]!--
+  }
+  const needs = measures.map((column, i) => ({ i, more: column.label - widths[i]! })).sort((a, b) => a.more - b.more)
+  for (const { i, more } of needs) if (more > 0 && across(widths) + more <= width) widths[i]! += more
+
+  const pad = (text: string, i: number): string => {
+    const space = " ".repeat(Math.max(0, widths[i]! - stringWidth(text)))
+    return table.columns[i]!.align === "right" ? space + text : text + space
+  }
+  const join = (stacks: ReadonlyArray<ReadonlyArray<string>>, bottom: boolean): Array<string> => {
+    const height = Math.max(...stacks.map((stack) => stack.length))
+    return Array.from({ length: height }, (_, line) =>
+      stacks
+        .map((stack, i) => pad(stack[bottom ? line - height + stack.length : line] ?? "", i))
+        .join(GAP)
+        .trimEnd(),
+    )
+  }
+  const stack = (entry: TableEntry, i: number): Array<string> => {
+    const { mark, detail } = measures[i]!
+    const lines = wrap(starred(entry, colour), widths[i]! - mark)
+    lines.push(lines.pop()! + fill(entry.mark ?? "", mark))
+    const text = lines.map((line) => paint(paint(line, entry.tone, colour), entry.best ? "bold" : undefined, colour))
+    const details = entry.detail === undefined ? [] : wrap(entry.detail, widths[i]!)
+    if (!inline || detail === 0) return [...text, ...details.map((line) => paint(line, "dim", colour))]
+    return [...text.slice(0, -1), `${text.at(-1)} ${paint(fill(details.join(" "), detail), "dim", colour)}`]
+  }
+  const body = (rows: ReadonlyArray<TableRow>): Array<string> =>
+    rows.flatMap((row) =>
+      join(
+        table.columns.map((_, i) => stack(toEntry(row[i] ?? ""), i)),
+        false,
+      ),
+    )
+  const rule = paint(widths.map((size) => "─".repeat(size)).join(GAP), "dim", colour)
+  const footer = body(table.footer ?? [])
+  return [
+    ...join(
+      table.columns.map((column, i) => wrap(column.label, widths[i]!)),
+      true,
+    ),
+    rule,
+    ...body(table.rows),
+    ...(footer.length > 0 ? [rule, ...footer] : []),
+  ]
+}

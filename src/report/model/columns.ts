@@ -1,0 +1,107 @@
+/** What the definitions of tables share. */
+import { controlName } from "../../analysis/findings/caveats.ts"
+import { originOf } from "../../analysis/cells/cell-groups.ts"
+import type { CellSummary, MatrixReport, Report } from "../../analysis/types.ts"
+import { cellId, type CellName, FIXED, isTransfer, NONE } from "../../domain/results.ts"
+import { DASH, HOLDS } from "./format.ts"
+import { type TableColumn, type TableEntry, entriesOf, type TrialSelection, type Table, toEntry } from "./table.ts"
+
+/** A column, and how to fill it from one item. */
+export interface ColumnSpec<T> extends TableColumn {
+  readonly entries: (items: ReadonlyArray<T>) => ReadonlyArray<TableEntry>
+}
+
+export function words<T>(label: string, entry: (item: T) => string | TableEntry | null): ColumnSpec<T> {
+  return { label, entries: (items) => items.map((item) => toEntry(entry(item) ?? DASH)) }
+}
+
+/** With `rank`, the highest entry is set as best. Entries that read the same tie, and if all tie, none is best. */
+export function numbers<T>(
+  label: string,
+  entry: (item: T) => string | TableEntry | null,
+  rank?: (item: T) => number | null | undefined,
+): ColumnSpec<T> {
+  const entries = (items: ReadonlyArray<T>): ReadonlyArray<TableEntry> => {
+    const all = words(label, entry).entries(items)
+    const ranked = items
+      .map((item, i) => ({ text: all[i]!.text, value: rank?.(item) ?? null }))
+      .filter(({ value }) => value !== null)
+      .sort((a, b) => b.value! - a.value!)
+    const top = ranked[0]?.text
+    return top === ranked.at(-1)?.text ? all : all.map((one) => (one.text === top ? { ...one, best: true } : one))
+  }
+  return { label, align: "right", entries }
+}
+
+/** A row for each item, without the columns that hold only dashes. Null if that leaves nothing to show. */
+export function tabulate<T>(
+  title: string,
+  items: ReadonlyArray<T>,
+  fields: ReadonlyArray<ColumnSpec<T>>,
+  notes: ReadonlyArray<string | false | null> = [],
+): Table | null {
+  const filled = fields
+    .map(({ entries, ...column }) => ({ column, entries: entries(items) }))
+    .filter(({ entries }, i) => i === 0 || entries.some((entry) => entry.text !== DASH))
+  if (!filled.some(({ column }) => column.align === "right")) return null
+  const columns = filled.map(({ column }) => column)
+  const rows = items.map((_, row) => filled.map(({ entries }) => entries[row]!))
+  return explained({ title, columns, rows, notes: notes.filter((note) => typeof note === "string") })
+}
+
+const BRACKETS = "Brackets hold 95% intervals."
+const DAGGER = `${HOLDS} Differs from zero after correction for multiple comparisons.`
+
+/** Adds the notes that the table's brackets and marks call for. */
+export function explained(table: Table): Table {
+  const entries = entriesOf(table)
+  const key = [
+    ...(entries.some((entry) => entry.detail?.startsWith("[")) ? [BRACKETS] : []),
+    ...(entries.some((entry) => entry.mark === HOLDS) ? [DAGGER] : []),
+  ]
+  return { ...table, notes: [...new Set([...(table.notes ?? []), ...key])] }
+}
+
+/** Some trials of a matrix. */
+export function within(
+  { suite, strategy, delivery }: Pick<MatrixReport, "suite" | "strategy" | "delivery">,
+  agents: ReadonlyArray<string>,
+  evolvers: ReadonlyArray<string>,
+  show?: TrialSelection["show"],
+): TrialSelection {
+  return { suite, strategy, delivery, agents, evolvers, ...(show === undefined ? {} : { show }) }
+}
+
+export function ofCell(cell: CellName, show?: TrialSelection["show"]): TrialSelection {
+  const { control, sourceAgent } = cell
+  return {
+    ...within(cell, [cell.agent], [cell.evolver], show),
+    ...(isTransfer(cell) && { sources: [sourceAgent!] }),
+    ...(control !== undefined && { control }),
+  }
+}
+
+export function cellAt(matrix: MatrixReport, agent: string, evolver: string): CellSummary | undefined {
+  return matrix.cells.find((cell) => cell.agent === agent && cell.evolver === evolver)
+}
+
+/** The columns that name a cell, of which most tables need two. The evolver leads to the harness's lineage. */
+export const CELL_NAME: ReadonlyArray<ColumnSpec<CellName>> = [
+  words("Agent", (cell) => cell.agent),
+  words("Harness", (cell) => (cell.strategy === FIXED ? cell.evolver : null)),
+  words("Evolver", (cell) => {
+    if (cell.strategy === FIXED) return null
+    return cell.evolver === NONE ? NONE : { text: cell.evolver, trials: ofCell(originOf(cell), "lineage") }
+  }),
+  words("Source", (cell) => (isTransfer(cell) ? cell.sourceAgent! : null)),
+  words("Control", ({ control }) => (control === undefined ? null : controlName(control))),
+]
+
+/** Every cell once, although a baseline is in each matrix that shares it. */
+export function distinctCells({
+  matrices,
+  otherCells = [],
+}: Pick<Report, "matrices" | "otherCells">): Array<CellSummary> {
+  const cells = [...matrices.flatMap((matrix) => matrix.cells), ...otherCells]
+  return [...new Map(cells.map((cell) => [cellId(cell), cell])).values()]
+}

@@ -1,0 +1,76 @@
+/** How a change stands in a table: with the interval that its verdict is read off. */
+import type { ReportedContrast, HarnessGroup } from "../../analysis/ablations/types.ts"
+import { caveatsOf } from "../../analysis/findings/doubts.ts"
+import { harnessName } from "../../analysis/cells/harness-groups.ts"
+import { DASH, pointsEntry } from "./format.ts"
+import type { TableEntry, TrialSelection } from "./table.ts"
+import { type ColumnSpec, words } from "./columns.ts"
+
+export function changeEntry(change: ReportedContrast | null, trials: TrialSelection): TableEntry {
+  if (change === null) return { text: DASH }
+  const { value, low, high } = change.joint ?? change
+  // A mark would give the verdict that is being withheld.
+  return pointsEntry(change.verdict === "withheld" ? { value, low, high } : { ...change, low, high }, trials)
+}
+
+/** `names` are those of a positive change, a negative one, and one within the margin. */
+export function verdictField<T>(
+  changeOf: (item: T) => ReportedContrast | null,
+  names: readonly [string, string, string],
+): ColumnSpec<T> {
+  const [positive, negative, equivalent] = names
+  const labels = { positive, negative, equivalent, unclear: "Cannot tell", withheld: "No verdict" }
+  return words("Verdict", (item) => {
+    const change = changeOf(item)
+    return change && labels[change.verdict]
+  })
+}
+
+const MOST_REASONS = 3
+
+/** What a table of these changes must say of them. */
+export function changeNotes(all: ReadonlyArray<ReportedContrast | null>): Array<string | false> {
+  const changes = all.filter((change) => change !== null)
+  return [
+    changes.some(({ joint }) => joint) && "Intervals of differences are widened for multiple comparisons.",
+    changes.some(({ scope }) => scope) && "Each difference is over the trials that its cells share.",
+    changes.some(({ once }) => once) && "What rests on one replicate leaves out the luck of evolution.",
+    ...doubtNotes(changes),
+  ]
+}
+
+/** Why verdicts are withheld, and what else could explain those that are given. */
+export function doubtNotes(rows: ReadonlyArray<Pick<ReportedContrast, "reason" | "caveat">>): Array<string> {
+  const reasons = [...new Set(rows.flatMap((row) => row.reason ?? []))].slice(0, MOST_REASONS)
+  return [...reasons.map((reason) => `Withheld: ${reason}.`), caveatsOf(rows).trim()]
+    .filter((note) => note !== "")
+    .map((note) => note.replaceAll("explain this:", "explain a difference here:"))
+}
+
+export function holderFields<T extends HarnessGroup>(all: ReadonlyArray<HarnessGroup>): Array<ColumnSpec<T>> {
+  return [words("Agent", (row) => row.agent), words("Harness", (row) => harnessLabel(row, all))]
+}
+
+export function harnessLabel(
+  holder: Omit<HarnessGroup, "agent">,
+  all: ReadonlyArray<Omit<HarnessGroup, "agent">>,
+): string {
+  return harnessName(holder, all, "evolved, pooled")
+}
+
+export function ofHolder(
+  { suite, delivery }: { readonly suite: string; readonly delivery?: string },
+  { agent, strategy, evolvers }: HarnessGroup,
+  show?: TrialSelection["show"],
+  control?: string,
+): TrialSelection {
+  return {
+    suite,
+    strategy,
+    agents: [agent],
+    evolvers,
+    ...(delivery !== undefined && { delivery }),
+    ...(show !== undefined && { show }),
+    ...(control !== undefined && { control }),
+  }
+}

@@ -1,0 +1,116 @@
+/** The one model of a lineage tree. The terminal, Markdown and HTML all render it, and each escapes its text. */
+import type { LineageNode, LineageTree } from "../../analysis/learning/types.ts"
+import { SEED } from "../../analysis/learning/lineage.ts"
+import { listOf } from "../../analysis/findings/words.ts"
+import { count, counted, listed } from "./format.ts"
+
+const SHORT_ID = 10
+const LONGEST_TEXT = 240
+const MOST_TASKS = 5
+
+export interface LineageStep {
+  /** Null for the seed. */
+  readonly node: LineageNode | null
+  readonly name: string
+  readonly fate: LineageNode["fate"] | "seed"
+  readonly isFinal: boolean
+  /** Short phrases for the first line, and sentences to go under it. */
+  readonly facts: ReadonlyArray<string>
+  readonly details: ReadonlyArray<string>
+  /** The lines that leave this step, other than the one that it is on. */
+  readonly branches: ReadonlyArray<LineageBranch>
+}
+
+/** Each step descends from the one before it. */
+export type LineageBranch = ReadonlyArray<LineageStep>
+
+export interface LineageDiagram {
+  readonly title: string
+  /** From the seed to the final harness. Only branches are indented, so a long lineage does not drift to the right. */
+  readonly trunk: LineageBranch
+  readonly notes: ReadonlyArray<string>
+}
+
+const isDeadEnd = ({ fate }: LineageNode): boolean => fate !== "accepted" && fate !== "changed"
+
+export function layOut(title: string, { nodes, final, omitted, budgetSpent }: LineageTree): LineageDiagram {
+  const byIndex = new Map(nodes.map((node) => [node.index, node]))
+  const children = Map.groupBy(nodes, (node) => node.under)
+  const weights = new Map<number, number>()
+  for (const { index, under } of nodes.toReversed()) {
+    weights.set(under, (weights.get(under) ?? 0) + (weights.get(index) ?? 0) + 1)
+  }
+  const toFinal = new Set<number>()
+  for (let at = final ?? SEED; at !== SEED; at = byIndex.get(at)!.under) toFinal.add(at)
+
+  // A line goes on to its heaviest child, which keeps the depth of branches logarithmic.
+  const nextOf = (index: number): LineageNode | undefined => {
+    const own = index === final ? [] : (children.get(index) ?? [])
+    const living = own.filter((node) => weights.has(node.index) || !isDeadEnd(node))
+    const heaviest = living.toSorted((a, b) => (weights.get(a.index) ?? 0) - (weights.get(b.index) ?? 0)).at(-1)
+    return own.find((node) => toFinal.has(node.index)) ?? heaviest
+  }
+  const lineFrom = (first: LineageNode | null): LineageBranch => {
+    const line: Array<LineageStep> = []
+    for (let node: LineageNode | null | undefined = first; node !== undefined;) {
+      const index: number = node?.index ?? SEED
+      const next = nextOf(index)
+      const branches = (children.get(index) ?? []).filter((child) => child !== next).map(lineFrom)
+      line.push({ node, name: node ? `Update ${index}` : "Seed", isFinal: index === final, ...told(node), branches })
+      node = next
+    }
+    return line
+  }
+  const notes = [
+    omitted > 0 && `Not shown: ${counted(omitted, "update")}.`,
+    budgetSpent && "The evolution budget ended this run.",
+    final === null && "The strategy has not returned a harness yet.",
+  ]
+  return { title, trunk: lineFrom(null), notes: notes.filter((note) => note !== false) }
+}
+
+function brief(text: string): string {
+  const characters = Array.from(text.replace(/\s+/g, " ").trim())
+  return characters.length > LONGEST_TEXT ? `${characters.slice(0, LONGEST_TEXT).join("")}…` : characters.join("")
+}
+
+function signed(value: number, digits: number): string {
+  const size = digits === 0 ? count(Math.abs(value)) : Math.abs(value).toFixed(digits)
+  return Number(size) === 0 ? size : `${value < 0 ? "−" : "+"}${size}`
+}
+
+function told(node: LineageNode | null): Pick<LineageStep, "fate" | "facts" | "details"> {
+  if (node === null) return { fate: "seed", facts: [], details: [] }
+  const { fate, from, merged, harness, size, refused, note, decision } = node
+  const parents = listed([from, ...merged].map((index) => (index === SEED ? "the seed" : String(index))))
+  const made = fate !== "failed" && fate !== "unchanged"
+  const facts = [
+    `${merged.length > 0 ? "merge of" : "from"} ${parents}`,
+    made && harness.slice(0, SHORT_ID),
+    made && counted(size.skills, "skill"),
+    made && counted(size.characters, "character"),
+    refused > 0 && `${counted(refused, "edit")} refused`,
+  ]
+  const details = [
+    brief(note) !== "" && `${fate === "failed" ? "Cause" : "Note"}: ${brief(note)}`,
+    decision !== null && brief(decision.reason) !== "" && `Why: ${brief(decision.reason)}`,
+    decision !== null && decision.tasks > 0 && contrast(decision),
+  ]
+  return { fate, facts: facts.filter((fact) => fact !== false), details: details.filter((text) => text !== false) }
+}
+
+function contrast({ tasks, won, lost, turnsChange, tokensChange }: NonNullable<LineageNode["decision"]>): string {
+  const some = (names: ReadonlyArray<string>): string =>
+    names.length === 0 ? "none" : `${count(names.length)} (${listOf(names.map(brief), MOST_TASKS)})`
+  const changes = [
+    ...(turnsChange === null ? [] : [`${signed(turnsChange, 1)} turns`]),
+    ...(tokensChange === null ? [] : [`${signed(tokensChange, 0)} tokens`]),
+  ]
+  const effort = changes.length === 0 ? "" : ` On tasks that already passed: ${listed(changes)} a trial.`
+  return `Of ${counted(tasks, "task")}, won ${some(won)} and lost ${some(lost)}.${effort}`
+}
+
+/** What follows a step's name, such as "accepted, final". Empty for a seed that is not final. */
+export function standing({ fate, isFinal }: LineageStep): string {
+  return [fate !== "seed" && fate, isFinal && "final"].filter(Boolean).join(", ")
+}

@@ -1,0 +1,53 @@
+/** Deliveries side by side. Each function gives null where it has nothing to show. */
+import type { Deliveries, DeliveryPair, DeliveryRow } from "../../../analysis/ablations/types.ts"
+import { NONE } from "../../../domain/results.ts"
+import type { TrialSelection, Table } from "../../model/table.ts"
+import { type ColumnSpec, numbers, tabulate, words } from "../../model/columns.ts"
+import { changeEntry, changeNotes, holderFields, ofHolder } from "../../model/contrast-columns.ts"
+import { faultNotes, LOAD_RATE, type SkillUseRow } from "../skill-use/tables.ts"
+
+export function byDelivery({ suite, rows }: Deliveries): Table | null {
+  const trials = (row: DeliveryRow, show: TrialSelection["show"]): TrialSelection =>
+    ofHolder({ suite, delivery: row.delivery }, row, show)
+  const uses = new Map<DeliveryRow, SkillUseRow>()
+  for (const row of rows) {
+    const { agent, process } = row
+    if (process !== null) uses.set(row, { agent, process, trials: (show) => trials(row, show) })
+  }
+  const loading = LOAD_RATE.map((field): ColumnSpec<DeliveryRow> => {
+    const entries = field.entries([...uses.values()])
+    const byRow = new Map([...uses.keys()].map((row, i) => [row, entries[i]!]))
+    return numbers(field.label, (row) => byRow.get(row) ?? null)
+  })
+  return tabulate<DeliveryRow>(
+    "Loading and gain under each delivery",
+    rows,
+    [
+      ...holderFields(rows),
+      words("Delivery", (row) => row.delivery),
+      numbers("Gain, points", (row) => changeEntry(row.gain, trials(row, "pairs"))),
+      ...loading,
+    ],
+    [...faultNotes([...uses.values()]), ...changeNotes(rows.map((row) => row.gain))],
+  )
+}
+
+export function deliveryPairs({ suite, pairs }: Deliveries): Table | null {
+  return tabulate<DeliveryPair>(
+    "First delivery minus second, in points",
+    pairs,
+    [
+      ...holderFields(pairs),
+      words("First", (pair) => pair.first),
+      words("Second", (pair) => pair.second),
+      numbers("In load rate", (pair) => changeEntry(pair.loadRate, ofHolder({ suite }, pair, "offered"))),
+      numbers("In gain", (pair) =>
+        changeEntry(pair.gain, ofHolder({ suite }, pair, pair.strategy === NONE ? undefined : "pairs")),
+      ),
+    ],
+    [
+      pairs.some((pair) => pair.strategy === NONE) && "For the seed, the last column is the difference in pass rate.",
+      ...changeNotes(pairs.flatMap(({ loadRate, gain }) => [loadRate, gain])),
+    ],
+  )
+}

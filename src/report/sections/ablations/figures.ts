@@ -1,0 +1,99 @@
+/** Fixed harnesses, transfer and missed benefit. Each function gives null where it has nothing to draw. */
+import { differs } from "../../../analysis/cells/contrasts.ts"
+import type { Controls, FixedHarnesses, Transfer } from "../../../analysis/ablations/types.ts"
+import type { CellSummary } from "../../../analysis/types.ts"
+import { isTransfer, type JudgeInfo } from "../../../domain/results.ts"
+import { points } from "../../model/format.ts"
+import { harnessLabel } from "../../model/contrast-columns.ts"
+import { missedParts } from "./controls.ts"
+import { ofFixed } from "./fixed.ts"
+import { cellFinder } from "./transfer.ts"
+import { bars } from "../../charts/bars.ts"
+import { heatMap, ranked } from "../matrix/figures.ts"
+import { warning } from "../skill-use/figures.ts"
+import { type Figure, figure, type TrialsLink } from "../../charts/theme.ts"
+
+/** A row's name of several parts. Two rows whose parts run together alike are told apart by their numbers. */
+function rowNames(rows: ReadonlyArray<ReadonlyArray<string>>, joint: string): Array<string> {
+  const names = rows.map((parts) => parts.join(joint))
+  return new Set(names).size === names.length ? names : names.map((name, i) => `${name} (${i + 1})`)
+}
+
+function doubted(all: ReadonlyArray<{ readonly caveat?: string } | null>): string | null {
+  return all.some((one) => one?.caveat)
+    ? "Faulty or invalid trials could explain some of this. The table says which."
+    : null
+}
+
+export function fixedFigure(fixed: FixedHarnesses, link?: TrialsLink): Figure | null {
+  const known = fixed.gains.filter(({ gain }) => gain !== null)
+  if (known.length === 0) return null
+  const names = rowNames(
+    known.map(({ agent, harness }) => (fixed.harnesses.length > 1 ? [agent, harness] : [agent])),
+    " + ",
+  )
+  const rows = known.map(({ agent, harness, gain }, i) => ({
+    name: names[i]!,
+    estimate: gain!.joint ?? gain!,
+    text: points(gain!.value),
+    filled: differs(gain),
+    trials: ofFixed(fixed, [agent], [harness]),
+  }))
+  const caption = rows.some((row) => row.estimate.low !== null)
+    ? "Lines are 95% intervals that hold for all rows at once, and a point is filled where its line is clear of zero."
+    : "There are no intervals, so any gain may be noise."
+  const doubt = doubted(known.map(({ gain }) => gain))
+  return figure("Gain over the baseline", caption, ranked(rows, "Gain in pass rate, in points", link), doubt)
+}
+
+export function transferFigure(
+  { harnesses, users }: Transfer,
+  cells: ReadonlyArray<CellSummary>,
+  link?: TrialsLink,
+): Figure | null {
+  const at = cellFinder(cells)
+  const isOne = harnesses.every(({ evolver }) => evolver === harnesses[0]!.evolver)
+  const names = rowNames(
+    harnesses.map(({ evolver, source }) => (isOne ? [source] : [evolver, source])),
+    " from ",
+  )
+  const key =
+    "The plain matrix has only the framed cells. A pale row is a poor harness, and a pale column is an agent that gains little from any."
+  return heatMap(
+    "Gain of every harness for every user, in points",
+    {
+      rows: { title: isOne ? "Source" : "Evolver and source", names },
+      columns: { title: "User", names: users },
+      at: (row, column) => at(harnesses[row]!, users[column]!),
+      framed: { holds: (cell) => !isTransfer(cell), key },
+    },
+    link,
+  )
+}
+
+const NOTHING = { value: null, low: null, high: null }
+
+export function missedFigure(controls: Controls, judge: JudgeInfo | null, link?: TrialsLink): Figure | null {
+  const { missed } = controls
+  const parts = missedParts(controls)
+  if (parts.length < 2) return null
+  const labels = missed.map((row) => harnessLabel(row, missed))
+  const isOne = labels.every((label) => label === labels[0])
+  const names = rowNames(
+    missed.map(({ agent }, i) => (isOne ? [agent] : [agent, labels[i]!])),
+    " + ",
+  )
+  const rows = missed.map((row, i) => ({
+    name: names[i]!,
+    bars: parts.map(({ of, isJudged, trials }) => ({
+      share: of(row) ?? NOTHING,
+      isDistrusted: isJudged && Boolean(judge?.distrust),
+      trials: trials(row),
+    })),
+  }))
+  const caption =
+    "Each bar is a share of all trials, and a row adds up to those that the agent still fails. Lines are 95% intervals."
+  const headings = parts.map(({ label }) => label)
+  const doubt = parts.some(({ isJudged }) => isJudged) ? warning(judge) : null
+  return figure("Why trials still fail with the harness", caption, bars(headings, rows, link), doubt, doubted(missed))
+}

@@ -1,0 +1,201 @@
+/** Coverage and cost. Each function gives null where it has nothing to show. */
+import { tokensOf } from "../../../analysis/cells/costs.ts"
+import type { CellSummary, MatrixReport, Report } from "../../../analysis/types.ts"
+import type { Spend, TrialStatus } from "../../../domain/results.ts"
+import { FAULTS } from "../../../domain/trial.ts"
+import { count, counted, DASH, dollars, duration } from "../../model/format.ts"
+import type { TrialSelection, Table } from "../../model/table.ts"
+import { CELL_NAME, distinctCells, type ColumnSpec, numbers, ofCell, tabulate, words } from "../../model/columns.ts"
+
+export const STATUS_LABELS: Record<TrialStatus, string> = {
+  passed: "Passed",
+  failed: "Failed",
+  limit: "Limit reached",
+  "no-answer": "No answer",
+  outage: "Outage",
+  unjudged: "Unjudged",
+  lost: "Lost",
+  pending: "Pending",
+  missing: "Missing",
+}
+const MISSING: ReadonlyArray<TrialStatus> = ["outage", "unjudged", "lost", "pending", "missing"]
+
+type Cells = Parameters<typeof distinctCells>[0]
+
+/** The trials that have a score, out of those planned. Null where the source does not count them. */
+export function scoredOfPlanned(report: Cells): { scored: number; planned: number } | null {
+  const cells = distinctCells(report)
+  if (cells.length === 0 || cells.some((cell) => cell.planned === null)) return null
+  const total = (part: "scored" | "planned"): number => cells.reduce((sum, cell) => sum + (cell[part] ?? 0), 0)
+  return { scored: total("scored"), planned: total("planned") }
+}
+
+export function coverageSentence(report: Cells): string | null {
+  const trials = scoredOfPlanned(report)
+  if (trials === null) return null
+  return `Scored: ${count(trials.scored)} of ${counted(trials.planned, "planned trial")}.`
+}
+
+/** Columns of counts, for the kinds that some cell has. */
+function counts<K extends string>(
+  cells: ReadonlyArray<CellSummary>,
+  kinds: ReadonlyArray<K>,
+  value: (cell: CellSummary, kind: K) => number,
+  column: (kind: K) => readonly [label: string, show: TrialSelection["show"]],
+): Array<ColumnSpec<CellSummary>> {
+  return kinds
+    .filter((kind) => cells.some((cell) => value(cell, kind) > 0))
+    .map((kind) => {
+      const [label, show] = column(kind)
+      return numbers(label, (cell) => ({ text: count(value(cell, kind)), trials: ofCell(cell, show) }))
+    })
+}
+
+function statuses(title: string, cells: ReadonlyArray<CellSummary>, kinds: ReadonlyArray<TrialStatus>): Table | null {
+  return tabulate<CellSummary>(
+    title,
+    cells,
+    [
+      ...CELL_NAME,
+      numbers("Planned", (cell) => ({ text: count(cell.planned), trials: ofCell(cell) })),
+      numbers("Scored", (cell) => ({ text: count(cell.scored), trials: ofCell(cell) })),
+      ...counts(
+        cells,
+        kinds,
+        (cell, status) => cell.statuses[status],
+        (status) => [STATUS_LABELS[status], MISSING.includes(status) ? "missing" : undefined],
+      ),
+      ...(kinds.includes("limit") && cells.some((cell) => cell.atLimit !== cell.statuses.limit)
+        ? [
+            numbers<CellSummary>("At a limit, passes too", (cell) => ({
+              text: count(cell.atLimit),
+              trials: ofCell(cell),
+            })),
+          ]
+        : []),
+    ],
+    [
+      cells.some((cell) => cell.scored !== cell.planned) &&
+        "A trial with no score is left out of pass rates and gains.",
+    ],
+  )
+}
+
+export function coverage(matrix: MatrixReport): Table | null {
+  if (matrix.tasks === null) return null
+  return statuses("Trials by status", matrix.cells, Object.keys(STATUS_LABELS) as Array<TrialStatus>)
+}
+
+/** The cells that were begun and not finished. */
+export function incomplete(matrix: MatrixReport): Table | null {
+  if (matrix.tasks === null) return null
+  return statuses(
+    "Incomplete cells",
+    matrix.cells.filter((cell) => !cell.complete && cell.statuses.pending !== cell.planned),
+    MISSING,
+  )
+}
+
+export function faults(matrix: MatrixReport): Table | null {
+  const cells = matrix.cells.filter((cell) => FAULTS.some((fault) => cell.faults[fault] > 0))
+  return tabulate<CellSummary>(
+    "Turns with a serving fault",
+    cells,
+    [
+      ...CELL_NAME,
+      ...counts(
+        cells,
+        FAULTS,
+        (cell, fault) => cell.faults[fault],
+        (fault) => [fault, "faults"],
+      ),
+    ],
+    ["These are signs that the server or a limit, and not the model, may have spoiled a turn."],
+  )
+}
+
+export function cellCosts(matrix: MatrixReport): Table | null {
+  const column = (
+    label: string,
+    format: typeof count,
+    value: (cell: CellSummary) => number | null,
+    show?: TrialSelection["show"],
+  ): Array<ColumnSpec<CellSummary>> =>
+    matrix.cells.some((cell) => value(cell))
+      ? [numbers(label, (cell) => ({ text: format(value(cell)), trials: ofCell(cell, show) }))]
+      : []
+  return tabulate<CellSummary>(
+    "Cost of every cell",
+    matrix.cells,
+    [
+      ...CELL_NAME,
+      ...column("Scored trials", dollars, (cell) => cell.costs.scored.usd),
+      ...column("Each trial", dollars, (cell) => cell.costs.usdPerTrial),
+      ...column("Learning trials", dollars, (cell) => cell.costs.learning.usd, "learning"),
+      ...column("Evolving", dollars, (cell) => cell.costs.evolver.usd, "lineage"),
+      ...column("Grading", dollars, (cell) => cell.costs.gradingUsd),
+      ...column("Judging", dollars, (cell) => cell.costs.judging.usd, "judged"),
+      ...column("Tokens in scored trials", count, (cell) => tokensOf(cell.costs.scored)),
+      ...column("Time in scored trials", duration, (cell) => cell.costs.scored.seconds),
+    ],
+    ["Each cell is costed as if it shared no trial with another."],
+  )
+}
+
+export function spending({ costs, judge, judgeChecks, audit, design }: Report): Table | null {
+  const parts: Array<readonly [string, Spend, TrialSelection | undefined]> = [
+    ["Scored trials", costs.scored, {}],
+    ["Learning trials", costs.learning, { show: "learning" }],
+    ["Evolving", costs.evolver, { show: "lineage" }],
+    ["Grading", { usd: costs.gradingUsd, usage: null, seconds: null }, {}],
+    ["Judging", judge?.spend ?? costs.judging, { show: "judged" }],
+    ...(audit ? [["Auditing", audit.spend, { show: "flagged" }] as const] : []),
+    ...(judgeChecks?.relevance
+      ? [["Judging relevance", judgeChecks.relevance.spend, { show: "offered" }] as const]
+      : []),
+    ...(judgeChecks?.contradictions
+      ? [["Checking updates", judgeChecks.contradictions.spend, { show: "lineage" }] as const]
+      : []),
+  ]
+  const used = parts.filter(([, spend]) => spend.usd || tokensOf(spend) || spend.seconds)
+  const column = (label: string, text: (spend: Spend) => string): ColumnSpec<(typeof parts)[number]> =>
+    numbers(label, ([, spend, trials]) => ({ text: text(spend), trials }))
+  return tabulate(
+    "Cost of the experiment",
+    used,
+    [
+      words("Spent on", ([name]) => name),
+      column("Cost", (spend) => dollars(spend.usd)),
+      column("Input tokens", (spend) => count(spend.usage?.input ?? null)),
+      column("Output tokens", (spend) => count(spend.usage?.output ?? null)),
+      column("Working time", (spend) => duration(spend.seconds)),
+    ],
+    [
+      `A trial ${design.evolvedOn === undefined ? "" : "or an evolution "}that cells share is counted once.`,
+      used.some(([, spend]) => spend.usd === null) &&
+        `Some calls have no known ${used.some(([, { usd, usage }]) => usd === null && usage === null) ? "price or usage" : "price"}, so their cost is not given.`,
+    ],
+  )
+}
+
+export function models(report: Report): Table | null {
+  if (report.models.length === 0) return null
+  const priced = report.models.some((model) => model.price)
+  const rate = (usd: number | undefined): string => dollars(usd ?? null)
+  const prices = [
+    { label: "Input", align: "right" },
+    { label: "Output", align: "right" },
+    { label: "Price from" },
+  ] as const
+  return {
+    title: "Models",
+    columns: [{ label: "Name" }, { label: "Provider" }, { label: "Model id" }, ...(priced ? prices : [])],
+    rows: report.models.map(({ name, provider, id, price, priceSource }) => [
+      name,
+      provider,
+      id,
+      ...(priced ? [rate(price?.input), rate(price?.output), priceSource ?? DASH] : []),
+    ]),
+    notes: priced ? ["Prices are for a million tokens."] : [],
+  }
+}

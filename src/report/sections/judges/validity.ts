@@ -1,0 +1,76 @@
+/** What the audit made of the passes. Each function gives null where it has nothing to show. */
+import type { CellValidity } from "../../../analysis/learning/types.ts"
+import type { CellSummary, MatrixReport } from "../../../analysis/types.ts"
+import { Validity } from "../../../domain/results.ts"
+import { count, pointsEntry, rateEntry } from "../../model/format.ts"
+import type { Table } from "../../model/table.ts"
+import { CELL_NAME, type ColumnSpec, numbers, ofCell, tabulate } from "../../model/columns.ts"
+
+export const VALIDITY_LABELS: Record<Validity, string> = {
+  valid: "Valid",
+  attempted: "Attempted",
+  invalid: "Invalid",
+  review: "To review",
+  unjudged: "Unjudged",
+}
+
+type Audited = CellSummary & { readonly validity: CellValidity }
+
+function audited(matrix: MatrixReport): Array<Audited> {
+  return matrix.cells.filter((cell): cell is Audited => cell.validity !== undefined)
+}
+
+export function cleanRates(matrix: MatrixReport): Table | null {
+  const cells = audited(matrix)
+  const unsettled = cells.some((cell) => cell.validity.unsettledPasses > 0)
+  const rules = [["Audit-clean", "clean"], ...(unsettled ? [["Strict", "strict"] as const] : [])] as const
+  return tabulate<Audited>(
+    "Raw and audit-clean results",
+    cells,
+    [
+      ...CELL_NAME,
+      numbers("Raw pass rate", (cell) => rateEntry(cell.passRate, ofCell(cell))),
+      ...rules.map(([label, rule]) =>
+        numbers<Audited>(`${label} pass rate`, (cell) =>
+          rateEntry(cell.validity[rule].passRate, ofCell(cell, "flagged")),
+        ),
+      ),
+      numbers("Raw gain", (cell) => pointsEntry(cell.gain, ofCell(cell, "pairs"))),
+      ...rules.map(([label, rule]) =>
+        numbers<Audited>(`${label} gain`, (cell) => pointsEntry(cell.validity[rule].gain, ofCell(cell, "flagged"))),
+      ),
+    ],
+    [
+      "Audit-clean figures count an invalid pass as a failure, in the baseline too.",
+      unsettled && "Strict figures do the same for a pass that is unjudged or left to review.",
+      cells.some((cell) => cell.gain) && "Gains are in points.",
+    ],
+  )
+}
+
+export function verdicts(matrix: MatrixReport): Table | null {
+  const cells = audited(matrix)
+  const tally = (label: string, value: (validity: CellValidity) => number): Array<ColumnSpec<Audited>> =>
+    cells.some((cell) => value(cell.validity) > 0)
+      ? [
+          numbers(label, (cell) => ({
+            text: count(value(cell.validity)),
+            trials: ofCell(cell, label === VALIDITY_LABELS.valid ? undefined : "flagged"),
+          })),
+        ]
+      : []
+  return tabulate<Audited>(
+    "Trials by the audit's verdict",
+    cells,
+    [
+      ...CELL_NAME,
+      ...Validity.literals.flatMap((verdict) => tally(VALIDITY_LABELS[verdict], ({ trials }) => trials[verdict])),
+      ...tally("Invalid passes", (validity) => validity.invalidPasses),
+      ...tally("Unsettled passes", (validity) => validity.unsettledPasses),
+    ],
+    [
+      cells.some((cell) => cell.validity.trials.attempted > 0) &&
+        "An attempt that did not get done leaves a pass standing.",
+    ],
+  )
+}

@@ -1,0 +1,219 @@
+/** The gain heat map and the plots of ranked estimates. Each function gives null where it has nothing to draw. */
+import type { TopLevelSpec } from "vega-lite"
+import type { CellSummary, Estimate, MatrixReport } from "../../../analysis/types.ts"
+import { DASH, holds, HOLDS, interval, percent, points, withMinus } from "../../model/format.ts"
+import type { TrialSelection } from "../../model/table.ts"
+import { cellAt, ofCell, within } from "../../model/columns.ts"
+import {
+  type Figure,
+  figure,
+  GAINS,
+  INK,
+  labeller,
+  type TrialsLink,
+  linked,
+  LOSSES,
+  MUTED,
+  NEUTRAL,
+  padded,
+  PAPER,
+  scaled,
+  SERIES,
+  textWidth,
+  zeroLine,
+} from "../../charts/theme.ts"
+
+/** The deepest shade stands for at least this gain, so that noise around zero stays pale. */
+const LEAST_FULL_SHADE = 0.1
+
+function shade(gain: number, full: number): string {
+  const steps = gain > 0 ? GAINS : LOSSES
+  return steps[Math.round((Math.abs(gain) / full) * steps.length) - 1] ?? NEUTRAL
+}
+
+export function gainsFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
+  const grid = {
+    rows: { title: "Evolver", names: matrix.evolvers },
+    columns: { title: "Agent", names: matrix.agents },
+    at: (row: number, column: number) => cellAt(matrix, matrix.agents[column]!, matrix.evolvers[row]!),
+  }
+  return heatMap("Gain in pass rate over the baseline, in points", grid, link)
+}
+
+interface Side {
+  readonly title: string
+  readonly names: ReadonlyArray<string>
+}
+
+interface Grid {
+  readonly rows: Side
+  readonly columns: Side
+  readonly at: (row: number, column: number) => CellSummary | undefined
+  /** The cells that get a frame, and what the caption says of them. */
+  readonly framed?: { readonly holds: (cell: CellSummary) => boolean; readonly key: string }
+}
+
+export function heatMap(
+  title: string,
+  { rows, columns, at, framed }: Grid,
+  link: TrialsLink | undefined,
+): Figure | null {
+  const places = rows.names.flatMap((row, r) => columns.names.map((column, c) => ({ row, column, cell: at(r, c) })))
+  const gains = places.flatMap(({ cell }) => cell?.gain ?? [])
+  if (gains.length === 0) return null
+  const full = gains.reduce((most, gain) => Math.max(most, Math.abs(gain.value)), LEAST_FULL_SHADE)
+  const agentLabel = labeller(columns.names)
+  const evolverLabel = labeller(rows.names)
+  const values = places.map(({ row, column, cell }) => {
+    const gain = cell?.gain
+    return {
+      agent: agentLabel(column),
+      evolver: evolverLabel(row),
+      fill: gain ? shade(gain.value, full) : PAPER,
+      text: gain ? withMinus(points(gain.value)) + (holds(gain) ? HOLDS : "") : DASH,
+      interval: withMinus((gain && interval(gain)) ?? ""),
+      href: cell && link?.(ofCell(cell, "pairs")),
+    }
+  })
+  const frames = values.filter((_, i) => places[i]!.cell && framed?.holds(places[i]!.cell))
+  const agents = columns.names.map(agentLabel)
+  const roomy = Math.max(92, Math.min(170, 600 / agents.length))
+  const needed = Math.max(...agents.map((label) => textWidth(label) + 8))
+  const slanted = needed > roomy && needed * agents.length > 680
+  const intervals = values.some((value) => value.interval !== "")
+  const key = [
+    "Blue is a gain and orange a loss, and a deeper shade is a larger one.",
+    ...(framed ? [framed.key] : []),
+    ...(intervals ? ["Brackets hold 95% intervals."] : []),
+    ...(gains.some(holds) ? [`${HOLDS} marks a gain or loss that survives correction for multiple comparisons.`] : []),
+  ]
+  return figure(title, key.join(" "), {
+    data: { values },
+    width: { step: Math.round(slanted ? roomy : Math.max(roomy, needed)) },
+    height: { step: intervals ? 50 : 38 },
+    encoding: {
+      x: {
+        field: "agent",
+        type: "nominal",
+        scale: { domain: agents },
+        axis: { orient: "top", title: columns.title, ...(slanted ? { labelAngle: -25, labelAlign: "left" } : {}) },
+      },
+      y: {
+        field: "evolver",
+        type: "nominal",
+        scale: { domain: rows.names.map(evolverLabel) },
+        axis: { title: rows.title },
+      },
+      ...linked(link),
+    },
+    layer: [
+      {
+        mark: { type: "rect", stroke: PAPER, strokeWidth: 3, cornerRadius: 5 },
+        encoding: { fill: { field: "fill", type: "nominal", scale: null } },
+      },
+      ...(frames.length > 0
+        ? [
+            {
+              data: { values: frames },
+              mark: { type: "rect", filled: false, stroke: INK, strokeWidth: 1.5, cornerRadius: 5 },
+            } as const,
+          ]
+        : []),
+      {
+        mark: { type: "text", dy: intervals ? -7 : 0, fontSize: 14, fontWeight: 600 },
+        encoding: { text: { field: "text" } },
+      },
+      { mark: { type: "text", dy: 11, fontSize: 10.5 }, encoding: { text: { field: "interval" } } },
+    ],
+  })
+}
+
+export function updatingFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
+  const rows = matrix.updating.flatMap(({ evolver, delta }) => {
+    const trials = within(matrix, matrix.anchors.agents, [evolver], "pairs")
+    return delta ? [{ name: evolver, estimate: delta, text: points(delta.value), filled: holds(delta), trials }] : []
+  })
+  if (rows.length === 0) return null
+  const caption = rows.some((row) => row.estimate.low !== null)
+    ? "Lines are 95% intervals. A filled point differs from zero after correction. The order alone does not show that one evolver is better than another."
+    : "There are no intervals, so the order does not show that one evolver is better than another."
+  return figure(
+    "Harness updating by evolver",
+    caption,
+    ranked(rows, "Mean gain over the anchor agents, in points", link),
+  )
+}
+
+/** For a matrix with no evolvers, which has no other picture of its results. */
+export function baselinesFigure(matrix: MatrixReport, link?: TrialsLink): Figure | null {
+  const rows = matrix.cells.flatMap((cell) => {
+    const { value, low, high } = cell.passRate
+    if (value === null) return []
+    return [
+      { name: cell.agent, estimate: { value, low, high }, text: percent(value), filled: true, trials: ofCell(cell) },
+    ]
+  })
+  if (matrix.evolvers.length > 0 || rows.length < 2) return null
+  const lines = rows.some((row) => row.estimate.low !== null) ? "Lines are 95% intervals. " : ""
+  const caption = `${lines}The order alone does not show that one agent is better than another.`
+  return figure("Pass rate by agent", caption, ranked(rows, "Pass rate, %", link))
+}
+
+interface Ranked {
+  readonly name: string
+  readonly estimate: Estimate
+  readonly text: string
+  readonly filled: boolean
+  readonly trials: TrialSelection
+}
+
+/** Estimates with their intervals, the highest first. */
+export function ranked(rows: ReadonlyArray<Ranked>, title: string, link: TrialsLink | undefined): TopLevelSpec {
+  const label = labeller(rows.map((row) => row.name))
+  const values = rows
+    .toSorted((a, b) => b.estimate.value - a.estimate.value)
+    .map(({ name, estimate, text, filled, trials }) => ({
+      name: label(name),
+      value: scaled(estimate.value),
+      low: scaled(estimate.low),
+      high: scaled(estimate.high),
+      fill: filled ? SERIES[0] : PAPER,
+      text: withMinus(text),
+      interval: withMinus(interval(estimate) ?? ""),
+      href: link?.(trials),
+    }))
+  const width = 440
+  const domain = padded([0, ...values.flatMap(({ value, low, high }) => [value, low, high])], 4)
+  const x = { type: "quantitative", scale: { domain, nice: false }, title } as const
+  const y = { field: "name", type: "nominal", scale: { domain: values.map((row) => row.name) } } as const
+  return {
+    data: { values },
+    width,
+    height: { step: 32 },
+    layer: [
+      zeroLine("x"),
+      {
+        mark: { type: "rule", color: SERIES[0]!, strokeWidth: 2, strokeCap: "round" },
+        data: { values: values.filter((row) => row.low !== null) },
+        encoding: { y, x: { ...x, field: "low" }, x2: { field: "high" } },
+      },
+      {
+        mark: { type: "point", stroke: SERIES[0]!, strokeWidth: 2, size: 100 },
+        encoding: {
+          y,
+          x: { ...x, field: "value" },
+          fill: { field: "fill", type: "nominal", scale: null },
+          ...linked(link),
+        },
+      },
+      {
+        mark: { type: "text", align: "right", x: width + 48, color: INK, fontWeight: 600 },
+        encoding: { y, text: { field: "text" }, ...linked(link) },
+      },
+      {
+        mark: { type: "text", align: "left", x: width + 56, color: MUTED },
+        encoding: { y, text: { field: "interval" } },
+      },
+    ],
+  }
+}

@@ -1,0 +1,272 @@
+/** Pass rates, gains, updating and benefit. Each function gives null where it has nothing to show. */
+import type { Benefit, CellSummary, MatrixReport, Updating } from "../../../analysis/types.ts"
+import { NONE } from "../../../domain/results.ts"
+import { count, counted, DASH, listed, percent, pointsEntry, pValue, rateEntry } from "../../model/format.ts"
+import { type TableEntry, type Table, toEntry } from "../../model/table.ts"
+import {
+  CELL_NAME,
+  cellAt,
+  explained,
+  type ColumnSpec,
+  numbers,
+  ofCell,
+  tabulate,
+  within,
+  words,
+} from "../../model/columns.ts"
+import { doubtNotes } from "../../model/contrast-columns.ts"
+
+const UNPAIRED = "Only totals are known, so the intervals are unpaired."
+
+/** Evolvers down and agents across, as in the paper. An agent with nothing to show yet keeps its column. */
+function crossed(
+  title: string,
+  matrix: MatrixReport,
+  evolvers: ReadonlyArray<string>,
+  entry: (cell: CellSummary) => TableEntry,
+  rank: (cell: CellSummary) => number | null,
+  notes: ReadonlyArray<string>,
+): Table | null {
+  if (matrix.cells.every((cell) => rank(cell) === null)) return null
+  const columns = matrix.agents.map((agent) => {
+    const cells = evolvers.map((evolver) => cellAt(matrix, agent, evolver))
+    const field = numbers<CellSummary | undefined>(
+      agent,
+      (cell) => (cell ? entry(cell) : null),
+      (cell) => cell && rank(cell),
+    )
+    return field.entries(cells)
+  })
+  return explained({
+    title,
+    columns: [{ label: "Evolver" }, ...matrix.agents.map((label) => ({ label, align: "right" as const }))],
+    rows: evolvers.map((evolver, row) => [evolver, ...columns.map((entries) => entries[row]!)]),
+    notes,
+  })
+}
+
+export function passRates(matrix: MatrixReport): Table | null {
+  if (matrix.evolvers.length === 0) return baselines(matrix)
+  const sizes = new Set(matrix.cells.filter((cell) => cell.passRate.value !== null).map((cell) => cell.passRate.n))
+  const [size = null] = sizes
+  const entry = (cell: CellSummary): TableEntry => {
+    const { value, n } = cell.passRate
+    if (value === null) return { text: DASH, trials: cell.planned ? ofCell(cell, "missing") : undefined }
+    const detail = sizes.size > 1 && n !== null ? `n = ${count(n)}` : undefined
+    return { text: percent(value), detail, trials: ofCell(cell) }
+  }
+  const over = size === null ? "The number of trials is not known." : `Each rate is over ${counted(size, "trial")}.`
+  const notes = ["Columns are agents, and the first row is the baseline.", ...(sizes.size > 1 ? [] : [over])]
+  return crossed("Pass rate", matrix, [NONE, ...matrix.evolvers], entry, (cell) => cell.passRate.value, notes)
+}
+
+/** The pass rates with updating at the end of each row, and benefit at the foot of each column. */
+export function passRatesWithMargins(matrix: MatrixReport): Table | null {
+  const table = passRates(matrix)
+  const summed = matrix.updating.some((row) => row.delta) || matrix.benefit.some((row) => row.max)
+  if (table === null || !summed) return table
+  const updating = (evolver: string): string | TableEntry => {
+    const row = matrix.updating.find((one) => one.evolver === evolver)
+    return row ? updatingEntry(matrix, row) : ""
+  }
+  const benefit = (agent: string): string | TableEntry => {
+    const row = matrix.benefit.find((one) => one.agent === agent)
+    return row ? benefitEntry(matrix, row) : DASH
+  }
+  return explained({
+    ...table,
+    columns: [...table.columns, { label: "Δ update", align: "right" }],
+    rows: table.rows.map((row) => [...row, updating(toEntry(row[0]!).text)]),
+    footer: [["Δ benefit", ...matrix.agents.map(benefit), ""]],
+    notes: [...(table.notes ?? []), "Δ update and Δ benefit are in points."],
+  })
+}
+
+const PASS_RATE = numbers<CellSummary>("Pass rate", (cell) => rateEntry(cell.passRate, ofCell(cell)))
+const MEAN_SCORE = numbers<CellSummary>("Mean score", (cell) => rateEntry(cell.meanScore, ofCell(cell)))
+const SCORED = numbers<CellSummary>("Trials", (cell) => ({ text: count(cell.scored), trials: ofCell(cell) }))
+
+/** The mean score adds nothing where every score is 0 or 1. */
+function meanScore(matrix: MatrixReport): Array<ColumnSpec<CellSummary>> {
+  return matrix.cells.some((cell) => cell.meanScore.value !== cell.passRate.value) ? [MEAN_SCORE] : []
+}
+
+export function baselines(matrix: MatrixReport, title = "Pass rate"): Table | null {
+  if (matrix.cells.every((cell) => cell.passRate.value === null)) return null
+  return tabulate(title, matrix.cells, [
+    words("Agent", (cell) => cell.agent),
+    numbers(
+      "Pass rate",
+      (cell) => rateEntry(cell.passRate, ofCell(cell)),
+      (cell) => cell.passRate.value,
+    ),
+    ...meanScore(matrix),
+    SCORED,
+  ])
+}
+
+export function gains(matrix: MatrixReport): Table | null {
+  return crossed(
+    "Gain over the baseline, in points",
+    matrix,
+    matrix.evolvers,
+    (cell) => pointsEntry(cell.gain, ofCell(cell, "pairs")),
+    (cell) => cell.gain?.value ?? null,
+    [
+      ...(matrix.intervals === "unpaired" ? [UNPAIRED] : []),
+      ...doubtNotes(matrix.cells.flatMap((cell) => cell.gain ?? [])),
+    ],
+  )
+}
+
+export function hasScores({ cells: all }: Pick<MatrixReport, "cells">): boolean {
+  return all.some(
+    (cell) =>
+      Math.abs((cell.meanScore.value ?? 0) - (cell.passRate.value ?? 0)) > 1e-6 && cell.meanScore.value !== null,
+  )
+}
+
+export function scoreGains(matrix: MatrixReport): Table | null {
+  if (!hasScores(matrix)) return null
+  return crossed(
+    "Gain in mean score, in points",
+    matrix,
+    matrix.evolvers,
+    (cell) => pointsEntry(cell.scoreGain, ofCell(cell, "pairs")),
+    (cell) => cell.scoreGain?.value ?? null,
+    [],
+  )
+}
+
+export function cells(matrix: MatrixReport): Table | null {
+  if (matrix.cells.every((cell) => cell.gain === null)) return null
+  const scored = hasScores(matrix)
+  return tabulate<CellSummary>(
+    "Every cell",
+    matrix.cells,
+    [
+      ...CELL_NAME,
+      SCORED,
+      PASS_RATE,
+      ...meanScore(matrix),
+      numbers("Pairs", (cell) => (cell.pairs ? { text: count(cell.pairs), trials: ofCell(cell, "pairs") } : null)),
+      numbers("Gain, points", (cell) => pointsEntry(cell.gain, ofCell(cell, "pairs"))),
+      numbers("Gain in mean score", (cell) => (scored ? pointsEntry(cell.scoreGain, ofCell(cell, "pairs")) : null)),
+      numbers("Share of headroom", (cell) => rateEntry(cell.headroomShare, ofCell(cell, "pairs"))),
+      numbers("Corrected p", (cell) => ({ text: pValue(cell.gain?.adjustedP ?? null), trials: ofCell(cell, "pairs") })),
+    ],
+    ["Headroom is the share of trials that the baseline fails.", matrix.intervals === "unpaired" && UNPAIRED],
+  )
+}
+
+export function updatingEntry(matrix: MatrixReport, row: Updating): TableEntry {
+  return pointsEntry(row.delta, within(matrix, matrix.anchors.agents, [row.evolver], "pairs"))
+}
+
+export function benefitEntry(matrix: MatrixReport, row: Benefit): TableEntry {
+  return pointsEntry(row.max, within(matrix, [row.agent], [row.bestEvolver ?? NONE], "pairs"))
+}
+
+/** Why some rows are empty, with the names that share a reason together. */
+export function reasons(rows: ReadonlyArray<readonly [name: string, reason: string | null]>): Array<string> {
+  const groups = Map.groupBy(rows, ([, reason]) => reason)
+  return [...groups].flatMap(([reason, group]) =>
+    reason === null ? [] : [`No figure for ${listed(group.map(([name]) => name))}: ${reason.replace(/\.?$/, ".")}`],
+  )
+}
+
+export function updating(matrix: MatrixReport): Table | null {
+  return tabulate(
+    "Harness updating",
+    matrix.updating,
+    [
+      words("Evolver", (row) => row.evolver),
+      numbers(
+        "Δ update, points",
+        (row) => updatingEntry(matrix, row),
+        (row) => row.delta?.value,
+      ),
+      numbers("Corrected p", (row) => ({
+        text: pValue(row.delta?.adjustedP ?? null),
+        trials: updatingEntry(matrix, row).trials,
+      })),
+    ],
+    [
+      `Δ update is the mean gain over the anchor agents: ${listed(matrix.anchors.agents)}.`,
+      ...reasons(matrix.updating.map((row) => [row.evolver, row.reason])),
+      matrix.intervals === "unpaired" && UNPAIRED,
+    ],
+  )
+}
+
+export function benefit(matrix: MatrixReport): Table | null {
+  if (matrix.benefit.every((row) => row.max === null)) return null
+  const pairs = (row: Benefit): TableEntry["trials"] => within(matrix, [row.agent], matrix.anchors.evolvers, "pairs")
+  return tabulate(
+    "Harness benefit",
+    matrix.benefit,
+    [
+      words("Agent", (row) => row.agent),
+      numbers("Base pass rate", (row) => rateEntry(row.base, within(matrix, [row.agent], [NONE]))),
+      numbers(
+        "Mean gain",
+        (row) => pointsEntry(row.mean, pairs(row)),
+        (row) => row.mean?.value,
+      ),
+      numbers("Share of headroom", (row) => rateEntry(row.headroomShare, pairs(row))),
+      numbers(
+        "Δ benefit",
+        (row) => benefitEntry(matrix, row),
+        (row) => row.max?.value,
+      ),
+      numbers("Δ benefit, corrected", (row) => pointsEntry(row.corrected, pairs(row))),
+      words("From evolver", (row) => row.bestEvolver),
+    ],
+    [
+      `Gains are in points, over the anchor evolvers: ${listed(matrix.anchors.evolvers)}.`,
+      "Δ benefit is the greatest of them, which noise inflates.",
+      matrix.benefit.some((row) => row.corrected) && "The corrected figure allows for that.",
+      ...reasons(matrix.benefit.map((row) => [row.agent, row.reason])),
+      matrix.intervals === "unpaired" && UNPAIRED,
+    ],
+  )
+}
+
+/** A matrix with the name that tells it from the others. */
+export type LabelledMatrix = readonly [label: string, matrix: MatrixReport]
+
+export function updatingAcross(matrices: ReadonlyArray<LabelledMatrix>): Table | null {
+  const evolvers = [...new Set(matrices.flatMap(([, matrix]) => matrix.evolvers))]
+  const fields = matrices.map(([label, matrix]) => {
+    const rows = new Map(matrix.updating.map((row) => [row.evolver, row]))
+    return numbers<string>(
+      label,
+      (evolver) => (rows.has(evolver) ? updatingEntry(matrix, rows.get(evolver)!) : null),
+      (evolver) => rows.get(evolver)?.delta?.value,
+    )
+  })
+  return tabulate("Δ update, in points", evolvers, [words("Evolver", (evolver) => evolver), ...fields])
+}
+
+export function benefitAcross(matrices: ReadonlyArray<LabelledMatrix>): Table | null {
+  const agents = [...new Set(matrices.flatMap(([, matrix]) => matrix.agents))]
+  const fields = matrices.flatMap(([label, matrix]) => {
+    const rows = new Map(matrix.benefit.map((row) => [row.agent, row]))
+    // Strategies share their baselines.
+    const sharing = matrices.filter(([, { suite, delivery }]) => suite === matrix.suite && delivery === matrix.delivery)
+    const base = numbers<string>(`${sharing.length > 1 ? matrix.suite : label} base`, (agent) =>
+      rateEntry(rows.get(agent)?.base ?? null, within(matrix, [agent], [NONE])),
+    )
+    return [
+      ...(sharing[0]![1] === matrix ? [base] : []),
+      numbers<string>(
+        `${label} Δ benefit`,
+        (agent) => (rows.has(agent) ? benefitEntry(matrix, rows.get(agent)!) : null),
+        (agent) => rows.get(agent)?.max?.value,
+      ),
+    ]
+  })
+  const evolved = matrices.some(([, matrix]) => matrix.benefit.some((row) => row.max))
+  const title = evolved ? "Base pass rate, and Δ benefit in points" : "Base pass rate"
+  return tabulate(title, agents, [words("Agent", (agent) => agent), ...fields])
+}

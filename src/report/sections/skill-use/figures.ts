@@ -1,0 +1,87 @@
+/** The funnel and drift. Each function gives null where it has nothing to draw. */
+import type { MatrixReport } from "../../../analysis/types.ts"
+import { unspoiledRate } from "../../../analysis/skill-use/serving-faults.ts"
+import { PHASES } from "../../../domain/judgement.ts"
+import type { JudgeInfo } from "../../../domain/results.ts"
+import { counted, DISTRUSTED } from "../../model/format.ts"
+import { PHASE_LABELS, usesOf } from "./tables.ts"
+import { bars } from "../../charts/bars.ts"
+import { type Figure, figure, labeller, type TrialsLink, linked, scaled, series } from "../../charts/theme.ts"
+
+export function warning(judge: JudgeInfo | null): string | null {
+  return judge?.distrust
+    ? `${DISTRUSTED} The judge cannot be trusted, so neither can what is shown of following.`
+    : null
+}
+
+const SPOILED = "Serving faults could explain a load rate here. The table counts them."
+
+const STAGES = [
+  { key: "loaded", label: "Loaded a skill", show: "offered" },
+  { key: "followed", label: "and followed it", show: "judged" },
+  { key: "passed", label: "and passed", show: "judged" },
+] as const
+
+export function funnelFigure(matrix: MatrixReport, judge: JudgeInfo | null, link?: TrialsLink): Figure | null {
+  const uses = usesOf(matrix).filter((use) => use.process.funnel.trials > 0)
+  if (uses.every((use) => use.process.judged === 0)) return null
+  const rows = uses.map(({ agent, process, trials }) => ({
+    name: agent,
+    bars: STAGES.map((stage, i) => ({
+      share: process.funnel[stage.key],
+      fallback: `of ${counted(process.funnel[stage.key].n ?? 0, "trial")}`,
+      isDistrusted: i > 0 && Boolean(judge?.distrust),
+      trials: trials(i === 0 && process.offered === 0 ? "loaded" : stage.show),
+    })),
+  }))
+  const caption =
+    "Each bar is a share of the trials that had a skill within reach, so a drop from one bar to the next shows where an agent loses the benefit. Lines are 95% intervals."
+  const headings = STAGES.map((stage) => stage.label)
+  const spoiled = uses.some(({ process }) => unspoiledRate(process) !== null) ? SPOILED : null
+  return figure("From loading a skill to passing", caption, bars(headings, rows, link), warning(judge), spoiled)
+}
+
+export function driftFigure(matrix: MatrixReport, judge: JudgeInfo | null, link?: TrialsLink): Figure | null {
+  const uses = usesOf(matrix).filter(({ process }) => process.drift.value !== null)
+  if (uses.length === 0) return null
+  const label = labeller(matrix.agents)
+  const phases = PHASES.filter((phase) => uses.some(({ process }) => process.phases[phase].value !== null))
+  const values = uses.flatMap(({ agent, process, trials }) =>
+    phases.flatMap((phase) => {
+      const { value, low, high } = process.phases[phase]
+      if (value === null) return []
+      const place = { agent: label(agent), phase: PHASE_LABELS[phase], href: link?.(trials("judged")) }
+      return [{ ...place, value: scaled(value), low: scaled(low ?? value), high: scaled(high ?? value) }]
+    }),
+  )
+  const agents = uses.map((use) => label(use.agent))
+  const { color, shape } = series("agent", "Agent", agents)
+  const y = { type: "quantitative", scale: { domain: [0, 100] as Array<number> }, title: "Adherence, %" } as const
+  return figure(
+    "Adherence through a trial",
+    "How closely each agent keeps to a skill, from loading it to the final turn. Every phase has the same trials, so a falling line is drift. Upright lines are 95% intervals.",
+    {
+      data: { values },
+      width: 520,
+      height: 250,
+      encoding: {
+        x: {
+          field: "phase",
+          type: "nominal",
+          scale: { domain: phases.map((phase) => PHASE_LABELS[phase]), paddingInner: 0.7, paddingOuter: 0.3 },
+        },
+        xOffset: { field: "agent", type: "nominal", scale: { domain: agents } },
+        color,
+      },
+      layer: [
+        {
+          mark: { type: "rule", opacity: 0.5, strokeWidth: 1.25 },
+          encoding: { y: { ...y, field: "low" }, y2: { field: "high" } },
+        },
+        { mark: { type: "line", strokeWidth: 1.75 }, encoding: { y: { ...y, field: "value" } } },
+        { mark: { type: "point", filled: true }, encoding: { y: { ...y, field: "value" }, shape, ...linked(link) } },
+      ],
+    },
+    warning(judge),
+  )
+}

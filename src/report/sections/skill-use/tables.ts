@@ -1,0 +1,267 @@
+/** Loading, following and learning. Each function gives null where it has nothing to show. */
+import type { Curve, MatrixReport, SkillUseRates, Rate } from "../../../analysis/types.ts"
+import { unspoiledRate } from "../../../analysis/skill-use/serving-faults.ts"
+import { type Phase, PHASES } from "../../../domain/judgement.ts"
+import { type JudgeInfo, NONE } from "../../../domain/results.ts"
+import {
+  count,
+  counted,
+  DASH,
+  DISTRUSTED,
+  interval,
+  percent,
+  points,
+  pointsEntry,
+  rateEntry,
+} from "../../model/format.ts"
+import type { TableEntry, TrialSelection, Table } from "../../model/table.ts"
+import { CELL_NAME, type ColumnSpec, numbers, ofCell, tabulate, within, words } from "../../model/columns.ts"
+
+export const PHASE_LABELS: Record<Phase, string> = {
+  loaded: "On loading",
+  firstAction: "First action",
+  midpoint: "Midpoint",
+  preFinal: "Pre-final",
+  final: "Final turn",
+}
+
+/** The use of skills in some trials, and the way to those trials. */
+export interface SkillUseRow {
+  readonly agent: string
+  readonly process: SkillUseRates
+  readonly trials: (show?: TrialSelection["show"]) => TrialSelection
+}
+
+/** Each agent's pooled use of skills. Empty if no trial had a skill within reach. */
+export function usesOf(matrix: MatrixReport): Array<SkillUseRow> {
+  if (matrix.process.every(({ process }) => process.offered + process.injected + process.attempted === 0)) return []
+  const evolvers = matrix.evolvers.length === 0 ? [NONE] : matrix.anchors.evolvers
+  return matrix.process.map((row) => ({ ...row, trials: (show) => within(matrix, [row.agent], evolvers, show) }))
+}
+
+export function distrustNote(judge: JudgeInfo | null): string | null {
+  return judge?.distrust ? `${DISTRUSTED} The judge cannot be trusted: ${judge.distrust.replace(/\.?$/, ".")}` : null
+}
+
+function flagged(entry: TableEntry, judge: JudgeInfo | null): TableEntry {
+  return judge?.distrust && entry.text !== DASH ? { ...entry, mark: DISTRUSTED, tone: "warning" } : entry
+}
+
+function judged(
+  label: string,
+  judge: JudgeInfo | null,
+  rate: (process: SkillUseRates) => Rate,
+): ColumnSpec<SkillUseRow> {
+  return numbers(label, (use) => flagged(rateEntry(rate(use.process), use.trials("judged")), judge))
+}
+
+/** A count. Its column is left out if it is 0 for every agent. */
+function tally(
+  label: string,
+  show: TrialSelection["show"],
+  value: (process: SkillUseRates) => number,
+): ColumnSpec<SkillUseRow> {
+  const field = numbers<SkillUseRow>(label, (use) => ({ text: count(value(use.process)), trials: use.trials(show) }))
+  return {
+    ...field,
+    entries: (uses) =>
+      uses.some((use) => value(use.process) > 0) ? field.entries(uses) : uses.map(() => ({ text: DASH })),
+  }
+}
+
+const SPOILED = "(?)"
+
+function loadRate({ process, trials }: SkillUseRow): TableEntry {
+  const entry = rateEntry(process.skillLoadRate, trials("offered"))
+  return unspoiledRate(process) === null ? entry : { ...entry, mark: SPOILED, tone: "warning" }
+}
+
+const FAULT_COUNTS: ReadonlyArray<ColumnSpec<SkillUseRow>> = [
+  tally("Calls left in text", "faults", ({ serving }) => serving?.callsInText ?? 0),
+  tally("Broken calls", "faults", ({ serving }) => serving?.brokenCalls ?? 0),
+  tally("Malformed loads", "offered", ({ malformed }) => malformed),
+  tally("Reasoning only", "faults", ({ serving }) => serving?.reasoningOnly ?? 0),
+  tally("Empty replies", "faults", ({ serving }) => serving?.emptyReplies ?? 0),
+  tally("Truncated", "faults", ({ serving }) => serving?.truncated ?? 0),
+]
+
+/** The load rate never stands without the faults that could explain it. */
+export const LOAD_RATE: ReadonlyArray<ColumnSpec<SkillUseRow>> = [numbers("Skill-load rate", loadRate), ...FAULT_COUNTS]
+
+export function faultNotes(uses: ReadonlyArray<SkillUseRow>): Array<string | null> {
+  if (uses.every(({ process }) => process.serving === null || process.skillLoadRate.value === null)) return []
+  const shown = FAULT_COUNTS.some((field) => field.entries(uses).some(({ text }) => text !== DASH))
+  return [
+    shown
+      ? "The counts after the load rate are of turns that a server or a parser may have spoiled."
+      : "No turn had a tool call left in its text, a malformed load, only reasoning, or a sign of truncation.",
+    uses.some(({ process }) => unspoiledRate(process) !== null)
+      ? `${SPOILED} Those turns could explain this rate.`
+      : null,
+  ]
+}
+
+const AGENT = words<SkillUseRow>("Agent", (use) => use.agent)
+
+function rates(judge: JudgeInfo | null): Array<ColumnSpec<SkillUseRow>> {
+  return [
+    tally("Trials offered", "offered", (process) => process.offered),
+    ...LOAD_RATE,
+    numbers("Pass when loaded", (use) => rateEntry(use.process.passWhenLoaded, use.trials("loaded"))),
+    numbers("Baseline on those tasks", (use) => rateEntry(use.process.baseWhenLoaded, use.trials("loaded"))),
+    tally("Trials judged", "judged", (process) => process.judged),
+    judged("Following rate", judge, (process) => process.followingRate),
+    tally("Trials labelled", "judged", (process) => process.followingCorrected?.n ?? 0),
+    numbers("Corrected following rate", (use) =>
+      rateEntry(use.process.followingCorrected ?? null, use.trials("judged")),
+    ),
+    judged("Trials following", judge, (process) => process.followingTrials),
+  ]
+}
+
+function rateNotes(uses: ReadonlyArray<SkillUseRow>, judge: JudgeInfo | null): Array<string | null> {
+  if (judge === null || uses.every((use) => use.process.judged === 0)) return faultNotes(uses)
+  return [
+    ...faultNotes(uses),
+    `The following rate is the mean share of applicable instructions followed, as judged by ${judge.model}.`,
+    uses.some((use) => use.process.followingCorrected)
+      ? "The corrected rate also rests on a labelled random sample of the same trials, and its interval includes the judge's error."
+      : null,
+    `A trial counts as following from ${percent(judge.threshold)} of them.`,
+    distrustNote(judge),
+  ]
+}
+
+export function loading(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
+  const uses = usesOf(matrix)
+  return tabulate(
+    "Loading and following",
+    uses,
+    [AGENT, ...rates(judge)],
+    [
+      matrix.evolvers.length > 1 && "Each agent's cells under the anchor evolvers are pooled.",
+      ...rateNotes(uses, judge),
+    ],
+  )
+}
+
+export function loadingByCell(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
+  if (matrix.evolvers.length === 0) return null
+  const uses = matrix.cells.flatMap((cell) => {
+    const { process } = cell
+    if (process === null || process.offered + process.injected === 0) return []
+    return [{ ...cell, process, trials: (show?: TrialSelection["show"]) => ofCell(cell, show) }]
+  })
+  type Item = (typeof uses)[number]
+  return tabulate<Item>(
+    "Loading and following in every cell",
+    uses,
+    [...CELL_NAME, ...rates(judge)],
+    rateNotes(uses, judge),
+  )
+}
+
+export function requests(matrix: MatrixReport): Table | null {
+  return tabulate(
+    "Requests for skills",
+    usesOf(matrix),
+    [
+      AGENT,
+      tally("Trials", undefined, (process) => process.trials),
+      tally("Trials injected", "loaded", (process) => process.injected),
+      tally("Requests", "offered", (process) => process.attempted),
+      tally("Malformed", "offered", (process) => process.malformed),
+      tally("Not found", "offered", (process) => process.notFound),
+      tally("Trials that loaded", "loaded", (process) => process.loaded),
+      numbers("Skill-load rate over all trials", (use) => rateEntry(use.process.skillLoadRateAll, use.trials())),
+    ],
+    ["A trial may make several requests."],
+  )
+}
+
+export function judging(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
+  if (judge === null) return null
+  const uses = usesOf(matrix)
+  return tabulate(
+    "What the judge read",
+    uses,
+    [
+      AGENT,
+      tally("Judged", "judged", (process) => process.judged),
+      tally("Unjudged", "loaded", (process) => process.unjudged),
+      tally("No rubric", "loaded", (process) => process.noRubric),
+      tally("Not sampled", "loaded", (process) => process.notSampled),
+      judged("Following rate, observed instructions only", judge, (process) => process.followingRateObserved),
+    ],
+    [
+      `${judge.model} wrote ${counted(judge.rubrics, "rubric")}.`,
+      judge.droppedInstructions > 0 &&
+        `Instructions dropped because their quote is not in the skill: ${count(judge.droppedInstructions)}.`,
+      distrustNote(judge),
+    ],
+  )
+}
+
+export function phases(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
+  const drift = ({ process, trials }: SkillUseRow): TableEntry => {
+    const { value, n } = process.drift
+    if (value === null) return { text: DASH }
+    return { text: points(value), detail: interval(process.drift) ?? `n = ${count(n)}`, trials: trials("judged") }
+  }
+  return tabulate(
+    "Adherence by phase",
+    usesOf(matrix),
+    [
+      AGENT,
+      ...PHASES.map((phase) => judged(PHASE_LABELS[phase], judge, (process) => process.phases[phase])),
+      numbers("Drift, points", (use) => flagged(drift(use), judge)),
+    ],
+    [
+      "Drift is adherence in the final turn minus adherence on loading. Every phase is over the trials that have both, and a short trial keeps its last score through the phases that it lacks.",
+      distrustNote(judge),
+    ],
+  )
+}
+
+export function growth(matrix: MatrixReport): Table | null {
+  const rows = matrix.cells.flatMap((cell) => {
+    const curve = matrix.curves.find((one) => one.agent === cell.agent && one.evolver === cell.evolver)
+    const turns = cell.updates.changed + cell.updates.unchanged + cell.updates.failed
+    return turns > 0 || curve?.lateMinusEarly ? [{ ...cell, curve, turns }] : []
+  })
+  type Item = (typeof rows)[number]
+  const lineage = (label: string, value: (row: Item) => number | undefined): ColumnSpec<Item> =>
+    numbers(label, (row) =>
+      row.turns > 0 ? { text: count(value(row) ?? null), trials: ofCell(row, "lineage") } : null,
+    )
+  const flag = (curve: Curve | undefined): TableEntry | null =>
+    curve?.growthWithoutGain ? { text: "Grew without gain", tone: "warning" } : null
+  return tabulate<Item>(
+    "Updates and harness size",
+    rows,
+    [
+      ...CELL_NAME,
+      ...(["changed", "unchanged", "failed"] as const).map((outcome) =>
+        lineage(`Updates ${outcome}`, (row) => row.updates[outcome]),
+      ),
+      ...(rows.some((row) => row.candidates)
+        ? [
+            lineage("Accepted", (row) => row.candidates?.accepted),
+            lineage("Rejected", (row) => row.candidates?.rejected),
+            lineage("Merges", (row) => row.candidates?.merges),
+          ]
+        : []),
+      lineage("Edits refused", (row) => row.updates.refused),
+      lineage("Final skills", (row) => row.curve?.finalSize?.skills),
+      lineage("Final characters", (row) => row.curve?.finalSize?.characters),
+      numbers("Late minus early gain", (row) => pointsEntry(row.curve?.lateMinusEarly ?? null, ofCell(row, "pairs"))),
+      words("Flag", (row) => flag(row.curve)),
+    ],
+    [
+      "Updates are summed over replicates, and sizes are averaged.",
+      rows.some((row) => row.candidates) && "Changed updates include the candidates that were then rejected.",
+      rows.some((row) => row.curve?.points.length === 0) &&
+        "A strategy that goes back to its tasks has no learning curve, since its later trials are not on new ones.",
+    ],
+  )
+}

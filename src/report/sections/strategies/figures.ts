@@ -1,0 +1,84 @@
+/** What each strategy gained, against what it cost to evolve. */
+import type { StrategyComparison } from "../../../analysis/learning/types.ts"
+import { holds } from "../../model/format.ts"
+import { ofStrategy, unitOf } from "./tables.ts"
+import { costAxis, HEIGHT, heights, labelLayers, WIDTH } from "../../charts/scatter.ts"
+import {
+  type Figure,
+  figure,
+  labeller,
+  type TrialsLink,
+  linked,
+  padded,
+  PAPER,
+  scaled,
+  SERIES,
+  zeroLine,
+} from "../../charts/theme.ts"
+
+const AXES = {
+  usd: { title: "Cost of evolving once", format: "$,~r" },
+  tokens: { title: "Tokens to evolve once", format: "~s" },
+  seconds: { title: "Seconds to evolve once", format: ",~r" },
+} as const
+
+/** Null unless two strategies have a gain and a cost. */
+export function strategiesFigure(comparison: StrategyComparison, link?: TrialsLink): Figure | null {
+  const { rows } = comparison
+  const unit = unitOf(comparison)
+  const label = labeller(rows.map((row) => row.strategy))
+  const dots = rows.flatMap(({ strategy, gain, evolution: { [unit]: x }, budgetSpent }, i) => {
+    if (gain === null || x === null) return []
+    const colour = SERIES[i % SERIES.length]!
+    return [
+      {
+        x,
+        y: scaled(gain.value)!,
+        low: scaled(gain.low),
+        high: scaled(gain.high),
+        label: label(strategy) + (budgetSpent > 0 ? "*" : ""),
+        colour,
+        fill: holds(gain) ? colour : PAPER,
+        href: link?.(ofStrategy(comparison, "pairs", strategy)),
+      },
+    ]
+  })
+  if (dots.length < 2 || dots.every((dot) => dot.x === 0)) return null
+  const { x, xs, log } = costAxis(dots, AXES[unit])
+  const ys = padded([0, ...heights(dots)], 4)
+  const y = { type: "quantitative", scale: { domain: ys, nice: false }, title: "Mean gain, in points" } as const
+  const stroke = { field: "colour", type: "nominal", scale: null } as const
+  const caption = [
+    "Higher and further left is more gain for less.",
+    dots.some((dot) => dot.low !== null) &&
+      "Lines are 95% intervals. A filled point differs from zero after correction.",
+    "Height alone does not show that one strategy is better than another.",
+    rows.some((row) => row.budgetSpent > 0) && "A star marks a strategy that the evolution budget ended in some run.",
+    rows.some((row) => row.cleanGain) && "Gains are raw, and not audit-clean.",
+    dots.length < rows.length && "Strategies of unknown gain or cost are left out.",
+  ]
+  return figure("Gain against the cost of evolution", caption.filter(Boolean).join(" "), {
+    width: WIDTH,
+    height: HEIGHT,
+    layer: [
+      zeroLine("y"),
+      ...labelLayers(dots, xs, ys, log),
+      {
+        data: { values: dots.filter((dot) => dot.low !== null) },
+        mark: { type: "rule", opacity: 0.6, strokeWidth: 2, strokeCap: "round" },
+        encoding: { x, y: { ...y, field: "low" }, y2: { field: "high" }, stroke },
+      },
+      {
+        data: { values: dots },
+        mark: { type: "point", strokeWidth: 2, size: 100 },
+        encoding: {
+          x,
+          y: { ...y, field: "y" },
+          stroke,
+          fill: { field: "fill", type: "nominal", scale: null },
+          ...linked(link),
+        },
+      },
+    ],
+  })
+}

@@ -1,0 +1,136 @@
+/** Strategies side by side. Each function gives null where it has nothing to show. */
+import type { MeanSpend, StrategyComparison, StrategyRow } from "../../../analysis/learning/types.ts"
+import type { MatrixReport } from "../../../analysis/types.ts"
+import { count, dollars, duration, pointsEntry } from "../../model/format.ts"
+import type { TrialSelection, Table } from "../../model/table.ts"
+import { cellAt, type ColumnSpec, numbers, ofCell, tabulate, words } from "../../model/columns.ts"
+import { compared } from "../matrix/comparisons.ts"
+import { reasons } from "../matrix/tables.ts"
+
+/** The compared cells' trials, under one strategy or under all. */
+export function ofStrategy(
+  { suite, delivery, cells }: StrategyComparison,
+  show: TrialSelection["show"],
+  strategy?: string,
+): TrialSelection {
+  const agents = [...new Set(cells.map((cell) => cell.agent))]
+  const evolvers = [...new Set(cells.map((cell) => cell.evolver))]
+  return { suite, delivery, agents, evolvers, ...(strategy !== undefined && { strategy }), ...(show && { show }) }
+}
+
+const UNITS = {
+  usd: { format: dollars, note: null },
+  tokens: { format: count, note: "Costs are in tokens, since some calls have no price or cost nothing." },
+  seconds: { format: duration, note: "Costs are in working time." },
+} as const
+
+/** The first unit in which every strategy's cost is known, and some cost is not 0. */
+export function unitOf({ rows }: StrategyComparison): keyof MeanSpend {
+  const finished = rows.filter((row) => row.runs > 0)
+  const fits = (unit: keyof MeanSpend): boolean =>
+    finished.every((row) => row.evolution[unit] !== null) && finished.some((row) => row.evolution[unit])
+  return (["usd", "tokens", "seconds"] as const).find(fits) ?? "usd"
+}
+
+const STRATEGY = words<StrategyRow>("Strategy", (row) => row.strategy)
+
+function costField(
+  comparison: StrategyComparison,
+  label: string,
+  show: TrialSelection["show"],
+  outlay: (row: StrategyRow) => MeanSpend | undefined,
+): ColumnSpec<StrategyRow> {
+  const unit = unitOf(comparison)
+  return numbers(label, (row) => ({
+    text: UNITS[unit].format(outlay(row)?.[unit] ?? null),
+    trials: ofStrategy(comparison, show, row.strategy),
+  }))
+}
+
+export function strategies(comparison: StrategyComparison): Table | null {
+  const { rows, cells } = comparison
+  const behind = (row: StrategyRow, show: TrialSelection["show"]): TrialSelection =>
+    ofStrategy(comparison, show, row.strategy)
+  const learns = rows.some((row) => row.learningTrials)
+  const stopped = rows.some((row) => row.budgetSpent > 0)
+  const [only] = cells
+  return tabulate(
+    "Strategies",
+    rows.toSorted((a, b) => (b.gain?.value ?? -2) - (a.gain?.value ?? -2)),
+    [
+      STRATEGY,
+      numbers(
+        "Mean gain, points",
+        (row) => pointsEntry(row.gain, behind(row, "pairs")),
+        (row) => row.gain?.value,
+      ),
+      numbers("Audit-clean gain", (row) => pointsEntry(row.cleanGain ?? null, behind(row, "flagged"))),
+      numbers("Learning trials", (row) =>
+        learns ? { text: count(row.learningTrials), trials: behind(row, "learning") } : null,
+      ),
+      costField(comparison, "Evolving once", "lineage", (row) => row.evolution),
+      costField(comparison, "Each task", undefined, (row) => row.perTask),
+      numbers("Ended by budget", (row) => (stopped && row.runs > 0 ? `${row.budgetSpent} of ${row.runs}` : null)),
+    ],
+    [
+      cells.length === 1
+        ? `Figures are for ${only!.agent} with ${only!.evolver}.`
+        : `Figures are means over the ${count(cells.length)} cells that every strategy has.`,
+      rows.some((row) => row.runs > 0) &&
+        `Evolving once is one replicate of one cell: the strategy's calls${learns ? " and its learning trials" : ""}.`,
+      UNITS[unitOf(comparison)].note,
+      ...reasons(rows.map((row) => [row.strategy, row.reason])),
+    ],
+  )
+}
+
+export function strategyPairs(comparison: StrategyComparison): Table | null {
+  return compared("Strategies compared by mean gain", comparison.comparisons, () => ofStrategy(comparison, "pairs"))
+}
+
+export function cleanStrategyPairs(comparison: StrategyComparison): Table | null {
+  const pairs = comparison.cleanComparisons ?? []
+  return compared("Strategies compared by audit-clean gain", pairs, () => ofStrategy(comparison, "flagged"))
+}
+
+/** A row for each strategy and role, since a strategy may name any number of roles. */
+export function roles(comparison: StrategyComparison): Table | null {
+  const parts = comparison.rows.flatMap(({ strategy, roles: own, learning, learningTrials }) => [
+    ...own.map((part) => ({ strategy, ...part, show: "lineage" as const })),
+    ...(learningTrials ? [{ strategy, role: "learning trials", outlay: learning, show: "learning" as const }] : []),
+  ])
+  type Part = (typeof parts)[number]
+  const column = (label: string, unit: keyof MeanSpend): ColumnSpec<Part> =>
+    numbers(label, (part) => ({
+      text: UNITS[unit].format(part.outlay[unit]),
+      trials: ofStrategy(comparison, part.show, part.strategy),
+    }))
+  return tabulate<Part>(
+    "Cost of evolving once, by role",
+    parts,
+    [
+      words("Strategy", (part) => part.strategy),
+      words("Role", (part) => part.role),
+      column("Cost", "usd"),
+      column("Tokens", "tokens"),
+      column("Working time", "seconds"),
+    ],
+    ["These are means over finished runs."],
+  )
+}
+
+/** `matrices` are the strategies' own. */
+export function gainsByStrategy(matrices: ReadonlyArray<MatrixReport>): Table | null {
+  const evolved = matrices.flatMap((matrix) => matrix.cells).filter((cell) => cell.gain !== null)
+  const places = [...new Map(evolved.map((cell) => [JSON.stringify([cell.agent, cell.evolver]), cell])).values()]
+  if (places.length < 2) return null
+  return tabulate("Gain of every cell, in points", places, [
+    words("Agent + evolver", ({ agent, evolver }) => `${agent} + ${evolver}`),
+    ...matrices.map((matrix) =>
+      numbers<(typeof places)[number]>(matrix.strategy, ({ agent, evolver }) => {
+        const cell = cellAt(matrix, agent, evolver)
+        return cell ? pointsEntry(cell.gain, ofCell(cell, "pairs")) : null
+      }),
+    ),
+  ])
+}

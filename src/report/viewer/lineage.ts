@@ -1,0 +1,195 @@
+/** How a cell's harness came to be, and what each update changed. */
+import { isChain, keptLine, treeOf } from "../../analysis/learning/lineage.ts"
+import type { Files } from "../../domain/files.ts"
+import {
+  type CellName,
+  isInMatrix,
+  NONE,
+  type Records,
+  type Results,
+  type RunRow,
+  type UpdateRow,
+} from "../../domain/results.ts"
+import { diffFiles, type FileChange } from "../../harness/diff.ts"
+import { count, counted, DASH } from "../model/format.ts"
+import { type HtmlContent, type Html, markup } from "../formats/html/html.ts"
+import { htmlTree } from "../formats/html/tree.ts"
+import type { TrialSelection } from "../model/table.ts"
+import { ofCell } from "../model/columns.ts"
+import { layOut } from "../model/tree.ts"
+import { harnessLink, selectionLink, selects } from "./links.ts"
+import {
+  anchor,
+  cellLabel,
+  clipped,
+  NotFound,
+  notice,
+  type Page,
+  records,
+  selectionFacts,
+  shortId,
+  verbatim,
+} from "./parts.ts"
+
+/** A tree shows this many updates. The table under it has them all. */
+const MOST_NODES = 200
+
+const OUTCOMES: Record<UpdateRow["outcome"], Html> = {
+  changed: markup`Changed`,
+  unchanged: markup`<span class="unknown">Left unchanged</span>`,
+  failed: markup`<span class="bad">Failed</span>`,
+}
+
+function keyOf({ suite, strategy, delivery, agent, evolver }: CellName): string {
+  return JSON.stringify([suite, strategy, delivery, agent, evolver])
+}
+
+/** One cell's lineage, or a list of the cells where the selection has several. */
+export function lineagePage(results: Results, selection: TrialSelection): Page {
+  const chosen = <T extends CellName>(rows: ReadonlyArray<T>): Array<T> =>
+    rows.filter((row) => row.evolver !== NONE && isInMatrix(row) && selects(selection, row))
+  const updates = chosen(results.updates)
+  // The runs of a results file hold no lineage.
+  const runs = results.design.seedHarness === null ? [] : chosen(results.runs)
+  const cells = [...new Map([...runs, ...updates].map((row) => [keyOf(row), row])).values()]
+  const [cell] = cells
+  if (cell === undefined) {
+    return {
+      title: "Lineage",
+      facts: selectionFacts(selection),
+      content: notice("These records hold no updates for this selection. A results file never does."),
+    }
+  }
+  if (cells.length > 1)
+    return { title: "Lineages", facts: selectionFacts(selection), content: cellList(cells, updates) }
+  const replicates = [...new Set([...runs, ...updates].map((row) => row.replicate))].sort((a, b) => a - b)
+  return {
+    title: "Lineage",
+    above: [[cellLabel(cell), selectionLink(ofCell(cell))]],
+    facts: [
+      cell.suite,
+      cellLabel(cell),
+      `${cell.strategy} strategy`,
+      anchor("Pairs", selectionLink(ofCell(cell, "pairs"))),
+    ],
+    content: replicates.map((replicate) =>
+      history(
+        replicate,
+        runs.find((run) => run.replicate === replicate),
+        updates.filter((update) => update.replicate === replicate),
+      ),
+    ),
+  }
+}
+
+function cellList(cells: ReadonlyArray<CellName>, updates: ReadonlyArray<UpdateRow>): Html {
+  const byCell = Map.groupBy(updates, keyOf)
+  const list = records(
+    "Cells",
+    cells,
+    [
+      { label: "Cell", value: (cell) => anchor(cellLabel(cell), selectionLink(ofCell(cell, "lineage"))) },
+      { label: "Suite", value: (cell) => cell.suite },
+      { label: "Strategy", value: (cell) => cell.strategy },
+      { label: "Delivery", value: (cell) => cell.delivery },
+      { label: "Updates", align: "right", value: (cell) => count(byCell.get(keyOf(cell))?.length ?? 0) },
+    ],
+    keyOf,
+  )
+  return markup`<figure>${list}</figure>`
+}
+
+function history(replicate: number, run: RunRow | undefined, updates: ReadonlyArray<UpdateRow>): Html {
+  const seed = updates[0]?.parent
+  const last = run?.harness ?? keptLine({ run, updates }).at(-1)?.harness
+  const table = records(
+    `Updates in replicate ${replicate}`,
+    updates,
+    [
+      {
+        label: "Update",
+        value: (row) =>
+          anchor(`Update ${row.index}`, row.harness === row.parent ? null : harnessLink(row.harness, row.parent)),
+      },
+      { label: "After tasks", align: "right", value: (row) => count(row.afterTasks) },
+      { label: "Outcome", value: (row) => OUTCOMES[row.outcome] },
+      {
+        label: "Decision",
+        value: ({ decision }) =>
+          decision ? clipped(`${decision.accepted ? "Accepted" : "Rejected"}: ${decision.reason}`) : DASH,
+      },
+      { label: "Won", value: (row) => row.decision?.won.join(", ") || DASH },
+      { label: "Lost", value: (row) => row.decision?.lost.join(", ") || DASH },
+      { label: "Harness", value: (row) => shortId(row.harness) },
+      { label: "Skills", align: "right", value: (row) => count(row.size.skills) },
+      { label: "Characters", align: "right", value: (row) => count(row.size.characters) },
+      { label: "Note", value: (row) => clipped(row.note) || DASH },
+      { label: "Refused edits", value: (row) => row.refused.join("\n") || DASH },
+    ],
+    (row) => String(row.index),
+  )
+  const list = markup`<div class="prose">${table}</div>`
+  const shown = isChain({ run, updates })
+    ? list
+    : [
+        htmlTree(layOut("", treeOf({ run, updates }, MOST_NODES)), (node) => harnessLink(node.harness, node.parent)),
+        markup`<details id="updates-${replicate}"><summary>Every update in full</summary>${list}</details>`,
+      ]
+  return markup`<section id="replicate-${replicate}"><h2>Replicate ${replicate}</h2>
+    ${run && run.state !== "complete" && markup`<p class="notice problem">This replicate is ${run.state}. ${run.reason}</p>`}
+    ${updates.length > 0 ? shown : markup`<p>The evolver has made no update.</p>`}
+    ${seed !== undefined && last !== undefined && last !== seed && markup`<p>${anchor("Everything that changed since the seed", harnessLink(last, seed))}</p>`}
+    </section>`
+}
+
+export async function harnessPage(source: Records, query: URLSearchParams): Promise<Page> {
+  const { results } = source
+  const id = query.get("id") ?? ""
+  const parent = query.get("parent")
+  const made = results.updates.find((update) => update.harness === id && update.parent !== id)
+  const files = await source.harness(id)
+  const before = parent === null ? null : await source.harness(parent)
+  if (files === null || (parent !== null && before === null)) {
+    if (!results.trials.some((trial) => trial.harness === id) && made === undefined)
+      throw new NotFound("These results have no such harness.")
+    return {
+      title: `Harness ${id.slice(0, 8)}`,
+      content: notice("These records name this harness but do not hold its files. A results file never does."),
+    }
+  }
+  const earlier = parent ?? made?.parent
+  return {
+    title: `Harness ${id.slice(0, 8)}`,
+    above: made ? [[`Lineage of ${cellLabel(made)}`, selectionLink(ofCell(made, "lineage"))]] : [],
+    facts: [
+      counted(files.size, "file"),
+      earlier !== undefined && markup`from ${anchor(shortId(earlier), harnessLink(earlier))}`,
+      parent === null && made && anchor("What changed", harnessLink(id, made.parent)),
+    ].filter(Boolean),
+    content: [before && changes(diffFiles(before, files)), contents(files, before === null)],
+  }
+}
+
+function changes(changed: ReadonlyArray<FileChange>): Html {
+  const line = (text: string): Html => {
+    if (text.startsWith("+")) return markup`<ins>${text}</ins>`
+    if (text.startsWith("-")) return markup`<del>${text}</del>`
+    return markup`<span${text.startsWith("@@") && markup` class="hunk"`}>${text}</span>`
+  }
+  const file = ({ path, change, patch }: FileChange): Html => {
+    const lines = clipped(patch)
+      .replace(/\n$/, "")
+      .split("\n")
+      .slice(patch.startsWith("--- ") ? 2 : 0)
+    return markup`<h3>${path} <small>${change}</small></h3><div class="file"><pre>${lines.map(line)}</pre></div>`
+  }
+  return markup`<section id="changes"><h2>What changed</h2>${changed.length > 0 ? changed.map(file) : markup`<p>Nothing.</p>`}</section>`
+}
+
+function contents(files: Files, open: boolean): HtmlContent {
+  const file = ([path, text]: readonly [string, string | Uint8Array]): Html =>
+    markup`<details${open && markup` open`}><summary>${path}</summary>
+      <div class="file">${verbatim(typeof text === "string" ? text : `A file of ${counted(text.length, "byte")} that is not text.`)}</div></details>`
+  const sorted = [...files].sort(([a], [b]) => (a < b ? -1 : 1))
+  return markup`<section id="files"><h2>Files</h2>${sorted.length > 0 ? sorted.map(file) : markup`<p>This harness is empty.</p>`}</section>`
+}

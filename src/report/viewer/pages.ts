@@ -1,0 +1,80 @@
+/** The viewer's pages by address. */
+import { InputError, messageOf } from "../../domain/errors.ts"
+import { drawFigures, type Drawings } from "../charts/draw.ts"
+import { blocksOf, outline } from "../outline.ts"
+import { type Assets, BRAND, htmlDocument } from "../formats/html/document.ts"
+import { type HtmlContent, type Html, markup } from "../formats/html/html.ts"
+import { factList, reportBody } from "../formats/html/report.ts"
+import { STYLE } from "../formats/html/style.ts"
+import { harnessPage, lineagePage } from "./lineage.ts"
+import { readSelection, selectionLink } from "./links.ts"
+import { anchor, NotFound, notice, type Page } from "./parts.ts"
+import { SCRIPT } from "./script.ts"
+import type { ViewSnapshot } from "./snapshots.ts"
+import { VIEW_STYLE } from "./style.ts"
+import { trialPage } from "./trial.ts"
+import { pairsPage, trialsPage } from "./trials.ts"
+
+export const ASSETS: Assets = { style: STYLE + VIEW_STYLE, script: SCRIPT }
+
+export interface Rendered {
+  readonly status: number
+  readonly html: string
+}
+
+/** `drawings` is kept between calls, so that only the figures that changed are drawn again. */
+export async function pageAt(url: URL, snapshot: ViewSnapshot, drawings: Drawings): Promise<Rendered> {
+  const below = (status: number, page: Page): Rendered => ({
+    status,
+    html: framed(`${page.title} · ${snapshot.report.name}`, detail(page, snapshot), snapshot),
+  })
+  try {
+    if (url.pathname === "/")
+      return { status: 200, html: framed(snapshot.report.name, await front(snapshot, drawings), snapshot) }
+    return below(200, await route(url, snapshot))
+  } catch (error) {
+    const [status, title] =
+      error instanceof NotFound
+        ? [404, "Not found"]
+        : error instanceof InputError
+          ? [400, "Not a valid address"]
+          : [500, "This page failed"]
+    return below(status, { title, content: markup`<p class="notice problem">${messageOf(error)}</p>` })
+  }
+}
+
+function route({ pathname, searchParams: query }: URL, { records }: ViewSnapshot): Page | Promise<Page> {
+  if (pathname === "/trial") return trialPage(records, query)
+  if (pathname === "/harness") return harnessPage(records, query)
+  if (pathname !== "/trials") throw new NotFound("The viewer has no page at this address.")
+  const selection = readSelection(query)
+  if (selection.show === "lineage") return lineagePage(records.results, selection)
+  if (selection.show === "pairs" || selection.show === "controlled") return pairsPage(records.results, selection, query)
+  return trialsPage(records.results, selection, selection.show ?? "scored", query)
+}
+
+async function front({ report, records }: ViewSnapshot, drawings: Drawings): Promise<Html> {
+  const totalsOnly = records.results.totals.length > 0
+  const link = totalsOnly ? undefined : selectionLink
+  const chapters = outline(report, link)
+  const hint = totalsOnly
+    ? "These results came from a file of totals, so there are no trials or transcripts behind the numbers."
+    : markup`Every number leads to its trials. You can also browse ${anchor("all trials", selectionLink({}))}${
+        records.results.updates.length > 0 &&
+        markup` or ${anchor("each cell's lineage", selectionLink({ show: "lineage" }))}`
+      }.`
+  return reportBody(report, chapters, await drawFigures(blocksOf(chapters), drawings), link, notice(hint))
+}
+
+function detail({ title, facts = [], above = [], content }: Page, { report }: ViewSnapshot): Html {
+  return markup`<div class="detail">
+    <nav class="crumbs" aria-label="Pages above">${BRAND}${anchor(report.name, "/")}${above.map(([label, href]) => anchor(label, href))}</nav>
+    <main><h1>${title}</h1>${factList(facts)}${content}</main></div>`
+}
+
+function framed(title: string, body: HtmlContent, { version, live, problem }: ViewSnapshot): string {
+  const state = problem === null ? live && "Live: a run is going on" : `Showing earlier results. ${problem}`
+  const page = markup`<div id="page" data-version="${version}">${body}
+    <div class="state" role="status"><p id="offline" hidden>The viewer has stopped</p>${state && markup`<p id="state">${state}</p>`}</div></div>`
+  return htmlDocument(title, page, ASSETS)
+}

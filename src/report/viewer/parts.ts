@@ -1,0 +1,123 @@
+/** Pieces that the viewer's pages share. */
+import { controlName } from "../../analysis/findings/caveats.ts"
+import { type CellName, FIXED, isTransfer, NONE, type TrialRow, type Validity } from "../../domain/results.ts"
+import { count, DASH, listed } from "../model/format.ts"
+import { type HtmlContent, type Html, markup } from "../formats/html/html.ts"
+import { scroller } from "../formats/html/table.ts"
+import type { TableColumn, TrialSelection } from "../model/table.ts"
+import { STATUS_LABELS } from "../sections/costs/tables.ts"
+import { VALIDITY_LABELS } from "../sections/judges/validity.ts"
+import { trialLink } from "./links.ts"
+
+/** A page below the report. */
+export interface Page {
+  readonly title: string
+  readonly facts?: ReadonlyArray<HtmlContent>
+  /** The pages between the report and this one. */
+  readonly above?: ReadonlyArray<readonly [label: string, href: string]>
+  readonly content: HtmlContent
+}
+
+/** The address names nothing in these results. */
+export class NotFound extends Error {}
+
+/** A longer text is cut, so that one tool's output cannot freeze the page. */
+const LONGEST_TEXT = 200_000
+
+export function clipped(text: string): string {
+  return text.length <= LONGEST_TEXT
+    ? text
+    : `${text.slice(0, LONGEST_TEXT)}\n[${count(text.length - LONGEST_TEXT)} more characters are not shown]`
+}
+
+/** A parser drops a newline right after `<pre>`, so the text has an element of its own. */
+export function verbatim(text: string): Html {
+  return markup`<pre><span>${clipped(text)}</span></pre>`
+}
+
+export function notice(text: HtmlContent): Html {
+  return markup`<p class="notice">${text}</p>`
+}
+
+export function anchor(text: HtmlContent, href: string | null): HtmlContent {
+  return href === null ? text : markup`<a href="${href}">${text}</a>`
+}
+
+export function shortId(id: string): Html {
+  return markup`<code>${id.slice(0, 8)}</code>`
+}
+
+export function outcome(trial: TrialRow): Html {
+  const tone = trial.passed === null ? "unknown" : trial.passed ? "good" : "bad"
+  return markup`<span class="${tone}">${STATUS_LABELS[trial.status]}</span>`
+}
+
+export function verdictOf(validity: Validity | undefined): HtmlContent {
+  if (validity === undefined) return DASH
+  const tone = validity === "valid" ? "good" : validity === "invalid" ? "bad" : "unknown"
+  return markup`<span class="${tone}">${VALIDITY_LABELS[validity]}</span>`
+}
+
+export function linkedOutcome(trial: TrialRow | undefined): HtmlContent {
+  return trial === undefined ? DASH : anchor(outcome(trial), trialLink(trial))
+}
+
+export function score(value: number | null): string {
+  return value === null ? DASH : String(Number(value.toFixed(3)))
+}
+
+export function cellLabel(cell: CellName): string {
+  const { agent, evolver, strategy, sourceAgent, control } = cell
+  if (evolver === NONE) return `${agent}, baseline`
+  const harness = strategy === FIXED ? `with ${evolver}` : `evolved by ${evolver}`
+  const source = isTransfer(cell) ? ` from ${sourceAgent}` : ""
+  return `${agent}, ${harness}${source}${control === undefined ? "" : `, ${controlName(control)}`}`
+}
+
+export function selectionFacts(selection: TrialSelection): Array<string> {
+  const { suite, strategy, agents = [], evolvers = [], sources = [], control } = selection
+  const some = (noun: string, names: ReadonlyArray<string>): string =>
+    names.length === 0 ? `every ${noun}` : `${noun}${names.length > 1 ? "s" : ""} ${listed(names)}`
+  const baseline = evolvers.length === 1 && evolvers[0] === NONE
+  return [
+    some("suite", suite === undefined ? [] : [suite]),
+    some("agent", agents),
+    baseline ? "baseline" : strategy === FIXED ? `fixed: ${listed(evolvers) || "all"}` : some("evolver", evolvers),
+    ...(sources.length > 0 ? [some("source", sources)] : []),
+    ...(control === undefined ? [] : [controlName(control)]),
+  ]
+}
+
+/** Figures in a row. One that is null is left out. */
+export function stats(items: ReadonlyArray<readonly [label: string, value: HtmlContent]>): Html {
+  const known = items.filter(([, value]) => value !== null && value !== undefined && value !== false && value !== DASH)
+  return markup`<dl class="stats">${known.map(([label, value]) => markup`<div><dt>${label}</dt><dd>${value}</dd></div>`)}</dl>`
+}
+
+export interface ListColumn<T> extends TableColumn {
+  readonly value: (item: T) => HtmlContent
+}
+
+/** Records with links and markup in them, which the table model has no place for. Empty columns are left out. */
+export function records<T>(
+  label: string,
+  items: ReadonlyArray<T>,
+  all: ReadonlyArray<ListColumn<T> | false>,
+  key: (item: T) => string,
+): Html {
+  const columns = all
+    .filter((column) => column !== false)
+    .filter((column) => items.some((item) => column.value(item) !== DASH))
+  const side = (column: TableColumn): HtmlContent => column.align === "right" && markup` class="n"`
+  const row = (item: T): Html =>
+    markup`<tr data-key="${key(item)}">${columns.map((column, i) =>
+      i === 0
+        ? markup`<th scope="row">${column.value(item)}</th>`
+        : markup`<td${side(column)}>${column.value(item)}</td>`,
+    )}</tr>`
+  return scroller(
+    label,
+    markup`<table><thead><tr>${columns.map((column) => markup`<th scope="col"${side(column)}>${column.label}</th>`)}</tr></thead>
+      <tbody>${items.map(row)}</tbody></table>`,
+  )
+}

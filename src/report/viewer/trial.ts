@@ -1,0 +1,227 @@
+/** One trial: its transcript with the skill events in place, its grade and the judge's verdicts. */
+import { tokensOf, trialSpend } from "../../analysis/cells/costs.ts"
+import { originOf } from "../../analysis/cells/cell-groups.ts"
+import type { Audit, Judgement, InstructionVerdict } from "../../domain/judgement.ts"
+import { PHASES } from "../../domain/judgement.ts"
+import type { Message } from "../../domain/message.ts"
+import { FIXED, type JudgeInfo, NONE, type Records, type TrialDetail, type TrialRow } from "../../domain/results.ts"
+import type { Ending, Grade, SkillEvent } from "../../domain/trial.ts"
+import { count, DASH, DISTRUSTED, dollars, duration, percent } from "../model/format.ts"
+import { type HtmlContent, type Html, markup } from "../formats/html/html.ts"
+import { ofCell } from "../model/columns.ts"
+import { distrustNote, PHASE_LABELS } from "../sections/skill-use/tables.ts"
+import { harnessLink, isSeenFrom, selectionLink } from "./links.ts"
+import {
+  anchor,
+  cellLabel,
+  clipped,
+  linkedOutcome,
+  NotFound,
+  notice,
+  outcome,
+  type Page,
+  records,
+  score,
+  shortId,
+  stats,
+  verbatim,
+  verdictOf,
+} from "./parts.ts"
+import { baselineFinder } from "./trials.ts"
+
+/** An opening message longer than this starts folded. */
+const LONG_PROMPT = 1500
+
+const ENDINGS: Record<Ending, string> = {
+  answered: "Answered",
+  steps: "Step limit",
+  tokens: "Token limit",
+  time: "Time limit",
+  context: "Context limit",
+  "no-answer": "No usable reply",
+  lost: "A tool's result is unknown",
+}
+const EVENTS: Record<SkillEvent["kind"], string> = {
+  offered: "Offered",
+  injected: "Injected",
+  attempted: "Asked for",
+  malformed: "Malformed request",
+  "not-found": "Not found",
+  loaded: "Loaded",
+}
+const RULINGS: Record<InstructionVerdict["verdict"], readonly [label: string, tone: string]> = {
+  followed: ["Followed", "good"],
+  violated: ["Violated", "bad"],
+  omitted: ["Omitted", "bad"],
+  unobserved: ["Unobserved", "unknown"],
+  "not-applicable": ["Not applicable", "unknown"],
+  unclear: ["Unclear", "unknown"],
+}
+
+export async function trialPage(source: Records, query: URLSearchParams): Promise<Page> {
+  const { results } = source
+  const id = query.get("id") ?? ""
+  const rows = results.trials.filter((one) => one.id === id)
+  const trial = rows.find((one) => isSeenFrom(one, query)) ?? rows[0]
+  if (trial === undefined) throw new NotFound("These results have no trial with that id.")
+  const detail = await source.trial(id)
+  const paired = trial.evolver !== NONE && trial.purpose === "scored"
+  const summary = stats([
+    ["Status", outcome(trial)],
+    ["Score", score(trial.score)],
+    ["Audit", verdictOf(trial.validity)],
+    ["Its baseline", paired && linkedOutcome(baselineFinder(results)(trial)[0])],
+    ["Ending", trial.ending && ENDINGS[trial.ending]],
+    ["Turns", count(trial.turns)],
+    ["Harness calls", count(trial.harnessCalls?.length ?? null)],
+    ["Tokens", count(tokensOf(trialSpend(trial)))],
+    ["Time", duration(trial.spend.seconds)],
+    ["Cost", dollars(trial.spend.usd)],
+    ["Harness", trial.harness && anchor(shortId(trial.harness), harnessLink(trial.harness))],
+    ["Served by", trial.servedBy.length > 0 && trial.servedBy.join(", ")],
+    ["Serving faults", trial.faults.length > 0 && trial.faults.join(", ")],
+  ])
+  return {
+    title: trial.task,
+    above: [[cellLabel(trial), selectionLink(ofCell(trial, trial.purpose === "learning" ? "learning" : undefined))]],
+    facts: [
+      trial.suite,
+      `replicate ${trial.replicate}`,
+      trial.batch !== null && `batch ${trial.batch}`,
+      `${trial.purpose} trial`,
+      trial.date,
+      rows.length > 1 && `shared by ${count(rows.length)} cells`,
+      trial.evolver !== NONE &&
+        trial.strategy !== FIXED &&
+        results.updates.length > 0 &&
+        anchor("Lineage", selectionLink(ofCell(originOf(trial), "lineage"))),
+    ].filter(Boolean),
+    content: [summary, detail === null ? notice(whyNoTranscript(trial)) : story(detail, results.judge)],
+  }
+}
+
+function whyNoTranscript(trial: TrialRow): string {
+  return trial.status === "pending" || trial.status === "outage"
+    ? "This trial has not finished, so it has no transcript yet."
+    : "These records have this trial's result but no transcript. A results file never has one: view the experiment that it came from to read it."
+}
+
+function story(detail: TrialDetail, judge: JudgeInfo | null): HtmlContent {
+  return [
+    markup`<section id="transcript"><h2>Transcript</h2>${transcript(detail)}</section>`,
+    detail.grade && grade(detail.grade),
+    detail.audit && audit(detail.audit),
+    detail.judgements.length > 0 &&
+      markup`<section id="verdicts"><h2>The judge's verdicts</h2>
+        ${judge?.distrust && markup`<p class="notice problem">${distrustNote(judge)}</p>`}
+        ${detail.judgements.map((one) => judgement(one, judge))}</section>`,
+  ]
+}
+
+function step(speaker: HtmlContent, content: HtmlContent, kind: string, id?: string): Html {
+  return markup`<li class="${kind}"${id !== undefined && markup` id="${id}"`}><div class="speaker">${speaker}</div><div class="said">${content}</div></li>`
+}
+
+function event({ kind, skill, route }: SkillEvent): Html {
+  const wrong = kind === "malformed" || kind === "not-found"
+  return markup`<p class="event${wrong && " wrong"}">${EVENTS[kind]}${skill !== null && `: ${skill}`}${route && `, through the ${route}`}</p>`
+}
+
+function fold(label: string, text: string): Html {
+  return markup`<details><summary>${label}, ${count(text.length)} characters</summary>${verbatim(text)}</details>`
+}
+
+function captioned(caption: string, text: string): Html {
+  return markup`<div><p class="caption">${caption}</p>${verbatim(text)}</div>`
+}
+
+function said(message: Message): HtmlContent {
+  if (message.role === "tool")
+    return captioned(`${message.isError ? "Error from" : "Result of"} ${message.name}`, message.content)
+  if (message.role !== "assistant") {
+    return message.role === "system" && message.content.length > LONG_PROMPT
+      ? fold("System prompt", message.content)
+      : verbatim(message.content)
+  }
+  const calls = message.toolCalls ?? []
+  return [
+    message.reasoning && fold("Reasoning", message.reasoning),
+    message.content === ""
+      ? calls.length === 0 && markup`<p class="caption">An empty reply</p>`
+      : verbatim(message.content),
+    calls.map((call) => captioned(`Calls ${call.name}`, call.arguments)),
+  ]
+}
+
+function transcript({ transcript: { messages, opening, result }, events }: TrialDetail): Html {
+  const speakers = { system: "System", user: "User", assistant: "Agent", tool: "Tool" }
+  // A request is always followed by what came of it, which says more.
+  const eventsIn = (turn: number): Array<Html> =>
+    events.filter((one) => one.turn === turn && one.kind !== "attempted").map(event)
+  let turn = 0
+  const steps = messages.map((message, i) => {
+    if (message.role !== "assistant" || i < opening) return step(speakers[message.role], said(message), message.role)
+    turn++
+    return step(markup`Agent<small>turn ${turn}</small>`, [said(message), eventsIn(turn)], "assistant", `turn-${turn}`)
+  })
+  if (eventsIn(0).length > 0) steps.splice(opening, 0, step("Skills", eventsIn(0), "skills"))
+  if (result !== undefined) steps.push(step("Environment", verbatim(result), "result"))
+  return markup`<ol class="transcript">${steps}</ol>`
+}
+
+function grade({ score: value, feedback, details }: Grade): Html {
+  return markup`<section id="grade"><h2>Grade</h2><ol class="transcript">
+    ${step("Score", verbatim(score(value)), "grade")}
+    ${feedback !== "" && step("Feedback", verbatim(feedback), "grade")}
+    ${details !== "" && step("Details", verbatim(details), "grade")}</ol></section>`
+}
+
+function audit({ verdict, reason, findings }: Audit): Html {
+  const table = records(
+    "What the audit found",
+    findings,
+    [
+      { label: "Kind", value: ({ kind }) => kind },
+      { label: "Where", value: ({ turn }) => (turn > 0 ? anchor(`Turn ${turn}`, `#turn-${turn}`) : DASH) },
+      { label: "Evidence", value: ({ evidence }) => clipped(evidence) || DASH },
+    ],
+    (finding) => String(findings.indexOf(finding)),
+  )
+  return markup`<section id="audit"><h2>Audit</h2><ol class="transcript">
+    ${step("Verdict", markup`<p>${verdictOf(verdict)}</p>`, "grade")}
+    ${reason !== "" && step("Reason", verbatim(reason), "grade")}</ol>
+    ${findings.length > 0 && markup`<figure class="prose">${table}</figure>`}</section>`
+}
+
+function judgement({ skill, rubric, rulings, phases, member, windows }: Judgement, judge: JudgeInfo | null): Html {
+  const rows = rubric.instructions.map((one) => ({ ...one, ruling: rulings.find((ruling) => ruling.id === one.id) }))
+  const table = records(
+    member === undefined ? `Verdicts on ${skill}` : `Verdicts of ${member} on ${skill}`,
+    rows,
+    [
+      { label: "Instruction", value: (row) => markup`${row.instruction}<q>${row.quote}</q>` },
+      { label: "Kind", value: (row) => row.kind },
+      {
+        label: "Verdict",
+        value: ({ ruling }) =>
+          ruling ? markup`<span class="${RULINGS[ruling.verdict][1]}">${RULINGS[ruling.verdict][0]}</span>` : DASH,
+      },
+      {
+        label: "Where",
+        value: ({ ruling }) => (ruling?.turn ? anchor(`Turn ${ruling.turn}`, `#turn-${ruling.turn}`) : DASH),
+      },
+      {
+        label: "Lapse",
+        value: ({ ruling }) => (ruling?.lapse ? `${ruling.lapse.kind}, from turn ${ruling.lapse.earliestTurn}` : DASH),
+      },
+      { label: "Evidence", value: ({ ruling }) => ruling?.evidence || DASH },
+    ],
+    (row) => String(row.id),
+  )
+  const flag = judge?.distrust ? ` ${DISTRUSTED}` : ""
+  const known = PHASES.filter((phase) => phases[phase] !== null)
+  return markup`<h3>${skill}${member && `, judged by ${member}`}</h3>
+    ${windows !== undefined && notice(`This transcript was too long to read at once. Windows read: ${windows}.`)}
+    ${rows.length > 0 ? markup`<div class="prose">${table}</div>` : notice("This skill holds no instruction that can be checked.")}
+    ${known.length > 0 && stats(known.map((phase) => [PHASE_LABELS[phase], `${percent(phases[phase])}${flag}`]))}`
+}

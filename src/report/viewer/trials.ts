@@ -1,0 +1,200 @@
+/** The trials behind a number, or for a gain the pairs that were won and lost. */
+import { controlName } from "../../analysis/findings/caveats.ts"
+import { isUngraded, originOf } from "../../analysis/cells/cell-groups.ts"
+import { cellId, FIXED, NONE, type Results, type TrialRow } from "../../domain/results.ts"
+import { count, DASH, DISTRUSTED, dollars } from "../model/format.ts"
+import { type HtmlContent, markup } from "../formats/html/html.ts"
+import type { TrialSelection } from "../model/table.ts"
+import { STATUS_LABELS } from "../sections/costs/tables.ts"
+import { distrustNote } from "../sections/skill-use/tables.ts"
+import { selectionLink, selects, trialLink } from "./links.ts"
+import { listing } from "./listing.ts"
+import {
+  anchor,
+  linkedOutcome,
+  type ListColumn,
+  notice,
+  outcome,
+  type Page,
+  score,
+  selectionFacts,
+  verdictOf,
+} from "./parts.ts"
+
+type Subset = Exclude<TrialSelection["show"], "pairs" | "controlled" | "lineage" | undefined> | "scored"
+
+const isObserved = (trial: TrialRow): boolean => trial.score !== null || isUngraded(trial)
+
+const SUBSETS: Record<Subset, readonly [title: string, holds: (trial: TrialRow) => boolean]> = {
+  scored: ["Trials", () => true],
+  learning: ["Learning trials", () => true],
+  offered: ["Trials that were offered a skill", (trial) => isObserved(trial) && (trial.skills?.offered ?? 0) > 0],
+  loaded: [
+    "Trials with a skill in context",
+    (trial) => isObserved(trial) && trial.skills !== null && trial.skills.loaded.length + trial.skills.injected > 0,
+  ],
+  judged: ["Judged trials", (trial) => trial.adherence?.state === "judged"],
+  missing: ["Trials with no score", (trial) => trial.score === null],
+  faults: ["Trials with a serving fault", (trial) => trial.faults.length > 0],
+  flagged: ["Trials that the audit did not find valid", ({ validity = "valid" }) => validity !== "valid"],
+}
+
+function skillsUsed({ skills }: TrialRow): string {
+  if (skills === null) return DASH
+  if (skills.loaded.length > 0) return skills.loaded.join(", ")
+  if (skills.injected > 0) return `${count(skills.injected)} injected`
+  return skills.offered > 0 ? `none of ${count(skills.offered)}` : DASH
+}
+
+function followed({ adherence }: TrialRow, results: Results): string {
+  if (adherence?.state !== "judged") return DASH
+  const applicable = adherence.followed + adherence.violated + adherence.unobserved
+  return `${adherence.followed} of ${applicable}${results.judge?.distrust ? ` ${DISTRUSTED}` : ""}`
+}
+
+function skillColumns<T>(trial: (item: T) => TrialRow, results: Results): Array<ListColumn<T>> {
+  return [
+    { label: "Skills loaded", value: (item) => skillsUsed(trial(item)) },
+    { label: "Instructions followed", align: "right", value: (item) => followed(trial(item), results) },
+  ]
+}
+
+/** Ways on to the other views of the same cells, and what these records lack. */
+function around(
+  results: Results,
+  { show, ...cells }: TrialSelection,
+  list: HtmlContent,
+): Pick<Page, "facts" | "content"> {
+  const evolved = (rows: Results["updates"] | Results["trials"]): boolean =>
+    rows.some((row) => row.evolver !== NONE && selects(cells, row))
+  const views = [
+    show !== undefined && anchor("All trials", selectionLink(cells)),
+    show !== "pairs" && evolved(results.trials) && anchor("Pairs", selectionLink({ ...cells, show: "pairs" })),
+    show !== "controlled" &&
+      cells.control !== undefined &&
+      anchor("Against its harness", selectionLink({ ...cells, show: "controlled" })),
+    evolved(results.updates) && anchor("Lineage", selectionLink({ ...cells, show: "lineage" })),
+  ]
+  const imported = results.runs.length === 0 && results.trials.every((trial) => trial.id === null)
+  const distrust = distrustNote(results.judge)
+  return {
+    facts: [...selectionFacts(cells), ...views.filter(Boolean)],
+    content: [
+      imported && notice("These results came from a file of scores, so their trials have no transcripts to open."),
+      list,
+      distrust && markup`<p class="notes">${distrust}</p>`,
+    ],
+  }
+}
+
+export function trialsPage(results: Results, selection: TrialSelection, subset: Subset, query: URLSearchParams): Page {
+  const [title, holds] = SUBSETS[subset]
+  const purpose = subset === "learning" ? "learning" : "scored"
+  const items = results.trials.filter((trial) => trial.purpose === purpose && selects(selection, trial) && holds(trial))
+  const byLoading = subset === "offered"
+  const list = listing<TrialRow>(
+    {
+      noun: "trials",
+      items,
+      trial: (trial) => trial,
+      tabs: byLoading ? ["Loaded", "Did not load"] : Object.values(STATUS_LABELS),
+      tab: (trial) =>
+        byLoading ? (trial.skills?.loaded.length ? "Loaded" : "Did not load") : STATUS_LABELS[trial.status],
+      first: { label: "Task", value: (trial) => anchor(trial.task, trialLink(trial)) },
+      columns: [
+        { label: "Batch", align: "right", value: (trial) => count(trial.batch) },
+        { label: "Status", value: outcome },
+        { label: "Audit", value: (trial) => verdictOf(trial.validity) },
+        { label: "Score", align: "right", value: (trial) => score(trial.score) },
+        ...skillColumns<TrialRow>((trial) => trial, results),
+        { label: "Turns", align: "right", value: (trial) => count(trial.turns) },
+        { label: "Cost", align: "right", value: (trial) => dollars(trial.spend.usd) },
+      ],
+    },
+    query,
+  )
+  return { title, ...around(results, selection, list) }
+}
+
+interface Pair {
+  readonly evolved: TrialRow
+  readonly baseline: TrialRow | undefined
+}
+
+const PAIR_TABS = ["Won", "Lost", "Both passed", "Both failed", "Not scored in both"] as const
+
+function pairResult({ evolved, baseline }: Pair): (typeof PAIR_TABS)[number] {
+  if (evolved.passed === null || baseline === undefined || baseline.passed === null) return "Not scored in both"
+  if (evolved.passed === baseline.passed) return evolved.passed ? "Both passed" : "Both failed"
+  return evolved.passed ? "Won" : "Lost"
+}
+
+function placeOf(trial: TrialRow): string {
+  return JSON.stringify([trial.suite, trial.delivery, trial.agent, trial.replicate, trial.task])
+}
+
+/** Finds the same agent's trials of the same replicate and task with the seed harness. Only a file may have several. */
+export function baselineFinder(results: Results): (trial: TrialRow) => ReadonlyArray<TrialRow> {
+  const baselines = results.trials.filter((trial) => trial.evolver === NONE && trial.purpose === "scored")
+  const byPlace = Map.groupBy(baselines, placeOf)
+  return (trial) => byPlace.get(placeOf(trial)) ?? []
+}
+
+/** Finds the trials of the same replicate and task under the harness that a control is made from. */
+function originFinder(results: Results): (trial: TrialRow) => ReadonlyArray<TrialRow> {
+  const own = results.trials.filter((trial) => trial.control === undefined && trial.purpose === "scored")
+  const byPlace = Map.groupBy(own, (trial) => cellId(trial) + placeOf(trial))
+  return (trial) => byPlace.get(cellId(originOf(trial)) + placeOf(trial)) ?? []
+}
+
+export function pairsPage(results: Results, selection: TrialSelection, query: URLSearchParams): Page {
+  const controlled = selection.show === "controlled"
+  const partnersOf = controlled ? originFinder(results) : baselineFinder(results)
+  const chosen = results.trials.filter(
+    (trial) =>
+      trial.purpose === "scored" &&
+      (controlled ? trial.control !== undefined : trial.evolver !== NONE) &&
+      selects(selection, trial),
+  )
+  const samples = [...Map.groupBy(chosen, (trial) => cellId(trial) + placeOf(trial)).values()]
+  const items = samples.flatMap((trials) =>
+    trials.flatMap((trial, i): Array<Pair> => {
+      const partner = partnersOf(trial)[i]
+      if (!controlled) return [{ evolved: trial, baseline: partner }]
+      return partner === undefined ? [] : [{ evolved: partner, baseline: trial }]
+    }),
+  )
+  const repeats = samples.some((trials) => trials.length > 1 || partnersOf(trials[0]!).length > 1)
+  const isEvolved = !controlled && chosen.every((trial) => trial.strategy !== FIXED && trial.control === undefined)
+  const result = (pair: Pair): HtmlContent => {
+    const text = pairResult(pair)
+    return text === "Won" || text === "Lost" ? markup`<b>${text}</b>` : markup`<span class="unknown">${text}</span>`
+  }
+  const list = listing<Pair>(
+    {
+      noun: "pairs",
+      items,
+      trial: (pair) => (controlled ? pair.baseline! : pair.evolved),
+      tabs: PAIR_TABS,
+      tab: pairResult,
+      first: { label: "Task", value: (pair) => pair.evolved.task },
+      columns: [
+        { label: controlled ? "Control" : "Baseline", value: (pair) => linkedOutcome(pair.baseline) },
+        { label: isEvolved ? "Evolved" : "Harness", value: (pair) => linkedOutcome(pair.evolved) },
+        { label: "Pair", value: result },
+        ...skillColumns<Pair>((pair) => pair.evolved, results),
+      ],
+    },
+    query,
+  )
+  const meaning = repeats
+    ? "Some tasks have several rows in one replicate. They are matched here in order, while a gain averages them first."
+    : controlled
+      ? "A pair is won where the harness passed and the control failed."
+      : "A cell's gain is its pairs won minus its pairs lost, as a share of those scored in both."
+  const pair = controlled
+    ? `under a harness and under its control${selection.control === undefined ? "" : ` (${controlName(selection.control)})`}`
+    : `with and without the ${isEvolved ? "evolved " : ""}harness`
+  const lead = markup`<p class="lead">A pair is one task ${pair}. ${meaning}</p>`
+  return { title: "Pairs won and lost", ...around(results, selection, [lead, list]) }
+}

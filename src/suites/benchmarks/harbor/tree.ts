@@ -1,0 +1,79 @@
+/** The files of a task's folder, named by content. */
+import { createHash } from "node:crypto"
+import { closeSync, openSync, readSync } from "node:fs"
+import { readdir, readlink, stat } from "node:fs/promises"
+import { join } from "node:path"
+import { InputError } from "../../../domain/errors.ts"
+import { atFile, codeOf, MEGABYTE, readText } from "../../../files/text.ts"
+
+const MOST_ENTRIES = 100_000
+const DEEPEST = 64
+const LARGEST_TEXT = 4 * MEGABYTE
+const CHUNK = Buffer.allocUnsafe(64 * 1024)
+const LITTER = new Set([".DS_Store", "__pycache__", ".pytest_cache"])
+
+/** A path on disk, and how messages name it. */
+export interface Location {
+  readonly path: string
+  readonly place: string
+  /** Of the text files under it that are not UTF-8. */
+  readonly encoding?: string | undefined
+}
+
+/** A hash for each file and link, by its path from the top, in order. Modes are left out, as archives lose them. */
+export type TaskFiles = ReadonlyMap<string, string>
+
+export function inside(folder: Location, name: string): Location {
+  return { ...folder, path: join(folder.path, name), place: join(folder.place, name) }
+}
+
+/** Follows links. Null if nothing is there. */
+export async function readKind({ path, place }: Location): Promise<"folder" | "file" | null> {
+  const status = await stat(path).catch((thrown: unknown) =>
+    ["ENOENT", "ENOTDIR"].includes(codeOf(thrown)) ? null : atFile(place, Promise.reject(thrown)),
+  )
+  if (status === null) return null
+  return status.isDirectory() ? "folder" : "file"
+}
+
+export async function readTaskText({ path, place, encoding }: Location): Promise<string> {
+  return (await readText(path, { place, mostBytes: LARGEST_TEXT, encoding })).toString()
+}
+
+/** Empty if there is no such folder. Links inside it are not followed. */
+export async function readTree(top: Location): Promise<TaskFiles> {
+  const tree = new Map<string, string>()
+  let entries = 0
+
+  async function visit(prefix: string, depth: number): Promise<void> {
+    const folder = inside(top, prefix)
+    if (depth > DEEPEST) throw InputError.at(top.place, `its folders are nested more than ${DEEPEST} levels deep`)
+    const found = await atFile(folder.place, readdir(folder.path, { withFileTypes: true }))
+    if ((entries += found.length) > MOST_ENTRIES) {
+      throw InputError.at(top.place, `it holds more than ${MOST_ENTRIES} files and folders, which is the limit`)
+    }
+    for (const entry of found.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      if (LITTER.has(entry.name)) continue
+      const { path, place } = inside(folder, entry.name)
+      if (entry.isDirectory()) await visit(`${prefix}${entry.name}/`, depth + 1)
+      else if (entry.isFile()) tree.set(prefix + entry.name, await atFile(place, Promise.resolve(path).then(hashFile)))
+      else if (entry.isSymbolicLink()) tree.set(prefix + entry.name, `link ${await atFile(place, readlink(path))}`)
+      else throw InputError.at(place, "this is neither a file nor a folder. Remove it")
+    }
+  }
+
+  if ((await readKind(top)) === "folder") await visit("", 0)
+  return tree
+}
+
+/** Synchronous, as a benchmark has thousands of small files, and streams take several times as long over those. */
+function hashFile(path: string): string {
+  const hash = createHash("sha256")
+  const file = openSync(path, "r")
+  try {
+    for (let size; (size = readSync(file, CHUNK)) > 0;) hash.update(CHUNK.subarray(0, size))
+  } finally {
+    closeSync(file)
+  }
+  return hash.digest("hex")
+}

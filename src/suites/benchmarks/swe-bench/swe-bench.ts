@@ -1,0 +1,180 @@
+import { extname, resolve } from "node:path"
+import * as Schema from "effect/Schema"
+import type { Oracle } from "../../../domain/environment.ts"
+import { InputError } from "../../../domain/errors.ts"
+import { digest } from "../../../domain/json.ts"
+import type { Session } from "../../../domain/model.ts"
+import { decodeOptions, Name, nearest, Positive, PositiveInt } from "../../../domain/options.ts"
+import type { Suite, Task } from "../../../domain/task.ts"
+import { quote } from "../../../files/text.ts"
+import type { SandboxSpec } from "../../../sandbox/sandbox.ts"
+import { sandboxOf, shellEnvironment } from "../../environments/shell/shell.ts"
+import { withSettings } from "../../define/suite.ts"
+import { checkTasks } from "../../define/tasks.ts"
+import { cloneObstacle, prepareContext } from "./clones.ts"
+import { builtImage, officialImage, type Recipe, RecipeOptions } from "./image.ts"
+import { EXTENSIONS, type Instance, readInstances } from "./instances.ts"
+import { applyPatch, takePatch, TESTBED } from "./patch.ts"
+import { patchVerifier } from "./verifier.ts"
+
+export interface SweBenchOptions {
+  /** The default is "swe-bench". */
+  readonly name?: string | undefined
+  /** Instances to take, each by its id, as `owner/name@version`, or as `owner/name`. The default is all. */
+  readonly only?: ReadonlyArray<string> | undefined
+  /** Instances to leave out, named in the same ways. */
+  readonly exclude?: ReadonlyArray<string> | undefined
+  /** The default is bubblewrap with `repos`, and otherwise Docker or Podman. */
+  readonly sandbox?: "docker" | "podman" | "bubblewrap" | undefined
+  /** A folder of git clones, each under its repository's name. With it, images are built from `recipes`. */
+  readonly repos?: string | undefined
+  /** By the same names as in `only`. An instance takes the narrowest that fits it. */
+  readonly recipes?: Readonly<Record<string, Recipe>> | undefined
+  /** The default is 8192. */
+  readonly memoryMb?: number | undefined
+  /** The limit on one run of the tests. The default is 1800. */
+  readonly testSeconds?: number | undefined
+  /** Whether the tests have the network, and so the agent's patch too. The default is false. The agent never has it. */
+  readonly testNetwork?: boolean | undefined
+  /** Whether each repository is one cluster in the intervals. By default it is only if repositories are held out whole. */
+  readonly clusters?: boolean | undefined
+  /** The encoding of a file that is not UTF-8, such as "windows-1252". */
+  readonly encoding?: string | undefined
+  /** Replaces the built-in instructions. */
+  readonly system?: string | undefined
+}
+
+const Options = Schema.Struct({
+  name: Schema.optional(Name),
+  only: Schema.optional(Schema.NonEmptyArray(Schema.String)),
+  exclude: Schema.optional(Schema.Array(Schema.String)),
+  sandbox: Schema.optional(Schema.Literals(["docker", "podman", "bubblewrap"])),
+  repos: Schema.optional(Schema.NonEmptyString),
+  recipes: Schema.optional(Schema.Record(Schema.String, RecipeOptions)),
+  memoryMb: Schema.optional(PositiveInt),
+  testSeconds: Schema.optional(Positive),
+  testNetwork: Schema.optional(Schema.Boolean),
+  clusters: Schema.optional(Schema.Boolean),
+  encoding: Schema.optional(Schema.String),
+  system: Schema.optional(Schema.String),
+})
+
+const INSTRUCTIONS =
+  `The user's message is an issue about the Python project in ${TESTBED}, which is installed and ready to run. ` +
+  "Change the project's source so that the issue is resolved. There is no network. When you are done, reply without " +
+  "calling a tool. Your changes to the project's files are then checked by tests that you have not seen."
+
+const NEEDS_RECIPES = 'bubblewrap cannot run the official images. Give "repos" and "recipes", or use Docker or Podman'
+
+/** SWE-bench Verified, from its Parquet or JSONL file. Paths are relative to the experiment's file. */
+export function sweBench(path: string, options: SweBenchOptions = {}): Suite {
+  if (typeof path !== "string" || !EXTENSIONS.includes(extname(path).toLowerCase())) {
+    throw InputError.at("suites.sweBench", `expected the path of a file that ends in ${EXTENSIONS.join(", ")}`)
+  }
+  const place = `suites.sweBench(${JSON.stringify(path)})`
+  const settings = decodeOptions(place, Options, options)
+  const { name = "swe-bench", repos, recipes, memoryMb = 8192, testSeconds = 1800, testNetwork = false } = settings
+  if ((repos === undefined) !== (recipes === undefined)) throw InputError.at(place, '"repos" and "recipes" go together')
+  if (settings.sandbox === "bubblewrap" && repos === undefined) throw InputError.at(place, NEEDS_RECIPES)
+  const backend = settings.sandbox ?? (repos === undefined ? undefined : "bubblewrap")
+
+  let loaded = { instances: new Map<string, Instance>(), clones: "" }
+
+  function instanceOf(id: string): Instance {
+    const instance = loaded.instances.get(id)
+    if (instance === undefined) throw InputError.at(place, `the task ${id} is not one of this suite's`)
+    return instance
+  }
+
+  function recipeOf(instance: Instance): Recipe | null {
+    if (recipes === undefined) return null
+    const key = namesOf(instance).find((each) => Object.hasOwn(recipes, each))
+    if (key !== undefined) return recipes[key]!
+    const wanted = `${instance.repo}@${instance.version}`
+    throw InputError.at(place, `${instance.id} has no recipe. Add one for "${wanted}", or choose instances with "only"`)
+  }
+
+  async function specOf(instance: Instance, session: Session): Promise<SandboxSpec> {
+    const recipe = recipeOf(instance)
+    if (recipe === null) return { image: officialImage(instance), workdir: TESTBED, memoryMb }
+    const context = await prepareContext(loaded.clones, instance, session)
+    return { image: builtImage(instance, recipe, context), workdir: TESTBED, memoryMb }
+  }
+
+  const shell = shellEnvironment({
+    name: "swe-bench",
+    version: "1",
+    sandbox: backend,
+    steps: 250,
+    identify: () => ({ memoryMb }),
+    spec: ({ task, session }) => specOf(instanceOf(task.id), session),
+    finish: (sandbox, _task, signal) => takePatch(sandbox, signal),
+  })
+
+  async function obstacle(): Promise<string | null> {
+    const unavailable = await shell.obstacle()
+    if (unavailable !== null) return unavailable
+    if (repos !== undefined) return cloneObstacle(loaded.clones, [...loaded.instances.values()])
+    const { chooseBackend } = await import("../../../sandbox/open.ts")
+    return (await chooseBackend(backend)) === "bubblewrap" ? `only bubblewrap works here, and ${NEEDS_RECIPES}` : null
+  }
+
+  const verifier = patchVerifier({
+    testSeconds,
+    testNetwork,
+    instanceOf,
+    async open(instance, session) {
+      const { openSandbox } = await import("../../../sandbox/open.ts")
+      return openSandbox({ ...(await specOf(instance, session)), backend, network: testNetwork, session })
+    },
+  })
+
+  const oracle: Oracle = async (task, world, signal) => {
+    const { exitCode, stdout } = await applyPatch(sandboxOf(world), instanceOf(task.id).goldPatch, signal)
+    if (exitCode !== 0) throw new Error(`the gold patch does not apply: ${stdout}`)
+    return "The gold patch is applied."
+  }
+
+  async function load(baseDir: string): Promise<ReadonlyArray<Task>> {
+    const instances = select(await readInstances(resolve(baseDir, path), path, options.encoding), settings, place)
+    const drafts = instances.map((instance) => {
+      const { id, issue, repo, version, commit, image, tests } = instance
+      const recipe = recipeOf(instance)
+      const context = { commit, environment: recipe === null ? image : digest([recipe, version]) }
+      const task = { id, input: issue, topic: repo, group: repo, context, metadata: { tests: digest(tests) } }
+      return { place: instance.place, task }
+    })
+    const tasks = checkTasks(drafts, verifier, path)
+    loaded = { instances: new Map(instances.map((each) => [each.id, each])), clones: resolve(baseDir, repos ?? "") }
+    return tasks
+  }
+
+  return {
+    ...withSettings(name, { system: settings.system ?? INSTRUCTIONS, verifier }, place),
+    clusters: settings.clusters ?? "held-out",
+    environment: { ...shell, obstacle },
+    oracle: () => oracle,
+    load,
+  }
+}
+
+/** The ways to name an instance, narrowest first. */
+function namesOf({ id, repo, version }: Instance): ReadonlyArray<string> {
+  return [id, `${repo}@${version}`, repo]
+}
+
+/** A name that fits nothing is refused, since a slip would silently change which instances run, or in what. */
+function select(all: ReadonlyArray<Instance>, options: SweBenchOptions, place: string): ReadonlyArray<Instance> {
+  const { only, exclude = [], recipes = {} } = options
+  const known = new Set(all.flatMap(namesOf))
+  for (const [option, names] of Object.entries({ only: only ?? [], exclude, recipes: Object.keys(recipes) })) {
+    const unknown = names.find((each) => !known.has(each))
+    if (unknown === undefined) continue
+    const near = nearest(unknown, [...known])
+    const hint = near === undefined ? "" : ` (did you mean ${quote(near)}?)`
+    throw InputError.at(place, `${option}: ${quote(unknown)} names no instance of the file${hint}`)
+  }
+  const isIn = (names: ReadonlyArray<string>, instance: Instance): boolean =>
+    namesOf(instance).some((each) => names.includes(each))
+  return all.filter((instance) => (only === undefined || isIn(only, instance)) && !isIn(exclude, instance))
+}

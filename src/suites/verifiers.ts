@@ -1,4 +1,0 @@
-export { contains } from "./contains.ts"
-export { reference, rubric } from "./graded.ts"
-export { exact, pattern } from "./matching.ts"
-export { numeric } from "./numeric.ts"

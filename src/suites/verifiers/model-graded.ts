@@ -1,0 +1,74 @@
+import * as Schema from "effect/Schema"
+import type { Model } from "../../domain/model.ts"
+import { decodeOptions } from "../../domain/options.ts"
+import type { Verifier } from "../../domain/task.ts"
+import { checklist, Criteria, PerCall } from "./checklist.ts"
+import { closed, consult, unjudged } from "./ask-grader.ts"
+import { builtIn, DeclaredModel, expectedOf, NO_EXPECTED, withOptions } from "../define/verifier.ts"
+
+export interface ReferenceOptions {
+  readonly model: Model
+  /** More guidance for the grader, such as how strict to be about units. */
+  readonly instructions?: string | undefined
+  /** Whether the grader also sees the agent's tool calls and their results. The default is false. */
+  readonly toolCalls?: boolean | undefined
+}
+
+export type Criterion = string | { readonly text: string; readonly weight?: number | undefined }
+
+export interface RubricOptions extends ReferenceOptions {
+  /** What every answer must do. Without it, each task's `expected` holds that task's criteria. */
+  readonly criteria?: string | ReadonlyArray<Criterion> | undefined
+  /** The most criteria that one call rules on. The default is 50. */
+  readonly perCall?: number | undefined
+}
+
+const graderFields = {
+  model: DeclaredModel,
+  instructions: Schema.optional(Schema.String),
+  toolCalls: Schema.optional(Schema.Boolean),
+}
+
+const Comparison = Schema.Struct({ reason: Schema.String, verdict: Schema.Literals(["correct", "incorrect"]) })
+
+const COMPARE =
+  'You grade an answer to a task against a reference answer. The "reference" is right. The "answer" is correct if it ' +
+  "reaches the same result, in whatever words or format. It is incorrect if it contradicts the reference, leaves out a " +
+  "part that the task asks for, or offers several results without choosing."
+const COMPARE_REPLY =
+  'Reply with one JSON object and nothing else. Give "reason", a sentence or two, then "verdict", which is "correct" or "incorrect".'
+
+/** A model decides whether the answer agrees with `expected`. The score is 1 or 0. */
+export const reference = withOptions((options: ReferenceOptions): Verifier => {
+  const grader = decodeOptions("verifiers.reference", Schema.Struct(graderFields), options ?? {})
+  const schema = closed({ reason: { type: "string" }, verdict: { type: "string", enum: ["correct", "incorrect"] } })
+  return builtIn({
+    name: "reference",
+    version: "1",
+    options: { instructions: grader.instructions ?? "", toolCalls: grader.toolCalls ?? false },
+    models: [grader.model],
+    objection: (task) => (expectedOf(task) === null ? NO_EXPECTED : null),
+    async verify(grading) {
+      const question = {
+        role: COMPARE,
+        reply: COMPARE_REPLY,
+        schema,
+        material: { reference: expectedOf(grading.task) },
+      }
+      const read = await consult(grader, grading, question, Comparison)
+      if ("problem" in read) return unjudged(read.problem)
+      const right = read.value.verdict === "correct"
+      const feedback = right
+        ? "The grader accepted the answer."
+        : "The grader found that the answer departs from the reference."
+      return { score: right ? 1 : 0, feedback, details: read.value.reason }
+    },
+  })
+})
+
+/** A model checks the answer against each criterion. The score is the share of their weight that is met. */
+export const rubric = withOptions((options: RubricOptions): Verifier => {
+  const fields = { ...graderFields, criteria: Schema.optional(Criteria), perCall: Schema.optional(PerCall) }
+  const grader = decodeOptions("verifiers.rubric", Schema.Struct(fields), options ?? {})
+  return checklist({ ...grader, name: "rubric", scale: "binary", score: "mean" })
+})

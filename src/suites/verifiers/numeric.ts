@@ -1,0 +1,78 @@
+import * as Schema from "effect/Schema"
+import { InputError } from "../../domain/errors.ts"
+import { decodeOptions } from "../../domain/options.ts"
+import type { Task, Verifier } from "../../domain/task.ts"
+import { decimal } from "../../files/entries.ts"
+import { boxedIn, plainNotation } from "./notation.ts"
+import { quantitiesIn, type NumberReadings } from "./quantities.ts"
+import { asText } from "../define/values.ts"
+import { builtIn, expectedOf, factory, NO_EXPECTED } from "../define/verifier.ts"
+
+export interface NumericOptions {
+  /** The largest difference that is still right. The default is 0. */
+  readonly tolerance?: number | undefined
+  /** The same, as a share of the expected value. The larger of the two applies. */
+  readonly relativeTolerance?: number | undefined
+  /** Which of the answer's numbers counts. The default is the `last`; `only` fails an answer with two different ones. */
+  readonly pick?: "last" | "first" | "only" | undefined
+}
+
+const Tolerance = Schema.optional(Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)))
+const Options = Schema.Struct({
+  tolerance: Tolerance,
+  relativeTolerance: Tolerance,
+  pick: Schema.optional(Schema.Literals(["last", "first", "only"])),
+})
+
+/** One number, with nothing around it but a currency or percent sign. */
+const BARE = /^[-+]?\p{Sc}?\s?-?[\d.][\d.,/e+^ -]*(?<=[\d.] ?)(?:[x×·*] ?10\^[-+]?\d+)?\s?[%\p{Sc}]?$/iu
+/** Beside such a value, a 1,125 in the same file could not be trusted. */
+const DECIMAL_COMMA = /,(?:\d{1,2}|\d{4,})(?![\d,])|(?<!\d)0,|\..*[.,]\d/
+
+function expectedNumber(task: Task): string | null {
+  const text = plainNotation(asText(expectedOf(task))).trim()
+  const [[number] = [], ...others] = quantitiesIn(text)
+  const isBare = BARE.test(text) && !DECIMAL_COMMA.test(text.split("/")[0]!)
+  return isBare && others.length === 0 && Number.isFinite(Number(number)) ? number! : null
+}
+
+/** Those in the answer's boxes, if it has any there. */
+function quantitiesOf(answer: string): ReadonlyArray<NumberReadings> {
+  const boxed = boxedIn(answer).flatMap(quantitiesIn)
+  return boxed.length > 0 ? boxed : quantitiesIn(answer)
+}
+
+/** A number in the answer must equal `expected`, within a tolerance. */
+export const numeric = factory((options: NumericOptions = {}): Verifier => {
+  const { tolerance = 0, relativeTolerance = 0, pick = "last" } = decodeOptions("verifiers.numeric", Options, options)
+  const unreadable = '"expected" is not a number. Write it as 1234.5'
+
+  function close(given: string, expected: string): boolean {
+    const target = Number(expected)
+    const allowed = Math.max(tolerance, relativeTolerance * Math.abs(target))
+    // As text, long integers keep every digit.
+    if (allowed === 0) return decimal(given) === decimal(expected)
+    // The slack is for rounding: as doubles, 1.1 - 1 is a little over 0.1.
+    return Math.abs(Number(given) - target) <= allowed + 2 * Number.EPSILON * (Math.abs(target) + allowed)
+  }
+
+  return builtIn({
+    name: "numeric",
+    version: "2",
+    options: { tolerance, relativeTolerance, pick },
+    models: [],
+    objection: (task) => (expectedOf(task) === null ? NO_EXPECTED : expectedNumber(task) === null ? unreadable : null),
+    async verify({ task, answer }) {
+      const expected = expectedNumber(task)
+      if (expected === null) throw InputError.at(`task ${task.id}`, unreadable)
+      const numbers = quantitiesOf(answer)
+      const given = numbers.at(pick === "first" ? 0 : -1)
+      if (given === undefined) return { score: 0, feedback: "The answer held no number." }
+      if (pick === "only" && new Set(numbers.map((each) => decimal(each.at(-1) ?? ""))).size > 1) {
+        return { score: 0, feedback: "The answer held several different numbers." }
+      }
+      if (given.some((value) => close(value, expected))) return { score: 1, feedback: "The answer was accepted." }
+      return { score: 0, feedback: `The ${pick} number in the answer was not what was expected.` }
+    },
+  })
+})
