@@ -61,7 +61,7 @@ describe("golden keys", () => {
       graderCallsKey: ["t", 1],
       cellKey: ["a", "e", "batch", 1],
       callKey: ["o", "l", "m", { messages: [{ role: "user", content: "c" }] }],
-      courseKey: [course],
+      evolutionKey: [course],
       sealKey: ["o", ["t"]],
       trainingKey: ["e"],
       termsKey: [["p"]],

@@ -8,7 +8,7 @@ import type { HarnessUpdate } from "../../store/records.ts"
 const LONGEST_NOTE = 2000
 
 /** The harnesses that one strategy has made, each only by edits within its scope. */
-export class Lineage {
+export class LineageRecorder {
   readonly #updates: Array<HarnessUpdate | undefined> = []
   /** By identity, so that a strategy cannot pass off files of its own as a harness. */
   readonly #made = new Map<Harness, number | null>()

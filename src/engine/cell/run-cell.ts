@@ -17,7 +17,7 @@ import type { StrategyCall, EvolutionRecord, HarnessUpdate } from "../../store/r
 import { Store } from "../../store/store.ts"
 import { evolve } from "./strategy-context.ts"
 import { CellTrials, type BatchResult } from "./cell-trials.ts"
-import { Lineage } from "./lineage.ts"
+import { LineageRecorder } from "./lineage.ts"
 import { findUnaccepted } from "../results/missing.ts"
 import { outageAmong, type TrialState, revisionOf } from "../trial/state.ts"
 import type { TrialScheduler } from "../trial/scheduler.ts"
@@ -96,7 +96,7 @@ export const evolveCell = Effect.fnUntraced(function* (
     if (course === undefined || mayDiffer || !(yield* retrace(course))) {
       // Replaying a strategy pays only for the calls that differ.
       cellTrials = new CellTrials(resolved, scheduler, cell)
-      const lineage = new Lineage(resolved.seed, strategy.scope)
+      const lineage = new LineageRecorder(resolved.seed, strategy.scope)
       const byKey = new Map<string, StrategyCall>()
       const charges = (): ReadonlyArray<StrategyCall> =>
         [...byKey].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, charge]) => charge)

@@ -20,7 +20,7 @@ import { saveFiles } from "../../store/files.ts"
 import type { StrategyCall } from "../../store/records.ts"
 import { EvolutionBudgetTracker, type BudgetSpent } from "./evolution-budget.ts"
 import type { CellTrials } from "./cell-trials.ts"
-import type { Lineage } from "./lineage.ts"
+import type { LineageRecorder } from "./lineage.ts"
 import type { TrialState } from "../trial/state.ts"
 import { type EngineServices, loadTranscript } from "../trial/run-trial.ts"
 
@@ -35,7 +35,7 @@ export interface Evolution {
   /** The cell's key. */
   readonly owner: string
   readonly cellTrials: CellTrials
-  readonly lineage: Lineage
+  readonly lineage: LineageRecorder
   /** Filled with the strategy's calls, by key. */
   readonly charges: Map<string, StrategyCall>
   readonly skipOutages: boolean

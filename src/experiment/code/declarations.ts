@@ -26,21 +26,40 @@ type Definitions = ReadonlyMap<string, ReadonlyArray<Definition>>
 const TypeScriptParser = Parser.extend(tsPlugin())
 const indexed = new Map<string, { readonly source: string; readonly definitions: Definitions }>()
 
-/** `file` uses the variable `name`, and `files` are all the user's source files. */
-export function findOrigin(name: string, file: string, files: ReadonlyArray<string>): Origin {
+/** Finds the origin of the variable `name` that `file` uses. */
+export type FindOrigin = (name: string, file: string) => Origin
+
+/** `files` are all the user's source files. Each is read once, when it is first needed. */
+export function makeOriginFinder(files: ReadonlyArray<string>): FindOrigin {
+  const inFile = memoize(indexFile)
+  const everywhere = memoize((key) => files.flatMap((file) => inFile(file).get(key) ?? []))
+  const finderIn = memoize((file) => memoize((name) => findOrigin(name, file, inFile, everywhere)))
+  return (name, file) => finderIn(file)(name)
+}
+
+function memoize<A>(make: (key: string) => A): (key: string) => A {
+  const made = new Map<string, A>()
+  return (key) => made.get(key) ?? made.set(key, make(key)).get(key)!
+}
+
+function findOrigin(
+  name: string,
+  file: string,
+  inFile: (file: string) => Definitions,
+  everywhere: (key: string) => ReadonlyArray<Definition>,
+): Origin {
   const found = new Set<Definition>()
   const visited = new Set<string>()
-  const everywhere = (key: string): ReadonlyArray<Definition> => files.flatMap((each) => indexFile(each).get(key) ?? [])
 
   function follow(path: string, from: string): void {
     if (visited.has(`${from}\0${path}`)) return
     visited.add(`${from}\0${path}`)
     const [variable, member] = path.split(".") as [string, string?]
-    const isOwn = !variable.endsWith("()") && indexFile(from).has(variable)
-    const lookUp = (key: string): ReadonlyArray<Definition> =>
-      isOwn ? (indexFile(from).get(key) ?? []) : everywhere(key)
+    const isOwn = !variable.endsWith("()") && inFile(from).has(variable)
+    const lookUp = (key: string): ReadonlyArray<Definition> => (isOwn ? (inFile(from).get(key) ?? []) : everywhere(key))
     const members = member === undefined ? [] : lookUp(`${variable}.${member}`)
     for (const definition of members.length > 0 ? members : lookUp(variable)) {
+      if (found.has(definition)) continue
       found.add(definition)
       for (const used of listNames(definition.node)) follow(used, definition.file)
     }

@@ -8,7 +8,7 @@ import { basename, dirname } from "node:path"
 import { types } from "node:util"
 import { digest } from "../../domain/json.ts"
 import { isPackageFile, isUsersFile, transpiled } from "../modules.ts"
-import { findOrigin } from "./declarations.ts"
+import { type FindOrigin, makeOriginFinder } from "./declarations.ts"
 import { type Inspector, withInspector } from "./inspect.ts"
 import { findNamedFiles, hashFile } from "./named-files.ts"
 import { type Reference, syntaxOf } from "./syntax.ts"
@@ -51,7 +51,8 @@ export function fingerprintAll(
   return withInspector((inspector) => {
     const everything = [...transpiled, ...inspector.files, ...Object.keys(createRequire(import.meta.url).cache)]
     const loaded = [...new Set(everything)].filter(isUsersFile)
-    const fingerprints = all.map((functions) => fingerprintOf(functions, inspector, baseDir, loaded))
+    const findOrigin = makeOriginFinder(loaded)
+    const fingerprints = all.map((functions) => fingerprintOf(functions, inspector, baseDir, loaded, findOrigin))
     const contents = loaded.map(hashFile).filter((content) => content !== null)
     return { fingerprints, sources: digest([...new Set(contents)].sort()) }
   })
@@ -62,6 +63,7 @@ function fingerprintOf(
   inspector: Inspector,
   baseDir: string,
   loaded: ReadonlyArray<string>,
+  findOrigin: FindOrigin,
 ): Fingerprint | null {
   const environment = new Set(Object.values(process.env))
   const uses: Array<{ readonly name: string; readonly file: string; readonly value: unknown; readonly made: string }> =
@@ -152,7 +154,7 @@ function fingerprintOf(
     const values = digest([...new Set(own.map((use) => use.made))])
     parts[name] = values
     if (typeof value === "function" && !made.endsWith(OPAQUE)) continue
-    const origin = findOrigin(name, file, loaded)
+    const origin = findOrigin(name, file)
     if (made.endsWith(OPAQUE)) {
       parts[name] = digest([values, origin.digest])
       code.add(origin.digest)
