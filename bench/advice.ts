@@ -1,4 +1,4 @@
-/** Prints the tables of docs/advise.md: `nice node bench/advice.ts [matrices for each world]`. */
+/** Prints the figures behind docs/status.md: `nice node bench/advice.ts [matrices for each world]`. */
 import { mean } from "../src/analysis/numbers.ts"
 import { trial, type World } from "../test/analysis/calibration.ts"
 

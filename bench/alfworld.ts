@@ -1,4 +1,4 @@
-/** Prints the figures of docs/alfworld.md: `node bench/alfworld.ts <a split's folder>`. */
+/** Prints the figures behind docs/status.md: `node bench/alfworld.ts <a split's folder>`. */
 import { seeded } from "../src/analysis/random.ts"
 import { alfworld } from "../src/suites/alfworld/alfworld.ts"
 

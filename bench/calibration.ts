@@ -1,4 +1,4 @@
-/** Prints the tables of docs/calibration.md, and fails if the correction misses its target: `nice node bench/calibration.ts [runs]`. */
+/** Prints the figures behind docs/status.md, and fails if the correction misses its target: `nice node bench/calibration.ts [runs]`. */
 import { calibrate, correct, type World } from "../test/judge/erring.ts"
 
 const runs = Number(process.argv[2] ?? 1000)

@@ -1,4 +1,4 @@
-/** Prints the tables of docs/statistics.md: `nice node bench/coverage.ts [times]`. `times` multiplies the runs. */
+/** Prints the figures behind docs/status.md: `nice node bench/coverage.ts [times]`. `times` multiplies the runs. */
 import { analyse } from "../src/analysis/analyse.ts"
 import { mean } from "../src/analysis/numbers.ts"
 import { detectableGain, observedAssumptions } from "../src/analysis/power.ts"

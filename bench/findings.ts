@@ -1,4 +1,4 @@
-/** Prints the tables of docs/statistics.md on false findings and power: `nice node bench/findings.ts [runs]`. */
+/** Prints the figures behind docs/status.md on false findings and power: `nice node bench/findings.ts [runs]`. */
 import { groupsOf, operateFixed, operateHeadroom, operateLooks } from "../test/analysis/pitfalls.ts"
 import { operateTraining, operateWorld, type World } from "../test/analysis/pitfalls.ts"
 

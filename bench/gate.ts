@@ -1,4 +1,4 @@
-/** Prints the table of docs/gates.md, and fails if the default gate misses its targets: `nice node bench/gate.ts [decisions]`. */
+/** Prints the figures behind docs/status.md, and fails if the default gate misses its targets: `nice node bench/gate.ts [decisions]`. */
 import { calibrated, improves, strict } from "../src/evolve/gates/gates.ts"
 import {
   acceptance,

@@ -1,5 +1,5 @@
 /**
- * Takes every figure of docs/performance.md but the large report's, and prints them beside their targets.
+ * Takes every figure of docs/status.md#speed but the large report's, and prints them beside their targets.
  *
  *   --no-peers         leaves out promptfoo and Inspect AI, and needs no network namespace
  *   --rounds <n>       how often each tool runs, in turn; its median run counts (default 5, and at most 3 for the peers)

@@ -1,4 +1,4 @@
-/** Prints the tables of docs/statistics.md on strategies and on two replicates: `nice node bench/strategies.ts`. */
+/** Prints the figures behind docs/status.md on strategies and on two replicates: `nice node bench/strategies.ts`. */
 import { agentsAt, evolversWith, operate, operateStrategies } from "../test/analysis/operating.ts"
 
 const percent = (share: number): string => (100 * share).toFixed(1)

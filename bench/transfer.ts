@@ -1,4 +1,4 @@
-/** Prints the tables of docs/transfer.md: `nice node bench/transfer.ts`. */
+/** Prints the figures behind docs/status.md: `nice node bench/transfer.ts`. */
 import { operateControls, operateTransfer } from "../test/analysis/disentangled-worlds.ts"
 
 const RUNS = Number(process.argv[2] ?? 400)

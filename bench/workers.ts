@@ -1,4 +1,4 @@
-/** Prints the figures of docs/workers.md, and fails if a check does: `node bench/workers.ts [tasks in each suite] [seed]`. */
+/** Prints the figures behind docs/status.md, and fails if a check does: `node bench/workers.ts [tasks in each suite] [seed]`. */
 import { chaos } from "../test/support/chaos.ts"
 import { startPostgres } from "../test/support/postgres.ts"
 

@@ -2,7 +2,7 @@
  * The whole study of Lin et al. (arXiv 2605.30621 v1): 36 cells on each of three benchmarks, about 39,000 trials. It has
  * not been run. `crossharness plan experiments/paper.ts` prices it with no data and no key.
  *
- * Each variable below names a benchmark's data, and the suite's page in docs/ says how to get it. A suite whose variable
+ * Each variable below names a benchmark's data, and docs/benchmarks.md says how to get it. A suite whose variable
  * is not set is a stand-in of the same size, whose turns and prompt size are our guesses. Batch sizes, writable surfaces
  * and deliveries are those of the authors' released code. The prompts are ours, and every task gets one attempt.
  */

@@ -1,4 +1,4 @@
-/** `npm start`: a whole matrix on real models, with no key and no server. See docs/local-models.md. */
+/** `npm start`: a whole matrix on real models, with no key and no server. See docs/reference/embedded-models.md. */
 import { defineExperiment } from "crossharness"
 import judge from "../judges/local.ts"
 import matrix from "../matrices/local.ts"

@@ -1,8 +1,8 @@
 /**
  * The recipe of EvoHarness-RL (arXiv 2608.05446) for Qwen3-8B on ALFWorld. It has NOT been run: its authors used eight
- * H200s. docs/training.md lists where it differs from theirs.
+ * H200s. docs/guides/training.md lists where it differs from theirs.
  *
- * ALFWORLD_GAMES names the folder that holds the splits, as docs/alfworld.md describes. The evaluation expects a
+ * ALFWORLD_GAMES names the folder that holds the splits, as docs/benchmarks.md describes. The evaluation expects a
  * Chat Completions server for each of `base`, `sft` and `rl`, under that name and at the port below.
  */
 import { defineTraining, models, suites } from "crossharness"

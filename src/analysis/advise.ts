@@ -1,4 +1,4 @@
-/** Where the budget should go. docs/advise.md gives the definitions. */
+/** Where the budget should go. docs/methods.md gives the definitions. */
 import * as Schema from "effect/Schema"
 import { InputError } from "../domain/errors.ts"
 import { decodeOptions, nearest, Positive, PositiveInt } from "../domain/options.ts"

@@ -1,4 +1,4 @@
-/** From results to every number that a report shows. docs/statistics.md gives the methods. */
+/** From results to every number that a report shows. docs/methods.md gives the methods. */
 import * as Schema from "effect/Schema"
 import { decodeOptions } from "../domain/options.ts"
 import { NONE, type Results } from "../domain/results.ts"

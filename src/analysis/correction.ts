@@ -1,6 +1,6 @@
 /**
  * The following rate, corrected by a user's labels on a random sample of the trials: prediction-powered inference,
- * with the judge given only the weight that the labels bear out. docs/calibration.md gives the method.
+ * with the judge given only the weight that the labels bear out. docs/methods.md gives the method.
  */
 import type { Class, Followed } from "../domain/calibration.ts"
 import { uniform } from "../domain/json.ts"

@@ -1,6 +1,6 @@
 /**
  * The parts of a report that rest on fixed harnesses, transfers, controls and several deliveries.
- * The conventions are those of `report.ts`, and docs/transfer.md gives the methods.
+ * The conventions are those of `report.ts`, and docs/methods.md gives the methods.
  */
 import type { Doubts, Estimate, Process, Rate, Tested } from "./report.ts"
 

@@ -11,7 +11,7 @@ const pair = (advice: Advice, index: number | null) =>
 const best = (advice: Advice) => pair(advice, advice.best)
 const candidate = (advice: Advice, name: string) => advice.candidates.find((_, i) => pair(advice, i) === name)!
 
-describe("the worked example of docs/advise.md", () => {
+describe("the worked example of docs/guides/advice.md", () => {
   const row = (agent: string, evolver: string, rate: number, perTask: number, evolutionCostUsd: number | null) =>
     total(agent, evolver, rate, 10_000, { costUsd: perTask * 10_000, evolutionCostUsd })
   const totals = [

@@ -1,4 +1,4 @@
-/** The rules under "Keys" in docs/store.md. */
+/** The rules under "Keys" in docs/reference/store.md. */
 import { describe, expect, it } from "vitest"
 import { canonical, digest } from "../../src/domain/json.ts"
 import * as keys from "../../src/domain/keys.ts"

@@ -7,7 +7,7 @@ import { evolve, idsIn } from "./topics.ts"
 const read = (path: string) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8").replaceAll("\r\n", "\n")
 
 it("is quoted in full by the docs", () => {
-  expect(read("docs/strategies.md")).toContain(`\`\`\`ts\n${read("experiments/own-strategy.ts")}\`\`\``)
+  expect(read("docs/guides/extending.md")).toContain(`\`\`\`ts\n${read("experiments/own-strategy.ts")}\`\`\``)
 })
 
 it("keeps the rules that help, and drops the one that does not", async () => {

@@ -13,7 +13,9 @@ const read = (path: string) => readFileSync(join(ROOT, path), "utf8")
 it("names no hosted model that its SDK deprecates or no longer lists", () => {
   const { listed, deprecated } = sdkModels()
   expect(deprecated).toEqual(expect.arrayContaining(["gpt-5-mini", "gpt-4o"]))
-  const files = globSync(["README.md", "docs/*.md", "{src,experiments,matrices,judges,bench}/**/*.ts"], { cwd: ROOT })
+  const files = globSync(["README.md", "docs/**/*.md", "{src,experiments,matrices,judges,bench}/**/*.ts"], {
+    cwd: ROOT,
+  })
   const id =
     /(?<=["'`/])(?:gpt-(?:[3-9]|\d\d)|o\d(?=["'`-])|claude-(?:opus|sonnet|haiku|fable|mythos|\d))[\w.-]*(?=["'`])/g
   // That file lists the forms that ids take, and recommends none.
