@@ -1,4 +1,4 @@
-/** One pass over a study: every cell, then the judges. A run, a plan and a report differ only in the pass's mode. */
+/** Runs every cell of an experiment, and then its judges. A run, a plan and a report differ only in the mode. */
 import * as Effect from "effect/Effect"
 import type { InputError, StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/model.ts"
@@ -48,7 +48,7 @@ export const runExperiment = Effect.fn("runExperiment")(function* (
     yield* saveFiles(resolved.seed.id, resolved.seed.files)
     if (mode === "run") yield* forgetBudgetStop(resolved)
     const concurrency = mode === "run" ? "unbounded" : 1
-    const freeze = (cell: Cell): ReturnType<typeof evolveCell> =>
+    const evolve = (cell: Cell): ReturnType<typeof evolveCell> =>
       evolveCell(resolved, scheduler, cell, options.skipOutages ?? false)
     // One cell's failure ends the run, but not before the other cells' calls are in.
     const drained = <A, E>(effect: Effect.Effect<A, E, EngineServices>): Effect.Effect<A, E, EngineServices> =>
@@ -60,12 +60,14 @@ export const runExperiment = Effect.fn("runExperiment")(function* (
       emit(cellEvent(resolved, run))
       return run
     }, drained)
-    const family = Effect.fnUntraced(function* (cell: Cell) {
-      const source = yield* freeze(cell)
-      const derived = yield* Effect.forEach(derivedCells(resolved, cell, source.harness), freeze)
+    const runWithDerived = Effect.fnUntraced(function* (cell: Cell) {
+      const source = yield* evolve(cell)
+      const derived = yield* Effect.forEach(derivedCells(resolved, cell, source.harness), evolve)
       return yield* Effect.forEach([source, ...derived], score, { concurrency })
     }, drained)
-    const runs = (yield* Effect.forEach(resolved.cells, (cell) => forCell(family(cell)), { concurrency })).flat()
+    const runs = (yield* Effect.forEach(resolved.cells, (cell) => forCell(runWithDerived(cell)), {
+      concurrency,
+    })).flat()
     const judges = yield* runJudges(resolved, runs)
     return {
       runs,

@@ -23,7 +23,7 @@ export interface KeyedTask {
 /** A suite that is scored. */
 export interface LoadedSuite {
   readonly suite: Suite
-  /** The suite that its stream comes from: itself, unless the split is by suite. */
+  /** The suite that evolvers learn from: the same one, unless the split is by suite. */
   readonly trainSuite: Suite
   /** Whether the tasks of a group are one cluster. */
   readonly clustered: boolean
@@ -33,24 +33,43 @@ export interface LoadedSuite {
   readonly orders: ReadonlyArray<TaskSplit<KeyedTask>>
 }
 
-/** One replicate of one cell. */
-export interface Cell extends Omit<LoadedSuite, "orders"> {
+interface CellBase extends Omit<LoadedSuite, "orders"> {
   readonly name: CellName
   readonly replicate: number
-  /** Its place among the study's cells. */
+  /** The cell's position among the experiment's cells. */
   readonly order: number
   readonly tasks: TaskSplit<KeyedTask>
   readonly agent: ResolvedModel
   readonly delivery: DeliveryName
-  /** These two are null unless the cell evolves its own harness. */
-  readonly evolver: ResolvedModel | null
-  readonly strategy: Strategy | null
+  /** The strategy's agent-side part, in an evolving cell and in those derived from one. */
   readonly aid: BoundRuntime | null
-  /** What a cell that does not evolve is scored under. Null if it does, or if it waits for another that has not finished. */
+}
+
+/** A cell that is scored under the seed, or under a harness that the matrix gives. */
+interface Unchanging {
+  readonly kind: "baseline" | "fixed"
+  readonly harness: Harness
+}
+
+interface Evolving {
+  readonly kind: "evolving"
+  readonly evolver: ResolvedModel
+  readonly strategy: Strategy
+}
+
+/** A transfer or a control, which is made from another cell's final harness. */
+interface Derived {
+  readonly kind: "derived"
+  /** Null until the other cell has finished evolving. */
   readonly harness: Harness | null
-  /** Its skills are in the prompt from the start, whatever the delivery. */
+  /** Whether the skills are in the prompt from the start, whatever the delivery. */
   readonly injected: boolean
 }
+
+export type EvolvingCell = CellBase & Evolving
+export type DerivedCell = CellBase & Derived
+/** One replicate of one cell. */
+export type Cell = (CellBase & Unchanging) | EvolvingCell | DerivedCell
 
 /** A harness that the matrix gives as a column. */
 export interface FixedHarness {
@@ -58,7 +77,7 @@ export interface FixedHarness {
   readonly harness: Harness
 }
 
-export function aidOf(
+export function bindRuntime(
   { runtime }: Strategy,
   agent: ResolvedModel,
   evolver: ResolvedModel,
@@ -84,9 +103,8 @@ interface Axes {
   readonly models: ReadonlyArray<ResolvedModel>
 }
 
-interface Arm extends Pick<Cell, "evolver" | "strategy" | "aid" | "harness"> {
-  readonly label: Pick<CellName, "evolver" | "strategy" | "sourceAgent">
-}
+type Arm = (Unchanging | Evolving) &
+  Pick<CellBase, "aid"> & { readonly label: Pick<CellName, "evolver" | "strategy" | "sourceAgent"> }
 
 /** Baselines, evolved cells and fixed harnesses. Transfers and controls are derived from these as they finish. */
 export function cellsOf(given: Axes): ReadonlyArray<Cell> {
@@ -106,7 +124,6 @@ export function cellsOf(given: Axes): ReadonlyArray<Cell> {
             tasks,
             agent,
             delivery,
-            injected: false,
             ...arm,
           }))
         }),
@@ -119,20 +136,20 @@ function armsOf(given: Axes, agent: ResolvedModel, strategies: ReadonlyArray<Str
   const { matrix } = given.experiment
   const isAnchor = ({ model }: ResolvedModel): boolean => matrix.anchors?.includes(model.name) ?? true
   const evolvers = given.evolvers.filter((evolver) => matrix.cells === "all" || isAnchor(agent) || isAnchor(evolver))
-  const frozen = { evolver: null, strategy: null, aid: null }
   return [
-    { ...frozen, label: { evolver: NONE, strategy: NONE }, harness: given.seed },
+    { kind: "baseline", aid: null, label: { evolver: NONE, strategy: NONE }, harness: given.seed },
     ...strategies.flatMap((strategy) =>
-      evolvers.map((evolver) => ({
+      evolvers.map((evolver): Arm => ({
+        kind: "evolving",
         label: { evolver: evolver.model.name, strategy: strategy.name },
         evolver,
         strategy,
-        aid: aidOf(strategy, agent, evolver, given.models),
-        harness: null,
+        aid: bindRuntime(strategy, agent, evolver, given.models),
       })),
     ),
-    ...given.harnesses.map(({ name, harness }) => ({
-      ...frozen,
+    ...given.harnesses.map(({ name, harness }): Arm => ({
+      kind: "fixed",
+      aid: null,
       label: { evolver: name, strategy: FIXED, sourceAgent: null },
       harness,
     })),

@@ -1,30 +1,34 @@
 /** The cells that are made from another cell's final harness: its transfers and its controls. */
-import { FIXED, INJECTED, PLACEBO, WITHOUT } from "../domain/results.ts"
+import { INJECTED, PLACEBO, WITHOUT } from "../domain/results.ts"
 import { type Harness, makeHarness } from "../harness/harness.ts"
-import { aidOf, type Cell } from "./cells.ts"
+import { bindRuntime, type Cell, type DerivedCell } from "./cells.ts"
 import { placeboOf } from "./placebo.ts"
 import type { ResolvedExperiment } from "./resolve.ts"
 
 /** `harness` is null until the source has finished evolving. Its knock-outs cannot be named before that. */
-export function derivedCells(resolved: ResolvedExperiment, source: Cell, harness: Harness | null): ReadonlyArray<Cell> {
+export function derivedCells(
+  resolved: ResolvedExperiment,
+  source: Cell,
+  harness: Harness | null,
+): ReadonlyArray<DerivedCell> {
   const { transfer, controls } = resolved.experiment
-  const { strategy, evolver, name } = source
-  if (strategy === null && name.strategy !== FIXED) return []
-  const frozen: Cell = { ...source, evolver: null, strategy: null, harness }
-  const control = (label: string, change: Partial<Cell>): Cell => ({
+  if (source.kind !== "evolving" && source.kind !== "fixed") return []
+  const { name } = source
+  const frozen: DerivedCell = { ...source, kind: "derived", harness, injected: false }
+  const control = (label: string, change: Partial<DerivedCell>): DerivedCell => ({
     ...frozen,
     name: { ...name, control: label },
     ...change,
   })
 
-  const cells: Array<Cell> = []
-  if (transfer && strategy !== null) {
+  const cells: Array<DerivedCell> = []
+  if (transfer && source.kind === "evolving") {
     for (const agent of resolved.agents.filter((other) => other !== source.agent)) {
       cells.push({
         ...frozen,
         name: { ...name, agent: agent.model.name, sourceAgent: name.agent },
         agent,
-        aid: aidOf(strategy, agent, evolver!, resolved.models),
+        aid: bindRuntime(source.strategy, agent, source.evolver, resolved.models),
       })
     }
   }

@@ -14,7 +14,7 @@ import { withReads } from "../files/reads.ts"
 import { type LeftOut, readFolder } from "../harness/folder.ts"
 import { type Harness, makeHarness, releasedView } from "../harness/harness.ts"
 import { type ResolvedModel, resolveModel } from "../models/resolved.ts"
-import { type Cell, cellsOf, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
+import { type Cell, cellsOf, type EvolvingCell, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
 import { type UsersCode, watchCode } from "./code/watched.ts"
 import { type Experiment, Replicates, settingsFor } from "./define.ts"
 import { checkListed, drawsOf, hasClusters, inOrder, schoolOf, splitTasks, trainingSets } from "./protocol.ts"
@@ -31,7 +31,7 @@ export interface DesignSelection {
   readonly replicates?: number | undefined
 }
 
-export type { Cell, KeyedTask, LoadedSuite }
+export type { Cell, EvolvingCell, KeyedTask, LoadedSuite }
 
 export interface ResolvedExperiment {
   readonly experiment: Experiment

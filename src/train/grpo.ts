@@ -93,8 +93,8 @@ export const reinforce = Effect.fnUntraced(function* (
       limits: experiment.limits,
       delivery: cell.delivery,
       harness: start.harness.id,
-      experience: [cell.strategy!.options, cell.strategy!.feedback],
-      evolver: cell.evolver!.key,
+      experience: [cell.strategy.options, cell.strategy.feedback],
+      evolver: cell.evolver.key,
     },
     rollouts: makeRollouts(course),
   })

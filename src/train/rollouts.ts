@@ -22,7 +22,7 @@ import { countsOf } from "../evolve/strategies/experience/experience.ts"
 import type { Learning } from "../evolve/strategies/experience/options.ts"
 import type { Trace } from "../evolve/strategies/experience/runtime.ts"
 import { formatExperience, readExperience, STORE_PATH } from "../evolve/strategies/experience/store.ts"
-import type { Cell, ResolvedExperiment } from "../experiment/resolve.ts"
+import type { EvolvingCell, ResolvedExperiment } from "../experiment/resolve.ts"
 import { type Harness, makeHarness } from "../harness/harness.ts"
 import { runUserCode } from "../models/run-user-code.ts"
 import type { ResolvedModel } from "../models/resolved.ts"
@@ -47,7 +47,7 @@ export interface Revised extends ExperienceState {
 }
 
 export interface RolloutRunner {
-  readonly cell: Cell
+  readonly cell: EvolvingCell
   setup(agent: ResolvedModel, harness: Harness): TrialSetup
   /** `places` are among the cell's training tasks. */
   play(
@@ -61,8 +61,8 @@ export interface RolloutRunner {
   revise(label: string, before: ExperienceState, trials: ReadonlyArray<GradedTrial | null>): RolloutEffect<Revised>
 }
 
-export function schoolCell(resolved: ResolvedExperiment): Cell {
-  return resolved.cells.find(({ strategy }) => strategy !== null)!
+export function schoolCell(resolved: ResolvedExperiment): EvolvingCell {
+  return resolved.cells.find((cell) => cell.kind === "evolving")!
 }
 
 export const openSchool = Effect.fnUntraced(function* (
@@ -73,7 +73,7 @@ export const openSchool = Effect.fnUntraced(function* (
   const cell = schoolCell(resolved)
   const cellTrials = new CellTrials(resolved, scheduler, cell)
   const models = yield* Models
-  const evolver = cell.evolver!
+  const { evolver } = cell
   const owner = trainingKey(evolver.key)
   yield* saveFiles(resolved.seed.id, resolved.seed.files)
 
@@ -99,7 +99,7 @@ export const openSchool = Effect.fnUntraced(function* (
     if (learning === null) return { ...before, counts: countsOf(start, NO_EDITS), failures: [] }
     const fresh = trials.flatMap((trial): Array<ConsolidationCase> => {
       if (trial === null) return []
-      const { steps: _steps, runtime, ...evidence } = evidenceOf(trial, cell.strategy!.feedback)
+      const { steps: _steps, runtime, ...evidence } = evidenceOf(trial, cell.strategy.feedback)
       return [{ ...evidence, trace: runtime as Trace }]
     })
     const ended = yield* runUserCode<Consolidated, CallError, never>((call) =>

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs"
+import { readdirSync, readFileSync, globSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "vitest"
 import { ROOT, start } from "../support/cli.ts"
@@ -23,4 +23,14 @@ it("has a lint rule that lets a folder import only from the rows above it", asyn
 
   const folders = readdirSync(join(ROOT, "src")).filter((name) => !["cli", "index.ts"].includes(name))
   expect(folders.filter((folder) => !config.includes(`"src/${folder}/**"`))).toEqual([])
+})
+
+it("gives each exported type a name of its own", () => {
+  const names = globSync("src/**/*.ts", { cwd: ROOT }).flatMap((file) =>
+    [...readFileSync(join(ROOT, file), "utf8").matchAll(/^export (?:interface|type|class) (\w+)/gm)].map(
+      ([, name]) => name,
+    ),
+  )
+  expect(names.length).toBeGreaterThan(500)
+  expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([])
 })

@@ -150,9 +150,13 @@ async function checkModel(
 }
 
 function callsTools({ cells }: ResolvedExperiment, { key }: ResolvedModel): boolean {
-  return cells.some(({ agent, evolver, strategy, delivery, suite }) => {
+  return cells.some((cell) => {
+    const { agent, delivery, suite } = cell
     const agentDoes = delivery === "tool" || suite.tools.length > 0 || suite.environment?.takesText === false
-    return (agent.key === key && agentDoes) || (evolver?.key === key && strategy!.usesTools)
+    return (
+      (agent.key === key && agentDoes) ||
+      (cell.kind === "evolving" && cell.evolver.key === key && cell.strategy.usesTools)
+    )
   })
 }
 

@@ -4,7 +4,7 @@ import { makeSetup, type TrialSetup } from "../../agent/setup.ts"
 import { NotRun, type StoreError } from "../../domain/errors.ts"
 import { sealKey } from "../../domain/keys.ts"
 import { mapTexts } from "../../domain/secrets.ts"
-import { type Evidence, evidenceOf } from "../../evolve/evidence.ts"
+import { type Evidence, evidenceOf, type FeedbackLevel } from "../../evolve/evidence.ts"
 import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
 import type { Harness } from "../../harness/harness.ts"
 import type { ResolvedModel } from "../../models/resolved.ts"
@@ -28,18 +28,18 @@ export interface BatchResult {
 }
 
 export class CellTrials {
-  /** What the strategy asked for, in the order of asking. */
-  readonly legs: Array<BatchRequest> = []
+  /** The batches that the strategy asked for, in the order of asking. */
+  readonly requests: Array<BatchRequest> = []
   /** How much of the stream has gone out in batches. */
   taken = 0
   readonly #batchResults: Array<BatchResult | undefined> = []
   readonly #resolved: ResolvedExperiment
-  readonly #solver: TrialScheduler
+  readonly #scheduler: TrialScheduler
   readonly #cell: Cell
 
   constructor(resolved: ResolvedExperiment, scheduler: TrialScheduler, cell: Cell) {
     this.#resolved = resolved
-    this.#solver = scheduler
+    this.#scheduler = scheduler
     this.#cell = cell
   }
 
@@ -48,24 +48,27 @@ export class CellTrials {
   }
 
   setup(harness: Harness, part: BatchResult["part"], agent: ResolvedModel = this.#cell.agent): TrialSetup {
-    const { suite, trainSuite, delivery, aid, injected } = this.#cell
+    const { suite, trainSuite, delivery, aid } = this.#cell
     return makeSetup({
       agent,
       suite: part === "stream" ? trainSuite : suite,
       harness,
       delivery,
       aid,
-      injected,
+      injected: this.#cell.kind === "derived" && this.#cell.injected,
       asReleased: this.#resolved.oldDefaults.length > 0,
       limits: this.#resolved.experiment.limits,
     })
   }
 
-  /** Takes its place in the order at once, and runs when the effect does. */
-  runBatch(harness: Harness, leg: BatchRequest): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
-    const batch = this.legs.push(leg)
-    if ("size" in leg) return this.#run(harness, "stream", this.#take(leg.size), [""], batch)
-    return this.#run(harness, "stream", leg.places, leg.draws, batch)
+  /** Numbers the batch at once, so that batches keep the order of asking. Its trials start when the effect runs. */
+  runBatch(
+    harness: Harness,
+    request: BatchRequest,
+  ): Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices> {
+    const batch = this.requests.push(request)
+    if ("size" in request) return this.#run(harness, "stream", this.#take(request.size), [""], batch)
+    return this.#run(harness, "stream", request.places, request.draws, batch)
   }
 
   /** Scores the strategy's result on the held-out tasks, or in situ on the rest of the stream. */
@@ -89,10 +92,11 @@ export class CellTrials {
   /** Trials left out of some evidence stay out for good, so that scoring them later changes no lineage. */
   evidence(
     owner: string,
+    feedback: FeedbackLevel,
     outcomes: ReadonlyArray<TrialState>,
     skipOutages: boolean,
   ): Effect.Effect<ReadonlyArray<Evidence>, CallError, EngineServices> {
-    const { trainSuite, strategy } = this.#cell
+    const { trainSuite } = this.#cell
     return Effect.gen(function* () {
       const { seals } = yield* Store
       const key = sealKey(
@@ -112,7 +116,7 @@ export class CellTrials {
         if (summary === undefined || grade === undefined) continue
         const transcript = yield* loadTranscript(outcome.trial)
         const passed = statusOf(outcome, trainSuite.threshold) === "passed"
-        const seen = evidenceOf({ task: task.task, summary, transcript, grade, passed }, strategy!.feedback)
+        const seen = evidenceOf({ task: task.task, summary, transcript, grade, passed }, feedback)
         evidence.push(mapTexts(seen, (yield* RunControl).redact))
       }
       return evidence
@@ -157,6 +161,6 @@ export class CellTrials {
     const wanted = places.flatMap((place) =>
       draws.map((draw) => ({ task: cell.tasks[part][place]!, draw, rank: offset + place })),
     )
-    return this.#solver.solve(cell, setup, verifier, wanted)
+    return this.#scheduler.solve(cell, setup, verifier, wanted)
   }
 }

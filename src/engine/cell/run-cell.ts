@@ -8,8 +8,7 @@ import { type InputError, type Outage, StoreError } from "../../domain/errors.ts
 import { digest } from "../../domain/json.ts"
 import { cellKey, evolutionKey, successorKey } from "../../domain/keys.ts"
 import { isUnanswered } from "../../domain/message.ts"
-import type { Strategy } from "../../evolve/strategy.ts"
-import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { Cell, EvolvingCell, ResolvedExperiment } from "../../experiment/resolve.ts"
 import { type Harness, makeHarness, releasedView } from "../../harness/harness.ts"
 import { RunControl } from "../../models/budget/run-control.ts"
 import { loadFiles, saveFiles } from "../../store/files.ts"
@@ -29,18 +28,18 @@ export interface CellRun {
   readonly updates: ReadonlyArray<HarnessUpdate>
   /** The strategy's own calls. */
   readonly charges: ReadonlyArray<StrategyCall>
-  /** The same for cells that share one evolution. Null for a baseline. */
+  /** The key of the evolution, which cells that share one have in common. Null for a cell that does not evolve. */
   readonly course: string | null
-  /** Whether `--refresh` has had it evolved afresh. */
+  /** Whether `--refresh` has had the cell evolved afresh. */
   readonly isRedone: boolean
   /** The strategy's result, or the harness that was given. Null if the strategy was stopped. */
   readonly harness: string | null
   /** The names of that harness's skills. */
   readonly skills: ReadonlyArray<string>
   readonly budgetSpent: boolean
-  /** Its open and lost trials, less those that the user has accepted to go on without. */
+  /** The cell's open and lost trials, less those that the user has accepted to go on without. */
   readonly unaccepted: ReadonlyArray<TrialState>
-  /** What stopped it, unless that was only a step that has not been run. */
+  /** What stopped the cell, unless that was only a step that has not been run. */
   readonly outage: Outage | undefined
 }
 
@@ -48,7 +47,7 @@ export interface CellRun {
 export interface EvolvedCell {
   /** Null if the strategy was stopped. */
   readonly harness: Harness | null
-  /** Scores it on whatever is left. */
+  /** Scores the harness on the tasks that are left. */
   readonly scored: Effect.Effect<CellRun, StoreError, EngineServices>
 }
 
@@ -71,16 +70,17 @@ export const evolveCell = Effect.fnUntraced(function* (
 
   /** Takes a finished evolution's trials from the store. False if any is no longer what the strategy saw. */
   const retrace = Effect.fnUntraced(function* ({ legs, revisions = [] }: EvolutionRecord) {
-    for (const [index, leg] of legs.entries()) {
-      const outcomes = yield* cellTrials.runBatch(yield* loadHarness(resolved, leg.harness), leg)
+    for (const [index, request] of legs.entries()) {
+      const outcomes = yield* cellTrials.runBatch(yield* loadHarness(resolved, request.harness), request)
       if (revisionOf(outcomes) !== (revisions[index] ?? "")) return false
     }
     return true
   })
 
-  const learn = Effect.fnUntraced(function* (strategy: Strategy) {
-    let owner = cellKey(cell.agent.key, cell.evolver!.key, strategy.kind, cell.replicate)
-    const keyNow = (): string => courseKeyOf(resolved, cell, owner, cellTrials.setup(resolved.seed, "stream").key)
+  const learn = Effect.fnUntraced(function* (cell: EvolvingCell) {
+    const { strategy } = cell
+    let owner = cellKey(cell.agent.key, cell.evolver.key, strategy.kind, cell.replicate)
+    const keyNow = (): string => evolutionKeyOf(resolved, cell, owner, cellTrials.setup(resolved.seed, "stream").key)
     let key = keyNow()
     while ((yield* links.get(key)) !== undefined) {
       owner = successorKey(owner)
@@ -89,11 +89,11 @@ export const evolveCell = Effect.fnUntraced(function* (
     }
     const stamps = [strategy, cell.trainSuite.verifier].flatMap((part) => scheduler.code.stamps.get(part)?.stamp ?? [])
     const code = stamps.length === 0 ? undefined : digest(stamps.map(({ ownId }) => ownId))
-    let course = yield* courses.get(key)
-    const isOwn = course?.code === undefined ? stamps.every(({ asReleased }) => asReleased) : course.code === code
+    let record = yield* courses.get(key)
+    const isOwn = record?.code === undefined ? stamps.every(({ asReleased }) => asReleased) : record.code === code
     // A request that was refused as too long may fit now.
-    const mayDiffer = !isOwn || (runControl.open && course?.charges.some(({ bill }) => isUnanswered(bill)))
-    if (course === undefined || mayDiffer || !(yield* retrace(course))) {
+    const mayDiffer = !isOwn || (runControl.open && record?.charges.some(({ bill }) => isUnanswered(bill)))
+    if (record === undefined || mayDiffer || !(yield* retrace(record))) {
       // Replaying a strategy pays only for the calls that differ.
       cellTrials = new CellTrials(resolved, scheduler, cell)
       const lineage = new LineageRecorder(resolved.seed, strategy.scope)
@@ -111,8 +111,8 @@ export const evolveCell = Effect.fnUntraced(function* (
         skipOutages,
       })
       const revisions = cellTrials.batchResults.map(({ outcomes }) => revisionOf(outcomes))
-      course = {
-        legs: cellTrials.legs,
+      record = {
+        legs: cellTrials.requests,
         updates: lineage.updates,
         charges: charges(),
         harness: harness.id,
@@ -120,11 +120,11 @@ export const evolveCell = Effect.fnUntraced(function* (
         ...(code !== undefined && { code }),
         ...(revisions.some((revision) => revision !== "") && { revisions }),
       }
-      yield* courses.put(key, course)
-    } else if (code !== undefined && course.code === undefined) yield* courses.put(key, { ...course, code })
-    const { updates, charges, budgetSpent }: EvolutionRecord = course
+      yield* courses.put(key, record)
+    } else if (code !== undefined && record.code === undefined) yield* courses.put(key, { ...record, code })
+    const { updates, charges, budgetSpent }: EvolutionRecord = record
     sofar = () => ({ updates, charges, course: key, budgetSpent })
-    return yield* loadHarness(resolved, course.harness)
+    return yield* loadHarness(resolved, record.harness)
   })
 
   const result = (harness: Harness | null, outage?: Outage, unaccepted: ReadonlyArray<TrialState> = []): CellRun => ({
@@ -141,9 +141,9 @@ export const evolveCell = Effect.fnUntraced(function* (
     Effect.succeed({ harness: null, scored: Effect.succeed(result(null, outage)) })
 
   return yield* Effect.gen(function* () {
-    const harness = cell.strategy === null ? cell.harness : yield* learn(cell.strategy)
+    const harness = cell.kind === "evolving" ? yield* learn(cell) : cell.harness
     if (harness === null) return yield* stopped()
-    if (cell.strategy === null && harness !== resolved.seed) yield* saveFiles(harness.id, harness.files)
+    if (cell.kind !== "evolving" && harness !== resolved.seed) yield* saveFiles(harness.id, harness.files)
     const scored = Effect.gen(function* () {
       yield* cellTrials.finish(harness)
       const outcomes = cellTrials.batchResults.flatMap((batchResult) => batchResult.outcomes)
@@ -153,16 +153,16 @@ export const evolveCell = Effect.fnUntraced(function* (
   }).pipe(Effect.catchTags({ Outage: stopped, NotRun: () => stopped() }))
 })
 
-function courseKeyOf(
+function evolutionKeyOf(
   { experiment, models }: ResolvedExperiment,
-  { strategy, trainSuite, tasks, aid }: Cell,
+  { strategy, trainSuite, tasks, aid }: EvolvingCell,
   owner: string,
   setting: string,
 ): string {
   return evolutionKey({
     cell: owner,
-    strategy: strategy!,
-    models: strategy!.models.map((model) => models.find((ready) => ready.model === model)!.key),
+    strategy,
+    models: strategy.models.map((model) => models.find((ready) => ready.model === model)!.key),
     runtime: aid && { ...aid.runtime, model: aid.model?.key },
     setting,
     seed: experiment.seed,

@@ -9,7 +9,7 @@ import type { Transcript } from "../../domain/trial.ts"
 import { edit } from "../../evolve/editor.ts"
 import type { Evidence } from "../../evolve/evidence.ts"
 import type { AskOptions, StrategyContext } from "../../evolve/strategy.ts"
-import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
+import type { EvolvingCell, ResolvedExperiment } from "../../experiment/resolve.ts"
 import type { Harness } from "../../harness/harness.ts"
 import { runUserCode } from "../../models/run-user-code.ts"
 import type { ResolvedModel } from "../../models/resolved.ts"
@@ -31,7 +31,7 @@ const STARVED = "the evolution budget ended the run before its first update"
 
 export interface Evolution {
   readonly resolved: ResolvedExperiment
-  readonly cell: Cell
+  readonly cell: EvolvingCell
   /** The cell's key. */
   readonly owner: string
   readonly cellTrials: CellTrials
@@ -50,7 +50,7 @@ export const evolve = Effect.fnUntraced(function* (
 > {
   const { resolved, cell, owner, cellTrials, lineage, charges } = given
   const models = yield* Models
-  const strategy = cell.strategy!
+  const { strategy } = cell
   const { stream, heldOut } = cell.tasks
   const budgetTracker = new EvolutionBudgetTracker(resolved.experiment.evolutionBudget)
   const places = new Map(strategy.repeats ? stream.map(({ task }, place) => [task.id, place]) : [])
@@ -61,7 +61,7 @@ export const evolve = Effect.fnUntraced(function* (
 
   function modelOf(model: NonNullable<AskOptions["model"]>): ResolvedModel {
     if (model === "agent") return cell.agent
-    if (model === "evolver") return cell.evolver!
+    if (model === "evolver") return cell.evolver
     if (typeof model === "string") throw new Error(`a model is "agent", "evolver" or one of the strategy's models`)
     if (strategy.models.includes(model)) return resolved.models.find((ready) => ready.model === model)!
     throw new Error(`the model ${model.name} is not among the strategy's models`)
@@ -96,7 +96,7 @@ export const evolve = Effect.fnUntraced(function* (
         estimatedTokens({ messages: messages.slice(0, ends[i]), tools: cell.trainSuite.tools })
       budgetTracker.count(outcomes[index]!.trial, billsOf(outcomes[index]!), estimate)
     }
-    return call(cellTrials.evidence(owner, outcomes, given.skipOutages))
+    return call(cellTrials.evidence(owner, strategy.feedback, outcomes, given.skipOutages))
   }
 
   function textToEstimate(
@@ -108,7 +108,7 @@ export const evolve = Effect.fnUntraced(function* (
   }
 
   /** A teacher's trial has no row, so all its cost is the strategy's: its runtime's calls and its grading too. */
-  function chargeLesson(teacher: ResolvedModel, outcome: TrialState): void {
+  function chargeTeacherTrial(teacher: ResolvedModel, outcome: TrialState): void {
     const { bills = [], aids = [] } = outcome.summary ?? {}
     const own = bills.map((bill) => ({ model: teacher.key, bill }))
     for (const [index, paid] of [...own, ...aids, ...(outcome.grade?.bills ?? [])].entries()) {
@@ -165,7 +165,7 @@ export const evolve = Effect.fnUntraced(function* (
           who.key === cell.agent.key
             ? cellTrials.runBatch(harness, { harness: harness.id, places: chosen, draws })
             : Effect.tap(cellTrials.demonstrate(who, harness, chosen, draws), (outcomes) =>
-                Effect.sync(() => outcomes.forEach((outcome) => chargeLesson(who, outcome))),
+                Effect.sync(() => outcomes.forEach((outcome) => chargeTeacherTrial(who, outcome))),
               )
         return learnFrom(call, who, { harness, places: chosen, draws }, trials)
       },

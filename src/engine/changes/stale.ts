@@ -113,10 +113,10 @@ const EVOLVER: Role = {
   verb: "Running",
   noun: "evolution",
   worksOf: ({ course, charges, cell, isRedone }) =>
-    course === null
+    course === null || cell.kind !== "evolving"
       ? []
       : charges
-          .filter(({ model }) => model === cell.evolver?.key)
+          .filter(({ model }) => model === cell.evolver.key)
           .map((charge) => ({
             id: course,
             bills: [charge],

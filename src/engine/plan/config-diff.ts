@@ -16,10 +16,9 @@ const LIMITS = "the limits"
 
 const taskDigests = new WeakMap<object, readonly [content: string, grading: string]>()
 
-function partsOf(
-  { experiment, seed, code }: ResolvedExperiment,
-  { name, agent, evolver, strategy, harness, delivery, suite, tasks }: Cell,
-): Record<string, string> {
+function partsOf({ experiment, seed, code }: ResolvedExperiment, cell: Cell): Record<string, string> {
+  const { name, agent, delivery, suite, tasks } = cell
+  const { evolver, strategy } = cell.kind === "evolving" ? cell : { evolver: null, strategy: null }
   if (!taskDigests.has(tasks)) {
     const over = (pick: (task: KeyedTask) => string): string =>
       digest([tasks.stream.map(pick).join(""), tasks.heldOut.map(pick).join("")])
@@ -32,7 +31,9 @@ function partsOf(
     "the suite's prompt": digest(suite.system),
     "the tools": digest(suite.tools.map((tool) => [tool.name, tool.description, tool.parameters, tool.version])),
     [LIMITS]: digest(agentLimits(experiment.limits)),
-    ...(name.strategy === FIXED ? { "the fixed harness": harness!.id } : { "the seed harness": seed.id }),
+    ...(cell.kind !== "evolving" && name.strategy === FIXED
+      ? { "the fixed harness": cell.harness!.id }
+      : { "the seed harness": seed.id }),
     "the delivery": delivery,
     "the tasks or their order": content,
     [GRADING]: grading,

@@ -68,13 +68,15 @@ export function typicalTrial(
 }
 
 function assumedTurns({ experiment, seed }: ResolvedExperiment, cell: Cell): ReadonlyArray<Usage> {
-  const { suite, tasks, delivery, injected } = cell
-  const { prompt, memory, skills } = cell.harness ?? seed
+  const { suite, tasks, delivery } = cell
+  const harness = cell.kind === "evolving" ? null : cell.harness
+  const injected = cell.kind === "derived" && cell.injected
+  const { prompt, memory, skills } = harness ?? seed
   const some = [...tasks.stream.slice(0, 100), ...tasks.heldOut.slice(0, 100)]
   const input = total(some.map(({ task }) => JSON.stringify(task.input).length))! / some.length
   const tools = JSON.stringify(suite.tools.map(({ name, description, parameters }) => [name, description, parameters]))
   const acts = suite.tools.length > 0 || suite.environment !== undefined
-  const hasSkills = cell.harness === null || skills.length > 0
+  const hasSkills = harness === null || skills.length > 0
   const opening = (input + tools.length + suite.system.length + prompt.length + memory.length) / CHARACTERS_PER_TOKEN
   const turns = (suite.turns ?? (acts ? TURNS_WITH_TOOLS : 1)) + Number(hasSkills && delivery !== "inject" && !injected)
   return Array.from({ length: Math.min(turns, stepLimit(experiment.limits, suite)) }, (_, turn) => ({

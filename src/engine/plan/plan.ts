@@ -74,7 +74,8 @@ export const estimateWorkload = Effect.fnUntraced(function* (
   }
 
   for (const own of Map.groupBy(runs, ({ cell }) => cellId(cell.name)).values()) {
-    const { name, agent, evolver, strategy, aid, suite, tasks } = own[0]!.cell
+    const first = own[0]!.cell
+    const { name, agent, aid, suite, tasks } = first
     const sameSuite = runs.filter(({ cell }) => cell.suite === suite)
     const trial = typicalTrial(
       resolved,
@@ -107,14 +108,18 @@ export const estimateWorkload = Effect.fnUntraced(function* (
       usd: total([
         cost(toRun, agent, () => trial),
         cost(toRun, aid?.model, (model) => typicalVerdict(model, aidBills, trial)),
-        cost(updates, evolver, (model) =>
-          typicalUpdate(
-            strategy!.effort(tasks.stream.length),
-            model,
-            sameSuite.filter(({ cell }) => cell.evolver === model && cell.strategy === strategy),
-            trial,
-          ),
-        ),
+        first.kind !== "evolving"
+          ? 0
+          : cost(updates, first.evolver, (model) =>
+              typicalUpdate(
+                first.strategy.effort(tasks.stream.length),
+                model,
+                sameSuite.filter(
+                  ({ cell }) => cell.kind === "evolving" && cell.evolver === model && cell.strategy === first.strategy,
+                ),
+                trial,
+              ),
+            ),
         ...graders.map((grader) => cost(toRun + toGrade, grader, (model) => typicalVerdict(model, [], trial))),
       ]),
       changed: [...new Set(changes.flatMap(({ changed }) => changed))],
@@ -175,7 +180,7 @@ function noticesOf({ experiment }: ResolvedExperiment, runs: ReadonlyArray<CellR
 }
 
 function unknownKnockouts({ experiment }: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
-  const evolving = runs.filter(({ cell, harness }) => cell.strategy !== null && harness === null)
+  const evolving = runs.filter(({ cell, harness }) => cell.kind === "evolving" && harness === null)
   if (!experiment.controls.includes("knockout") || evolving.length === 0) return []
   const trials = total(evolving.map(({ cell }) => cell.tasks.heldOut.length))!
   return [
@@ -192,8 +197,8 @@ function distinctOutcomes({ batchResults }: CellRun): ReadonlyArray<TrialState> 
 function plannedTrials({ experiment }: ResolvedExperiment, run: CellRun): number {
   const known = distinctOutcomes(run).length
   if (run.harness !== null) return known
+  if (run.cell.kind !== "evolving") return run.cell.tasks.heldOut.length
   const { strategy, tasks } = run.cell
-  if (strategy === null) return tasks.heldOut.length
   return tasks.heldOut.length === 0
     ? tasks.stream.length
     : Math.max(
@@ -209,7 +214,7 @@ function learningLeft(resolved: ResolvedExperiment, run: CellRun): number {
 }
 
 function updatesLeft({ cell, harness, updates }: CellRun): number {
-  return harness !== null || cell.strategy === null
+  return harness !== null || cell.kind !== "evolving"
     ? 0
     : Math.max(0, Math.ceil(cell.strategy.effort(cell.tasks.stream.length).updates) - updates.length)
 }

@@ -121,7 +121,9 @@ function modelInfo({ model, identity, pricing }: ResolvedModel): ModelInfo {
 
 /** A server that drops tools makes an evolver look as if it had chosen to change nothing. */
 function toolWarnings(runs: ExperimentRun["runs"]): ReadonlyArray<string> {
-  const withTools = runs.filter(({ cell, updates }) => cell.strategy?.usesTools && updates.length > 0)
+  const withTools = runs.filter(
+    ({ cell, updates }) => cell.kind === "evolving" && cell.strategy.usesTools && updates.length > 0,
+  )
   return [...Map.groupBy(withTools, ({ cell }) => cell.name.evolver)]
     .filter(([, own]) =>
       own.every(

@@ -112,8 +112,9 @@ export function runRow(
   { cell, unaccepted, charges, course, harness, skills, budgetSpent, outage }: CellRun,
 ): RunRow {
   const finished = harness !== null && !unaccepted.some(isOpen)
+  const evolver = cell.kind === "evolving" ? cell.evolver : null
   const modelOf = (key: string): ResolvedModel =>
-    [cell.evolver!, cell.agent, ...resolved.models].find((ready) => ready.key === key)!
+    [evolver, cell.agent, ...resolved.models].find((ready) => ready?.key === key)!
   const roles = [...Map.groupBy(charges, ({ role, model }) => `${role} ${model}`)]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, group]) => {
@@ -129,7 +130,7 @@ export function runRow(
     })
   const { transfer, controls } = resolved.experiment
   const namesSkills = transfer || controls.length > 0 || resolved.harnesses.length > 0
-  const evolvers = charges.filter(({ model }) => model === cell.evolver?.key)
+  const evolvers = charges.filter(({ model }) => model === evolver?.key)
   return {
     ...cell.name,
     replicate: cell.replicate,

@@ -29,7 +29,7 @@ export function listTrialSlots(
 ): ReadonlyArray<TrialSlot> {
   const scoredPart = experiment.protocol.kind === "split" ? "heldOut" : "stream"
   const slots: Array<TrialSlot> = []
-  const batchSize = cell.strategy === null ? settingsFor(experiment, cell.suite.name).strategies[0]!.batchSize : null
+  const batchSize = cell.kind !== "evolving" ? settingsFor(experiment, cell.suite.name).strategies[0]!.batchSize : null
   const learned = new Set<string>()
   let scored = 0
   let stopped = false

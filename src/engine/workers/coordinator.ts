@@ -186,12 +186,13 @@ function laneOf({ endpoint }: Model): string {
 
 function noticeFor(resolved: ResolvedExperiment, backends: ExperimentFingerprint, leaseSeconds: number): RunManifest {
   const { experiment, agents, cells } = resolved
+  const taught = new Set(cells.flatMap((cell) => (cell.kind === "evolving" ? cell.strategy.models : [])))
   const helpers = new Set([
     ...experiment.suites.flatMap(({ verifier }) => verifier.models),
-    ...cells.flatMap(({ strategy, aid }) => [...(strategy?.models ?? []), ...(aid?.model ? [aid.model.model] : [])]),
+    ...taught,
+    ...cells.flatMap(({ aid }) => aid?.model?.model ?? []),
   ])
   const called = resolved.models.filter((ready) => agents.includes(ready) || helpers.has(ready.model))
-  const taught = new Set(cells.flatMap(({ strategy }) => strategy?.models ?? []))
   const players = resolved.models.filter((ready) => agents.includes(ready) || taught.has(ready.model))
   return {
     parts: { ...fingerprintExperiment(resolved, resolved.limit), ...backends },
