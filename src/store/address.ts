@@ -4,7 +4,7 @@ import { InputError } from "../domain/errors.ts"
 const FORM = "postgres://user:password@host:5432/database"
 const SCHEMA = /^(?!pg_)[a-z_][a-z0-9_]{0,62}$/
 const DEFAULT_SCHEMA = "crossharness"
-/** The driver would ignore any other without a word, such as one that names a certificate. */
+/** The supported URL parameters. The driver would silently ignore others, such as one that names a certificate. */
 const PARAMETERS = ["schema", "sslmode", "connect_timeout", "host", "port", "user", "password", "dbname"]
 
 export interface PostgresAddress {
@@ -24,7 +24,7 @@ export function parseAddress(store: string): PostgresAddress {
   const refuse = (cause: string): InputError => InputError.at("--store", cause)
   if (!/^\s*postgres(?:ql)?:\/\//i.test(store)) throw refuse(`name a SQLite file, or a URL such as ${FORM}`)
   const url = URL.parse(store.trim())
-  // An unescaped mark in a password pushes the rest of it, and the "@", into a later part.
+  // An unescaped /, ? or # in a password pushes the rest of it, and the "@", into a later part of the URL.
   if (url === null || `${url.pathname}${url.search}`.includes("@") || url.href.includes("#") || !decodes(url.href)) {
     throw refuse(`this URL cannot be read. Write it as ${FORM}, and percent-encode any / ? # @ % in the password`)
   }
@@ -61,7 +61,7 @@ export function storeName(store: string): string {
   }
 }
 
-/** For a message that may quote a URL, also one that was taken for a path and so lost a slash. */
+/** Removes passwords from a message that may quote a URL, also one that was taken for a path and so lost a slash. */
 export function withoutPasswords(text: string): string {
   return text
     .replaceAll(/(postgres(?:ql)?:\/+[^\s:@/]*):(?!password@host:)\S*@/gi, "$1@")

@@ -1,15 +1,17 @@
-/** How a run and its workers meet in a shared database. Nothing here outlasts a run, and no result depends on it. */
+/**
+ * How a run and its workers coordinate in a shared database. Nothing here outlasts a run, and no result depends on it.
+ */
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import type { StoreError } from "../domain/errors.ts"
 
-/** What a run tells those who would work for it. */
+/** What a run publishes for its workers. */
 export const RunManifest = Schema.Struct({
-  /** The parts of its experiment, by the names that a difference is reported under. */
+  /** The parts of the run's experiment, each under the name that reports a worker's mismatch. */
   parts: Schema.Record(Schema.String, Schema.String),
   limit: Schema.NullOr(Schema.Int),
-  /** The keys of the models that its trials call. */
+  /** The keys of the models that the run's trials call. */
   models: Schema.Array(Schema.String),
   /** One queue for each endpoint, with the most trials that a process may take from it. Null is no limit. */
   lanes: Schema.Array(Schema.Struct({ name: Schema.String, most: Schema.NullOr(Schema.Int) })),
@@ -18,7 +20,7 @@ export const RunManifest = Schema.Struct({
 })
 export type RunManifest = typeof RunManifest.Type
 
-/** `stopped` may be resumed soon. `ended` came to its end, complete or not. */
+/** A `stopped` run may be resumed soon. An `ended` run has finished, complete or not. */
 export type RunState = "running" | "stopped" | "ended"
 
 export interface PostedRun {
@@ -26,15 +28,15 @@ export interface PostedRun {
   /** The token of the run's lease. */
   readonly id: string
   readonly state: RunState
-  /** Whether its process still renews its lease. */
+  /** Whether the run's process still renews its lease. */
   readonly live: boolean
 }
 
-/** Says that a job is over. What came of it is in the store's tables. */
+/** A row of `receipts`, which says that a job is over. The trial's own results are in the other tables. */
 export const JobResult = Schema.Struct({
-  /** Its taker could not get to the trial, for a reason that may be its own. */
+  /** The worker could not start the trial, for a reason that another worker may not have. */
   handedBack: Schema.Boolean,
-  /** What its taker has paid for since its last receipt. */
+  /** The calls that the worker has paid for since its last `JobResult`. */
   calls: Schema.Array(
     Schema.Struct({ model: Schema.String, usd: Schema.NullOr(Schema.Finite), tokens: Schema.NullOr(Schema.Finite) }),
   ),
@@ -58,14 +60,14 @@ export interface Coordination {
   /** Fails as soon as this process is known to have lost its lease. */
   readonly lost: Effect.Effect<never, StoreError>
   readonly workers: Effect.Effect<ReadonlyArray<Worker>, StoreError>
-  /** Begins this process's run, and drops whatever earlier ones left waiting. */
-  post(experiment: string, notice: RunManifest): Effect.Effect<void, StoreError>
+  /** Publishes this process's run, and drops the jobs and results that earlier runs left. */
+  post(experiment: string, manifest: RunManifest): Effect.Effect<void, StoreError>
   close(state: Exclude<RunState, "running">): Effect.Effect<void, StoreError>
-  queues<Job>(run: string, schema: Schema.Codec<Job>): Effect.Effect<(lane: string) => Queue<Job>, never, Scope>
-  /** False while another process has the trial. */
+  queues<Job>(run: string, schema: Schema.Codec<Job>): Effect.Effect<(name: string) => Queue<Job>, never, Scope>
+  /** Claims a trial for this process. False while another process has it. */
   claim(trial: string): Effect.Effect<boolean, StoreError>
-  /** Ends a claim. With a receipt, it ends the job too. Fails if the lease is lost. */
+  /** Ends a claim. With `done`, it also records the job's result. Fails if the lease is lost. */
   release(trial: string, done?: { run: string; job: string; receipt: JobResult }): Effect.Effect<void, StoreError>
-  /** The receipts for this process's run that it has not yet collected, by job. */
+  /** Takes the results of this process's run that have not been collected yet, by job. */
   readonly collect: Effect.Effect<ReadonlyMap<string, JobResult>, StoreError>
 }

@@ -24,7 +24,7 @@ export const LedgerNote = Schema.Struct({
   unknown: Schema.Int,
   /** What was used while the model had no price. */
   unpriced: Usage,
-  /** The most by which the server has passed a call's worst case. */
+  /** The most by which a call's reported usage has exceeded its worst case. */
   surplus: Usage,
 })
 export type LedgerNote = typeof LedgerNote.Type
@@ -37,14 +37,14 @@ export interface LedgerEntry {
   readonly notes: ReadonlyArray<LedgerNote>
 }
 
-/** All rows but the reader's own. What a process held when it died counts as spent. */
+/** The sum of the other engines' rows. What a process had reserved when it died counts as spent. */
 export type Balance = LedgerEntry
 
 export interface Ledger {
   /** Entries take effect in the order in which this is called. */
   write(entry: LedgerEntry): Effect.Effect<void, StoreError>
   readonly others: Effect.Effect<Balance, StoreError>
-  /** `others`, without asking who is alive: all that is held seems to be in flight. */
+  /** Like `others`, with no check of which processes are alive: every reservation counts as in flight. */
   readonly othersAtMost: Effect.Effect<Balance, StoreError>
 }
 

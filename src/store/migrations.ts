@@ -43,8 +43,8 @@ function recordTable(table: string, dialect: Dialect): string {
   return `CREATE TABLE ${table} (key TEXT PRIMARY KEY, body TEXT NOT NULL)${SMALL.includes(table) ? " WITHOUT ROWID" : ""}`
 }
 
-/** Where the processes that share a database meet. The queue makes its own table, `jobs`. */
-const EXCHANGE = [
+/** The tables of `Coordination`. `receipts` holds `JobResult`s. The queue makes its own table, `jobs`. */
+const COORDINATION_TABLES = [
   `CREATE TABLE members (token TEXT PRIMARY KEY, role TEXT NOT NULL, name TEXT NOT NULL, machine TEXT NOT NULL,
     pid INTEGER NOT NULL, slots INTEGER NOT NULL, seconds DOUBLE PRECISION NOT NULL, seen TIMESTAMPTZ NOT NULL,
     number BIGSERIAL)`,
@@ -66,7 +66,7 @@ const MIGRATIONS: ReadonlyArray<(dialect: Dialect) => ReadonlyArray<string>> = [
     `CREATE TABLE seats (name TEXT NOT NULL, writer TEXT NOT NULL, holder TEXT NOT NULL, version INTEGER NOT NULL,
       model TEXT NOT NULL, taken INTEGER NOT NULL, PRIMARY KEY (name, writer))`,
     ...FIRST_TABLES.map((table) => recordTable(table, dialect)),
-    ...(dialect === "pg" ? EXCHANGE : []),
+    ...(dialect === "pg" ? COORDINATION_TABLES : []),
   ],
   (dialect) => [
     ...SECOND_TABLES.map((table) => recordTable(table, dialect)),

@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect"
 import type { StoreError } from "../domain/errors.ts"
 import type { Database } from "./store.ts"
 
-/** Named moments, in milliseconds since 1970. */
+/** Named times, in milliseconds since 1970, such as when a rate limit next allows a call. Stored in `paces`. */
 export interface RateLimitState {
-  /** Moves a moment to `from` if it is earlier, and then on by `ms`. Gives where it ends up. */
+  /** Sets the named time to max(time, `from`) + `ms`, and returns it. */
   advance(name: string, from: number, ms: number): Effect.Effect<number, StoreError>
-  /** 0 for one that has never been moved. */
+  /** The named time, or 0 if it was never set. */
   read(name: string): Effect.Effect<number, StoreError>
 }
 
@@ -39,13 +39,13 @@ export interface SlotUse {
 }
 
 /**
- * The use of one server. A process declares its own and then looks at the others', so of two that do so at once, at
- * least one sees the other.
+ * The slots that processes use on one server, stored in `seats`. A process declares its own and then reads the others',
+ * so of two that do so at once, at least one sees the other.
  */
 export interface SharedSlots {
   /** Declarations take effect in the order in which they are begun. */
   declare(own: SlotUse): Effect.Effect<void, StoreError>
-  /** Of the processes that are alive. */
+  /** The slots that other live processes use. */
   readonly others: Effect.Effect<ReadonlyArray<SlotUse>, StoreError>
 }
 

@@ -44,7 +44,7 @@ export const ActionRun = Schema.Union([
 ])
 export type ActionRun = typeof ActionRun.Type
 
-/** Why a trial has no episode or no grade yet. It means nothing once the trial has. */
+/** Why a trial has no summary or no grade yet. It is ignored once the trial has them. */
 export const TrialError = Schema.Struct({
   status: Schema.Literals(["outage", "unjudged"]),
   message: Schema.String,
@@ -59,44 +59,50 @@ export type TrialError = typeof TrialError.Type
 export const HarnessUpdate = Schema.Struct(updateFields)
 export type HarnessUpdate = typeof HarnessUpdate.Type
 
-/** A strategy's call. */
+/** A model call that a strategy made. */
 export const StrategyCall = Schema.Struct({ role: Schema.String, ...ModelCallUsage.fields })
 export type StrategyCall = typeof StrategyCall.Type
 
-/** Trials that a strategy asked for: the next `size` of the stream, or some of its tasks again. */
+/**
+ * Trials that a strategy asked for: the next `size` tasks of the stream, or a rerun of the tasks at the indexes
+ * `places`, with the sample ids `draws`.
+ */
 export const BatchRequest = Schema.Union([
   Schema.Struct({ harness: Schema.String, size: Schema.Int }),
   Schema.Struct({ harness: Schema.String, places: Schema.Array(Schema.Int), draws: Schema.Array(Schema.String) }),
 ])
 export type BatchRequest = typeof BatchRequest.Type
 
-/** What a strategy did from start to end, so that a finished evolution is read and not replayed. */
+/**
+ * What a strategy did from start to end, so that a finished evolution is read and not replayed. `legs` are the batches
+ * of trials that it asked for, in order, and `charges` are its model calls.
+ */
 export const EvolutionRecord = Schema.Struct({
   legs: Schema.Array(BatchRequest),
   updates: Schema.Array(HarnessUpdate),
   charges: Schema.Array(StrategyCall),
   harness: Schema.String,
   budgetSpent: Schema.Boolean,
-  /** A digest of the user's code that it ran under, if there was any. */
+  /** A digest of the user's code that the strategy ran under, if there was any. */
   code: Schema.optionalKey(Schema.String),
-  /** For each leg, a digest of those of its trials that had been replaced or graded anew. Empty if none had. */
+  /** For each batch in `legs`, a digest of its trials that had been replaced or regraded. Empty if none had. */
   revisions: Schema.optionalKey(Schema.Array(Schema.String)),
 })
 export type EvolutionRecord = typeof EvolutionRecord.Type
 
-/** A judge's reading, or its unreadable attempts so far. */
+/** A judge's parsed answer, or its unreadable attempts so far. */
 export interface JudgeResult<A> {
   readonly value: A | null
   readonly problem: string | null
-  /** One for each call. */
+  /** The usage of each call. */
   readonly bills: ReadonlyArray<CallUsage>
-  /** The runs that have asked for it, where that is not the number of bills. */
+  /** How many runs have asked for this result, if that differs from the number of calls. */
   readonly attempts?: number
-  /** How often `--refresh` has had it asked afresh. */
+  /** How often `--refresh` has asked for this result again. */
   readonly regrades?: number
 }
 
-const reading = <S extends Schema.Top>(value: S) =>
+const judgeResult = <S extends Schema.Top>(value: S) =>
   Schema.Struct({
     value: Schema.NullOr(value),
     problem: Schema.NullOr(Schema.String),
@@ -120,7 +126,10 @@ export type UsedLimits = typeof UsedLimits.Type
 
 const Digests = Schema.Record(Schema.String, Schema.String)
 
-/** Each table maps a key to one JSON record. */
+/**
+ * Each table maps a key to one JSON record. Some keep an older name, since stored names never change: `episodes` holds
+ * trial summaries, `setbacks` trial errors, `courses` finished evolutions and `footprints` cells' configurations.
+ */
 export const TABLES = {
   answers: Answer,
   tool_runs: ToolRun,
@@ -130,36 +139,42 @@ export const TABLES = {
   episodes: TrialSummary,
   grades: Grade,
   setbacks: TrialError,
-  /** The trials of a batch that its evolver never sees. */
+  /** By batch: the trials that are excluded from its evolver's evidence. */
   seals: Schema.Array(Schema.String),
   courses: EvolutionRecord,
-  /** Paths, each with the key of its content. */
+  /** By harness id: its paths, each with the key of its content. */
   harnesses: Schema.Array(Schema.Tuple([Schema.String, Schema.String])),
   contents: Schema.Union([Schema.String, Schema.Struct({ base64: Schema.String })]),
-  rubrics: reading(Rubric),
-  judgements: reading(Judgement),
-  audits: reading(Audit),
-  relevances: reading(Schema.Array(Schema.String)),
-  contradictions: reading(Schema.Array(Contradiction)),
+  rubrics: judgeResult(Rubric),
+  judgements: judgeResult(Judgement),
+  audits: judgeResult(Audit),
+  relevances: judgeResult(Schema.Array(Schema.String)),
+  contradictions: judgeResult(Schema.Array(Contradiction)),
   cross_checks: Schema.NullOr(CrossCheck),
-  /** By the judge's key, one for each labelled set. */
+  /** By a judge's key: its calibration on each labelled set. */
   calibrations: Schema.Array(CalibrationNote),
-  /** By experiment, what its user said of a sample of its trials. */
+  /** By experiment: the user's labels on a sample of its trials. */
   labels: Schema.Array(Label),
   /** Small notes, such as a mark for each experiment that ran here. */
   sources: Schema.String,
   footprints: ConfigSnapshot,
-  /** By a trial's key: the trial that stands for it, and the journal that this one's steps are stored under. A course's key is here once it is to be evolved afresh. */
+  /**
+   * By a trial's key: the trial that replaces it, and the journal that the replacement's steps are stored under. An
+   * evolution's key is here once it is to be run afresh.
+   */
   links: Schema.Struct({
     trial: Schema.String,
     journal: Schema.String,
-    /** By grading key, how often its answer has been graded afresh. */
+    /** By grading key, how often the trial's answer has been graded afresh. */
     regrades: Schema.optionalKey(Schema.Record(Schema.String, Schema.Int)),
   }),
   limits: Schema.Array(UsedLimits),
   /** Each fingerprint that a user's function has had, by the digest of its parts. */
   editions: Schema.Struct({ lineage: Schema.String, parts: Digests }),
-  /** `sources` is a digest of all the user's source files at that time, and the rest is as in a fingerprint. */
+  /**
+   * The last-seen version of each user function. `sources` is a digest of all the user's source files at that time, and
+   * the rest is as in a fingerprint.
+   */
   last_code: Schema.Struct({
     edition: Schema.String,
     lineage: Schema.String,

@@ -26,7 +26,7 @@ interface Waiting {
   readonly resume: (result: Result) => void
 }
 
-/** The file must be a store already. `explain` gets what SQLite threw. */
+/** Opens the writer on a file that is already a store. `explain` turns what SQLite threw into an error. */
 export const openWriter = Effect.fnUntraced(function* (
   path: string,
   explain: (thrown: unknown) => StoreError,

@@ -13,7 +13,7 @@ import { FORMAT, readFormat, migrate } from "./migrations.ts"
 import { openWriter } from "./sqlite-writer.ts"
 import { type StoreActivity, type Database, makeTables, soleLease, Store, type Tables } from "./store.ts"
 
-/** A store in one SQLite file. To `read` changes nothing on disk, and a missing file reads as an empty store. */
+/** A store in one SQLite file. `read` access changes nothing on disk, and a missing file reads as an empty store. */
 export function sqliteStore(path: string, access: "read" | "write"): Layer.Layer<Store, StoreError | InputError> {
   const open = Effect.gen(function* () {
     if (path === "" || (existsSync(path) && statSync(path).isDirectory())) {
@@ -109,7 +109,7 @@ const openEmpty = Effect.tap(SqliteClient.make({ filename: ":memory:", disableWA
 
 /**
  * Two runs on one store would each pay for the same calls, so the second waits. The lock is a transaction on a side
- * file, which the system releases however its holder ends.
+ * file, which the system releases however the process ends.
  */
 const waitForTurn = Effect.fnUntraced(function* (path: string) {
   const emit = yield* Progress

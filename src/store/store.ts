@@ -14,25 +14,30 @@ export interface StoreTable<A> {
   get(key: string): Effect.Effect<A | undefined, StoreError>
   /** Keys that the table lacks are not in the result. */
   getAll(keys: ReadonlyArray<string>): Effect.Effect<ReadonlyMap<string, A>, StoreError>
-  /** The record is committed when this returns. */
+  /** Resolves once the record is committed. */
   put(key: string, value: A): Effect.Effect<void, StoreError>
 }
 
 export type Tables = { readonly [Name in keyof typeof TABLES]: StoreTable<(typeof TABLES)[Name]["Type"]> } & {
   /** A folder for what is too large for a record, such as a sandbox's snapshot. */
   readonly stateDir: string
-  /** For what is no plain record, such as the ledger. */
+  /** Direct SQL, for data that is not a keyed record, such as the ledger. */
   readonly database: Database
 }
 
 /** Every paid step, and every record made from them. */
 export class Store extends Context.Service<Store, Tables>()("crossharness/Store") {}
 
-/** This process's right to write and to spend. On a shared database, one that falls silent loses it for good. */
+/**
+ * This process's right to write and to spend. On a shared database, a process that stops renewing loses it for good.
+ */
 export interface Lease {
   /** New each time that a store is opened. */
   readonly token: string
-  /** Comes last before anything that costs money or has a side effect. Waits for a database that is away. */
+  /**
+   * Fails if the lease is lost. Call it just before anything that costs money or has a side effect. It waits through an
+   * outage of the database.
+   */
   readonly confirm: Effect.Effect<void, StoreError>
   /** An SQL condition that is true while the lease is held, and keeps it so until the statement is committed. */
   readonly held: string
@@ -55,10 +60,10 @@ export interface Database {
   ): Effect.Effect<ReadonlyArray<Row>, StoreError>
   /** Commits all the queries of `work` or none; it must not use a table. It may run twice if a connection is lost, even after its commit. */
   transaction<A>(this: void, work: Effect.Effect<A, StoreError>): Effect.Effect<A, StoreError>
-  /** Whether other processes may be writing to it now. */
+  /** Whether other processes may be writing to the database now. */
   readonly shared: boolean
   readonly lease: Lease
-  /** Null unless it is shared and open for writing. */
+  /** Coordination with workers. Null unless the database is shared and open for writing. */
   readonly exchange: Coordination | null
   /** What must never be stored or printed, such as the database's password. */
   readonly secrets: ReadonlyArray<string>
@@ -66,7 +71,7 @@ export interface Database {
   readonly name: string
   /** If false, what is put lasts only as long as this process, and the database is not changed. */
   readonly writable: boolean
-  /** A store that is only read keeps an older format, whose missing tables read as empty. */
+  /** The store's format version. Reading does not migrate, and the tables that an older format lacks read as empty. */
   readonly format: number
   readonly stateDir: string
 }
@@ -83,7 +88,7 @@ export interface StoredRow {
   readonly body: string
 }
 
-/** One table as text. */
+/** A table's rows as undecoded JSON text. */
 export interface StoredRows {
   read(keys: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<StoredRow>, StoreError>
   write(row: StoredRow): Effect.Effect<void, StoreError>
@@ -100,14 +105,14 @@ export function makeTables(database: Database, rowsOf: (table: string) => Stored
   return database.writable ? store : readOnly(store)
 }
 
-/** The same store, where what is put lasts only as long as this value. */
+/** A view of the store whose writes stay in memory. */
 export function readOnly(store: Tables): Tables {
   const names = Object.keys(TABLES) as Array<keyof typeof TABLES>
   const tables = names.map((name) => [name, withOverlay(store[name] as StoreTable<unknown>)])
   return { ...store, ...Object.fromEntries(tables), database: { ...store.database, writable: false } }
 }
 
-/** Whether some of its replies were stored under the defaults of release 0.1.0. */
+/** Whether some of the store's replies were stored under the defaults of release 0.1.0. */
 export function hasFormat1Records({ sources, database }: Tables): Effect.Effect<boolean, StoreError> {
   return Effect.map(sources.get(HAD_FORMAT_1), (mark) => database.format === 1 || mark !== undefined)
 }
@@ -117,7 +122,7 @@ function typedTable<A>(database: Database, table: string, schema: Schema.Decoder
 
   const getAll = Effect.fnUntraced(function* (keys: ReadonlyArray<string>) {
     const found = new Map<string, A>()
-    // Most grades are alike, and one record then serves them all.
+    // Most grades have the same body, so each distinct body is decoded once.
     const decoded = new Map<string, Option.Option<A>>()
     for (let start = 0; start < keys.length; start += KEYS_PER_QUERY) {
       for (const { key, body } of yield* rows.read(keys.slice(start, start + KEYS_PER_QUERY))) {

@@ -8,7 +8,7 @@ import { count, groupBy, mean, sum } from "./numbers.ts"
 /** A labelled case, and what the judge made of it. */
 export interface RatedCase {
   readonly label: LabelClass
-  /** Null if the judge gave none. */
+  /** Null if the judge gave no verdict. */
   readonly verdict: LabelClass | null
   /** Cases of one group share errors, as those of one skill share a rubric. */
   readonly group: string
@@ -22,9 +22,9 @@ export interface Agreement {
   /** The cases that got a verdict. Every figure is over these, and is null if it has no case to rest on. */
   readonly scored: number
   readonly agreement: Bounded | null
-  /** Cohen's. Also null if all those cases have one label. */
+  /** Cohen's kappa. Also null if all the scored cases have one label. */
   readonly kappa: Bounded | null
-  /** The same among the cases whose label and verdict are both `followed` or `violated`. */
+  /** Cohen's kappa among the cases whose label and verdict are both `followed` or `violated`. */
   readonly followingKappa: Bounded | null
   /** By label, the cases that got each verdict, or `none`. */
   readonly confusion: Readonly<Record<LabelClass, Readonly<Record<LabelClass | "none", number>>>>
@@ -32,9 +32,9 @@ export interface Agreement {
   readonly flaw: string | null
 }
 
-/** Fewer cases say too little to be held for or against a judge. */
+/** The fewest labelled cases on which a judge is assessed. */
 export const FEWEST_CASES = 20
-/** With fewer groups, their differences cannot be measured. */
+/** The fewest groups from which a between-group variance is estimated. */
 const FEWEST_GROUPS = 3
 
 export function agreementOf(cases: ReadonlyArray<RatedCase>): Agreement {
@@ -70,7 +70,10 @@ export function twoPlaces(value: number): string {
   return value.toFixed(2).replace(/^-(?=0\.00$)/, "")
 }
 
-/** A judge could beat chance only by seeing which rules apply, and its following rate would still be noise. */
+/**
+ * `followingKappa` is tested too: a judge could beat chance merely by seeing which rules apply, and its following rate
+ * would still be noise.
+ */
 function flawOf({ cases, scored, kappa, followingKappa }: Omit<Agreement, "flaw">): string | null {
   if (scored * 2 < cases || scored === 0) return `it gave a verdict on only ${scored} of ${cases} cases`
   if (kappa === null) return "all the cases that it gave a verdict on have one label, so it is not shown to beat chance"
@@ -93,15 +96,15 @@ function sharesOf(counts: Confusion): { readonly observed: number; readonly expe
   return { observed, expected, kappa: expected === 1 ? 0 : (observed - expected) / (1 - expected) }
 }
 
-/** Cohen's kappa alone, over the cases that have a verdict. */
+/** Cohen's kappa, (observed − expected) / (1 − expected), over the cases that have a verdict. No interval. */
 export function plainKappa(cases: ReadonlyArray<RatedCase>): number {
   const scored = cases.filter(({ verdict }) => verdict !== null)
   return scored.length === 0 ? 0 : sharesOf(confusionOf(scored)).kappa
 }
 
 /**
- * The jackknife's variance of a figure, leaving out one group at a time. It is raised as Student's t would widen an
- * interval, since there may be few groups.
+ * The leave-one-group-out jackknife variance of `figure`: (G − 1) / G × Σ (θ_j − mean θ)². There may be few groups, so
+ * it is multiplied by (t / z)², with G − 1 degrees of freedom.
  */
 function groupVariance(cases: ReadonlyArray<RatedCase>, figure: (counts: Confusion) => number): number {
   const groups = [...groupBy(cases, ({ group }) => group).values()].map(confusionOf)
@@ -114,7 +117,7 @@ function groupVariance(cases: ReadonlyArray<RatedCase>, figure: (counts: Confusi
   return (sum(without.map((value) => (value - centre) ** 2)) * df * widening) / groups.length
 }
 
-/** Wilson's interval, on fewer than `cases` cases if `variance` says that they are worth fewer. */
+/** Wilson's interval on min(cases, p(1 − p) / variance) effective cases. */
 function wilson(share: number, cases: number, variance: number): Bounded {
   const unit = share * (1 - share)
   const n = variance > 0 && unit > 0 ? Math.min(cases, unit / variance) : cases
@@ -130,7 +133,10 @@ export function shareRight(cases: ReadonlyArray<RatedCase>): Bounded | null {
   return wilson(observed(confusionOf(scored)), scored.length, groupVariance(scored, observed))
 }
 
-/** The interval of the agreement, on kappa's scale. Unlike the usual one, it keeps a width when no case is wrong. */
+/**
+ * Cohen's kappa. Its interval is our own: Wilson's for the observed agreement, moved to kappa's scale. Unlike kappa ± z
+ * × standard error, it keeps a width when no case is wrong.
+ */
 function kappaOf(scored: ReadonlyArray<RatedCase>): Bounded | null {
   if (new Set(scored.map(({ label }) => label)).size < 2) return null
   const { observed, expected, kappa } = sharesOf(confusionOf(scored))
@@ -140,7 +146,10 @@ function kappaOf(scored: ReadonlyArray<RatedCase>): Bounded | null {
   return { value: kappa, low: scaled(low), high: scaled(high) }
 }
 
-/** The chance that a followed case has a higher probability than a violated one, with ties as half. */
+/**
+ * The area under the ROC curve: the chance that a followed case has a higher probability than a violated one, with ties
+ * as half.
+ */
 export function areaUnderCurve(followed: ReadonlyArray<number>, violated: ReadonlyArray<number>): Bounded | null {
   const [m, n] = [followed.length, violated.length]
   if (m === 0 || n === 0) return null

@@ -18,7 +18,7 @@ function clusterIn(rows: ReadonlyArray<TrialRow>, fewest: number): (row: TrialRo
   return new Set(rows.map(groupOf)).size < fewest ? taskOf : groupOf
 }
 
-/** The mean of a measure that lies between 0 and 1. */
+/** The mean of a measure that lies between 0 and 1, with the score interval of interval.ts. */
 export function rateOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<TrialRow>): Rate {
   const placed = rows
     .map((row) => ({ row, value: measure(row) }))
@@ -32,7 +32,7 @@ export function rateOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<Tria
   return rate(statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null), placed.length)
 }
 
-/** The median of the clusters' means, with the sign test's interval. Under six it has none. */
+/** The median of the clusters' means, with the sign test's interval. Under six clusters there is no interval. */
 export function medianOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<TrialRow>): Rate {
   const sorted = [...groupBy(rows, clusterIn(rows, FEWEST_GROUPS)).values()]
     .map((own) => own.map(measure).filter(isPresent))
@@ -50,8 +50,9 @@ export function medianOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<Tr
 const FEWEST_TASKS = 6
 
 /**
- * Spearman's, with an interval on Fisher's scale. Its variance is Bonett and Wright's for the number of tasks, or the
- * tasks' own scatter if that is more, as it is when most values tie. It has no value if a measure never varies.
+ * Spearman's correlation r, with the interval tanh(atanh r ± t √v). With T tasks, v is (1 + r² / 2) / (T − 3), or the
+ * task-clustered variance of r's influence function if that is more, as it is when most values tie. Taking the larger
+ * is our own rule. The value is null if a measure never varies.
  */
 export function correlationOver(rows: ReadonlyArray<TrialRow>, x: RowMeasure<TrialRow>, y: RowMeasure<TrialRow>): Rate {
   const both = rows.filter((row) => x(row) !== null && y(row) !== null)

@@ -2,7 +2,7 @@
 import { boundary } from "./numbers.ts"
 
 const TINY = 1e-300
-/** Beyond this, Student's t is the normal distribution to six places. */
+/** Beyond this many degrees of freedom, Student's t is the normal distribution to six places. */
 const MANY_DEGREES = 1e7
 
 /** Stirling's series, after shifting the argument to where it is exact to rounding. */
@@ -79,7 +79,7 @@ function tDensity(t: number, df: number): number {
   return Math.exp(log) / Math.sqrt(df * Math.PI)
 }
 
-/** The value that |t| exceeds with chance `alpha`. */
+/** The two-sided critical value: |t| exceeds it with chance `alpha`. */
 export function critical(alpha: number, df: number): number {
   if (alpha === 0.05 && df > MANY_DEGREES) return 1.959963984540054
   // Newton's method on the logarithms of both axes, where the tail is concave and so cannot be overshot twice.
@@ -112,7 +112,10 @@ export function fisherP(a: number, m: number, b: number, n: number): number {
   return Math.min(1, 2 * tail)
 }
 
-/** Holm's correction: the chance of any false rejection in the family is at most the level that is applied. */
+/**
+ * Holm's (1979) adjusted p-values, which bound the family-wise error rate. With the m p-values in rising order, the
+ * i-th becomes the maximum over j ≤ i of min(1, (m − j + 1) p_j). Nulls do not count.
+ */
 export function holm(ps: ReadonlyArray<number | null>): Array<number | null> {
   const ranked = ps.flatMap((p, at) => (p === null ? [] : [{ p, at }])).sort((a, b) => a.p - b.p)
   const adjusted = [...ps]

@@ -1,4 +1,4 @@
-/** A value with what is known of its error, and the forms in which a report shows it. */
+/** Estimates with their uncertainty, and the intervals and tests that a report shows for them. */
 import { betaCdf, holm } from "./distributions.ts"
 import type { ReplicateVariance } from "./replicate-variance.ts"
 import { boundary, count, greatest, isPresent } from "./numbers.ts"
@@ -15,17 +15,17 @@ export interface Uncertainty {
   bounds(alpha: number): readonly [number, number]
   /** How many standard errors the value is from a true value of `at`. */
   distance(at: number): number
-  /** Two-sided, against a true value of `at`. */
+  /** The two-sided p-value against a true value of `at`. */
   p(at: number): number
 }
 
 export interface Fit {
   readonly value: number
-  /** The fewest replicates behind any of its parts. */
+  /** The fewest replicates behind any term of the estimate. */
   readonly replicates: number
-  /** The luck of evolution that its family allows for. */
+  /** The run-to-run variance, pooled over the estimate's family, that its interval includes. */
   readonly luck?: ReplicateVariance | null
-  /** Set if its tasks come from so few groups that its interval is about those groups alone. */
+  /** The number of groups, if there are so few that the interval is about those groups alone. */
   readonly groups?: number
   /** Null for totals with no `n`. */
   readonly uncertainty: Uncertainty | null
@@ -36,7 +36,7 @@ export function estimate(fit: Fit, alpha: number = ALPHA): Estimate {
   return { value: fit.value, low, high }
 }
 
-/** A gain whose interval stops where the baseline's own allows no more: nobody gains 30 points from a base of 90%. */
+/** Cuts a gain's interval to what the baseline's interval allows: nobody gains 30 points from a base of 90%. */
 export function withinReach(gain: Fit, base: Fit): Fit {
   const { value, uncertainty } = gain
   if (uncertainty === null || base.uncertainty === null) return gain
@@ -51,12 +51,15 @@ export function rate(fit: Fit | null, n: number | null): Rate {
   return fit === null ? { value: null, low: null, high: null, n } : { ...estimate(fit), n }
 }
 
-/** Corrects a p-value for one of `siblings` like families, which then share the 5% equally. */
+/** Bonferroni's correction of a p-value for `siblings` families that share the 5% equally. */
 export function shared(p: number | null, siblings: number): number | null {
   return p === null ? null : Math.min(1, p * siblings)
 }
 
-/** Tests a family against 0. It is one of `siblings`, such as one for each strategy. */
+/**
+ * Tests each member of a family against 0, with Holm's correction. `siblings` families share the 5%, such as one for
+ * each strategy. The extreme members are selected, so they also get a `joint` interval at Bonferroni's level.
+ */
 export function tested(family: ReadonlyArray<Fit | null>, siblings = 1): Array<TestedEstimate | null> {
   const ps = family.map((fit) => fit?.uncertainty?.p(0) ?? null)
   const adjusted = holm(ps).map((p) => shared(p, siblings))
@@ -89,7 +92,7 @@ export function simultaneous(family: ReadonlyArray<Fit | null>, siblings = 1): A
   })
 }
 
-/** The product of two shares. Their errors add in squares, on the scale of logarithms. */
+/** The product of two shares. Their margins add in squares on the log scale, as if they were independent. */
 export function productOf(first: Estimate, second: Estimate): Estimate {
   const value = first.value * second.value
   if (first.high === null || second.high === null) return { value, low: null, high: null }
@@ -107,8 +110,8 @@ export function isClear(test: TestedEstimate | null): boolean {
 const FEW_EVENTS = 3
 
 /**
- * A score interval ends too far from 0 when it has seen only a few events. This is the exact one-sided bound that
- * Brown, Cai and DasGupta's modified Wilson interval puts in its place. With more events it is `share` itself.
+ * The exact one-sided binomial lower bound, Beta⁻¹(alpha; x, n − x + 1) for x events. With up to three events it
+ * replaces the end of a score interval, which stops too far from 0. With more, this returns `share` itself.
  */
 export function fewEventsBound(share: number, n: number, alpha: number): number {
   const events = share * n

@@ -12,11 +12,11 @@ export interface Quantity {
 
 export interface Estimator<Q extends Quantity> {
   average(parts: ReadonlyArray<Q>): Q
-  /** The result lies within `reach` of 0. */
+  /** `first` minus `second`, which lies in [-reach, reach]. */
   difference(first: Q, second: Q, reach: number): Q
   pool(family: ReadonlyArray<Q>, use: "levels" | "differences"): PooledReplicateVariance<Q>
   fit(quantity: Q, luck?: ReplicateVariance | null): Fit
-  /** An unbiased estimate of its variance. Null if that is unknown. */
+  /** An unbiased estimate of the quantity's variance. Null if that is unknown. */
   noise(quantity: Q): number | null
 }
 
@@ -30,7 +30,7 @@ interface Total {
 /** A weighted sum of independent rates. A baseline that is added and taken away again drops out. */
 export interface Totals extends Quantity {
   readonly terms: ReadonlyMap<Total, number>
-  /** 0 for a rate. */
+  /** The value lies in [-reach, reach]. 0 marks a rate, which lies in [0, 1]. */
   readonly reach: number
 }
 
@@ -61,7 +61,10 @@ function wilson({ rate, n }: Term, z: number): number {
   return (rate + (z * z) / (2 * n) + z * Math.sqrt((rate * (1 - rate)) / n + (z / (2 * n)) ** 2)) / (1 + (z * z) / n)
 }
 
-/** Newcombe's interval: each rate's Wilson interval, added in squares. */
+/**
+ * Newcombe's (1998, method 10) interval, which we extend from a difference to any weighted sum. Each margin is √Σ
+ * (weight × (Wilson bound − rate))², over the bounds that move the sum in that direction.
+ */
 function fitTotals(totals: Totals): Fit {
   const { value, reach } = totals
   const terms = sized(totals)

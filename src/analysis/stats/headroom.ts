@@ -7,9 +7,12 @@ import type { Estimate } from "../types.ts"
 import type { OutcomeEstimates } from "../cells/cell-groups.ts"
 
 /**
- * The share is 1 minus the ratio of the two arms' failure rates, on the pairs of `gain`. The ratio's interval is
- * recovered from the intervals of those rates, as in Zou and Donner's method. The two are correlated, since they share
- * tasks, by as much as gives back the gain's own interval. Null if the baseline failed nothing.
+ * The share of headroom, 1 − f / f₀, where f and f₀ are the two arms' failure rates on the pairs of `gain`. Null if the
+ * baseline failed nothing.
+ *
+ * The interval is recovered from the margins x and y of those rates. It holds each ratio R with
+ *   (f − R f₀)² ≤ x² + (R y)² − 2 ρ R x y
+ * The rates share tasks. Our own choice of their correlation ρ is the one that gives back the gain's interval.
  */
 export function headroomShare(
   outcomes: OutcomeEstimates<Quantity>,

@@ -1,6 +1,9 @@
 /**
- * Intervals and tests from trials. With one trial for each task they are Wilson's for a rate and Tango's for a gain.
- * Otherwise the same score test runs on an effective number of trials, with the luck of evolution added.
+ * Score intervals and tests from trials. An interval holds every θ with
+ *   |estimate − θ| ≤ t(df) × √(v(θ) / n + τ²)
+ * v(θ) is one trial's variance if θ were true, n is the effective number of trials, and τ² is the run-to-run variance
+ * of replicate-variance.ts. With one trial for each task, this is Wilson's (1927) interval for a rate and Tango's
+ * (1998) for a gain. The extension to n and τ² is our own: see "Intervals" in docs/methods.md.
  */
 import { betaCdf, critical, tTail } from "./distributions.ts"
 import { ALPHA, fewEventsBound, type Fit, type Uncertainty } from "./estimate.ts"
@@ -12,7 +15,7 @@ import { type Clusters, clustersOf, scatterOf, type Statistic, taskVariance } fr
 export interface VarianceSummary extends Pick<Statistic, "value" | "reach" | "square" | "tasks" | "replicates"> {
   readonly taskVariance: number
   readonly clusters: Clusters | null
-  /** What its own replicates show. */
+  /** The run-to-run variance from the statistic's own replicates. Null with fewer than two. */
   readonly own: ReplicateVariance | null
 }
 
@@ -20,27 +23,32 @@ export interface VarianceSummary extends Pick<Statistic, "value" | "reach" | "sq
 export const FEWEST_GROUPS = 5
 
 /**
- * Trials of one task count as one until the data show that they differ. This is the weight of that presumption, as a
- * sum of squares: half that of one task with an even chance.
+ * The prior weight c in the effective number of trials, n = min(u / V, T (T u + c) / (T² V + c)), for T tasks, one
+ * trial's variance u and the task-clustered variance V. It draws n towards T, so the trials of one task count as one
+ * until the data show that they differ. As a sum of squares, it is half that of one task with an even chance.
  */
 const PRESUMED = 0.125
 
-/** Replicates with no evolution differ for another cause, such as a failing server, if their scatter is this unlikely. */
+/**
+ * The level of the F test at which replicates with no evolution are taken to differ, as when a server failed in one.
+ */
 const UNLIKE_RUNS = 1e-4
 
-/** `pooled` is the family's luck of evolution. Leave it out for baselines and fixed harnesses, which have none. */
+/**
+ * `pooled` is the family's run-to-run variance. Leave it out for baselines and fixed harnesses, which do not evolve.
+ */
 export function fitOf(statistic: Statistic, pooled: ReplicateVariance | null = null): Fit {
   const { value, reach, square, tasks, replicates } = statistic
-  const errors = { taskVariance: taskVariance(statistic), clusters: clustersOf(statistic), own: ownLuck(statistic) }
+  const errors = { taskVariance: taskVariance(statistic), clusters: clustersOf(statistic), own: ownReplicateVariance(statistic) }
   return fitSummary({ value, reach, square, tasks, replicates, ...errors }, pooled)
 }
 
-function ownLuck(statistic: Statistic): ReplicateVariance | null {
+function ownReplicateVariance(statistic: Statistic): ReplicateVariance | null {
   const { between, noise, share, deviations } = scatterOf(statistic)
   return deviations.size < 2 ? null : { between: between * share, noise: noise * share, df: deviations.size - 1 }
 }
 
-/** The F test of replicates against their interaction with tasks. */
+/** Whether replicates differ, by F = between / noise on df and df × (tasks − 1) degrees of freedom. */
 function areUnlike({ between, noise, df }: ReplicateVariance, tasks: number): boolean {
   const rest = df * (tasks - 1)
   return (
@@ -52,7 +60,7 @@ function areUnlike({ between, noise, df }: ReplicateVariance, tasks: number): bo
 
 /** An unbiased estimate of a statistic's variance, for taking noise out of a sum of squares. It may be negative. */
 export function noiseOf(statistic: Statistic): number {
-  const [own, clusters] = [ownLuck(statistic), clustersOf(statistic)]
+  const [own, clusters] = [ownReplicateVariance(statistic), clustersOf(statistic)]
   const correction = statistic.tasks / Math.max(1, statistic.tasks - 1)
   const sampling =
     clusters !== null && clusters.count >= FEWEST_GROUPS ? clusters.variance : taskVariance(statistic) * correction
@@ -66,7 +74,8 @@ export function fitSummary(summary: VarianceSummary, pooled: ReplicateVariance |
   const m = clamp(value / scale, -1, 1)
   const own = summary.own !== null && (pooled !== null || areUnlike(summary.own, tasks)) ? summary.own : null
 
-  // The variance of one trial, as if every value were 0, 1 or -1. Its ratio to an observed variance gives a size.
+  // `unit` is the variance of one trial, as if every value were 0, 1 or -1. Its ratio to an observed variance is an
+  // effective number of trials.
   const ofTasks = summary.taskVariance / scale ** 2
   const least = Math.abs(m) * (1 - Math.abs(m))
   const unit = isRate ? least : clamp(Math.max(summary.square / scale ** 2 - m * m, tasks * ofTasks), least, 1 - m * m)
@@ -79,7 +88,7 @@ export function fitSummary(summary: VarianceSummary, pooled: ReplicateVariance |
     const sampling = (at: number): number =>
       ((isRate ? at * (1 - at) : pairVariance(m, unit + m * m, at / scale)) * scale * scale) / n
     const settled = (Math.max(unit, 1 / (n + 4)) * scale ** 2) / n
-    const { extra, df, t } = withLuck(settled, samplingDf, own, pooled)
+    const { extra, df, t } = withReplicateVariance(settled, samplingDf, own, pooled)
     const distance = (at: number): number => Math.abs(value - at) / Math.sqrt(Math.max(sampling(at) + extra, 1e-300))
     const bounds = (alpha: number): readonly [number, number] => {
       const limit = alpha === ALPHA ? t : critical(alpha, df)
@@ -109,7 +118,7 @@ export function fitSummary(summary: VarianceSummary, pooled: ReplicateVariance |
   return { ...fit, uncertainty: wider(uncertaintyAt(size, Math.max(1, effective - 1)), byTask) }
 }
 
-/** A few groups may agree by chance, and that must not make an interval narrower than its tasks alone would. */
+/** The wider of two intervals: a few groups may agree by chance, and clustering must never narrow an interval. */
 function wider(byGroup: Uncertainty, byTask: Uncertainty): Uncertainty {
   return {
     ...byGroup,
@@ -122,7 +131,10 @@ function wider(byGroup: Uncertainty, byTask: Uncertainty): Uncertainty {
   }
 }
 
-/** Tango's variance of one pair if the true gain were `at`, given the observed gain and share that disagree. */
+/**
+ * Tango's (1998) variance of one pair if the true gain were θ = `at`: 2q + θ(1 − θ). Here q is the maximum-likelihood
+ * share of lost pairs under θ, given the observed gain and share of pairs that disagree.
+ */
 function pairVariance(gain: number, discordance: number, at: number): number {
   const losses = Math.max(0, (discordance - gain) / 2)
   const b = (2 - gain) * at - discordance
@@ -130,30 +142,32 @@ function pairVariance(gain: number, discordance: number, at: number): number {
   return Math.max(0, 2 * likeliestLosses + at * (1 - at))
 }
 
-interface Allowance {
-  /** The variance that luck adds. */
+interface AddedVariance {
+  /** The run-to-run variance τ² = max(0, between − noise). */
   readonly extra: number
   readonly df: number
   readonly t: number
 }
 
 /**
- * The wider of two allowances for luck.
- *
- * The family's carries the guarantee. Satterthwaite's degrees of freedom would be too many whenever a few replicates
- * happen to agree, so here each variance weighs in by its share, and not by the square of its share.
- * The statistic's own, with Satterthwaite's, guards against its being more erratic than its family.
+ * Chooses τ² and the degrees of freedom ν from the pooled or the statistic's own run-to-run variance, whichever gives
+ * the wider interval. With S as the sampling variance:
+ *   own:    1 / ν = (S / (S + τ²))² / taskDf + (τ² / (S + τ²))² / df
+ *   pooled: 1 / ν = (S / (S + τ²))² / taskDf + (between / (S + τ²)) / df
+ * The first is Satterthwaite's, and guards against a statistic that is more erratic than its family. The second is our
+ * own, and is what keeps the coverage. Its last term is not squared, because Satterthwaite's ν is too large whenever a
+ * few replicates happen to agree.
  */
-function withLuck(
+function withReplicateVariance(
   sampling: number,
   taskDf: number,
   own: ReplicateVariance | null,
   pooled: ReplicateVariance | null,
-): Allowance {
+): AddedVariance {
   const allowance = (
     luck: ReplicateVariance | null,
     doubt: (luck: ReplicateVariance, extra: number) => number,
-  ): Allowance => {
+  ): AddedVariance => {
     const extra = luck === null ? 0 : Math.max(0, luck.between - luck.noise)
     const inverse = (sampling / (sampling + extra)) ** 2 / taskDf + (luck === null ? 0 : doubt(luck, extra) / luck.df)
     const df = Math.max(1 / inverse, Math.min(taskDf, luck?.df ?? Infinity))

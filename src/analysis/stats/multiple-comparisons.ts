@@ -39,7 +39,7 @@ export function differences<Member extends NamedQuantity>(
   })
 }
 
-/** Two one-sided tests, of which the one against the nearer margin decides. */
+/** The p-value of equivalence within ±`margin`, by two one-sided tests. The test against the nearer margin decides. */
 function equivalenceP({ value, uncertainty }: Fit, margin: number): number | null {
   if (uncertainty === null) return null
   const above = uncertainty.p(margin) / 2
@@ -47,8 +47,8 @@ function equivalenceP({ value, uncertainty }: Fit, margin: number): number | nul
 }
 
 /**
- * A pair that something else could explain gets no verdict. Nor does a pair of evolvers or strategies that rests on one
- * evolution. The family is one of `siblings`.
+ * Tests each pair for a difference and for equivalence, with Holm's correction. `siblings` families share the 5%. The
+ * verdict is withheld if something else could explain it, or if evolvers or strategies have only one replicate.
  */
 export function comparisons(
   pairs: ReadonlyArray<Difference>,
@@ -87,13 +87,15 @@ export function comparisons(
   })
 }
 
-/** The one of `members` that is `better` than every other. */
+/** The name that is `better` than all the others in a family of `members`, or null. */
 export function winnerOf(verdicts: ReadonlyArray<Comparison>, members: number): string | null {
   const winners = verdicts.filter(({ verdict }) => verdict === "better").map(({ first }) => first)
   return [...new Set(winners)].find((name) => count(winners, (winner) => winner === name) === members - 1) ?? null
 }
 
-/** `isWhole` says that no pair is lacking for want of trials, without which nothing is called flat. */
+/**
+ * Whether every pair is equivalent within `margin`. `isWhole` says that no pair lacks trials, which `flat` requires.
+ */
 export function flatness(
   pairs: ReadonlyArray<Difference>,
   verdicts: ReadonlyArray<Comparison>,
@@ -113,9 +115,9 @@ export function flatness(
 }
 
 /**
- * The range of `members`. Its interval is that of the extreme pair, at a level that holds for all pairs at once.
- * The true range is no less than any pair's difference, and no other pair can reach much higher than the extreme one.
- * Members that scored different slots have no common order, so the pair is the one that is widest on its own slots.
+ * The range of `members`. Its interval is that of the extreme pair, at Bonferroni's level for all pairs. The true range
+ * is no less than any pair's difference, and no other pair can reach much higher than the extreme one. Members that
+ * scored different slots have no common order, so the pair is the one that is widest on its own slots.
  */
 export function spreadOf<Member extends NamedQuantity>(
   members: ReadonlyArray<Member>,

@@ -73,7 +73,7 @@ export function inOrder(names: Iterable<string>, order: ReadonlyArray<string> = 
   return [...order.filter((name) => rest.delete(name)), ...[...rest].sort()]
 }
 
-/** The point between `inside` and `outside` at which `holds` stops being true. */
+/** Finds by bisection the point between `inside` and `outside` at which `holds` stops being true. */
 export function boundary(inside: number, outside: number, holds: (at: number) => boolean, steps = 40): number {
   if (holds(outside)) return outside
   for (let step = 0; step < steps; step++) {

@@ -10,15 +10,15 @@ export interface PairedGain {
   /** The interval that misses with chance `alpha`. */
   readonly low: number
   readonly high: number
-  /** Two-sided, against no gain. */
+  /** The two-sided p-value against no gain. */
   readonly p: number
   readonly pairs: number
 }
 
-/** A difference in one measure. Both harnesses are taken as fixed, so no luck of evolution is allowed for. */
+/** A difference in one measure. Both harnesses are taken as fixed, so it has no run-to-run variance. */
 export interface PairedContrast {
   readonly term: ComparisonTerm
-  /** With the two sides' own rates on its pairs. Null if no (replicate, task) pair has a score in both. */
+  /** `base` and `rate` are the two sides' rates on the pairs. Null if no (replicate, task) pair has a score in both. */
   readonly gain: { readonly fit: Fit; readonly pairs: number; readonly base: number; readonly rate: number } | null
 }
 
@@ -26,11 +26,11 @@ export interface PairedContrasts {
   readonly passes: PairedContrast
   /** Null unless some scores are fractional. */
   readonly scores: PairedContrast | null
-  /** How many of the two share the level of a test. */
+  /** How many measures, 1 or 2, share the level of a test. */
   readonly measures: number
 }
 
-/** `treated` minus `baseline`, each of which has a row. Rows with no score belong in them too. */
+/** `treated` minus `baseline`. Neither may be empty, and both should include their rows that have no score. */
 export function contrastsOf(treated: ReadonlyArray<TrialRow>, baseline: ReadonlyArray<TrialRow>): PairedContrasts {
   const { suiteResults, first, second } = pairOf(treated, baseline)
   const contrasted = ({ arms, others, outcomes }: SuiteResults): PairedContrast => {

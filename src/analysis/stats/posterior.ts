@@ -1,10 +1,10 @@
 /**
- * What the true pass rates of some cells may be, given noisy measures of them all.
- *
- * Rates are taken to the arcsine scale, where noise does not depend on the rate. There a cell is a sum of normal
- * effects: its agent's and, if it evolved, those of evolving at all, of its agent's uptake, of its evolver and of the
- * pairing. The effects' spreads are unknown and are sampled too, so a lead is discounted as far as the other cells
- * suggest that it is noise.
+ * The posterior of cells' true pass rates under a hierarchical normal model of our own ("Advice" in docs/methods.md).
+ * For a rate p from n effective trials:
+ *   asin √((n p + 3/8) / (n + 3/4)) = agent + evolving + uptake + evolver + pairing + noise
+ * On this scale the noise has the variance 1 / (4n + 2) at any rate. A baseline has only the agent's effect. The
+ * effects' standard deviations have half-Cauchy priors and are sampled too, so a lead is shrunk as far as the other
+ * cells suggest that it is noise.
  */
 import { clamp, mean } from "./numbers.ts"
 import { type Random, seeded } from "./random.ts"
@@ -17,7 +17,7 @@ export interface CellMeasurement {
   readonly variance: number
 }
 
-/** How the errors of two cells go together, since they ran the same tasks. 0 <= otherAgent <= sameAgent < 1. */
+/** The correlation of two cells' errors through their shared tasks. 0 <= otherAgent <= sameAgent < 1. */
 export interface Correlations {
   readonly sameAgent: number
   readonly otherAgent: number
@@ -25,9 +25,9 @@ export interface Correlations {
 
 const DRAWS = 4000
 const WARM_UP = 100
-/** The scale of each spread's half-Cauchy prior, in the order of `effectsOf`. Near a half, a unit is a whole rate. */
+/** The scales of the half-Cauchy priors, in the order of `effectsOf`. Near a rate of 0.5, 0.01 is one point. */
 const SCALES = [0.2, 0.1, 0.05, 0.05, 0.03]
-/** The level that all cells share is left almost free. */
+/** The prior standard deviation of the grand mean, which leaves it almost free. */
 const LEVEL_SPREAD = 1
 
 /** For each effect, the group that each cell draws it from, or -1 if the cell does not have it. */
@@ -45,7 +45,7 @@ function effectsOf(cells: ReadonlyArray<CellMeasurement>): number[][] {
   ]
 }
 
-/** A normal term that the cells of a group share, each in its own measure. A group is named by its first cell. */
+/** A normal effect that the cells of a group share, each times its `size`. A group's id is its first cell's index. */
 interface Term {
   readonly groups: ReadonlyArray<number>
   readonly sizes: ReadonlyArray<number>
@@ -94,7 +94,7 @@ export function drawRates(
     const next = stateAt(state.logs.map((log) => clamp(log + stride * random.normal(), -8, 4)))
     if (Math.log(random.uniform()) < next.density - state.density) state = next
     for (; at < ((step + 1) * DRAWS) / steps; at++) {
-      // Matheron's rule: invent a truth and its noise, then share out what is unexplained as the data would be.
+      // Matheron's rule: draw effects and noise from the prior, then correct them by the residual's conditional mean.
       const [truth, error] = [invent(state.prior, random), invent(noise, random)]
       const unexplained = observed.map((each, i) => each - truth[i]! - error[i]!)
       const weights = backward(state.factor, forward(state.factor, unexplained))

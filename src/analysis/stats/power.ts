@@ -1,4 +1,8 @@
-/** What a design can detect: the chance that a cell's 95% interval, as a report makes it, leaves out 0. */
+/**
+ * Power: the chance that a cell's 95% interval, as a report computes it, leaves out 0. For a true gain g it is the mean
+ * of Φ((g − margin) / √(sampling + τ²)) over simulated replicate variances, where `margin` is the distance from 0 that
+ * the report's test requires. The method is our own: see "Power" in docs/methods.md.
+ */
 import * as Schema from "effect/Schema"
 import { decodeOptions, PositiveInt, Share } from "../../domain/options.ts"
 import { cellId, FIXED, isInMatrix, isTransfer, NONE, type Results } from "../../domain/results.ts"
@@ -24,9 +28,11 @@ export interface PowerAssumptions {
   readonly groupSize: number
   /** The correlation between the gains on two tasks of one group. */
   readonly groupCorrelation: number
-  /** The evolved cells of the matrix, which share their estimate of luck. With 0, harnesses are fixed and have none. */
+  /**
+   * The evolved cells of the matrix, which pool their run-to-run variance. With 0, harnesses are fixed and have none.
+   */
   readonly cells: number
-  /** The chance of detection that is asked for. */
+  /** The required chance of detection. */
   readonly power: number
 }
 
@@ -99,7 +105,7 @@ export interface SampleSize {
   readonly tasks: number | null
   /** The replicates needed at the given tasks. Null if no tasks were given, or if 100 replicates are not enough. */
   readonly replicates: number | null
-  /** Where neither is enough alone, a design with few trials that is. Null otherwise, and if there is none. */
+  /** A small design that detects the gain, if neither more tasks nor more replicates alone would. Otherwise null. */
   readonly both: { readonly tasks: number; readonly replicates: number } | null
   readonly assumptions: PowerAssumptions
 }
@@ -117,14 +123,17 @@ export function designFor(
   const enough = (count: number): boolean => powerCurve(count, assumptions)(gain, tasks!) >= assumptions.power
   const alone = {
     tasks: fewest(1, MOST_TASKS, (count) => atGiven(gain, count) >= assumptions.power),
-    // Two replicates can detect less than one, since they no longer leave out luck.
+    // Two replicates can detect less than one, since their interval includes the run-to-run variance.
     replicates: tasks === undefined ? null : enough(1) ? 1 : fewest(2, MOST_REPLICATES, enough),
   }
   const needsBoth = alone.tasks === null && alone.replicates === null
   return { ...alone, both: needsBoth ? together(gain, tasks ?? 1, replicates, assumptions) : null, assumptions }
 }
 
-/** The fewest replicates that could do need a vast number of tasks, so some multiples of them are tried too. */
+/**
+ * Raises both tasks and replicates. The fewest sufficient replicates need a vast number of tasks, so multiples of them
+ * are tried too.
+ */
 function together(gain: number, tasks: number, replicates: number, assumptions: PowerAssumptions): SampleSize["both"] {
   const detectsAt = (count: number): ((size: number) => boolean) => {
     const powerAt = powerCurve(count, assumptions)
@@ -151,7 +160,7 @@ function fewest(least: number, most: number, enough: (count: number) => boolean)
 }
 
 const DRAWS = 200
-/** More cells than this add little to what is known of luck. */
+/** Pooling more cells than this hardly improves the estimate of the run-to-run variance. */
 const MOST_CELLS = 30
 
 /**
@@ -191,7 +200,7 @@ function powerCurve(replicates: number, assumptions: PowerAssumptions): (gain: n
       return normalCdf((gain - needed) / Math.sqrt(Math.max(sampling + luck, 1e-12)))
     }
     if (df === 0) return detected(null, null)
-    // Half of a pair's noise is the evolved arm's, which also has all of the luck.
+    // Half of a pair's noise is the evolved arm's, which also has all of the run-to-run variance.
     const arm = noise / 2 + luck
     return mean(
       draws.map(({ own, baseline, angle, pooled, alike }) => {
@@ -209,7 +218,7 @@ export interface Power {
   readonly suite: string
   /** Scored tasks in each replicate. */
   readonly tasks: number
-  /** The clusters that they fall in. Null if they have no groups. */
+  /** The number of clusters of those tasks. Null if they have no groups. */
   readonly groups: number | null
   /** Whether the run is only a part of the design, and so can establish nothing. */
   readonly interim: boolean
@@ -219,7 +228,7 @@ export interface Power {
   readonly needed: (SampleSize & { readonly gain: number }) | null
 }
 
-/** For each suite of `results`, whose trials include those that are only planned. */
+/** The power of each suite of `results`, whose trials include those that are only planned. */
 export function powerOf(results: Results, gain: number | undefined): Power[] {
   const { suites, replicates } = results.design
   return suites.map(({ name: suite }) => {

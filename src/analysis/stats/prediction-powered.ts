@@ -1,6 +1,8 @@
 /**
- * The following rate, corrected by a user's labels on a random sample of the trials: prediction-powered inference,
- * with the judge given only the weight that the labels bear out. docs/methods.md gives the method.
+ * The following rate, corrected by a user's labels Y on a random sample of the trials. This is prediction-powered
+ * inference with a tuned weight (Angelopoulos et al. 2023, "PPI++"). With f as the judge's shares:
+ *   rate = mean(Y) + λ × (mean(f over all trials) − mean(f over labelled trials))
+ * λ is the slope of Y on f, held to [0, 1]. The constants below, and the use of interval.ts, are our own.
  */
 import type { LabelClass, Followed } from "../../domain/calibration.ts"
 import { uniform } from "../../domain/json.ts"
@@ -14,21 +16,23 @@ import type { Rate } from "../types.ts"
 import { sampleOf, type SlottedRows } from "./sample.ts"
 import { clustersOf, meanOf, taskVariance } from "./statistic.ts"
 
-/** With fewer labels the judge's weight cannot be estimated, and the labels stand alone. */
+/** With fewer labels λ cannot be estimated, and is 0. */
 const FEWEST_TO_WEIGH = 10
-/** Labels count as a random sample for as far along the draw as this share of the trials has one. */
+/** Labels count as a random sample up to the last point in `drawOrder` where this share of the trials has one. */
 const LEAST_FILLED = 0.9
 /** Disagreements that are presumed beyond those seen, so that a judge with no error so far is not taken as perfect. */
 const PRESUMED_ERRORS = 2
-/** A judge's errors flatten the luck of evolution in its figures. They are taken to halve it at most. */
+/** A judge's errors attenuate the run-to-run differences in its figures. They are taken to halve them at most. */
 const LEAST_SLOPE = 0.5
 
-/** The trials that the judge was given, whatever it made of them. */
+/** Whether the trial was sent to the judge, with or without a verdict. */
 export function canBeLabelled({ id, adherence }: TrialRow): boolean {
   return id !== null && adherence !== null && adherence.state !== "not-sampled"
 }
 
-/** The ids of those trials in the order of the draw. It depends on nothing but the ids, so it cannot be steered. */
+/**
+ * The ids of the trials that can be labelled, in a random order. It depends only on the ids, so it cannot be steered.
+ */
 export function drawOrder(rows: ReadonlyArray<TrialRow>): ReadonlyArray<string> {
   return [...new Set(rows.filter(canBeLabelled).map(({ id }) => id!))]
     .map((id) => ({ id, rank: uniform(["label", id]) }))
@@ -36,7 +40,7 @@ export function drawOrder(rows: ReadonlyArray<TrialRow>): ReadonlyArray<string> 
     .map(({ id }) => id)
 }
 
-/** The labels that are a random sample of `rows`. Those that a user picked out from further along the draw are not. */
+/** The labels that are a random sample of `rows`, without those that a user picked from further along `drawOrder`. */
 export function randomLabels(rows: ReadonlyArray<TrialRow>): ReadonlyMap<string, Followed> {
   const labels = new Map(
     rows.flatMap(({ id, adherence }) => (adherence?.label === undefined ? [] : [[id!, adherence.label]])),
@@ -85,7 +89,7 @@ function slope(y: ReadonlyArray<number>, x: ReadonlyArray<number>): number {
   return spread < 1e-12 ? 0 : covariance(y, x) / spread
 }
 
-/** Null with no usable label on a trial in which an instruction applied. Its `n` is the number of those labels. */
+/** The corrected rate, whose `n` counts the usable labels on trials in which an instruction applied. Null with none. */
 export function correctedRate(trials: SlottedRows<TrialRow>, evolved: boolean): Rate | null {
   const labels = randomLabels(trials.rows)
   if (labels.size === 0) return null
@@ -99,7 +103,7 @@ export function correctedRate(trials: SlottedRows<TrialRow>, evolved: boolean): 
   const applied = count(labelled, (row) => truth(row) !== null)
   if (applied === 0) return null
 
-  // A trial with no share, on either side, adds nothing to that side's sum. So the judge's part sums to 0 over all rows.
+  // A trial with no label or no verdict adds nothing to that side's sum, so `hint` sums to 0 over all rows.
   const byJudge = meanOf(sampleOf(trials, judged), 0)
   const alone = sum(labelled.map((row) => truth(row) ?? 0)) / applied
   const hint = (row: TrialRow): number => (judged(row) ?? byJudge?.value ?? 0) - (byJudge?.value ?? 0)

@@ -1,11 +1,18 @@
 /**
- * The luck of evolution: how far replicates differ beyond sampling. Three replicates give two degrees of freedom,
- * which is too few to conclude much from, so a family of like statistics shares one estimate.
+ * The run-to-run variance of evolution: how far replicates differ beyond sampling. With R balanced replicates, it adds
+ *   τ² = max(0, s² − s₀²) / R
+ * to a statistic's variance. s² is the variance between the replicates' values, and s₀² is the part that sampling alone
+ * would give (`scatterOf`). This is the method-of-moments estimate of a variance component in a two-way layout of tasks
+ * and replicates.
+ *
+ * Three replicates give only two degrees of freedom, so a family of like statistics pools its estimates. The pooling is
+ * our own method and has no published source. bench/coverage.ts checks its coverage by simulation, and "Replicates" in
+ * docs/methods.md describes it.
  */
 import { clamp, groupBy, mean, sum } from "./numbers.ts"
 import { average, type Scatter, scatterOf, type Statistic } from "./statistic.ts"
 
-/** The variance that replicates show in a statistic, and the part of it that sampling alone would give. */
+/** `between` is s² / R, `noise` is s₀² / R, and `df` is the degrees of freedom of s². */
 export interface ReplicateVariance {
   readonly between: number
   readonly noise: number
@@ -13,16 +20,24 @@ export interface ReplicateVariance {
 }
 
 export interface PooledReplicateVariance<Arm> {
-  /** The luck in one arm, or in the difference of two. Null where no member of the family has two replicates. */
+  /** The run-to-run variance of one arm, or of the difference of two. Null if no member has two replicates. */
   luckIn(this: void, ...arms: ReadonlyArray<Arm>): ReplicateVariance | null
 }
 
 export const NO_POOL: PooledReplicateVariance<unknown> = { luckIn: () => null }
 
-/** With this many degrees of freedom left, a difference can spare those that measure what all arms share. */
+/** Centring costs one member's degrees of freedom, so it is done only if at least this many remain. */
 const ENOUGH_DEGREES = 6
 
-/** `use` says whether the luck is wanted for single arms or for differences, from which shared luck cancels. */
+/**
+ * Pools the variances s_i² of the K members that have replicates, each on d degrees of freedom on average. With k as
+ * their `effectiveCount` and ρ as their `correlation`:
+ *   s² of member i = s_i², held between Σ s_i² / K and Σ s_i² / k
+ *   s₀²            = the mean over the members
+ *   df             = d × max(1, k / (1 + (k − 1) ρ²))
+ * An effect that all members share in a replicate cancels from `"differences"`. So for those, if `ENOUGH_DEGREES`
+ * remain, s_i² and s₀² are centred on each replicate's mean, and df = d × max(1, k (K − 1) / K).
+ */
 export function poolLuck(
   family: ReadonlyArray<Statistic>,
   use: "levels" | "differences",
@@ -39,7 +54,7 @@ export function poolLuck(
   const alike = effectiveCount(variances, each)
   const independent = centre ? (alike * (count - 1)) / count : alike / (1 + (alike - 1) * correlation(own) ** 2)
   const df = each * Math.max(1, independent)
-  // An arm takes the family's mean, or more if it is among the few that the variance comes from.
+  // An arm gets the family's mean variance, or more if it is one of the few that most of the variance comes from.
   const [least, most] = [mean(variances), sum(variances) / alike]
   const between = new Map(replicated.map((arm, i) => [arm, clamp(variances[i]!, least, most)]))
   const whole = mean(own.map((scatter) => scatter.noise))
@@ -53,14 +68,16 @@ export function poolLuck(
   return { luckIn }
 }
 
-/** The luck in a statistic that has no family. */
+/** The run-to-run variance of a statistic that has no family to pool with. */
 export function luckAlone(statistic: Statistic): ReplicateVariance | null {
   return poolLuck([statistic], "levels").luckIn(statistic)
 }
 
 /**
- * How many members the variance really comes from: all of them if they are alike, and 1 if one is erratic and the
- * rest are steady. This keeps steady members from vouching for an erratic one.
+ * The effective number of members in a pool: all K if their variances are alike, and 1 if one is erratic and the rest
+ * are steady. It keeps steady members from narrowing an erratic one's interval. It is (Σ σ²)² / Σ σ⁴, corrected for the
+ * bias E[s⁴] = σ⁴ (df + 2) / df and held to [1, K]:
+ *   k = ((df + 2) (Σ s²)² / Σ s⁴ − 2) / df
  */
 export function effectiveCount(variances: ReadonlyArray<number>, df: number): number {
   const squares = sum(variances.map((variance) => variance ** 2))
@@ -76,7 +93,10 @@ function byReplicate(members: ReadonlyArray<Scatter>): Map<number, number[]> {
   return new Map([...groups].map(([replicate, entries]) => [replicate, entries.map(([, deviation]) => deviation)]))
 }
 
-/** How far the members are lucky in the same replicates, as a shared order of tasks can make them. */
+/**
+ * The mean correlation between members' deviations e in the same replicate, which a shared order of tasks can cause:
+ *   ρ = (Σ_r (Σ_i e_ir)² / Σ e_ir² − 1) / (K − 1), held to [0, 1]
+ */
 function correlation(members: ReadonlyArray<Scatter>): number {
   const columns = [...byReplicate(members).values()]
   const squares = sum(columns.flat().map((deviation) => deviation ** 2))
@@ -84,7 +104,7 @@ function correlation(members: ReadonlyArray<Scatter>): number {
   return clamp((sum(columns.map((column) => sum(column) ** 2)) / squares - 1) / (members.length - 1), 0, 1)
 }
 
-/** Each member's variance once what all share in a replicate is taken out. */
+/** Each member's variance about the replicates' means m_r: K / (K − 1) × Σ_r (e_ir − m_r)² / (R − 1). */
 function centredVariances(members: ReadonlyArray<Scatter>): number[] {
   const shared = new Map([...byReplicate(members)].map(([replicate, column]) => [replicate, mean(column)]))
   return members.map(({ deviations }) => {

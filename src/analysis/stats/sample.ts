@@ -11,9 +11,9 @@ export interface GridRow {
 /** A slot is `task * replicates + replicate`, both counted from 0. */
 export interface Grid {
   readonly replicates: number
-  /** Each task's cluster. The tasks of a cluster are neighbours. Null if no two tasks share one. */
+  /** Each task's cluster. The tasks of a cluster are adjacent. Null if no two tasks share one. */
   readonly clusters: ReadonlyArray<number> | null
-  /** In the grid of a cell whose replicates wrote the same harness: for each replicate, the first such one. */
+  /** Set if some replicates wrote the same harness: for each replicate, the first one that wrote its harness. */
   readonly evolutions?: ReadonlyArray<number>
   slotOf(row: GridRow): number
 }
@@ -46,7 +46,7 @@ export function gridOf(
   return { replicates, clusters, slotOf: (row) => tasks.get(row.task)! * replicates + columns.get(row.replicate)! }
 }
 
-/** `grid` with the two replicates of each of `links` as one evolution. Replicates are counted from 0. */
+/** `grid` with each pair of replicates in `links` merged into one evolution. Replicates are counted from 0. */
 export function linked(grid: Grid, links: Iterable<readonly [number, number]>): Grid {
   const before = grid.evolutions ?? [...Array(grid.replicates).keys()]
   let evolutions = before
@@ -57,7 +57,7 @@ export function linked(grid: Grid, links: Iterable<readonly [number, number]>): 
   return evolutions === before ? grid : { ...grid, evolutions }
 }
 
-/** The grid of what is made from two cells. Replicates that are one evolution in either are one in it. */
+/** The grid of a statistic made from two cells. Replicates that are one evolution in either cell are merged. */
 export function commonGrid(a: Grid, b: Grid): Grid {
   return b.evolutions === undefined || a === b ? a : linked(a, b.evolutions.entries())
 }
@@ -92,7 +92,7 @@ export interface Sample {
   readonly copies: ReadonlyArray<number>
 }
 
-/** Null for a row that is to be left out. */
+/** Measures a row, or returns null to leave it out. */
 export type RowMeasure<Row> = (row: Row) => number | null
 
 export function sampleOf<Row>(from: SlottedRows<Row>, measure: RowMeasure<Row>): Sample {
@@ -156,7 +156,7 @@ export function paired(first: Sample, second: Sample): Sample {
   return { grid: commonGrid(first.grid, second.grid), slots, values, rows: copies, copies }
 }
 
-/** The mean of `paired`, without making it. NaN if there is no pair. */
+/** The mean of `paired(first, second)`, without allocating it. NaN if there is no pair. */
 export function meanGap(first: Sample, second: Sample): number {
   let total = 0
   let pairs = 0

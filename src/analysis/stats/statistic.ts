@@ -20,16 +20,16 @@ export interface Statistic extends Entries {
   readonly reach: number
   /** The mean square of one slot's value. For a gain, this is the share of pairs that disagree. */
   readonly square: number
-  /** Of the part that has the fewest. Tasks of unequal weight count for less than their number. */
+  /** The effective number of tasks, 1 / Σ (task's weight)². A combination of statistics takes the smallest. */
   readonly tasks: number
-  /** Replicates that are one evolution count once. */
+  /** The number of replicates, where those that are one evolution count once. */
   readonly replicates: number
 }
 
-/** A replicate with less than this share of the fullest one's trials has barely begun, and says nothing of luck. */
+/** A replicate with less than this share of the fullest one's trials is left out of the run-to-run variance. */
 const BEGUN = 0.25
 
-/** Null for an empty sample. */
+/** The mean of a sample, with each slot weighted by its rows. Null for an empty sample. */
 export function meanOf(sample: Sample, reach: number): Statistic | null {
   const { grid, slots, values, rows } = sample
   if (slots.length === 0) return null
@@ -122,7 +122,7 @@ function blend(a: ReadonlyArray<number>, timesA: number, b: ReadonlyArray<number
   return blended
 }
 
-/** The variance that comes from the draw of tasks and of samples, with no small-sample correction. */
+/** The task-clustered sampling variance, Σ (sum of a task's errors)², with no small-sample correction. */
 export function taskVariance({ grid, slots, errors }: Statistic): number {
   return squaredTaskSums(grid, slots, errors)
 }
@@ -130,9 +130,12 @@ export function taskVariance({ grid, slots, errors }: Statistic): number {
 /** What is known of a statistic's error once the tasks of each group count as one cluster. */
 export interface Clusters {
   readonly count: number
-  /** Clusters of unequal weight count for less than their number. */
+  /** The effective number of clusters, 1 / Σ W_j², where W_j is a cluster's weight. */
   readonly effective: number
-  /** The jackknife's, which leaves out one cluster at a time. It holds up where a few clusters are most of the data. */
+  /**
+   * The leave-one-cluster-out jackknife variance, (G − 1) / G × Σ (e_j / (1 − W_j))², where e_j is the sum of a
+   * cluster's errors. It holds up where a few clusters are most of the data.
+   */
   readonly variance: number
 }
 
@@ -200,11 +203,14 @@ function begun(weights: Float64Array): number[] {
   return [...weights.keys()].filter((replicate) => weights[replicate]! >= BEGUN * fullest - 1e-12)
 }
 
-/** How a statistic's replicates differ, once each task's own level is taken out. */
+/** How a statistic's replicates differ, once each task's mean is subtracted. */
 export interface Scatter {
   /** Each replicate's distance from their mean, by its column in the grid. */
   readonly deviations: ReadonlyMap<number, number>
-  /** The variance of one replicate's value, and the part of it that sampling alone would give. */
+  /**
+   * `between` is s², the variance of one replicate's value, and `noise` is s₀², the part that sampling alone would
+   * give. For T balanced tasks, they are the mean squares of replicates and of tasks × replicates, each over T.
+   */
   readonly between: number
   readonly noise: number
   /** What turns the variance of one replicate into that of the statistic: 1 / replicates, if they are balanced. */
@@ -230,7 +236,7 @@ export function scatterOf(statistic: Statistic): Scatter {
       error += errors[i]!
       weight += weights[i]!
     }
-    // A task that only one replicate ran cannot be told apart from that replicate's luck, so it stays in.
+    // In a task that only one replicate ran, the task's effect and the replicate's are confounded, so both stay in.
     const level = end - start === 1 ? 0 : error / weight
     for (let i = start; i < end; i++) {
       const residual = errors[i]! - weights[i]! * level

@@ -1,4 +1,4 @@
-/** Many trials ask for the same kind of thing at once, and a statement costs far more than a row does. */
+/** Batches concurrent requests into one statement, since a statement costs far more than a row does. */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
@@ -8,8 +8,8 @@ import type { StoreError } from "../../domain/errors.ts"
 const HEAVIEST = 1_000_000
 
 /**
- * Those who ask while one statement is running share the next, and its result. So each is answered by a statement that
- * began after it asked. `weigh` gives an item's size in characters.
+ * Requests that arrive while one statement is running share the next one and its result. So each is answered by a
+ * statement that began after it arrived. `weigh` gives an item's size in characters.
  */
 export type Batcher = <Item, A>(
   run: (items: ReadonlyArray<Item>) => Effect.Effect<A, StoreError>,

@@ -21,7 +21,7 @@ const RETRY_MS = 250
 const LEAST_TRIES = 100
 const QUIET_MS = 1000
 const CONNECTIONS = 4
-/** Statements on one connection commit one after another, so a few are enough to open the next. */
+/** The statements in flight on one connection. They commit one after another, so a few justify another connection. */
 const PIPELINE = 8
 const LARGEST_ROW = 2 ** 30
 const STARTING_UP = "57P03"
@@ -36,14 +36,14 @@ export interface PostgresConnection extends Pick<Database, "query" | "transactio
     statement: string,
     values: ReadonlyArray<string | ReadonlyArray<string>>,
   ): Effect.Effect<ReadonlyArray<Row>, StoreError>
-  /** Runs work on `sql` as `query` runs a statement. */
+  /** Runs `work` on `sql`, and like `query` retries it after a transient failure. */
   patiently<A, R>(this: void, work: Effect.Effect<A, SqlError | StoreError, R>): Effect.Effect<A, StoreError, R>
 }
 
-/** A failure that waiting may cure. */
-class Passing extends StoreError {}
+/** A transient failure, which is retried. */
+class TransientError extends StoreError {}
 
-/** A statement in a transaction cannot run again by itself. */
+/** Set inside a transaction, whose statements must not be retried one by one. */
 const InTransaction = Context.Reference<boolean>("crossharness/InTransaction", { defaultValue: () => false })
 
 export const connect = Effect.fnUntraced(function* (
@@ -83,7 +83,7 @@ export const connect = Effect.fnUntraced(function* (
     if (yield* InTransaction) return yield* first
     const since = yield* Clock.currentTimeMillis
     let error = first
-    for (let tries = 0; error instanceof Passing; tries++) {
+    for (let tries = 0; error instanceof TransientError; tries++) {
       const waited = (yield* Clock.currentTimeMillis) - since
       if (!announced && waited >= QUIET_MS) {
         announced = true
@@ -131,7 +131,10 @@ export const connect = Effect.fnUntraced(function* (
   }
 })
 
-/** For renewing a lease, so that a busy process does not look dead. It leaves the main connection to report an outage. */
+/**
+ * A separate connection for renewing a lease, so that a busy process does not look dead. It reports no outage, since
+ * the main connection does.
+ */
 export function connectHeart(address: PostgresAddress): Effect.Effect<PostgresConnection, StoreError, Scope> {
   return Effect.provideService(connect(address, "write", 1), Progress, () => {})
 }
@@ -141,7 +144,7 @@ function numbered(statement: string): string {
   return statement.replace(/'[^']*'|\?/g, (match) => (match === "?" ? `$${++count}` : match))
 }
 
-/** Counts come as bigints, and SQLite gives numbers. */
+/** Turns PostgreSQL's bigint counts into numbers, as SQLite returns them. */
 function withNumbers<Row extends object>(rows: ReadonlyArray<Row>): ReadonlyArray<Row> {
   for (const row of rows as ReadonlyArray<Record<string, unknown>>) {
     for (const column in row) if (typeof row[column] === "bigint") row[column] = Number(row[column])
@@ -152,7 +155,7 @@ function withNumbers<Row extends object>(rows: ReadonlyArray<Row>): ReadonlyArra
 const RESTORE = "restore it from a backup"
 const FULL = "what was committed is kept, so free some space and run again"
 
-/** By SQLSTATE or its class, and by the system's error code. */
+/** Advice for an error, by its SQLSTATE, that code's class, or the system's error code. */
 const ADVICE: Readonly<Record<string, (said: string) => string>> = {
   "25006": () => "it is read-only, as a standby is",
   "28": (said) => `${said}. Give the password in the URL or in PGPASSWORD`,
@@ -167,8 +170,8 @@ const ADVICE: Readonly<Record<string, (said: string) => string>> = {
   ECONNREFUSED: () => "no server is listening there",
 }
 
-/** A shutdown, a start, too many clients, a transaction that timed out, and a conflict with another. */
-const PASSING = ["57P01", "57P02", STARTING_UP, "57P05", "53300", "25P03", "40001", "40P01"]
+/** Transient SQLSTATEs: a shutdown, a start, too many clients, a transaction that timed out, and a conflict. */
+const TRANSIENT = ["57P01", "57P02", STARTING_UP, "57P05", "53300", "25P03", "40001", "40P01"]
 
 function codeOf({ reason: { cause } }: SqlError): string {
   return typeof cause === "object" && cause !== null && "code" in cause ? String(cause.code) : ""
@@ -180,7 +183,7 @@ function explain(name: string, error: SqlError): StoreError {
   const said = (reason.cause === undefined ? "" : messageOf(reason.cause)) || (reason.message ?? code)
   const advice = ADVICE[code] ?? ADVICE[code.slice(0, 2)]
   const message = `Cannot use the store ${name}: ${advice?.(said) ?? said}.`
-  return reason._tag === "ConnectionError" || PASSING.includes(code)
-    ? new Passing({ message })
+  return reason._tag === "ConnectionError" || TRANSIENT.includes(code)
+    ? new TransientError({ message })
     : new StoreError({ message })
 }

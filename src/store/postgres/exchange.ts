@@ -1,4 +1,7 @@
-/** Jobs travel on Effect's `PersistedQueue`, which may give one out twice. A claim then keeps the second taker waiting. */
+/**
+ * `Coordination` on PostgreSQL. Jobs go through Effect's `PersistedQueue`, which may deliver one twice. A claim on the
+ * trial then keeps the second worker waiting.
+ */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as PersistedQueue from "effect/persistence/PersistedQueue"
@@ -17,7 +20,7 @@ import { type Membership, OVERDUE } from "./lease.ts"
 const POLL_MS = 100
 const ANY_NUMBER = 2 ** 31 - 1
 
-/** The queue would log each failed poll while the server is away, which the connection reports once. */
+/** Silences the queue, which would log each failed poll during an outage that the connection reports once. */
 const quietly = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   work.pipe(Effect.provideService(References.MinimumLogLevel, "None"), Effect.withTracerEnabled(false))
 
@@ -61,7 +64,7 @@ export const readManifest = Effect.fnUntraced(function* (
 export function makeExchange(connection: PostgresConnection, lease: Membership, leaseSeconds: number): Coordination {
   const { query, queryLists, gather, transaction, sql, patiently } = connection
   const { token, held } = lease
-  const decodeReceipt = decoder(connection, JobResult)
+  const decodeResult = decoder(connection, JobResult)
   const clear = Effect.forEach(["jobs", "receipts"], (table) => query(`DELETE FROM ${table} WHERE ${held}`))
   const migrateQueue = Layer.build(PersistedQueue.layerMigrationsSql({ tableName: "jobs" })).pipe(
     Effect.scoped,
@@ -74,7 +77,7 @@ export function makeExchange(connection: PostgresConnection, lease: Membership, 
   const queues = Effect.fnUntraced(function* <Job>(
     run: string,
     schema: Schema.Codec<Job>,
-  ): Effect.fn.Return<(lane: string) => Queue<Job>, never, Scope> {
+  ): Effect.fn.Return<(name: string) => Queue<Job>, never, Scope> {
     const storage = yield* PersistedQueue.makeStorageSql({
       tableName: "jobs",
       pollInterval: POLL_MS,
@@ -86,17 +89,17 @@ export function makeExchange(connection: PostgresConnection, lease: Membership, 
       PersistedQueue.PersistedQueueStore,
       storage,
     )
-    return (lane) => {
-      const queue = Effect.runSync(factory.make({ name: `${run} ${lane}`, schema, maxAttempts: ANY_NUMBER }))
+    return (name) => {
+      const queue = Effect.runSync(factory.make({ name: `${run} ${name}`, schema, maxAttempts: ANY_NUMBER }))
       return {
         offer: (id, job) => Effect.asVoid(patiently(unwrapped(queue.offer(job, { id })))),
-        // A job whose end could not be recorded comes round again, and is found done.
+        // A job whose end could not be recorded is delivered again, and its trial is then found in the store.
         take: (work) => Effect.ignoreCause(queue.take((job, { id }) => work(id, job))),
       }
     }
   }, quietly)
 
-  // To claim a trial again, as after a lost connection, succeeds again.
+  // Claiming is idempotent, so it can be retried after a lost connection.
   const claim = gather((trials: ReadonlyArray<string>) =>
     queryLists<{ trial: string }>(
       `INSERT INTO claims (trial, token) SELECT unnest($1::text[]), $2 WHERE ${held}
@@ -104,7 +107,8 @@ export function makeExchange(connection: PostgresConnection, lease: Membership, 
       [[...new Set(trials)].sort(), token],
     ).pipe(Effect.map((rows) => new Set(rows.map(({ trial }) => trial)))),
   )
-  // Without a lease no receipt is written, so the job must not be taken for done: the run would wait for it for ever.
+  // Without a lease no `JobResult` is written, so the job must fail: if it counted as done, the run would wait for
+  // ever.
   const release = gather((rows: ReadonlyArray<readonly [trial: string, run: string, job: string, body: string]>) =>
     queryLists(
       `WITH released AS (DELETE FROM claims WHERE trial = ANY($1::text[]) AND token = $5 RETURNING trial),
@@ -120,7 +124,7 @@ export function makeExchange(connection: PostgresConnection, lease: Membership, 
     leaseSeconds,
     lost: lease.lost,
     workers: query<Worker>("SELECT token, name, slots FROM members WHERE role = 'worker' ORDER BY name"),
-    post: Effect.fnUntraced(function* (experiment, notice) {
+    post: Effect.fnUntraced(function* (experiment, manifest) {
       yield* migrateQueue
       yield* clear
       yield* transaction(
@@ -129,7 +133,7 @@ export function makeExchange(connection: PostgresConnection, lease: Membership, 
           query(
             `INSERT INTO runs (experiment, id, state, body) SELECT ?, ?, 'running', ? WHERE ${held}
               ON CONFLICT (experiment) DO UPDATE SET id = excluded.id, state = excluded.state, body = excluded.body`,
-            [experiment, token, JSON.stringify(notice)],
+            [experiment, token, JSON.stringify(manifest)],
           ),
         ]),
       )
@@ -146,11 +150,11 @@ export function makeExchange(connection: PostgresConnection, lease: Membership, 
     claim: (trial) =>
       Effect.flatMap(claim(trial), (won) => (won.has(trial) ? Effect.succeed(true) : Effect.as(lease.confirm, false))),
     release: (trial, done) => release([trial, done?.run ?? "", done?.job ?? "", JSON.stringify(done?.receipt ?? null)]),
-    // To read and delete in one statement would lose receipts along with a connection.
+    // Reading and deleting in one statement would lose the results if the connection broke.
     collect: Effect.gen(function* () {
       const rows = yield* query<{ job: string; body: string }>("SELECT job, body FROM receipts WHERE run = ?", [token])
       const receipts = new Map<string, JobResult>()
-      for (const { job, body } of rows) receipts.set(job, yield* decodeReceipt(body))
+      for (const { job, body } of rows) receipts.set(job, yield* decodeResult(body))
       if (rows.length === 0) return receipts
       yield* queryLists("DELETE FROM receipts WHERE run = $1 AND job = ANY($2::text[])", [token, [...receipts.keys()]])
       return receipts

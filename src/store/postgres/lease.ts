@@ -18,7 +18,9 @@ import type { PostgresConnection } from "./connection.ts"
 const BEATS_PER_LEASE = 6
 const WAIT_MS = 250
 
-/** Nobody could renew while the server was down, so each lease starts again with it. */
+/**
+ * The SQL condition for an expired lease. Nobody can renew while the server is down, so its restart renews them all.
+ */
 export const OVERDUE = "greatest(seen, pg_postmaster_start_time()) < now() - seconds * interval '1 second'"
 
 export interface LeaseRequest {
@@ -64,7 +66,7 @@ export const join = Effect.fnUntraced(function* (
       .pipe(Effect.interruptible, Effect.timeout("2 seconds"), Effect.ignore),
   )
   const beat = (seconds * 1000) / BEATS_PER_LEASE
-  // One that waits through an outage gives the holder a lease's time to renew, since that may have been cut off too.
+  // After an outage, a waiting process gives the lease's owner a full term to renew, as it may have been cut off too.
   for (let tries = 1, patientUntil = 0; ; tries++) {
     const before = Date.now()
     yield* endLeases(role, before >= patientUntil)
@@ -126,7 +128,7 @@ export const join = Effect.fnUntraced(function* (
   }
 })
 
-/** The same for processes that see each other's ids. Where that cannot be told, it is the same for no two. */
+/** An id shared by processes that see each other's pids. Where that cannot be told, it is unique to this process. */
 function thisMachine(): string {
   try {
     return digest([readFileSync("/proc/sys/kernel/random/boot_id", "utf8"), readlinkSync("/proc/self/ns/pid")])

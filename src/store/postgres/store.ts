@@ -17,7 +17,7 @@ import { gatheredRows } from "./rows.ts"
 
 export const DEFAULT_LEASE_SECONDS = 30
 
-/** To `read` changes nothing, and a database with no store in it reads as an empty store. */
+/** Opens the store. `read` access changes nothing, and a database with no store in it reads as an empty store. */
 export function postgresStore(
   address: PostgresAddress,
   access: "read" | "write",
@@ -52,7 +52,7 @@ export function storedFormat({ sql, name, patiently }: PostgresConnection): Effe
   return patiently(readFormat(sql, name))
 }
 
-/** Only a lease lets anyone write, and each takes a number from a sequence. */
+/** Detects writes by the sequence that numbers the leases, since only a process with a lease can write. */
 export const readActivity = Effect.fnUntraced(function* (
   address: PostgresAddress,
 ): Effect.fn.Return<StoreActivity, StoreError, Scope> {
@@ -77,7 +77,7 @@ export function stateDirOf({ name }: PostgresConnection): string {
   return resolve(".crossharness", `postgres-${digest(name).slice(0, 12)}.state`)
 }
 
-/** Another encoding would refuse some replies after they were paid for. */
+/** Requires UTF-8, since another encoding would refuse some replies after they were paid for. */
 const checkEncoding = Effect.fnUntraced(function* ({ query, name }: PostgresConnection) {
   const [row] = yield* query<{ encoding: string }>("SELECT current_setting('server_encoding') AS encoding")
   if (row?.encoding === "UTF8" || row?.encoding === "SQL_ASCII") return
@@ -85,7 +85,7 @@ const checkEncoding = Effect.fnUntraced(function* ({ query, name }: PostgresConn
   return yield* new StoreError({ message: `${name} is in ${row?.encoding}, and a store needs UTF8. ${fix}.` })
 })
 
-/** The lock lets two runs start together on a new database. */
+/** Creates or migrates the schema. The advisory lock lets two runs start together on a new database. */
 function create({ sql, schema, name, patiently }: PostgresConnection): Effect.Effect<void, StoreError> {
   const steps = Effect.gen(function* () {
     yield* sql`SELECT 1 FROM pg_advisory_xact_lock(hashtext(${`crossharness ${schema}`}))`

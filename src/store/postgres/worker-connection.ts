@@ -12,7 +12,7 @@ import { type LeaseRequest, LeaseLost } from "./lease.ts"
 import { stateDirOf, storedFormat, tablesUnderLease } from "./store.ts"
 
 export interface WorkerConnection {
-  /** The last run of each experiment. None until a run has made the store. */
+  /** The last run of each experiment. Empty until a run has made the store. */
   readonly runs: Effect.Effect<ReadonlyArray<PostedRun>, StoreError>
   readonly stateDir: string
   noticeOf(run: string): Effect.Effect<RunManifest | null, StoreError>
