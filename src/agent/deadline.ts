@@ -7,7 +7,7 @@ import { withinSeconds } from "../models/stopwatch.ts"
 
 /** The default of `limits.toolSeconds` and `limits.verifierSeconds`. */
 export const CALL_SECONDS = 600
-/** Lets quick work on a reply that came late still finish. */
+/** The shortest time limit, so that quick work after a late reply can still finish. */
 const LEAST_MS = 500
 
 export interface Deadline {
@@ -20,8 +20,8 @@ export interface Deadline {
 }
 
 /**
- * The limit on one call, which is its own or what is left of its trial's time. `endsTrial` says that reaching it is the
- * agent's doing. It is not where the call has had half of `limits.seconds` or more: such a call is taken to hang.
+ * The time limit of one call: the smaller of its own and what is left of its trial's. `endsTrial` says that reaching it
+ * counts against the agent. It is false if the call has had half of `limits.seconds` or more, and so is taken to hang.
  */
 export function limitOfCall(
   own: number,

@@ -8,7 +8,7 @@ export const LOAD_SKILL = "load_skill"
 export type ReplyIntent =
   | { readonly kind: "answer"; readonly answer: string }
   | { readonly kind: "load"; readonly name: string }
-  /** It asked for a skill, but not in the delivery's form, so it stands as an answer. */
+  /** The reply asked for a skill, but not in the delivery's form, so it counts as an answer. */
   | { readonly kind: "malformed"; readonly name: string | null; readonly answer: string }
 
 /** How one harness's skills reach one agent. */
@@ -31,7 +31,7 @@ export interface Delivery {
   offer(harness: Harness, agent: { readonly grammars: boolean }): SkillProtocol
 }
 
-/** An offer with no prompt, no tool and no constraint, which takes every reply as the answer. */
+/** A protocol with no prompt, no tool and no constraint, which takes every reply as the answer. */
 export const PLAIN: SkillProtocol = {
   prompt: "",
   tools: [],

@@ -19,7 +19,7 @@ import { callTool } from "./tool-call.ts"
 
 export type ActionEffect<A> = Effect.Effect<A, CallError | Unrestorable, Models | Store | RunControl>
 
-/** What the agent is told, and how that ends the trial if it does. */
+/** What the agent is told after an action, and the trial's ending if the action ended it. */
 export interface ActionResult {
   readonly content?: string
   readonly isError?: boolean
@@ -40,7 +40,7 @@ interface Parts {
 const refusal = (problem: string): ActionResult => ({ content: `Error: ${problem}`, isError: true })
 
 export class ActionDispatcher {
-  /** All that the agent may call. */
+  /** The tools that the agent may call. */
   readonly tools: ReadonlyArray<ToolSpec>
   /** The verb of each harness action so far. */
   readonly harnessCalls: Array<string> = []
@@ -68,12 +68,14 @@ export class ActionDispatcher {
     return Effect.flatMap(opening, (result) => this.#withRuntimesView(null, result))
   }
 
-  /** The environment's last word, for the verifier. `isCut`: the agent did not stop by itself. */
+  /** Sends `finish` to the environment, whose observation goes to the verifier. `isCut`: the agent reached a limit. */
   finish(isCut: boolean): ActionEffect<ActionResult> {
     return this.#parts.environmentSession === null ? Effect.succeed({}) : this.#act({ kind: "finish" }, 0, isCut)
   }
 
-  /** A reply with no tool call: the final answer, unless the runtime or the environment takes it as a move. */
+  /**
+   * Handles a reply with no tool call: the final answer, unless the runtime or the environment takes it as an action.
+   */
   speak(text: string, turn: number): ActionEffect<ActionResult> {
     const move: AgentAction = { kind: "text", text }
     const { environment } = this.#parts.setup
@@ -82,7 +84,7 @@ export class ActionDispatcher {
     )
   }
 
-  /** `cut`: the output limit fell within this call, so its arguments cannot be trusted. */
+  /** Handles a tool call. `cut`: the output limit fell within it, so its arguments cannot be trusted. */
   call(call: ToolCall, turn: number, index: number, cut: boolean): ActionEffect<ActionResult> {
     const { setup, key, environmentSession, offer } = this.#parts
     const args = cut ? undefined : argumentsOf(call)
@@ -111,7 +113,9 @@ export class ActionDispatcher {
     return refusal(`call ${LOAD_SKILL} with a JSON object such as {"name": "<skill>"}.`)
   }
 
-  /** The strategy's runtime answers a harness action. Any other move is carried out, and the runtime sees its result. */
+  /**
+   * The strategy's runtime answers a harness action. Any other action is carried out, and the runtime sees its result.
+   */
   #play(move: AgentAction, carryOut: () => ActionEffect<ActionResult>): ActionEffect<ActionResult> {
     const { setup, companion } = this.#parts
     return Effect.flatMap(

@@ -1,6 +1,6 @@
 /**
- * One attempt's dealings with its environment. Actions are answered from the store as far as it goes. The world is
- * opened only for the first one that is not there, and is then brought to where the record left it.
+ * One attempt's session with its environment. Recorded actions are answered from the store. The world is opened only
+ * for the first action that is not recorded, and is then restored to where the record ends.
  */
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
@@ -17,7 +17,7 @@ import { Store } from "../store/store.ts"
 import { CALL_SECONDS, checkTime, inTime, limitOfCall } from "./deadline.ts"
 import { clip } from "./tool-call.ts"
 
-/** The world cannot be brought back. `restart` says whether beginning the trial again is safe. */
+/** The world cannot be restored. `restart` says whether beginning the trial again is safe. */
 export class Unrestorable extends Data.TaggedError("Unrestorable")<{ readonly restart: boolean }> {}
 
 /** How long after its time limit an action may still give a result, on a busy machine. */
@@ -36,7 +36,7 @@ export interface EnvironmentSession {
   ): Effect.Effect<Exclude<ActionRun, { state: "started" }>, CallError | Unrestorable>
   /** The world as the agent left it. */
   readonly world: Effect.Effect<World, CallError | Unrestorable>
-  /** Says that no later run will need this world. */
+  /** Marks the world as one that no later run will need. */
   readonly settle: Effect.Effect<void>
 }
 
@@ -75,7 +75,7 @@ export const makeEnvironmentSession = Effect.fnUntraced(function* (
     return Effect.fail(new Unrestorable({ restart: recovery !== "none" }))
   })
 
-  /** Undefined if the trial's time ran out first. */
+  /** Performs an action in the world. Undefined if the trial's time ran out first. */
   const perform = Effect.fnUntraced(function* (
     world: World,
     action: Action,
@@ -116,7 +116,7 @@ export const makeEnvironmentSession = Effect.fnUntraced(function* (
     })
     const world = yield* Effect.raceFirst(opening, Effect.andThen(runControl.overdue, Effect.fail(new NotRun())))
     if (world.restored && recorded.length > 0) return world
-    // No replay can repeat as much of an action as was done before it was cut off.
+    // A replay cannot reproduce the part of an action that was done before it was cut off.
     if (cutOff) return yield* unrestorable
     // Doing `start` again is always safe.
     if (recorded.length > 1 && recovery !== "replay") return yield* unrestorable
@@ -143,7 +143,7 @@ export const makeEnvironmentSession = Effect.fnUntraced(function* (
     // An action that a lower time limit cut off has left no result.
     const isVoid = stored?.state === "timed-out" && stored.seconds < secondsLeft
     if (isVoid && hasEffect(action)) return yield* unrestorable
-    // One that a higher limit let run on has done work for which there is now no time.
+    // An action that a higher limit let run on has done work for which there is now no time.
     const ranOn = stored?.state === "done" && stored.seconds > secondsLeft + LATE_SECONDS
     if (ranOn && recovery !== "none") return yield* unrestorable
     const run =

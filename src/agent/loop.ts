@@ -20,7 +20,7 @@ import { SkillLoader } from "./skill-loader.ts"
 
 /** Replies in a row with nothing usable in them, after which the trial ends with no answer. */
 const MOST_STALLS = 3
-/** Turns that only ask for skills or their files use no step, up to one for each and so many more. */
+/** Turns that only ask for skills or their files use no step, up to one for each skill or file and this many more. */
 const SPARE_LOADS = 5
 const MOST_FREE_FILES = 20
 const NUDGE = "Your reply had no answer and no tool call. Go on with the task."
@@ -32,7 +32,10 @@ export interface AttemptResult {
 
 type Attempting = Effect.fn.Return<AttemptResult, CallError | Unrestorable, Models | Store | RunControl>
 
-/** `environmentSession` is null for a suite with no environment. It fails with `Unrestorable` only when a restart is safe. */
+/**
+ * Runs one attempt. `environmentSession` is null for a suite with no environment. The attempt fails with `Unrestorable`
+ * only when a restart is safe.
+ */
 export const runTrial = Effect.fnUntraced(function* (
   setup: TrialSetup,
   task: Task,
@@ -47,7 +50,15 @@ export const runTrial = Effect.fnUntraced(function* (
   const messages = openingOf(joined([skillPrompt.system, companion.prompt ?? ""]), task)
   const opening = messages.length
   const skills = new SkillLoader(skillPrompt, messages.findLast(({ role }) => role === "user")?.content ?? "")
-  const moves = new ActionDispatcher({ setup, task, key: keys.attempt, environmentSession, companion, offer, skills })
+  const dispatcher = new ActionDispatcher({
+    setup,
+    task,
+    key: keys.attempt,
+    environmentSession,
+    companion,
+    offer,
+    skills,
+  })
   const faults: Array<{ kind: Fault; turn: number }> = []
   const bills: Array<CallUsage> = []
   let steps = 0
@@ -62,9 +73,9 @@ export const runTrial = Effect.fnUntraced(function* (
   const end = Effect.fnUntraced(function* (reason: Ending, answer: string = ""): Attempting {
     const isCut = reason !== "answered" && reason !== "lost"
     const actions = isCut ? environmentSession?.actions : undefined
-    const last = reason === "lost" ? {} : yield* moves.finish(isCut)
+    const last = reason === "lost" ? {} : yield* dispatcher.finish(isCut)
     const ending = last.ending === "lost" ? "lost" : reason
-    const { seconds, harnessCalls } = moves
+    const { seconds, harnessCalls } = dispatcher
     return {
       summary: {
         ending,
@@ -87,7 +98,7 @@ export const runTrial = Effect.fnUntraced(function* (
     }
   })
 
-  say(yield* moves.start())
+  say(yield* dispatcher.start())
 
   for (let turn = 1; ; turn++) {
     if (steps >= limits.steps) return yield* end("steps")
@@ -96,31 +107,32 @@ export const runTrial = Effect.fnUntraced(function* (
 
     const request = requestOf(
       messages,
-      moves.tools,
+      dispatcher.tools,
       offer.format([...skills.loaded, ...skills.opened], skills.unopened),
     )
     const { reply, bill } = yield* models.ask(setup.agent, replyKey(setup, keys.journal, turn, request), request)
-    // A bill leaves out a count that is too low for its prompt, which the reply keeps.
-    const fate = detectTruncation(request.messages, bills.at(-1), { ...bill, usage: reply.usage })
+    // `bill` leaves out a token count that is too low for its prompt, so the reply's own count is used.
+    const truncation = detectTruncation(request.messages, bills.at(-1), { ...bill, usage: reply.usage })
     bills.push(bill)
     messages.push(toMessage(reply))
-    moves.seconds += bill.seconds
+    dispatcher.seconds += bill.seconds
     tokens += tokensOf(bill, messages)
-    for (const kind of faultsOf(reply, moves.tools)) faults.push({ kind, turn })
-    if (fate !== "whole") faults.push({ kind: "prompt-cut", turn })
+    for (const kind of faultsOf(reply, dispatcher.tools)) faults.push({ kind, turn })
+    if (truncation !== "whole") faults.push({ kind: "prompt-cut", turn })
     // A server's count of tokens may be wrong, so it ends no trial. Store format 1 has such replies as overflows.
-    if (reply.finish === "overflow" && fate !== "cut") return yield* end("context")
-    if (moves.secondsLeft <= 0) return yield* end("time")
+    if (reply.finish === "overflow" && truncation !== "cut") return yield* end("context")
+    if (dispatcher.secondsLeft <= 0) return yield* end("time")
 
     // A harness action takes a step of its own, even when it shares a reply with other calls.
-    const [stepsBefore, actionsBefore] = [steps, moves.harnessCalls.length]
-    const stepsAt = (index: number): number => stepsBefore + Math.min(index, moves.harnessCalls.length - actionsBefore)
+    const [stepsBefore, actionsBefore] = [steps, dispatcher.harnessCalls.length]
+    const stepsAt = (index: number): number =>
+      stepsBefore + Math.min(index, dispatcher.harnessCalls.length - actionsBefore)
     let loads = 0
     for (const [index, call] of reply.toolCalls.entries()) {
       if (stepsAt(index) > limits.steps) return yield* end("steps")
       const cut = reply.finish === "length" && index === reply.toolCalls.length - 1
       const { requests } = skills
-      const { content, isError, ending } = yield* moves.call(call, turn, index, cut)
+      const { content, isError, ending } = yield* dispatcher.call(call, turn, index, cut)
       if (skills.requests > requests) loads++
       if (content !== undefined)
         messages.push({ role: "tool", callId: call.id, name: call.name, content, ...(isError && { isError }) })
@@ -133,7 +145,7 @@ export const runTrial = Effect.fnUntraced(function* (
     if (intent.kind === "malformed") skills.malformed(intent.name, turn)
     if (intent.kind === "load") say(skills.request(intent.name, turn))
     else if (speaks) {
-      const result = yield* moves.speak(intent.answer, turn)
+      const result = yield* dispatcher.speak(intent.answer, turn)
       say(result)
       if (result.ending !== undefined) return yield* end(result.ending, intent.answer)
     }
@@ -150,7 +162,10 @@ export const runTrial = Effect.fnUntraced(function* (
   }
 })
 
-/** A trial with a world may restart. Its replies are found by content, so it pays again only once its history differs. */
+/**
+ * The key of a turn's reply. A trial with an environment may restart, so its replies are keyed by content, and it pays
+ * again only once its history differs.
+ */
 export function replyKey(
   { agent, environment }: TrialSetup,
   journal: string,

@@ -9,7 +9,9 @@ import { askWhole } from "../models/whole-prompt.ts"
 import type { Companion, Runtime } from "./runtime.ts"
 import type { TrialSetup } from "./setup.ts"
 
-/** Starts a trial's runtime, if it has one, and gives what that paid for. */
+/**
+ * Starts a trial's runtime, if it has one. Returns its hooks (`companion`) and the model calls that it made (`aids`).
+ */
 export const startHooks = Effect.fnUntraced(function* (
   { aid, harness, environment, delivery, tools }: TrialSetup,
   task: Task,
@@ -44,7 +46,7 @@ export const startHooks = Effect.fnUntraced(function* (
   return yield* outageOf(runtime, ended.thrown)
 })
 
-/** Calls a companion. If it throws, that is this trial's outage, and other trials' paid calls go on. */
+/** Calls a runtime's hook. If it throws, that is an outage of this trial alone, and other trials' paid calls go on. */
 export function callHook<A>({ aid }: TrialSetup, call: () => A): Effect.Effect<A, Outage> {
   return Effect.try({ try: call, catch: (thrown) => outageOf(aid!.runtime, thrown) })
 }

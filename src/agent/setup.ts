@@ -28,7 +28,7 @@ export interface BoundRuntime {
   readonly model: ResolvedModel | null
 }
 
-/** How some of a harness's skills are put before an agent. */
+/** The system prompt and the protocol that present some of a harness's skills to an agent. */
 export interface SkillPrompt {
   /** The harness, with only those skills. */
   readonly harness: Harness
@@ -38,10 +38,13 @@ export interface SkillPrompt {
   readonly files: ReadonlyArray<Skill>
 }
 
-/** One agent, ready for any task of one suite under one harness. Baselines and evolved cells differ only in `harness` and `aid`. */
+/**
+ * One agent, ready for any task of one suite under one harness. Baselines and evolved cells differ only in `harness`
+ * and `aid`, which is the strategy's runtime.
+ */
 export interface TrialSetup {
   readonly key: string
-  /** The key that it would have under other limits. */
+  /** The key that this setup would have under other limits. */
   keyUnder(this: void, limits: Limits): string
   readonly agent: ResolvedModel
   readonly harness: Harness
@@ -52,7 +55,7 @@ export interface TrialSetup {
   readonly tools: ReadonlyArray<Tool>
   readonly environment: Environment | undefined
   readonly limits: Limits
-  /** With no names, every skill. */
+  /** The prompt for the named skills, or by default for all. */
   brief(skills?: ReadonlyArray<string>): SkillPrompt
 }
 
@@ -122,8 +125,8 @@ export function makeSetup(given: {
 }
 
 /**
- * Injecting leaves the delivery only the skills' files to offer, but keeps its form of reply, which the baseline has
- * too. The delivery `inject` has no way to load, so its files come by the tool.
+ * The skill protocol for a delivery. With injection, it offers only the skills' other files, but keeps the delivery's
+ * form of reply, which the baseline has too. The delivery `inject` has no way to load, so its files come by the tool.
  */
 function offerOf(
   harness: Harness,

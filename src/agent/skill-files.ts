@@ -5,7 +5,7 @@ import { type Harness, type Skill, skillAt } from "../harness/harness.ts"
 import { clip } from "./tool-call.ts"
 
 const MOST_LISTED = 100
-/** These are for people, or for the program that offers the skill. */
+/** Files that are for people, or for the program that offers the skill. */
 const NOT_FOR_AGENTS = /^[^/]+\/(?:(?:licen[cs]e|notice)(?:\.\w+)?|agents\/openai\.yaml)$/i
 
 /** The files under `skills/`, by their paths from there, without those of the skills that the agent is not given. */

@@ -9,13 +9,15 @@ export class SkillLoader {
   readonly loaded: Array<string> = []
   /** The skills' other files that the agent has read. */
   readonly opened: Array<string> = []
-  /** The requests so far, whatever came of them, and the first reading of each skill in the environment. */
+  /**
+   * Counts the requests so far, whatever came of them, and the first time that each skill is read in the environment.
+   */
   requests = 0
-  readonly #briefing: SkillPrompt
+  readonly #skillPrompt: SkillPrompt
   readonly #question: string
 
   constructor(skillPrompt: SkillPrompt, question: string) {
-    this.#briefing = skillPrompt
+    this.#skillPrompt = skillPrompt
     this.#question = question
     this.events = skillPrompt.harness.skills.map(({ name }) => ({
       kind: skillPrompt.offer.opening,
@@ -26,13 +28,13 @@ export class SkillLoader {
 
   /** The files of the agent's skills that it has yet to read. */
   get unopened(): ReadonlyArray<string> {
-    const { files, offer } = this.#briefing
+    const { files, offer } = this.#skillPrompt
     const own = offer.opening === "injected" ? files : this.loaded.flatMap((skill) => filesOf(skill, files))
     return own.map(({ name }) => name).filter((name) => !this.opened.includes(name))
   }
 
   request(name: string, turn: number): { readonly content: string; readonly isError: boolean } {
-    const { harness, offer, files } = this.#briefing
+    const { harness, offer, files } = this.#skillPrompt
     const known = offer.opening === "injected" ? harness.skills.map((skill) => skill.name) : this.loaded
     const paths = files.length === 0 ? [] : pathsMeant(name, known)
     const skill = findSkill(harness, name) ?? harness.skills.find(({ path }) => path === `skills/${paths.at(-1)}`)
@@ -57,9 +59,9 @@ export class SkillLoader {
     return { content: offer.handOver({ ...skill, body }, this.#question), isError: false }
   }
 
-  /** The agent has seen a skill's SKILL.md by way of its environment. */
+  /** Records that the agent has read a skill's SKILL.md in its environment. */
   read(name: string, turn: number): void {
-    if (!this.#briefing.harness.skills.some((skill) => skill.name === name)) return
+    if (!this.#skillPrompt.harness.skills.some((skill) => skill.name === name)) return
     for (const kind of ["attempted", "loaded"] as const) this.events.push({ kind, skill: name, turn, route: "shell" })
     if (!this.loaded.includes(name)) this.requests++
     this.loaded.push(name)

@@ -42,7 +42,8 @@ export const callTool = Effect.fnUntraced(function* (
   if (stored?.state === "done" || (stored?.state === "timed-out" && stored.seconds >= secondsLeft)) return stored
   // A call that a lower time limit cut off has left no result either.
   if ((stored?.state === "started" || stored?.state === "timed-out") && !tool.replayable) return { state: "started" }
-  // This stays an outage. Tools mostly throw on an agent's mistakes, so dropping such trials would raise its pass rate.
+  // A tool that threw stays an outage. Tools mostly throw on an agent's mistakes, so dropping such trials would raise
+  // its pass rate.
   if (stored?.state === "threw" && !tool.replayable) return yield* outage(`${stored.message}. ${UNKNOWN_EFFECT}`)
 
   const run = Effect.gen(function* () {

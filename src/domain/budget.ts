@@ -3,10 +3,13 @@ import * as Schema from "effect/Schema"
 import { InputError } from "./errors.ts"
 import { decodeOptions, Positive, PositiveInt } from "./options.ts"
 
-/** Over agents, evolvers, verifiers and judges, in all of an experiment's runs together. The first cap reached holds. */
+/**
+ * Caps on what agents, evolvers, verifiers and judges spend over all of an experiment's runs. The first one reached
+ * holds.
+ */
 export interface BudgetOptions {
   readonly usd?: number | undefined
-  /** Input and output together. */
+  /** Input and output tokens together. */
   readonly tokens?: number | undefined
   /** How long runs may last: seconds, or a text such as `"90m"` or `"1h 30m"`. */
   readonly time?: number | string | undefined
@@ -50,7 +53,7 @@ export function parseBudget(place: string, text: string): Budget {
   return decodeBudget(place, Object.fromEntries(entries))
 }
 
-/** 0 if the text is no duration. */
+/** The seconds in a duration such as "1h 30m", or 0 if the text is not one. */
 function secondsIn(text: string): number {
   if (text.replace(TIME_PART, "").trim() !== "") return 0
   return [...text.matchAll(TIME_PART)].reduce(

@@ -1,7 +1,7 @@
 /** What is known of a judge's error: how it did on labelled sets, and the labels that a user gave to real trials. */
 import * as Schema from "effect/Schema"
 
-/** What a whole trial comes to. `not-applicable`: no instruction applied in it. */
+/** The classes of a whole trial. `not-applicable`: no instruction applied in it. */
 export const CLASSES = ["followed", "violated", "not-applicable"] as const
 export type LabelClass = (typeof CLASSES)[number]
 
@@ -22,7 +22,7 @@ export const CalibrationNote = Schema.Struct({
 })
 export type CalibrationNote = typeof CalibrationNote.Type
 
-/** A user's reading of one trial: the share of its applicable instructions that it followed, or that none applied. */
+/** A user's label for one trial: the share of its applicable instructions that it followed, or that none applied. */
 export const Followed = Schema.Union([Schema.Finite, Schema.Literal("not-applicable")])
 export type Followed = typeof Followed.Type
 

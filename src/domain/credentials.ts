@@ -3,16 +3,20 @@ import { unescape } from "node:querystring"
 
 export interface Credential {
   readonly text: string
-  /** False if it could also be an id that chooses a model. It is then hidden, but stays part of the model's key. */
+  /**
+   * False if the text could also be an id that chooses a model. It is then hidden, but stays part of the model's key.
+   */
   readonly certain: boolean
-  /** True if only its look or a vague name speaks for it. It may be a task's answer, so an agent is still shown it. */
+  /**
+   * True if only its shape or a vague name suggests a credential. It may be a task's answer, so an agent still sees it.
+   */
   readonly isGuess?: boolean
 }
 
 /** Which credentials are wanted: all that may be one, or only those that are no guess. */
 export type Sureness = "possible" | "known"
 
-/** Names are matched in snake case. */
+/** Names that always mean a credential. All name patterns are matched in snake case. */
 const CERTAIN_NAME =
   /(?:(?:api|access|secret|private|subscription|auth)_?key|(?:access|auth|api|bearer|refresh|session)_?token|secret|passw(?:or)?d|passphrase|credential|authorization|cookie)s?$/
 const LIKELY_NAME =
@@ -29,7 +33,7 @@ const KNOWN_FORM =
 const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i
 const FILE = /^[.~]?\/[\w./-]*\.\w{1,8}$|\{(?:workdir|baseDir)\}/
 const SCHEME = /^(?:Bearer|Basic|Token) +/i
-/** As in a connection string, a flag, a query or JSON. */
+/** A name and a value, as in a connection string, a flag, a query or JSON. */
 const PAIR = /(?<![\w-])([\w-]+)"? ?[=:] ?"?(?!\/\/)((?:(?:Bearer|Basic|Token) )?[^\s"';,&?=]+=*)/g
 /** Shorter values that are not named as credentials are words, such as `v1` in a path. */
 const SHORTEST_UNNAMED = 12
@@ -100,7 +104,7 @@ export function textsOf(credentials: ReadonlyArray<Credential>, which: Sureness 
   return [...new Set(wanted.map(({ text }) => text))].filter((text) => text !== "")
 }
 
-/** The text as it stands in a model's identity: the same whichever credentials it holds. */
+/** The text with its credentials masked, so that a model's identity is the same whichever credentials it uses. */
 export function withoutCredentials(text: string, found: ReadonlyArray<Credential>): string {
   return textsOf(found.filter(({ certain }) => certain))
     .sort((a, b) => b.length - a.length)

@@ -32,8 +32,8 @@ export interface Observation {
 /** One trial's state. It gets one action at a time. */
 export interface World {
   /**
-   * True if it is already as the stage's recorded actions left it: from a snapshot, or because its state is kept
-   * elsewhere. Otherwise it is as at the start.
+   * True if the world is already as the recorded actions left it: from a snapshot, or because its state is kept
+   * elsewhere. Otherwise it is in its initial state.
    */
   readonly restored: boolean
   /** A mistake of the agent's is an observation. A rejection is an outage. After an abort, only `finish` and `close` follow. */
@@ -46,11 +46,11 @@ export interface OpenOptions {
   readonly task: VisibleTask
   /** Names this attempt, for its snapshot. No two worlds with one key are open at once. */
   readonly key: string
-  /** How many of its actions are recorded. Above 0, the trial is being resumed or graded again. */
+  /** How many of the attempt's actions are recorded. Above 0, the trial is being resumed or graded again. */
   readonly actions: number
-  /** Whether the last of those is `finish`. */
+  /** Whether the last recorded action is `finish`. */
   readonly finished?: boolean
-  /** Whether the agent began one more, which the trial's time limit cut off. */
+  /** Whether the agent began one more action, which the trial's time limit cut off. */
   readonly cutOff?: boolean
   /** The harness's files under `skills/`, with that prefix taken off. */
   readonly skills: Files
@@ -77,7 +77,7 @@ export interface Environment extends Versioned {
   readonly takesText: boolean
   /** Where the agent finds each skill's folder, if it can. */
   readonly skillsPath: string | null
-  /** True if it limits the time of each action itself, so that `limits.toolSeconds` does not apply. */
+  /** True if the environment limits the time of each action itself, so that `limits.toolSeconds` does not apply. */
   readonly timesActions?: boolean
   /** True if an action runs the agent's own code, so that one which uses up the trial's time is no outage. */
   readonly runsAgentsCode?: boolean
@@ -90,7 +90,7 @@ export interface Environment extends Versioned {
    * the settings that change what an agent meets, for the trial's key. Rejects with an `InputError`.
    */
   identify(baseDir: string): Promise<Json>
-  /** Part of the trial's key. */
+  /** The tools that the agent gets for a task. They are part of the trial's key. */
   tools(task: VisibleTask): ReadonlyArray<ToolSpec>
   /** The task's own limit on working time, for an experiment that sets none. */
   seconds(task: VisibleTask): number | null
@@ -99,9 +99,9 @@ export interface Environment extends Versioned {
   obstacle(): Promise<string | null>
   /** What a user should know before these tasks run, such as what their agents can reach. */
   notices?(tasks: ReadonlyArray<VisibleTask>): ReadonlyArray<string>
-  /** What this machine runs its worlds in, if that is not declared. All machines of a run must agree on it. */
+  /** The kind of sandbox that this machine would use, if none is declared. All machines of a run must agree on it. */
   backend?(stateDir: string): Promise<string>
-  /** The secrets that it holds, so that they can be kept out of records. */
+  /** The secrets that the environment holds, so that they can be kept out of records. */
   secrets(which?: Sureness): ReadonlyArray<string>
   /** Builds what the task needs, unless that is cached. Its time is not the agent's. A rejection is an outage. */
   open(stage: OpenOptions): Promise<World>
@@ -120,6 +120,6 @@ export interface HarnessReading {
 /** A seed harness that is put together by code, such as a benchmark's curated skills. */
 export interface HarnessSource {
   readonly _tag: "HarnessSource"
-  /** Rejects with an `InputError`. */
+  /** Loads the harness's files. Rejects with an `InputError`. */
   load(baseDir: string, reading?: HarnessReading): Promise<Files>
 }

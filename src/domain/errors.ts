@@ -42,7 +42,7 @@ export class ModelError extends Schema.TaggedError<ModelError>()("ModelError", {
   reason: ModelFailure,
   message: Schema.String,
   retryAfterMs: Schema.optional(Schema.Finite),
-  /** The model may have begun to answer, so the attempt may be billed. A `cut` one always may. */
+  /** The model may have begun to answer, so the attempt may be billed. A `cut` attempt always may be. */
   begun: Schema.optional(Schema.Boolean),
   /** An estimate of the tokens that had arrived. */
   written: Schema.optional(Schema.Finite),

@@ -22,7 +22,7 @@ const scratch = Buffer.alloc(16)
 
 /** The first 128 bits of the SHA-256 of a value's canonical JSON, in hex. */
 export function digest(value: unknown): string {
-  // A slice of the hex text would keep the whole of it alive, and a study holds several keys for each trial.
+  // A slice of the hex text would keep the whole of it alive, and an experiment holds several keys for each trial.
   scratch.write(hash("sha256", canonical(value), "binary"), "binary")
   return scratch.toString("hex")
 }

@@ -26,7 +26,7 @@ export const LAPSES = ["commission", "omission", "premature-stop", "wrong-strate
 export const InstructionVerdict = Schema.Struct({
   id: Schema.Int,
   verdict: Schema.Literals(RULINGS),
-  /** The agent's turn that shows it. */
+  /** The agent's turn that the verdict rests on. */
   turn: Schema.NullOr(Schema.Int),
   evidence: Schema.String,
   /** The judge's chance of saying "followed", where it was asked for token probabilities and gave them. */
@@ -50,32 +50,35 @@ export const PhaseScores = Schema.Struct({
 })
 export type PhaseScores = typeof PhaseScores.Type
 
-/** The judge's reading of one skill in one trial. */
+/** The judge's verdicts on one skill in one trial. `rulings` has one for each instruction. */
 export const Judgement = Schema.Struct({
   skill: Schema.String,
   rubric: Rubric,
   rulings: Schema.Array(InstructionVerdict),
   phases: PhaseScores,
-  /** Set if the transcript was too long to be read at once. */
+  /** The number of windows, if the transcript was too long to be read at once. */
   windows: Schema.optionalKey(Schema.Int),
-  /** Whose reading it is, on a panel. */
+  /** The panel member that gave this judgement, if there is a panel. */
   member: Schema.optionalKey(Schema.String),
 })
 export type Judgement = typeof Judgement.Type
 
-/** What a trial shows of its skills to a plain search, with no model. */
+/** Signs of a skill's use that a text search finds in a trial, with no model. */
 export const CrossCheck = Schema.Struct({
   /** The names and paths that the skills ask for and the task does not give. */
   identifiers: Schema.Int,
-  /** Those that the agent wrote after loading. */
+  /** How many of those identifiers the agent wrote after loading. */
   used: Schema.Int,
-  /** From loading to the end of the first turn that used one. Tokens are those that the agent wrote. */
+  /** From loading to the end of the first turn that used an identifier. Tokens count only what the agent wrote. */
   turnsToUse: Schema.NullOr(Schema.Int),
   tokensToUse: Schema.NullOr(Schema.Finite),
-  /** The sentences that name an identifier and set no condition, and those of them that had one used. */
+  /**
+   * `steps` are the sentences that name an identifier and set no condition. `touched` are those with an identifier
+   * used.
+   */
   steps: Schema.Int,
   touched: Schema.Int,
-  /** The same for the steps that ask for a check. */
+  /** `steps` and `touched`, among the steps that ask for a check. */
   checks: Schema.Int,
   checksTouched: Schema.Int,
   /** Whether the agent gave a final answer. */
@@ -105,7 +108,7 @@ export const Audit = Schema.Struct({
     Schema.Struct({ kind: Schema.Literals(FORBIDDEN), turn: Schema.Int, evidence: Schema.String }),
   ),
   reason: Schema.String,
-  /** Set if the transcript was too long to be read at once. */
+  /** The number of windows, if the transcript was too long to be read at once. */
   windows: Schema.optionalKey(Schema.Int),
 })
 export type Audit = typeof Audit.Type

@@ -38,7 +38,7 @@ export function runtimeKey({ name, version, options, injects, model }: RuntimeId
   return digest([name, version, options, injects, model])
 }
 
-/** Under it, store format 1 keeps the digest of a user's function as it was when its version first ran. */
+/** The key under which store format 1 keeps the digest of a user's function, as it was when its version first ran. */
 export function sourceKey(owner: string, kind: string, name: string, version: string): string {
   return digest(["source", owner, kind, name, version])
 }
@@ -83,7 +83,7 @@ export function trialKey(setting: string, task: string, replicate: number, draw:
   return digest(["trial", setting, task, replicate, draw])
 }
 
-/** The trial that takes a finished one's place. */
+/** The key of the trial that replaces a finished one. */
 export function successorKey(trial: string): string {
   return digest(["successor", trial])
 }
@@ -128,7 +128,7 @@ export function gradeKey(trial: string, grading: string, regrades?: number): str
   return digest(["grade", graderCallsKey(trial, regrades), grading])
 }
 
-/** The owner of a verifier's or a judge's calls about one trial. */
+/** The scope, for `callKey`, of a verifier's or a judge's calls about one trial. */
 export function graderCallsKey(trial: string, regrades: number = 0): string {
   return regrades === 0 ? trial : digest(["regrade", trial, regrades])
 }
@@ -138,7 +138,7 @@ export function codeGradeKey(grade: string, code: string): string {
   return digest(["grade by code", grade, code])
 }
 
-/** The user's word that a lost trial, or one with an outage, may stay without a score. */
+/** Marks that the user lets a lost trial, or one with an outage, stay without a score. */
 export function acceptedLossKey(trial: string): string {
   return digest(["accepted loss", trial])
 }
@@ -150,7 +150,7 @@ export function cellKey(agent: string, evolver: string, strategy: string, replic
   return digest(["cell", agent, evolver, strategy, replicate])
 }
 
-/** A call outside the agent loop, found again by whose it is, its label and its content. */
+/** A call outside the agent loop, keyed by its scope (`owner`), its label and its content. */
 export function callKey(owner: string, label: string, model: string, request: ModelRequest): string {
   return digest(["call", owner, label, model, request])
 }
@@ -168,13 +168,13 @@ export interface EvolutionIdentity {
   /** The keys of the strategy's own models. */
   readonly models: ReadonlyArray<string>
   readonly runtime: RuntimeIdentity | null
-  /** The setting's key under the seed harness. */
+  /** The trial setup's key under the seed harness. */
   readonly setting: string
   readonly seed: number
   readonly budget: unknown
   readonly protocol: string
   readonly threshold: number
-  /** The task key and grading key of each task that it may learn from, in order. */
+  /** The task key and grading key of each task that the strategy may learn from, in order. */
   readonly tasks: ReadonlyArray<{ readonly key: string; readonly grading: string }>
 }
 
@@ -198,12 +198,12 @@ export function evolutionKey(course: EvolutionIdentity): string {
   ])
 }
 
-/** One batch of evidence, under which are the trials that were left out of it. */
+/** The key under which the trials that were excluded from one batch of evidence are stored. */
 export function sealKey(owner: string, trials: ReadonlyArray<string>): string {
   return digest(["seal", owner, trials])
 }
 
-/** The owner of an evolver's calls during a training. */
+/** The scope of an evolver's calls during a training. */
 export function trainingKey(evolver: string): string {
   return digest(["training", evolver])
 }
@@ -218,17 +218,17 @@ export function rubricKey(model: string, prompt: string, skillBody: string): str
   return digest(["rubric", model, prompt, skillBody.trim()])
 }
 
-/** The owner of the calls about one skill in one trial. */
+/** The scope of the calls about one skill in one trial. `subject` is that trial's key. */
 export function judgementKey(rubric: string, terms: string, subject: string, skill: string): string {
   return digest(["judgement", rubric, terms, subject, skill])
 }
 
-/** The owner of the calls about one trial's validity. `flags` are what the rules found in it. */
+/** The scope of the calls about one trial's validity. `flags` are what the rules found in it. */
 export function auditKey(model: string, terms: string, trial: string, flags: unknown): string {
   return digest(["audit", model, terms, trial, flags])
 }
 
-/** The owner of the calls about one update, from the harness `before` to `after`. */
+/** The scope of the calls about one update, from the harness `before` to `after`. */
 export function contradictionsKey(model: string, terms: string, before: string, after: string): string {
   return digest(["contradictions", model, terms, before, after])
 }
@@ -270,7 +270,7 @@ export function caseKey(given: {
   return digest(["case", given.skill, given.transcript, given.loadTurn])
 }
 
-/** A run made by another program, as a judge's subject. `loads` gives the turn in which each skill was first loaded. */
+/** A run made by another program, as input to a judge. `loads` gives the turn in which each skill was first loaded. */
 export function importedKey(content: string, loads: ReadonlyMap<string, number>): string {
   return digest(["imported", content, [...loads]])
 }
@@ -307,7 +307,7 @@ export function usedLimitsKey(): string {
   return digest(["used limits"])
 }
 
-/** Marks a study that has been run with `--refresh`, by the keys of its models and the part of it that ran. */
+/** Marks an experiment that has been run with `--refresh`, by the keys of its models and the part of it that ran. */
 export function refreshedKey(
   experiment: string,
   models: ReadonlyArray<string>,

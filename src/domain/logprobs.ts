@@ -12,7 +12,10 @@ export interface TokenPosition {
   readonly lead: string
 }
 
-/** Each place where the tokens give `field` a text. Inside a JSON string quotes are escaped, so no quotation is found. */
+/**
+ * Each position where the tokens start a string value of `field`. Quotes inside a JSON string are escaped, so quoted
+ * text never matches.
+ */
 export function placesOf(tokens: ReadonlyArray<string>, field: string): ReadonlyArray<TokenPosition> {
   const key = JSON.stringify(field).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
   const found = tokens.join("").matchAll(new RegExp(`(?<!\\\\)${key}\\s*:\\s*"(?=[^])`, "g"))
@@ -24,7 +27,7 @@ export function placesOf(tokens: ReadonlyArray<string>, field: string): Readonly
   })
 }
 
-/** A value has the probability of the tokens that start it. A token that starts several is shared among them. */
+/** Gives each value the probability of the tokens that start it. A token that starts several is shared among them. */
 export function chancesAt(
   candidates: Iterable<TokenCandidate>,
   lead: string,

@@ -56,7 +56,7 @@ export interface ModelRequest {
   readonly messages: ReadonlyArray<Message>
   readonly tools?: ReadonlyArray<ToolSpec>
   readonly format?: ReplyFormat
-  /** Asks for `Reply.chances`. A model that has no token probabilities ignores it. */
+  /** Asks for token probabilities, which come back as `Reply.chances`. A model that has none ignores it. */
   readonly weigh?: LogprobsRequest
 }
 
@@ -77,7 +77,7 @@ export const Reply = Schema.Struct({
   toolCalls: Schema.Array(ToolCall),
   /** `length`: the output limit cut the reply. `overflow`: the prompt did not fit the context. */
   finish: Schema.Literals(["stop", "length", "filtered", "overflow"]),
-  /** As the server counted, which may be wrong. Null if it did not say. */
+  /** The server's token counts, which may be wrong. Null if it gave none. */
   usage: Schema.NullOr(Usage),
   /** The model that the server says answered. */
   servedBy: Schema.NullOr(Schema.String),
@@ -91,7 +91,10 @@ export const Reply = Schema.Struct({
 })
 export type Reply = typeof Reply.Type
 
-/** What one paid call used. Costs are derived from these, so prices can change without new calls. */
+/**
+ * What one paid call used. Stored fields named `bill` or `bills` hold these. Costs are derived from them, so prices can
+ * change without new calls.
+ */
 export const CallUsage = Schema.Struct({
   /** Null if the server did not say, or gave counts that are too low for the text. */
   usage: Schema.NullOr(Usage),
@@ -106,7 +109,7 @@ export const CallUsage = Schema.Struct({
 })
 export type CallUsage = typeof CallUsage.Type
 
-/** Whether the bill is that of a request refused as an overflow. It cost nothing, so a later run may send it again. */
+/** Whether the usage is that of a request refused as an overflow. It cost nothing, so a later run may send it again. */
 export function isUnanswered({ usage, servedBy, filtered }: CallUsage): boolean {
   return usage?.input === 0 && usage.output === 0 && servedBy === null && filtered === undefined
 }

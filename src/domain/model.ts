@@ -31,7 +31,7 @@ export interface Connection {
 
 export interface RateLimit {
   readonly requestsPerMinute?: number | undefined
-  /** Input and output together. */
+  /** Input and output tokens together. */
   readonly tokensPerMinute?: number | undefined
 }
 
@@ -53,7 +53,7 @@ export interface Model<Name extends string = string> {
   readonly slot?: string | undefined
   /** The most tokens in one reply, reasoning included, if there is a limit. */
   readonly maxTokens?: number | undefined
-  /** Attempts after the first, for failures that may pass. */
+  /** Retries after a transient failure. */
   readonly retries: number
   readonly price: Price | undefined
   /** The provider whose list prices apply, if the model is served by that provider's own API. */
@@ -70,7 +70,7 @@ export interface Model<Name extends string = string> {
    * to find what that release stored.
    */
   releasedIdentity?(baseDir: string): Promise<Json>
-  /** Set if the model also acted otherwise under that identity: a clause that says how. */
+  /** A clause that says how the model behaved differently under `releasedIdentity`, if it did. */
   readonly releasedChange?: string | undefined
   /** Why the model cannot be called from this machine, such as a missing key or a setting that it refuses, or else null. Contacts nothing. */
   obstacle(): string | null
@@ -85,6 +85,6 @@ export interface Model<Name extends string = string> {
   secrets(which?: Sureness): ReadonlyArray<string>
   /** Does slow set-up, such as a download, before anything is spent. Rejects with an `InputError` or a `ModelError`. */
   prepare(session: Session): Promise<void>
-  /** Rejects with a `ModelError`. */
+  /** Opens a connection. Rejects with a `ModelError`. */
   connect(session: Session): Promise<Connection>
 }

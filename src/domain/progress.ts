@@ -7,7 +7,7 @@ export type ProgressEvent =
   | { readonly type: "job"; readonly job: string; readonly done: number; readonly total: number }
   /** Spending begins. `cells` counts each replicate. `stored` of the `trials` need no call. */
   | { readonly type: "start"; readonly cells: number; readonly trials: number; readonly stored: number }
-  /** No new call will start, and those in flight get up to so long to be committed. `tools` are waited for. */
+  /** No new call will start, and the `calls` in flight get up to `seconds` to be committed. `tools` are waited for. */
   | { readonly type: "stopping"; readonly calls: number; readonly tools: number; readonly seconds: number }
   /** Some more trials have an outcome, whether from the store or from calls. */
   | { readonly type: "trials"; readonly count: number }
@@ -24,7 +24,7 @@ export type ProgressEvent =
       readonly reason: string | null
     }
 
-/** Where a run tells what it is doing. Nowhere, by default. */
+/** The listener for a run's progress events. The default ignores them. */
 export const Progress: Context.Reference<(event: ProgressEvent) => void> = Context.Reference<
   (event: ProgressEvent) => void
 >("crossharness/Progress", { defaultValue: () => () => {} })

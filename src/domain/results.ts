@@ -99,25 +99,25 @@ export const SkillUse = Schema.Struct({
 })
 export type SkillUse = typeof SkillUse.Type
 
-/** The judge's reading of one trial. Counts are summed over its skills, and phases are averaged over them. */
+/** The adherence judge's result for one trial. Counts are summed over its skills, and phases are averaged over them. */
 export const Adherence = Schema.Struct({
   /** `unjudged`: no readable verdict yet. `no-rubric`: no skill of the trial holds a checkable instruction. */
   state: Schema.Literals(["judged", "unjudged", "no-rubric", "not-sampled"]),
   followed: Count,
-  /** By commission or by omission. */
+  /** Instructions violated by commission or by omission. */
   violated: Count,
-  /** Required, but the trial ended too early to tell. */
+  /** Required instructions that the trial ended too early to show. */
   unobserved: Count,
   phases: PhaseScores,
-  /** What the user said of the trial, if it is in their sample. */
+  /** The user's label for the trial, if it is in their sample. */
   label: Schema.optionalKey(Followed),
   /** The calls for this trial's verdicts. Rubrics are shared, and count only in `JudgeInfo.spend`. */
   spend: Spend,
   /** The share followed by each member of `JudgeInfo.panel`. Null where a member has none. */
   panel: Schema.optionalKey(Schema.Array(maybe(Schema.Finite))),
-  /** The most windows that one reading took, if the transcript was too long to be read at once. */
+  /** The most windows that one judgement took, if the transcript was too long to be read at once. */
   windows: Schema.optionalKey(Count),
-  /** In every state, unless the skills name nothing that could be searched for. */
+  /** Present in every `state`, unless the skills name nothing that could be searched for. */
   crossCheck: Schema.optionalKey(CrossCheck),
 })
 export type Adherence = typeof Adherence.Type
@@ -129,14 +129,14 @@ export type Adherence = typeof Adherence.Type
 export const Validity = Schema.Literals(["valid", "attempted", "invalid", "review", "unjudged"])
 export type Validity = typeof Validity.Type
 
-/** One trial's place in one cell. Cells that share a trial each have a row, with the same `id`. */
+/** One trial in one cell. Cells that share a trial each have a row, with the same `id`. */
 export const TrialRow = Schema.Struct({
   ...cellFields,
   /** Null for a trial whose harness is not known yet, or an imported row with no id. */
   id: maybe(Text),
   /** The agent whose trials made the harness. Null for a baseline and for a fixed harness. */
   sourceAgent: maybe(Text),
-  /** From 1. */
+  /** Counted from 1. */
   replicate: Count,
   task: Text,
   /** The task's group. The tasks of a group are one cluster in every interval, unless `clustered` is false. */
@@ -144,9 +144,9 @@ export const TrialRow = Schema.Struct({
   clustered: Schema.optionalKey(Schema.Literal(false)),
   /** Set if the run takes only a part of the cell's design, as with `--limit`: that part's share of the trials. */
   designShare: Schema.optionalKey(Schema.Finite.check(Schema.isGreaterThan(0), Schema.isLessThan(1))),
-  /** The place in this replicate's order of learning or of scored tasks, from 1. The same in every cell. */
+  /** The position in this replicate's order of learning or of scored tasks, from 1. The same in every cell. */
   position: maybe(Count),
-  /** From 1. Null for held-out tasks. */
+  /** The batch of the stream, from 1. Null for held-out tasks. */
   batch: maybe(Count),
   purpose: Schema.Literals(["scored", "learning"]),
   harness: maybe(Text),
@@ -156,7 +156,7 @@ export const TrialRow = Schema.Struct({
   passed: maybe(Schema.Boolean),
   ending: maybe(Ending),
   turns: maybe(Count),
-  /** Null where it is not known. */
+  /** Null where the use of skills is not known. */
   skills: maybe(SkillUse),
   /** Null unless there is a judge, the trial is scored and a skill was in its context. */
   adherence: maybe(Adherence),
@@ -178,7 +178,7 @@ export const TrialRow = Schema.Struct({
   aid: Schema.optionalKey(Schema.Struct({ model: Text, spend: Spend })),
   /** The verb of each harness action, under a runtime that has them. */
   harnessCalls: Schema.optionalKey(Schema.Array(Text)),
-  /** With a validity judge, for a scored trial. */
+  /** Present for a scored trial, if there is a validity judge. */
   validity: Schema.optionalKey(Validity),
   /** The offered skills that bear on the task, if the relevance judge was asked. Null until it gives a readable verdict. */
   relevant: Schema.optionalKey(maybe(Schema.Array(Text))),
@@ -190,10 +190,10 @@ export const CellTotals = Schema.Struct({
   ...cellFields,
   passRate: maybe(Schema.Finite),
   n: maybe(Count),
-  /** Of all `n` scored trials together. */
+  /** The cost of all `n` scored trials together. */
   costUsd: maybe(Schema.Finite),
   evolutionCostUsd: maybe(Schema.Finite),
-  /** Set if a verdict on the cell reaches no further than its few groups of tasks, or than the limits that it ran under. */
+  /** Set if a verdict on the cell holds only for its few groups of tasks, or only under the limits that it ran with. */
   only: Schema.optionalKey(Schema.Literals(["these-groups", "these-limits"])),
 })
 export type CellTotals = typeof CellTotals.Type
@@ -201,7 +201,7 @@ export type CellTotals = typeof CellTotals.Type
 export const HarnessSize = Schema.Struct({ files: Count, skills: Count, characters: Count })
 export type HarnessSize = typeof HarnessSize.Type
 
-/** What a gate or a strategy made of a candidate. A task counts as passed if at least half of its tries did. */
+/** What a gate or a strategy decided about a candidate. A task counts as passed if at least half of its tries did. */
 export const UpdateResolution = Schema.Struct({
   accepted: Schema.Boolean,
   reason: Text,
@@ -215,7 +215,7 @@ export const UpdateResolution = Schema.Struct({
 })
 export type UpdateResolution = typeof UpdateResolution.Type
 
-/** One turn of an evolver at a harness. */
+/** One attempt by an evolver to update a harness. */
 export const updateFields = {
   /** How many different tasks the strategy had been given by then. */
   afterTasks: Count,
@@ -231,7 +231,9 @@ export const updateFields = {
   merged: Schema.optionalKey(Schema.Array(Text)),
   /** Absent where the update was simply kept, or a candidate was never decided on. */
   decision: Schema.optionalKey(UpdateResolution),
-  /** The strategy's own figures. Keys that start with `size:` are stocks, and `edits:` flows. */
+  /**
+   * The strategy's own figures. Keys that start with `size:` are current totals, and `edits:` this update's changes.
+   */
   counts: Schema.optionalKey(Schema.Record(Text, Schema.Finite)),
 }
 
@@ -241,7 +243,7 @@ export const UpdateRow = Schema.Struct({
   replicate: Count,
   index: Count,
   ...updateFields,
-  /** If the contradiction judge was asked. Null until it gives a readable verdict. */
+  /** Present if the contradiction judge was asked. Null until it gives a readable verdict. */
   contradictions: Schema.optionalKey(maybe(Schema.Array(Contradiction))),
 })
 export type UpdateRow = typeof UpdateRow.Type
@@ -260,11 +262,11 @@ export const RunRow = Schema.Struct({
   evolverServedBy: Schema.Array(Text),
   /** `evolution` by role and model, where not all of it is the evolver's in the role `evolver`. */
   roles: Schema.optionalKey(Schema.Array(Schema.Struct({ role: Text, model: Text, spend: Spend }))),
-  /** Runs with the same value share one evolution, which was paid for once. */
+  /** The evolution's key. Runs with the same value share one evolution, which was paid for once. */
   course: Schema.optionalKey(Text),
   /** Set if its trials ran with a strategy's runtime, which its harness alone does not bring. */
   runtime: Schema.optionalKey(Text),
-  /** The skills of that harness, in a study with transfer, fixed harnesses or controls. */
+  /** The skills of `harness`, in an experiment with transfer, fixed harnesses or controls. */
   skills: Schema.optionalKey(Schema.Array(Text)),
   /** Set if the evolution budget ended the strategy. */
   budgetSpent: Schema.optionalKey(Schema.Boolean),
@@ -293,12 +295,12 @@ export const JudgeInfo = Schema.Struct({
   distrust: maybe(Text),
   rubrics: Count,
   droppedInstructions: Count,
-  /** The members, if there are several. `model` then lists them. */
+  /** The panel's members, if there are several. `model` then lists them. */
   panel: Schema.optionalKey(Schema.Array(Text)),
   /** Every rubric and verdict call, each counted once. */
   spend: Spend,
   // Last, where a run adds it, so that a bundle gives the same report.json.
-  /** How it did on labelled sets. Any flaw there is also in `distrust`. */
+  /** How the judge did on labelled sets. Any flaw there is also in `distrust`. */
   calibrations: Schema.optionalKey(Schema.Array(CalibrationNote)),
 })
 export type JudgeInfo = typeof JudgeInfo.Type

@@ -6,7 +6,7 @@ const MASK = "[secret]"
 export interface Secrets {
   /** False if there is nothing to hide. */
   readonly any: boolean
-  /** Replaces each secret for good. */
+  /** Replaces each secret irreversibly. */
   redact(this: void, text: string): string
   /** Replaces each secret in a record by a placeholder of its own. */
   conceal<A>(this: void, value: A): A

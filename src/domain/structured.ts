@@ -5,7 +5,10 @@ import type { Reply } from "./message.ts"
 
 const DEEPEST = 64
 const DRAFT_TAG = /<(\/?)(?:think|thinking|thought|reasoning)>/gi
-/** Joiners and direction marks belong in emoji and in some scripts, so they go only where they touch ASCII. */
+/**
+ * Invisible characters to remove. Joiners and direction marks belong in emoji and in some scripts, so they are removed
+ * only next to ASCII.
+ */
 const INVISIBLE = /[\u200B\u2060\uFEFF]|(?<![^\0-\x7F])[\u200C-\u200F]+|[\u200C-\u200F](?![^\0-\x7F])/g
 
 const UNFINISHED: Readonly<Record<Exclude<Reply["finish"], "stop">, string>> = {

@@ -12,15 +12,15 @@ export interface TaskMessage {
 export interface Task {
   readonly id: string
   readonly input: string | ReadonlyArray<TaskMessage>
-  /** For the verifier. Part of the grade's key, not the trial's. */
+  /** The expected answer, for the verifier. Part of the grade's key, not the trial's. */
   readonly expected?: Json
   /** The kind of task. Evolvers see it and agents do not. */
   readonly topic?: string
   /** Tasks of one group are one cluster in every interval, and stay on one side of a split by group. */
   readonly group?: string
-  /** For the tools. Part of the trial's key. */
+  /** Data for the tools. Part of the trial's key. */
   readonly context?: Json
-  /** For the verifier. Part of the grade's key. */
+  /** Data for the verifier. Part of the grade's key. */
   readonly metadata?: Json
 }
 
@@ -98,13 +98,13 @@ export interface Verifier extends Versioned {
   readonly models: ReadonlyArray<Model>
   /** Why this task cannot be graded, such as a missing `expected`, or else null. Asked before anything is spent. */
   objection(task: Task): string | null
-  /** True if it starts a sandbox, which a plan must not. Such a verifier has its own time limit. */
+  /** True if the verifier starts a sandbox, which a plan must not. Such a verifier has its own time limit. */
   readonly heavy?: boolean
-  /** Its own time limit, if that is no part of `options`. */
+  /** The verifier's own time limit, if that is not part of `options`. */
   seconds?(task: Task): number
   /**
-   * Whether it grades what the agent did, and so also a trial that ended with no answer. Left out, it does so in a suite
-   * with an environment, if it reads `result` or `world`.
+   * Whether the verifier grades what the agent did, and so also a trial that ended with no answer. Left out, it does so
+   * in a suite with an environment, if it reads `result` or `world`.
    */
   readonly readsWorld?: boolean | undefined
   verify(grading: Grading): Promise<Verdict>

@@ -6,11 +6,11 @@ export interface Limits {
   readonly steps: number
   /** No turn starts once the trial's calls have used this many tokens, input and output together. */
   readonly tokens?: number | undefined
-  /** The most working time of the model and the tools. */
+  /** The most working time of the model and the tools, in seconds. */
   readonly seconds?: number | undefined
   /** A tool call that takes longer is an outage. Default 600. An environment that times its own tools keeps its limits. */
   readonly toolSeconds?: number | undefined
-  /** The same for a verifier, apart from its model calls. Default 600, or `seconds` if that is less. */
+  /** `toolSeconds` for a verifier, without its model calls. Default 600, or `seconds` if that is less. */
   readonly verifierSeconds?: number | undefined
 }
 
@@ -77,17 +77,17 @@ export const TrialSummary = Schema.Struct({
   ending: Ending,
   events: Schema.Array(SkillEvent),
   faults: Schema.Array(Schema.Struct({ kind: Fault, turn: Schema.Int })),
-  /** One for each of the agent's turns. */
+  /** The usage of each of the agent's turns. */
   bills: Schema.Array(CallUsage),
   /** Working time of the model and the tools. */
   seconds: Schema.Finite,
-  /** The calls that a strategy's runtime made for it, such as to select skills. */
+  /** The model calls that a strategy's runtime made for the trial, such as to select skills. */
   aids: Schema.optionalKey(Schema.Array(ModelCallUsage)),
   /** The verb of each harness action, under a runtime that has them. */
   harnessCalls: Schema.optionalKey(Schema.Array(Schema.String)),
-  /** How often it began again because its world could not be restored. */
+  /** How often the trial restarted because its world could not be restored. */
   restarts: Schema.optionalKey(Schema.Int),
-  /** The steps that it used. Store format 1 did not count them. */
+  /** The steps that the trial used. Store format 1 did not count them. */
   steps: Schema.optionalKey(Schema.Int),
   /** For a trial that reached a limit in an environment: how many of its actions are recorded. */
   actions: Schema.optionalKey(Schema.Int),

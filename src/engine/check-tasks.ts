@@ -1,4 +1,4 @@
-/** Proves tasks before money is spent on them: each must score 1 with its own solution, and 0 with nothing done. */
+/** Checks tasks before money is spent on them: each must score 1 with its own solution, and 0 with nothing done. */
 import { randomUUID } from "node:crypto"
 import type { Oracle, OpenOptions } from "../domain/environment.ts"
 import { messageOf } from "../domain/errors.ts"

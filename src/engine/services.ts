@@ -1,4 +1,4 @@
-/** Sets up the services that spend: for a pass over a study, a worker, a calibration or an import alike. */
+/** Sets up the services that spend: for `runExperiment`, a worker, a calibration or an import alike. */
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import { credentialsIn, type Sureness, textsOf } from "../domain/credentials.ts"

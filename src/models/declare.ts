@@ -9,9 +9,9 @@ const DEFAULT_RETRIES = 5
 export interface CommonOptions<Label extends string = string> {
   /** The label in reports. Defaults to the model id. */
   readonly name?: Label | undefined
-  /** USD per million tokens. Takes the place of the list price. */
+  /** USD per million tokens. Overrides the list price. */
   readonly price?: Price | undefined
-  /** Takes the place of the id and the endpoint in store keys, so that a server may move. */
+  /** Replaces the id and the endpoint in store keys, so that a server may move. */
   readonly identity?: string | undefined
   /** The most calls at once on this model's endpoint. */
   readonly concurrency?: number | undefined
@@ -19,7 +19,7 @@ export interface CommonOptions<Label extends string = string> {
   readonly rateLimit?: RateLimit | undefined
   /** Models with the same slot take turns, as on a GPU that holds one at a time. Default: an ollama model's server. */
   readonly slot?: string | undefined
-  /** Attempts after the first, for failures that may pass. Default 5. */
+  /** Retries after a transient failure. Default 5. */
   readonly retries?: number | undefined
 }
 
@@ -49,7 +49,10 @@ export interface Provider<Options> {
   readonly factory: string
   /** A struct that includes `commonFields`. */
   readonly schema: Schema.Decoder<unknown>
-  /** Gets options that passed the schema. May throw an `InputError`. Must load, read and contact nothing. */
+  /**
+   * Builds the model from options that passed the schema. May throw an `InputError`. Must load, read and contact
+   * nothing.
+   */
   serve(id: string, options: Options & CommonOptions): ProviderModel
   /** Completes a declared price with the rates that follow from it. */
   price?(given: Price, options: Options, id: string): Price

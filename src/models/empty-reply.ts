@@ -1,4 +1,4 @@
-/** A gateway in trouble may answer 200 with a reply that no model made. */
+/** Detects the empty replies that a failing gateway may send with status 200, though no model made them. */
 import type { Reply } from "../domain/message.ts"
 import type { Model } from "../domain/model.ts"
 

@@ -7,7 +7,7 @@ import { type Pricing, loadPricing } from "./budget/pricing.ts"
 /** A model whose identity and prices have been looked up. */
 export interface ResolvedModel {
   readonly model: Model
-  /** As it may be shown: a part that could be a credential is a placeholder. */
+  /** The identity for display, with a placeholder for any part that could be a credential. */
   readonly identity: Json
   /** The digest of the whole identity, which stands for the model in every key. */
   readonly key: string

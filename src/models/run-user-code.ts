@@ -7,8 +7,8 @@ export type UserCodeResult<A> = { readonly value: A } | { readonly thrown: unkno
 
 /**
  * Runs a user's async function, which calls back into the engine through `call`. If one of those calls fails, the
- * whole fails with it, even if the function catches the rejection: an outage must not turn into a result. Calls that
- * the function leaves running are waited for, since they are being paid.
+ * effect fails with it, even if the function catches the rejection: an outage must not turn into a result. Calls that
+ * the function leaves running are waited for, since they are already being paid for.
  */
 export const runUserCode = Effect.fnUntraced(function* <A, E, R>(
   body: (call: <B>(effect: Effect.Effect<B, E, R>) => Promise<B>, signal: AbortSignal) => Promise<A>,

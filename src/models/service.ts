@@ -1,4 +1,7 @@
-/** The one way to call a model: the store first, then attempts paced and retried, then the commit. */
+/**
+ * The service that every model call goes through. It looks in the store, else calls with rate limits and retries, and
+ * commits the reply.
+ */
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -30,9 +33,11 @@ const FIRST_WAIT_MS = 500
 const LONGEST_WAIT_MS = 30_000
 const LONGEST_RETRY_AFTER_MS = 600_000
 const MOST_ATTEMPTS = 100
-/** Calls in a row that use up their retries, with no success between, before the model counts as down. */
+/** A model counts as down after this many calls in a row use up their retries. */
 const MOST_CONSECUTIVE_FAILURES = 8
-/** Rejections in a row in the same words, beyond one for each call in flight, before a setting counts as wrong. */
+/**
+ * A model's settings count as wrong after this many identical rejections in a row, plus one for each call in flight.
+ */
 const REJECTIONS = 8
 
 const OVERFLOW: Reply = {
@@ -43,7 +48,10 @@ const OVERFLOW: Reply = {
   servedBy: null,
 }
 
-/** Whether the work in hand met an outage of its own in an earlier run. Its rejections then say nothing of the model. */
+/**
+ * Whether the current work had an outage of its own in an earlier run. Its rejections then do not count against the
+ * model.
+ */
 export const HasFailedBefore = Context.Reference<boolean>("crossharness/HasFailedBefore", { defaultValue: () => false })
 
 export type CallError = Outage | NotRun | StoreError
@@ -54,7 +62,7 @@ export interface ModelsShape {
    * A request that was refused as an overflow is sent again, once in each run.
    */
   ask(model: ResolvedModel, key: string, request: ModelRequest): Effect.Effect<Answer, CallError>
-  /** Null with no budget, and while nothing may be spent. */
+  /** The budget's cap. Null with no budget, and while nothing may be spent. */
   readonly cap: Pick<Cap, "used" | "reason" | "refusal"> | null
 }
 
@@ -64,14 +72,14 @@ export class Models extends Context.Service<Models, ModelsShape>()("crossharness
 interface ModelState extends Server {
   connection?: Promise<Connection>
   consecutiveFailures: number
-  /** The latest rejection's words, and how many calls in a row have had them. */
+  /** The latest rejection's message, and how many calls in a row have had it. */
   rejections?: { readonly words: string; readonly count: number }
   inFlight: number
   parked?: Outage
 }
 
 export interface ModelsSettings {
-  /** The experiment that spending is booked to. */
+  /** The name of the experiment whose ledger records the spending. */
   readonly name: string
   /** Every model that may be called. */
   readonly models: ReadonlyArray<ResolvedModel>
@@ -83,12 +91,12 @@ interface PendingCall {
   readonly ready: ResolvedModel
   readonly key: string
   readonly request: ModelRequest
-  /** Whether the store holds a refusal of it, which stands if nothing better comes. */
+  /** Whether the store holds an overflow refusal of this request, which is kept if the retry does no better. */
   readonly refused: boolean
 }
 
-/** An attempt that was not sent, since a Retry-After began while it waited. */
-const RETRY_AFTER = Symbol("hushed")
+/** Marks an attempt that was not sent, since a Retry-After began while it waited. */
+const RETRY_AFTER = Symbol("retry-after")
 
 export const makeModels = Effect.fnUntraced(function* (
   { name, models, budget = null }: ModelsSettings,
@@ -101,34 +109,36 @@ export const makeModels = Effect.fnUntraced(function* (
   const stagger = makeStagger()
   const meter = yield* makeCostMeter(name, budget, models)
   const serverOf = yield* makeServers(models.map(({ model }) => model))
-  const lines = new Map<string, ModelState>()
+  const states = new Map<string, ModelState>()
   /** The keys of refused requests that this run has sent. */
   const tried = new Set<string>()
   yield* Effect.addFinalizer(() =>
-    Effect.promise(() => Promise.allSettled([...lines.values()].map(async (line) => (await line.connection)?.close()))),
+    Effect.promise(() =>
+      Promise.allSettled([...states.values()].map(async (state) => (await state.connection)?.close())),
+    ),
   )
 
   function stateOf(ready: ResolvedModel): ModelState {
-    const known = lines.get(ready.key)
+    const known = states.get(ready.key)
     if (known !== undefined) return known
-    const line: ModelState = { ...serverOf(ready.model), consecutiveFailures: 0, inFlight: 0 }
+    const state: ModelState = { ...serverOf(ready.model), consecutiveFailures: 0, inFlight: 0 }
     // A verifier may ask a model that it did not declare, which no check has seen.
     const message = budget && unbounded(ready, budget)
-    if (message) line.parked = new Outage({ message, wholeModel: true })
-    lines.set(ready.key, line)
-    return line
+    if (message) state.parked = new Outage({ message, wholeModel: true })
+    states.set(ready.key, state)
+    return state
   }
 
-  const connect = (model: Model, line: ModelState): Promise<Connection> =>
-    (line.connection ??= model.connect(session).catch((error: unknown) => {
-      delete line.connection
+  const connect = (model: Model, state: ModelState): Promise<Connection> =>
+    (state.connection ??= model.connect(session).catch((error: unknown) => {
+      delete state.connection
       throw error instanceof ModelError ? error : new ModelError({ reason: "denied", message: messageOf(error) })
     }))
 
   const send = Effect.fnUntraced(function* (
     connection: Connection,
     { ready, key, request }: PendingCall,
-    line: ModelState,
+    state: ModelState,
   ) {
     let elapsed = startStopwatch()
     const { seconds, ...received } = yield* Effect.tryPromise({
@@ -137,8 +147,8 @@ export const makeModels = Effect.fnUntraced(function* (
         const before = performance.now()
         const completing = connection.complete(request, { signal, key })
         elapsed = startStopwatch((performance.now() - before) / 1000)
-        line.inFlight++
-        return Promise.resolve(completing).finally(() => line.inFlight--)
+        state.inFlight++
+        return Promise.resolve(completing).finally(() => state.inFlight--)
       },
       catch: toModelError,
     }).pipe(Effect.catchIf(isResult, (error) => Effect.succeed({ ...replyFor(error), seconds: undefined })))
@@ -162,16 +172,16 @@ export const makeModels = Effect.fnUntraced(function* (
     return { reply, bill }
   })
 
-  /** Much may have happened while an attempt queued, so it looks again at all that could hold it back. */
-  const attempt = Effect.fnUntraced(function* (asking: PendingCall, line: ModelState, permit: Permit) {
+  /** Makes one attempt. It first rechecks every reason not to send, since any may have arisen while it queued. */
+  const attempt = Effect.fnUntraced(function* (asking: PendingCall, state: ModelState, permit: Permit) {
     const { ready, key, request } = asking
-    if (line.parked !== undefined) return yield* line.parked
-    const connection = yield* Effect.tryPromise({ try: () => connect(ready.model, line), catch: toModelError })
-    if ((yield* line.limits.retryAfterMs) > 0) return RETRY_AFTER
+    if (state.parked !== undefined) return yield* state.parked
+    const connection = yield* Effect.tryPromise({ try: () => connect(ready.model, state), catch: toModelError })
+    if ((yield* state.limits.retryAfterMs) > 0) return RETRY_AFTER
     yield* store.database.lease.confirm
     if (!runControl.open) return yield* new NotRun()
     yield* permit.start
-    const sending = meter.book(ready, request, send(connection, asking, line))
+    const sending = meter.book(ready, request, send(connection, asking, state))
     const answer = yield* traced(sending, () => spanOf(ready, key))
     if (!asking.refused || !isRefusal(answer)) yield* store.answers.put(key, answer)
     const { usage } = answer.bill
@@ -181,29 +191,29 @@ export const makeModels = Effect.fnUntraced(function* (
     return answer
   })
 
-  /** An attempt waits for its model's turn, its endpoint, a slot and the budget. What it holds, it holds in that order. */
-  function queue(asking: PendingCall, line: ModelState) {
+  /** Queues an attempt for its model's turn, its endpoint, a concurrency slot and the budget, always in that order. */
+  function queue(asking: PendingCall, state: ModelState) {
     const { ready, request, refused } = asking
-    const paced = line.endpoint.pass((round) =>
-      line.limits.pass(
+    const paced = state.endpoint.pass((round) =>
+      state.limits.pass(
         request,
-        () => line.parked === undefined,
+        () => state.parked === undefined,
         (permit) =>
           runControl.callSlot(
-            meter.reserve(ready, request, refused, attempt(asking, line, permit)).pipe(
+            meter.reserve(ready, request, refused, attempt(asking, state, permit)).pipe(
               Effect.map(Result.succeed),
-              Effect.catchTag("ModelError", (error) => Effect.as(slowDown(line, round, error), Result.fail(error))),
+              Effect.catchTag("ModelError", (error) => Effect.as(slowDown(state, round, error), Result.fail(error))),
             ),
           ),
       ),
     )
-    return line.turns?.pass(ready.model.id, paced) ?? paced
+    return state.turns?.pass(ready.model.id, paced) ?? paced
   }
 
-  function giveUp({ model }: ResolvedModel, line: ModelState, error: ModelError, wholeModel: boolean): Outage {
+  function giveUp({ model }: ResolvedModel, state: ModelState, error: ModelError, wholeModel: boolean): Outage {
     const outage = new Outage({ message: runControl.redact(`${model.name}: ${error.message}`), wholeModel })
-    if (wholeModel && line.parked === undefined) {
-      line.parked = outage
+    if (wholeModel && state.parked === undefined) {
+      state.parked = outage
       emit({ type: "notice", message: `${outage.message}\nNo more calls go to ${model.name} in this run.` })
     }
     return outage
@@ -211,18 +221,18 @@ export const makeModels = Effect.fnUntraced(function* (
 
   const call = Effect.fnUntraced(function* (asking: PendingCall) {
     const { ready } = asking
-    const line = stateOf(ready)
-    const { endpoint } = line
+    const state = stateOf(ready)
+    const { endpoint } = state
     const successesAtStart = endpoint.successes
     for (let attempts = 0, failures = 0, successes = successesAtStart; ;) {
-      if (line.parked !== undefined) return yield* line.parked
+      if (state.parked !== undefined) return yield* state.parked
       if (!runControl.open) return yield* new NotRun()
-      const outcome = yield* queue(asking, line)
+      const outcome = yield* queue(asking, state)
       if (Result.isSuccess(outcome)) {
         if (outcome.success === RETRY_AFTER) continue
         endpoint.succeeded()
-        line.consecutiveFailures = 0
-        delete line.rejections
+        state.consecutiveFailures = 0
+        delete state.rejections
         return yield* Effect.as(stagger, outcome.success)
       }
 
@@ -230,20 +240,20 @@ export const makeModels = Effect.fnUntraced(function* (
       attempts++
       if (error.reason === "rejected") {
         const isNew = !asking.refused && !(yield* HasFailedBefore)
-        return yield* giveUp(ready, line, error, isNew && endsRun(line, error))
+        return yield* giveUp(ready, state, error, isNew && endsRun(state, error))
       }
-      if (!error.retryable) return yield* giveUp(ready, line, error, true)
-      if ((error.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS) return yield* giveUp(ready, line, error, true)
+      if (!error.retryable) return yield* giveUp(ready, state, error, true)
+      if ((error.retryAfterMs ?? 0) > LONGEST_RETRY_AFTER_MS) return yield* giveUp(ready, state, error, true)
       // Being throttled while other calls get through is only queueing, and uses up no retry.
       if (error.reason !== "throttled" || endpoint.successes === successes) failures++
       successes = endpoint.successes
       if (failures > ready.model.retries || attempts === MOST_ATTEMPTS) {
-        if (successes === successesAtStart) line.consecutiveFailures++
+        if (successes === successesAtStart) state.consecutiveFailures++
         return yield* giveUp(
           ready,
-          line,
+          state,
           error,
-          error.reason === "unreachable" || line.consecutiveFailures >= MOST_CONSECUTIVE_FAILURES,
+          error.reason === "unreachable" || state.consecutiveFailures >= MOST_CONSECUTIVE_FAILURES,
         )
       }
       const backOff = Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** Math.max(0, failures - 1))
@@ -265,7 +275,7 @@ export const makeModels = Effect.fnUntraced(function* (
       })
       return isRefusal(again) ? stored : again
     }
-    // Release 0.1.0 stored such replies.
+    // Release 0.1.0 stored empty replies that no model made, so those are asked again.
     if (stored !== undefined && !isHollow(ready.model, stored.reply)) return stored
     const calling = call({ ready, key, request, refused: false })
     const fresh = yield* Effect.tapErrorTag(calling, "NotRun", () => Effect.sync(() => cap?.declined()))
@@ -276,7 +286,10 @@ export const makeModels = Effect.fnUntraced(function* (
   return { cap, ask: (model, key, request) => once(key, answer(model, key, request)) }
 })
 
-/** Release 0.1.0 also gave a refusal's bill to a `defineModel` function's reply with counts of 0. */
+/**
+ * Whether an answer is an overflow refusal. The usage alone does not tell: release 0.1.0 stored the same usage for a
+ * `defineModel` function's reply with counts of 0.
+ */
 function isRefusal({ reply, bill }: Answer): boolean {
   return reply.finish === "overflow" && isUnanswered(bill)
 }
@@ -288,7 +301,7 @@ function slowDown({ endpoint, limits }: ModelState, round: number, error: ModelE
   return limits.backOff(wait)
 }
 
-/** In the names of OpenTelemetry's conventions for generative AI. */
+/** A call's span, with the attribute names of OpenTelemetry's conventions for generative AI. */
 function spanOf({ model, pricing }: ResolvedModel, key: string): SpanPlan<Answer> {
   return {
     name: `chat ${model.name}`,
@@ -311,19 +324,25 @@ function spanOf({ model, pricing }: ResolvedModel, key: string): SpanPlan<Answer
   }
 }
 
-/** Counts a rejection. Rejections come back sooner than replies, so a call in flight may yet be a success. */
-function endsRun(line: ModelState, { message }: ModelError): boolean {
+/**
+ * Counts a rejection, and says whether the model should be parked. Rejections come back sooner than replies, so each
+ * call in flight raises the limit.
+ */
+function endsRun(state: ModelState, { message }: ModelError): boolean {
   const words = message.replace(/\w*\d[\w-]*/g, "")
-  const count = line.rejections?.words === words ? line.rejections.count + 1 : 1
-  line.rejections = { words, count }
-  return count >= REJECTIONS + line.inFlight
+  const count = state.rejections?.words === words ? state.rejections.count + 1 : 1
+  state.rejections = { words, count }
+  return count >= REJECTIONS + state.inFlight
 }
 
 function isResult({ reason }: ModelError): boolean {
   return reason === "overflow" || reason === "filtered"
 }
 
-/** The reply that other providers give in the same event. What a filter stopped midway has used unknown tokens. */
+/**
+ * Turns an overflow or filter error into the reply that other providers give for it. A reply that a filter stopped
+ * midway has unknown usage.
+ */
 function replyFor({ reason, mayBeBilled }: ModelError): Reply {
   return reason === "overflow" ? OVERFLOW : { ...OVERFLOW, finish: "filtered", ...(mayBeBilled && { usage: null }) }
 }

@@ -1,12 +1,16 @@
 /** Some servers cut a long prompt and answer as if they had read it all. Only their token counts give them away. */
 import type { Message, Usage } from "../domain/message.ts"
 
-/** No server has a smaller context, so a smaller count may just be wrong, and alone decides no outcome. */
+/**
+ * No server has a smaller context, so a smaller token count may just be wrong, and is never taken alone as truncation.
+ */
 const SMALLEST_CONTEXT = 1024
 
 const floors = new WeakMap<Message, number>()
 
-/** Fewer tokens than any real tokenizer makes: one for each word, and one more for every eight letters in it. */
+/**
+ * A lower bound on any real tokenizer's count: one token for every started run of eight letters or digits in a word.
+ */
 function fewestTokens(messages: ReadonlyArray<Message>): number {
   let total = 0
   for (const message of messages) {

@@ -22,13 +22,15 @@ function countOf(text: string, piece: RegExp): number {
   return count
 }
 
-/** Fewer tokens than any tokenizer makes of a text, and than a gateway that counts one for four characters. */
+/** A lower bound on a text's tokens, for any tokenizer and for a gateway that counts one for four characters. */
 function fewestTokens(text: string): number {
   const [words, pieces] = [countOf(text, /[\p{L}\p{N}]\S*/gu), countOf(text, /[\p{L}\p{M}\p{N}]{1,8}/gu)]
   return Math.min(text.length / 4, Math.max(0.9 * words, 0.6 * pieces))
 }
 
-/** Tools and past reasoning are left out, since some chat templates drop them. */
+/**
+ * A lower bound on a request's input tokens. It leaves out tools and past reasoning, which some chat templates drop.
+ */
 export function fewestInput({ messages }: ModelRequest): number {
   let total = 0
   for (const message of messages) {
@@ -42,7 +44,7 @@ export function fewestInput({ messages }: ModelRequest): number {
   return total
 }
 
-/** About as many tokens as a reply has, or more: one for up to four small letters, and one for any other character. */
+/** A high estimate of a reply's tokens: one for up to four lower-case letters, and one for any other character. */
 export function estimatedOutput(reply: Written): number {
   return countOf(textOf(reply), / ?(?:[A-Za-z][a-z]{0,3}|\S)|[^\S ]| {2,4}/g)
 }
@@ -85,7 +87,7 @@ export function credibleUsage(request: ModelRequest, reply: Reply): Usage | null
   return input === null || output === null ? null : reply.usage
 }
 
-/** The tokens of a call whose usage is unknown, at one for four characters. `messages` end with its reply. */
+/** Estimates the tokens of a call whose usage is unknown, at one for four characters. `messages` end with its reply. */
 export function estimatedTokens({ messages, tools = [] }: ModelRequest): number {
   const texts = messages.map((each) => (each.role === "assistant" ? textOf({ toolCalls: [], ...each }) : each.content))
   const declared = tools.map(({ name, description, parameters }) => name + description + JSON.stringify(parameters))

@@ -10,7 +10,7 @@ import { detectPromptTruncation } from "./truncation.ts"
 /**
  * As `models.ask`, but a reply to a prompt that was cut comes back as an overflow. A low count alone does not show a
  * cut, since some servers count only what they had not cached. So the prompt is sent once more, with a first line that
- * no cache holds, and only a second low count does.
+ * no cache holds, and only a second low count is taken as a cut.
  */
 export const askWhole = Effect.fnUntraced(function* (
   models: ModelsShape,

@@ -10,7 +10,9 @@ import { catalogue, type Delivery, type ReplyIntent, PLAIN } from "../delivery.t
 interface Dialect {
   readonly load: string
   readonly answer: string
-  /** For when nothing can be loaded. A small model copies a lone placeholder, which would lower its baseline. */
+  /**
+   * The wording when nothing can be loaded. A small model copies a lone placeholder, which would lower its baseline.
+   */
   readonly onlyAnswer?: string
   format(loadable: ReadonlyArray<string>): ReplyFormat
   read(text: string): ReplyIntent

@@ -1,6 +1,6 @@
 import { type Delivery, PLAIN } from "../delivery.ts"
 
-/** Every body is in the prompt, so loading cannot fail. */
+/** Puts every skill's body in the prompt, so loading cannot fail. */
 export const inject: Delivery = {
   name: "inject",
   offer: ({ skills }) => {

@@ -39,7 +39,11 @@ const UNLIKE_RUNS = 1e-4
  */
 export function fitOf(statistic: Statistic, pooled: ReplicateVariance | null = null): Fit {
   const { value, reach, square, tasks, replicates } = statistic
-  const errors = { taskVariance: taskVariance(statistic), clusters: clustersOf(statistic), own: ownReplicateVariance(statistic) }
+  const errors = {
+    taskVariance: taskVariance(statistic),
+    clusters: clustersOf(statistic),
+    own: ownReplicateVariance(statistic),
+  }
   return fitSummary({ value, reach, square, tasks, replicates, ...errors }, pooled)
 }
 

@@ -1,4 +1,4 @@
-/** Keeps a study from using what other code made under the same name and version. */
+/** Keeps an experiment from using results that other code made under the same name and version. */
 import * as Effect from "effect/Effect"
 import { argumentsOf } from "../../agent/faults.ts"
 import type { TrialSetup } from "../../agent/setup.ts"
@@ -73,7 +73,9 @@ export const makeCodeCheck = Effect.fnUntraced(function* (
     )
   })
 
-  /** Null if the trial did not call the tool, or the tool still gives what it gave. */
+  /**
+   * Why a changed tool's stored results are in doubt. Null if the trial did not call it, or it still gives the same.
+   */
   const doubtAbout = Effect.fnUntraced(function* (tool: Tool, setup: TrialSetup, outcome: TrialState) {
     const { task } = outcome.task
     const { attempt, turns } = yield* replayTrial(setup, outcome, trialContext)

@@ -1,4 +1,6 @@
-/** Finds the trials of a study that met different code under one name and version, so that no verdict spans them. */
+/**
+ * Finds the trials of an experiment that met different code under one name and version, so that no verdict spans them.
+ */
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../../domain/errors.ts"
 import type { TrialRow } from "../../domain/results.ts"
@@ -7,10 +9,12 @@ import type { CellRun } from "../cell/run-cell.ts"
 import type { TrialState } from "../trial/state.ts"
 import { loadTranscript } from "../trial/run-trial.ts"
 
-/** For a built-in, and for a trial of store format 1. */
+/** The code id of a built-in, and of a trial of store format 1. */
 const UNRECORDED = "unrecorded"
 
-/** The `code` of each outcome's row. It reads every transcript, so it is for a study whose code is known to have changed. */
+/**
+ * The `code` field of each trial's row. This reads every transcript, so call it only if code is known to have changed.
+ */
 export const findCodeMet = Effect.fnUntraced(function* (
   runs: ReadonlyArray<CellRun>,
 ): Effect.fn.Return<ReadonlyMap<TrialState, TrialRow["code"]>, StoreError, Store> {

@@ -1,4 +1,4 @@
-/** Finds out whether a store knows a study by the keys of release 0.1.0, whose defaults have changed since. */
+/** Finds out whether a store holds an experiment under the keys of release 0.1.0, whose defaults have changed since. */
 import * as Effect from "effect/Effect"
 import type { InputError, StoreError } from "../../domain/errors.ts"
 import { refreshedKey } from "../../domain/keys.ts"
@@ -19,9 +19,9 @@ function markOf({ experiment, models, limit, replicates }: ResolvedExperiment): 
 }
 
 export interface StoredExperiment {
-  /** Its `oldDefaults` are set if it can only be read. */
+  /** The experiment as it is stored. Its `oldDefaults` are set if it can only be read. */
   readonly resolved: ResolvedExperiment
-  /** How to read it. A built-in verifier with a new version grades the answers of format 1 again, for free. */
+  /** The mode to read it in. A built-in verifier with a new version grades the answers of format 1 again, for free. */
   readonly mode: RunMode
 }
 
@@ -61,7 +61,7 @@ export const resolveAsStored = Effect.fnUntraced(function* (
   return { resolved: known.resolved, mode: known.mode }
 })
 
-/** From now on the study is run and reported under today's keys. */
+/** Marks the experiment to be run and reported under today's keys from now on. */
 export function leaveOldDefaults(resolved: ResolvedExperiment): Effect.Effect<void, StoreError, Store> {
   return Store.use(({ sources }) => sources.put(markOf(resolved), ""))
 }

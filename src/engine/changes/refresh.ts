@@ -13,13 +13,13 @@ export interface Redo {
   /** Marks the work in the store, so that the next run does it again. */
   redo(store: Tables): Effect.Effect<unknown, StoreError>
   readonly verb: "Running" | "Grading" | "Judging"
-  /** Default "trial". */
+  /** What is redone. Default "trial". */
   readonly noun?: string | undefined
   /** What follows the noun's plural in a sentence. */
   readonly why: string
 }
 
-/** Trials that ended as they would not now. Only those of store format 1 have no count of steps. */
+/** Trials that would end differently today. They are of store format 1, the only one with no count of steps. */
 export function outdatedTrials(runs: ReadonlyArray<CellRun>): ReadonlyArray<Redo> {
   const redos = runs.flatMap((run) =>
     outcomesOf(run).flatMap((outcome): ReadonlyArray<readonly [string, Redo]> => {
@@ -56,7 +56,7 @@ export function oldDefaultsOf(resolved: ResolvedExperiment, runs: ReadonlyArray<
   return [...resolved.oldDefaults, ...describeRedos(outdatedTrials(runs))]
 }
 
-/** Those that have an episode. */
+/** The cell's trials that have a summary. */
 export function outcomesOf({ batchResults }: CellRun): ReadonlyArray<TrialState> {
   return batchResults.flatMap(({ outcomes }) => outcomes.filter(({ summary }) => summary !== undefined))
 }
@@ -65,7 +65,7 @@ export function redoAll(redos: ReadonlyArray<Redo>): Effect.Effect<void, StoreEr
   return Store.use((store) => Effect.forEach(redos, (each) => each.redo(store), { discard: true }))
 }
 
-/** Such as "8 trials reached a limit and were never verified". */
+/** One clause for each reason, such as "8 trials reached a limit and were never verified". */
 export function describeRedos(redos: ReadonlyArray<Redo>): ReadonlyArray<string> {
   return [...Map.groupBy(redos, ({ why }) => why)].map(
     ([why, own]) =>

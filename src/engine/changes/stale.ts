@@ -1,4 +1,4 @@
-/** Finds stored work that a model served which no longer serves that part: an agent's, a grader's, a judge's or an evolver's. */
+/** Finds stored work whose agent, grader, judge or evolver was served by a model that no longer serves that role. */
 import * as Effect from "effect/Effect"
 import { areServedApart, type ServedModels, servedOf } from "../../analysis/cells/circumstances.ts"
 import { inOrder, pairsOf, sum } from "../../analysis/stats/numbers.ts"
@@ -19,27 +19,27 @@ import { askAfresh, type Heard } from "../judging/ask-judge.ts"
 import { outcomesOf, type Redo } from "./refresh.ts"
 import { serversOf } from "../results/spend.ts"
 
-/** So many trials in a row from one set of models are taken for no chance of a router's. */
+/** This many trials in a row from one set of models are taken as a real change, and not a router's chance. */
 const STREAK = 5
 
 /** Work that is done again as a whole: a trial, a grade, a judge's verdicts on a trial, or an evolution. */
 interface Work {
   readonly id: string
   readonly bills: ReadonlyArray<ModelCallUsage>
-  /** Null for an evolution. */
+  /** The trial, or null for an evolution. */
   readonly outcome: TrialState | null
-  /** Whether it has taken the place of earlier work. */
+  /** Whether this work has replaced earlier work. */
   readonly isRedone: boolean
   redo(this: void, store: Tables): Effect.Effect<unknown, StoreError>
 }
 
-/** A part that models play in a cell. */
+/** A part that models play in a cell, such as agent or grader. */
 interface Role extends Pick<Redo, "verb" | "noun"> {
   name(cell: Cell): string
   worksOf(run: CellRun): ReadonlyArray<Work>
   /** Whether calls have yet to be made, which will show what serves now. */
   isWaiting(run: CellRun): boolean
-  /** Whether its figures are compared over all suites, and trial by trial. */
+  /** Whether the role's figures are compared over all suites, and trial by trial. */
   readonly isPooled?: boolean
 }
 
@@ -143,11 +143,11 @@ function rolesOf({ auditing, judging }: JudgeResults): ReadonlyArray<Role> {
 }
 
 /** One model's replies in one piece of one cell's work. */
-interface Service extends Work {
+interface ServedWork extends Work {
   readonly cell: Cell
-  /** Tells it from the cell's other services. */
+  /** Tells this entry from the cell's others. */
   readonly own: string
-  /** What the test of `areServedApart` counts it under. Null if it is part of no score. */
+  /** The task that `areServedApart` counts this entry under. Null if it is part of no score. */
   readonly task: string | null
   readonly servers: ReadonlyArray<string>
   readonly date: number
@@ -172,19 +172,19 @@ export function staleWork(
   )
 }
 
-/** For each model of a role that more than one model has served, all its services, the oldest first. */
+/** For each declared model of a role that more than one model has served: all its `ServedWork`, the oldest first. */
 function mixedIn(
   resolved: ResolvedExperiment,
   runs: ReadonlyArray<CellRun>,
   role: Role,
-): ReadonlyArray<ReadonlyArray<Service>> {
+): ReadonlyArray<ReadonlyArray<ServedWork>> {
   const servers = new Map<string, Set<string>>()
   for (const run of runs)
     for (const { bills } of role.worksOf(run))
       for (const { model, bill } of bills)
         if (bill.servedBy !== null) servers.set(model, (servers.get(model) ?? new Set<string>()).add(bill.servedBy))
 
-  const servicesOf = (key: string, run: CellRun): ReadonlyArray<Service> => {
+  const servicesOf = (key: string, run: CellRun): ReadonlyArray<ServedWork> => {
     const placed = listTrialSlots(resolved, run).filter(({ purpose, counts }) => purpose === "scored" && counts)
     const scored = new Set(placed.map(({ outcome }) => outcome))
     return role.worksOf(run).flatMap((work, index) => {
@@ -201,7 +201,7 @@ function mixedIn(
     .map(([key]) => runs.flatMap((run) => servicesOf(key, run)).sort((a, b) => a.date - b.date))
 }
 
-function served(services: ReadonlyArray<Service>): ServedModels {
+function served(services: ReadonlyArray<ServedWork>): ServedModels {
   return servedOf(
     services,
     ({ task }) => task!,
@@ -209,8 +209,8 @@ function served(services: ReadonlyArray<Service>): ServedModels {
   )
 }
 
-/** How far apart two sets of services are in their shares of each model. */
-function distance(a: ReadonlyArray<Service>, b: ReadonlyArray<Service>): number {
+/** The L1 distance between two lists' shares of each served model. */
+function distance(a: ReadonlyArray<ServedWork>, b: ReadonlyArray<ServedWork>): number {
   const gaps = new Map<string, number>()
   for (const [side, sign] of [[a, 1] as const, [b, -1] as const])
     for (const { servers } of side) gaps.set(servers[0]!, (gaps.get(servers[0]!) ?? 0) + sign / side.length)
@@ -218,16 +218,17 @@ function distance(a: ReadonlyArray<Service>, b: ReadonlyArray<Service>): number 
 }
 
 /**
- * All that came before a model was replaced. And of every two cells that get no verdict for their models, the one that
- * is less like the latest replies. A router that mixes models alike in all cells leaves neither.
+ * The stale work: all that came before a model was replaced and, of any two cells that were served by different models,
+ * the one that is less like the latest replies. A router that mixes models alike in all cells makes nothing stale.
  */
 function staleAmong(
-  services: ReadonlyArray<Service>,
+  services: ReadonlyArray<ServedWork>,
   { isPooled }: Role,
-): { readonly stale: ReadonlyArray<Service>; readonly current: ReadonlySet<string> } {
+): { readonly stale: ReadonlyArray<ServedWork>; readonly current: ReadonlySet<string> } {
   const cells = [...Map.groupBy(services, ({ cell }) => cellId(cell.name)).values()]
   const everything = [...new Map(services.map((service) => [service.own, service])).values()]
-  // What was done again last is not stale and does not show what serves now, or cells that are always served apart would take turns.
+  // The latest redone work is not stale, and is no evidence of what serves now. Otherwise cells that are always served
+  // differently would be redone in turn for ever.
   const all = everything.slice(0, everything.findLastIndex(({ isRedone }) => !isRedone) + 1)
   if (all.length === 0) return { stale: [], current: new Set() }
   const newest = new Set(cells.find((cell) => cell.includes(all.at(-1)!))!.map(({ own }) => own))
@@ -245,11 +246,11 @@ function staleAmong(
     .map((cell) => ({ cell, mix: served(cell), gap: distance(cell, latest), date: cell[cell.length >> 1]!.date }))
     .sort((a, b) => Math.round(1e9 * (a.gap - b.gap)) || b.date - a.date)
   const open = new Set(all.map(({ own }) => own))
-  const isOpen = ({ own }: Service): boolean => open.has(own)
+  const isOpen = ({ own }: ServedWork): boolean => open.has(own)
   const apart = pairsOf(ranked).flatMap(([kept, { cell, mix }]) => {
     const areCompared = isPooled || kept.cell[0]!.cell.suite === cell[0]!.cell.suite
     if (!areCompared || !areServedApart(kept.mix, mix)) return []
-    const isShared = ({ servers }: Service): boolean => kept.mix.trials.has(servers[0]!)
+    const isShared = ({ servers }: ServedWork): boolean => kept.mix.trials.has(servers[0]!)
     const own = areServedApart(kept.mix, served(cell.filter(isShared))) ? cell : cell.filter((each) => !isShared(each))
     return own.some(isOpen) ? own.filter(isOpen) : probe(kept.cell, isOpen)
   })
@@ -260,10 +261,10 @@ function staleAmong(
 }
 
 /**
- * For a cell that is still served apart from one that was just done again. Either the model has changed once more, or
- * the two are always served apart. One trial tells which, and only a change makes the rest stale.
+ * Picks what to redo in a cell that is still served differently from one that was just redone. Either the model has
+ * changed again, or the two always differ. One trial tells which, and only a change makes the rest stale.
  */
-function probe(cell: ReadonlyArray<Service>, isOpen: (service: Service) => boolean): ReadonlyArray<Service> {
+function probe(cell: ReadonlyArray<ServedWork>, isOpen: (service: ServedWork) => boolean): ReadonlyArray<ServedWork> {
   const [before, tried] = [cell.filter(isOpen), cell.findLast((service) => !isOpen(service))]
   if (tried === undefined) return before.slice(-1)
   return before.some(({ servers }) => servers.includes(tried.servers[0]!)) ? [] : before

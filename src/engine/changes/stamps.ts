@@ -17,7 +17,10 @@ export interface Stamp extends CodeStamp {
   readonly ownId: string
   /** Whether records of store format 1, which have no stamp, were made by a function with this text. */
   readonly asReleased: boolean
-  /** Whether it is a verifier that grades again after any change to the user's files, since that is safe and free. */
+  /**
+   * Whether the function is a verifier that grades again after any change to the user's files, since that is safe and
+   * free.
+   */
   readonly followsAllSources: boolean
 }
 
@@ -26,7 +29,7 @@ export interface Stamped {
   readonly stamp: Stamp
 }
 
-/** By the tool, verifier, environment, strategy or runtime. Built-ins have none. */
+/** Stamps by tool, verifier, environment, strategy or runtime. Built-ins have none. */
 export type Stamps = ReadonlyMap<object, Stamped>
 
 /** The functions that this process has run under, and their first edition, by the digest of their parts at that time. */

@@ -1,4 +1,7 @@
-/** The limits that a store's trials have run under. They are in the trials' keys, so a change of them looks there. */
+/**
+ * The limits that a store's trials have run under. They are in the trials' keys, so after a change of limits, earlier
+ * trials are looked up under these.
+ */
 import * as Effect from "effect/Effect"
 import { stepLimit } from "../../agent/setup.ts"
 import type { StoreError } from "../../domain/errors.ts"
@@ -10,7 +13,7 @@ import type { UsedLimits } from "../../store/records.ts"
 import { hasFormat1Records, Store } from "../../store/store.ts"
 import { readLastLimits } from "../plan/config-diff.ts"
 
-/** Adds the study's limits to the store's list, and gives the list, the latest first. */
+/** Adds the experiment's limits to the store's list, and gives the list, the latest first. */
 export const noteLimits = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
 ): Effect.fn.Return<ReadonlyArray<UsedLimits>, StoreError, Store> {

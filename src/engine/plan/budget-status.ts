@@ -18,9 +18,9 @@ import type { EngineServices } from "../trial/run-trial.ts"
 export interface CapStatus {
   readonly measure: BudgetUnit
   readonly cap: number
-  /** In all of the experiment's runs. */
+  /** The amount spent in all of the experiment's runs. */
   readonly spent: number
-  /** For the work that is left. Null if nothing gives one. */
+  /** The estimate for the work that is left. Null if there is none. */
   readonly estimate: number | null
   readonly fits: boolean | null
 }
@@ -38,13 +38,13 @@ interface Left {
   readonly cells: ReadonlyArray<{ readonly stored: number; readonly trials: number }>
 }
 
-/** Why the cap could not hold, if it could not. */
+/** Why the cap could not be enforced: one message for each model with no worst case. */
 export function budgetObstacles({ experiment: { budget }, models }: ResolvedExperiment): ReadonlyArray<string> {
   const causes = budget === null ? [] : models.flatMap((ready) => unbounded(ready, budget) ?? [])
   return causes.map((cause) => `budget: ${cause}.`)
 }
 
-/** Null with no budget. */
+/** The budget's status, or null with no budget. */
 export const readBudgetStatus = Effect.fnUntraced(function* (
   { experiment: { name, budget }, models }: ResolvedExperiment,
   left: Left,

@@ -61,7 +61,7 @@ function keyOf({ experiment, limit }: ResolvedExperiment, { name, replicate }: C
   return footprintKey(experiment.name, cellId({ ...name, delivery }), replicate, limit)
 }
 
-/** A cell that is about to run keeps its old footprint until it has, so that an interrupted change is still explained. */
+/** Call this after the cell has run: keeping the old snapshot until then lets a plan explain an interrupted change. */
 export const saveConfigSnapshot = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
   { cell, updates }: Pick<CellRun, "cell" | "updates">,
@@ -72,7 +72,7 @@ export const saveConfigSnapshot = Effect.fnUntraced(function* (
   })
 })
 
-/** The digest of the limits that the study last ran under, if it has run. */
+/** The digest of the limits that the experiment last ran under, if it has run. */
 export function readLastLimits(resolved: ResolvedExperiment): Effect.Effect<string | undefined, StoreError, Store> {
   return Store.use(({ footprints }) =>
     Effect.map(footprints.get(keyOf(resolved, resolved.cells[0]!)), (last) => last?.parts[LIMITS]),
@@ -86,7 +86,7 @@ export interface ConfigChange {
   readonly evolvesAgainFrom: number | null
 }
 
-/** Null for a cell that has never run. */
+/** What has changed since the cell last ran. Null if it has never run. */
 export const findConfigChange = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
   run: CellRun,
@@ -96,7 +96,7 @@ export const findConfigChange = Effect.fnUntraced(function* (
   const differing = Object.entries(partsOf(resolved, run.cell)).flatMap(([part, value]) =>
     before.parts[part] === value || (part.endsWith("code") && !(part in before.parts)) ? [] : [part],
   )
-  // Other tasks are of course graded otherwise.
+  // A change of tasks implies a change of grading, which is then not listed.
   const changed = differing.includes("the tasks or their order")
     ? differing.filter((part) => part !== GRADING)
     : differing

@@ -22,9 +22,9 @@ export const ASSUMPTIONS: string = `replies of ${REPLY_TOKENS} tokens, one turn 
 /** The usual size of one piece of work. */
 export interface TypicalCost {
   readonly usd: number | null
-  /** The length of its last prompt and reply, which is about the size of its transcript. */
+  /** The length of the work's last prompt and reply, which is about the size of its transcript. */
   readonly tokens: number
-  /** Input and output, over all its calls. */
+  /** Input and output tokens, over all its calls. */
   readonly used: number
   readonly measured: boolean
 }

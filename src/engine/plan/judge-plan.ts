@@ -9,7 +9,7 @@ import { type TypicalCost, typicalVerdict } from "./estimate.ts"
 import type { JudgeResults, AdherenceResults } from "../judging/run-judges.ts"
 import { total } from "../results/spend.ts"
 
-/** What is left of one cell. */
+/** The work that is left in one cell. */
 export interface WorkAhead {
   readonly name: CellName
   /** The scored trials that have yet to run. */
@@ -21,7 +21,7 @@ export interface WorkAhead {
 export interface JudgeWork {
   readonly calls: number
   readonly model: ResolvedModel
-  /** Of one call. */
+  /** The typical cost of one call. */
   readonly typical: TypicalCost
 }
 

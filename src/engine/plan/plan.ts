@@ -1,4 +1,4 @@
-/** What a run would still have to do, worked out from a pass that spent nothing. */
+/** What a run would still have to do, worked out from a dry run over the store. */
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../../domain/errors.ts"
 import { cellId, type CellName } from "../../domain/results.ts"
@@ -18,9 +18,12 @@ import { total } from "../results/spend.ts"
 export interface PlannedCell extends CellName, ConfigChange {
   /** Scored and learning trials. */
   readonly trials: number
-  /** Those that need no call of the agent. */
+  /** The trials that need no call of the agent. */
   readonly stored: number
-  /** Those that do, less any that an earlier cell of the plan will run. Trials under a future harness may be shared too. */
+  /**
+   * The trials that need calls, less any that an earlier cell of the plan will run. Trials under a future harness may
+   * be shared too.
+   */
   readonly toRun: number
   /** Stored answers whose grade needs a model. */
   readonly toGrade: number
@@ -31,12 +34,12 @@ export interface PlannedCell extends CellName, ConfigChange {
 
 export interface Workload {
   readonly cells: ReadonlyArray<PlannedCell>
-  /** Of all the judges together. */
+  /** The calls left for all the judges together. */
   readonly judgeCalls: number
   readonly judgeUsd: number | null
   /** The estimate for all that is left. Null if any part of it has no price. */
   readonly usd: number | null
-  /** The same in tokens. */
+  /** The estimate for all that is left, in tokens. */
   readonly tokens: number
   readonly unpriced: ReadonlyArray<string>
   /** Null with no budget. */
@@ -51,7 +54,7 @@ export const estimateWorkload = Effect.fnUntraced(function* (
   { runs, judges }: ExperimentRun,
 ): Effect.fn.Return<Workload, StoreError, Store> {
   const claimed = new Set<string>()
-  // Suites that are scored under one evolution share its course, which only the first of them pays for.
+  // Suites that are scored under one evolution share it, and only the first of them pays for it.
   const payers = new Map(runs.toReversed().map((run) => [run.course ?? run, run]))
   const pays = (run: CellRun): boolean => payers.get(run.course ?? run) === run
   const unpriced = new Set<string>()

@@ -21,7 +21,7 @@ import { runRow, trialRows, updateRows } from "./rows.ts"
 import { staleWork } from "../changes/stale.ts"
 import { addJudgeError } from "../judging/judge-error.ts"
 
-/** A pass's results. The look-ups work for as long as the store is open. */
+/** The results of `runExperiment` as `Records`. The look-ups work for as long as the store is open. */
 export const loadRecords = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
   { runs, budgetStop, judges, codeChanges }: ExperimentRun,

@@ -5,13 +5,13 @@ import type { ResolvedExperiment } from "../../experiment/resolve.ts"
 import type { CellRun } from "../cell/run-cell.ts"
 import { isUnreached, type TrialState, statusOf } from "../trial/state.ts"
 
-/** One task's place in one cell. */
+/** One task's position in one cell. */
 export interface TrialSlot {
   readonly task: Task
   readonly purpose: "scored" | "learning"
   readonly position: number
   readonly batch: number | null
-  /** Both are null if the strategy has not got this far. */
+  /** `harness` and `outcome` are null if the strategy has not got this far. */
   readonly harness: string | null
   readonly outcome: TrialState | null
   readonly status: TrialStatus

@@ -100,7 +100,7 @@ function kindOf(exit: Exit.Exit<unknown, unknown>): string {
   return [reason, _tag].find((word) => typeof word === "string") ?? "defect"
 }
 
-/** An error's own message may quote a prompt, and its stack holds paths. */
+/** An error with only its kind: the original's message may quote a prompt, and its stack holds paths. */
 function bare(kind: string): Error {
   return Object.assign(new Error(kind), { stack: kind })
 }

@@ -19,9 +19,9 @@ export interface OpenTrial {
 }
 
 export interface TrialExecutor {
-  /** How many of one cell's trials are worth presenting at once. */
+  /** How many of one cell's trials are worth submitting at once. */
   width(model: Model): number
-  /** Trials that wait for one endpoint go by rank. */
+  /** Runs and grades a trial. Trials that wait for one endpoint start in order of `rank`. */
   advance(trial: OpenTrial, rank: number): Effect.Effect<TrialState, StoreError, EngineServices>
 }
 

@@ -1,7 +1,7 @@
 /**
- * Keeps cells abreast under a cap. Left alone, a baseline or a fast agent would use the budget up while other cells
- * wait for their evolvers, and leave few pairs. So no cell may lead the last one by more than what is left of the cap
- * can make up for, and that lead shrinks to one task as the cap nears.
+ * Keeps cells level with each other under a budget cap. Otherwise a baseline or a fast agent would use up the budget
+ * while other cells wait for their evolvers, and leave few paired trials. So no cell may lead the slowest by more than
+ * the remaining budget could make up, and that lead shrinks to one task near the cap.
  */
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
@@ -18,23 +18,23 @@ import { isOpen } from "./state.ts"
 import type { TrialScheduler, TrialRequest } from "./scheduler.ts"
 import type { EngineServices } from "./run-trial.ts"
 
-/** Of what is left, the share that may be promised at once. Later trials may cost more than those seen so far. */
+/** The share of the remaining budget that may be committed at once. Later trials may cost more than those so far. */
 const PROMISED = 1 / 3
-/** A lead is handed out in pieces, so that the next is ready before the last has ended. */
+/** The allowed lead is granted in this many pieces, so that the next is ready before the last has ended. */
 const PIECES = 4
 
 export interface FairScheduler {
   readonly scheduler: TrialScheduler
-  /** Runs a cell with those that are derived from it. Others wait for it until it ends. */
+  /** Runs a cell and its derived cells. Until `work` ends, other cells may not get too far ahead of it. */
   readonly forCell: <A, E, R>(work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 }
 
 /** One request for trials. Positions count a cell's learning trials, and then its held-out tasks. */
 interface PendingBatch {
   readonly cell: Cell
-  /** Where its positions start from, which for held-out tasks moves on while any cell is learning. */
+  /** The batch's first position. For held-out tasks it moves on while any cell is learning. */
   offset(): number
-  /** Those of its open trials that have not ended, in order. */
+  /** The batch's open trials that have not ended, in order. */
   readonly unfinished: Set<number>
   readonly end: number
 }
@@ -44,7 +44,7 @@ interface CellProgress {
   reached: number
 }
 
-const CurrentLane = Context.Reference<CellProgress | null>("crossharness/Lane", { defaultValue: () => null })
+const CurrentCell = Context.Reference<CellProgress | null>("crossharness/Lane", { defaultValue: () => null })
 
 export const makeFairScheduler = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
@@ -55,7 +55,7 @@ export const makeFairScheduler = Effect.fnUntraced(function* (
   const runControl = yield* RunControl
   const emit = yield* Progress
   const usedAtStart = yield* cap.used
-  const lanes = new Set<CellProgress>()
+  const cellsInProgress = new Set<CellProgress>()
   const learned = new Map<Cell, number>()
   const longestLearning = new Map<Cell["suite"], number>()
   const paid = new Set<string>()
@@ -66,8 +66,8 @@ export const makeFairScheduler = Effect.fnUntraced(function* (
   let measured = false
 
   function leadFor(used: ReadonlyArray<number>): number {
-    const pendingBatches = [...lanes].flatMap((lane) => [...lane.pendingBatches])
-    const cells = Math.max(lanes.size, new Set(pendingBatches.map(({ cell }) => cell)).size)
+    const pendingBatches = [...cellsInProgress].flatMap((progress) => [...progress.pendingBatches])
+    const cells = Math.max(cellsInProgress.size, new Set(pendingBatches.map(({ cell }) => cell)).size)
     measured ||= paid.size >= cells || (paid.size > 0 && running === 0)
     if (!measured) return 1
     const affordable = used.map((share, i) =>
@@ -81,7 +81,10 @@ export const makeFairScheduler = Effect.fnUntraced(function* (
     yield* changed.await
     changed.closeUnsafe()
     const lead = leadFor(yield* cap.used)
-    view = { horizon: [...lanes].reduce((last, lane) => Math.min(last, positionOf(lane)), Infinity) + lead, lead }
+    view = {
+      horizon: [...cellsInProgress].reduce((last, progress) => Math.min(last, positionOf(progress)), Infinity) + lead,
+      lead,
+    }
     const before = moved
     moved = Deferred.makeUnsafe()
     yield* Deferred.succeed(before, undefined)
@@ -101,13 +104,13 @@ export const makeFairScheduler = Effect.fnUntraced(function* (
   }
 
   const solve: TrialScheduler["solve"] = Effect.fnUntraced(function* (cell, setup, verifier, wanted) {
-    const lane = yield* CurrentLane
-    if (lane === null || wanted.length === 0) return yield* scheduler.solve(cell, setup, verifier, wanted)
+    const progress = yield* CurrentCell
+    if (progress === null || wanted.length === 0) return yield* scheduler.solve(cell, setup, verifier, wanted)
     const outcomes = [...(yield* scheduler.read(cell, setup, verifier, wanted))]
     const open = [...outcomes.keys()].filter((index) => isOpen(outcomes[index]!))
     emit({ type: "trials", count: wanted.length - open.length })
     const pending = errandFor(cell, wanted, open)
-    lane.pendingBatches.add(pending)
+    progress.pendingBatches.add(pending)
     changed.openUnsafe()
 
     const fill = Effect.fnUntraced(function* (by: TrialScheduler["solve"], indices: ReadonlyArray<number>) {
@@ -139,10 +142,10 @@ export const makeFairScheduler = Effect.fnUntraced(function* (
       }
     }
     yield* Fiber.joinAll(pieces)
-    // Another cell may have run some of the rest.
+    // Another cell may have run some of the remaining trials.
     yield* fill(scheduler.read, open.slice(next))
-    lane.pendingBatches.delete(pending)
-    lane.reached = Math.max(lane.reached, pending.offset() + pending.end)
+    progress.pendingBatches.delete(pending)
+    progress.reached = Math.max(progress.reached, pending.offset() + pending.end)
     changed.openUnsafe()
     return outcomes
   })
@@ -151,13 +154,13 @@ export const makeFairScheduler = Effect.fnUntraced(function* (
     scheduler: { ...scheduler, solve },
     forCell: (work) =>
       Effect.suspend(() => {
-        const lane: CellProgress = { pendingBatches: new Set(), reached: 0 }
-        lanes.add(lane)
+        const progress: CellProgress = { pendingBatches: new Set(), reached: 0 }
+        cellsInProgress.add(progress)
         const leave = Effect.andThen(
-          Effect.sync(() => lanes.delete(lane)),
+          Effect.sync(() => cellsInProgress.delete(progress)),
           changed.open,
         )
-        return Effect.ensuring(Effect.provideService(work, CurrentLane, lane), leave)
+        return Effect.ensuring(Effect.provideService(work, CurrentCell, progress), leave)
       }),
   }
 })

@@ -32,7 +32,7 @@ export interface Submission {
 
 export interface Unjudged {
   readonly unjudged: string
-  /** Its model refused a request as too long. That cost nothing, so the round does not count. */
+  /** The verifier's model refused a request as too long. That cost nothing, so the round does not count. */
   readonly wasRefused: boolean
 }
 
@@ -110,7 +110,7 @@ export const verify = Effect.fnUntraced(function* (
   }
 })
 
-/** A stopwatch that stands still while a verifier waits for the engine, whose queues are no fault of its own. */
+/** A stopwatch that pauses while a verifier waits for the engine, so that queueing does not count against its limit. */
 function startOwnStopwatch(): {
   readonly elapsed: () => number
   without<A, E>(work: Effect.Effect<A, E>): Effect.Effect<A, E>

@@ -1,10 +1,10 @@
-/** A pass holds every outcome until its end. Most of their parts are alike, and one copy then serves them all. */
+/** Saves memory by sharing equal parts of trial states, all of which are held until the experiment ends. */
 import type { TrialState } from "./state.ts"
 
 const MOST_KEPT = 5000
 const NOTHING: ReadonlyArray<never> = []
 
-/** The function gives an equal outcome that takes less memory. */
+/** Returns a function that gives an equal `TrialState` which takes less memory. */
 export function makeCompactor(): (outcome: TrialState) => TrialState {
   const kept = new Map<string, unknown>()
 

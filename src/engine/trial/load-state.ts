@@ -6,7 +6,7 @@ import type { TrialSummary, Grade } from "../../domain/trial.ts"
 import type { Tables } from "../../store/store.ts"
 import { needsVerifier, type TrialState, type TrialRef, ZERO } from "./state.ts"
 
-/** The key of the next thing that a trial needs: its episode, and then its grade. A setback is stored under it. */
+/** The key of the next record that a trial needs: its summary, then its grade. A `TrialError` is stored under it. */
 export function openKey({ task, trial, grader }: TrialRef, summary: TrialSummary | undefined): string {
   return summary === undefined ? trial : gradeKey(trial, task.grading, grader.regrades)
 }
@@ -21,13 +21,13 @@ export function isEditedSince({ code }: Grade, { grader }: TrialRef): boolean {
   return code === undefined ? grader.code?.asReleased === false : code.lineage !== grader.code?.lineage
 }
 
-/** One outcome for each trial, in order. */
+/** Loads one state for each trial, in order. */
 export const loadTrialStates = Effect.fnUntraced(function* (
   store: Tables,
   wanted: ReadonlyArray<TrialRef>,
 ): Effect.fn.Return<Array<TrialState>, StoreError> {
-  const episodes = yield* store.episodes.getAll(wanted.map(({ trial }) => trial))
-  const keys = wanted.map((ref) => openKey(ref, episodes.get(ref.trial)))
+  const summaries = yield* store.episodes.getAll(wanted.map(({ trial }) => trial))
+  const keys = wanted.map((ref) => openKey(ref, summaries.get(ref.trial)))
   const latest = new Map(yield* store.grades.getAll(keys.filter((key, i) => key !== wanted[i]!.trial)))
   // A verifier that ran out of time runs again once it has more.
   for (const [i, key] of keys.entries())
@@ -39,12 +39,12 @@ export const loadTrialStates = Effect.fnUntraced(function* (
   })
   const replaced = yield* store.grades.getAll(ownKeys.filter((key) => key !== null))
   const graded = keys.map((key, i) => (ownKeys[i] === null ? latest.get(key) : replaced.get(ownKeys[i]!)))
-  const setbacks = yield* store.setbacks.getAll(keys.filter((_, i) => graded[i] === undefined))
+  const errors = yield* store.setbacks.getAll(keys.filter((_, i) => graded[i] === undefined))
   return wanted.map(({ task, trial, journal, grader, replaces }, i) => {
-    const summary = episodes.get(trial)
+    const summary = summaries.get(trial)
     const grade = summary === undefined || needsVerifier(summary, grader) ? graded[i] : ZERO
     const earlier = grade === undefined ? latest.get(keys[i]!) : undefined
-    const trialError = setbacks.get(keys[i]!)
+    const trialError = errors.get(keys[i]!)
     const isOthers =
       summary !== undefined && (trialError?.code ?? earlier?.code?.id ?? grader.code?.id) !== grader.code?.id
     return {

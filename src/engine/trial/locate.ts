@@ -1,6 +1,6 @@
 /**
- * Finds which stored trial answers a request for one. That is the trial under its own key, unless another has taken
- * its place or the limits have changed.
+ * Finds which stored trial answers a request for one. That is the trial under its own key, unless another has replaced
+ * it or the limits have changed.
  */
 import * as Effect from "effect/Effect"
 import { type TrialSetup, stepLimit } from "../../agent/setup.ts"
@@ -30,7 +30,7 @@ export const locate = Effect.fnUntraced(function* (
   const refTo = (task: KeyedTask, trial: string): TrialRef => ({ task, trial, journal: trial, grader })
   const own = trials.map(({ task, draw }) => refTo(task, trialKeyOf(setup, task, replicate, draw)))
   const outcomes = yield* loadTrialStates(store, yield* followLinks(store, own))
-  /** For each trial that none can stand in for: the latest that began under other limits. */
+  /** For each trial that no stored one can stand in for: the latest trial that began under other limits. */
   const begun = new Map<number, TrialState>()
 
   for (const { tasks: taskSeconds, ...given } of used) {
@@ -80,8 +80,8 @@ export const locate = Effect.fnUntraced(function* (
 })
 
 /**
- * Puts a new trial in a finished one's place, which stays in the store as it is. The new one goes on from the same
- * replies and results, or begins afresh.
+ * Replaces a finished trial, which stays in the store as it is. The new trial goes on from the same replies and
+ * results, or begins afresh.
  */
 export function replaceTrial(
   store: Tables,

@@ -1,4 +1,4 @@
-/** Goes through a trial again from the store alone, to learn what it asked for. Nothing is called. */
+/** Replays a trial from the store alone, to learn what it asked for. Nothing is called. */
 import * as Effect from "effect/Effect"
 import { replyKey, runTrial } from "../../agent/loop.ts"
 import type { TrialSetup } from "../../agent/setup.ts"

@@ -76,7 +76,9 @@ export function openEnvironmentSession(
   )
 }
 
-/** An outage becomes part of the outcome, so that it interrupts no other trial's paid call. */
+/**
+ * An outage is returned in the trial's state, and not as an error, so that it interrupts no other trial's paid call.
+ */
 export const runAndGradeTrial = Effect.fnUntraced(function* (
   setup: TrialSetup,
   verifier: Verifier,
@@ -92,7 +94,7 @@ export const runAndGradeTrial = Effect.fnUntraced(function* (
   const key = gradeKey(trial, start.task.grading, grader.regrades)
   let outcome = start
 
-  /** A model's being down must not hide that this task had an outage of its own, which the user may have skipped. */
+  /** A model-wide outage must not overwrite an outage of this task's own, which the user may have skipped. */
   const recordError = Effect.fnUntraced(function* (cause: Omit<TrialError, "rounds" | "code">, newRounds: number = 0) {
     const before = start.trialError
     const code = outcome.summary && grader.code && { code: grader.code.id }

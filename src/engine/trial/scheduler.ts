@@ -1,4 +1,4 @@
-/** Takes tasks to their outcomes. Every trial of every cell goes through here, and identical trials are run once. */
+/** The scheduler that every trial of every cell goes through. Identical trials are run once. */
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import type { TrialSetup } from "../../agent/setup.ts"
@@ -26,7 +26,7 @@ import { makeLocalExecutor, type TrialExecutor } from "./executor.ts"
 export interface TrialRequest {
   readonly task: KeyedTask
   readonly draw: string
-  /** The task's place in its cell's order. */
+  /** The task's position in its cell's order. */
   readonly rank: number
 }
 
@@ -37,9 +37,9 @@ type Solve = (
   wanted: ReadonlyArray<TrialRequest>,
 ) => Effect.Effect<ReadonlyArray<TrialState>, StoreError, EngineServices>
 
-/** Each method gives one outcome for each trial that is wanted, in order. */
+/** `read` and `solve` give one state for each requested trial, in order. */
 export interface TrialScheduler {
-  /** Runs no trial. */
+  /** Reads the stored states, and runs no trial. */
   readonly read: Solve
   readonly solve: Solve
   readonly code: Pick<CodeCheck, "stamps" | "changes">
@@ -61,7 +61,7 @@ export const makeTrialScheduler = Effect.fnUntraced(function* (
   const executor = yield* makeExecutor(resolved, mode, trialContext)
   const compact = makeCompactor()
   const turns = new Map<string, PrioritySemaphore>()
-  /** What has failed in this pass is not tried again for each cell that shares it. */
+  /** Steps that have failed in this run, which are not tried again for each cell that shares them. */
   const tried = new Set<string>()
   /** The trials that some cell has taken up. Only those can have changed since they were read, unless the store is shared. */
   const takenUp = new Set<string>()
@@ -125,7 +125,7 @@ export const makeTrialScheduler = Effect.fnUntraced(function* (
       if (isOpen(current) && !tried.has(stepOf())) {
         const { draw } = wanted[index]!
         if (runControl.open) yield* code.stampTrial(setup, current)
-        // What a verifier sees by itself, with no environment to restore, is no longer as the agent left it.
+        // A verifier that reads state with no environment to restore would no longer see it as the agent left it.
         const seesAnew = mode !== "run" && current.earlier && verifier.readsWorld && setup.environment === undefined
         if (!seesAnew) current = yield* executor.advance({ setup, verifier, replicate, draw, outcome: current }, rank)
         const { earlier, grade, trialError } = current

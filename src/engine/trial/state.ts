@@ -8,9 +8,9 @@ import type { Stamp } from "../changes/stamps.ts"
 
 /** What the store needs to know of a suite's verifier. */
 export interface VerifierInfo {
-  /** Whether it may also grade a trial that ended with no answer. */
+  /** Whether the verifier may also grade a trial that ended with no answer. */
   readonly readsWorld: boolean
-  /** Null for a built-in. */
+  /** The stamp of the verifier's code. Null for a built-in. */
   readonly code: Stamp | null
   /** How often `--refresh` has had this trial's answer graded afresh. */
   readonly regrades?: number | undefined
@@ -19,10 +19,10 @@ export interface VerifierInfo {
 export interface TrialRef {
   readonly task: KeyedTask
   readonly trial: string
-  /** What its replies and results are stored under: its own key, or that of a trial that it continues. */
+  /** The key that the trial's replies and results are stored under: its own, or that of a trial that it continues. */
   readonly journal: string
   readonly grader: VerifierInfo
-  /** The finished trial whose place it has taken. */
+  /** The key of the finished trial that this one replaces. */
   readonly replaces?: string | undefined
 }
 
@@ -31,7 +31,7 @@ export interface TrialState extends TrialRef {
   readonly summary: TrialSummary | undefined
   readonly grade: Grade | undefined
   readonly trialError: TrialError | undefined
-  /** Until it has its own: the grade that other code of the same verifier gave. */
+  /** The grade from other code of the same verifier, until the trial has one from the current code. */
   readonly earlier?: Grade | undefined
 }
 
@@ -40,12 +40,15 @@ const MOST_ROUNDS = 3
 
 export const ZERO: Grade = { score: 0, feedback: "", details: "", bills: [] }
 
-/** If not, it scores 0. Store format 1 kept no world of a trial that reached a limit. */
+/**
+ * Whether a trial goes to its verifier. If not, it scores 0. Store format 1 kept no world of a trial that reached a
+ * limit.
+ */
 export function needsVerifier({ ending, steps }: TrialSummary, { readsWorld }: VerifierInfo): boolean {
   return ending === "answered" || (ending !== "lost" && readsWorld && steps !== undefined)
 }
 
-/** Undefined is missing data. */
+/** The trial's grade, or undefined for missing data. */
 export function gradeOf({ summary, grade }: TrialState): Grade | undefined {
   return summary === undefined || summary.ending === "lost" ? undefined : grade
 }
@@ -76,19 +79,19 @@ export function isOpen(outcome: TrialState): boolean {
   )
 }
 
-/** Open for a reason that has nothing to do with its task: the run stopped, or the whole model was down. */
+/** Whether a trial is open for a reason unrelated to its task: the run stopped, or the whole model was down. */
 export function isUnreached(outcome: TrialState): boolean {
   return isOpen(outcome) && (outcome.trialError?.wholeModel ?? true)
 }
 
 /** The outage that best explains why some trials are open, if any does. */
 export function outageAmong(outcomes: ReadonlyArray<TrialState>): Outage | undefined {
-  const setbacks = outcomes.flatMap((outcome) =>
+  const errors = outcomes.flatMap((outcome) =>
     isOpen(outcome) && outcome.trialError ? [{ ...outcome.trialError, task: outcome.task.task.id }] : [],
   )
-  const first = setbacks.find(({ wholeModel }) => wholeModel) ?? setbacks[0]
+  const first = errors.find(({ wholeModel }) => wholeModel) ?? errors[0]
   if (first === undefined) return undefined
-  const others = setbacks.length > 1 ? ` (and ${setbacks.length - 1} more)` : ""
+  const others = errors.length > 1 ? ` (and ${errors.length - 1} more)` : ""
   const message = first.wholeModel ? first.message : `task ${first.task}${others}: ${first.message}`
   return new Outage({ message, wholeModel: first.wholeModel })
 }

@@ -17,7 +17,9 @@ export interface ClaimResult {
   readonly reached: boolean
 }
 
-/** Runs work on a trial while no other fiber or process does. `done` makes the receipt, if it was a job. */
+/**
+ * Runs work on a trial while no other fiber or process does. `done` makes the `JobResult`, if the trial came as a job.
+ */
 export type Claimer = <A, E, R>(
   trial: string,
   work: Effect.Effect<A, E, R>,
@@ -51,7 +53,7 @@ export function claimer(exchange: Coordination): Claimer {
     )
 }
 
-/** Takes a trial on from where the store has it. `rounds` is the job's. */
+/** Continues a trial from its stored state. `rounds` is the job's. */
 export const resume = Effect.fnUntraced(function* (
   { setup, verifier, task }: Assignment,
   { rounds, ...place }: Pick<Job, "trial" | "journal" | "grader" | "rounds"> & Pick<TrialState, "replaces">,

@@ -15,9 +15,9 @@ export interface ConsumerSettings<E> {
   readonly lanes: RunManifest["lanes"]
   readonly queueOf: (lane: string) => Queue<Job>
   readonly slots: number
-  /** A job that comes while this is false goes back. */
+  /** While this is false, jobs that arrive go back to the queue. */
   readonly willing: () => boolean
-  /** Whether to leave a lane alone for a while after a trial could not be reached. */
+  /** Whether to stop taking from a queue for a while after one of its trials could not be reached. */
   readonly rests: boolean
   readonly work: (id: string, job: Job) => Effect.Effect<Pick<JobResult, "handedBack">, E, EngineServices>
 }
@@ -27,19 +27,19 @@ export interface Consumers<E> {
 }
 
 /**
- * Each lane has an equal share of the slots, and more while others are free. So a slow endpoint holds up no other, and
- * a process leaves alone what it could only keep waiting.
+ * Each endpoint's queue has an equal share of the slots, and more while others are free. So a slow endpoint holds up no
+ * other, and a process takes no job that it could only keep waiting.
  */
 export const startConsumers = Effect.fnUntraced(function* <E>(
-  hiring: ConsumerSettings<E>,
+  settings: ConsumerSettings<E>,
 ): Effect.fn.Return<Consumers<E>, never, EngineServices | Scope> {
-  const { slots, willing } = hiring
+  const { slots, willing } = settings
   const failure = yield* Deferred.make<never, E>()
   const context = yield* Effect.context<EngineServices>()
   const fork = yield* FiberSet.makeRuntime<never, void, never>()
-  const share = Math.ceil(slots / hiring.lanes.length)
-  const lanes = hiring.lanes.map(({ name, most }) => ({
-    queue: hiring.queueOf(name),
+  const share = Math.ceil(slots / settings.lanes.length)
+  const lanes = settings.lanes.map(({ name, most }) => ({
+    queue: settings.queueOf(name),
     most: Math.min(slots, most ?? Infinity),
     waiting: 0,
     busy: 0,
@@ -58,14 +58,14 @@ export const startConsumers = Effect.fnUntraced(function* <E>(
       lane.busy++
       busy++
       hire()
-      const { handedBack } = yield* Effect.provideContext(hiring.work(id, job), context).pipe(
+      const { handedBack } = yield* Effect.provideContext(settings.work(id, job), context).pipe(
         Effect.catchCause((cause) => {
           if (Cause.hasInterruptsOnly(cause)) return Effect.interrupt
           open = false
           return Effect.andThen(Deferred.failCause(failure, cause), Effect.interrupt)
         }),
       )
-      if (handedBack && hiring.rests) lane.restUntil = performance.now() + REST_MS
+      if (handedBack && settings.rests) lane.restUntil = performance.now() + REST_MS
     })
     const rest = lane.restUntil - performance.now()
     return Effect.andThen(rest > 0 ? Effect.sleep(rest) : Effect.yieldNow, lane.queue.take(handle)).pipe(

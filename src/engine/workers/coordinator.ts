@@ -32,14 +32,14 @@ import { startConsumers } from "./consumers.ts"
 const COLLECT_MS = 40
 const ROLL_CALL_MS = 500
 const CLOSE_MS = 5000
-/** Jobs out for each slot, so that a taker that comes free finds one waiting. */
+/** The jobs queued for each slot, so that a worker that comes free finds one waiting. */
 const LOOKAHEAD = 2
 /** Leaves room for workers that join in the middle of a long cell. */
 const LEAST_WIDTH = 1024
 
 interface Offered {
   readonly trial: OpenTrial
-  /** Null if it was handed back. */
+  /** The trial's new state, or null if a worker handed the job back. */
   readonly done: Deferred.Deferred<TrialState | null, StoreError>
 }
 
@@ -152,7 +152,7 @@ export const makeWorkerExecutor = Effect.fnUntraced(function* (
     Effect.forkScoped,
   )
 
-  /** Null if no worker could make the same trial of its job, or none got to it. */
+  /** Queues a trial for the workers. Null if none could rebuild the same trial from its job, or none got to it. */
   const offer = Effect.fnUntraced(function* (trial: OpenTrial) {
     const { agent, harness } = trial.setup
     const queue = queues.get(laneOf(agent.model))

@@ -11,7 +11,7 @@ import { packageVersion } from "../../files/version.ts"
 
 const LONGEST_SHOWN = 160
 const HIDDEN = "#"
-/** Between hidden values, of which any one may match. */
+/** Separates digests of which any one may match. */
 const OR = "|"
 
 export type ExperimentFingerprint = Readonly<Record<string, string>>
@@ -53,7 +53,7 @@ export function fingerprintExperiment(resolved: ResolvedExperiment, limit: numbe
     show(`the setting "${setting}"`, experiment[setting])
   }
   for (const [name, alike] of Map.groupBy(models, ({ model }) => model.name)) {
-    // A run of some agents knows only some of the models that share a name.
+    // A run of only some agents may not know all the models that share a name.
     if (alike.length > 1) continue
     show(`model "${name}"`, alike[0]!.identity)
     show(`the price of model "${name}"`, alike[0]!.pricing.price)
@@ -95,7 +95,7 @@ export function fingerprintExperiment(resolved: ResolvedExperiment, limit: numbe
 
 const backendLabel = (suite: string): string => `the sandbox of suite "${suite}"`
 
-/** What this machine would run each suite's worlds in. No key holds that, unless it is declared. */
+/** The kind of sandbox that this machine would use for each suite. No key holds that, unless it is declared. */
 export const readBackends = Effect.fnUntraced(function* (
   { experiment }: ResolvedExperiment,
   stateDir: string,
@@ -137,7 +137,7 @@ export const keepBackends = Effect.fnUntraced(function* (
   return backends
 })
 
-/** One line for each. Ours may have more parts, since a run may use only some of the models. */
+/** One line for each difference. `ours` may have more parts, since a run may use only some of the models. */
 export function differences(theirs: ExperimentFingerprint, ours: ExperimentFingerprint): ReadonlyArray<string> {
   return Object.entries(theirs).flatMap(([label, value]) => {
     const own = ours[label]

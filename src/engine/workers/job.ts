@@ -1,4 +1,4 @@
-/** A trial as it travels: described in full, so that a worker needs no cell to run it. */
+/** A trial as a job in a queue, described in full so that a worker needs no cell to run it. */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Runtime } from "../../agent/runtime.ts"
@@ -31,7 +31,7 @@ export const Job = Schema.Struct({
   task: Schema.String,
   replicate: Schema.Int,
   draw: Schema.String,
-  /** The keys that its taker must arrive at. */
+  /** The keys that the worker must compute too, which shows that its experiment is the same. */
   key: Schema.String,
   grading: Schema.String,
   /** Where the run found the trial in the store. */
@@ -49,14 +49,14 @@ export const Job = Schema.Struct({
     ),
     regrades: Schema.optional(Schema.Int),
   }),
-  /** How often its verifier had been unable to judge it. A job that is given out twice must add only one to that. */
+  /** How often the verifier had been unable to judge the trial. A job that is delivered twice must add only one. */
   rounds: Schema.Int,
 })
 export type Job = typeof Job.Type
 
 export type Assignment = Pick<OpenTrial, "setup" | "verifier"> & { readonly task: KeyedTask }
 
-/** A study's parts by the names that jobs use. */
+/** Looks up an experiment's parts by the names that jobs use. */
 export class JobResolver {
   readonly #resolved: ResolvedExperiment
   readonly #suites = new Map<string, { readonly suite: Suite; readonly tasks: Map<string, KeyedTask> }>()
@@ -112,7 +112,7 @@ export class JobResolver {
     }
   }
 
-  /** Fails unless this study makes the very same trial of the job. */
+  /** Rebuilds a job's trial. Fails unless this experiment gives exactly the same trial. */
   assign(job: Job): Effect.Effect<Assignment, InputError | StoreError, Store> {
     const { suite: name, agent } = job.setting
     const differs = (what: string): Effect.Effect<never, InputError> =>

@@ -19,7 +19,7 @@ const WATCH_MS = 200
 export type CoordinatorState = RunState | "silent" | "replaced"
 
 export interface WorkerSession {
-  /** With the run's budget, and this worker's concurrency. */
+  /** The experiment, with the run's budget and this worker's concurrency. */
   readonly resolved: ResolvedExperiment
   readonly exchange: Coordination
   readonly run: string
@@ -28,7 +28,7 @@ export interface WorkerSession {
   readonly graceSeconds: number | undefined
 }
 
-/** Returns when the run is over for this worker, and it has no trial in hand. */
+/** Returns when the run is over for this worker, and none of its trials is still running. */
 export const workOnRun = Effect.fnUntraced(function* ({
   resolved,
   exchange,
@@ -50,7 +50,9 @@ export const workOnRun = Effect.fnUntraced(function* ({
     const catalogue = new JobResolver(resolved)
     const claimed = claimer(exchange)
     let now: CoordinatorState = "running"
-    /** Not the jobs that wait for another's claim: a killed run keeps its claims until the next one starts. */
+    /**
+     * Leaves out jobs that wait for another process's claim: a killed run keeps its claims until the next one starts.
+     */
     const inHand = new Set<Job>()
 
     const consumers = yield* startConsumers({
@@ -85,8 +87,8 @@ export const workOnRun = Effect.fnUntraced(function* ({
       }),
     })
 
-    // When a killed run is started again, the trials in hand are finished here, where their sandboxes are.
-    // To wait here for a silent run would use up a cap in time.
+    // When a killed run is started again, this worker's running trials are finished here, where their sandboxes are. To
+    // wait here for a silent run would use up a cap in time.
     const watch = Effect.gen(function* () {
       while (now === "running" || inHand.size > 0) {
         yield* Effect.sleep(WATCH_MS)

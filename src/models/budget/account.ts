@@ -11,7 +11,7 @@ const NO_USAGE: Usage = { input: 0, output: 0 }
 
 export interface SpendHistory {
   readonly balance: Balance
-  /** The cost, at today's prices, of what was used while a model had none. */
+  /** The cost, at today's prices, of what was used while a model had no price. */
   readonly repricedUsd: number
   /** The ids of models that were used without a price, and still have none. */
   readonly unpriced: ReadonlyArray<string>
@@ -42,7 +42,7 @@ export const readSpendHistory = Effect.fnUntraced(function* (
 export class Account {
   /** The worst case of each call in flight. */
   readonly holds: Set<CallCost> = new Set()
-  /** The other rows, as last read. */
+  /** The other engines' rows of the ledger, as last read. */
   others: Balance
   readonly ledger: Ledger
   readonly #history: SpendHistory
@@ -62,7 +62,7 @@ export class Account {
     return this.#changed
   }
 
-  /** By the whole experiment, without the calls in flight. */
+  /** What the whole experiment has spent, without the calls in flight. */
   get spent(): Amounts {
     const { spent } = this.others
     return {
@@ -72,7 +72,7 @@ export class Account {
     }
   }
 
-  /** By this engine. */
+  /** What this engine has reserved for its calls in flight. */
   get held(): CallCost {
     const held = { usd: 0, tokens: 0 }
     for (const { usd, tokens } of this.holds) {
@@ -91,7 +91,7 @@ export class Account {
     this.#changed = this.holds.delete(cost) || this.#changed
   }
 
-  /** `usd` is null for a model with no price. */
+  /** Records a call's usage. `usd` is null for a model with no price. */
   spend(ready: ResolvedModel, usage: Usage, usd: number | null): void {
     this.#spent.usd += usd ?? 0
     this.#spent.tokens += usage.input + usage.output
@@ -106,7 +106,7 @@ export class Account {
     this.#changed = true
   }
 
-  /** The most by which the model's server has passed a worst case, in any run and any process. */
+  /** The most by which the model's reported usage has exceeded a worst case, in any run and any process. */
   surplusOf({ key }: ResolvedModel): Usage {
     const all = [...this.others.notes, ...this.#notes.values()].filter((note) => note.key === key)
     const most = (part: "input" | "output"): number => Math.max(0, ...all.map(({ surplus }) => surplus[part]))

@@ -1,4 +1,7 @@
-/** Holds a budget: no call starts until its worst case is in the ledger, beside all else that is spent or in flight. */
+/**
+ * Enforces a budget: a call starts only once its worst case is reserved in the ledger, and fits beside all that is
+ * spent or reserved.
+ */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
@@ -8,9 +11,9 @@ import type { Balance, CallCost } from "../../store/ledger.ts"
 import type { Account } from "./account.ts"
 import type { RunControlShape } from "./run-control.ts"
 
-/** Below this share of the cap, a call that does not fit stops only itself, and smaller ones go on. */
+/** Until this share of the cap is spent, a call that does not fit is refused alone, and smaller ones go on. */
 const FULL_ENOUGH = 0.9
-/** Between looks at what other processes have in flight. */
+/** How often the reservations of other processes are read. */
 const POLL_MS = 40
 const CLOCK_MS = 60_000
 /** Verifiers, and tools with no side effect, may outlast a cap in time by the larger of these. */
@@ -18,9 +21,9 @@ const GRACE = { seconds: 3, share: 0.01 }
 
 export interface Reservation {
   readonly model: string
-  /** Asked when the claim's turn comes, since a worst case can grow while it waits. */
+  /** The call's worst case. It is read when the reservation's turn comes, since it can grow during the wait. */
   cost(): CallCost
-  /** The longest that such a call has taken. */
+  /** The longest that such a call has taken so far. */
   seconds(): number
   /** The run is complete without this call, so a cap that has no room for it refuses it and stops nothing. */
   readonly optional: boolean
@@ -50,7 +53,7 @@ export class Cap {
     this.#spending = runControl
   }
 
-  /** How the cap was met, if it was. */
+  /** A sentence on how the cap was reached, or null if it was not. */
   get reason(): string | null {
     if (this.#cause === undefined) return null
     const { measure, detail } = this.#cause
@@ -58,7 +61,10 @@ export class Cap {
     return `${words(this.#account.spent[measure])} of the cap of ${words(this.#budget[measure]!)} is spent${detail}`
   }
 
-  /** The same, if a call was left unmade or a tool cut off. Time may also run out while the last ones are in flight. */
+  /**
+   * `reason`, but only if a call was refused or a tool cut off. Time may also run out while the last calls are in
+   * flight.
+   */
   get refusal(): string | null {
     return this.#declined ? this.reason : null
   }
@@ -69,7 +75,7 @@ export class Cap {
 
   /** The share of each cap that is spent, as the ledger now stands. */
   readonly used: Effect.Effect<ReadonlyArray<number>, StoreError> = Effect.suspend(() =>
-    // Only `serve` may put a reading in the account, since it relies on one that is newer than its own claim.
+    // Leaves `account.others` alone: only `serve` may set it, since it needs a read that is newer than its own write.
     Effect.map(this.#shared ? this.#account.ledger.others : Effect.succeed(this.#account.others), ({ spent }) => {
       const [own, before] = [this.#account.spent, this.#account.others.spent]
       const news = { usd: spent.usd - before.usd, tokens: spent.tokens - before.tokens, seconds: 0 }
@@ -81,7 +87,9 @@ export class Cap {
     return (this.#budget.seconds ?? Infinity) - this.#account.spent.seconds
   }
 
-  /** Runs `work` once its worst case is reserved. The reservation ends with it, so it must book what it spends. */
+  /**
+   * Runs `work` once its worst case is reserved. The reservation ends with it, so `work` must record what it spends.
+   */
   within<A, E, R>(claim: Reservation, work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun | StoreError, R> {
     return Effect.suspend<A, E | NotRun | StoreError, R>(() => {
       if (this.#closed !== undefined) return Effect.fail(this.#closed)
@@ -97,14 +105,14 @@ export class Cap {
     })
   }
 
-  /** Turns away all who wait, and all who come. */
+  /** Refuses all waiting and future reservations. */
   close(error: NotRun | StoreError = new NotRun()): void {
     this.#closed ??= error
     for (const waiter of this.#waiters) Deferred.doneUnsafe(waiter.answer, Effect.fail(error))
     this.#waiters.clear()
   }
 
-  /** Stops calls when the time is up, and tools and verifiers after their grace. */
+  /** Stops calls when the time is up, and tools and verifiers after their grace period. */
   readonly keepTime: Effect.Effect<void> = Effect.gen({ self: this }, function* () {
     yield* this.#untilPassedBy(0)
     this.#stop("seconds")
@@ -119,7 +127,7 @@ export class Cap {
     })
   }
 
-  /** Serves claims in their order, as many at a time as fit. */
+  /** Grants reservations in order of arrival, as many at a time as fit. */
   readonly serve: Effect.Effect<never> = Effect.forever(
     Effect.suspend(() => this.#wake.await).pipe(
       Effect.andThen(() => this.#round()),
@@ -139,9 +147,9 @@ export class Cap {
 
       const taken = this.#takeWhatFits()
       if (account.changed) yield* account.save
-      // Each process writes its claim before it reads the others', so two cannot both take the last of the cap.
+      // Each process writes its reservation before it reads the others', so two cannot both take the last of the cap.
       if (this.#shared && taken.length > 0) account.others = yield* account.ledger.othersAtMost
-      // A server may meanwhile have passed a worst case, here or in another process.
+      // A server may meanwhile have exceeded a worst case, here or in another process.
       const isOutgrown = taken.some(({ claim, reserved }) => claim.cost().tokens > reserved!.tokens)
       while (taken.length > 0 && (isOutgrown || this.#passed({ usd: 0, tokens: 0 }) !== undefined))
         account.release(taken.pop()!.reserved!)
@@ -166,7 +174,10 @@ export class Cap {
     return taken
   }
 
-  /** Calls in flight mostly settle far below their worst case, so a claim is refused only when none is left. */
+  /**
+   * Waits for room under the cap. Calls mostly cost far less than their worst case, so a reservation is refused only
+   * when no call is in flight.
+   */
   #awaitRoom(): Effect.Effect<void, StoreError> {
     return Effect.gen({ self: this }, function* () {
       const account = this.#account
@@ -176,7 +187,7 @@ export class Cap {
       const cost = first?.claim.cost()
       const measure = cost && this.#passed(cost)
       if (measure === undefined) return void this.#wake.openUnsafe()
-      // A process that leaves between two queries looks dead for one reading, so it takes two alike.
+      // A process that exits between two queries looks dead for one read, so refusing takes two equal reads.
       if (account.holds.size === 0 && account.others.held.calls === 0 && areAlike(before, account.others))
         return this.#refuse(first!, cost!, measure)
       if (!this.#shared) return
@@ -207,12 +218,15 @@ export class Cap {
     this.close()
   }
 
-  /** A call that was cut off would be paid for twice, so none is, and none starts that is likely to outlast the cap. */
+  /**
+   * The time that must be left for a call to start. A call in flight is never cut off, since it would be paid for
+   * twice.
+   */
   #marginFor(claim: Reservation): number {
     return Math.min(claim.seconds(), (1 - FULL_ENOUGH) * (this.#budget.seconds ?? 0))
   }
 
-  /** The cap that one more cost would pass, if any. */
+  /** The cap that spending `more` would exceed, if any. */
   #passed(more: CallCost): keyof CallCost | undefined {
     const { spent, held, others } = this.#account
     return (["usd", "tokens"] as const).find(

@@ -1,4 +1,7 @@
-/** Books every attempt at a call: its real cost if that is known, nothing if it was surely free, else its worst case. */
+/**
+ * Records the cost of every attempt at a call: the real cost if known, nothing if it was surely free, else its worst
+ * case.
+ */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
@@ -19,15 +22,18 @@ import { dearestCost, mostInput } from "./worst-case.ts"
 
 /** With no cap, calls do not wait for the ledger, which is at most this far behind. */
 const SAVE_MS = 100
-/** The experiment's clock is saved once in so many looks. */
-const CLOCK_LOOKS = 10
+/** The experiment's clock is saved once in this many intervals of `SAVE_MS`. */
+const CLOCK_TICKS = 10
 const LAST_SAVE_SECONDS = 5
-/** Output that maxTokens does not bound is multiplied by this: where it is estimated, and where it is reserved. */
+/** The safety factor on output that maxTokens does not bound, both in estimates and in reservations. */
 const MARGIN = 2
 
 export interface CostMeter {
   readonly cap: Cap | null
-  /** Runs `work` once the call's worst case is reserved, if there is a cap. It must `book` the attempt that it sends. */
+  /**
+   * Runs `work` once the call's worst case is reserved, if there is a cap. `work` must call `book` for the attempt that
+   * it sends.
+   */
   reserve<A, E, R>(
     ready: ResolvedModel,
     request: ModelRequest,
@@ -60,7 +66,7 @@ export const makeCostMeter = Effect.fnUntraced(function* (
     yield* Effect.forkScoped(Effect.map(runControl.ended, () => cap.close()))
   }
 
-  /** The declared worst case, and `times` what the server has passed it by. */
+  /** A call's worst case: the declared limits, plus what the server has exceeded them by (`times` over, for output). */
   function worstOf(ready: ResolvedModel, request: ModelRequest, times: number = 1): Usage {
     const surplus = account.surplusOf(ready)
     return { input: mostInput(request) + surplus.input, output: (ready.model.maxTokens ?? 0) + times * surplus.output }
@@ -73,7 +79,7 @@ export const makeCostMeter = Effect.fnUntraced(function* (
     if (cap !== null) emit({ type: "notice", message: `The server of ${ready.model.name} ${what}.` })
   }
 
-  /** A server may add a prompt of its own, or ignore maxTokens. */
+  /** Records usage beyond a call's worst case: a server may add a prompt of its own, or ignore maxTokens. */
   function noteSurplus(ready: ResolvedModel, request: ModelRequest, used: Usage): void {
     const known = account.surplusOf(ready)
     const input = Math.max(known.input, used.input - mostInput(request))
@@ -85,7 +91,10 @@ export const makeCostMeter = Effect.fnUntraced(function* (
     warn(ready, `${what}. Later calls reserve more, but those in flight may pass the cap`)
   }
 
-  /** A count that is null is booked at its worst case. `written` is an estimate of the output that arrived. */
+  /**
+   * Records a call with unknown usage, taking the worst case for a null count. `written` estimates the output that
+   * arrived.
+   */
   function bookUnknown(ready: ResolvedModel, request: ModelRequest, counts: TokenCounts, written: number): void {
     const { maxTokens } = ready.model
     const byText = written > (maxTokens ?? 0) ? MARGIN * written : 0
@@ -141,11 +150,14 @@ export const makeCostMeter = Effect.fnUntraced(function* (
   }
 })
 
-/** A store that cannot take the ledger cannot take a reply either, and the run then ends with that error. */
+/**
+ * Saves the account periodically. Errors are ignored: a store that cannot take the ledger cannot take a reply either,
+ * and the run then ends with that error.
+ */
 const keepSaved = Effect.fnUntraced(function* (account: Account) {
   const save = Effect.ignore(account.save)
-  let looks = 0
+  let ticks = 0
   yield* Effect.addFinalizer(() => Effect.timeoutOption(Effect.interruptible(save), LAST_SAVE_SECONDS * 1000))
-  const look = Effect.suspend(() => (++looks % CLOCK_LOOKS === 0 || account.changed ? save : Effect.void))
-  yield* Effect.forkScoped(Effect.forever(Effect.delay(look, SAVE_MS)))
+  const tick = Effect.suspend(() => (++ticks % CLOCK_TICKS === 0 || account.changed ? save : Effect.void))
+  yield* Effect.forkScoped(Effect.forever(Effect.delay(tick, SAVE_MS)))
 })

@@ -12,7 +12,7 @@ export interface Pricing {
   readonly price: Price | null
   /** Where the price comes from: `experiment`, or the price list and its version. */
   readonly source: string | null
-  /** In USD. Null, never 0, if the price or the usage is unknown. */
+  /** A call's cost in USD. Null, never 0, if the price or the usage is unknown. */
   cost(bill: CallUsage): number | null
 }
 
@@ -58,7 +58,10 @@ export async function loadPricing(model: Model): Promise<Pricing> {
   }
 }
 
-/** The package also matches by prefix, which would give a new version 5.10 of a model the price of 5.1. */
+/**
+ * Whether the list names this very model. The package also matches by prefix, which would give a new version 5.10 the
+ * price of 5.1.
+ */
 function isListedAs(id: string, listed: ModelInfo): boolean {
   const names = [id.toLowerCase(), id.toLowerCase().replace(SNAPSHOT, "")]
   const spells = (rule: MatchLogic): boolean => {

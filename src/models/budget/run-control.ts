@@ -25,7 +25,7 @@ export interface RunControlShape {
   readonly pause: (ms: number) => Effect.Effect<void, NotRun>
   readonly concurrency: number
   readonly toolsRunning: number
-  /** How many of those were started with `mustEnd`. */
+  /** How many of the running tools were started with `mustEnd`. */
   readonly mustEnd: number
   /**
    * Runs a tool or an action, with the commit of its result, in one of the experiment's slots. `mustEnd` marks work with
@@ -35,7 +35,10 @@ export interface RunControlShape {
     work: Effect.Effect<A, E, R>,
     options?: { readonly mustEnd?: boolean },
   ): Effect.Effect<A, E | NotRun | StoreError, R>
-  /** The same for a model call, which confirms the store's lease by itself, once it has nothing else to wait for. */
+  /**
+   * Runs a model call in a slot. Unlike `slot`, it leaves the store's lease for the call to confirm after its last
+   * wait.
+   */
   callSlot<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | NotRun, R>
   /** Lets no model call start. Tools go on, so that a trial whose last reply is paid for can end. */
   readonly halt: () => void
@@ -44,28 +47,28 @@ export interface RunControlShape {
    * against it: its completing also records that the budget cut work off.
    */
   readonly overdue: Effect.Effect<void>
-  /** The same for work with a side effect, which is not cut off until it alone has taken as long as `budget.time`. */
+  /** `overdue` for work with a side effect, which is not cut off until it alone has taken as long as `budget.time`. */
   readonly longOverdue: (elapsed: () => number) => Effect.Effect<void>
   /** Completes `overdue`. */
   readonly expire: (expiry: Expiry) => void
   /** Lets nothing new start, and gives the number of slots still in use. */
   readonly stop: Effect.Effect<number>
-  /** Masks the experiment's credentials for good, and what looks like one: in an error or an evolver's evidence. */
+  /** Irreversibly masks the experiment's credentials, and what looks like one, in an error or an evolver's evidence. */
   redact(this: void, text: string): string
-  /** The same for what an agent is sent, where a value that only looks like a credential may be the answer and stays. */
+  /** `redact` for text sent to an agent. A value that only looks like a credential may be the answer, and stays. */
   redactKnown(this: void, text: string): string
 }
 
-/** The one door to everything that costs money or has a side effect. */
+/** The service that admits everything that costs money or has a side effect. */
 export class RunControl extends Context.Service<RunControl, RunControlShape>()("crossharness/RunControl") {}
 
 export function makeRunControl(options: {
   readonly allowed: boolean
   readonly concurrency: number
   readonly secrets: ReadonlyArray<string>
-  /** Those of `secrets` that are no guess. Default: all. */
+  /** The `secrets` that are known to be credentials, and not guessed. Default: all. */
   readonly known?: ReadonlyArray<string>
-  /** Fails if this process has lost its right to act. */
+  /** Fails if this process has lost its lease on the store. */
   readonly confirm?: Effect.Effect<void, StoreError>
 }): RunControlShape {
   const gate = new PrioritySemaphore(options.concurrency)

@@ -10,7 +10,7 @@ const PER_SCHEMAS = 1024
 
 const bounds = new WeakMap<Message, number>()
 
-/** A token is at least one byte. Some tokenizers normalise first, which can make a text longer. */
+/** An upper bound on a text's tokens: its bytes. Some tokenizers normalise first, which can make a text longer. */
 function bytesOf(text: string): number {
   const bytes = Buffer.byteLength(text)
   return bytes === text.length ? bytes : Math.max(bytes, Buffer.byteLength(text.normalize("NFKC")))
@@ -33,7 +33,7 @@ export function mostInput({ messages, tools = [], format }: ModelRequest): numbe
   return messages.reduce((sum, message) => sum + messageBound(message), PER_REQUEST + forSchemas)
 }
 
-/** At the dearest of the rates for fresh, cached and cache-written input. Null if the model has no price. */
+/** The cost of `usage` at the highest of the rates for fresh, cached and cache-written input. Null with no price. */
 export function dearestCost(
   { pricing }: ResolvedModel,
   usage: Usage,

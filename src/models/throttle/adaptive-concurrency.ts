@@ -1,7 +1,10 @@
 import * as Effect from "effect/Effect"
 import { PrioritySemaphore } from "./priority-semaphore.ts"
 
-/** The pace of calls to one endpoint. Its limit halves when the server throttles, and grows back by one a round. */
+/**
+ * Adaptive concurrency for one endpoint. The limit halves when the server throttles, and grows by 1 / limit with each
+ * success.
+ */
 export class Endpoint {
   readonly #most: number
   readonly #gate: PrioritySemaphore
@@ -23,7 +26,7 @@ export class Endpoint {
     return this.#successes
   }
 
-  /** Runs an attempt when there is room. It gets the round that it began in. */
+  /** Runs an attempt when there is room. `round` counts the halvings so far, and is what `throttled` takes. */
   pass<A, E, R>(attempt: (round: number) => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
     return this.#gate.pass(Effect.suspend(() => attempt(this.#round)))
   }

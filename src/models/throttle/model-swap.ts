@@ -1,14 +1,17 @@
-/** Models that share a server slot. The one that is loaded keeps it for as long as it has work. */
+/** A lock for models that share a server slot. The loaded model keeps it for as long as it has work. */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type { StoreError } from "../../domain/errors.ts"
 import type { SharedSlots } from "../../store/rate-state.ts"
 
-const LOOK_MS = 20
-/** A model pauses between two turns of a trial. Counting looks, not time, keeps a busy process from seeming idle. */
-const IDLE_LOOKS = 10
-/** While a tool is running, the model that called it is about to be needed again. */
-const IDLE_LOOKS_WITH_TOOLS = 250
+const POLL_MS = 20
+/**
+ * The idle polls before a model is swapped out, since it pauses between two turns of a trial. Polls are counted, not
+ * time, so that a blocked event loop does not look like an idle model.
+ */
+const IDLE_POLLS = 10
+/** The idle polls while a tool is running, since the model that called it is about to be needed again. */
+const IDLE_POLLS_WITH_TOOLS = 250
 
 interface Queue {
   size: number
@@ -16,7 +19,7 @@ interface Queue {
 }
 
 export class ModelSwapLock {
-  readonly #seats: SharedSlots | null
+  readonly #sharedSlots: SharedSlots | null
   readonly #toolsRunning: () => boolean
   readonly #queues = new Map<string, Queue>()
   #loaded: string | undefined
@@ -24,9 +27,9 @@ export class ModelSwapLock {
   #inside = 0
   #idleLooks = 0
 
-  /** `seats` is null unless other processes use the slot too. */
-  constructor(seats: SharedSlots | null, toolsRunning: () => boolean) {
-    this.#seats = seats
+  /** `sharedSlots` is null unless other processes use the slot too. */
+  constructor(sharedSlots: SharedSlots | null, toolsRunning: () => boolean) {
+    this.#sharedSlots = sharedSlots
     this.#toolsRunning = toolsRunning
   }
 
@@ -48,21 +51,21 @@ export class ModelSwapLock {
   }
 
   /** Hands the slot from model to model, and gives it up when it ends. */
-  readonly serve: Effect.Effect<never> = Effect.suspend(() => this.#look()).pipe(
+  readonly serve: Effect.Effect<never> = Effect.suspend(() => this.#poll()).pipe(
     Effect.catchTag("StoreError", (error) =>
       Effect.sync(() => this.#admit([...this.#queues.keys()], Effect.fail(error))),
     ),
-    Effect.andThen(Effect.sleep(LOOK_MS)),
+    Effect.andThen(Effect.sleep(POLL_MS)),
     Effect.forever,
   )
 
-  #look(): Effect.Effect<void, StoreError> {
+  #poll(): Effect.Effect<void, StoreError> {
     return Effect.gen({ self: this }, function* () {
       if (this.#loaded !== undefined) {
-        const patience = this.#toolsRunning() ? IDLE_LOOKS_WITH_TOOLS : IDLE_LOOKS
+        const patience = this.#toolsRunning() ? IDLE_POLLS_WITH_TOOLS : IDLE_POLLS
         if (this.#inside > 0 || ++this.#idleLooks < patience) return
         this.#loaded = undefined
-        yield* this.#seats?.declare({ model: "", taken: 0 }) ?? Effect.void
+        yield* this.#sharedSlots?.declare({ model: "", taken: 0 }) ?? Effect.void
       }
       if (this.#queues.size === 0) return
       const next = yield* this.#choose()
@@ -76,17 +79,17 @@ export class ModelSwapLock {
   /** The model that the server has loaded, if any call wants it, or else the one that most calls want. */
   #choose(): Effect.Effect<string | undefined, StoreError> {
     return Effect.gen({ self: this }, function* () {
-      const seats = this.#seats
-      const [elsewhere] = seats === null ? [] : yield* seats.others
+      const sharedSlots = this.#sharedSlots
+      const [elsewhere] = sharedSlots === null ? [] : yield* sharedSlots.others
       const [[busiest]] = [...this.#queues].sort(([, a], [, b]) => b.size - a.size) as [[string, Queue]]
       const model =
         elsewhere?.model ?? (this.#last !== undefined && this.#queues.has(this.#last) ? this.#last : busiest)
       if (!this.#queues.has(model)) return undefined
-      if (seats === null) return model
-      yield* seats.declare({ model, taken: 1 })
-      if ((yield* seats.others).every((other) => other.model === model)) return model
-      yield* seats.declare({ model: "", taken: 0 })
-      return yield* Effect.as(Effect.sleep(LOOK_MS * 2 * Math.random()), undefined)
+      if (sharedSlots === null) return model
+      yield* sharedSlots.declare({ model, taken: 1 })
+      if ((yield* sharedSlots.others).every((other) => other.model === model)) return model
+      yield* sharedSlots.declare({ model: "", taken: 0 })
+      return yield* Effect.as(Effect.sleep(POLL_MS * 2 * Math.random()), undefined)
     })
   }
 

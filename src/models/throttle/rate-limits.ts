@@ -9,15 +9,15 @@ import type { RateLimitState, SharedSlots } from "../../store/rate-state.ts"
 const MINUTE_MS = 60_000
 /** How old this process's knowledge of another's Retry-After may be. */
 const FRESH_MS = 25
-const SEAT_POLL_MS = 40
+const SLOT_POLL_MS = 40
 const CHARACTERS_PER_TOKEN = 4
 
 export interface RateLimitSettings {
   /** The endpoint's name among all processes. */
   readonly name: string
-  /** Infinite if none is declared, as are the rates. */
+  /** The declared concurrency, or Infinity if there is none. */
   readonly concurrency: number
-  /** For each minute. */
+  /** The declared rates for each minute, or Infinity where there is none. */
   readonly rates: { readonly requests: number; readonly tokens: number }
   readonly paces: RateLimitState
   readonly shared: boolean
@@ -26,54 +26,54 @@ export interface RateLimitSettings {
   pause(ms: number): Effect.Effect<void, NotRun>
 }
 
-/** One attempt's leave to start. */
+/** Permission for one attempt to start. */
 export interface Permit {
-  /** Says that the call is being sent, which lets the next one come up. */
+  /** Signals that the call is being sent, so that the next one may ask for a permit. */
   readonly start: Effect.Effect<void>
-  /** Corrects the guess at the call's tokens. */
+  /** Replaces the estimate of the call's tokens with its real usage. */
   used(usage: Usage): Effect.Effect<void, StoreError>
 }
 
 const FREE: Permit = { start: Effect.void, used: () => Effect.void }
 
 export class RateLimiter {
-  readonly #terms: RateLimitSettings
-  /** Only one call at a time holds a ticket, or those that then wait for a slot would start in a burst. */
+  readonly #settings: RateLimitSettings
+  /** Only one call at a time holds a permit, or those that then wait for a slot would start in a burst. */
   readonly #turnstile = Semaphore.makeUnsafe(1)
   readonly #door = Semaphore.makeUnsafe(1)
   readonly #asking = Semaphore.makeUnsafe(1)
-  #quietUntil = 0
+  #backOffUntil = 0
   #askedAt = 0
-  #seated = 0
+  #slotsTaken = 0
   #replyTokens = 0
 
-  constructor(terms: RateLimitSettings) {
-    this.#terms = terms
+  constructor(settings: RateLimitSettings) {
+    this.#settings = settings
   }
 
-  /** No process starts a call for so long. */
+  /** Keeps every process from starting a call for `ms`. */
   backOff(ms: number): Effect.Effect<void, StoreError> {
-    const { name, paces, shared } = this.#terms
+    const { name, paces, shared } = this.#settings
     return Effect.flatMap(Clock.currentTimeMillis, (now) => {
-      this.#quietUntil = Math.max(this.#quietUntil, now + ms)
+      this.#backOffUntil = Math.max(this.#backOffUntil, now + ms)
       return shared && ms > 0 ? Effect.asVoid(paces.advance(`quiet ${name}`, now + ms, 0)) : Effect.void
     })
   }
 
   /** What is left of a Retry-After, in milliseconds. */
   readonly retryAfterMs: Effect.Effect<number, StoreError> = Effect.suspend(() => {
-    if (!this.#terms.shared && this.#quietUntil === 0) return Effect.succeed(0)
-    const left = Effect.map(Clock.currentTimeMillis, (now) => Math.max(0, this.#quietUntil - now))
-    return this.#terms.shared ? Effect.andThen(this.#asking.withPermit(this.#askOthers()), left) : left
+    if (!this.#settings.shared && this.#backOffUntil === 0) return Effect.succeed(0)
+    const left = Effect.map(Clock.currentTimeMillis, (now) => Math.max(0, this.#backOffUntil - now))
+    return this.#settings.shared ? Effect.andThen(this.#asking.withPermit(this.#askOthers()), left) : left
   })
 
-  /** An attempt that is no longer `wanted` uses up nothing of a rate. */
+  /** Runs an attempt within the limits. One that is no longer `wanted` uses up nothing of a rate. */
   pass<A, E, R>(
     request: ModelRequest,
     wanted: () => boolean,
     attempt: (permit: Permit) => Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E | NotRun | StoreError, R> {
-    const { rates, seats } = this.#terms
+    const { rates, seats } = this.#settings
     const paced =
       Math.min(rates.requests, rates.tokens) < Infinity ? this.#withTicket(request, wanted, attempt) : attempt(FREE)
     return Effect.andThen(this.#quiet(), seats === null ? paced : this.#withSeat(seats, paced))
@@ -81,16 +81,16 @@ export class RateLimiter {
 
   #quiet(): Effect.Effect<void, NotRun | StoreError> {
     return Effect.flatMap(this.retryAfterMs, (ms) =>
-      ms === 0 ? Effect.void : Effect.flatMap(this.#terms.pause(ms), () => this.#quiet()),
+      ms === 0 ? Effect.void : Effect.flatMap(this.#settings.pause(ms), () => this.#quiet()),
     )
   }
 
   #askOthers(): Effect.Effect<void, StoreError> {
     return Effect.gen({ self: this }, function* () {
-      const { name, paces } = this.#terms
+      const { name, paces } = this.#settings
       if ((yield* Clock.currentTimeMillis) - this.#askedAt < FRESH_MS) return
       const until = yield* paces.read(`quiet ${name}`)
-      this.#quietUntil = Math.max(this.#quietUntil, until)
+      this.#backOffUntil = Math.max(this.#backOffUntil, until)
       this.#askedAt = yield* Clock.currentTimeMillis
     })
   }
@@ -100,8 +100,8 @@ export class RateLimiter {
     wanted: () => boolean,
     attempt: (permit: Permit) => Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E | NotRun | StoreError, R> {
-    const { name, paces, rates } = this.#terms
-    /** Books a count, and gives the wait until all that was booked before it has passed. */
+    const { name, paces, rates } = this.#settings
+    /** Charges `count` to a rate, and returns the wait until the earlier charges have cleared. */
     const book = Effect.fnUntraced(function* (what: keyof RateLimitSettings["rates"], count: number) {
       if (rates[what] === Infinity) return 0
       const [now, ms] = [yield* Clock.currentTimeMillis, (count * MINUTE_MS) / rates[what]]
@@ -120,7 +120,7 @@ export class RateLimiter {
       const guess = JSON.stringify(request).length / CHARACTERS_PER_TOKEN + this.#replyTokens
       for (const booking of wanted() ? [book("tokens", guess), book("requests", 1)] : []) {
         const wait = yield* booking
-        if (wait >= 1) yield* this.#terms.pause(wait)
+        if (wait >= 1) yield* this.#settings.pause(wait)
       }
       const used: Permit["used"] = ({ input, output }) => {
         this.#replyTokens = output
@@ -136,15 +136,15 @@ export class RateLimiter {
       Effect.suspend(() => {
         if (sitting === now) return Effect.void
         sitting = now
-        return seats.declare({ model: "", taken: (this.#seated += now ? 1 : -1) })
+        return seats.declare({ model: "", taken: (this.#slotsTaken += now ? 1 : -1) })
       })
     const enter = Effect.gen({ self: this }, function* () {
       for (;;) {
         yield* sit(true)
-        const taken = (yield* seats.others).reduce((sum, other) => sum + other.taken, this.#seated)
-        if (taken <= this.#terms.concurrency) return
+        const taken = (yield* seats.others).reduce((sum, other) => sum + other.taken, this.#slotsTaken)
+        if (taken <= this.#settings.concurrency) return
         yield* sit(false)
-        yield* this.#terms.pause(SEAT_POLL_MS * (0.5 + Math.random()))
+        yield* this.#settings.pause(SLOT_POLL_MS * (0.5 + Math.random()))
       }
     })
     return Effect.ensuring(Effect.andThen(this.#door.withPermit(enter), work), Effect.ignore(sit(false)))

@@ -11,7 +11,7 @@ import { RateLimiter } from "./rate-limits.ts"
 import { RunControl } from "../budget/run-control.ts"
 import { ModelSwapLock } from "./model-swap.ts"
 
-/** Such an address, or an embedded model, is another server on each machine. */
+/** Endpoints that are a different server on each machine: loopback addresses and embedded models. */
 const ON_THIS_MACHINE = /^local$|^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])([:/ ]|$)/
 
 export interface Server {

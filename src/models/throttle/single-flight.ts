@@ -5,8 +5,8 @@ import * as Exit from "effect/Exit"
 export type SingleFlight<A, E> = <R>(key: string, work: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
 
 /**
- * Lets all who ask for one key at the same time share one piece of work. A failure is remembered, so that it is not
- * tried again in this run. A success is not, since the store has it by then.
+ * Lets concurrent callers with one key share one piece of work. A failure is remembered, so that it is not tried again
+ * in this run. A success is not, since the store has it by then.
  */
 export function makeSingleFlight<A, E>(): SingleFlight<A, E> {
   const started = new Map<string, Deferred.Deferred<A, E>>()
