@@ -9,19 +9,7 @@ export interface ReportPlace {
   readonly delivery: string
 }
 
-const CSV_FILES =
-  "cells updating benefit comparisons strategies process curves fixed transfer controls deliveries trials"
-const FILES = ["report.json", "report.md", "report.html", ...CSV_FILES.split(" ").map((name) => `${name}.csv`)]
-
 const anyOf = (words: string): string => `(?:${words.trim().split(/\s+/).join("|")})`
-
-const OF_THE_STUDY = anyOf(`updating benefit spending models relevance contradicting contradictions panel members
-  crosschecks firstuse windows training_[a-z]+`)
-const TOPIC = anyOf(String.raw`fixed\d* transfer controls deliveries`)
-const OF_A_SUITE =
-  anyOf(`agents audit baselines benefit benefits breakdown calibration calls cells cleanrivals cost costs
-  coverage curves drift edits evolvers faults following funnel gains gaps growth harnesses judging loading matrix missed
-  pairs phases placebo requests rivals roles skills spreads store strategies updating validity variance`)
 
 /** The tables and figures in a report's folder, whoever wrote them. */
 export async function listBlockFiles(folder: string): Promise<ReadonlyArray<string>> {
@@ -37,7 +25,12 @@ export async function reportNames(folder: string, cells: ReadonlyArray<ReportPla
   const slugs = [...new Set(labels)].map(
     (suite) => nameMatrices([{ suite, strategy: NONE, delivery: "" }])[0]!.slug.split("--")[0]!,
   )
-  const ofSuite = `${anyOf(slugs.join(" "))}(?:--[0-9a-f]{10})?-(?:${TOPIC}|${TOPIC}?${OF_A_SUITE})`
-  const possible = new RegExp(String.raw`/(?:${OF_THE_STUDY}|${ofSuite})\.\w+$`)
-  return [...FILES, ...(await listBlockFiles(folder)).filter((name) => possible.test(name))]
+  // The sections are loaded only now, so that a command that writes no report starts without them.
+  const { SECTIONS } = await import("./sections/sections.ts")
+  const named = (scope: "report" | "suite"): string =>
+    anyOf(SECTIONS.flatMap(({ names }) => names[scope] ?? []).join(" "))
+  const ofSuite = `${anyOf(slugs.join(" "))}(?:--[0-9a-f]{10})?-${named("suite")}`
+  const possible = new RegExp(String.raw`/(?:${named("report")}|training_[a-z]+|${ofSuite})\.\w+$`)
+  const files = ["report.json", "report.md", "report.html", ...SECTIONS.flatMap(({ csv = {} }) => Object.keys(csv))]
+  return [...files, ...(await listBlockFiles(folder)).filter((name) => possible.test(name))]
 }

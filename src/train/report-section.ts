@@ -28,8 +28,8 @@ export interface TrainingReport extends Omit<TrainingHistory, "models" | "harnes
 
 export function trainingChapter(report: TrainingReport): Chapter {
   const { model, teacher, evolver, examples, sft, grpo } = report
-  const table = (name: string, made: Table | null, folded = false): Array<Block> =>
-    made === null ? [] : [{ kind: "table", name: `training_${name}`, table: made, folded }]
+  const table = (name: string, made: Table | null, collapsed = false): Array<Block> =>
+    made === null ? [] : [{ kind: "table", name: `training_${name}`, table: made, collapsed }]
   const drawn = (name: string, made: Figure | null): Array<Block> =>
     made === null ? [] : [{ kind: "figure", name: `training_${name}`, figure: made }]
   const section = (

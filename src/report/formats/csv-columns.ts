@@ -1,6 +1,6 @@
-/** Rows and columns as CSV text. */
+/** Rows and columns as CSV text. Rates and gains are unrounded fractions, and what is missing is empty. */
 import { stringify } from "csv-stringify/sync"
-import type { Estimate, MatrixReport, Rate } from "../../analysis/types.ts"
+import type { Estimate, MatrixReport, Rate, Report } from "../../analysis/types.ts"
 import { forSpreadsheet } from "../../files/escape.ts"
 
 type Value = string | number | boolean | null | undefined
@@ -39,4 +39,19 @@ export function estimate<T>(name: string, get: (item: T) => Estimate | Rate | nu
     [`${name}_low`]: (item) => get(item)?.low,
     [`${name}_high`]: (item) => get(item)?.high,
   }
+}
+
+/** The rows of every matrix, each with its matrix's place. */
+export function matrixRows<T>(
+  report: Report,
+  rows: (matrix: MatrixReport) => ReadonlyArray<T>,
+): Array<T & MatrixLocation> {
+  return report.matrices.flatMap((matrix) => {
+    const { suite, strategy, delivery } = matrix
+    return rows(matrix).map((row) => ({ ...row, suite, strategy, delivery }))
+  })
+}
+
+export function snake(name: string): string {
+  return name.replace(/-|(?=[A-Z])/g, "_").toLowerCase()
 }

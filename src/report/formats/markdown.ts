@@ -47,11 +47,11 @@ function block(item: Block, heading: string): string {
   if (item.kind === "tree") {
     const title = `**${forMarkdown(item.tree.title)}**`
     // Markdown's escapes do not work in a summary, so names stay out of it.
-    return `${title}\n\n${item.folded ? fold("Lineage tree", markdownTree(item.tree)) : markdownTree(item.tree)}`
+    return `${title}\n\n${item.collapsed ? fold("Lineage tree", markdownTree(item.tree)) : markdownTree(item.tree)}`
   }
   const title = forMarkdown(item.table.title ?? "")
   if (item.table.title === heading) return markdownTable(item.table)
-  return item.folded ? fold(title, markdownTable(item.table)) : `**${title}**\n\n${markdownTable(item.table)}`
+  return item.collapsed ? fold(title, markdownTable(item.table)) : `**${title}**\n\n${markdownTable(item.table)}`
 }
 
 function fold(summary: string, content: string): string {

@@ -1,21 +1,14 @@
 /** Reports and advice as text for a terminal. No result ends in a newline. */
 import type { Advice } from "../../analysis/advice/types.ts"
 import type { Report } from "../../analysis/types.ts"
-import { NONE } from "../../domain/results.ts"
-import type { Chapter } from "../model/blocks.ts"
+import type { Chapter, Subsection } from "../model/blocks.ts"
 import { counted } from "../model/format.ts"
-import { isCompared, leads } from "../model/leading.ts"
-import { nameComparisons, nameMatrices } from "../model/names.ts"
-import { outsideChapters } from "../sections/ablations/section.ts"
-import { comparisonFacts, designFacts, matrixFacts, noFindings, STRENGTHS } from "../model/summary.ts"
+import { leads } from "../model/leading.ts"
+import { designFacts, noFindings, STRENGTHS } from "../model/summary.ts"
 import type { Table } from "../model/table.ts"
+import { outline } from "../outline.ts"
 import { candidateCosts, candidates, upgrades } from "../sections/advice/tables.ts"
-import { coverageSentence, incomplete, spending } from "../sections/costs/tables.ts"
-import { agreement, checkedUpdates, crossChecks, relevance, windows } from "../sections/judges/tables.ts"
-import { baselines, benefit, gains, passRates, scoreGains, updating } from "../sections/matrix/tables.ts"
-import { loading, phases } from "../sections/skill-use/tables.ts"
-import { gainsByStrategy, strategies, strategyPairs } from "../sections/strategies/tables.ts"
-import { cleanRates } from "../sections/judges/validity.ts"
+import { coverageSentence, spending } from "../sections/costs/tables.ts"
 import { MEASURE, paint, renderTable, type TerminalOptions, wrap } from "./terminal-table.ts"
 
 export { renderTable, type TerminalOptions }
@@ -28,18 +21,10 @@ export function renderTerminal(report: Report, options: TerminalOptions): string
   const more = report.findings.length - findings.length
   const coverage = coverageSentence(report)
   const spent = table(spending(report))
-  const judged = [relevance, checkedUpdates, agreement, crossChecks, windows].map((make) => table(make(report)))
-  const { before, after } = outsideChapters(report)
-  const chapter = ({ heading: label, facts, sections }: Chapter): Array<string | null> => {
-    const tables = sections.flatMap(({ heading: over, blocks }) =>
-      blocks.flatMap((item) =>
-        // A heading such as "Loading and following: mine" says more than its table's title.
-        item.kind === "table" && !item.folded
-          ? table(over.startsWith(`${item.table.title}: `) ? { ...item.table, title: over } : item.table)
-          : [],
-      ),
-    )
-    return tables.length === 0 ? [] : [`${heading(label)}\n${text(facts.join(" · "), "dim")}`, ...tables]
+  const chapter = ({ heading: label, facts, minor, sections }: Chapter): Array<string | null> => {
+    const tables = sections.flatMap((part) => (minor && !part.essential ? [] : terminalTables(part).map(table)))
+    const title = facts.length === 0 ? heading(label) : `${heading(label)}\n${text(facts.join(" · "), "dim")}`
+    return tables.some(Boolean) ? [title, ...tables] : []
   }
   return joinParagraphs([
     `${text(report.name, "bold")}\n${text(designFacts(report).join(" · "), "dim")}`,
@@ -49,27 +34,7 @@ export function renderTerminal(report: Report, options: TerminalOptions): string
     more > 0
       ? text(`The report folder has each strategy's own tables, and ${counted(more, "more finding")}.`, "dim")
       : null,
-    ...before.flatMap(chapter),
-    ...nameComparisons(report).flatMap(({ comparison, matrices, label }) => [
-      `${heading(label)}\n${text(comparisonFacts(comparison).join(" · "), "dim")}`,
-      ...[strategies(comparison), strategyPairs(comparison), gainsByStrategy(matrices)].map(table),
-      table(
-        baselines(
-          { ...matrices[0]!, cells: matrices[0]!.cells.filter((cell) => cell.evolver === NONE) },
-          "Base pass rate",
-        ),
-      ),
-    ]),
-    ...nameMatrices(report.matrices).flatMap(({ matrix, label }) => {
-      const outcomes = [passRates, gains, scoreGains, cleanRates, updating, benefit].map((make) => make(matrix))
-      const use = [loading, phases].map((make) => make(matrix, report.judge))
-      const tables = [...(isCompared(report, matrix) ? [] : [...outcomes, ...use]), incomplete(matrix)].map(table)
-      return tables.some(Boolean)
-        ? [`${heading(label)}\n${text(matrixFacts(matrix).join(" · "), "dim")}`, ...tables]
-        : []
-    }),
-    ...after.flatMap(chapter),
-    ...(judged.some(Boolean) ? [heading("The judges"), ...judged] : []),
+    ...outline(report).flatMap(chapter),
     (coverage ?? spent) && heading("Coverage and cost"),
     coverage && text(coverage),
     spent,
@@ -79,6 +44,14 @@ export function renderTerminal(report: Report, options: TerminalOptions): string
       "warning",
     ),
   ])
+}
+
+function terminalTables({ heading, blocks, terminal }: Subsection): ReadonlyArray<Table | null> {
+  const open = blocks.flatMap((item) => (item.kind === "table" && !item.collapsed ? item.table : []))
+  // A heading such as "Loading and following: mine" says more than its table's title.
+  return (
+    terminal ?? open.map((table) => (heading.startsWith(`${table.title}: `) ? { ...table, title: heading } : table))
+  )
 }
 
 export function renderAdvice(advice: Advice, options: TerminalOptions): string {

@@ -1,19 +1,41 @@
-/** The pieces that an outline is made of. */
-import type { Figure } from "../charts/theme.ts"
-import type { Table } from "./table.ts"
+/** The pieces that an outline is made of, and the `Section` that supplies them. */
+import type { Finding, MatrixReport, Report } from "../../analysis/types.ts"
+import type { Results } from "../../domain/results.ts"
+import type { Figure, TrialsLink } from "../charts/theme.ts"
+import type { Table, TrialSelection } from "./table.ts"
 import type { LineageDiagram } from "./tree.ts"
 
-/** A table's or figure's name is that of its file, without the extension. What is folded is for look-up. */
-export type Block =
-  | { readonly kind: "table"; readonly name: string; readonly table: Table; readonly folded: boolean }
-  | { readonly kind: "figure"; readonly name: string; readonly figure: Figure }
-  | { readonly kind: "tree"; readonly name: string; readonly tree: LineageDiagram; readonly folded: boolean }
-
+/** One feature's part of the report, in every format. Subsections and chapters with no block are left out. */
 export interface Section {
+  /** Chapters that come before those of the matrices. `link` makes the marks of figures lead to their trials. */
+  readonly before?: (report: Report, link?: TrialsLink) => ReadonlyArray<Chapter>
+  /** Subsections of each matrix's chapter. */
+  readonly perMatrix?: (matrix: MatrixReport, report: Report, link?: TrialsLink) => ReadonlyArray<Subsection>
+  /** Chapters that come after those of the matrices. */
+  readonly after?: (report: Report, link?: TrialsLink) => ReadonlyArray<Chapter>
+  /** Each CSV file's text in pieces, by file name. */
+  readonly csv?: Readonly<Record<string, (report: Report, results: Results) => Iterable<string>>>
+  /** Which of its cells' trials a finding links to. The default sets each beside the trial that it is compared with. */
+  readonly drillDown?: Readonly<Partial<Record<Finding["kind"], TrialSelection>>>
+  /** Patterns for the names of its tables and figures, with spaces between. A run checks them before it spends. */
+  readonly names: { readonly report?: string; readonly suite?: string }
+}
+
+/** A table's or figure's name is that of its file, without the extension. What is collapsed is for look-up. */
+export type Block =
+  | { readonly kind: "table"; readonly name: string; readonly table: Table; readonly collapsed: boolean }
+  | { readonly kind: "figure"; readonly name: string; readonly figure: Figure }
+  | { readonly kind: "tree"; readonly name: string; readonly tree: LineageDiagram; readonly collapsed: boolean }
+
+export interface Subsection {
   readonly id: string
   readonly heading: string
   readonly lead: string | null
   readonly blocks: ReadonlyArray<Block>
+  /** The tables that the terminal prints. The default is those of `blocks` that are not collapsed. */
+  readonly terminal?: ReadonlyArray<Table | null>
+  /** Makes the terminal print the subsection in a minor chapter too. */
+  readonly essential?: boolean
 }
 
 export interface Chapter {
@@ -22,16 +44,15 @@ export interface Chapter {
   readonly facts: ReadonlyArray<string>
   /** Set for one of several strategies, whose comparison comes first. */
   readonly minor?: boolean
-  /** Never empty, and neither is any section. */
-  readonly sections: ReadonlyArray<Section>
+  readonly sections: ReadonlyArray<Subsection>
 }
 
 /** Names are single words, so that `<slug>-<name>` is distinct for distinct slugs. */
-export function table(name: string, made: Table | null, folded = false): Block | null {
-  return made && { kind: "table", name, table: made, folded }
+export function table(name: string, made: Table | null, collapsed = false): Block | null {
+  return made && { kind: "table", name, table: made, collapsed }
 }
 
-export function folded(name: string, made: Table | null): Block | null {
+export function collapsed(name: string, made: Table | null): Block | null {
   return table(name, made, true)
 }
 
@@ -39,17 +60,18 @@ export function figure(name: string, made: Figure | null): Block | null {
   return made && { kind: "figure", name, figure: made }
 }
 
-export function section(
+export function subsection(
   id: string,
   heading: string,
   lead: string | null,
   blocks: ReadonlyArray<Block | null>,
-): Section {
-  return { id, heading, lead, blocks: blocks.filter((block) => block !== null) }
+  options: Pick<Subsection, "terminal" | "essential"> = {},
+): Subsection {
+  return { id, heading, lead, blocks: blocks.filter((block) => block !== null), ...options }
 }
 
 /** Sets what belongs to one suite apart from another's, in ids and in file names. */
-export function prefixed(slug: string, sections: ReadonlyArray<Section>): Array<Section> {
+export function prefixed(slug: string, sections: ReadonlyArray<Subsection>): Array<Subsection> {
   return sections.map((part) => ({
     ...part,
     id: `${slug}-${part.id}`,

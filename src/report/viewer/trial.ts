@@ -29,7 +29,7 @@ import {
 } from "./parts.ts"
 import { baselineFinder } from "./trials.ts"
 
-/** An opening message longer than this starts folded. */
+/** An opening message longer than this starts collapsed. */
 const LONG_PROMPT = 1500
 
 const ENDINGS: Record<Ending, string> = {

@@ -1,5 +1,4 @@
 /** The findings that open the page. */
-import { isAboutBaselines } from "../../../analysis/matrix/findings.ts"
 import type { Finding, Report } from "../../../analysis/types.ts"
 import { NONE } from "../../../domain/results.ts"
 import type { TrialsLink } from "../../charts/theme.ts"
@@ -8,6 +7,7 @@ import { isCompared, leads } from "../../model/leading.ts"
 import { type NamedComparison, type NamedMatrix, nameComparisons, nameMatrices } from "../../model/names.ts"
 import { noFindings, STRENGTHS } from "../../model/summary.ts"
 import type { TrialSelection } from "../../model/table.ts"
+import { SECTIONS } from "../../sections/sections.ts"
 import { type HtmlContent, type Html, markup } from "./html.ts"
 
 /** With several matrices, each shows this many findings and folds the rest. */
@@ -39,7 +39,7 @@ export function findings(whole: Report, link: TrialsLink | undefined): HtmlConte
       (
         finding,
       ) => markup`<li data-key="${finding.kind}"><span class="strength ${finding.strength}">${STRENGTHS[finding.strength].label}</span>
-        <p>${typeset(finding.text)}${link && markup` <a class="more" href="${link(behind(finding))}">See the trials</a>`}</p></li>`,
+        <p>${typeset(finding.text)}${link && markup` <a class="more" href="${link(trialsBehind(finding))}">See the trials</a>`}</p></li>`,
     )}</ul>`
   const matrices = nameMatrices(report.matrices)
   const group = (named: NamedMatrix): HtmlContent => {
@@ -97,42 +97,32 @@ function findingsOf(report: Report, { matrix, label }: NamedMatrix): Array<Findi
     }))
 }
 
-/** For a finding with a topic. */
-function behindTopic({
-  kind,
-  topic,
-  suite,
-  strategy,
-  delivery,
-  agents,
-  evolvers,
-  sources,
-  control,
-}: Finding): TrialSelection {
+function trialsBehind(finding: Finding): TrialSelection {
+  const {
+    kind,
+    topic,
+    suite,
+    strategy,
+    strategies = [strategy],
+    delivery,
+    agents,
+    evolvers,
+    sources,
+    control,
+  } = finding
   const place = {
     suite,
-    ...(strategy !== "" && { strategy }),
+    ...(strategies.length === 1 && (topic === undefined || strategy !== "") && { strategy: strategies[0]! }),
     ...(topic !== "deliveries" && { delivery }),
     agents,
     evolvers,
     ...(sources && { sources }),
     ...(control !== undefined && { control }),
   }
-  if (kind === "rarely-loads" || kind === "delivery-loads") return { ...place, show: "offered" }
-  if (["rarely-follows", "drift", "ignored", "no-use"].includes(kind)) return { ...place, show: "judged" }
-  if (strategy === NONE) return place
-  return { ...place, show: control === undefined || kind === "presence" ? "pairs" : "controlled" }
-}
-
-function behind(finding: Finding): TrialSelection {
-  if (finding.topic !== undefined) return behindTopic(finding)
-  const { kind, suite, strategy, strategies = [strategy], delivery, agents, evolvers } = finding
-  const place = { suite, ...(strategies.length === 1 && { strategy: strategies[0]! }), delivery, agents, evolvers }
-  if (kind === "audit") return { ...place, evolvers: [], show: "flagged" }
-  if (kind === "strategy-cost") return { ...place, show: "lineage" }
-  if (isAboutBaselines(kind)) return { ...place, evolvers: [NONE] }
-  if (kind === "rarely-follows" || kind === "drift") return { ...place, show: "judged" }
-  return { ...place, show: kind === "rarely-loads" ? "offered" : "pairs" }
+  const own = SECTIONS.find(({ drillDown }) => drillDown?.[kind])?.drillDown?.[kind]
+  // An ablation of baselines has no trials to set beside its own.
+  if (own !== undefined || (topic !== undefined && strategy === NONE)) return { ...place, ...own }
+  return { ...place, show: control === undefined ? "pairs" : "controlled" }
 }
 
 /** Sets names, estimates and intervals apart, so that a sentence can be scanned. The words stay as they are. */

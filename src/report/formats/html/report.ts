@@ -89,11 +89,11 @@ function block(item: Block, heading: string, figures: ReadonlyMap<string, string
       <figcaption>${item.figure.caption}</figcaption></figure>`
   }
   if (item.kind === "tree") {
-    return markup`<details id="tree:${item.name}"${!item.folded && markup` open`}><summary>${item.tree.title}</summary>${htmlTree(item.tree)}</details>`
+    return markup`<details id="tree:${item.name}"${!item.collapsed && markup` open`}><summary>${item.tree.title}</summary>${htmlTree(item.tree)}</details>`
   }
   const { title } = item.table
   const table = htmlTable(item.table, link)
-  return item.folded
+  return item.collapsed
     ? markup`<details id="table:${item.name}"><summary>${title}</summary>${table}</details>`
     : markup`<figure class="table" data-key="${item.name}">${title !== heading && markup`<figcaption>${title}</figcaption>`}${table}</figure>`
 }

@@ -46,13 +46,8 @@ function file(names: ReadonlyArray<string>, all: ReadonlyArray<Row>): Iterable<s
 
 const holder = ({ agent, evolvers }: HarnessGroup): Row["names"] => ({ agent, evolver: evolvers.join(";") })
 
-export function outsideFiles({
-  fixed = [],
-  transfer = [],
-  controls = [],
-  deliveries = [],
-}: Report): Array<[string, Iterable<string>]> {
-  const ofFixed = fixed.flatMap(({ suite, delivery, gains, agentPairs, harnessPairs }) => {
+export function fixedCsv({ fixed = [] }: Report): Iterable<string> {
+  const all = fixed.flatMap(({ suite, delivery, gains, agentPairs, harnessPairs }) => {
     const place = { suite, strategy: FIXED, delivery }
     return [
       ...gains.flatMap(({ harness, agent, gain }) => rows(place, { harness, agent }, { gain })),
@@ -64,7 +59,11 @@ export function outsideFiles({
       ),
     ]
   })
-  const ofTransfer = transfer.flatMap((own) => [
+  return file(["harness", "agent", "against"], all)
+}
+
+export function transferCsv({ transfer = [] }: Report): Iterable<string> {
+  const all = transfer.flatMap((own) => [
     ...own.harnesses.flatMap(({ evolver, source, quality }) => rows(own, { evolver, agent: source }, { quality })),
     ...own.agents.flatMap(({ agent, own: own_gain, asSource, sourcePart, asUser, userPart }) =>
       rows(
@@ -77,7 +76,11 @@ export function outsideFiles({
       rows(own, { agent: first, against: second }, { plain_gap: plain, evidence_gap: evidence, use_gap: use }),
     ),
   ])
-  const ofControls = controls.flatMap(({ suite, delivery, placebo, missed, skills }) => [
+  return file(["evolver", "agent", "against"], all)
+}
+
+export function controlsCsv({ controls = [] }: Report): Iterable<string> {
+  const all = controls.flatMap(({ suite, delivery, placebo, missed, skills }) => [
     ...placebo.flatMap((row) =>
       rows({ suite, delivery, ...row }, holder(row), { gain: row.gain, presence: row.presence, content: row.content }),
     ),
@@ -98,7 +101,11 @@ export function outsideFiles({
       rows({ suite, strategy, delivery }, { agent: agents.join(";"), evolver, skill }, { skill_effect: effect }),
     ),
   ])
-  const ofDeliveries = deliveries.flatMap(({ suite, rows: each, pairs }) => [
+  return file(["agent", "evolver", "skill", "largest_part"], all)
+}
+
+export function deliveriesCsv({ deliveries = [] }: Report): Iterable<string> {
+  const all = deliveries.flatMap(({ suite, rows: each, pairs }) => [
     ...each.flatMap((row) =>
       rows({ suite, ...row }, holder(row), { load_rate: row.process?.skillLoadRate, gain: row.gain }),
     ),
@@ -110,10 +117,5 @@ export function outsideFiles({
       ),
     ),
   ])
-  return [
-    ["fixed.csv", file(["harness", "agent", "against"], ofFixed)],
-    ["transfer.csv", file(["evolver", "agent", "against"], ofTransfer)],
-    ["controls.csv", file(["agent", "evolver", "skill", "largest_part"], ofControls)],
-    ["deliveries.csv", file(["agent", "evolver", "against"], ofDeliveries)],
-  ]
+  return file(["agent", "evolver", "against"], all)
 }

@@ -1,20 +1,30 @@
-/** The chapters on what lies outside the matrices: fixed harnesses, deliveries, transfer and controls. */
+/** The chapters on the ablations: fixed harnesses, deliveries, transfer and controls. */
 import type { Controls, FixedHarnesses, Transfer } from "../../../analysis/ablations/types.ts"
 import type { CellSummary, MatrixReport, Report } from "../../../analysis/types.ts"
 import { isFixed } from "../../../analysis/cells/cell-groups.ts"
 import { FIXED, NONE } from "../../../domain/results.ts"
-import { type Chapter, figure, folded, prefixed, section, type Section, table } from "../../model/blocks.ts"
+import {
+  type Chapter,
+  figure,
+  collapsed,
+  prefixed,
+  type Section,
+  subsection,
+  type Subsection,
+  table,
+} from "../../model/blocks.ts"
+import { controlsCsv, deliveriesCsv, fixedCsv, transferCsv } from "./csv.ts"
 import { fixedFigure, missedFigure, transferFigure } from "./figures.ts"
 import type { TrialsLink } from "../../charts/theme.ts"
 import { nameMatrices } from "../../model/names.ts"
-import { skillsSection } from "../skill-use/section.ts"
+import { loadingAndFollowing } from "../skill-use/section.ts"
 import { matrixFacts } from "../../model/summary.ts"
 import * as controls from "./controls.ts"
 import * as costs from "../costs/tables.ts"
 import { byDelivery, deliveryPairs } from "./deliveries.ts"
 import { fixedAgentPairs, fixedGains, fixedHarnessPairs } from "./fixed.ts"
 import * as outcomes from "../matrix/tables.ts"
-import * as process from "../skill-use/tables.ts"
+import * as skillUse from "../skill-use/tables.ts"
 import { transferAgents, transferGains, transferGaps } from "./transfer.ts"
 import * as validity from "../judges/validity.ts"
 
@@ -26,40 +36,66 @@ interface Place {
 
 interface Contents {
   readonly facts: ReadonlyArray<string>
-  readonly sections: ReadonlyArray<Section>
+  readonly sections: ReadonlyArray<Subsection>
 }
 
-/** Fixed harnesses go `before` the matrices. So does all the rest, if those hold only baselines. */
-export function outsideChapters(report: Report, link?: TrialsLink): Record<"before" | "after", Array<Chapter>> {
-  /** Every name in a chapter starts with its topic, so it is distinct whatever the slugs are. */
-  const chapters = <Own extends Place>(
-    topic: string,
-    heading: string,
-    all: ReadonlyArray<Own> | undefined,
-    contents: (own: Own) => Contents,
-  ): Array<Chapter> =>
-    nameMatrices((all ?? []).map((own) => ({ strategy: NONE, delivery: "", ...own, own }))).map(
-      ({ matrix, label, slug }) => {
-        const { facts, sections } = contents(matrix.own)
-        const named = sections.map((part) => ({
-          ...part,
-          id: topic + part.id,
-          blocks: part.blocks.map((block) => ({ ...block, name: topic + block.name })),
-        }))
-        return {
-          id: `${slug}-${topic}chapter`,
-          heading: `${label}: ${heading}`,
-          facts,
-          sections: prefixed(slug, named),
-        }
-      },
-    )
-  const fixed = chapters("fixed", "does the harness help?", report.fixed, (own) => ofFixed(own, report, link))
-  const rest = [
+/** What may follow a topic in the name of a table or figure. */
+const BLOCKS = `agents calibration cells costs coverage drift faults following funnel gaps harnesses judging loading missed
+  pairs phases placebo requests skills validity`
+
+/** Fixed harnesses go before the matrices. So does all the rest, if those hold only baselines. */
+export const ablationsSection: Section = {
+  before: (report, link) => [
+    ...chapters("fixed", "does the harness help?", report.fixed, (own) => ofFixed(own, report, link)),
+    ...(report.design.evolvers.length === 0 ? otherChapters(report, link) : []),
+  ],
+  after: (report, link) => (report.design.evolvers.length === 0 ? [] : otherChapters(report, link)),
+  csv: {
+    "fixed.csv": fixedCsv,
+    "transfer.csv": transferCsv,
+    "controls.csv": controlsCsv,
+    "deliveries.csv": deliveriesCsv,
+  },
+  drillDown: {
+    "delivery-loads": { show: "offered" },
+    ignored: { show: "judged" },
+    "no-use": { show: "judged" },
+    presence: { show: "pairs" },
+  },
+  names: { suite: String.raw`(?:fixed|transfer|controls|deliveries)(?:${BLOCKS.replaceAll(/\s+/g, "|")})?\d*` },
+}
+
+/** Every name in a chapter starts with its topic, so it is distinct whatever the slugs are. */
+function chapters<Own extends Place>(
+  topic: string,
+  heading: string,
+  all: ReadonlyArray<Own> | undefined,
+  contents: (own: Own) => Contents,
+): Array<Chapter> {
+  return nameMatrices((all ?? []).map((own) => ({ strategy: NONE, delivery: "", ...own, own }))).map(
+    ({ matrix, label, slug }) => {
+      const { facts, sections } = contents(matrix.own)
+      const named = sections.map((part) => ({
+        ...part,
+        id: topic + part.id,
+        blocks: part.blocks.map((block) => ({ ...block, name: topic + block.name })),
+      }))
+      return {
+        id: `${slug}-${topic}chapter`,
+        heading: `${label}: ${heading}`,
+        facts,
+        sections: prefixed(slug, named),
+      }
+    },
+  )
+}
+
+function otherChapters(report: Report, link?: TrialsLink): Array<Chapter> {
+  return [
     ...chapters("deliveries", "deliveries", report.deliveries, (own) => ({
       facts: own.deliveries,
       sections: [
-        section("", "Deliveries compared", "Is it the model that fails to load, or the way that it is asked to?", [
+        subsection("", "Deliveries compared", "Is it the model that fails to load, or the way that it is asked to?", [
           table("", byDelivery(own)),
           table("pairs", deliveryPairs(own)),
         ]),
@@ -68,9 +104,6 @@ export function outsideChapters(report: Report, link?: TrialsLink): Record<"befo
     ...chapters("transfer", "transfer", report.transfer, (own) => ofTransfer(own, report, link)),
     ...chapters("controls", "controls", report.controls, (own) => ofControls(own, report, link)),
   ]
-  return report.design.evolvers.length === 0
-    ? { before: [...fixed, ...rest], after: [] }
-    : { before: fixed, after: rest }
 }
 
 /** A matrix of the same place with other cells, for the tables that are made from cells alone. */
@@ -93,15 +126,15 @@ function matrixOf(
   return { ...matrix, ...size, evolvers, cells }
 }
 
-function cellsSection(matrix: MatrixReport, { judge }: Report, withLoading: boolean): Section {
+function cellsSection(matrix: MatrixReport, { judge }: Report, withLoading: boolean): Subsection {
   const isOpen = matrix.cells.some((cell) => !cell.complete && cell.scored)
-  return section("cells", "Cells and their cost", costs.coverageSentence({ matrices: [matrix] }), [
+  return subsection("cells", "Cells and their cost", costs.coverageSentence({ matrices: [matrix] }), [
     table("validity", validity.cleanRates(matrix)),
-    folded("cells", outcomes.cells(matrix)),
-    withLoading ? folded("loading", process.loadingByCell(matrix, judge)) : null,
+    collapsed("cells", outcomes.cells(matrix)),
+    withLoading ? collapsed("loading", skillUse.loadingByCell(matrix, judge)) : null,
     table("coverage", costs.coverage(matrix), !isOpen),
-    folded("costs", costs.cellCosts(matrix)),
-    folded("faults", costs.faults(matrix)),
+    collapsed("costs", costs.cellCosts(matrix)),
+    collapsed("faults", costs.faults(matrix)),
   ])
 }
 
@@ -110,13 +143,13 @@ function ofFixed(fixed: FixedHarnesses, report: Report, link: TrialsLink | undef
   const baselines = report.matrices
     .find(({ suite, delivery }) => suite === fixed.suite && delivery === fixed.delivery)!
     .cells.filter((cell) => cell.evolver === NONE)
-  const use = fixed.harnesses.map((harness, i): Section => {
+  const use = fixed.harnesses.map((harness, i): Subsection => {
     const own = matrix.cells.flatMap(({ agent, evolver, process: used }) =>
       evolver === harness && used !== null ? [{ agent, process: used }] : [],
     )
     const [agents, evolvers] = [fixed.agents, [harness]]
     const alone = { ...matrix, strategy: FIXED, agents, evolvers, anchors: { ...matrix.anchors, evolvers } }
-    const { id, heading, lead, blocks } = skillsSection({ ...alone, cells: [], process: own }, report.judge, link)
+    const { id, heading, lead, blocks } = loadingAndFollowing({ ...alone, cells: [], process: own }, report.judge, link)
     if (fixed.harnesses.length === 1) return { id, heading, lead, blocks }
     const numbered = blocks.map((block) => ({ ...block, name: `${block.name}${i + 1}` }))
     return { id: `${id}${i + 1}`, heading: `${heading}: ${harness}`, lead, blocks: numbered }
@@ -125,15 +158,15 @@ function ofFixed(fixed: FixedHarnesses, report: Report, link: TrialsLink | undef
   return {
     facts: matrixFacts(matrix),
     sections: [
-      section(
+      subsection(
         "",
         isPaired ? "Does it help, and on which model?" : "Pass rates",
         isPaired ? "Each agent runs the same tasks with the harness, and with the seed harness as its baseline." : null,
         [
           figure("", fixedFigure(fixed, link)),
           table("", fixedGains(fixed, { ...matrix, cells: [...baselines, ...matrix.cells] }, report.margin)),
-          folded("agents", fixedAgentPairs(fixed)),
-          folded("harnesses", fixedHarnessPairs(fixed)),
+          collapsed("agents", fixedAgentPairs(fixed)),
+          collapsed("harnesses", fixedHarnessPairs(fixed)),
         ],
       ),
       ...use,
@@ -152,13 +185,13 @@ function ofTransfer(transfer: Transfer, report: Report, link: TrialsLink | undef
   return {
     facts: matrixFacts(matrix),
     sections: [
-      section(
+      subsection(
         "",
         "Every harness for every agent",
         "Each evolved harness is frozen, and every agent uses it on the held-out tasks.",
         [figure("", transferFigure(transfer, cells, link)), table("", transferGains(transfer, cells))],
       ),
-      section(
+      subsection(
         "parts",
         "Evidence or use",
         "Does an agent gain little because its trials teach little, or because it makes little of a harness?",
@@ -172,7 +205,7 @@ function ofTransfer(transfer: Transfer, report: Report, link: TrialsLink | undef
   }
 }
 
-/** More pairs than this start folded. */
+/** More pairs than this start collapsed. */
 const OPEN_GAPS = 6
 
 function ofControls(own: Controls, report: Report, link: TrialsLink | undefined): Contents {
@@ -180,14 +213,14 @@ function ofControls(own: Controls, report: Report, link: TrialsLink | undefined)
   return {
     facts: matrixFacts(matrix),
     sections: [
-      section("placebo", "Placebo", "Is it what the harness says that helps, or only that there is one?", [
+      subsection("placebo", "Placebo", "Is it what the harness says that helps, or only that there is one?", [
         table("placebo", controls.placebos(own)),
       ]),
-      section("missed", "Missed benefit", "Where does each agent lose the tasks that it still fails?", [
+      subsection("missed", "Missed benefit", "Where does each agent lose the tasks that it still fails?", [
         figure("missed", missedFigure(own, report.judge, link)),
         table("missed", controls.missed(own, report.judge)),
       ]),
-      section("skills", "Skills knocked out", "Which skills help, do nothing or harm?", [
+      subsection("skills", "Skills knocked out", "Which skills help, do nothing or harm?", [
         table("skills", controls.knockouts(own, report.margin)),
       ]),
       cellsSection(matrix, report, true),

@@ -1,0 +1,36 @@
+/** Which trials have a score, and what the experiment cost. */
+import { costFigure } from "../../charts/scatter.ts"
+import { collapsed, figure, type Section, subsection, table } from "../../model/blocks.ts"
+import * as costs from "./tables.ts"
+
+export const costsSection: Section = {
+  perMatrix: (matrix, _, link) => {
+    const started = matrix.cells.some((cell) => cell.passRate.value !== null)
+    const sentence = matrix.cells.length === 0 ? null : costs.coverageSentence({ matrices: [matrix] })
+    return [
+      subsection(
+        "coverage",
+        "Coverage and cost",
+        sentence,
+        [
+          figure("cost", costFigure(matrix, link)),
+          table("coverage", costs.coverage(matrix), started),
+          collapsed("costs", costs.cellCosts(matrix)),
+          collapsed("faults", costs.faults(matrix)),
+        ],
+        { terminal: [costs.incomplete(matrix)], essential: true },
+      ),
+    ]
+  },
+  after: (report) => {
+    // The terminal ends with the spending, under a heading of its own.
+    const sections = [
+      subsection("spending", "Cost of the experiment", null, [table("spending", costs.spending(report))], {
+        terminal: [],
+      }),
+      subsection("models", "Models", null, [table("models", costs.models(report))], { terminal: [] }),
+    ]
+    return [{ id: "experiment", heading: "The experiment", facts: [], sections }]
+  },
+  names: { report: "spending models", suite: "cost coverage costs faults" },
+}

@@ -1,0 +1,108 @@
+/** trials.csv, which has a row for each trial and can be read back as results. */
+import type { Report } from "../../../analysis/types.ts"
+import { cellId, type Results, type RunRow, type TrialRow } from "../../../domain/results.ts"
+import { type CsvColumns, csv } from "../../formats/csv-columns.ts"
+import { distinctCells } from "../../model/columns.ts"
+
+export function trialsCsv(report: Report, results: Results): Iterable<string> {
+  const { design } = report
+  const failed = new Set(
+    distinctCells(report)
+      .filter(({ updates }) => updates.failed > 0 && updates.changed + updates.unchanged === 0)
+      .map(cellId),
+  )
+  const anchors = design.anchors && new Set(design.anchors)
+  const runKey = (row: RunRow | TrialRow): string => `${cellId(row)} ${row.replicate}`
+  const runs = new Map(results.runs.map((run) => [runKey(run), run]))
+  const evolvers = [...Map.groupBy(results.runs, (run) => run.evolver).values()]
+  const some = (holds: (trial: TrialRow) => unknown): boolean => results.trials.some(holds)
+  return csv<TrialRow>(results.trials, {
+    trial_id: (trial) => trial.id,
+    agent: (trial) => trial.agent,
+    evolver: (trial) => trial.evolver,
+    source_agent: (trial) => trial.sourceAgent,
+    control: (trial) => trial.control,
+    replicate: (trial) => trial.replicate,
+    task: (trial) => trial.task,
+    position: (trial) => trial.position,
+    batch: (trial) => trial.batch,
+    purpose: (trial) => trial.purpose,
+    harness: (trial) => trial.harness,
+    status: (trial) => trial.status,
+    score: (trial) => trial.score,
+    passed: (trial) => trial.passed,
+    offered: (trial) => trial.skills?.offered,
+    loaded: (trial) => trial.skills?.loaded.join(";"),
+    turns: (trial) => trial.turns,
+    input_tokens: (trial) => trial.spend.usage?.input,
+    cached_input_tokens: (trial) => trial.spend.usage && (trial.spend.usage.cachedInput ?? 0),
+    output_tokens: (trial) => trial.spend.usage?.output,
+    seconds: (trial) => trial.spend.seconds,
+    cost_usd: (trial) => trial.spend.usd,
+    anchor_agent: (trial) => anchors?.has(trial.agent) ?? true,
+    anchor_evolver: (trial) => anchors?.has(trial.evolver) ?? true,
+    protocol: () => design.protocol,
+    group: (trial) => trial.group,
+    ending: (trial) => trial.ending,
+    faults: (trial) => trial.faults.join(";"),
+    served_by: (trial) => trial.servedBy.join(";"),
+    run_date: (trial) => trial.date,
+    ...column(
+      "others_served_by",
+      some((trial) => trial.othersServedBy),
+      (trial) => pairs(trial.othersServedBy),
+    ),
+    ...column(
+      "code_met",
+      some((trial) => trial.code),
+      (trial) => pairs(trial.code),
+    ),
+    ...column(
+      "validity",
+      some((trial) => trial.validity),
+      (trial) => trial.validity,
+    ),
+    ...column(
+      "clustered",
+      some((trial) => trial.clustered === false),
+      (trial) => trial.clustered !== false,
+    ),
+    ...column(
+      "design_share",
+      some((trial) => trial.designShare),
+      (trial) => trial.designShare,
+    ),
+    ...column(
+      "injected",
+      some((trial) => trial.skills?.injected),
+      (trial) => trial.skills?.injected,
+    ),
+    ...column(
+      "malformed",
+      some((trial) => trial.skills?.malformed),
+      (trial) => trial.skills?.malformed,
+    ),
+    ...column("updates_failed", failed.size > 0, (trial) => failed.has(cellId(trial))),
+    ...column(
+      "unfinished",
+      results.runs.some((run) => run.state !== "complete"),
+      (trial) => (runs.get(runKey(trial))?.state ?? "complete") !== "complete",
+    ),
+    ...column(
+      "evolver_served_by",
+      evolvers.some((own) => new Set(own.flatMap((run) => run.evolverServedBy)).size > 1),
+      (trial) => runs.get(runKey(trial))?.evolverServedBy.join(";"),
+    ),
+  })
+}
+
+function pairs(record: Readonly<Record<string, string>> = {}): string {
+  return Object.entries(record)
+    .map((pair) => pair.map((text) => text.replace(/[;=]/g, " ")).join("="))
+    .join(";")
+}
+
+/** A column that only some experiments need. */
+function column(name: string, isNeeded: boolean, value: CsvColumns<TrialRow>[string]): CsvColumns<TrialRow> {
+  return isNeeded ? { [name]: value } : {}
+}

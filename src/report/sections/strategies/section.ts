@@ -1,0 +1,44 @@
+/** Several strategies compared on the same tasks. */
+import { NONE } from "../../../domain/results.ts"
+import type { TrialsLink } from "../../charts/theme.ts"
+import { type Chapter, collapsed, figure, type Section, subsection, table } from "../../model/blocks.ts"
+import { type NamedComparison, nameComparisons } from "../../model/names.ts"
+import { comparisonFacts } from "../../model/summary.ts"
+import { baselines } from "../matrix/tables.ts"
+import { strategiesCsv } from "./csv.ts"
+import { strategiesFigure } from "./figures.ts"
+import { cleanStrategyPairs, gainsByStrategy, roles, strategies, strategyPairs } from "./tables.ts"
+
+export const strategiesSection: Section = {
+  before: (report, link) => nameComparisons(report).map((comparison) => comparisonChapter(comparison, link)),
+  csv: { "strategies.csv": strategiesCsv },
+  drillDown: { "strategy-cost": { show: "lineage" } },
+  names: { suite: "strategies rivals cleanrivals breakdown roles" },
+}
+
+/** Its names end in words that no matrix's do, so they are distinct whatever the slugs are. */
+function comparisonChapter({ comparison, matrices, label, slug }: NamedComparison, link?: TrialsLink): Chapter {
+  const [gains, pairs, breakdown] = [strategies(comparison), strategyPairs(comparison), gainsByStrategy(matrices)]
+  const base = { ...matrices[0]!, cells: matrices[0]!.cells.filter((cell) => cell.evolver === NONE) }
+  return {
+    id: `${slug}-compared`,
+    heading: label,
+    facts: comparisonFacts(comparison),
+    sections: [
+      subsection(
+        `${slug}-strategies`,
+        "Strategies",
+        "Which way of evolving gains most on the same tasks, and at what cost?",
+        [
+          table(`${slug}-strategies`, gains),
+          figure(`${slug}-strategies`, strategiesFigure(comparison, link)),
+          table(`${slug}-rivals`, pairs, comparison.rows.length > 3),
+          collapsed(`${slug}-cleanrivals`, cleanStrategyPairs(comparison)),
+          collapsed(`${slug}-breakdown`, breakdown),
+          collapsed(`${slug}-roles`, roles(comparison)),
+        ],
+        { terminal: [gains, pairs, breakdown, baselines(base, "Base pass rate")] },
+      ),
+    ],
+  }
+}
