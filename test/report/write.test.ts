@@ -90,7 +90,7 @@ describe("the folder", () => {
     async (study) => {
       const results = study()
       const files = await written(results, `names-${study.name}`)
-      const checked = await reportNames(join(root, `names-${study.name}`), results.runs)
+      const checked = await reportNames(join(root, `names-${study.name}`), results.trials)
       expect([...files.keys()].filter((name) => !checked.includes(name))).toEqual([MANIFEST])
     },
   )
