@@ -5,7 +5,7 @@ import type { ResolvedExperiment } from "../experiment/resolve.ts"
 import { attempt, type CommandError } from "./attempt.ts"
 
 export interface CapOptions {
-  /** Takes the place of the experiment's caps of the same kinds. As a text: `usd=80` or `tokens=5e6,time=2h`. */
+  /** Overrides the experiment's caps of the same kinds. As a text: `usd=80` or `tokens=5e6,time=2h`. */
   readonly cap?: BudgetOptions | string | undefined
 }
 

@@ -48,7 +48,7 @@ function evolvingAgain(cells: ReadonlyArray<PlannedCell>): ReadonlyArray<string>
   ]
 }
 
-/** The default strategy and delivery go without saying. */
+/** A cell's name for the terminal, without the default strategy and delivery. */
 export function cellLabel(name: CellName): string {
   const { suite, agent, evolver, strategy, delivery } = name
   const arm = evolver === NONE ? "baseline" : `${strategy === FIXED ? "with" : "×"} ${evolver}`

@@ -1,4 +1,4 @@
-/** Every command as an Effect. Provide `Progress` to hear from one while it runs. */
+/** Every command as an Effect. Provide `Progress` to get its progress events. */
 export { Progress } from "../domain/progress.ts"
 export { advise } from "./commands/advise.ts"
 export { judgeCalibrate } from "./commands/calibrate.ts"

@@ -1,6 +1,7 @@
 /**
  * A large run leaves its results beside the store, so that a report need not look up every trial again. They are used
- * only while the study is declared exactly as it was, and no run has opened the store since. Deleting them loses nothing.
+ * only while the experiment is declared exactly as it was, and no run has opened the store since. Deleting them loses
+ * nothing.
  */
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
@@ -13,16 +14,16 @@ import type { ResolvedExperiment } from "../experiment/resolve.ts"
 import { Store } from "../store/store.ts"
 import { packageVersion } from "../files/version.ts"
 
-/** Below this, reading the store takes about as long as starting up. */
+/** Smaller runs are not cached, since reading their store takes about as long as starting up. */
 const FEWEST_TRIALS = 10_000
 const LAST_RUN = lastRunKey()
 
-/** Comes before a run's first write, and makes every summary of the store stale. */
+/** Invalidates all cached results of the store. It must come before a run's first write. */
 export const beginRun: Effect.Effect<void, StoreError, Store> = Store.use(({ sources }) =>
   sources.put(LAST_RUN, randomUUID()),
 )
 
-/** It walks the whole declaration, so that no setting can be forgotten here. */
+/** A digest of all that the results depend on. It walks the whole declaration, so that no setting can be forgotten. */
 function fingerprintOf(
   { experiment, seed, harnesses, models, suites, cells, code }: ResolvedExperiment,
   lastRun: string | undefined,
@@ -78,7 +79,7 @@ export const writeSummary = Effect.fnUntraced(function* (
   yield* Effect.ignore(Effect.tryPromise(write))
 })
 
-/** Null if there is none that is current. */
+/** The cached results, or null if there are none or they are stale. */
 export const readSummary = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
 ): Effect.fn.Return<Results | null, StoreError, Store> {

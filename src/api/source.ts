@@ -28,9 +28,9 @@ export interface StudyOptions extends DesignSelection {
 }
 
 export interface SourceOptions extends StudyOptions {
-  /** Takes the place of the source's own anchors. */
+  /** Overrides the source's own anchors. */
   readonly anchors?: ReadonlyArray<string> | undefined
-  /** For a CSV file: which of its columns are ours. */
+  /** For a CSV file: how its columns map to crossharness's. */
   readonly columns?: ColumnMapping | string | undefined
   /** For a CSV file: the score that counts as a pass. */
   readonly threshold?: number | undefined
@@ -90,7 +90,7 @@ export function openRecords(
   return open(source, options, storedRecords)
 }
 
-/** A source's results alone, which a large experiment has ready. */
+/** A source's results without the look-ups. A large experiment's come from the results cache. */
 export function openResults(source: ExperimentSource, options: SourceOptions): Effect.Effect<Results, CommandError> {
   const read = Effect.fnUntraced(function* (resolved: ResolvedExperiment, store: string) {
     const results = yield* Effect.scoped(inStore(store, "read", readSummary(resolved)))
@@ -136,7 +136,7 @@ async function readFile(path: string, options: SourceOptions): Promise<Records> 
   return alone(await readResults(path, { anchors, columns, threshold, encoding }))
 }
 
-/** A file of results may have any name, but the CSV reader's complaints about these would mislead. */
+/** Refuses files that are plainly no CSV, for which the CSV reader's errors would mislead. */
 function refuseOtherKinds(path: string): void {
   const expected = "expected an experiment file, a bundle or a CSV file of results"
   if (/\.(?:db|sqlite3?)$/i.test(path))

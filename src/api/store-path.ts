@@ -27,7 +27,10 @@ function foldersFrom(folder: string): ReadonlyArray<string> {
   return dirname(folder) === folder ? [folder] : [folder, ...foldersFrom(dirname(folder))]
 }
 
-/** The default store here, beside the experiment's file or above that: the first that has run it, or else the nearest. */
+/**
+ * The store to use. Without `given`, it looks for the default store in the working folder, beside the experiment's file
+ * and above that, and takes the first that has run the experiment, or else the nearest.
+ */
 export const storePath = Effect.fnUntraced(function* (
   resolved: Home,
   given: string | undefined,

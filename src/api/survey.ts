@@ -19,7 +19,7 @@ export interface SurveyOptions extends CodeOptions {
 }
 
 export interface Survey {
-  /** The study to run, which has the keys that the store knows it by. */
+  /** The experiment to run, with the keys that the store knows it by. */
   readonly resolved: ResolvedExperiment
   readonly stored: ExperimentRun
   readonly workload: Workload

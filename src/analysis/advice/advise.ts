@@ -144,7 +144,7 @@ function basisOf({ design }: Results, deployments: ReadonlyArray<Projection>): A
 }
 
 interface Weighed extends Projection {
-  /** Draws of its true pass rate. Null unless every candidate has an interval. */
+  /** Posterior draws of the candidate's true pass rate. Null unless every candidate has an interval. */
   readonly draws: Float64Array | null
   readonly expected: Estimate
   readonly total: number | null
@@ -175,7 +175,7 @@ function summary(draws: Float64Array): Estimate {
   return { value: sum(draws) / draws.length, low: quantile(ALPHA / 2), high: quantile(1 - ALPHA / 2) }
 }
 
-/** Costs are sums of many small numbers, so one that equals the budget may come out a rounding error above it. */
+/** Whether the total cost fits. It is a sum of many small numbers, so a rounding error above the budget is allowed. */
 function withinBudget({ total }: Weighed, budget: number | null): boolean | null {
   return budget === null || total === null ? null : total <= budget * (1 + 1e-12)
 }
@@ -204,7 +204,10 @@ function chancesOfBest(all: ReadonlyArray<Weighed>, question: Question): number[
   return wins.map((won) => won / draws)
 }
 
-/** Cheapest first. Of two that cost the same, the better comes first, because `all` is sorted by expected rate. */
+/**
+ * The indexes on the Pareto front, cheapest first. Of two that cost the same, the better comes first, because `all` is
+ * sorted by expected rate.
+ */
 function paretoFront(all: ReadonlyArray<Weighed>): number[] {
   const priced = [...all.keys()]
     .filter((i) => all[i]!.cost !== null)
@@ -252,7 +255,10 @@ function paidOff(outlay: number, saving: number): number {
   return Math.max(1, Math.ceil((outlay / saving) * (1 - 1e-9)))
 }
 
-/** At measured rates, so that a reader can check it against the table. */
+/**
+ * The tasks after which evolution breaks even: C p₀ / (c₀ p₁ − c₁ p₀), for its cost C, and the costs per task c and
+ * pass rates p of the seed (0) and the evolved harness (1). It uses measured rates, so a reader can check it.
+ */
 function breakEven(own: Projection, seed: Projection): number | null {
   if (own.evolution === null || own.perTask === null || seed.perTask === null) return null
   const saving = seed.perTask * own.fit.value - own.perTask * seed.fit.value

@@ -10,7 +10,7 @@ import { type Arm, isFractional, passOf, rescored, type SuiteResults } from "../
 import { counted } from "../findings/words.ts"
 
 export interface ComparableCells {
-  /** With no score for what is left out. */
+  /** The results, without the scores of the trials that are left out. */
   readonly studies: ReadonlyArray<SuiteResults>
   /** False if the candidates are unfinished, met different tasks or had different models or code, so that no chance can be given. */
   readonly isFair: boolean
@@ -23,7 +23,10 @@ const OF_LARGEST = 0.1
 
 const slotOf = ({ replicate, task }: TrialRow): string => `${replicate}\0${task}`
 
-/** The start of a stream says little of the whole, whereas a frozen harness is the same on every task. */
+/**
+ * Whether an evolved cell cannot be ranked. An unfinished one is left out only in situ: the start of a stream says
+ * little of the whole, whereas a frozen harness is the same on every task.
+ */
 function isLeftOut({ evolved, hold, scored }: Arm): boolean {
   return (
     evolved &&
@@ -70,7 +73,7 @@ export function meanScoreOf({ scored }: Arm): number {
   return orderFreeSum(scored.rows.map((row) => row.score!)) / scored.rows.length
 }
 
-/** Those of `arms` whose mean score is clearly below the highest, and whose pass rate is not clearly above that one's. */
+/** The arms whose mean score is clearly below the highest, and whose pass rate is not clearly above that one's. */
 export function outscored(arms: ReadonlyArray<Arm>): Arm[] {
   if (arms.every((arm) => !arm.scored.rows.some(isFractional))) return []
   const top = greatest(arms, meanScoreOf)!
@@ -85,11 +88,13 @@ export function outscored(arms: ReadonlyArray<Arm>): Arm[] {
 export interface LeaderCaveats {
   /** Why the leader cannot be called the best, as a clause. */
   readonly reason: string | null
-  /** Sentences on what else could explain its lead. */
+  /** Sentences on what else could explain the leader's lead. */
   readonly caveat: string
 }
 
-/** What could explain how `best` stands to its `rivals`. `byLevel` says that its own rate decides, and not its rank. */
+/**
+ * What else could explain `best`'s lead over its `rivals`. `byLevel` says that its own rate decides, and not its rank.
+ */
 export function leadOf(best: Arm, rivals: ReadonlyArray<Arm>, byLevel: boolean): LeaderCaveats {
   const doubts = (best.totals.length > 0 ? [] : rivals).flatMap((rival) => {
     const { passes } = contrastsOf(best.rows, rival.rows)

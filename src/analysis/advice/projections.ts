@@ -43,7 +43,7 @@ export function deploymentsOf(
   return [...byArm.values()]
 }
 
-/** A new price with no token counts to apply it to gives an unknown cost, never the old one. */
+/** A spend in the chosen unit. A new price with no token counts to apply it to gives null, never the old cost. */
 function amount({ usd, usage, seconds }: Spend, model: string, { unit, prices }: ProjectionPrices): number | null {
   if (unit === "seconds") return seconds
   if (unit === "tokens") return usage && usage.input + usage.output
@@ -95,7 +95,7 @@ function evolutionCost(
 const MOST_PAIRS = 200
 const MOST_CORRELATION = 0.95
 
-/** Measured on an even sample of the pairs of cells, from how much of their noise cancels in a difference. */
+/** The correlations of cells' errors, from how much noise cancels in a difference, on an even sample of the pairs. */
 export function correlationsOf(deployments: ReadonlyArray<Projection>): Correlations {
   const pairs = pairsOf(deployments).filter(([a, b]) => a.suiteResults === b.suiteResults)
   const measured = (sameAgent: boolean): number | null => {

@@ -8,7 +8,7 @@ import { amount, counted, inPercent, inPoints, listOf, percent, significant } fr
 
 type Figures = Omit<Advice, "sentences" | "warnings">
 
-/** Draws cannot tell a chance near 0 or 1 from certainty. */
+/** A chance as text. Posterior draws cannot tell one near 0 or 1 from certainty. */
 function chance(share: number): string {
   return share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`
 }

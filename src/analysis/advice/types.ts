@@ -10,15 +10,15 @@ export interface AdviceCandidate {
   readonly evolver: string
   readonly strategy: string
   readonly delivery: string
-  /** As measured, on the trials that all candidates scored. */
+  /** The measured pass rate, on the trials that all candidates scored. */
   readonly passRate: Estimate
-  /** These two are there if some scores are fractional. */
+  /** `meanScore` and `outscored` are present if some scores are fractional. */
   readonly meanScore?: number
   /** Another candidate's mean score is clearly higher, and its pass rate not clearly lower. This one is then not advised. */
   readonly outscored?: boolean
-  /** The pass rate to expect, allowing for noise having flattered the leaders. Candidates are ranked by this. */
+  /** The posterior pass rate, which corrects for noise having favoured the leaders. Candidates are ranked by this. */
   readonly expected: Estimate
-  /** The agent's and its runtime's calls for one task, with the harness in place. */
+  /** The cost of the agent's and its runtime's calls for one task, with the harness in place. */
   readonly costPerTask: number | null
   /** What the harness adds to each task's cost, against the agent's baseline. It may be negative. */
   readonly extraCostPerTask: number | null
@@ -31,7 +31,10 @@ export interface AdviceCandidate {
   readonly withinBudget: boolean | null
   /** No other candidate is both cheaper and better. False with an unknown cost. */
   readonly pareto: boolean
-  /** The chance that it is truly the best answer. Null with no intervals or no fair contest, or if it lacks a needed cost. */
+  /**
+   * The chance that this is truly the best answer. Null with no intervals, no fair comparison, or a needed cost
+   * unknown.
+   */
   readonly chanceBest: number | null
   /** The chance that its true pass rate reaches the target. Null with no target or no intervals. */
   readonly chanceOfTarget: number | null
@@ -49,13 +52,13 @@ export interface AdviceCandidate {
 
 /** A step from one candidate to a dearer or better one. `from` and `to` are indexes into `Advice.candidates`. */
 export interface Upgrade {
-  /** `evolve`: from the seed to an evolver. The others change that one thing. */
+  /** `evolve`: from the seed to an evolver. Each other kind changes only what it names. */
   readonly kind: "evolve" | "evolver" | "agent" | "strategy"
   readonly from: number
   readonly to: number
-  /** In pass rate, as a fraction. */
+  /** The gain in pass rate, as a fraction. */
   readonly gain: Estimate
-  /** Over `Advice.tasks` tasks. */
+  /** The extra cost over `Advice.tasks` tasks. */
   readonly extraCost: number
   /** Percentage points for each dollar, token or second. Null if the step costs nothing extra. */
   readonly pointsPerUnit: number | null
@@ -73,7 +76,7 @@ export interface Advice {
   readonly goal: "highest" | "cheapest"
   /** `held-out`: scores of frozen harnesses. `stream`: averages over a harness that was still changing. */
   readonly basis: "held-out" | "stream" | "unknown"
-  /** By `expected`, highest first. */
+  /** Sorted by `expected`, highest first. */
   readonly candidates: ReadonlyArray<AdviceCandidate>
   /** An index into `candidates`. Null if nothing fits. */
   readonly best: number | null
@@ -83,6 +86,6 @@ export interface Advice {
   readonly upgrades: ReadonlyArray<Upgrade>
   /** The advice in plain text, the answer first. Names are not escaped. */
   readonly sentences: ReadonlyArray<string>
-  /** What limits it, such as unknown costs. */
+  /** What limits the advice, such as unknown costs. */
   readonly warnings: ReadonlyArray<string>
 }

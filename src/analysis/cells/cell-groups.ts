@@ -1,4 +1,4 @@
-/** Sorts `Results` into cells and matrices, and gives each cell's outcomes the form that a `Estimator` works on. */
+/** Sorts `Results` into cells and matrices, and gives each cell's outcomes the form that an `Estimator` works on. */
 import { InputError } from "../../domain/errors.ts"
 import { cellId, type CellName, type CellTotals, FIXED, isInMatrix, isTransfer, NONE } from "../../domain/results.ts"
 import type { Results, RunRow, TrialRow, UpdateRow } from "../../domain/results.ts"
@@ -31,37 +31,37 @@ export interface CellData {
 }
 
 export interface Arm extends CellData, Circumstances {
-  /** False for a baseline, and for a fixed harness and its controls, in which there is no luck of evolution. */
+  /** False for a baseline, and for a fixed harness and its controls, which have no run-to-run variance of evolution. */
   readonly evolved: boolean
   /** The trials of purpose `scored` that have a score. */
   readonly scored: SlottedRows<TrialRow>
-  /** `scored`, and the imported trials that ran to their end with nobody to score them. They show skill use alike. */
+  /** `scored`, and the imported trials that ran to their end with no score. Both count for skill use. */
   readonly observed: SlottedRows<TrialRow>
-  /** What its study measures: passes, unless the study was `rescored`. */
+  /** The values that are compared: passes, unless the results were `rescored`. */
   readonly passes: Sample
-  /** The scores, where the study measures passes and some scores are fractional. */
+  /** The scores, if `passes` holds passes and some scores are fractional. */
   readonly scores: Sample | null
   /** `passes` with those that an audit found invalid as 0. Null if it found none. */
   readonly valid: Sample | null
   /** The planned trials that have no score. */
   readonly unscored: Sample
-  /** The same for cells of a study that scored the same slots. */
+  /** An id that is equal for the cells of one `SuiteResults` that scored the same slots. */
   readonly cover: number
-  /** Likewise for the slots that it has any row for, with a score or without. */
+  /** Like `cover`, for the slots that the cell has any row for, with a score or without. */
   readonly planned: number
-  /** Why it can bear no verdict. */
+  /** Why the cell's verdicts are withheld, or null. */
   readonly hold: Exclusion | null
   readonly stops: EarlyEndings
 }
 
 export interface Contrast<Q> {
   readonly quantity: Q
-  /** Null for totals. */
+  /** The number of (replicate, task) pairs. Null for totals. */
   readonly pairs: number | null
 }
 
 export interface OutcomeEstimates<Q extends Quantity> extends Estimator<Q> {
-  /** Null for a cell with no score. */
+  /** A cell's rate, or null if it has no score. */
   rate(arm: Arm): Q | null
   /** The cells' pass rates on the slots that all have. Null if they have none. */
   sharedRates(arms: ReadonlyArray<Arm>): Q[] | null
@@ -73,7 +73,7 @@ export interface OutcomeEstimates<Q extends Quantity> extends Estimator<Q> {
 export interface SuiteResults {
   readonly suite: string
   readonly delivery: string
-  /** By agent, then baseline first, then by evolver. */
+  /** The matrix's cells: by agent, then baseline first, then by evolver. */
   readonly arms: ReadonlyArray<Arm>
   /** The cells outside the matrix: fixed harnesses, transfers and controls. */
   readonly others: ReadonlyArray<Arm>
@@ -143,7 +143,7 @@ export function joined(results: Results, studies: ReadonlyArray<SuiteResults>): 
   return studies[0]!.measure === passOf ? whole : rescored(whole, studies[0]!.measure)
 }
 
-/** Two sets of trials as a study of two cells, each of which runs its harness as it is. */
+/** Two sets of trials as a `SuiteResults` of two cells, each of which runs its harness as it is. */
 export function pairOf(
   first: ReadonlyArray<TrialRow>,
   second: ReadonlyArray<TrialRow>,
@@ -152,7 +152,7 @@ export function pairOf(
     const name = nameOf(rows[0]!)
     return { name, rows: rows.filter((row) => row.purpose === "scored"), totals: [], runs: [], updates: [] }
   })
-  const suiteResults = studyFrom(cells, false, false)
+  const suiteResults = buildSuiteResults(cells, false, false)
   const [a, b] = cells.map((cell) =>
     [...suiteResults.arms, ...suiteResults.others].find((arm) => arm.rows === cell.rows)!,
   )
@@ -174,7 +174,7 @@ export function originOf(name: CellName): CellName {
   return { suite, agent: sourceOf(name), evolver, strategy, delivery }
 }
 
-/** A name with nothing that a row adds to it, and a source only if that is another agent. */
+/** A row's cell name alone, with a `sourceAgent` only if that is another agent. */
 function nameOf(row: CellName): CellName {
   const { suite, agent, evolver, strategy, delivery, control } = row
   if (evolver === NONE) return { suite, agent, evolver, strategy: NONE, delivery }
@@ -232,11 +232,11 @@ function studyOf(results: Results, unordered: ReadonlyArray<CellData>): SuiteRes
   ]
   const cells = unordered.toSorted((a, b) => ranks.reduce((order, of) => order || of(a) - of(b), 0))
   const sawRuns = results.runs.some((run) => run.harness !== null)
-  return studyFrom(cells, sawRuns, results.totals.length > 0)
+  return buildSuiteResults(cells, sawRuns, results.totals.length > 0)
 }
 
 /** `sawRuns` says that a store saw the trials run, so that their ids can be trusted. */
-function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: boolean): SuiteResults {
+function buildSuiteResults(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: boolean): SuiteResults {
   const planned = cells.map((cell) => cell.rows.filter((row) => row.purpose === "scored"))
   const scored = planned.map((rows) => rows.filter(hasScore))
   const seeds = seedsOf(cells)
@@ -302,7 +302,7 @@ function studyFrom(cells: ReadonlyArray<CellData>, sawRuns: boolean, isTotals: b
 }
 
 /**
- * A study of trials with another measure, from 0 to 1, in place of passes. A row for which it gives null is left out.
+ * The same results with another measure, from 0 to 1, in place of passes. A row for which it gives null is left out.
  * `grade` is what a limit or a fault may have lowered.
  */
 export function rescored(

@@ -13,13 +13,13 @@ export interface ServedModels {
 
 export interface Circumstances {
   readonly served: ServedModels
-  /** The same for each grader, runtime model and validity judge, by role and name. */
+  /** `served` for each grader, runtime model and validity judge, by role and name. */
   readonly othersServed: ReadonlyMap<string, ServedModels>
   /** For each of the user's functions, the ids of the code that its trials met. Empty if no function has changed. */
   readonly code: ReadonlyMap<string, ReadonlySet<string>>
-  /** The models that answered as its evolver, sorted. */
+  /** The models that answered as the cell's evolver, sorted. */
   readonly evolverServedBy: ReadonlyArray<string>
-  /** The days on which its trials ended, sorted. */
+  /** The days on which the cell's trials ended, sorted. */
   readonly days: ReadonlyArray<string>
 }
 
@@ -57,7 +57,7 @@ export function servedOf<Trial>(
   return { trials, tasks: tasks.size }
 }
 
-/** A router that treats two arms alike is taken for a change of model at most this often. */
+/** The test's level: a router that treats two arms alike is taken for a change of model at most this often. */
 const MISTAKEN_ROUTER = 0.005
 
 /** Whether two arms each had one model and not the same, or had shares of some model that differ beyond chance. */
@@ -72,15 +72,15 @@ export function areServedApart(a: ServedModels, b: ServedModels): boolean {
   return models.values().some((model) => fisherP(tasksOf(a, model), a.tasks, tasksOf(b, model), b.tasks) < alpha)
 }
 
-/** A trial has at most one of the first four, which are the server's doing. */
+/** The ways in which a trial can be cut short. It has at most one of the first four, which the server causes. */
 export const STOPS = ["cut", "context", "noAnswer", "fault", "limit", "malformed"] as const
 export type EarlyEnding = (typeof STOPS)[number]
 
 export interface EarlyEndingCounts {
-  /** The trials that had it, and those of them that fell short of full marks. */
+  /** The trials that ended this way, and how many of them fell short of full marks. */
   readonly trials: number
   readonly failed: number
-  /** What those fell short by, in all. */
+  /** The total score that those trials fell short by. */
   readonly shortfall: number
 }
 
@@ -93,7 +93,9 @@ function serverStop({ faults, ending, status }: TrialRow): EarlyEnding | null {
   return faults.length > 0 ? "fault" : null
 }
 
-/** A verifier may still grade such a trial, so its ending tells and its status does not, unless a file gives no ending. */
+/**
+ * Whether a trial reached a limit. A verifier may still grade it, so the status is used only if a file gives no ending.
+ */
 export function reachedLimit({ ending, status }: TrialRow): boolean {
   return ending === null ? status === "limit" : ending === "steps" || ending === "tokens" || ending === "time"
 }

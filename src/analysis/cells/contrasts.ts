@@ -1,4 +1,6 @@
-/** Means of paired differences between any cells of a study, with their luck, their correction and their verdicts. */
+/**
+ * Means of paired differences between any cells of a suite, with their run-to-run variance, correction and verdicts.
+ */
 import { cellId, type CellName, NONE } from "../../domain/results.ts"
 import { armsIn, scopeOf, type ComparisonTerm } from "../findings/caveats.ts"
 import type { ReportedContrast } from "../ablations/types.ts"
@@ -19,7 +21,7 @@ export type ContrastTerms = ReadonlyArray<ComparisonTerm | undefined>
 export interface MeasuredContrast {
   readonly terms: ReadonlyArray<ComparisonTerm>
   readonly fit: Fit
-  /** Its study's. */
+  /** The `measures` of the contrast's `SuiteResults`. */
   readonly measures: number
 }
 
@@ -73,19 +75,22 @@ export function isNegative(suiteResults: SuiteResults, terms: ContrastTerms): bo
   return (quantityOf(suiteResults, terms)?.value ?? 0) < 0
 }
 
-/** The mean of some evolved cells' rates, or of differences between cells that run one evolution's harnesses. */
-interface Strand {
+/**
+ * An independent part of a contrast: the mean of some evolved cells' rates, or of differences between cells that run
+ * one evolution's harnesses.
+ */
+interface IndependentPart {
   readonly key: string
   readonly weight: number
   readonly quantity: () => Quantity
 }
 
 /**
- * Splits a mean of terms into strands whose luck is independent: one for each agent that harnesses were evolved for.
- * What two cells owe to the luck of one harness cancels within a strand. A plain mean of gains stays whole, since
- * evolutions that met the tasks in one order may be lucky together.
+ * Splits a mean of terms into parts whose run-to-run variation is independent: one for each agent that harnesses were
+ * evolved for. What two cells owe to one harness cancels within a part. A plain mean of gains stays whole, since
+ * evolutions that met the tasks in one order may be correlated.
  */
-function strandsOf({ outcomes }: SuiteResults, terms: ReadonlyArray<ComparisonTerm>): Strand[] {
+function independentParts({ outcomes }: SuiteResults, terms: ReadonlyArray<ComparisonTerm>): IndependentPart[] {
   const isPlain = terms.every(({ second }) => !second.evolved)
   const originOf = ({ name }: Arm): string => (isPlain ? "" : JSON.stringify([sourceOf(name), name.delivery]))
   const pieces = terms.flatMap(({ first, second }) => {
@@ -100,7 +105,7 @@ function strandsOf({ outcomes }: SuiteResults, terms: ReadonlyArray<ComparisonTe
   }))
 }
 
-/** The members are alike enough to share one estimate of the luck of evolution. */
+/** Estimates each of `members`, which must be alike enough to pool their run-to-run variance. */
 export function measure(
   suiteResults: SuiteResults,
   members: ReadonlyArray<ContrastTerms>,
@@ -108,12 +113,12 @@ export function measure(
   const known = members.map((all) => {
     const quantity = quantityOf(suiteResults, all)
     const terms = all.filter(isPresent)
-    return quantity && { terms, quantity, strands: strandsOf(suiteResults, terms) }
+    return quantity && { terms, quantity, strands: independentParts(suiteResults, terms) }
   })
   const distinct = new Map(known.flatMap((member) => member?.strands ?? []).map((strand) => [strand.key, strand]))
   const quantities = new Map([...distinct].map(([key, strand]) => [key, strand.quantity()]))
   const { luckIn } = suiteResults.outcomes.pool([...quantities.values()], "levels")
-  const luckOf = (strands: ReadonlyArray<Strand>): ReplicateVariance | null => {
+  const luckOf = (strands: ReadonlyArray<IndependentPart>): ReplicateVariance | null => {
     const lucks = strands.map(({ key }) => luckIn(quantities.get(key)!))
     if (lucks.length === 0 || !lucks.every(isPresent)) return null
     const total = (part: "between" | "noise"): number => sum(lucks.map((own, i) => strands[i]!.weight ** 2 * own[part]))
@@ -143,7 +148,7 @@ function verdictOf(test: TestedEstimate, margin: number): ReportedContrast["verd
   return low > -margin && high < margin ? "equivalent" : "unclear"
 }
 
-/** One family of tests. */
+/** Tests one family of contrasts with Bonferroni's correction, and gives each its verdict. */
 export function changesOf(
   family: ReadonlyArray<MeasuredContrast | null>,
   standard: VerdictRules,

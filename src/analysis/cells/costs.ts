@@ -36,7 +36,7 @@ export function tokensOf({ usage }: Spend): number | null {
   return usage === null ? null : usage.input + usage.output
 }
 
-/** A trial's calls with the tokens of its runtime's, which its dollars already include. */
+/** A trial's spend with its runtime's tokens added. Its dollars include them already. */
 export function trialSpend({ spend, aid }: TrialRow): Spend {
   return aid === undefined ? spend : { ...spend, usage: totalSpend([spend, aid.spend]).usage }
 }
@@ -47,12 +47,12 @@ export function rolesOf({ roles, evolver, evolution }: RunRow): NonNullable<RunR
 
 /** The runs that repeat another's evolution. Of those that share one, the run that has got furthest pays. */
 export function repeatedCourses(runs: ReadonlyArray<RunRow>): Set<RunRow> {
-  const courses = groupBy(
+  const evolutions = groupBy(
     runs.filter((run) => run.course !== undefined),
     (run) => run.course,
   )
   return new Set(
-    [...courses.values()].flatMap((sharing) => {
+    [...evolutions.values()].flatMap((sharing) => {
       const payer = greatest(sharing, (run) => tokensOf(run.evolution) ?? 0)
       return sharing.filter((run) => run !== payer)
     }),
@@ -63,7 +63,9 @@ export function hasScore(row: TrialRow): boolean {
   return row.score !== null
 }
 
-/** `evolver` is what the evolver's calls used. Trials with no score are left out, as they are from every rate. */
+/**
+ * A cell's costs. `evolver` is what the evolver's calls used. Trials with no score are left out, as from every rate.
+ */
 export function costsOf(rows: ReadonlyArray<TrialRow>, evolver: Spend): Costs {
   const spends: Record<TrialRow["purpose"] | "judging", Spend[]> = { scored: [], learning: [], judging: [] }
   const grading: Array<number | null> = []
@@ -89,7 +91,9 @@ export function costsOf(rows: ReadonlyArray<TrialRow>, evolver: Spend): Costs {
   }
 }
 
-/** A file of results holds no judge's calls, and may hold no learning trials although there were some. */
+/**
+ * Marks the costs that a results file cannot give as unknown: it holds no judge's calls, and may lack learning trials.
+ */
 export function asFiled(
   costs: Costs,
   { design, judge }: Results,
@@ -101,7 +105,7 @@ export function asFiled(
   return { ...costs, ...(judge === null && { judging: UNKNOWN }), ...(isUnknown && { learning: UNKNOWN }) }
 }
 
-/** An evolved cell with no runs was imported, so what its evolver used is unknown. */
+/** What the evolver used. It is unknown for an evolved cell with no runs, which was imported. */
 export function evolverSpend(runs: ReadonlyArray<RunRow>, evolved: boolean): Spend {
   return evolved && runs.length === 0 ? UNKNOWN : totalSpend(runs.map((run) => run.evolution))
 }

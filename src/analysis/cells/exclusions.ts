@@ -1,9 +1,11 @@
-/** What a cell's trials can be taken to show: an unfinished stream or a failed evolver must not pass for no effect. */
+/** When a cell's verdicts are withheld: an unfinished stream or a failed evolver must not pass for no effect. */
 import { type CellName, isInMatrix, NONE, type RunRow, type TrialRow, type UpdateRow } from "../../domain/results.ts"
 import { hasScore } from "./costs.ts"
 import { count } from "../stats/numbers.ts"
 
 /**
+ * Why a cell's verdicts are withheld.
+ *
  * - `unstarted`: trials are missing, and all that have a score ran on the seed, so the cell has no gain.
  * - `unfinished`: it has pending trials, or a run that has not ended.
  * - `interim`: the run took only a part of its design, and looking again after each part would find a false effect.
@@ -28,7 +30,7 @@ export function seedsOf(cells: ReadonlyArray<CellRecords>): Set<string> {
   return seeds
 }
 
-/** Null for a cell that can bear a verdict. Only rows decide `unstarted`, so trials.csv gives the same numbers. */
+/** A cell's exclusion, or null. Only rows decide `unstarted`, so trials.csv gives the same numbers. */
 export function holdOf(cell: CellRecords, seeds: ReadonlySet<string>): Exclusion | null {
   const { name, rows, runs } = cell
   const planned = rows.filter((row) => row.purpose === "scored")

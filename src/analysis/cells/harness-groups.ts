@@ -40,7 +40,7 @@ export function pooledProcess(
   return processOf(slotted(grid, trials), evolved, judge?.threshold ?? null, baseOf(baseline))
 }
 
-/** What its harnesses are called. The strategy is given only where `all` has several. */
+/** What a group's harnesses are called. The strategy is given only where `all` has several. */
 export function harnessName(
   { strategy, evolvers }: Omit<HarnessGroup, "agent">,
   all: ReadonlyArray<Omit<HarnessGroup, "agent">>,

@@ -19,8 +19,9 @@ const LARGEST_SAMPLE = 2 / 3
 const UNLIKE_SAMPLE = 0.01
 
 /**
- * The slots of `other` for which `arm` has no row at all, unless it was sampled by design. Whole replicates that it
- * lacks were. So was a small part of the tasks, or the same part in each replicate, if the part is like the rest.
+ * The slots of `other` for which `arm` has no row at all, unless it was sampled by design. That is assumed for whole
+ * replicates that it lacks. It is also assumed for a small part of the tasks, or the same part in each replicate, if
+ * that part is like the rest.
  */
 function droppedSlots(arm: Arm, other: Arm): number[] {
   const { replicates } = arm.passes.grid
@@ -69,7 +70,10 @@ function unevenP(differences: ReadonlyArray<number>): number {
   return signP(side(1), side(-1))
 }
 
-/** Lenient, since an imbalance that goes unseen biases a finding, and one seen by mistake only costs a little power. */
+/**
+ * The level of the test for uneven missingness. It is lenient: a missed imbalance biases a finding, whereas a false one
+ * only costs a little power.
+ */
 const UNEVEN = 0.1
 
 /** The pairs whose missing shares differ beyond chance: all of them, if they do so together. */

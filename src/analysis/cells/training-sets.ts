@@ -1,4 +1,4 @@
-/** Replicates that learn from the same tasks share that set's luck, which no interval can then measure. */
+/** Replicates that learn from the same tasks share that training set's effect, which no interval can then measure. */
 import { groupBy, sum } from "../stats/numbers.ts"
 import type { Doubts } from "../types.ts"
 import type { Arm } from "./cell-groups.ts"
@@ -8,7 +8,10 @@ const DISTINCT = 0.9
 
 const known = new WeakMap<Arm["rows"], boolean>()
 
-/** In situ a cell learns from the tasks that it is scored on. False if the rows do not show what it learned from. */
+/**
+ * Whether each replicate learned from its own draw of tasks. In situ those are the scored tasks. False if the rows do
+ * not show what it learned from.
+ */
 export function hasOwnDraws({ rows }: Arm): boolean {
   if (!known.has(rows)) {
     const learning = rows.filter((row) => row.purpose === "learning")
@@ -22,7 +25,7 @@ export function hasOwnDraws({ rows }: Arm): boolean {
   return known.get(rows)!
 }
 
-/** A verdict on evolvers or strategies, held to what `cells` can show of them. */
+/** Limits a verdict on evolvers or strategies to `these-harnesses` if the replicates share a training set. */
 export function ofEvolutions<Own extends Doubts>(verdict: Own, cells: ReadonlyArray<Arm>, evolutions: number): Own {
   if (verdict.reason !== undefined || evolutions < 2 || cells.every(hasOwnDraws)) return verdict
   const caveat = `This concerns these ${evolutions} evolutions on this training set: to claim more, each replicate needs its own draw of training tasks.`

@@ -4,7 +4,7 @@ import { HOLDS } from "../cells/exclusions.ts"
 import type { Arm } from "../cells/cell-groups.ts"
 import { counted, listOf } from "./words.ts"
 
-/** The cells behind a mean pass rate, and those that it is a gain over: one for each, or none. */
+/** The cells behind a mean pass rate and, if it is a gain, one baseline for each. */
 export interface ComparisonSide {
   readonly cells: ReadonlyArray<Arm>
   readonly baselines: ReadonlyArray<Arm>
@@ -65,7 +65,7 @@ export function cellName({ name }: Arm, withStrategy = false): string {
 
 export const INTERIM = "this is an interim look at only a part of the design (--limit or --replicates)"
 
-/** Why these cells can bear no verdict, as a clause. Null if they can. */
+/** Why these cells' verdict is withheld, as a clause. Null if it is not. */
 export function heldBy(arms: ReadonlyArray<Arm>): string | null {
   const held = arms.filter((arm) => arm.hold !== null)
   if (held.length === 0) return null
@@ -88,7 +88,10 @@ export function tasksOf({ scored }: Arm): Set<string> {
   return new Set(scored.rows.map((row) => row.task))
 }
 
-/** What a difference rests on, where each group of cells is cut to its shared slots. Null if nothing is cut. */
+/**
+ * A phrase for the tasks and trials that a difference rests on, once each group of cells is cut to its shared slots.
+ * Null if nothing is cut.
+ */
 export function scopeOf(groups: ReadonlyArray<ReadonlyArray<Arm>>): string | null {
   if (groups.every(areAlike)) return null
   const { replicates } = groups[0]![0]!.passes.grid

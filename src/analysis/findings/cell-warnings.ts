@@ -9,7 +9,7 @@ import { counted, listOf } from "./words.ts"
 const MOST_NAMED = 8
 
 /** Lists the cells of which `say` has something to say, each with as much of its name as sets it apart. */
-function told(studies: ReadonlyArray<SuiteResults>, say: (arm: Arm) => string | null): string | null {
+function listCells(studies: ReadonlyArray<SuiteResults>, say: (arm: Arm) => string | null): string | null {
   const said = studies.flatMap(({ arms, others, strategies, suite, delivery }) => {
     const place = [
       ...(studies.some((other) => other.suite !== suite) ? [` on ${suite}`] : []),
@@ -24,7 +24,9 @@ function told(studies: ReadonlyArray<SuiteResults>, say: (arm: Arm) => string | 
 }
 
 export function withheld(studies: ReadonlyArray<SuiteResults>): string | null {
-  const cells = told(studies, ({ hold, scored }) => (hold === null || scored.rows.length === 0 ? null : HOLDS[hold]))
+  const cells = listCells(studies, ({ hold, scored }) =>
+    hold === null || scored.rows.length === 0 ? null : HOLDS[hold],
+  )
   if (cells === null) return null
   if (studies.every(({ arms, others }) => [...arms, ...others].every(({ hold }) => hold === "interim")))
     return `Every verdict is withheld, since ${INTERIM}. The whole run reuses these trials.`
@@ -34,7 +36,7 @@ export function withheld(studies: ReadonlyArray<SuiteResults>): string | null {
 }
 
 export function budgetSpent(studies: ReadonlyArray<SuiteResults>): string | null {
-  const cells = told(studies, ({ runs }) => {
+  const cells = listCells(studies, ({ runs }) => {
     const stopped = count(runs, (run) => run.budgetSpent === true)
     return stopped === 0 ? null : `in ${stopped.toLocaleString("en-US")} of ${counted(runs.length, "run")}`
   })
@@ -67,13 +69,13 @@ export function differentTasks(studies: ReadonlyArray<SuiteResults>): string | n
       if (size < all) short.set(arms[i]!, `scored ${size.toLocaleString("en-US")} of ${counted(all, "task")}`)
     })
   }
-  const cells = told(studies, (arm) => short.get(arm) ?? null)
+  const cells = listCells(studies, (arm) => short.get(arm) ?? null)
   if (cells === null) return null
   return `Cells cover different tasks: ${cells}. Pass rates, gains and their means are over each cell's own tasks, so do not rank by them. Comparisons, spreads and variance shares use only the trials that their cells share.`
 }
 
 function ended(studies: ReadonlyArray<SuiteResults>, stop: "context" | "noAnswer"): string | null {
-  return told(studies, (arm) =>
+  return listCells(studies, (arm) =>
     arm.stops[stop].trials === 0
       ? null
       : `in ${arm.stops[stop].trials.toLocaleString("en-US")} of ${counted(arm.scored.rows.length, "trial")}`,

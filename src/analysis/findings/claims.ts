@@ -1,15 +1,15 @@
-/** Turns changes into findings, each no stronger than the interval that it quotes. */
+/** Turns contrasts into findings, each no stronger than the interval that it quotes. */
 import type { ReportedContrast } from "../ablations/types.ts"
 import { caveatsOf, standingOf, strengthOf, whyWithheld } from "./doubts.ts"
 import { groupBy } from "../stats/numbers.ts"
 import type { Finding } from "../types.ts"
 import { hundredths, inPoints } from "./words.ts"
 
-/** A finding that lacks its place. */
+/** A finding without its suite, delivery and topic. */
 export type FindingDraft = Omit<Finding, "suite" | "delivery" | "topic">
 export type FindingSubject = Pick<FindingDraft, "strategy" | "agents" | "evolvers" | "sources" | "control">
 
-/** With the interval that its verdict rests on. */
+/** A contrast as text, with the interval that its verdict rests on. */
 export function quoted(change: ReportedContrast): string {
   const figure = change.joint ? `${inPoints(change.joint).slice(0, -1)}, corrected)` : inPoints(change)
   return figure + (change.scope === undefined ? "" : ` ${change.scope}`)
@@ -28,7 +28,7 @@ export function flipped(change: ReportedContrast): ReportedContrast {
   return { ...turn(change), verdict: opposite, ...(joint && { joint: turn(joint) }) }
 }
 
-/** Its size, for a sentence that gives the direction in words. */
+/** A contrast's absolute size as text, for a sentence that gives the direction in words. */
 export function size(change: ReportedContrast): string {
   return quoted(change.value < 0 ? flipped(change) : change)
 }
@@ -39,7 +39,7 @@ export function marginOf(margin: number): string {
 
 export const distinct = (names: ReadonlyArray<string>): string[] => [...new Set(names)]
 
-/** `text` rests on `changes`, which are alike in whether they bear a verdict. */
+/** A finding whose `text` rests on `changes`. Either all of them have their verdict withheld, or none. */
 export function claim(
   kind: FindingDraft["kind"],
   changes: ReadonlyArray<ReportedContrast>,
@@ -85,7 +85,7 @@ export function byVerdict<Row>(
   })
 }
 
-/** What rows of several strategies or harnesses are about together. An empty strategy stands for several. */
+/** The strategy, agents and evolvers that some rows are about together. An empty strategy stands for several. */
 export function aboutAll(
   rows: ReadonlyArray<Pick<FindingSubject, "strategy" | "agents" | "evolvers">>,
 ): FindingSubject {

@@ -1,5 +1,5 @@
 /**
- * What else than the harness could explain a difference between cells. Every verdict of a report, of `compare`, of
+ * What other than the harness could explain a difference between cells. Every verdict of a report, of `compare`, of
  * `advise` and of `harness select` passes through `doubtsOf`.
  */
 import { armsIn, cellName, heldBy, type ArmPair, pairsIn, type ComparisonTerm } from "./caveats.ts"
@@ -14,14 +14,17 @@ import { average, difference, meanOf } from "../stats/statistic.ts"
 import type { Arm } from "../cells/cell-groups.ts"
 import { counted, inPoints, listOf } from "./words.ts"
 
-/** What a verdict says of a difference: that it lies above one value, below one, or both. `alpha` is its test's level. */
+/**
+ * What a verdict asserts of a difference: that it lies above one value, below one, or both. `alpha` is its test's
+ * level.
+ */
 export interface Assertion {
   readonly above?: number
   readonly below?: number
   readonly alpha: number
 }
 
-/** That a difference has the sign of `test` if that is clear, or else that it is within `margin`, if one is given. */
+/** Asserts that a difference has the sign of `test` if that is clear, or else that it is within `margin`, if given. */
 export function assertionOf(test: TestedEstimate, margin?: number): Assertion | null {
   const { value, p, adjustedP, joint } = test
   const alpha = ALPHA / (p && adjustedP !== null && adjustedP < 1 ? adjustedP / p : (joint?.among ?? 1))
@@ -31,7 +34,7 @@ export function assertionOf(test: TestedEstimate, margin?: number): Assertion | 
 
 const OF_SERVER: ReadonlyArray<EarlyEnding> = ["cut", "context", "noAnswer", "fault"]
 
-/** Between deliveries, what the server and the parser make of a reply is the very thing that is compared. */
+/** The early endings that withhold a verdict. Between deliveries, parsing is what is compared, so its faults do not. */
 function withholdingIn(terms: ReadonlyArray<ComparisonTerm>): ReadonlyArray<EarlyEnding> {
   return terms.some(({ first, second }) => first.name.delivery !== second.name.delivery)
     ? ["cut", "context"]
@@ -39,8 +42,9 @@ function withholdingIn(terms: ReadonlyArray<ComparisonTerm>): ReadonlyArray<Earl
 }
 
 /**
- * `fit` is the mean of `terms`. With no `assertion`, only what bears on any reading of it is given. A stop that could
- * explain the assertion takes the verdict away if it is among `withholding`, and is otherwise said beside it.
+ * The reason to withhold a verdict, and its caveats. `fit` is the mean of `terms`. With no `assertion`, only doubts
+ * that apply to any verdict are given. An early ending that could explain the assertion withholds the verdict if it is
+ * among `withholding`, and is otherwise a caveat.
  */
 export function doubtsOf(
   terms: ReadonlyArray<ComparisonTerm>,
@@ -92,7 +96,7 @@ export function doubted(test: TestedEstimate, terms: ReadonlyArray<ComparisonTer
   return { ...test, ...doubtsOf(terms, fit, assertionOf(test)) }
 }
 
-/** Gives the delivery and the strategy where they set the cells of `terms` apart. */
+/** Returns a function that names a cell, with its delivery and strategy only where those differ among `terms`. */
 function namer(terms: ReadonlyArray<ComparisonTerm>): (arm: Arm) => string {
   const arms = terms.flatMap(armsIn)
   const strategies = new Set(arms.filter((arm) => arm.evolved).map(({ name }) => name.strategy))
@@ -164,7 +168,7 @@ interface Explanation {
   readonly clause: string
 }
 
-/** The stops that could account for the verdict: had their trials earned full marks, it would not hold. */
+/** The early endings that could account for the verdict: had their trials earned full marks, it would not hold. */
 function stopsBehind(
   terms: ReadonlyArray<ComparisonTerm>,
   fit: Fit,
@@ -192,7 +196,7 @@ function stopsBehind(
     const causes = kinds.filter((stop) => excess(side, stop) > 1e-9)
     const total = (own: ReadonlyArray<EarlyEnding>): number => sum(own.map((stop) => excess(side, stop)))
     if (causes.length === 0 || total(causes) < slack - 1e-9) continue
-    // The server is named only if it could account for the verdict alone, or for most of it.
+    // The server is blamed only if its faults could account for the verdict alone, or for most of it.
     const ofServer = causes.filter((stop) => OF_SERVER.includes(stop))
     const isMinor = total(ofServer) < Math.min(slack - 1e-9, total(causes) / 2)
     const arms = pairs.map((pair) => pair[side]!)
@@ -233,7 +237,7 @@ function ifMissing(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, { above, belo
   return `${missingWords(uneven)}, and it would not hold if those had gone the other way`
 }
 
-/** Names the most uneven of the pairs. */
+/** A clause that gives the missing trials of the most uneven pair. */
 export function missingWords(uneven: ReadonlyArray<PairWithMissing>): string {
   const sides = uneven.map(({ pair, gaps }) =>
     pair.map((arm, side) => ({ arm, lacks: sum(gaps[side]!.values()) })).sort((a, b) => b.lacks - a.lacks),
@@ -256,7 +260,7 @@ function byAudit(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, assertion: Asse
   return `it does not hold once the passes of ${listOf(cheating.map(namer(terms)))} that the audit found invalid count as failures`
 }
 
-/** Cells that pass alike are not called alike unless they also score alike. */
+/** Why equivalence in pass rate is withheld, or null: the mean scores must be equivalent too. */
 function byScore(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, assertion: Assertion): string | null {
   if (assertion.above === undefined || assertion.below === undefined || terms[0]!.first.scores === null) return null
   const scores = refit(terms, fit, ([plus, minus]) => [plus.scores!, minus.scores!])!
@@ -264,14 +268,14 @@ function byScore(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, assertion: Asse
   return `the mean score is not shown to be alike too: it differs by ${inPoints(estimate(scores))}`
 }
 
-/** Tests with the same key can be told in one finding. */
+/** A key that groups tests whose verdicts are equally strong, and so can share one finding. */
 export function standingOf({ reason, only }: Doubts): string {
   return reason === undefined ? (only ?? "") : "withheld"
 }
 
 const MOST_CAVEATS = 3
 
-/** The reasons of those of some tests that get no verdict, as a clause. Null if each gets one. */
+/** Why some of the tests get no verdict, as a clause. Null if each gets one. */
 export function whyWithheld(all: ReadonlyArray<Doubts>): string | null {
   const reasons = [...new Set(all.flatMap(({ reason }) => reason ?? []))]
   if (reasons.length === 0) return null
@@ -282,7 +286,7 @@ export function whyWithheld(all: ReadonlyArray<Doubts>): string | null {
 /** The caveats of some tests, as sentences to append. */
 export function caveatsOf(all: ReadonlyArray<Doubts>): string {
   const caveats = [...new Set(all.flatMap(({ caveat }) => caveat?.split(/(?<=\.) (?=[A-Z])/) ?? []))]
-  // Sentences that open alike, up to a colon, are told as one.
+  // Sentences that are the same up to a colon are merged.
   const kinds = [...groupBy(caveats, (sentence) => sentence.split(": ")[0]!)].map(([opening, own]) => {
     if (own.length === 1) return own[0]!
     const cases = own.map((sentence) => sentence.slice(opening.length + 2, -1))
@@ -292,7 +296,7 @@ export function caveatsOf(all: ReadonlyArray<Doubts>): string {
   return kinds.map((sentence) => ` ${sentence}`).join("")
 }
 
-/** A finding on tests that passed. `once` says that some of them rest on one evolution. */
+/** The strength of a finding whose tests passed. `once` says that some of them rest on one evolution. */
 export function strengthOf(all: ReadonlyArray<Doubts>, once: boolean): Finding["strength"] {
   if (all.some(({ reason }) => reason !== undefined)) return "inconclusive"
   return all.find(({ only }) => only !== undefined)?.only ?? (once ? "these-harnesses" : "established")

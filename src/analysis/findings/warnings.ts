@@ -17,7 +17,7 @@ interface Facts {
   readonly results: Results
   readonly studies: ReadonlyArray<SuiteResults>
   readonly matrices: ReadonlyArray<MatrixReport>
-  /** With those outside the matrices. A shared baseline is here once. */
+  /** All cells, including those outside the matrices. A shared baseline is here once. */
   readonly cells: ReadonlyArray<CellSummary>
   readonly entries: ReadonlyArray<MatrixEntry>
   /** The evolved cells whose gain rests on one replicate. */
@@ -63,7 +63,7 @@ export function warningsOf(facts: Facts): Warning[] {
   return [...own, ...[...new Set(facts.results.warnings)].map((text) => ({ kind: "source" as const, text }))]
 }
 
-/** Gives the strategy only where `all` has several. */
+/** Lists the cells' names, with the strategy only if `all` has several. */
 function named(cells: ReadonlyArray<CellSummary>, all: ReadonlyArray<CellSummary>): string {
   const strategies = new Set(all.map((cell) => cell.strategy).filter((name) => name !== NONE && name !== FIXED))
   return listOf([...new Set(cells.map((cell) => inWords(cell, strategies.size > 1)))])
@@ -180,7 +180,7 @@ function servingFaults({ cells, studies }: Facts): string | null {
   return `Replies of ${listOf([...new Set(agents)])} show serving faults: ${seen.join(", ")}. Before blaming the model, ${remedies.join("; ")}.`
 }
 
-/** Names the worst cell of each agent. */
+/** Warns where serving faults could explain a load rate, and names the worst cell of each agent. */
 function spoiledLoads({ cells }: Facts): string | null {
   const doubts = [...groupBy(cells, (cell) => cell.agent)].flatMap(([agent, own]) =>
     own

@@ -27,7 +27,7 @@ export const OF_SCORES: MeasureWords = {
   verb: "scores",
 }
 
-/** A sentence is about passes unless it says otherwise. */
+/** Says which measure a sentence is about, unless that is the pass rate. */
 export function inMeasure(text: string, wording: MeasureWords): string {
   return wording === OF_PASSES || text.includes(wording.noun) ? text : `In ${wording.noun}: ${text}`
 }
@@ -67,7 +67,7 @@ export function inPoints(estimate: Estimate): string {
   return `${hundredths(estimate.value)} points${interval(estimate, hundredths)}`
 }
 
-/** For an estimate that is quoted because it is the largest of its family. */
+/** An estimate as text, with its corrected interval, for when it is quoted as the largest of its family. */
 export function asLargest(test: TestedEstimate): string {
   if (test.joint === undefined) return inPoints(test)
   return `${inPoints(test.joint).slice(0, -1)}, allowing for ${counted(test.joint.among, "comparison")})`

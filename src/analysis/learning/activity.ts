@@ -5,11 +5,11 @@ import type { HarnessActivity, CallSeries, Series } from "./types.ts"
 import { count, groupBy, inOrder, isPresent, orderFreeSum, sum } from "../stats/numbers.ts"
 import type { Arm } from "../cells/cell-groups.ts"
 
-/** A longer series has neighbouring points joined. */
+/** A series with more points has adjacent ones merged. */
 const MOST_POINTS = 40
 const MOST_NAMES = 24
 
-/** Nothing where no cell has harness calls or counts. */
+/** Each cell's harness calls and counts. Empty if no cell has any. */
 export function activityOf(arms: ReadonlyArray<Arm>): { activity?: HarnessActivity[] } {
   const activity = arms.flatMap((arm): HarnessActivity[] => {
     if (!arm.evolved) return []
@@ -45,7 +45,7 @@ function perTrial(rows: ReadonlyArray<TrialRow>, verb: string): number {
   return sum(rows.map((row) => count(row.harnessCalls!, (called) => called === verb))) / rows.length
 }
 
-/** The items by step, in order. Each run of joined steps keeps its steps apart. */
+/** Groups items by step, and adjacent steps into at most `MOST_POINTS` points. */
 function joined<T>(items: ReadonlyArray<T>, stepOf: (item: T) => number): T[][][] {
   const steps = [...groupBy(items, stepOf)].sort(([a], [b]) => a - b).map(([, step]) => step)
   const width = Math.max(1, Math.ceil(steps.length / MOST_POINTS))
@@ -65,8 +65,8 @@ function callsOf(counted: ReadonlyArray<TrialRow>, names: ReadonlyArray<string>)
 }
 
 /**
- * A rejected update changed no store, and is left out. A flow that an update does not name is 0, but a stock is unknown.
- * Where updates are joined, a flow is their mean and a stock is the last one's.
+ * The series of `size:` or `edits:` counts, without rejected updates. An `edits:` count that an update lacks is 0, and
+ * a `size:` is unknown. Merged updates take the mean of `edits:` and the last `size:`.
  */
 function countsOf(updates: ReadonlyArray<UpdateRow>, prefix: "size:" | "edits:"): Series {
   const kept = updates.filter(({ counts, decision }) => counts !== undefined && decision?.accepted !== false)

@@ -12,7 +12,7 @@ import { difference, meanOf, type Statistic } from "../stats/statistic.ts"
 import { type Arm, passOf } from "../cells/cell-groups.ts"
 import type { MatrixEntry, GainMatrix } from "../matrix/matrix.ts"
 
-/** A longer stream has neighbouring batches joined. */
+/** A stream with more batches has adjacent ones merged. */
 const MOST_POINTS = 40
 const GROWTH = 1.5
 

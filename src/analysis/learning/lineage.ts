@@ -6,7 +6,9 @@ import type { CellSummary } from "../types.ts"
 import type { Arm } from "../cells/cell-groups.ts"
 
 export const SEED = 0
-/** What a report holds of one matrix. The viewer and `harness log` read the rest from the results. */
+/**
+ * The most trees, and nodes in a tree, that a report holds of one matrix. The viewer and `harness log` show the rest.
+ */
 const MOST_TREES = 12
 const MOST_NODES = 40
 
@@ -44,7 +46,7 @@ interface Graph {
   readonly final: number | null
 }
 
-/** Two updates can make the same files. A harness then stands for the latest of them that was not rejected. */
+/** A history as a graph. If two updates made the same files, the harness maps to the latest that was not rejected. */
 function graphOf({ run, updates }: RunHistory): Graph {
   const makers = new Map(updates.slice(0, 1).map(({ parent }) => [parent, SEED]))
   const nodeOf = (harness: string): number => makers.get(harness) ?? SEED
@@ -61,7 +63,7 @@ function graphOf({ run, updates }: RunHistory): Graph {
   return { nodes, final: run?.harness ? nodeOf(run.harness) : null }
 }
 
-/** From the seed's child to the final harness, or until there is one, to the latest that was accepted. */
+/** The path from the seed's child to the final harness or, until there is one, to the latest that was accepted. */
 function lineOf({ nodes, final }: Graph): LineageNode[] {
   const all = [...nodes.values()]
   const kept = all.some(({ decision }) => decision) ? "accepted" : "changed"
@@ -76,12 +78,12 @@ export function keptLine(history: RunHistory): LineageNode[] {
   return lineOf(graphOf(history))
 }
 
-/** Undefined for a seed of unknown size. */
+/** The size of the harness in use. Undefined for a seed of unknown size. */
 export function finalSize(history: RunHistory, seed: HarnessSize | undefined): HarnessSize | undefined {
   return isChain(history) ? history.updates.at(-1)?.size : (keptLine(history).at(-1)?.size ?? seed)
 }
 
-/** `history` must have an update. The tree holds at most `most` of them. */
+/** A history as a tree of at most `most` updates. `history` must not be empty. */
 export function treeOf(history: RunHistory, most: number): LineageTree {
   const graph = graphOf(history)
   const all = [...graph.nodes.values()]
@@ -101,7 +103,7 @@ export function treeOf(history: RunHistory, most: number): LineageTree {
   }
 }
 
-/** Nothing where every lineage is a chain. Every cell's first replicate comes before any cell's second. */
+/** The trees to report, or none if every lineage is a chain. All cells' first replicates come before any second one. */
 export function lineagesOf(arms: ReadonlyArray<Arm>): { lineages?: { trees: LineageTree[]; omitted: number } } {
   const branched = arms
     .flatMap(historiesOf)

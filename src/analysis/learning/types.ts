@@ -5,7 +5,7 @@ import type { Comparison, Rate, TestedEstimate } from "../types.ts"
 /** A mean of what some calls used. Each part is null where it is unknown for any of them. */
 export interface MeanSpend {
   readonly usd: number | null
-  /** Input and output together. */
+  /** Input and output tokens together. */
   readonly tokens: number | null
   readonly seconds: number | null
 }
@@ -13,20 +13,23 @@ export interface MeanSpend {
 /** One strategy over the compared cells. Its costs are means over finished runs, a run being one replicate of a cell. */
 export interface StrategyRow {
   readonly strategy: string
-  /** The mean gain. Family: the strategies. */
+  /** The mean gain, tested in the family of the strategies. */
   readonly gain: TestedEstimate | null
-  /** The same with invalid passes as failures. Only with an audit. */
+  /** `gain` with invalid passes as failures. Only with an audit. */
   readonly cleanGain?: TestedEstimate | null
   /** Why `gain` is null. */
   readonly reason: string | null
-  /** Why `gain` can bear no verdict. */
+  /** Why the verdict on `gain` is withheld. */
   readonly withheld?: string
-  /** The fewest behind any of its gains, not counting copies. 0 without a gain. */
+  /** The fewest replicates behind any of the strategy's gains, not counting copies. 0 without a gain. */
   readonly replicates: number
   /** Finished runs, and those of them that the evolution budget ended. */
   readonly runs: number
   readonly budgetSpent: number
-  /** In one run. 0 in situ, where a strategy learns from the scored trials. Null with no finished run. */
+  /**
+   * The learning trials in one run. 0 in situ, where a strategy learns from the scored trials. Null with no finished
+   * run.
+   */
   readonly learningTrials: number | null
   /** The learning trials of one run, with their grading. */
   readonly learning: MeanSpend
@@ -44,7 +47,7 @@ export interface StrategyComparison {
   readonly delivery: string
   /** The cells that were planned under every strategy. */
   readonly cells: ReadonlyArray<{ readonly agent: string; readonly evolver: string }>
-  /** By name. */
+  /** One row for each strategy, sorted by name. */
   readonly rows: ReadonlyArray<StrategyRow>
   /** Every pair, on the (replicate, task) pairs that both scored. */
   readonly comparisons: ReadonlyArray<Comparison>
@@ -65,9 +68,9 @@ export interface CellValidity {
   readonly invalidPasses: number
   /** Passes that are `review` or `unjudged`. */
   readonly unsettledPasses: number
-  /** Without the invalid passes. */
+  /** The outcomes with invalid passes as failures. */
   readonly clean: ValidPassRate
-  /** Without the unsettled ones either. */
+  /** The outcomes with unsettled passes as failures too. */
   readonly strict: ValidPassRate
 }
 
@@ -80,7 +83,7 @@ export interface LineageNode extends Pick<UpdateRow, "index" | "harness" | "pare
   readonly from: number
   /** The other parents of a merge. */
   readonly merged: ReadonlyArray<number>
-  /** `from`, or where that is left out, the nearest ancestor that is not. */
+  /** The node to draw this one under: `from` or, if that is omitted, its nearest ancestor that is shown. */
   readonly under: number
   readonly decision: UpdateResolution | null
 }
@@ -90,7 +93,7 @@ export interface LineageTree {
   readonly agent: string
   readonly evolver: string
   readonly replicate: number
-  /** By index. A long lineage keeps the final harness, its nearest ancestors and the latest updates. */
+  /** Sorted by index. A long lineage keeps the final harness, its nearest ancestors and the latest updates. */
   readonly nodes: ReadonlyArray<LineageNode>
   readonly omitted: number
   /** The node that the strategy returned. Null until it has. */
@@ -100,7 +103,7 @@ export interface LineageTree {
 
 /** Means with no interval. In `points`, `values` follows the order of `names`. */
 export interface Series {
-  /** The largest first. */
+  /** The series' names, the largest first. */
   readonly names: ReadonlyArray<string>
   readonly points: ReadonlyArray<{ readonly at: number; readonly values: ReadonlyArray<number | null> }>
 }

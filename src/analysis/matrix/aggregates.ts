@@ -1,4 +1,7 @@
-/** Harness updating and harness benefit, and how evolvers and agents compare in them. */
+/**
+ * Harness updating (an evolver's mean gain) and harness benefit (an agent's best gain), as Lin et al. define them, and
+ * how evolvers and agents compare in them. docs/methods.md has the formulas.
+ */
 import { NONE } from "../../domain/results.ts"
 import { areAlike, tasksOf, termsOf } from "../findings/caveats.ts"
 import {
@@ -24,11 +27,11 @@ import { listOf } from "../findings/words.ts"
 export interface MatrixLine extends NamedQuantity {
   readonly entries: ReadonlyArray<MatrixEntry>
   readonly gain: Quantity
-  /** The mean pass rate of its evolved cells, which is where the luck of evolution lies. */
+  /** The mean pass rate of the line's evolved cells, which is what has run-to-run variance. */
   readonly arm: Quantity
 }
 
-/** A line, or the reason why there is none. */
+/** A row or column of the matrix, or the reason why there is none. */
 export function lineOf(
   table: GainMatrix,
   name: string,
@@ -65,7 +68,7 @@ export function fitLines(
   )
 }
 
-/** The lines' mean gains as one family, which is one of `siblings`. Strategies count as evolvers. */
+/** Tests the lines' mean gains as one family, of which `siblings` share the 5%. Strategies count as evolvers. */
 export function testLines(
   lines: ReadonlyArray<MatrixLine | string>,
   fits: ReadonlyArray<Fit | null>,
@@ -226,7 +229,10 @@ function bestOf(table: GainMatrix, line: MatrixLine): Pick<Benefit, "max" | "bes
   return { max: { value, low: Math.max(...lows), high: Math.max(...highs) }, bestEvolver, corrected }
 }
 
-/** The share of the scatter of an agent's gains that is not noise. Only that much of the best one's lead will last. */
+/**
+ * The share of the spread of an agent's gains g that is not noise: max(0, 1 − Σ Var(g − ḡ) / Σ (g − ḡ)²). The corrected
+ * benefit keeps only that share of the best evolver's lead. The correction is our own.
+ */
 function realShare({ outcomes }: GainMatrix, line: MatrixLine): number {
   const leads = line.entries.map((entry) => outcomes.difference(entry.gain!.quantity, line.gain, 1))
   const scatter = sum(leads.map((lead) => lead.value ** 2))

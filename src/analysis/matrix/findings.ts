@@ -110,12 +110,12 @@ export function hasPassed({ strength }: Pick<Finding, "strength">): boolean {
   return strength !== "inconclusive" && strength !== "descriptive"
 }
 
-/** Where an audit changes a conclusion, a claim that passed its test must not be quoted without that. */
+/** Marks a claim that passed its test as being before the audit, for when the audit changes a conclusion. */
 export function asRaw<Own extends Pick<Finding, "strength" | "text">>(claim: Own): Own {
   return hasPassed(claim) ? { ...claim, text: `${claim.text} This is before the audit.` } : claim
 }
 
-/** `text` on tests that passed, with all that is in doubt. `once` says that they rest on one evolution. */
+/** A finding's text and strength for tests that passed, with their caveats. `once`: they rest on one evolution. */
 export function proven(text: string, tests: ReadonlyArray<Doubts>, once = false): Pick<Finding, "strength" | "text"> {
   const held = whyWithheld(tests)
   const [opening, ending] =
@@ -131,7 +131,7 @@ export function asides(tests: ReadonlyArray<Doubts>): string {
   return (held === null ? "" : ` This is no verdict, since ${held}.`) + caveatsOf(tests)
 }
 
-/** `rows` in groups that can each be told in one finding, the strongest first. */
+/** `rows` in groups that can each share one finding, the strongest first. */
 export function byStanding<Row>(rows: ReadonlyArray<Row>, of: (row: Row) => readonly [Doubts, once: boolean]): Row[][] {
   const keyOf = (row: Row): string => {
     const [doubts, once] = of(row)
@@ -352,7 +352,7 @@ function agents({ agentComparisons: all }: MatrixVerdicts, { baseLabel, baseWord
   return [{ kind: "agents-unclear", strength: tested ? "inconclusive" : "descriptive", agents: [first, second], text }]
 }
 
-/** Where the path from a skill to a pass breaks: rates whose whole interval is under a half, and clear decay. */
+/** Findings on where skill use fails: rates whose whole interval is under a half, and clear decay. */
 export function skillClaims(process: MatrixReport["process"], trustJudge: boolean): Claim[] {
   const under = (
     kind: Claim["kind"],

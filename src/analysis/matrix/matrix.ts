@@ -28,7 +28,7 @@ export interface GainMatrix {
   readonly agents: ReadonlyArray<string>
   readonly evolvers: ReadonlyArray<string>
   readonly anchors: Anchors
-  /** The study's strategies times its measures. Each has a table like this, so every test is corrected for that many. */
+  /** The number of strategies times measures. Each has a matrix like this, so every test is corrected for that many. */
   readonly siblings: number
   readonly measures: number
   /** Undefined for a cell that was never planned. */
@@ -136,8 +136,8 @@ function whyUnpaired(arm: Arm, baseline: Arm): string {
 }
 
 /**
- * Anchors depend on which cells were planned, never on which have finished, so they hold still during a run.
- * A declared anchor stays one even where this matrix lacks it, which leaves its aggregates null.
+ * Anchors depend on which cells were planned, never on which have finished, so they do not change during a run. A
+ * declared anchor stays one even where this matrix lacks it, which leaves its aggregates null.
  */
 function anchorsOf(design: Design, agents: string[], evolvers: string[], at: GainMatrix["at"]): Anchors {
   const declared = design.anchors

@@ -1,4 +1,4 @@
-/** The paper's ranges: within an agent, between agents, and between extreme pairings. */
+/** The ranges of Lin et al.: within an agent, between agents, and between extreme pairings. */
 import { NONE } from "../../domain/results.ts"
 import { areAlike } from "../findings/caveats.ts"
 import { type NamedQuantity, spreadOf } from "../stats/multiple-comparisons.ts"

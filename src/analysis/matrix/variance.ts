@@ -1,4 +1,7 @@
-/** How much of the variance among evolved cells is agent, evolver and their interaction. */
+/**
+ * The shares of the variance among evolved cells that are due to agent, evolver and their interaction. Each is a
+ * two-way sum of squares less its expected noise, over the total of the three. The intervals are our own approximation.
+ */
 import { critical } from "../stats/distributions.ts"
 import { ALPHA } from "../stats/estimate.ts"
 import type { Quantity } from "../stats/estimator.ts"
@@ -6,14 +9,17 @@ import { greatest, isPresent, sum } from "../stats/numbers.ts"
 import type { Estimate, VarianceShares } from "../types.ts"
 import type { GainMatrix } from "./matrix.ts"
 
-/** A sum of squares, what noise adds to it on average, and the number of directions that it has. */
+/** A sum of squares, what noise adds to it on average, and its degrees of freedom. */
 interface Squares {
   readonly observed: number
   readonly noise: number
   readonly df: number
 }
 
-/** The larger of two full blocks of cells that can bear a verdict: the anchor agents with all evolvers, or all agents with the anchor evolvers. */
+/**
+ * The larger of two full blocks of cells whose verdicts are not withheld: the anchor agents with all evolvers, or all
+ * agents with the anchor evolvers.
+ */
 function blockOf({
   agents,
   evolvers,
@@ -82,7 +88,10 @@ export function varianceShares(table: GainMatrix): VarianceShares | null {
 
 type Signal = Readonly<Record<"value" | "low" | "high", number>>
 
-/** A sum of squares without its noise. Its root is nearly normal, with the noise of one direction as its variance. */
+/**
+ * A sum of squares S less its noise. √S is nearly normal with the variance v = noise / df, so the interval's ends are
+ * (√S ± t √v)² − v (df − 1).
+ */
 function signal({ observed, noise, df }: Squares, t: number, leastNoise: number): Signal {
   const value = Math.max(0, observed - Math.max(0, noise))
   const each = Math.max(noise / df, leastNoise)

@@ -14,7 +14,7 @@ import { meanOf } from "../stats/statistic.ts"
 import type { Arm } from "../cells/cell-groups.ts"
 import { listOf } from "../findings/words.ts"
 
-/** From the gravest. */
+/** The verdicts, worst first. */
 export const REGRESSION_VERDICTS = ["worse", "inconclusive", "not worse"] as const
 export type RegressionVerdict = (typeof REGRESSION_VERDICTS)[number]
 
@@ -31,7 +31,7 @@ export interface FlippedTask {
 export interface RateChange {
   readonly base: number | null
   readonly head: number | null
-  /** Head minus base. The intervals of all trends hold together with 95% confidence. */
+  /** Head minus base. The intervals of all `AgentVerdict`s hold jointly with 95% confidence. */
   readonly change: Estimate | null
 }
 
@@ -40,7 +40,7 @@ export interface AgentVerdict extends RateChange, Pick<Doubts, "reason" | "cavea
   readonly suite: string
   readonly delivery: string
   readonly agent: string
-  /** The graver of those on the pass rate and on the mean score. */
+  /** The worse of the verdicts on the pass rate and on the mean score. */
   readonly verdict: RegressionVerdict
   /** The (replicate, task) pairs that both harnesses scored, and those that were planned. */
   readonly pairs: number
@@ -49,15 +49,15 @@ export interface AgentVerdict extends RateChange, Pick<Doubts, "reason" | "cavea
   readonly score?: RateChange
   /** Set if the run took only a part of the design. */
   readonly interim?: true
-  /** The greatest losses first. */
+  /** The tasks whose outcome changed, the greatest losses first. */
   readonly flips: ReadonlyArray<FlippedTask>
   /** The models that answered, if they served the two arms differently. */
   readonly mixedModels: ReadonlyArray<string> | null
 }
 
 /**
- * An interim look is tested at this share of the level, as in Haybittle and Peto's rule. A verdict errs in one direction,
- * and so has half of its level to spare, which is enough for 500 looks.
+ * An interim look is tested at this share of the level. A verdict errs in only one direction, and so has half of its
+ * level to spare, which by Bonferroni's bound is enough for 500 looks.
  */
 const INTERIM_SHARE = 1 / 500
 
@@ -67,8 +67,10 @@ export function trendsOf(rows: ReadonlyArray<TrialRow>, margin: number): Readonl
   return groups.map((own) => trendOf(own, margin, ALPHA / groups.length))
 }
 
-/** Trials may be missing because of how they went, so a verdict has to hold whichever way they would have. */
-function ruling(
+/**
+ * The verdict on one measure. Trials may be missing because of how they went, so it must hold however they would have.
+ */
+function verdictOn(
   { term, gain }: PairedContrast,
   margin: number,
   alpha: number,
@@ -110,7 +112,7 @@ function trendOf(rows: ReadonlyArray<TrialRow>, margin: number, level: number): 
     head: gain && gain.rate,
     change: gain && estimate(gain.fit, alpha),
   })
-  const rulings = [passes, ...(scores === null ? [] : [scores])].map((own) => ruling(own, margin, alpha))
+  const rulings = [passes, ...(scores === null ? [] : [scores])].map((own) => verdictOn(own, margin, alpha))
   const verdict = gravest(rulings.map((own) => own.verdict))
   const deciding = rulings.filter((own) => own.verdict === verdict)
   const reason = deciding.find((own) => own.reason !== undefined)?.reason
@@ -149,22 +151,24 @@ export function gravest(verdicts: ReadonlyArray<RegressionVerdict>): RegressionV
 
 export interface Regression {
   readonly name: string
-  /** As they were given, with their harnesses' ids. */
+  /** The two harnesses as the user named them, with their ids. */
   readonly base: { readonly source: string; readonly harness: string }
   readonly head: { readonly source: string; readonly harness: string }
-  /** Those that an agent can see. */
+  /** The changed files that an agent can see. */
   readonly changedFiles: ReadonlyArray<string>
   /** Changed files and folders that no agent can see. No verdict covers them. */
   readonly unseenFiles: ReadonlyArray<string>
   readonly margin: number
-  /** The gravest of the agents'. */
+  /** The worst of the agents' verdicts. */
   readonly verdict: RegressionVerdict
-  /** Each has the gravest verdict of its trends. */
+  /** Each agent's worst verdict in `trends`. */
   readonly agents: ReadonlyArray<{ readonly agent: string; readonly verdict: RegressionVerdict }>
-  /** Empty if the harnesses are the same to an agent, since nothing is then run. */
+  /**
+   * One verdict for each agent, suite and delivery. Empty if the harnesses look the same to agents, so nothing was run.
+   */
   readonly trends: ReadonlyArray<AgentVerdict>
   readonly warnings: ReadonlyArray<string>
-  /** False if running it again would add to it. */
+  /** False if running the comparison again would add to it. */
   readonly complete: boolean
   /** Why the budget left trials undone, if it did. */
   readonly budgetStop: string | null

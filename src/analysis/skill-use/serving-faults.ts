@@ -11,7 +11,7 @@ export interface ServingFaults {
   /** Turns with only reasoning, or with nothing at all. */
   readonly reasoningOnly: number
   readonly emptyReplies: number
-  /** Turns whose prompt the server cut in silence, or whose reply it cut off. */
+  /** Turns whose prompt the server cut silently, or whose reply it cut off. */
   readonly truncated: number
   /** Trials that were offered a skill, loaded none, and had any fault or a malformed request. */
   readonly spoiled: number
@@ -21,7 +21,7 @@ export function isMarked({ faults, skills }: TrialRow): boolean {
   return faults.length > 0 || (skills?.malformed ?? 0) > 0
 }
 
-/** Null if the rows do not say how their turns went, as in a CSV file. */
+/** Counts the serving faults. Null if the rows do not say how their turns went, as in a CSV file. */
 export function servingOf(rows: ReadonlyArray<TrialRow>): ServingFaults | null {
   // Another tool's log shows some faults, and cannot show that there were none.
   const isSilent = ({ date, delivery, faults, skills }: TrialRow): boolean =>
@@ -46,7 +46,10 @@ interface Loading {
   readonly skillLoadRate: { readonly value: number | null; readonly high: number | null }
 }
 
-/** The load rate had every spoiled trial loaded, if that lies above its interval. Otherwise faults do not explain it. */
+/**
+ * The load rate if every spoiled trial had loaded. Null unless that lies above the rate's interval, since faults then
+ * do not explain it.
+ */
 export function unspoiledRate({ serving, offered, skillLoadRate: { value, high } }: Loading): number | null {
   if (serving === null || serving.spoiled === 0 || value === null) return null
   const ceiling = Math.min(1, value + serving.spoiled / offered)

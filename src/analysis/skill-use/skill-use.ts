@@ -40,8 +40,9 @@ const among =
   (row) =>
     group(row) ? Number(holds(row)) : null
 /**
- * Short trials lack the middle phases, and may keep to a skill more or less than long ones. So each trial that has a
- * drift counts in every phase, with its latest score. Where none has one, each phase stands alone.
+ * A measure for each phase. Short trials lack the middle phases, and may follow a skill more or less than long ones. So
+ * each trial that has a drift counts in every phase, with its latest score. If none has, each phase uses its own
+ * trials.
  */
 function phasesOf(rows: ReadonlyArray<TrialRow>): Record<Phase, RowMeasure<TrialRow>> {
   const whole = rows.filter((row) => drift(row) !== null)
@@ -117,8 +118,8 @@ function countsOf(rows: ReadonlyArray<TrialRow>): Counts {
 }
 
 /**
- * `trials` are scored trials that ran to their end, all of one delivery. `threshold` is the judge's, if there is one.
- * Null if nothing is known of their skills.
+ * The rates of skill use, or null if nothing is known of it. `trials` are scored trials that ran to their end, all of
+ * one delivery. `threshold` is the judge's, if there is one.
  */
 export function processOf(
   trials: SlottedRows<TrialRow>,

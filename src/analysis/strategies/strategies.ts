@@ -12,7 +12,9 @@ import { tableOf } from "../matrix/matrix.ts"
 
 type Cells = StrategyComparison["cells"]
 
-/** Null with fewer than two strategies. `clean` is the study without its invalid passes, if it was audited. */
+/**
+ * Compares a suite's strategies. Null with fewer than two. `clean` is the results without invalid passes, if audited.
+ */
 export function compareStrategies(
   suiteResults: SuiteResults,
   clean: SuiteResults | null,
@@ -21,7 +23,7 @@ export function compareStrategies(
 ): StrategyComparison | null {
   const { suite, delivery, strategies } = suiteResults
   if (strategies.length < 2) return null
-  // As with anchors, what was planned decides, so the cells hold still during a run.
+  // As with anchors, the cells are those that were planned, so the set does not change during a run.
   const evolved = suiteResults.arms.filter(({ name }) => name.evolver !== NONE)
   const shared = [...groupBy(evolved, ({ name }) => JSON.stringify([name.agent, name.evolver])).values()].filter(
     (arms) => arms.length === strategies.length,

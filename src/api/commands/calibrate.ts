@@ -55,9 +55,9 @@ export interface CalibrateOptions extends CapOptions {
 
 export interface Calibrated extends Calibration {
   readonly folder: string
-  /** The judges that could not hear every case. They have no figures, since a missing verdict is not their fault. */
+  /** The judges that could not judge every case. They have no figures, since a missing verdict is not their fault. */
   readonly unfinished: ReadonlyArray<{ readonly judge: string; readonly reason: string }>
-  /** False if there are any. The folder is then left as it was, and the same call resumes. */
+  /** False if any judge is unfinished. The folder is then left as it was, and the same call resumes. */
   readonly complete: boolean
 }
 
@@ -122,7 +122,7 @@ async function write(calibration: Calibration, folder: string, note: string | un
   await writeOutput(folder, calibrationFiles(calibration, note))
 }
 
-/** The budget of the experiment that the judge came from, if any, with the caps of `cap` in the place of its own. */
+/** The budget of the experiment that the judge came from, if any, overridden by `cap`. */
 export function budgetOf(experiment: Experiment | null, { cap }: CapOptions): Budget | null {
   if (cap === undefined) return experiment?.budget ?? null
   return { ...experiment?.budget, ...(typeof cap === "string" ? parseBudget("--cap", cap) : decodeBudget("cap", cap)) }
@@ -190,7 +190,7 @@ const calibrateOne = Effect.fnUntraced(function* (
   return reason === null ? yield* conclude(declared, set, judged) : { judge: name, reason }
 })
 
-/** Refuses, before any call, a member that cannot be called or held to the cap. */
+/** Refuses, before any call, a panel member that cannot be called or held to the cap. */
 export const preparePanel = Effect.fnUntraced(function* ({
   models,
   budget,
@@ -201,7 +201,7 @@ export const preparePanel = Effect.fnUntraced(function* ({
   yield* prepare(models, baseDir)
 })
 
-/** Pays for the judging. Also gives why the cap left a call unmade, if it did. */
+/** Runs the judging under the cap. Also returns why the cap refused a call, if it did. */
 export function withinCap(
   settings: EngineSettings,
   judging: Effect.Effect<JudgedInputs, StoreError, EngineServices>,

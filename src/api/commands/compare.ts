@@ -26,7 +26,10 @@ export interface CompareOptions
   readonly head: string
   /** The loss of pass rate that is tolerated, as a fraction. Default 0.03. */
   readonly margin?: number | undefined
-  /** By default, an arm that another model served runs again. False leaves it; true also runs what ran under an old default. */
+  /**
+   * Whether to rerun an arm that another model served. By default it is rerun; true also reruns what used an old
+   * default.
+   */
   readonly refresh?: boolean | undefined
   /** A folder for compare.md and compare.json. */
   readonly out?: string | undefined
@@ -102,11 +105,17 @@ export const compare = Effect.fn("compare")(function* (
 type Read = (folder: string, standsFor: string) => Promise<Files>
 
 interface Side extends HarnessSource {
-  /** Once it is loaded: a digest of each thing in its folder beside the harness. Null if there is no such folder. */
+  /**
+   * After `load`: a digest of each entry in the folder that is not part of the harness. Null if there is no such
+   * folder.
+   */
   beside: ReadonlyMap<string, string> | null
 }
 
-/** A folder is read as the study is opened, since only the study knows which files are the suites'. */
+/**
+ * One side of the comparison. Its folder is read as the experiment is resolved, since only then are the suites' files
+ * known.
+ */
 function sideOf(locate: (read: Read) => Promise<Files | null>): Side {
   const side: Side = {
     _tag: "HarnessSource",
@@ -154,7 +163,7 @@ function warningsOf(
   { harnesses }: ResolvedExperiment,
   { results: { warnings, runs }, budgetStop = null }: Pick<Reported, "results" | "budgetStop">,
 ): ReadonlyArray<string> {
-  // The list of changed files says what the head lacks, and the opening says why the budget stopped.
+  // These warnings would repeat the list of changed files, or the opening sentence on why the budget stopped.
   const isSaid = (warning: string): boolean =>
     warning.startsWith(`The harness ${harnesses[0]!.name} takes the place`) ||
     budgetWarnings(budgetStop).includes(warning)

@@ -32,14 +32,14 @@ export interface CellOptions extends StudyOptions {
 export type HarnessVersion = string
 
 export interface DiffOptions extends CellOptions {
-  /** Default `seed`. */
+  /** The version to compare from. Default `seed`. */
   readonly from?: HarnessVersion | undefined
-  /** Default `final`. */
+  /** The version to compare to. Default `final`. */
   readonly to?: HarnessVersion | undefined
 }
 
 export interface HarnessExportOptions extends CellOptions {
-  /** Default `final`. */
+  /** The version to export. Default `final`. */
   readonly version?: HarnessVersion | undefined
   /** A folder that is new or empty. */
   readonly out: string

@@ -45,7 +45,7 @@ export interface ImportJudging extends CapOptions {
 interface OpenJudge {
   readonly judge: AdherenceJudge
   readonly panel: ReadonlyArray<ResolvedModel>
-  /** What finds the store again from another working folder. An experiment's judge uses the experiment's. */
+  /** What finds the store again from another working folder. An experiment's judge uses that experiment's store. */
   readonly home: Pick<Experiment, "name" | "baseDir">
   /** Counts all that is spent under the name of `home`. */
   readonly budget: Budget | null
@@ -83,16 +83,19 @@ function isJudgeable({ purpose, score, status, turns }: TrialRow): boolean {
   return purpose === "scored" && (score !== null || status === "missing") && (turns ?? 0) > 0
 }
 
-/** It depends on no path, task or arm, so runs may be moved and renamed. Our own trials keep their stored verdicts. */
-function subjectId({ run, rows, events }: ImportedTrial): string {
+/**
+ * The id that a trial's verdicts are stored under. It depends on no path, task or arm, so runs may be moved and
+ * renamed. Trials that crossharness exported keep their ids, and so their stored verdicts.
+ */
+function judgeInputId({ run, rows, events }: ImportedTrial): string {
   const ranHere = rows[0]!.delivery !== ""
   return ranHere ? rows[0]!.id! : importedKey(run.content, firstLoads(events))
 }
 
-function subjectsOf(trial: ImportedTrial): ReadonlyArray<JudgeInput> {
+function judgeInputs(trial: ImportedTrial): ReadonlyArray<JudgeInput> {
   const { run, rows, events, bodies } = trial
   const subject = {
-    id: subjectId(trial),
+    id: judgeInputId(trial),
     transcript: Effect.promise(async () => (await run.bulk()).transcript!),
     skills: Array.from(firstLoads(events), ([name, loadTurn]) => ({ name, body: bodies.get(name)!, loadTurn })),
     names: [...new Set([...(run.model === null ? [] : [run.model]), ...rows[0]!.servedBy])],
@@ -110,7 +113,7 @@ export const judgeImport = Effect.fnUntraced(function* (
   const [known, textless] = [true, false].map((wanted) =>
     loading.filter(({ bodies }) => bodies.values().every((body) => body !== null) === wanted),
   ) as [Array<ImportedTrial>, Array<ImportedTrial>]
-  const subjects = known.flatMap(subjectsOf)
+  const subjects = known.flatMap(judgeInputs)
   const settings = { name: home.name, baseDir: home.baseDir, concurrency, models: panel, budget, graceSeconds }
 
   const work = Effect.gen(function* () {
@@ -138,14 +141,16 @@ export const judgeImport = Effect.fnUntraced(function* (
   return yield* Effect.scoped(inStore(store, dryRun ? "read" : "write", work))
 })
 
-/** These verdicts take the place of any that exported trials came with, so that no rate mixes two judges. */
+/**
+ * Adds the verdicts to the records. They replace any that exported trials came with, so that no rate mixes two judges.
+ */
 function attach(
   records: Records,
   judged: JudgedInputs,
   known: ReadonlyArray<ImportedTrial>,
   textless: ReadonlyArray<ImportedTrial>,
 ): Records {
-  const verdicts = new Map(known.map((trial) => [trial.rows[0]!.id, judged.verdicts.get(subjectId(trial))!]))
+  const verdicts = new Map(known.map((trial) => [trial.rows[0]!.id, judged.verdicts.get(judgeInputId(trial))!]))
   const unjudged = new Set(textless.map(({ rows }) => rows[0]!.id))
   const adherenceOf = (row: TrialRow): Adherence | null =>
     !isJudgeable(row)

@@ -20,7 +20,7 @@ const BUNDLE_FILE = "imported.bundle"
 type Several = string | ReadonlyArray<string>
 
 export interface ImportOptions extends OutputOptions, ImportJudging {
-  /** Of the report and its suite. Default: the file's or the folder's. */
+  /** The name of the report and its suite. Default: that of the file or the folder. */
   readonly name?: string | undefined
   /** Patterns for the paths of the baseline's runs. */
   readonly baseline?: Several | undefined

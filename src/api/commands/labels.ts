@@ -37,7 +37,7 @@ const DEFAULT_SIZE = 100
 const MOST_ROWS = 5000
 
 export interface SampleOptions extends StudyOptions {
-  /** How many trials. Default 100. A larger sample starts with a smaller one, and keeps its labels. */
+  /** How many trials to sample. Default 100. A larger sample starts with a smaller one, and keeps its labels. */
   readonly size?: number | undefined
   /** The sheet to write. Default `labels.csv`. It must not exist. */
   readonly out?: string | undefined
@@ -49,7 +49,7 @@ export interface Sampled {
   readonly trials: ReadonlyArray<string>
   /** How many trials they were drawn from. */
   readonly from: number
-  /** How many have a label already. */
+  /** How many of the sampled trials have a label already. */
   readonly labelled: number
 }
 
@@ -61,9 +61,9 @@ export interface LabelOptions extends StudyOptions, OutputOptions {
 }
 
 export interface Labelled extends Omit<Reported, "complete"> {
-  /** The labels that the sheet held. */
+  /** How many labels the sheet held. */
   readonly read: number
-  /** The judge against every label so far. */
+  /** The judge's agreement with all labels so far. */
   readonly agreement: Agreement
 }
 
@@ -99,7 +99,9 @@ export const judgeSample = Effect.fn("judgeSample")(function* (source: Experimen
   return { path, trials, from: order.length, labelled: trials.filter((trial) => labels.has(trial)).length }
 }, Effect.scoped) satisfies (source: ExperimentSource) => Effect.Effect<Sampled, CommandError>
 
-/** A text that no cell could hold goes whole into a file beside the sheet, which is added to `files`. */
+/**
+ * Reads a trial's texts for the sheet. One that is too long for a cell goes into a file beside it, added to `files`.
+ */
 async function readTexts(
   records: Records,
   row: TrialRow,
@@ -134,7 +136,7 @@ function labelsOf({ trials }: Results): ReadonlyArray<Label> {
   )
 }
 
-/** An experiment's stored labels, after `added` have taken the place of any for the same trials. */
+/** An experiment's stored labels, after `added` have replaced any for the same trials. */
 const inLabels = Effect.fnUntraced(function* (
   source: ExperimentSource,
   options: StudyOptions,

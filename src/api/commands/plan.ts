@@ -31,7 +31,7 @@ export interface Plan extends Workload {
   readonly replicates: number
   /** What of each harness's folder reaches the agent. */
   readonly harnesses: ReadonlyArray<Reach>
-  /** Empty with only baselines. */
+  /** The power for each suite. Empty with only baselines. */
   readonly power: ReadonlyArray<Power>
   /** What would stop a run on this machine, such as a missing key. */
   readonly obstacles: ReadonlyArray<string>

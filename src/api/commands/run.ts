@@ -64,16 +64,19 @@ export const run = Effect.fn("run")(function* (
 })
 
 interface Execution {
-  /** May refuse the study before anything is spent or written. */
+  /** May refuse the experiment before anything is spent or written. */
   readonly check?: (resolved: ResolvedExperiment) => Effect.Effect<void, CommandError>
   /** Whether to run again what another model served. The default is `refresh`. */
   readonly stale?: boolean
 }
 
-/** The stale arm, one trial of an arm that is then still served apart, and the rest of that arm. */
+/**
+ * Refreshing takes up to three rounds: the stale arm, one trial of an arm that then still has another served model, and
+ * the rest of that arm.
+ */
 const MOST_REFRESHES = 3
 
-/** All of a run but its report. */
+/** Runs an experiment without writing its report. */
 export const execute = Effect.fnUntraced(function* (
   source: ExperimentSource,
   options: RunOptions,

@@ -33,12 +33,12 @@ export interface Contender {
   /** `none` for the seed. */
   readonly evolver: string
   readonly strategy: string
-  /** Set if its trials ran with a strategy's runtime. It is then worth this pass rate only together with that. */
+  /** The strategy's runtime, if the harness ran with one. Its pass rate then holds only with that runtime. */
   readonly runtime: string | null
   readonly replicate: number | null
-  /** On the validation tasks. The best of these is flattered by having been chosen. */
+  /** The pass rate on the validation tasks. The best of these is biased upwards by having been chosen. */
   readonly passRate: number
-  /** On the same tasks. It decides between equal pass rates. */
+  /** The mean score on the validation tasks. It decides between equal pass rates. */
   readonly meanScore: number
 }
 
@@ -47,11 +47,11 @@ export interface Selected extends Pick<Doubts, "reason" | "caveat"> {
   readonly agent: string
   readonly validationTasks: number
   readonly confirmationTasks: number
-  /** The chosen one first. */
+  /** The harnesses that were considered, the chosen one first. */
   readonly contenders: ReadonlyArray<Contender>
   /** The chosen harness against the seed, on the confirmation tasks. Null if the seed was chosen. */
   readonly gain: PairedGain | null
-  /** The same in mean score, where some scores are fractional. The two intervals then hold together. */
+  /** The gain in mean score, where some scores are fractional. The two intervals then hold jointly. */
   readonly scoreGain?: PairedGain
   /** `worse`: a gain's interval lies below 0. `confirmed`: none does, and one lies above. `withheld`: see `reason`. */
   readonly verdict: "confirmed" | "unconfirmed" | "worse" | "seed" | "withheld"
@@ -61,7 +61,7 @@ export interface Selected extends Pick<Doubts, "reason" | "caveat"> {
 
 const Validation = Schema.optional(Schema.Finite.check(Schema.isBetween({ minimum: 0.05, maximum: 0.95 })))
 
-/** Uses stored trials, and calls no model. */
+/** Picks the harness to ship from stored trials. Calls no model. */
 export const harnessSelect = Effect.fn("harnessSelect")(function* (
   source: ExperimentSource,
   options: SelectOptions = {},

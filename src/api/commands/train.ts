@@ -79,7 +79,7 @@ export const train = Effect.fn("train")(function* (
 
   const base = yield* attempt(() => weightsAt("base", training.model, experiment.baseDir))
   const resolved = yield* withCap(yield* attempt(() => loadStudy(experiment, {})), options)
-  // A base that cannot be evaluated is found out now, and not after hours of training.
+  // A base model that cannot be evaluated is found out now, and not after hours of training.
   const evaluated =
     until === undefined ? [yield* attempt(() => resolveModel(agentOf(training, base), experiment.baseDir))] : []
   const models = [...resolved.models, ...evaluated]
@@ -118,7 +118,7 @@ export const train = Effect.fn("train")(function* (
         }),
       )
     })
-    // The count of trials is the evaluation's.
+    // Progress counts only the evaluation's trials, so those of training are dropped.
     const quieter = Effect.provideService(work, Progress, (event) => {
       if (event.type !== "trials") emit(event)
     })

@@ -25,7 +25,7 @@ import { storePath } from "../store-path.ts"
 import { readActivity } from "../stores.ts"
 
 export interface ViewOptions extends SourceOptions {
-  /** The default, 0, is any free port. */
+  /** The port to serve on. The default, 0, is any free port. */
   readonly port?: number | undefined
   readonly margin?: number | undefined
 }

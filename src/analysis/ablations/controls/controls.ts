@@ -8,7 +8,7 @@ import { missedOf } from "./failure-attribution.ts"
 import { count, groupBy, isPresent } from "../../stats/numbers.ts"
 import { type Arm, originOf, passOf, type SuiteResults } from "../../cells/cell-groups.ts"
 
-/** Null for a study with no control. `injects` says that some study of the experiment has injected controls. */
+/** A suite's controls, or null with none. `injects` says that some suite of the experiment has injected controls. */
 export function controlsOf(
   results: Results,
   suiteResults: SuiteResults,
@@ -24,7 +24,7 @@ export function controlsOf(
   return { suite: suiteResults.suite, delivery: suiteResults.delivery, placebo, missed, skills }
 }
 
-/** One is free to pick among a suite's deliveries, so they share each 5%. */
+/** Counts a suite's deliveries. A reader is free to pick among them, so they share each 5%. */
 function deliveriesOf({ trials, totals }: Results, { suite }: SuiteResults): number {
   const deliveries = new Set<string>()
   for (const rows of [trials, totals]) for (const row of rows) if (row.suite === suite) deliveries.add(row.delivery)

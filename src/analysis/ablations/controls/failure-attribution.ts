@@ -1,6 +1,6 @@
 /**
  * Why an agent still fails with a harness. What injecting the harness wins back was never loaded. The trials that fail
- * even then are loaded and ignored, or followed but no use, as the judge reads them. Nothing is extrapolated.
+ * even then are loaded and ignored, or followed but no use, by the judge's verdicts. Nothing is extrapolated.
  */
 import { INJECTED, isTransfer, NONE, type Results, type TrialRow } from "../../../domain/results.ts"
 import { pairsIn } from "../../findings/caveats.ts"
@@ -21,7 +21,9 @@ import { meanOf } from "../../stats/statistic.ts"
 import type { Arm, SuiteResults } from "../../cells/cell-groups.ts"
 import { counted } from "../../findings/words.ts"
 
-/** The parts then come to more than the whole, and some of the injected failures are the control's own doing. */
+/**
+ * If injection does harm, the parts add up to more than the whole, and the control itself causes some of its failures.
+ */
 const harmed = (agent: string): string =>
   `${agent} does worse with the harness injected, so those trials do not stand for ones that load it`
 
@@ -125,8 +127,8 @@ function failuresOf({ first, second }: ComparisonTerm): TrialRow[] {
 const hasSkill = ({ skills }: TrialRow): boolean => skills === null || skills.injected + skills.loaded.length > 0
 
 /**
- * The share of `failures` that did not follow their skills. Those that the judge has read stand for the rest. A trial
- * with nothing to follow ignored nothing. Null if there are failures to read, and the judge has read none.
+ * The share of `failures` that did not follow their skills. The judged ones stand for the rest. A trial with nothing to
+ * follow ignored nothing. Null if there are failures to judge, and none is judged.
  */
 function ignoredShare(
   grid: Grid,
@@ -154,7 +156,7 @@ function ignoredShare(
 
 interface Lead {
   readonly cause: NonNullable<MissedBenefit["cause"]>
-  /** How far its interval lies above the next. */
+  /** How far the leading part's interval lies above the next. */
   readonly by: number
 }
 

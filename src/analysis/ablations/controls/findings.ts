@@ -118,7 +118,7 @@ function partsOf(row: MissedBenefit, judging: JudgeTrust): string {
   return sentences.filter(Boolean).join(" ")
 }
 
-/** Beyond this many, the holders that share a cause are named after the first one's figures. */
+/** Beyond this many harness groups that share a cause, only the first one's figures are given. */
 const MOST_TOLD = 2
 
 function causes(all: ReadonlyArray<MissedBenefit>, judging: JudgeTrust): FindingDraft[] {

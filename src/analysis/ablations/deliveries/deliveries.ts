@@ -26,7 +26,9 @@ function cellsOf(
   return evolvers.map((evolver) => find({ agent, strategy, evolver, delivery }))
 }
 
-/** `studies` are one suite's. Null unless some agent ran one kind of harness under two deliveries. */
+/**
+ * Compares the deliveries in `studies`, which are of one suite. Null unless an agent ran one kind of harness under two.
+ */
 export function deliveriesOf(
   results: Results,
   studies: ReadonlyArray<SuiteResults>,
@@ -63,7 +65,7 @@ export function deliveriesOf(
     pairs.map((pair) => termsOf(find, pair, pair.strategy === NONE ? against : (a, b) => gainAgainst(find, a, b))),
     { margin },
   )
-  // What stopped a trial bears on its grade. Loading has the faults of its own table beside it.
+  // Early endings bear on a grade, not on loading, whose faults are shown in a table of their own.
   const loads = { ...rescored(suiteResults, loadOf, () => null), measures: 1 }
   const findLoads = finderOf(loads)
   // A harness with no skill has no load rate, which leaves the other evolvers' to compare.

@@ -17,7 +17,7 @@ import { greatest } from "../../stats/numbers.ts"
 import type { CellSummary } from "../../types.ts"
 import { listOf, type MeasureWords } from "../../findings/words.ts"
 
-/** `cells` are the fixed harnesses' own. */
+/** Findings on fixed harnesses. `cells` are their cells. */
 export function fixedClaims(
   fixed: FixedHarnesses,
   cells: ReadonlyArray<CellSummary>,

@@ -15,7 +15,7 @@ import type { ReportedContrast, FixedHarnesses } from "../types.ts"
 import { count, groupBy, inOrder, pairsOf } from "../../stats/numbers.ts"
 import { type Arm, isFixed, type SuiteResults } from "../../cells/cell-groups.ts"
 
-/** How many deliveries of the study's suite have fixed harnesses. One is free to pick among them, so they share the 5%. */
+/** How many deliveries of the suite have fixed harnesses. A reader is free to pick among them, so they share the 5%. */
 export function fixedSiblings({ suite }: SuiteResults, all: ReadonlyArray<SuiteResults>): number {
   return count(
     all,
@@ -23,7 +23,7 @@ export function fixedSiblings({ suite }: SuiteResults, all: ReadonlyArray<SuiteR
   )
 }
 
-/** Null for a study with no fixed harness. */
+/** The comparisons of a suite's fixed harnesses, or null if it has none. */
 export function fixedOf(suiteResults: SuiteResults, design: Design, standard: VerdictRules): FixedHarnesses | null {
   const own = suiteResults.others.filter(({ name }) => isFixed(name))
   if (own.length === 0) return null

@@ -129,7 +129,7 @@ function unproven(cause: string, part: ReportedContrast, margin: number): string
   return `${cause} ${shown}: ${quoted(part)}.`
 }
 
-/** Sources that led to one harness share its trials, which would pass for a measured tie. */
+/** Reports sources that led to the same harness. They share its trials, which would pass for a measured tie. */
 function duplicates({ strategy, users, harnesses }: Transfer): FindingDraft[] {
   const byText = groupBy(harnesses, ({ evolver, source, sameAs }) => JSON.stringify([evolver, sameAs ?? source]))
   const groups = [...byText.values()].filter((own) => own.length > 1)
@@ -151,7 +151,7 @@ function duplicates({ strategy, users, harnesses }: Transfer): FindingDraft[] {
   ]
 }
 
-/** Two agents' parts are those of their one gap, of which a finding has spoken. */
+/** Findings on each agent's parts. With two agents there are none, since the finding on their one gap says the same. */
 function parts(transfer: Transfer): FindingDraft[] {
   const { agents, gaps: all } = transfer
   if (agents.length === 2 && all.length === 1) return []

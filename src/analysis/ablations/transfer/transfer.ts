@@ -1,4 +1,4 @@
-/** Every evolved harness in every agent's hands: how good it is, and what its source and its user each add. */
+/** Every evolved harness run by every agent: how good it is, and what its source and its user each add. */
 import { type Design, FIXED } from "../../../domain/results.ts"
 import { baselineOf, changesOf, compare, type ArmFinder, finderOf, gainAgainst, gainOf } from "../../cells/contrasts.ts"
 import { isNegative, measure, type VerdictRules, type ContrastTerms } from "../../cells/contrasts.ts"
@@ -13,7 +13,7 @@ interface Cube {
   readonly find: ArmFinder
   readonly sources: ReadonlyArray<string>
   readonly users: ReadonlyArray<string>
-  /** Those that ran with every source. */
+  /** The evolvers that ran with every source. */
   readonly evolvers: ReadonlyArray<string>
   at(this: void, evolver: string, source: string, user: string): Arm | undefined
 }
@@ -68,7 +68,7 @@ export function transfersOf(suiteResults: SuiteResults, design: Design, margin: 
   })
 }
 
-/** Null if the rows do not name their harnesses. */
+/** The ids of a cell's harnesses by replicate, as one text. Null if the rows do not name them. */
 function harnessIds(arm: Arm | undefined): string | null {
   const rows = arm?.scored.rows ?? []
   if (rows.length === 0 || rows.some(({ harness }) => harness === null)) return null
@@ -125,8 +125,9 @@ function agentsOf(cube: Cube, agents: ReadonlyArray<string>): TransferAgent[] {
 }
 
 /**
- * From one agent with its own harness to another with its own, either the harness or the user can be swapped first.
- * Each part is the mean of both orders, on the slots that all four cells scored, so the two add up to the whole.
+ * Splits the gap between two agents into an evidence part and a use part (see "Transfer" in docs/methods.md). Either
+ * the harness or the user can be swapped first. Each part is the mean of both orders, on the slots that all four cells
+ * scored, so the two add up to the whole.
  */
 function splitOf(
   { suiteResults, find, evolvers, at }: Cube,
