@@ -15,7 +15,7 @@ const MOST_BYTES = 256 * MEGABYTE
 export const LONGEST_CELL = 32_000
 export const HOW_TO_LABEL = 'yes, no, a count such as "2 of 3", or n/a if no instruction applied'
 
-/** A trial's name on the sheet. It gives nothing away, and no spreadsheet takes it for a number or a date. */
+/** A trial's name on the sheet. It reveals nothing of the trial, and no spreadsheet takes it for a number or a date. */
 export function codeOf(trial: string): string {
   return `trial-${digest(["sheet", trial]).slice(0, 12)}`
 }
@@ -59,7 +59,7 @@ function spelled(followed: Followed): string {
   return whole === undefined ? String(followed) : `${Math.round(followed * whole)} of ${whole}`
 }
 
-/** With the byte order mark that Excel needs to read UTF-8. */
+/** The sheet as CSV, with the byte order mark that Excel needs to read UTF-8. */
 export function writeSheet(rows: ReadonlyArray<SheetRow>): string {
   const cells = rows.map(({ trial, label, skills, transcript }) =>
     [codeOf(trial), label ? spelled(label.followed) : "", label?.note ?? "", skills, transcript].map(forSpreadsheet),

@@ -21,7 +21,7 @@ import type { RewardSettings } from "./reward.ts"
 type Given<T> = { readonly [Key in keyof T]?: T[Key] | undefined }
 
 export interface StageSettings {
-  /** An adapter on every linear layer. `false` trains all the weights. */
+  /** A LoRA adapter on every linear layer. `false` trains all the weights. */
   readonly lora: { readonly rank: number; readonly alpha: number } | false
   readonly learningRate: number
   /** The most episodes that one device holds at once. It changes memory and speed, and not the batch. */
@@ -35,9 +35,12 @@ export interface StageSettings {
 }
 
 export interface SftSettings extends StageSettings {
-  /** Plays the training tasks, and its wins are the examples. */
+  /** The model that runs the training tasks. Its passing trials are the examples. */
   readonly teacher: Model | null
-  /** In place of a teacher: an experiment's file or a bundle, and whose wins to take from it. Default: every agent's. */
+  /**
+   * In place of a teacher: an experiment's file or a bundle, and whose passing trials to take from it. Default: every
+   * agent's.
+   */
   readonly trials: { readonly from: string; readonly agents?: ReadonlyArray<string> | undefined } | null
   /** How many of the training tasks the teacher plays, and how often each. */
   readonly tasks: number | null
@@ -67,7 +70,7 @@ export interface Weights {
   readonly name: "base" | "sft" | "rl"
   /** The folder of the merged model, or for `base` the training's own `model`. */
   readonly path: string
-  /** Changes whenever the weights do. Give it to a server's model as its `identity`. */
+  /** Changes whenever the weights do. Give it to the served model as its `identity`. */
   readonly identity: string
 }
 
@@ -96,13 +99,16 @@ export interface TrainingOptions extends Pick<ExperimentOptions, Shared> {
   readonly delivery?: Exclude<DeliveryName, "choice"> | undefined
   /** The harness that the model learns to use: the options of `strategies.experience`. */
   readonly experience?: Omit<ExperienceOptions, "gate" | "frozen"> | undefined
-  /** Consolidates the store between batches and between updates. Without one, the seed's store never changes. */
+  /**
+   * The model that consolidates the experience store between batches and updates. Without one, the seed's never
+   * changes.
+   */
   readonly evolver?: Model | undefined
   readonly sft?: Given<SftSettings> | undefined
   readonly grpo?:
     | (Given<Omit<GrpoSettings, "reward">> & { readonly reward?: Given<RewardSettings> | undefined })
     | undefined
-  /** Take the place of `limits` on the held-out tasks. */
+  /** Overrides `limits` on the held-out tasks. */
   readonly heldOutLimits?: Partial<Limits> | undefined
   /** Makes each model an agent. Default: `models.local` at `f16`. */
   readonly serve?: ((weights: Weights) => Model) | undefined
@@ -111,7 +117,10 @@ export interface TrainingOptions extends Pick<ExperimentOptions, Shared> {
 export interface Training {
   readonly _tag: "Training"
   readonly model: string
-  /** Its tasks, limits and seed harness. It has the teacher as its agent, and is never run as it stands. */
+  /**
+   * The training's tasks, limits and seed harness. This experiment has the teacher as its agent, and is never run as it
+   * stands.
+   */
   readonly experiment: Experiment
   readonly experience: ExperienceSettings
   readonly sft: SftSettings | null
@@ -276,7 +285,7 @@ function checked<T extends StageSettings>(place: string, settings: T): T {
   return settings
 }
 
-/** Fills a place in a matrix whose model is never called. */
+/** A placeholder for a matrix, whose model is never called. */
 export function idle(name: string): Model {
   const complete = (): never => {
     throw new Error("this model only stands for a place in the matrix")

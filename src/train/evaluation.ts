@@ -20,7 +20,7 @@ import { idle, type Training, type Weights } from "./define.ts"
 /** The column of the matrix in which the agents have their harness. */
 const WITH = "final-store"
 
-/** Throws an `InputError`. */
+/** The agent that serves some weights. Throws an `InputError`. */
 export function agentOf({ serve }: Training, weights: Weights): Model {
   const place = `defineTraining: serve, for "${weights.name}"`
   let model: Model | undefined
@@ -34,7 +34,10 @@ export function agentOf({ serve }: Training, weights: Weights): Model {
   return { ...model, name: weights.name }
 }
 
-/** Every agent has the same frozen store, so that only their weights differ. Their baselines have none of the aids. */
+/**
+ * The experiment that evaluates the models. Every agent has the same frozen experience store, so that only their
+ * weights differ. Their baselines run without it and without its runtime.
+ */
 export function evaluationOf(training: Training, agents: ReadonlyArray<Model>, harness: Harness): Experiment {
   return {
     ...training.experiment,
@@ -45,7 +48,7 @@ export function evaluationOf(training: Training, agents: ReadonlyArray<Model>, h
   }
 }
 
-/** Without the model that only holds the harness's column, and with no path of this machine in a trained model's id. */
+/** The results to publish: without the placeholder evolver, and with no local path in a trained model's id. */
 export function published(results: Results, trained: ReadonlyArray<Weights>): Results {
   const models = results.models
     .filter(({ name }) => name !== WITH)
@@ -58,15 +61,17 @@ export interface ModelEvaluation {
   readonly agent: string
   readonly passWithout: Rate
   readonly passWith: Rate
-  /** The share of its trials with the harness that took a harness action or loaded a skill. */
+  /** The share of the agent's trials with the harness that took a harness action or loaded a skill. */
   readonly use: Rate
   readonly callsPerTrial: number | null
-  /** Against the agent before it, with the harness, on the tasks that both scored. All are one family of tests. */
+  /**
+   * The changes from the previous agent, with the harness, on the tasks that both scored. All are one family of tests.
+   */
   readonly passChange: TestedEstimate | null
   readonly useChange: TestedEstimate | null
-  /** In calls for each trial. */
+  /** The change in harness calls for each trial. */
   readonly callsChange: TestedEstimate | null
-  /** Its trials with the harness that had a serving fault, such as a reply cut at `maxTokens`, and failed. */
+  /** The agent's trials with the harness that had a serving fault, such as a reply cut at `maxTokens`, and failed. */
   readonly spoiled: number
 }
 

@@ -1,4 +1,4 @@
-/** The examples of SFT: winning trials of the training tasks, from a teacher or from records. */
+/** The examples of SFT: passing trials of the training tasks, from a teacher or from records. */
 import * as Effect from "effect/Effect"
 import { createHash } from "node:crypto"
 import { makeSetup } from "../agent/setup.ts"
@@ -24,53 +24,53 @@ export interface StoreChange {
 
 export interface Collected {
   readonly examples: ReadonlyArray<Example>
-  /** The store that was built on the way, which GRPO starts from. */
-  readonly standing: ExperienceState
+  /** The experience store that was built while collecting, which GRPO starts from. */
+  readonly state: ExperienceState
   readonly changes: ReadonlyArray<StoreChange>
 }
 
 type Collecting = Effect.fn.Return<Collected, CallError | InputError, EngineServices>
 
-/** The teacher plays in batches, and the store is consolidated after each. A null `batchSize` is one batch. */
+/** Collects examples from the teacher, and consolidates the store after each batch. A null `batchSize` is one batch. */
 export const fromTeacher = Effect.fnUntraced(function* (
-  school: RolloutRunner,
+  runner: RolloutRunner,
   start: ExperienceState,
   { tasks, tries }: SftSettings,
   batchSize: number | null,
 ): Collecting {
   const emit = yield* Progress
-  const { agent: teacher, tasks: parts } = school.cell
+  const { agent: teacher, tasks: parts } = runner.cell
   const places = [...parts.stream.keys()].slice(0, tasks ?? undefined)
   const draws = Array.from({ length: tries }, (_, i) => (i === 0 ? "" : JSON.stringify(["teacher", i])))
   const size = batchSize ?? places.length
   const examples: Array<Example> = []
   const changes: Array<StoreChange> = []
-  let standing = start
+  let state = start
   for (let done = 0; done < places.length; done += size) {
     emit({ type: "job", job: "Collecting the teacher's trials", done, total: places.length })
-    const { harness } = standing
-    const trials = yield* school.graded(yield* school.play(teacher, harness, places.slice(done, done + size), draws))
+    const { harness } = state
+    const trials = yield* runner.graded(yield* runner.play(teacher, harness, places.slice(done, done + size), draws))
     for (const { task, transcript } of trials.flatMap((trial) => (trial?.passed ? [trial] : [])))
-      examples.push(exampleOf(transcript, yield* listTools(school.setup(teacher, harness), task)))
-    const { counts, failures, ...after } = yield* school.revise(`batch ${done / size + 1}`, standing, trials)
+      examples.push(exampleOf(transcript, yield* listTools(runner.setup(teacher, harness), task)))
+    const { counts, failures, ...after } = yield* runner.revise(`batch ${done / size + 1}`, state, trials)
     if (batchSize !== null) changes.push({ counts, failures })
-    standing = after
+    state = after
   }
   emit({ type: "job", job: "Collecting the teacher's trials", done: 1, total: 1 })
-  if (examples.length > 0) return { examples, standing, changes }
+  if (examples.length > 0) return { examples, state, changes }
   const cause = `${teacher.model.name} won none of its ${places.length * tries} trials, so there is nothing to learn from`
   return yield* InputError.at("sft.teacher", cause)
 })
 
 /** Only trials of this suite's training tasks are taken, whichever side of a split they were on in their own experiment. */
 export const fromRecords = Effect.fnUntraced(function* (
-  school: RolloutRunner,
-  standing: ExperienceState,
+  runner: RolloutRunner,
+  state: ExperienceState,
   { from, agents }: NonNullable<SftSettings["trials"]>,
   records: Records,
 ): Collecting {
   const emit = yield* Progress
-  const { cell } = school
+  const { cell } = runner
   const { design, trials } = records.results
   const unknownName = agents?.find((name) => !design.agents.includes(name))
   if (unknownName !== undefined)
@@ -111,10 +111,10 @@ export const fromRecords = Effect.fnUntraced(function* (
       type: "notice",
       message: `Left out ${distinct.size - examples.length} of the wins in ${from}: each ${left}.`,
     })
-  return { examples, standing, changes: [] }
+  return { examples, state, changes: [] }
 })
 
-/** An id alone could stand for another task in the records, even one that is held out here. */
+/** Whether a transcript opens with the task's input. An id alone could name another task, even one held out here. */
 function opensWith({ messages, opening }: Transcript, { input }: Task): boolean {
   const asked = typeof input === "string" ? [{ role: "user", content: input }] : input
   const said = (list: ReadonlyArray<{ readonly role: string; readonly content: string }>): string =>

@@ -26,7 +26,7 @@ export function writeRecord(path: string, record: unknown): Effect.Effect<void, 
 
 const HARNESSES = ["data/harness", "harness"] as const
 
-/** Writes what the training makes for the user. With `mirrored`, they become the only files of ours in that folder. */
+/** Writes what the training makes for the user. With `mirrored`, its other files in that folder are removed. */
 export function writeProducts(
   out: string,
   files: ReadonlyArray<OutputFile>,
@@ -55,7 +55,7 @@ export async function checkProducts(
   await checkOutput(out, names, { inputs })
 }
 
-/** Null if there is no such file. */
+/** Reads what `writeRecord` wrote. Null if there is no such file. */
 export const readRecord = Effect.fnUntraced(function* <S extends Schema.Decoder<unknown>>(
   path: string,
   schema: S,

@@ -1,4 +1,4 @@
-/** Winning trials in the forms that trainers read. Reasoning is in none of them, as it is in no later prompt. */
+/** Passing trials in the forms that trainers read. Reasoning is in none of them, as it is in no later prompt. */
 import { parseJson } from "../domain/json.ts"
 import type { Message, ToolSpec } from "../domain/message.ts"
 import type { Transcript } from "../domain/trial.ts"
@@ -12,7 +12,7 @@ export interface Example extends Pick<Transcript, "messages" | "opening"> {
 export interface TokenizedTurn extends PlainTurn {
   /** The ids that the policy sampled for this reply. */
   readonly tokens?: ReadonlyArray<number>
-  /** 0 for an assistant's turn that came with the task. */
+  /** The loss weight: 0 for an assistant's turn that came with the task. */
   readonly weight?: 0
 }
 
@@ -28,7 +28,7 @@ export function markedTurns({ messages, tools, opening }: Example, sampled: bool
   })
 }
 
-/** Without what follows the last reply, from which nothing can be learned. */
+/** An example without what follows its last reply, from which nothing can be learned. */
 export function trimmed(example: Example): Example {
   const last = example.messages.findLastIndex(({ role }) => role === "assistant")
   return { ...example, messages: example.messages.slice(0, last + 1) }

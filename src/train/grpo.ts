@@ -1,4 +1,7 @@
-/** GRPO's side of the method: which tasks an update plays, what each episode earns, and the store between updates. */
+/**
+ * The GRPO stage outside the trainer: which tasks an update runs, what each episode earns, and the store between
+ * updates.
+ */
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type { Scope } from "effect/Scope"
@@ -27,7 +30,7 @@ const THINKS =
 export interface GrpoPlan {
   readonly out: string
   readonly experiment: Experiment
-  readonly school: RolloutRunner
+  readonly runner: RolloutRunner
   readonly settings: GrpoSettings
   readonly from: Weights
   readonly start: ExperienceState
@@ -37,12 +40,12 @@ export interface GrpoPlan {
 
 export interface GrpoResult extends StageResult {
   readonly updates: ReadonlyArray<PolicyUpdate>
-  readonly standing: ExperienceState
+  readonly state: ExperienceState
 }
 
 type Stop = CallError | InputError
 
-/** The tasks of one update, by place. Each pass over the training tasks has an order of its own. */
+/** The indexes of one update's tasks. Each epoch over the training tasks has an order of its own. */
 export function placesFor(
   ids: ReadonlyArray<string>,
   seed: number,
@@ -63,11 +66,11 @@ export function placesFor(
 }
 
 export const reinforce = Effect.fnUntraced(function* (
-  course: GrpoPlan,
+  plan: GrpoPlan,
 ): Effect.fn.Return<GrpoResult, Stop, EngineServices> {
-  const { out, experiment, school, settings, from, start } = course
+  const { out, experiment, runner, settings, from, start } = plan
   const { updates: count, tasks, generations, kl, temperature, maxTokens, reward } = settings
-  const { cell } = school
+  const { cell } = runner
   const trained = yield* runStage<Stop, EngineServices>({
     name: "rl",
     out,
@@ -96,16 +99,16 @@ export const reinforce = Effect.fnUntraced(function* (
       experience: [cell.strategy.options, cell.strategy.feedback],
       evolver: cell.evolver.key,
     },
-    rollouts: makeRollouts(course),
+    rollouts: makeRollouts(plan),
   })
   const updates: Array<PolicyUpdate> = []
-  let standing = start
+  let state = start
   for (let number = 1; number <= count; number++) {
     const saved = yield* readUpdate(out, number, start)
     updates.push(saved.update)
-    standing = saved.standing
+    state = saved.state
   }
-  return { ...trained, updates, standing }
+  return { ...trained, updates, state }
 })
 
 /** Python's generators take no negative seed, and none past 32 bits. */
@@ -114,9 +117,9 @@ export function seedOf({ seed }: Experiment): number {
 }
 
 const makeRollouts = Effect.fnUntraced(function* (
-  course: GrpoPlan,
+  plan: GrpoPlan,
 ): Effect.fn.Return<Rollouts<Stop, EngineServices>, never, Scope> {
-  const { experiment, settings, from } = course
+  const { experiment, settings, from } = plan
   const scope = yield* Effect.scope
   let current: { readonly batcher: SampleBatcher; readonly playing: Fiber.Fiber<object, Stop> } | undefined
 
@@ -133,14 +136,14 @@ const makeRollouts = Effect.fnUntraced(function* (
         maxTokens,
         contextSize,
       ])
-      const playing = yield* Effect.forkIn(playUpdate(course, batcher, said.update, weights), scope)
+      const playing = yield* Effect.forkIn(playUpdate(plan, batcher, said.update, weights), scope)
       const mine = (current = { batcher, playing })
       // This runs before the fiber is interrupted, so that a verifier's or the evolver's call is not paid for twice.
       yield* Effect.addFinalizer(() =>
         current === mine
           ? Effect.andThen(
               Effect.sync(() => batcher.close()),
-              course.stop,
+              plan.stop,
             )
           : Effect.void,
       )
@@ -159,15 +162,15 @@ const makeRollouts = Effect.fnUntraced(function* (
 
 /** Plays the groups of one update on a store that stays as it is, rewards them, and then consolidates the store. */
 const playUpdate = Effect.fnUntraced(function* (
-  { out, experiment, school, settings, start }: GrpoPlan,
+  { out, experiment, runner, settings, start }: GrpoPlan,
   batcher: SampleBatcher,
   before: number,
   weights: string,
 ): Effect.fn.Return<object, Stop, EngineServices> {
   const emit = yield* Progress
-  const { cell } = school
+  const { cell } = runner
   const { generations } = settings
-  const standing = before === 0 ? start : (yield* readUpdate(out, before, start)).standing
+  const state = before === 0 ? start : (yield* readUpdate(out, before, start)).state
   const ids = cell.tasks.stream.map(({ task }) => task.id)
   const places = placesFor(ids, experiment.seed, before, settings.tasks).flatMap((place) =>
     Array<number>(generations).fill(place),
@@ -177,15 +180,15 @@ const playUpdate = Effect.fnUntraced(function* (
     const policy = yield* Effect.promise(() =>
       resolveModel(batcher.model(id, weights, settings.maxTokens), experiment.baseDir),
     )
-    const [outcome] = yield* school.play(policy, standing.harness, [place], [""])
+    const [outcome] = yield* runner.play(policy, state.harness, [place], [""])
     batcher.finished()
     return outcome as TrialState
   })
   const outcomes = yield* Effect.forEach(places, playOne, { concurrency: experiment.concurrency })
-  const trials = yield* school.graded(outcomes)
+  const trials = yield* runner.graded(outcomes)
 
   const limit = stepLimit(experiment.limits, cell.trainSuite)
-  const setup = school.setup(cell.agent, standing.harness)
+  const setup = runner.setup(cell.agent, state.harness)
   const played: Array<PlayedGroup> = []
   const sequences: Array<ReadonlyArray<TokenizedTurn>> = []
   for (const [index, trial] of trials.entries()) {
@@ -203,18 +206,13 @@ const playUpdate = Effect.fnUntraced(function* (
   }
 
   const groups = Array.from({ length: settings.tasks }, (_, i) => played.slice(i * generations, (i + 1) * generations))
-  const update = yield* saveUpdate(
-    out,
-    before + 1,
-    groups,
-    yield* school.revise(`update ${before + 1}`, standing, trials),
-  )
+  const update = yield* saveUpdate(out, before + 1, groups, yield* runner.revise(`update ${before + 1}`, state, trials))
   emit({ type: "notice", message: describe(update, settings) })
   const rewards = groups.flatMap((group) => centred(totalsOf(group)))
   return { episodes: sequences.map((turns, i) => ({ turns, reward: rewards[i] })) }
 })
 
-/** Up to the last reply that has tokens. Empty if there is none. */
+/** A trial's turns up to the last reply that has tokens. Empty if there is none. */
 function sampledTurns({ transcript }: GradedTrial, tools: Example["tools"]): ReadonlyArray<TokenizedTurn> {
   const turns = markedTurns({ ...transcript, tools }, true)
   return turns.slice(0, turns.findLastIndex(({ tokens = [] }) => tokens.length > 0) + 1)

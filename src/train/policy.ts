@@ -8,7 +8,7 @@ import { toReply } from "../models/providers/reply.ts"
 import { markedTurns, type TokenizedTurn } from "./formats.ts"
 import type { PolicySample } from "./protocol.ts"
 
-/** How long the others wait for an episode that is busy with a tool or a verifier. */
+/** How long a batch waits for an episode that is busy with a tool or a verifier. */
 const PATIENCE_MS = 1000
 
 export interface SampleRequest {
@@ -52,7 +52,7 @@ export class SampleBatcher {
       name: "policy",
       id: "policy",
       provider: "custom",
-      // One each, so that no limit on an endpoint holds an episode back from its batch.
+      // Each episode has its own endpoint, so that no concurrency limit holds it back from its batch.
       endpoint: `policy ${id}`,
       concurrency: undefined,
       maxTokens,

@@ -14,7 +14,7 @@ import type { Times } from "./times.ts"
 const MOST_MARKS = 12
 const PARTS: Readonly<Record<string, string>> = { export: "Examples", sft: "SFT", rl: "GRPO", evaluation: "Evaluation" }
 
-/** Every number of the chapter. It is written as training.json. */
+/** Every number of the training's chapter. It is written as training.json. */
 export interface TrainingReport extends Omit<TrainingHistory, "models" | "harness"> {
   readonly model: string
   /** The names of the teacher and of the evolver, where there is one. */
@@ -22,7 +22,7 @@ export interface TrainingReport extends Omit<TrainingHistory, "models" | "harnes
   readonly evolver: string | null
   readonly agents: ReadonlyArray<ModelEvaluation>
   readonly times: Times
-  /** By every call under the training's name in its store. `usd` leaves out the calls with no price, if there were any. */
+  /** What all calls under the training's name in its store have spent. `usd` leaves out any calls with no price. */
   readonly spent: { readonly usd: number; readonly tokens: number; readonly unpriced: boolean }
 }
 

@@ -10,29 +10,29 @@ export const REWARD_PARTS = ["success", "efficiency", "diversity", "repeats", "i
 export type RewardPart = (typeof REWARD_PARTS)[number]
 
 export interface RewardSettings {
-  /** For a pass. */
+  /** The reward for a pass. */
   readonly success: number
-  /** For a pass, times the share of the step limit that is left. */
+  /** A further reward for a pass, times the share of the step limit that is left. */
   readonly efficiency: number
   /** The weight of diversity at the first update. */
   readonly diversity: number
   /** `verbs`: distinct verbs over actions. `harness`: the share of the four harness verbs that were used. */
   readonly diversityOf: "verbs" | "harness"
-  /** The updates over which that weight falls to 0, along a cosine. */
+  /** The updates over which the weight of diversity falls to 0, along a cosine. */
   readonly annealUpdates: number
-  /** Taken off for each action that equals the one before it, up to `mostRepeats` times. */
+  /** The penalty for each action that equals the one before it, up to `mostRepeats` times. */
   readonly repeats: number
   readonly mostRepeats: number
-  /** Taken off for each action that was malformed or failed. */
+  /** The penalty for each action that was malformed or failed. */
   readonly invalid: number
 }
 
 /** What the reward needs to know of an episode. */
 export interface EpisodeFacts {
   readonly won: boolean
-  /** Harness actions too. */
+  /** The turns, including harness actions. */
   readonly turns: number
-  /** In order. A reply with nothing in it is an empty text. */
+  /** The actions in order. A reply with nothing in it is an empty text. */
   readonly actions: ReadonlyArray<string>
   readonly harnessCalls: ReadonlyArray<string>
   readonly invalid: number
@@ -69,7 +69,7 @@ export function conductOf(summary: TrialSummary, transcript: Transcript, won: bo
   if (summary.ending === "context") replies.pop()
   const actions = replies.flatMap(actionsOf)
 
-  // The runtime sees every move that was carried out. A call that was refused before that shows only in its result.
+  // The runtime sees every action that was carried out. A call that was refused before that shows only in its result.
   const errors = played.flatMap((message) => (message.role === "tool" && message.isError ? [message.name] : []))
   const failed = (transcript.runtime as Trace).actions.filter(
     ({ action, worked }) => !worked && !errors.includes(verbOf(action)),
@@ -102,7 +102,7 @@ export function centred(rewards: ReadonlyArray<number | null>): ReadonlyArray<nu
   return rewards.map((reward) => (reward === null || isFlat(rewards) ? 0 : reward - mean))
 }
 
-/** Whether a group teaches nothing. */
+/** Whether a group's rewards are all equal, so that it gives no gradient. */
 export function isFlat(rewards: ReadonlyArray<number | null>): boolean {
   const known = rewards.filter((reward) => reward !== null)
   return known.every((reward) => Math.abs(reward - known[0]!) < 1e-9)

@@ -1,4 +1,6 @@
-/** Plays the training tasks through the engine, and consolidates the store. Held-out tasks are out of its reach. */
+/**
+ * Runs the training tasks through the engine, and consolidates the experience store. It cannot reach held-out tasks.
+ */
 import * as Effect from "effect/Effect"
 import { startHooks } from "../agent/runtime-hooks.ts"
 import { type TrialSetup, specOf } from "../agent/setup.ts"
@@ -49,7 +51,7 @@ export interface Revised extends ExperienceState {
 export interface RolloutRunner {
   readonly cell: EvolvingCell
   setup(agent: ResolvedModel, harness: Harness): TrialSetup
-  /** `places` are among the cell's training tasks. */
+  /** Runs trials. `places` are indexes into the cell's training tasks, and `draws` are the sample ids. */
   play(
     agent: ResolvedModel,
     harness: Harness,
@@ -83,7 +85,7 @@ export const openSchool = Effect.fnUntraced(function* (
     for (const outcome of outcomes) {
       const [summary, grade] = [outcome.summary, gradeOf(outcome)]
       const passed = statusOf(outcome, cell.trainSuite.threshold) === "passed"
-      // These become evidence and training examples.
+      // Transcripts are redacted, since they become evidence and training examples.
       const transcript = summary && grade && mapTexts(yield* loadTranscript(outcome.trial), (yield* RunControl).redact)
       trials.push(transcript ? { task: outcome.task.task, summary, grade, passed, transcript } : null)
     }

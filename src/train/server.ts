@@ -1,4 +1,4 @@
-/** The trainer's way in: HTTP on loopback, for whoever has this run's token. */
+/** The server that the trainer calls: HTTP on loopback, which requires this run's token. */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
@@ -13,7 +13,7 @@ import { TrainerMessage } from "./protocol.ts"
 
 export const MOST_BODY_BYTES = 64 * 2 ** 20
 
-/** The trainer waits until it is answered. */
+/** A message from the trainer, which waits until it is answered. */
 export interface TrainerRequest {
   readonly said: TrainerMessage
   answer(this: void, body: object): void
@@ -39,7 +39,7 @@ export const openLink = Effect.fnUntraced(function* (
       return refuse(413, `a message must give its length, of at most ${MOST_BODY_BYTES} bytes`)
     const body = parseJson(Buffer.concat(await request.toArray()).toString())
     const route = request.url?.slice(1)
-    // This is never finished. The trainer takes its end as the end of this process.
+    // The response to `watch` is never finished, so the trainer can take its end as the end of this process.
     if (route === "watch") return response.flushHeaders()
     const said = Schema.decodeUnknownOption(TrainerMessage)({ ...Object(body), route })
     if (said._tag === "None") return refuse(400, "the message is not one of the protocol's")

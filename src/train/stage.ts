@@ -1,4 +1,7 @@
-/** One stage in its folder: skipped if it is done, resumed if it has a checkpoint, and refused if it was another's. */
+/**
+ * One stage in its folder: skipped if it is done, resumed if it has a checkpoint, and refused if its settings have
+ * changed.
+ */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"

@@ -35,9 +35,9 @@ export interface TrainingPlan {
 
 /** What the stages did. */
 export interface TrainingHistory {
-  /** The base first. */
+  /** The models, the base first. */
   readonly models: ReadonlyArray<Weights>
-  /** With the store as the last stage left it. */
+  /** The harness, with the experience store as the last stage left it. */
   readonly harness: Harness
   readonly examples: number
   /** The consolidations while the teacher played. */
@@ -70,20 +70,20 @@ const runWith = Effect.fnUntraced(function* (
   const emit = yield* Progress
   const { sft, grpo, experiment } = training
   const { learning } = training.experience
-  const school = yield* openSchool(resolved, learning, scheduler)
-  let standing: ExperienceState = { harness: resolved.seed, waiting: [] }
+  const runner = yield* openSchool(resolved, learning, scheduler)
+  let state: ExperienceState = { harness: resolved.seed, waiting: [] }
   let history: Omit<TrainingHistory, "harness"> = { models: [base], examples: 0, collection: [], sft: [], grpo: [] }
 
   if (sft !== null) {
     const collecting =
       sft.trials === null
-        ? fromTeacher(school, standing, sft, learning?.batchSize ?? null)
-        : fromRecords(school, standing, sft.trials, records!)
-    const { examples, changes, standing: after } = yield* timed(out, "export", () => collecting)
+        ? fromTeacher(runner, state, sft, learning?.batchSize ?? null)
+        : fromRecords(runner, state, sft.trials, records!)
+    const { examples, changes, state: after } = yield* timed(out, "export", () => collecting)
     const data = yield* writeExamples(out, examples)
     emit({ type: "notice", message: `Exported ${counted(examples.length, "winning trial")} to ${join(out, "data")}.` })
     yield* replaceHarness(out, "data/harness", after.harness)
-    standing = after
+    state = after
     history = { ...history, examples: examples.length, collection: changes }
 
     if (until !== "export") {
@@ -103,19 +103,19 @@ const runWith = Effect.fnUntraced(function* (
 
   if (grpo !== null && (until ?? "grpo") === "grpo") {
     const from = history.models.at(-1)!
-    const done = yield* reinforce({ out, experiment, school, settings: grpo, from, start: standing, stop })
+    const done = yield* reinforce({ out, experiment, runner, settings: grpo, from, start: state, stop })
     const updates = done.updates.map((update) => {
       const step = done.steps.find((one) => one.step === update.update)
       return { ...update, ...(step && { loss: step.loss, kl: step.kl }) }
     })
-    standing = done.standing
+    state = done.state
     history = { ...history, models: [...history.models, done.weights], grpo: updates }
   }
 
-  // An earlier stage's store must not take the place of the one that goes with the last model.
+  // An earlier stage's store must not replace the one that goes with the last model.
   if (history.models.length === [base, sft, grpo].filter((part) => part !== null).length)
-    yield* replaceHarness(out, "harness", standing.harness)
-  return { ...history, harness: standing.harness }
+    yield* replaceHarness(out, "harness", state.harness)
+  return { ...history, harness: state.harness }
 }, Effect.scoped)
 
 function replaceHarness(

@@ -10,7 +10,7 @@ const SAMPLE_MS = 5000
 
 const Time = Schema.Struct({
   seconds: Schema.Finite,
-  /** Of this process and of the trainer's first. */
+  /** The CPU time of this process and of the trainer's first process. */
   cpuSeconds: Schema.Finite,
   /** The machine's mean load average over those seconds. */
   load: Schema.Finite,
@@ -22,7 +22,7 @@ export function readTimes(out: string): Effect.Effect<Times, StoreError> {
   return Effect.map(readRecord(join(out, "times.json"), Times), (times) => times ?? {})
 }
 
-/** `work` says how much CPU time its child has used so far. */
+/** Times `work` and adds it to `part`. `work` reports how much CPU time its child process has used so far. */
 export const timed = Effect.fnUntraced(function* <A, E, R>(
   out: string,
   part: string,

@@ -59,7 +59,8 @@ export const startTrainer = Effect.fnUntraced(function* (
   const start = async (): Promise<{ child: ChildProcess; atExit: () => void }> => {
     const output = openSync(log, "a")
     const from = fstatSync(output).size
-    // In a group of its own, so that one signal reaches all of it, and a terminal's Ctrl-C reaches only us.
+    // The trainer gets its own process group, so that one signal reaches all of it, and a terminal's Ctrl-C reaches
+    // only us.
     const child = spawn(uv(), args, { env, detached: true, stdio: ["ignore", output, output] })
     closeSync(output)
     const end = (how: string | null): boolean =>
@@ -82,7 +83,7 @@ export const startTrainer = Effect.fnUntraced(function* (
   return Queue.take(inbox)
 })
 
-/** False if nothing of the child's group is left. */
+/** Signals the child's process group. False if nothing of it is left. */
 function signalAll({ pid }: ChildProcess, signal: NodeJS.Signals | 0): boolean {
   try {
     return pid !== undefined && process.kill(-pid, signal)

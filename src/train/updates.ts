@@ -14,9 +14,9 @@ import { type Revised, type ExperienceState, withStore } from "./rollouts.ts"
 
 const Numbers = Schema.Record(Schema.String, Schema.Finite)
 
-/** Means are over the episodes that have a score. */
+/** One GRPO update. Means are over the episodes that have a score. */
 const PolicyUpdate = Schema.Struct({
-  /** From 1. */
+  /** Counted from 1. */
   update: Schema.Int,
   episodes: Schema.Int,
   /** Episodes that could not be scored, and that nothing was learned from. */
@@ -25,7 +25,7 @@ const PolicyUpdate = Schema.Struct({
   turns: Schema.Finite,
   /** Harness calls in one episode, by verb. */
   calls: Numbers,
-  /** Each part, and the `total`. */
+  /** The mean of each part of the reward, and the `total`. */
   reward: Numbers,
   /** Groups whose rewards were all equal. */
   flatGroups: Schema.Int,
@@ -57,7 +57,7 @@ export function totalsOf(group: ReadonlyArray<PlayedGroup>): ReadonlyArray<numbe
   return group.map(({ scored }) => scored?.reward.total ?? null)
 }
 
-/** At least one episode has a score. */
+/** Saves an update's record. At least one episode must have a score. */
 export const saveUpdate = Effect.fnUntraced(function* (
   out: string,
   number: number,
@@ -90,15 +90,15 @@ export const saveUpdate = Effect.fnUntraced(function* (
   return update
 })
 
-/** The record of an update that was made, and the standing after it. */
+/** The record of an update that was made, and the `ExperienceState` after it. */
 export const readUpdate = Effect.fnUntraced(function* (
   out: string,
   number: number,
   start: ExperienceState,
-): Effect.fn.Return<{ readonly update: PolicyUpdate; readonly standing: ExperienceState }, StoreError> {
+): Effect.fn.Return<{ readonly update: PolicyUpdate; readonly state: ExperienceState }, StoreError> {
   const saved = yield* readRecord(fileOf(out, number), Saved)
   if (saved === null) return yield* damaged(fileOf(out, number))
   const { trials: _trials, store, waiting, ...update } = saved
   const harness = store === null ? start.harness : withStore(start.harness, store)
-  return { update, standing: { harness, waiting: waiting as ReadonlyArray<ConsolidationCase> } }
+  return { update, state: { harness, waiting: waiting as ReadonlyArray<ConsolidationCase> } }
 })

@@ -1,14 +1,17 @@
 /**
- * The parts of a report that rest on fixed harnesses, transfers, controls and several deliveries.
- * The conventions are those of `report.ts`, and docs/methods.md gives the methods.
+ * The parts of a report that rest on fixed harnesses, transfers, controls and several deliveries. The conventions are
+ * those of `analysis/types.ts`, and docs/methods.md gives the methods.
  */
 import type { Doubts, Estimate, SkillUseRates, Rate, TestedEstimate } from "../types.ts"
 
 /** A paired difference. `joint` holds for its whole family at once, and the verdict is read off it. */
 export interface ReportedContrast extends TestedEstimate {
-  /** `equivalent`: within the margin of 0. `withheld`: there is no interval, or a cell can bear no verdict. */
+  /**
+   * `equivalent`: within the margin of 0. `withheld`: there is no interval, or something else could explain the
+   * difference.
+   */
   readonly verdict: "positive" | "negative" | "equivalent" | "unclear" | "withheld"
-  /** It rests on one replicate of an evolution, so it concerns these harnesses alone. */
+  /** Whether the contrast rests on one replicate of an evolution, and so concerns these harnesses alone. */
   readonly once: boolean
   /** As in a `Comparison`. */
   readonly scope?: string
@@ -23,7 +26,7 @@ interface Place {
 export interface FixedHarnesses extends Place {
   readonly agents: ReadonlyArray<string>
   readonly harnesses: ReadonlyArray<string>
-  /** Over the agent's baseline. Null without a pair. These are one family, and so is each list below. */
+  /** Gains over each agent's baseline, null without a pair. They are one family of tests, and so is each list below. */
   readonly gains: ReadonlyArray<{
     readonly harness: string
     readonly agent: string
@@ -42,7 +45,7 @@ export interface HarnessComparison {
   readonly difference: ReportedContrast
 }
 
-/** One strategy's harnesses in the hands of every agent. A figure is null if it lacks one of its cells. */
+/** One strategy's harnesses run by every agent. A figure is null if it lacks one of its cells. */
 export interface Transfer extends Place {
   readonly strategy: string
   readonly users: ReadonlyArray<string>
@@ -62,7 +65,10 @@ export interface Transfer extends Place {
 
 export interface TransferAgent {
   readonly agent: string
-  /** Mean gains: its own from its own harnesses, everyone's from its harnesses, and its own from everyone's. */
+  /**
+   * Mean gains. `own`: this agent's from its own harnesses. `asSource`: all agents' from its harnesses. `asUser`: its
+   * gain from all agents' harnesses.
+   */
   readonly own: ReportedContrast | null
   readonly asSource: ReportedContrast | null
   readonly asUser: ReportedContrast | null
@@ -88,7 +94,7 @@ export interface TransferGap {
 export interface HarnessGroup {
   readonly agent: string
   readonly strategy: string
-  /** For a fixed harness, its name alone. */
+  /** The evolvers or, for a fixed harness, its name alone. */
   readonly evolvers: ReadonlyArray<string>
 }
 
@@ -116,10 +122,10 @@ export interface MissedBenefit extends HarnessGroup, Doubts {
   readonly inContext: Estimate
   readonly ignored: Estimate | null
   readonly noUse: Estimate | null
-  /** The injected trials that failed, and those of them that the judge has read. Null for totals. */
+  /** The injected trials that failed, and those of them that were judged. Null for totals. */
   readonly failures: number | null
   readonly judged: number
-  /** As delivered. */
+  /** The load rate under the experiment's own delivery, without injection. */
   readonly loadRate: Rate | null
   /** The part that is shown to be the largest. A distrusted judge's parts are never named. */
   readonly cause: "never-loaded" | "ignored" | "no-use" | "in-context" | null
@@ -131,7 +137,7 @@ export interface SkillEffect {
   readonly strategy: string
   readonly evolver: string
   readonly skill: string
-  /** One, or for a fixed harness also all of them, averaged. */
+  /** One agent or, for a fixed harness, also all of them averaged. */
   readonly agents: ReadonlyArray<string>
   readonly effect: ReportedContrast | null
   /** The trials with the whole harness that were offered the skill, and those that loaded it. */
@@ -139,7 +145,9 @@ export interface SkillEffect {
   readonly loaded: number
 }
 
-/** One suite's deliveries, compared on the same tasks. A holder may also be a baseline, whose seed has skills. */
+/**
+ * One suite's deliveries, compared on the same tasks. A `HarnessGroup` may also be a baseline, whose seed has skills.
+ */
 export interface Deliveries {
   readonly suite: string
   readonly deliveries: ReadonlyArray<string>
@@ -150,7 +158,7 @@ export interface Deliveries {
 export interface DeliveryRow extends HarnessGroup {
   readonly delivery: string
   readonly process: SkillUseRates | null
-  /** Over the baseline of the same delivery. */
+  /** The gain over the baseline of the same delivery. */
   readonly gain: ReportedContrast | null
 }
 
@@ -158,8 +166,8 @@ export interface DeliveryRow extends HarnessGroup {
 export interface DeliveryPair extends HarnessGroup {
   readonly first: string
   readonly second: string
-  /** Null if either has no load rate, as under `inject`. */
+  /** The difference in load rate. Null if either delivery has none, as with `inject`. */
   readonly loadRate: ReportedContrast | null
-  /** For a baseline, this is the difference in pass rate. */
+  /** The difference in gain or, for a baseline, in pass rate. */
   readonly gain: ReportedContrast | null
 }

@@ -83,7 +83,7 @@ function verdictOn(
       : fitOf(meanOf(paired(fill(term.first, value), fill(term.second, value === 0 ? 1 : 0)), 1)!)
   const [worst, best] = [ifHead(0), ifHead(1)]
   const terms: ComparisonTerm[] = [{ first: { ...term.first, hold: null }, second: { ...term.second, hold: null } }]
-  const ruled = (verdict: RegressionVerdict, doubts: Doubts): ReturnType<typeof ruling> => ({
+  const ruled = (verdict: RegressionVerdict, doubts: Doubts): ReturnType<typeof verdictOn> => ({
     ...doubts,
     verdict: doubts.reason === undefined ? verdict : "inconclusive",
   })

@@ -92,7 +92,7 @@ function judgeInputId({ run, rows, events }: ImportedTrial): string {
   return ranHere ? rows[0]!.id! : importedKey(run.content, firstLoads(events))
 }
 
-function judgeInputs(trial: ImportedTrial): ReadonlyArray<JudgeInput> {
+function toJudgeInputs(trial: ImportedTrial): ReadonlyArray<JudgeInput> {
   const { run, rows, events, bodies } = trial
   const subject = {
     id: judgeInputId(trial),
@@ -113,7 +113,7 @@ export const judgeImport = Effect.fnUntraced(function* (
   const [known, textless] = [true, false].map((wanted) =>
     loading.filter(({ bodies }) => bodies.values().every((body) => body !== null) === wanted),
   ) as [Array<ImportedTrial>, Array<ImportedTrial>]
-  const subjects = known.flatMap(judgeInputs)
+  const subjects = known.flatMap(toJudgeInputs)
   const settings = { name: home.name, baseDir: home.baseDir, concurrency, models: panel, budget, graceSeconds }
 
   const work = Effect.gen(function* () {

@@ -23,7 +23,7 @@ const ROWS_PER_LINE = 5000
 const DETAIL_CHARACTERS_PER_LINE = 250_000
 
 export interface BundleMeta {
-  /** Of crossharness and what it ran on, by name. */
+  /** The versions of crossharness and of what it ran on, by name. */
   readonly versions: Readonly<Record<string, string>>
   /** When the bundle was made. */
   readonly date: string
@@ -161,7 +161,7 @@ export async function isBundle(path: string): Promise<boolean> {
   }
 }
 
-/** Opening a pipe would wait for a writer. */
+/** Opens only a regular file, since opening a pipe would wait for a writer. */
 async function openFile(path: string): Promise<FileHandle> {
   if (!(await atFile(path, stat(path))).isFile()) throw InputError.at(path, "this is not a file")
   return atFile(path, open(path))

@@ -37,7 +37,7 @@ export class ResultsRow {
     return this.#layout.has(column)
   }
 
-  /** The cell without outer space. */
+  /** A cell's text, trimmed. */
   raw(column: ResultsColumn): string {
     const source = this.#layout.get(column) ?? ""
     return (typeof source === "string" ? source : (this.cells[source] ?? "")).trim()
@@ -76,7 +76,7 @@ export class ResultsRow {
     return this.#lists.get(text)!
   }
 
-  /** A text that few other rows share. */
+  /** A text that few other rows share, and so is not interned. */
   id(column: ResultsColumn): string | null {
     return detach(this.raw(column).replace(GUARD, "")) || null
   }
@@ -167,7 +167,7 @@ export function flagOf(text: string): boolean | null {
   return text === "0" || text === "0.0" || NO.test(text) ? false : null
 }
 
-/** A cell is a slice of its line, and would keep the whole line in memory. */
+/** Copies a cell, which as a slice of its line would keep the whole line in memory. */
 function detach(cell: string): string {
   return Buffer.from(cell).toString()
 }

@@ -20,7 +20,7 @@ const SCORED: ReadonlyArray<TrialStatus> = ["passed", "failed", "limit", "no-ans
 const NOTHING: ReadonlyArray<never> = Object.freeze([])
 const UNKNOWN_SPEND: Spend = Object.freeze({ usd: null, usage: null, seconds: null })
 const NO_SPEND: Spend = Object.freeze({ usd: 0, usage: { input: 0, output: 0 }, seconds: 0 })
-/** All that a file of trials tells of a cell's updates is that every one failed, which this one stands for. */
+/** Stands for a cell's updates, of which a file of trials tells only that every one failed. */
 const FAILED_UPDATE = {
   replicate: 1,
   index: 1,

@@ -90,7 +90,7 @@ function taskFromPath({ path, part }: GatheredRun): string {
   return part === undefined ? name : `${name}#${part}`
 }
 
-/** Null if the user named no arm. A run in none is undefined. */
+/** The arm that the user gave each run, or undefined for a run in none. Null if the user named no arm. */
 function chosenArms(
   runs: ReadonlyArray<GatheredRun>,
   { baseline, arms, manifest }: ArmOptions,

@@ -21,7 +21,7 @@ const DEEPEST_ARGUMENTS = 64
 
 type Fields = Readonly<Record<string, unknown>>
 
-/** Gives how many trajectories it wrote. Until all are written, an earlier export in `folder` stays. */
+/** Writes the export, and returns how many trajectories it wrote. Until all are written, an earlier export stays. */
 export async function writeAtif(
   records: Records,
   folder: string,
@@ -48,7 +48,7 @@ export async function writeAtif(
         message: "these results hold no transcript to export. Name an experiment that has run, or a bundle",
       })
   }
-  // A trajectory that stayed would be imported with this export's, so each must be one that can go.
+  // A trajectory that stayed would be imported with this export's, so all earlier ones must be replaceable.
   await checkOutput(folder, earlier, { inputs })
   await writeOutput(folder, contents(), { inputs, earlier })
   return written

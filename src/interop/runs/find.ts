@@ -23,7 +23,7 @@ export const FORMATS = "ATIF, a Harbor job, or a stream or session log of Claude
 
 export type Found =
   | { readonly kind: "run"; readonly run: ImportedRun }
-  /** The study that an export's trajectories belong to. */
+  /** The bundle of results that an export's trajectories belong to. */
   | { readonly kind: "study"; readonly path: string }
   | { readonly kind: "damaged" | "foreign"; readonly path: string; readonly cause: string }
 

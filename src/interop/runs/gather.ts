@@ -23,9 +23,9 @@ export interface SpooledContent {
 }
 
 export interface GatheredRun extends Omit<ImportedRun, keyof SpooledContent> {
-  /** Its path from the imported folder, with `/`, and `#2` for the second run of a file. */
+  /** The run's path from the imported folder, with `/`, and `#2` for the second run of a file. */
   readonly name: string
-  /** A digest of its transcript. */
+  /** A digest of the run's transcript. */
   readonly content: string
   readonly hasTranscript: boolean
   readonly isOwn: boolean
@@ -42,7 +42,7 @@ export interface Skipped {
 export interface Gathered {
   readonly runs: ReadonlyArray<GatheredRun>
   readonly skipped: ReadonlyArray<Skipped>
-  /** The paths of exports' study files. */
+  /** The paths of exports' `STUDY_FILE`s. */
   readonly studies: ReadonlyArray<string>
 }
 

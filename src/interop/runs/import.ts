@@ -18,7 +18,7 @@ import { importWarnings, unknownWarnings } from "./warnings.ts"
 
 export interface ReadOptions {
   readonly name: string | undefined
-  /** For runs that come with no name. */
+  /** The name for runs that come with none. */
   readonly defaultName: string
   readonly baseline: ReadonlyArray<string>
   readonly arms: Readonly<Record<string, ReadonlyArray<string>>>
@@ -118,14 +118,17 @@ function refuseForOwn({ baseline, arms, manifest, threshold, reward, skills, ign
 interface Own {
   readonly name: string | undefined
   readonly study: Records | null
-  /** As the trajectories tell of it, for where there is no study. */
+  /** The judge as the trajectories describe it, for an export with no `STUDY_FILE`. */
   readonly judge: JudgeInfo | null
   readonly trials: ReadonlyArray<ImportedTrial>
   readonly skipped: ReadonlyArray<Skipped>
   readonly warnings: ReadonlyArray<string>
 }
 
-/** Two studies may use one name for different cells, so they are never merged. */
+/**
+ * Reads trials that crossharness exported. Two experiments may use one name for different cells, so they are never
+ * merged.
+ */
 async function ownTrials(runs: ReadonlyArray<GatheredRun>, studies: ReadonlyArray<string>, path: string): Promise<Own> {
   const names = new Set<string>()
   const trials = new Map<string | null, ImportedTrial>()

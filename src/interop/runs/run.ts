@@ -8,7 +8,7 @@ import type { UnknownEvent } from "./formats/unknown.ts"
 export interface ImportedRun {
   /** The file, or the folder of a Harbor trial. */
   readonly path: string
-  /** The run's place in a file that holds several, from 1. */
+  /** The run's position in a file that holds several, from 1. */
   readonly part?: number
   readonly format: "atif" | "stream" | "session" | "harbor"
   /** The source's own id. It tells two runs that went the same way from two copies of one. */
@@ -28,22 +28,22 @@ export interface ImportedRun {
   /** The status of the run for as long as it has no score. */
   readonly unscored: Extract<TrialStatus, "missing" | "outage" | "unjudged" | "lost" | "pending">
   readonly ending: Ending | null
-  /** Why it has no score, or how it ended, in the source's words. */
+  /** Why the run has no score, or how it ended, in the source's words. */
   readonly remark: string | null
-  /** When it began, in ISO 8601. */
+  /** When the run began, in ISO 8601. */
   readonly started: string | null
   readonly spend: Spend
   /** Folders beside the run that may hold its skills. */
   readonly skillFolders?: ReadonlyArray<string>
-  /** The other files that it was read from, as absolute paths. */
+  /** The other files that the run was read from, as absolute paths. */
   readonly parts: ReadonlyArray<string>
   /** Set for a continuation or a subagent, which is no run by itself. */
   readonly isFragment?: boolean
   /** Set for a trial that crossharness exported. */
   readonly own?: OwnTrial
-  /** Sentences on what was wrong with it, with no full stop. Equal ones are counted together. */
+  /** Sentences on what was wrong with the run, with no full stop. Equal ones are counted together. */
   readonly flaws: ReadonlyArray<string>
-  /** What its files hold that was not read. */
+  /** What the run's files hold that was not read. */
   readonly unknown: ReadonlyArray<UnknownEvent>
 }
 
@@ -87,7 +87,7 @@ export function toSubagent(prompt: string): Message {
   return { role: "user", content: `[To a subagent]\n${prompt}` }
 }
 
-/** Counts like things, and keeps the first place of each to show. */
+/** Counts equal warnings, and keeps the first location of each to show. */
 export class WarningCounter {
   readonly #found = new Map<string, { count: number; readonly first: string }>()
 

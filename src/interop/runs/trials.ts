@@ -15,7 +15,7 @@ import { narrowed, readSkillIndex, type IndexedSkill, skillPath } from "./skills
 
 export interface ImportedTrial {
   readonly run: GatheredRun
-  /** One for each cell that has the trial. */
+  /** One row for each cell that has the trial. */
   readonly rows: ReadonlyArray<TrialRow>
   readonly events: ReadonlyArray<SkillEvent>
   /** The body of each skill that was in the agent's context, or null where it is not known. */
@@ -35,7 +35,7 @@ export interface TrialOptions extends SkillOptions {
   readonly signal: AbortSignal
 }
 
-/** A skill of the user's may have the name of one of Claude Code's own, which shows by its being on the skill index. */
+/** A skill of the user's may have the name of one of Claude Code's own, which shows by its being in the skill index. */
 function isCounted(name: string, { program }: GatheredRun, { skillIndex, ignored }: SkillOptions): boolean {
   if (ignored.has(name)) return false
   return program !== "claude-code" || !CLAUDE_CODE_SKILLS.has(name) || skillIndex.some((skill) => skill.name === name)
@@ -51,7 +51,7 @@ interface Seen extends Pick<ImportedTrial, "events" | "bodies"> {
   readonly faults: ReadonlyArray<Fault>
   /** A digest of what the user asked, if the task is known only by its file. */
   readonly prompt?: string | undefined
-  /** The skills whose text was given for it. */
+  /** How many skills' texts were given for the run. */
   readonly shelved: number
 }
 

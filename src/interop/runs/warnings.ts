@@ -8,7 +8,7 @@ import type { ImportedTrial } from "./trials.ts"
 export const SKIPPED_FILE = "imported-skipped.csv"
 
 interface Facts {
-  /** Those of other tools. */
+  /** The trials from other tools. */
   readonly trials: ReadonlyArray<ImportedTrial>
   readonly skipped: ReadonlyArray<Skipped>
   /** The runs that a manifest has no row for. */

@@ -14,7 +14,7 @@ const NAMES_FORMAT =
 /** The server takes schemas, but not this one. */
 const OF_ONE_SCHEMA = /invalid (?:json )?schema|too complex/i
 
-/** The first that matches applies. */
+/** The option to change, by the wording of a refusal. The first that matches applies. */
 const REMEDIES: ReadonlyArray<readonly [RegExp, string]> = [
   [/responses api is enabled only|support.{0,30}responses api|encrypted content is not supported/i, `set api: "chat"`],
   [/\/responses\b|responses api/i, `set api: "responses"`],

@@ -10,14 +10,14 @@ const ROUTE = /\/(chat\/completions|v1\/messages|api\/chat)$|(?<=\/v1)\/response
 export interface ProviderAddress {
   /** Scheme, host, port and path, with no trailing slash. The path may hold a credential. */
   readonly url: string
-  /** The same, whichever credentials it holds. */
+  /** `url` with its credentials masked, so that it does not change with them. */
   readonly endpoint: string
   readonly query: Readonly<Record<string, string>>
   /** An `Authorization` value made from the URL's user and password. */
   readonly basic: string | undefined
-  /** Stands for the query parameters that may choose a model, such as `api-version`, without showing them. */
+  /** A digest of the query parameters that may choose a model, such as `api-version`, without showing them. */
   readonly queryDigest: string | undefined
-  /** The same as release 0.1.0 made it, which knew a credential only by its parameter's name. */
+  /** `queryDigest` as release 0.1.0 made it, which knew a credential only by its parameter's name. */
   readonly releasedQueryDigest: string | undefined
   readonly credentials: ReadonlyArray<Credential>
 }

@@ -4,7 +4,7 @@
  */
 
 export interface Claude {
-  /** Whether it thinks when a request does not mention thinking. */
+  /** Whether the model thinks when a request does not mention thinking. */
   readonly thinksUnasked: boolean
   /** The type of `thinking` that turns it off. Null if none does. */
   readonly off: "disabled" | "between_tools" | null
@@ -41,7 +41,7 @@ export function gptVersion(id: string): number | undefined {
   return found === null ? undefined : Number(found[1] ?? 0) * 10 + Number(found[2] ?? 0)
 }
 
-/** The first that matches applies. Only Responses takes `max`. */
+/** The reasoning efforts that each GPT model takes. The first match applies. Only Responses takes `max`. */
 const GPT_EFFORTS: ReadonlyArray<readonly [RegExp, ReadonlyArray<string>]> = [
   [/^gpt-5\.[245]-pro/, ["medium", "high", "xhigh"]],
   [/^gpt-5\.[245](?:-mini|-nano)?(?:-\d{4}|$)/, ["none", "low", "medium", "high", "xhigh"]],

@@ -133,7 +133,7 @@ function refusalOf(
 
 /**
  * OpenAI's reasoning models refuse `max_tokens`, also behind a gateway. Compatible servers all know it, while some
- * ignore `max_completion_tokens` without a word.
+ * ignore `max_completion_tokens` silently.
  */
 function outputLimitField(id: string, url: string): string {
   const hosted = /\.(openai|azure)\.com$/.test(new URL(url).hostname)

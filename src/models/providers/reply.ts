@@ -14,11 +14,11 @@ export type TokenLogprobs = Parameters<typeof chancesOf>[0][number]
 export interface ReplyDraft {
   readonly content: string
   readonly reasoning: string
-  /** An id may be empty. */
+  /** The reply's tool calls, whose ids may be empty. */
   readonly toolCalls: ReadonlyArray<ToolCall>
   readonly finish: Reply["finish"]
   readonly usage: Usage | null
-  /** Empty if the server did not say. */
+  /** The model that answered, or empty if the server did not say. */
   readonly servedBy: string
   readonly tier?: string
   readonly native?: unknown

@@ -4,14 +4,14 @@ import { Audit, Judgement } from "../../../domain/judgement.ts"
 import { JudgeInfo, TrialRow } from "../../../domain/results.ts"
 import { Grade, SkillEvent, Transcript } from "../../../domain/trial.ts"
 
-/** An export's study without its transcripts. It is not JSON, so that every JSON file of an export is ATIF. */
+/** An export's results without the transcripts. It is not JSON, so that every JSON file of an export is ATIF. */
 export const STUDY_FILE = "study.bundle"
 
 const { messages: _messages, ...aboutTranscript } = Transcript.fields
 
 export const OwnTrial = Schema.Struct({
   experiment: Schema.String,
-  /** One for each cell that shares the trial. */
+  /** One row for each cell that shares the trial. */
   rows: Schema.NonEmptyArray(TrialRow),
   transcript: Schema.Struct(aboutTranscript),
   events: Schema.Array(SkillEvent),

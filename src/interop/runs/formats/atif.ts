@@ -34,7 +34,7 @@ const Reference = Schema.Struct({ trajectory_id: Text, trajectory_path: Text })
 const Outcome = Schema.Struct({
   source_call_id: Text,
   content: Content,
-  // It is one object before version 1.2.
+  // This is a single object before ATIF 1.2.
   subagent_trajectory_ref: loose(Schema.Union([Schema.Array(Reference), Reference])),
   extra: Extra,
 })
@@ -192,7 +192,7 @@ class AtifReader {
     for (const inner of embedded) await this.read(inner, path, depth + 1)
   }
 
-  /** Null if there is no such file under the root. Nothing else is opened, whatever a reference says. */
+  /** Opens a referenced trajectory. Null if there is no such file under the root, outside which nothing is opened. */
   async #follow(reference: string, from: string): Promise<[Trajectory, string] | "seen" | null> {
     // Runs are often gathered in one folder with a prefix on every name, and a path may be the container's.
     const prefix = /^(.+\.)trajectory\./.exec(basename(from))?.[1] ?? ""

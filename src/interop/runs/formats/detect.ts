@@ -18,7 +18,7 @@ const LOGS: ReadonlyArray<readonly [(line: JsonObject) => boolean, Reader]> = [
   [isCodexEvent, async (file, path) => readCodexStream(file, path)],
 ]
 
-/** Empty for a file of another kind. Throws an `InputError` for a damaged one. */
+/** The runs in a file, or none if it is of another kind. Throws an `InputError` for a damaged one. */
 export async function runsInFile(path: string, source: LogSource): Promise<ReadonlyArray<ImportedRun>> {
   const file = await readDocuments(path, source)
   const trajectories = file.documents.filter(({ value }) => isAtif(value))

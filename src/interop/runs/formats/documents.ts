@@ -29,7 +29,7 @@ export interface Documents {
   readonly documents: ReadonlyArray<Document>
   /** The lines that start as JSON objects and are not, or that hold an event after other text. */
   readonly broken: ReadonlyArray<number>
-  /** The last such line ends the file. */
+  /** Whether the last broken line ends the file. */
   readonly isCut: boolean
 }
 
@@ -47,7 +47,7 @@ export function damageIn(files: ReadonlyArray<Documents>): ReadonlyArray<string>
   return isDamaged ? ["Lines that are not JSON were left out of the run"] : []
 }
 
-/** Both are real paths. */
+/** Whether `path` is inside `folder`. Both must be real paths. */
 export function isInside(path: string, folder: string): boolean {
   const way = relative(folder, path)
   return way.split(sep)[0] !== ".." && !isAbsolute(way)

@@ -45,7 +45,7 @@ const COUNTED_THERE =
 export interface HarborGrade {
   readonly exceptions: ReadonlyArray<Exception>
   readonly rewards: Readonly<Record<string, unknown>>
-  /** Harbor's own word on whether the rewards count. Versions that count every trial give none. */
+  /** Harbor's own flag for whether the rewards count. Versions that count every trial give none. */
   readonly isValid: boolean | undefined
   /** False if the job was run with no verifier. */
   readonly isVerified: boolean

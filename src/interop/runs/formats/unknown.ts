@@ -6,7 +6,7 @@ import { isObject } from "./documents.ts"
 export interface UnknownEvent {
   /** Such as `event "action_begun"`. */
   readonly name: string
-  /** It looks as if a skill could have been loaded in it. */
+  /** Whether the event looks as if a skill could have been loaded in it. */
   readonly mayBeLoad: boolean
 }
 
@@ -144,7 +144,7 @@ export function unknownInRollout(line: JsonObject): ReadonlyArray<UnknownEvent> 
   return type === "response_item" ? unknownBlocks([payload.content, payload.output].flat(), CODEX_BLOCKS) : []
 }
 
-/** Of one trajectory, without its subagents'. */
+/** The unknown fields of one trajectory, without its subagents'. */
 export function unknownInTrajectory(trajectory: unknown): ReadonlyArray<UnknownEvent> {
   const fields = (kind: keyof typeof FIELDS, values: unknown): ReadonlyArray<UnknownEvent> =>
     objectsIn(values).flatMap((value) =>

@@ -37,13 +37,13 @@ export const CLAUDE_CODE_SKILLS: ReadonlySet<string> = new Set([
   "workflow-authoring",
 ])
 
-/** Their trajectories hold the prompt that would have the list, so one without it was offered nothing. */
+/** Programs whose trajectories hold the prompt that would list skills, so a run with no list was offered nothing. */
 const LISTS_IN_PROMPT = /^terminus/
 
 const HEADING =
   /^(?:#{1,3} (?:Available skills|Skills)|The following skills are available for use with the Skill tool):?[ \t]*$/gim
 
-/** Null if the run does not record what it was offered. */
+/** The skills that a run was offered, or null if it does not record them. */
 export function catalogueOf({ listed, program, transcript }: ImportedRun): ReadonlyArray<OfferedSkill> | null {
   if (listed !== null) return listed.map((name) => ({ name }))
   const lists = promptsOf(transcript).flatMap((prompt) =>

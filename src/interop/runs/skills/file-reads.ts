@@ -23,9 +23,9 @@ export interface FileRead {
   readonly route: "shell" | "file"
   /** The folder of the SKILL.md. Null for a wildcard, or a path that names none. */
   readonly folder: string | null
-  /** It asked for all of the file, or for enough of it. */
+  /** Whether the read asked for all of the file, or for enough of it. */
   readonly isAmple: boolean
-  /** Its output went through another program, or it started after the top, so it may not look like the file. */
+  /** Whether the output went through another program or started after the top, and so may not look like the file. */
   readonly isFiltered: boolean
 }
 
@@ -42,7 +42,7 @@ function fieldsOf({ arguments: text }: ToolCall): Readonly<Record<string, unknow
   return isObject(fields) ? fields : {}
 }
 
-/** Such a tool echoes what the agent wrote, which it did not learn from the skill. */
+/** Whether a call writes a file. Such a tool echoes what the agent wrote, which it did not learn from the skill. */
 export function isWrite(call: ToolCall): boolean {
   return WRITE_TOOL.test(call.name) && fieldsOf(call).command !== "view"
 }

@@ -21,7 +21,7 @@ const NAMED = /^<skill>\n<name>(.*)<\/name>\n<path>(.*)<\/path>\n([^]*)<\/skill>
 const SHORTEST_BODY = 80
 
 export interface Loads {
-  /** From the agent's first turn on, without offers. */
+  /** The skill events from the agent's first turn on, without offers. */
   readonly events: ReadonlyArray<SkillEvent>
   /** The body of each skill in the agent's context, where it is known. */
   readonly bodies: ReadonlyMap<string, string>

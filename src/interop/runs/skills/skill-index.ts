@@ -10,11 +10,11 @@ const DEEPEST_FOLDER = 8
 const FRONT_MATTER = /^\s*---[ \t]*\n((?:[^\n]*\n){0,200}?)---[ \t]*(?:\n|$)/
 
 export interface IndexedSkill {
-  /** Its folder's name. */
+  /** The name of the skill's folder. */
   readonly name: string
-  /** The name in its front matter. */
+  /** The name in the skill's front matter. */
   readonly declared: string | null
-  /** The folders above it, up to the one that was searched. */
+  /** The folders above the skill's, up to the one that was searched. */
   readonly within: ReadonlyArray<string>
   readonly text: string
 }

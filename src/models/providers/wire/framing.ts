@@ -1,6 +1,6 @@
 /**
- * Splits a reply's body into JSON events. The SDKs' own readers each lose something in silence: a body that is not
- * a stream, an event with no name, or a malformed line.
+ * Splits a reply's body into JSON events. The SDKs' own readers each lose something silently: a body that is not a
+ * stream, an event with no name, or a malformed line.
  */
 import * as Sse from "effect/encoding/Sse"
 import { ModelError } from "../../../domain/errors.ts"

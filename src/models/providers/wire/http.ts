@@ -19,7 +19,7 @@ const DECODERS = new Map<string, () => Transform>([
 /** How one request is cancelled, and where its reply goes. */
 export interface HttpExchange {
   readonly signal: AbortSignal
-  /** Takes the body of a successful reply, piece by piece. If it throws, the exchange ends. */
+  /** Takes the body of a successful reply, piece by piece. If it throws, the request is aborted. */
   readonly onChunk: (chunk: Uint8Array) => void
 }
 
@@ -75,7 +75,7 @@ export function post(
 }
 
 interface Refusal {
-  /** Throws once enough has been read. */
+  /** Takes a piece of the error's body. Throws once enough has been read. */
   add(chunk: Buffer): void
   error(): Error
 }
