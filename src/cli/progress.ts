@@ -43,7 +43,7 @@ export class ProgressCounter {
         this.#job = event.done < event.total ? event : undefined
         return undefined
       case "start":
-        // A refresh begins a second pass over the same cells.
+        // A refresh begins a second run over the same cells.
         this.#start = event
         this.#cells = this.#trials = 0
         this.#marks = [{ at: now, done: event.stored }]

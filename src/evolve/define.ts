@@ -24,14 +24,14 @@ export interface StrategyDefinition extends CommonStrategyOptions {
   readonly version: string | number
   /** The settings that `run` depends on. A change here needs no new version. */
   readonly options?: Json | undefined
-  /** What it may change. Default: skills, prompt and memory. */
+  /** What the strategy may change. Default: skills, prompt and memory. */
   readonly writable?: ReadonlyArray<Surface> | undefined
   /** Set this to use `context.tasks`, `context.solve` or a gate. It then needs a split. */
   readonly repeats?: boolean | undefined
-  /** Models that it names in `ask` or `solve`. */
+  /** The models that the strategy names in `ask` or `solve`. */
   readonly models?: ReadonlyArray<Model> | undefined
   readonly runtime?: Runtime | undefined
-  /** For plans. The default is one pass over the tasks in batches of ten. */
+  /** The strategy's expected work, for plans. The default is one pass over the tasks in batches of ten. */
   readonly effort?: ((tasks: number) => Effort) | undefined
   readonly run: (context: StrategyContext) => Promise<Harness>
 }
@@ -96,7 +96,10 @@ export function inBatches(tasks: number, batchSize: number, calls: number = 3): 
   return { trials: tasks, updates: Math.ceil(tasks / batchSize), calls, evidence: Math.min(tasks, batchSize) }
 }
 
-/** One of ours. `definition.name` is its kind, and `given` holds the user's label, feedback level and caps. */
+/**
+ * Defines a built-in strategy. `definition.name` is its kind, and `given` holds the user's label, feedback level and
+ * caps.
+ */
 export function builtInStrategy(
   definition: StrategyDefinition & Pick<Strategy, "usesTools" | "batchSize">,
   given: CommonStrategyOptions & { readonly gate?: object | undefined },

@@ -51,7 +51,10 @@ export async function edit(context: StrategyContext, draft: Draft, editing: Edit
     : { note: `The evolver stopped because ${limit}.` }
 }
 
-/** Why a reply is no decision of the evolver's. An empty reply after edits is how some models say that they are done. */
+/**
+ * Why a reply counts as a failure and not as the evolver's decision. An empty reply after edits is not one: some models
+ * end that way.
+ */
 function failureOf(reply: Reply, edited: boolean): string | undefined {
   if (reply.finish === "overflow") return "the evidence does not fit its context; lower batchSize"
   if (reply.finish === "filtered") return "the provider's filter stopped its reply"

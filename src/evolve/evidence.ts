@@ -29,7 +29,7 @@ export interface Evidence {
   readonly ending: Ending
   readonly answer: string | null
   readonly turns: number
-  /** Input and output together. Null if the server did not say. */
+  /** Input and output tokens together. Null if the server did not say. */
   readonly tokens: number | null
   /** What the strategy's own runtime recorded. */
   readonly runtime?: Json

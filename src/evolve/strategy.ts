@@ -17,7 +17,10 @@ export interface Draft {
 
 /** How an evolver's turn ended. After a `failure` its edits are dropped, and the report says why. */
 export type Conclusion = ({ readonly note: string } | { readonly failure: string }) & {
-  /** Figures that reports plot over the updates. Keys that start with `size:` are stocks, and `edits:` flows. */
+  /**
+   * Figures that reports plot over the updates. Keys that start with `size:` are current totals, and `edits:` this
+   * update's changes.
+   */
   readonly counts?: Readonly<Record<string, number>>
 }
 
@@ -107,16 +110,16 @@ export interface Effort {
 
 export interface Strategy extends Versioned {
   readonly _tag: "Strategy"
-  /** What keys know it by. `name` is only its label. */
+  /** The name that store keys know the strategy by. `name` is only its label. */
   readonly kind: string
-  /** Every setting that changes what it does, its prompts too. */
+  /** Every setting that changes what the strategy does, including its prompts. */
   readonly options: Json
-  /** The engine holds the strategy to these two. */
+  /** The engine enforces `feedback` and `scope`. */
   readonly feedback: FeedbackLevel
   readonly scope: Scope
-  /** Whether it tries a task more than once, with `solve`. It is then scored only on held-out tasks. */
+  /** Whether the strategy tries a task more than once, with `solve`. It is then scored only on held-out tasks. */
   readonly repeats: boolean
-  /** Other models that it calls, so that they are checked before anything is spent. */
+  /** Other models that the strategy calls, so that they are checked before anything is spent. */
   readonly models: ReadonlyArray<Model>
   readonly runtime: Runtime | null
   /** Whether its evolvers must be able to call tools. */
@@ -133,7 +136,7 @@ export interface Gate {
   readonly _tag: "Gate"
   readonly name: string
   readonly options: Json
-  /** The most trials of one decision on so many tasks. */
+  /** The most trials that one decision on `tasks` tasks takes. */
   trials(tasks: number): number
   /** `label` is new for each decision, and makes its draws fresh. `tasks` are ids, and default to all. */
   review(

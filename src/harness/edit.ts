@@ -12,7 +12,7 @@ export interface Caps {
   /** The most skills in a harness. */
   readonly skills: number
   readonly fileCharacters: number
-  /** Of all text files together, writable or not. */
+  /** The most characters in all text files together, writable or not. */
   readonly totalCharacters: number
 }
 
@@ -68,7 +68,7 @@ export function applyEdit(files: Files, edit: Edit, scope: Scope): { files: File
   return { files: edited }
 }
 
-/** A real folder of skills may be over the default caps already, which would leave its evolver no room. */
+/** Raises the default caps that the seed already reaches, which would otherwise leave its evolver no room. */
 export function withRoom({ writable, caps }: Scope, seed: Files): Scope {
   const roomy = (cap: "skills" | "totalCharacters", used: number): number =>
     caps[cap] === DEFAULT_CAPS[cap] && used >= caps[cap] ? caps[cap] + used : caps[cap]

@@ -49,7 +49,7 @@ export async function readFolder(folder: string, reading: HarnessReading, stands
   const leftOut = [...skipped, ...(await listOtherFiles(root, tree, layout, used, secrets))]
   checkPaths(files, folder)
   checkFiles(folder, files, places, layout)
-  // A repository holds much that only looks like a part.
+  // A repository holds many files that only look like parts of a harness.
   const isRepository =
     original !== root || existsSync(join(root, ".git")) || PROMPT_FILES.slice(1).some((path) => files.has(path))
   for (const { path, kind } of isRepository ? [] : leftOut) if (kind === "other") checkName(folder, path, undefined)
@@ -133,7 +133,7 @@ async function readParts(
     if (basename(to) === "CLAUDE.md" && typeof text === "string") files.set(to, await withImports(text, from, 1))
   }
 
-  /** Puts a file's text in the place of each `@path` outside code, as Claude Code does. */
+  /** Replaces each `@path` outside code with that file's text, as Claude Code does. */
   async function withImports(text: string, place: string, depth: number): Promise<string> {
     const pieces = text.split(/(```[^]*?```|`[^`\n]*`|(?<!\S)@[\w./-]*\w)/)
     for (const [index, piece] of pieces.entries()) {

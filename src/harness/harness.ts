@@ -5,7 +5,7 @@ import type { HarnessSize } from "../domain/results.ts"
 import { isManualInCodex, parseSkill } from "./skill.ts"
 
 export const PROMPT = "prompt.md"
-/** In the order in which they stand in the system prompt. */
+/** The prompt files, in the order in which they appear in the system prompt. */
 export const PROMPT_FILES: ReadonlyArray<string> = [
   PROMPT,
   "prompts/system.md",
@@ -31,7 +31,7 @@ export interface Harness {
   readonly prompt: string
   /** The text files under memory/, in path order, with a blank line between them. */
   readonly memory: string
-  /** Those that a model may load, in order of name. */
+  /** The skills that a model may load, in order of name. */
   readonly skills: ReadonlyArray<Skill>
 }
 
@@ -79,7 +79,7 @@ export function harnessId(files: Files): string {
   return harnessKey(sortFiles(files))
 }
 
-/** By code unit, so that no locale can change an id. */
+/** Sorts files by code unit, so that no locale can change an id. */
 function sortFiles(files: Files): Files {
   return new Map([...files].sort(([a], [b]) => (a < b ? -1 : 1)))
 }

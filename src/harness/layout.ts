@@ -10,7 +10,7 @@ import { TOOL_FOLDERS } from "./tree.ts"
 
 export const SKILL_FILE = "SKILL.md"
 const SKILL_FOLDERS = ["skills", ...TOOL_FOLDERS.map((top) => `${top}/skills`)]
-/** The search for skills goes no deeper, and no further. */
+/** The limits on the search for skills: its depth, and the folders that it visits. */
 const DEEPEST = 5
 const MOST_FOLDERS = 5000
 
@@ -34,7 +34,7 @@ export function isWithin(path: string, folder: string): boolean {
   return folder === "" || path === folder || path.startsWith(`${folder}/`)
 }
 
-/** None if it is no folder. */
+/** The sorted names in a folder, without clutter. Empty if it is not a folder. */
 export async function namesAt(folder: string): Promise<ReadonlyArray<string>> {
   return (await readdir(folder).catch(() => [])).filter((name) => !isClutter(name)).sort()
 }

@@ -16,7 +16,7 @@ export interface Merge {
   readonly conflicts: ReadonlyArray<string>
 }
 
-/** `lines` take the place of the old lines from `start` up to `end`. An insertion has no old lines. */
+/** `lines` replace the old lines from `start` up to `end`. An insertion has no old lines. */
 export interface Hunk {
   readonly start: number
   readonly end: number
@@ -24,8 +24,9 @@ export interface Hunk {
 }
 
 /**
- * Makes both sides' changes to `base`. What can be united is: prose that both add at one place stands together, ours
- * first, and a file that one side edits outlives its deletion by the other. Each side must pass `makeHarness`.
+ * Makes both sides' changes to `base`. Where both can stand, both are kept: prose that both add at one place stands
+ * together, ours first, and a file that one side edits outlives its deletion by the other. Each side must pass
+ * `makeHarness`.
  */
 export function mergeFiles(base: Files, ours: Files, theirs: Files): Merge {
   const files = new Map<string, string | Uint8Array>()
@@ -64,7 +65,7 @@ export function hunksBetween(old: ReadonlyArray<string>, now: ReadonlyArray<stri
   return hunks
 }
 
-/** Undefined is no file, and null is a conflict. */
+/** Merges one file. Undefined means no file, and a null result is a conflict. */
 function mergeFile(path: string, base: Content, ours: Content, theirs: Content): Content | null {
   if (same(ours, theirs) || same(base, theirs)) return ours
   if (same(base, ours)) return theirs

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os"
 import { join, resolve, sep } from "node:path"
 import { InputError } from "../domain/errors.ts"
 
-/** Null if git fails. */
+/** Runs git and returns its output, or null if it fails. */
 function git(cwd: string, args: ReadonlyArray<string>, env: Record<string, string> = {}): Promise<string | null> {
   return new Promise((settle) => {
     execFile("git", args, { cwd, maxBuffer: Infinity, env: { ...process.env, ...env } }, (error, stdout) =>

@@ -34,7 +34,7 @@ export const exportCommand = Command.make(
     if (predictions)
       return yield* print(forTerminal(`Wrote ${yield* exportPredictions(source, { ...whole, ...cell })}.`))
     if (!bundle) {
-      // It would otherwise become a folder of that name.
+      // A file's name would otherwise become a folder of that name.
       if (!atif && /\.(?:bundle|jsonl?)$/.test(whole.out ?? ""))
         return yield* InputError.at("export", "ATIF is written to a folder. For a file, add --bundle or --predictions")
       const { folder, trajectories } = yield* exportAtif(source, { ...whole, ...cell })

@@ -15,7 +15,7 @@ import { print, printBlocks, printJson, terminal } from "../output.ts"
 
 const SHORT_ID = 10
 const SHORT_NOTE = 160
-/** Of one tree, without --all. */
+/** The most nodes shown of one tree, without --all. */
 const MOST_NODES = 60
 const VERSION = "a harness's id, seed, final, or an update's number"
 

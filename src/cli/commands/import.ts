@@ -18,7 +18,7 @@ function repeated(name: string, metavar: string, description: string): Flag.Flag
   return Flag.String(name).pipe(Flag.withMetavar(metavar), Flag.withDescription(description), Flag.atLeast(0))
 }
 
-/** From `name=pattern`, or a name alone. */
+/** Parses the arms, each given as `name=pattern` or as a name alone. */
 function armsOf(uses: ReadonlyArray<string>): Record<string, ReadonlyArray<string>> {
   const byName = Map.groupBy(uses, (use) => use.split("=", 1)[0]!)
   const patternsOf = (own: ReadonlyArray<string>): ReadonlyArray<string> =>

@@ -1,4 +1,7 @@
-/** Gates decide whether a candidate replaces its parent. These run both afresh, so that no luck outlives a decision. */
+/**
+ * Gates decide whether a candidate replaces its parent. These run both afresh, so that one decision's noise does not
+ * carry into the next.
+ */
 import * as Schema from "effect/Schema"
 import type { Json } from "../../domain/json.ts"
 import { decodeOptions, PositiveInt, tagged } from "../../domain/options.ts"
@@ -10,18 +13,20 @@ import { calibratedRule, gainRule, isSettled, pairUp } from "./rules.ts"
 export type GateInput = Parameters<Gate["review"]>[1]
 
 export interface CalibratedOptions {
-  /** The most that it may accept of edits that do nothing. Default 0.05. */
+  /** The highest rate at which the gate may accept edits that do nothing. Default 0.05. */
   readonly alpha?: number | undefined
   /** Tries at each task under each harness, to find the tasks on which the two may differ. Default 2. */
   readonly screen?: number | undefined
-  /** Fresh tries at each of those. It takes up to twice as many, from what the other tasks save. Default 5. */
+  /**
+   * Fresh tries at each screened task. The gate takes up to twice as many, from what the other tasks save. Default 5.
+   */
   readonly confirm?: number | undefined
 }
 
 export interface StrictOptions {
   /** Tries at each task under each harness. Default 5. */
   readonly k?: number | undefined
-  /** The regression that it allows, in tasks. Default 0. */
+  /** The regression that the gate allows, in tasks. Default 0. */
   readonly tolerance?: number | undefined
 }
 
@@ -101,7 +106,10 @@ function oneRound(name: string, options: { readonly k: number; readonly toleranc
   return { _tag: "Gate", name, options, trials: (tasks) => 2 * tasks * options.k, review }
 }
 
-/** The draw names the candidate too, so that a label used twice still cannot bring back the parent's old luck. */
+/**
+ * Runs the parent and the candidate. The sample id names the candidate too, so a label used twice still gives the
+ * parent fresh trials.
+ */
 export async function runBoth(
   context: StrategyContext,
   { parent, candidate, label, tasks = context.tasks.map(({ id }) => id) }: GateInput,

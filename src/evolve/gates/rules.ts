@@ -6,7 +6,7 @@ import type { Decision } from "../strategy.ts"
 
 export interface PassCount {
   readonly passes: number
-  /** Above 0. A missing trial is no try. */
+  /** The number of tries, above 0. A missing trial does not count. */
   readonly tries: number
 }
 
@@ -47,7 +47,7 @@ function tallies(trials: ReadonlyArray<Evidence>): ReadonlyMap<string, PassCount
 const rate = ({ passes, tries }: PassCount): number => passes / tries
 const change = ({ before, after }: BeforeAndAfter): number => rate(after) - rate(before)
 
-/** Of a pass rate, without bias. One try tells nothing of the spread, so it gets the most that there can be. */
+/** The unbiased variance of a pass rate, p(1 − p) / (n − 1). With one try it is the greatest possible, 1/4. */
 const variance = (tally: PassCount): number =>
   tally.tries === 1 ? 1 / 4 : (rate(tally) * (1 - rate(tally))) / (tally.tries - 1)
 
@@ -71,7 +71,10 @@ export function standardError(pairs: ReadonlyArray<BeforeAndAfter>): number {
   return Math.sqrt(sum(pairs.map(noise)))
 }
 
-/** The regression that noise alone seldom exceeds, from the moments of a normal's negative part. 0 with no noise. */
+/**
+ * The regression that noise alone seldom exceeds, or 0 with no noise. A task's drop is the negative part of a normal
+ * with variance σ², whose mean is σ / √(2π) and variance σ² (1/2 − 1/(2π)). This is their sum's mean plus z deviations.
+ */
 export function tolerance(pairs: ReadonlyArray<BeforeAndAfter>): number {
   const expected = sum(pairs.map((pair) => Math.sqrt(noise(pair) / (2 * Math.PI))))
   return expected + deviate(FALSE_ALARMS) * standardError(pairs) * Math.sqrt(1 / 2 - 1 / (2 * Math.PI))
@@ -92,7 +95,7 @@ export function stableLosses(pairs: ReadonlyArray<BeforeAndAfter>): ReadonlyArra
 const figure = (tasks: number): string => String(Number(tasks.toFixed(2)))
 const refuse = (reason: string): GateVerdict => ({ accepted: false, reason })
 
-/** A net gain, with a regression of at most `allowed`. */
+/** Accepts a net gain with a regression of at most `allowed`. */
 export function gainRule(pairs: ReadonlyArray<BeforeAndAfter>, allowed: number = Infinity): GateVerdict {
   if (pairs.length === 0) return refuse("No task has a trial under both harnesses.")
   const [gain, lost] = [netGain(pairs), regression(pairs)]
@@ -103,7 +106,7 @@ export function gainRule(pairs: ReadonlyArray<BeforeAndAfter>, allowed: number =
 }
 
 /**
- * A net gain beyond noise at the one-sided level `alpha`, a regression within noise, and no stable task lost.
+ * Accepts a net gain beyond noise at the one-sided level `alpha`, a regression within noise, and no stable task lost.
  * `fresh` must be trials that played no part in choosing the candidate or the tasks. `all` adds those that did.
  */
 export function calibratedRule(
@@ -123,7 +126,7 @@ export function calibratedRule(
   }
 }
 
-/** No net loss on the validation tasks nor on the others, and a net gain on one of the two. */
+/** Accepts a net gain on the validation tasks or on the others, with a net loss on neither. */
 export function twoPartRule(pairs: ReadonlyArray<BeforeAndAfter>, validation: ReadonlySet<string>): GateVerdict {
   const shown = pairs.filter(({ task }) => !validation.has(task))
   const hidden = pairs.filter(({ task }) => validation.has(task))

@@ -21,7 +21,7 @@ export interface BatchOptions extends CommonStrategyOptions {
   readonly writable?: ReadonlyArray<Surface> | undefined
   /** The most evolver calls in one update, in `tools` mode. Default 50. */
   readonly steps?: number | undefined
-  /** Takes the place of the built-in instructions to the evolver. */
+  /** Replaces the built-in instructions to the evolver. */
   readonly prompt?: string | undefined
   /** Reviews each update on all the training tasks, and rolls back one that it refuses. It needs a split. */
   readonly gate?: Gate | undefined

@@ -6,7 +6,7 @@ import type { Evidence } from "../evidence.ts"
 import { excerpt, questionOf } from "../excerpt.ts"
 import type { Conclusion, Draft, StrategyContext } from "../strategy.ts"
 
-/** One failure shows no pattern. */
+/** The failures that a topic needs for a note, since one shows no pattern. */
 const FEWEST_FAILURES = 2
 const DEFAULT_TOPIC = "general"
 
@@ -14,7 +14,7 @@ export interface NoteTaking {
   readonly label: string
   readonly harness: Harness
   readonly evidence: ReadonlyArray<Evidence>
-  /** Takes the place of the built-in request for a note. */
+  /** Replaces the built-in request for a note. */
   readonly prompt: string | undefined
 }
 

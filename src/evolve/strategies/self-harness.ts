@@ -26,7 +26,7 @@ import {
 } from "./validation.ts"
 
 export interface SelfHarnessOptions extends CommonStrategyOptions {
-  /** Default 3. It stops sooner once no learning task fails. */
+  /** The most rounds. Default 3. The strategy stops sooner once no learning task fails. */
   readonly rounds?: number | undefined
   /** The most edits in a round, each for another mechanism. Default 3. */
   readonly proposals?: number | undefined

@@ -14,20 +14,26 @@ import { findNamedFiles, hashFile } from "./named-files.ts"
 import { type Reference, syntaxOf } from "./syntax.ts"
 
 export interface Fingerprint {
-  /** A digest of each thing that it is made of, by that thing's name in the code. Its own text has the empty name. */
+  /**
+   * A digest of each thing that the function is made of, by that thing's name in the code. Its own text has the empty
+   * name.
+   */
   readonly parts: Readonly<Record<string, string>>
   /** A digest of what changes only by the user's choice: the texts of its functions and scripts, and its options. */
   readonly code: string
   /** For each part that is read from a clock, a file or a server: a digest of the source text that reads it. */
   readonly origins: Readonly<Record<string, string>>
-  /** A digest of the texts that it has from environment variables. */
+  /** A digest of the texts that the function has from environment variables. */
   readonly environment: string
-  /** A digest of the data files and folders that it names. */
+  /** A digest of the data files and folders that the function names. */
   readonly data: string
-  /** The real paths of the scripts and data files that it names. */
+  /** The real paths of the scripts and data files that the function names. */
   readonly files: ReadonlyArray<string>
   readonly writesFiles: boolean
-  /** Whether running it again is free and repeats its result: it uses no package, program, server, clock or state. */
+  /**
+   * Whether running the function again is free and repeats its result: it uses no package, program, server, clock or
+   * state.
+   */
   readonly isPure: boolean
 }
 

@@ -9,7 +9,7 @@ const FOLDER = /^(?:\.\/)?(?!node_modules)\w[\w/-]*$/
 const LARGEST_FILE = 64 * 2 ** 20
 
 export interface NamedFiles {
-  /** With the scripts beside them that they import. */
+  /** The named scripts, with the scripts beside them that they import. */
   readonly scripts: ReadonlyArray<string>
   readonly data: ReadonlyArray<string>
   /** The files that are directly in a named folder. */

@@ -6,7 +6,7 @@ import type { Fingerprint } from "./fingerprint.ts"
 
 export interface Watched extends Fingerprint {
   readonly kind: "tool" | "verifier" | "environment" | "strategy" | "runtime"
-  /** Empty for a strategy and its runtime. */
+  /** The suite's name. Empty for a strategy and its runtime. */
   readonly suite: string
   readonly declared: Versioned
 }

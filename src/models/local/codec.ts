@@ -1,4 +1,4 @@
-/** Between text and a model's tokens. */
+/** Converts between text and a model's tokens. */
 import { randomUUID } from "node:crypto"
 import type { LlamaModel, Token } from "node-llama-cpp"
 import { messageOf, ModelError } from "../../domain/errors.ts"
@@ -10,7 +10,7 @@ const SPECIAL_TYPES = new Set([2, 3])
 export interface Codec {
   /** The turns in the model's own chat template, up to where the reply starts. Throws a `ModelError`. */
   prompt(turns: ReadonlyArray<TextTurn>): { tokens: Array<Token>; text: string }
-  /** Plain text that goes on from earlier text. */
+  /** Encodes plain text that continues earlier text. */
   encode(text: string): Array<Token>
   decode(tokens: ReadonlyArray<Token>, after: ReadonlyArray<Token>): string
 }

@@ -89,7 +89,8 @@ function answerer(
   servedBy: string,
 ): Connection["complete"] {
   const sequences = Array.from({ length: context.totalSequences }, () => context.getSequence())
-  // Rounding depends on what was cached, so this also keeps a repeated greedy request from getting another reply.
+  // Replies by request. Rounding depends on what was cached, so this also keeps a repeated greedy request from getting
+  // another reply.
   const remembered = new Map<string, Generated & { readonly cachedInput: number; readonly seconds: number }>()
 
   return async (request, { signal, key }) => {

@@ -6,7 +6,7 @@ import type { Codec } from "./codec.ts"
 import { jsonGrammar } from "./json-grammar.ts"
 import { CALL_OPENS } from "./tool-text.ts"
 
-/** Prompt tokens between two looks at the abort signal. */
+/** Prompt tokens between two checks of the abort signal. */
 export const BATCH_SIZE = 256
 /** The likeliest tokens that are looked at for a value's probability. */
 const MOST_CANDIDATES = 2000
@@ -37,7 +37,7 @@ export interface Generated {
 
 interface Opening {
   readonly tokens: ReadonlyArray<Token>
-  /** Whether free text follows. */
+  /** Whether free text follows this opening. */
   readonly open: boolean
 }
 
@@ -66,8 +66,9 @@ async function write(job: GenerationJob): Promise<{ readonly written: ReadonlyAr
 }
 
 /**
- * Goes back to each place where a value starts, from the last, and reads the model's own distribution there, with no
- * grammar or temperature. Listing the whole vocabulary at every token would take longer than the reply itself.
+ * Gets token probabilities for a field's values. It goes back to each position where a value starts, from the last, and
+ * reads the model's own distribution there, with no grammar or temperature. Listing the whole vocabulary at every token
+ * would take longer than the reply itself.
  */
 async function weigh(
   job: GenerationJob,
@@ -111,8 +112,8 @@ function openingsOf(
 }
 
 /**
- * Asks the model only where the openings' tokens part. The tokens between are never sampled: they join the next batch,
- * which is several times faster, or are not evaluated at all.
+ * Chooses an opening, and samples only where the openings' tokens diverge. The tokens between are never sampled: they
+ * join the next batch, which is several times faster, or are not evaluated at all.
  */
 async function choose(job: GenerationJob, openings: ReadonlyArray<Opening>): Promise<Opening> {
   let left = openings

@@ -11,7 +11,7 @@ import { produce } from "../../files/cache.ts"
 import { proxiedFetch } from "../../net/fetch.ts"
 
 const MOST_REDIRECTS = 5
-/** Attempts in a row that bring no new byte. */
+/** A download fails after this many attempts in a row that bring no new byte. */
 const MOST_ATTEMPTS = 4
 const FIRST_DELAY_MS = 100
 
@@ -59,7 +59,9 @@ async function head(start: URL, signal: AbortSignal): Promise<Response> {
   throw new ModelError({ reason: "server", message: `${start.origin} redirects more than ${MOST_REDIRECTS} times` })
 }
 
-/** Puts the file at `path`, going on from whatever an earlier attempt got. `advance` hears how many bytes are there. */
+/**
+ * Puts the file at `path`, going on from whatever an earlier attempt got. `advance` is told how many bytes are there.
+ */
 export async function download(
   file: HubFile,
   path: string,

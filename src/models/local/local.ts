@@ -16,9 +16,9 @@ export interface LocalOptions {
   readonly contextSize?: number | undefined
   /** The most tokens in a reply. Default 1024. */
   readonly maxTokens?: number | undefined
-  /** Default 0, which always takes the likeliest token. */
+  /** The sampling temperature. Default 0, which always takes the likeliest token. */
   readonly temperature?: number | undefined
-  /** Default: one for each core. Use fewer if other programs keep some cores busy. */
+  /** CPU threads. Default: one for each core. Use fewer if other programs keep some cores busy. */
   readonly threads?: number | undefined
   /** Embedded models answer one call at a time. */
   readonly concurrency?: 1 | undefined
@@ -54,7 +54,7 @@ const provider: Provider<LocalOptions> = {
       obstacle: missingRuntime,
       secrets: () => [process.env.HF_TOKEN?.trim() ?? ""].filter((token) => token !== ""),
       prepare: async (session) => {
-        // First, so that nobody downloads gigabytes that the machine cannot run.
+        // The runtime loads first, so that nobody downloads gigabytes that the machine cannot run.
         await loadRuntime()
         const { prepareGguf } = await import("./weights.ts")
         await prepareGguf(source, { quantization }, session)

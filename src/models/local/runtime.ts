@@ -23,7 +23,7 @@ let runtime: Promise<LlamaRuntime> | undefined
 let firstError: string | undefined
 const loaded = new Map<string, { readonly model: Promise<Library.LlamaModel>; users: number }>()
 
-/** Beside crossharness, in the working folder, or where a clone keeps it. */
+/** Looks for node-llama-cpp beside crossharness, in the working folder, and where a clone keeps it. */
 function findRuntime(): string | undefined {
   const own = createRequire(import.meta.url)
   const clone = join(dirname(own.resolve("crossharness/package.json")), "scripts", "llama")
@@ -56,7 +56,7 @@ async function start(): Promise<LlamaRuntime> {
     build: "never",
     skipDownload: true,
     progressLogs: false,
-    // Each context sets its own number.
+    // Each context sets its own number of threads.
     maxThreads: 0,
     logLevel: library.LlamaLogLevel.error,
     logger: (_, message) => void (firstError ??= message.trim()),

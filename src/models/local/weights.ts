@@ -101,7 +101,7 @@ async function digestContent(name: string, { kind, path }: Extract<WeightsSource
 
 const knownHashes = new Map<string, string>()
 
-/** Gigabytes take seconds, so a file that has not changed is read once in a process. */
+/** Hashes a file. Gigabytes take seconds, so a file that has not changed is read once in a process. */
 async function hashFile(path: string): Promise<string> {
   const { ino, size, ctimeNs } = await stat(path, { bigint: true })
   const key = `${path} ${ino} ${size} ${ctimeNs}`

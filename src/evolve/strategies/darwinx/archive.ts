@@ -13,14 +13,14 @@ export type NodeClass = "improver" | "neutral" | "stepping stone" | "trade-off"
 
 export class ArchiveNode {
   readonly harness: Harness
-  /** None for the seed, and two for a merge. */
+  /** The node's parents: none for the seed, and two for a merge. */
   readonly parents: ReadonlyArray<ArchiveNode>
-  /** Itself too. */
+  /** The node's ancestors, including itself. */
   readonly ancestors: ReadonlySet<ArchiveNode>
   /** The lineage gain: net tasks won, summed from the seed. Nodes that met different tasks compare only by this. */
   gain = 0
   confirmed: boolean
-  readonly #standings = new Map<string, NodeScores>()
+  readonly #scores = new Map<string, NodeScores>()
 
   constructor(harness: Harness, parents: ReadonlyArray<ArchiveNode>) {
     this.harness = harness
@@ -29,7 +29,7 @@ export class ArchiveNode {
     this.confirmed = parents.length === 0
   }
 
-  /** The start of its id, as `harness log` shows it. */
+  /** The start of the harness's id, as `harness log` shows it. */
   get name(): string {
     return this.harness.id.slice(0, 10)
   }
@@ -41,20 +41,20 @@ export class ArchiveNode {
 
   record(trials: ReadonlyArray<Evidence>): void {
     for (const trial of trials) {
-      const { passes = 0, tries = 0, passing, failing } = this.#standings.get(trial.task.id) ?? {}
+      const { passes = 0, tries = 0, passing, failing } = this.#scores.get(trial.task.id) ?? {}
       const outcome = trial.passed
         ? { passes: passes + 1, passing: trial, failing }
         : { passes, passing, failing: trial }
-      this.#standings.set(trial.task.id, { tries: tries + 1, ...outcome })
+      this.#scores.set(trial.task.id, { tries: tries + 1, ...outcome })
     }
   }
 
-  /** On a task that it has not tried, a node stands where its first parent does. */
+  /** A node's scores on a task. If it has not tried the task, they are its first parent's. */
   standing(task: string): NodeScores | undefined {
-    return this.#standings.get(task) ?? this.parents[0]?.standing(task)
+    return this.#scores.get(task) ?? this.parents[0]?.standing(task)
   }
 
-  /** NaN if every trial is missing, so that the task counts as neither solved nor failed. */
+  /** The pass rate on a task. NaN if every trial is missing, so that the task counts as neither solved nor failed. */
   rate(task: string): number {
     const { passes = 0, tries = 0 } = this.standing(task) ?? {}
     return passes / tries
@@ -66,7 +66,7 @@ export class ArchiveNode {
 }
 
 export class Archive {
-  /** In order of birth, from the seed. */
+  /** The nodes in order of creation, from the seed. */
   readonly nodes: Array<ArchiveNode>
   readonly tasks: ReadonlyArray<string>
 

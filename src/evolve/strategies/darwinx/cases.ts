@@ -18,7 +18,7 @@ export async function selectCases(
 ): Promise<ReadonlyArray<EvidenceCase>> {
   const { teacher, contrast } = settings
   const walls = tasks.filter((task) => archive.isWall(task))
-  // Always under the seed, so that a wall's demonstration is paid for once.
+  // The teacher always runs under the seed, so that a demonstration of a never-passed task is paid for once.
   const taught =
     teacher === null || walls.length === 0 ? [] : await context.solve(context.seed, walls, { model: teacher })
 

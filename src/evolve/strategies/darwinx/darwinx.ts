@@ -16,13 +16,13 @@ import { recombine } from "./recombine.ts"
 import { Search, type DarwinXSettings } from "./search.ts"
 
 export interface DarwinXOptions extends CommonStrategyOptions {
-  /** Default 5. */
+  /** The number of generations. Default 5. */
   readonly generations?: number | undefined
   /** Edits in each generation, each for different tasks. Default 2. */
   readonly branches?: number | undefined
   /** Failed tasks that one branch works on. Default 2. */
   readonly claims?: number | undefined
-  /** Solved tasks that join them in the screen. Default 2. */
+  /** Solved tasks that are added to the screen, to catch regressions. Default 2. */
   readonly canaries?: number | undefined
   /** Tries at each task when it surveys the seed and screens a candidate. Default 3. */
   readonly tries?: number | undefined
@@ -50,7 +50,7 @@ export interface DarwinXOptions extends CommonStrategyOptions {
   readonly steps?: number | undefined
   /** What the evolver may change. Default: skills, prompt, memory and tools. */
   readonly writable?: ReadonlyArray<Surface> | undefined
-  /** Each takes the place of a built-in prompt. */
+  /** Each replaces a built-in prompt. */
   readonly prompts?: Partial<DarwinXPrompts> | undefined
 }
 

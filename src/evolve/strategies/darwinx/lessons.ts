@@ -29,7 +29,7 @@ export function failureLabel({ ending, steps }: Evidence): string {
   return ending === "answered" && last?.content.startsWith("Error:") ? "tool-error" : LABELS[ending]
 }
 
-/** The commonest label comes first. */
+/** Counts failed trials by label, the commonest first. */
 export function countFailures(trials: ReadonlyArray<Evidence>): EditLesson["failures"] {
   const failed = trials.filter(({ passed }) => !passed)
   const counts = [...Map.groupBy(failed, failureLabel)].map(([label, { length }]) => [label, length] as const)

@@ -8,7 +8,7 @@ import { parseSkill } from "../../../harness/skill.ts"
 export interface HarnessPart {
   readonly path: string
   readonly text: string
-  /** Its lines' places in the file. Null for a whole file, or for a skill with all that its folder gained. */
+  /** The part's line numbers in the file. Null for a whole file, or for a skill with all that its folder gained. */
   readonly lines: ReadonlyArray<number> | null
 }
 

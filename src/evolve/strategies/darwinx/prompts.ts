@@ -1,7 +1,7 @@
 export interface DarwinXPrompts {
   /** The system prompt of an evolver with file tools. */
   readonly extend: string
-  /** What it is asked to do with each kind of evidence. */
+  /** What the evolver is asked to do with each kind of evidence. */
   readonly failure: string
   readonly teacher: string
   readonly contrast: string

@@ -22,7 +22,7 @@ interface Couple {
   readonly ancestor: ArchiveNode
   /** What either side won since the ancestor. */
   readonly wins: ReadonlyArray<string>
-  /** The lineage gain of a merge with all of their wins and all of their losses. */
+  /** The lineage gain that a merge would have with all the wins and losses of both sides. */
   readonly promise: number
 }
 

@@ -122,11 +122,11 @@ export class Search {
     return { before, after }
   }
 
-  /** Asks the gate whether `challenger` is better than `holder`, on all tasks. */
-  async review(holder: ArchiveNode, challenger: ArchiveNode, label: string): Promise<EditScores> {
-    const question = { parent: holder.harness, candidate: challenger.harness, label }
+  /** Asks the gate whether `challenger` is better than `incumbent`, on all tasks. */
+  async review(incumbent: ArchiveNode, challenger: ArchiveNode, label: string): Promise<EditScores> {
+    const question = { parent: incumbent.harness, candidate: challenger.harness, label }
     const { accepted, reason, before = [], after = [] } = await this.settings.gate.review(this.context, question)
-    this.record(holder, before)
+    this.record(incumbent, before)
     this.record(challenger, after)
     return { accepted, reason, before, after }
   }

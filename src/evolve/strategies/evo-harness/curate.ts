@@ -18,7 +18,7 @@ const DEFAULT_TOPIC = "tasks"
 
 /** One call to a curator, and what to do with its reply. */
 interface Curation {
-  readonly shelf: SkillGroup
+  readonly group: SkillGroup
   readonly request: ModelRequest
   apply(reply: Reply): void
 }
@@ -27,7 +27,7 @@ export async function curate(round: Round, failures: ReadonlyArray<AnalysedFailu
   const { context, label } = round
   const curations = [...ofTopics(round, failures), ...ofGeneral(round, failures)]
   const replies = await Promise.all(
-    curations.map(({ shelf, request }) => context.ask(`${label}, curate ${shelf.title}`, request)),
+    curations.map(({ group, request }) => context.ask(`${label}, curate ${group.title}`, request)),
   )
   for (const [index, curation] of curations.entries()) curation.apply(replies[index]!)
 }
@@ -60,7 +60,7 @@ function ofGeneral(
 
 /** A curator that accepts, merges or drops proposals. */
 function settling(
-  shelf: SkillGroup,
+  group: SkillGroup,
   proposals: ReadonlyArray<Proposal>,
   prompt: string,
   textLimit: number | null,
@@ -68,7 +68,7 @@ function settling(
   const numbered = proposals.map((proposal, index) => ({ ...proposal, number: index + 1 }))
   const numbers = numbered.map(({ number }) => number)
   const some = upTo(numbers.length, oneOf(numbers), textLimit)
-  const skills = [...new Set([...shelf.names, ...proposals.map(({ name }) => name)])]
+  const skills = [...new Set([...group.names, ...proposals.map(({ name }) => name)])]
   const Numbers = Schema.Array(Schema.Literals(numbers))
   const Decisions = Schema.Struct({
     reason: Schema.String,
@@ -79,8 +79,8 @@ function settling(
     name: "curation",
     instructions: [prompt, FORMS.curate],
     sections: {
-      Topic: [shelf.topic],
-      ...shelf.contents,
+      Topic: [group.topic],
+      ...group.contents,
       Proposals: numbered.map(({ number, name, description, lesson, analysis }) => ({
         number,
         skill: name,
@@ -98,45 +98,45 @@ function settling(
 
   function apply(reply: Reply): void {
     const read = readStructured(reply, Decisions)
-    if ("problem" in read) return void shelf.refuse(read.problem)
+    if ("problem" in read) return void group.refuse(read.problem)
     const { reason, accept, merge } = read.value
-    shelf.remark(reason)
+    group.remark(reason)
     // A merge replaces a whole body, so it comes after the skill exists and before anything is added to its end.
     const enhancing: Array<(typeof numbered)[number]> = []
     for (const proposal of numbered.filter(({ number }) => accept.includes(number))) {
-      if (shelf.has(proposal.name)) enhancing.push(proposal)
-      else shelf.add(proposal.name, proposal.description, proposal.lesson)
+      if (group.has(proposal.name)) enhancing.push(proposal)
+      else group.add(proposal.name, proposal.description, proposal.lesson)
     }
     const merged = new Set<number>()
-    for (const { skill, body, proposals: used } of unambiguous(shelf, merge, (entry) => entry.skill)) {
-      const starter = shelf.has(skill) ? undefined : proposals.find(({ name }) => name === skill)
-      const written = starter === undefined ? shelf.rewrite(skill, body) : shelf.add(skill, starter.description, body)
+    for (const { skill, body, proposals: used } of unambiguous(group, merge, (entry) => entry.skill)) {
+      const starter = group.has(skill) ? undefined : proposals.find(({ name }) => name === skill)
+      const written = starter === undefined ? group.rewrite(skill, body) : group.add(skill, starter.description, body)
       if (written) for (const number of used) merged.add(number)
     }
-    for (const { number, name, lesson } of enhancing) if (!merged.has(number)) shelf.enhance(name, lesson)
+    for (const { number, name, lesson } of enhancing) if (!merged.has(number)) group.enhance(name, lesson)
   }
-  return { shelf, request, apply }
+  return { group, request, apply }
 }
 
 /** A curator that writes skills from failures. Only general skills can be deleted. */
 function writing(
-  shelf: SkillGroup,
+  group: SkillGroup,
   failures: ReadonlyArray<AnalysedFailure>,
   prompt: string,
   textLimit: number | null,
 ): Curation {
-  const actions = shelf.topic === null ? ["create", "update", "delete"] : ["create", "update"]
+  const actions = group.topic === null ? ["create", "update", "delete"] : ["create", "update"]
   const { String: Text } = Schema
   const Edit = Schema.Struct({ action: Schema.Literals(actions), name: Text, description: Text, body: Text })
   const text = words(textLimit)
-  const action = oneOf(shelf.names.length === 0 ? ["create"] : actions)
+  const action = oneOf(group.names.length === 0 ? ["create"] : actions)
   const shown = failures.slice(0, MOST_FAILURES)
   const request = requestOf({
     name: "edits",
     instructions: [prompt, FORMS.write],
     sections: {
-      ...(shelf.topic !== null && { Topic: [shelf.topic] }),
-      ...shelf.contents,
+      ...(group.topic !== null && { Topic: [group.topic] }),
+      ...group.contents,
       Failures: shown.map(summaryOf),
     },
     reply: {
@@ -147,27 +147,27 @@ function writing(
 
   function apply(reply: Reply): void {
     const read = readStructured(reply, Schema.Struct({ reason: Text, edits: Schema.Array(Edit) }))
-    if ("problem" in read) return void shelf.refuse(read.problem)
-    shelf.remark(read.value.reason)
-    const edits = unambiguous(shelf, read.value.edits, ({ name }) => name)
+    if ("problem" in read) return void group.refuse(read.problem)
+    group.remark(read.value.reason)
+    const edits = unambiguous(group, read.value.edits, ({ name }) => name)
     // Deleting first frees slots.
-    for (const edit of edits) if (edit.action === "delete") shelf.delete(edit.name)
+    for (const edit of edits) if (edit.action === "delete") group.delete(edit.name)
     for (const edit of edits) {
-      if (edit.action === "update") shelf.rewrite(edit.name, edit.body, edit.description)
-      if (edit.action === "create") shelf.add(edit.name, edit.description, edit.body)
+      if (edit.action === "update") group.rewrite(edit.name, edit.body, edit.description)
+      if (edit.action === "create") group.add(edit.name, edit.description, edit.body)
     }
   }
-  return { shelf, request, apply }
+  return { group, request, apply }
 }
 
 /** Of two decisions on one skill, the second would erase the first, so neither is made. */
 function unambiguous<A>(
-  shelf: SkillGroup,
+  group: SkillGroup,
   decisions: ReadonlyArray<A>,
   nameOf: (decision: A) => string,
 ): ReadonlyArray<A> {
   return [...Map.groupBy(decisions, nameOf)].flatMap(([name, own]) => {
-    if (own.length > 1) shelf.refuse(`there are ${own.length} decisions on "${name}"`)
+    if (own.length > 1) group.refuse(`there are ${own.length} decisions on "${name}"`)
     return own.length > 1 ? [] : own
   })
 }

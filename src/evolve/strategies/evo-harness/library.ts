@@ -1,4 +1,7 @@
-/** Evo-Harness's two levels, kept in a standard flat harness: each skill's place is in its front matter's `metadata`. */
+/**
+ * Evo-Harness's two levels, kept in a standard flat harness: each skill's level and topic are in its front matter's
+ * `metadata`.
+ */
 import type { Files } from "../../../domain/files.ts"
 import { skillAt, textAt } from "../../../harness/harness.ts"
 import { formatSkill, parseSkill, skillName } from "../../../harness/skill.ts"
@@ -6,7 +9,7 @@ import type { Draft } from "../../strategy.ts"
 
 export interface LibrarySkill {
   readonly name: string
-  /** Null for a general skill. */
+  /** The skill's topic, or null for a general skill. */
   readonly topic: string | null
   readonly description: string
   readonly body: string
@@ -14,7 +17,10 @@ export interface LibrarySkill {
 
 export const pathOf = (name: string): string => `skills/${name}/SKILL.md`
 
-/** In order of name. A skill with no level, as a seed's may be, is not the strategy's to count or change. */
+/**
+ * The strategy's skills, in order of name. A skill with no level, as a seed's may be, is not the strategy's to count or
+ * change.
+ */
 export function entriesIn(files: Files): ReadonlyArray<LibrarySkill> {
   return [...files.keys()].sort().flatMap((path): ReadonlyArray<LibrarySkill> => {
     const name = skillAt(path)

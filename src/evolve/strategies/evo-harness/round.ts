@@ -2,7 +2,7 @@ import type { Draft, StrategyContext } from "../../strategy.ts"
 import type { LibrarySkill, RoundLog } from "./library.ts"
 import type { EvoHarnessSettings } from "./options.ts"
 
-/** One update in the making. */
+/** The state of one update while it is being made. */
 export interface Round {
   readonly context: StrategyContext
   readonly settings: EvoHarnessSettings

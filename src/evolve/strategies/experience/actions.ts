@@ -24,7 +24,7 @@ export interface HarnessAction {
 export interface ActionChannel {
   readonly prompt: string
   readonly tools: ReadonlyArray<ToolSpec>
-  /** Null for a move that is no harness action. */
+  /** Parses a harness action. Null for any other action. */
   readonly read: (move: AgentAction) => HarnessAction | null
 }
 

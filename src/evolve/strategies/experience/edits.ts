@@ -6,7 +6,7 @@ import { listOf, object, oneOf, orNull, text } from "../../../judge/shared/json-
 import { CATEGORIES, entriesFor, type ExperienceEntry, type Experience, LONGEST_TEXT, LONGEST_TITLE } from "./store.ts"
 import { line, normalised } from "./words.ts"
 
-/** In a bounded reply. */
+/** The most entries in one merge, in a bounded reply. */
 const MOST_MERGED = 4
 
 export const EDIT_KINDS = ["add", "update", "merge", "delete"] as const
@@ -99,7 +99,7 @@ function add(experience: Experience, entry: ExperienceEntry, { capacity, whenFul
   return { experience: without(added.experience, leastUsed), evicted: 1 }
 }
 
-/** Takes the place of the entry with its id, or else goes last. */
+/** Replaces the entry with the same id, or else appends it. */
 function put(experience: Experience, given: ExperienceEntry): Edited {
   const entry = { ...given, title: line(given.title), when: line(given.when), advice: line(given.advice) }
   const { title, when, advice } = entry

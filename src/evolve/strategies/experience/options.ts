@@ -32,7 +32,7 @@ export interface ExperienceOptions extends CommonStrategyOptions {
   readonly rules?: "auto" | "alfworld" | "general" | undefined
   /** The most that Belief keeps: objects' places in ALFWorld, and results elsewhere. Default 48. */
   readonly facts?: number | undefined
-  /** Whether `track [world]` gives a summary. By the preset. */
+  /** Whether `track [world]` gives a summary. The preset gives the default. */
   readonly worldSummary?: boolean | undefined
   /** The most that Progress keeps. Default 8. */
   readonly subgoals?: number | undefined
@@ -44,13 +44,13 @@ export interface ExperienceOptions extends CommonStrategyOptions {
   readonly batchSize?: number | undefined
   /** The most successes of one topic that the evolver is shown, and the most failures. Default 20. */
   readonly samples?: number | undefined
-  /** The most notes on one topic that it is shown. Default 50. */
+  /** The most notes on one topic that the evolver is shown. Default 50. */
   readonly notes?: number | undefined
   /** For small evolvers, which never stop: the most edits in a reply, and characters in each text, by its schema. */
   readonly replyBounds?: ReplyBounds | undefined
   /** The most entries in a category. Default 80. */
   readonly capacity?: number | undefined
-  /** These four go by the preset. */
+  /** The preset gives the defaults of `whenFull`, `edits`, `initialUses` and `protectedUses`. */
   readonly whenFull?: "evict" | "refuse" | undefined
   readonly edits?: ReadonlyArray<EditKind> | undefined
   readonly initialUses?: number | undefined

@@ -31,7 +31,7 @@ export function commit({ goal, subgoals }: TaskProgress, text: string, capacity:
   return { goal, subgoals: [...closed, { text: line(text), status: "open" } as const].slice(-capacity) }
 }
 
-/** After a step in the environment. */
+/** Updates the progress after a step in the environment. */
 export function advance({ goal, subgoals }: TaskProgress, worked: boolean): TaskProgress {
   const status = worked ? "partial" : "blocked"
   return {

@@ -31,7 +31,7 @@ export interface RuntimeSettings extends ChannelSettings, Retrieval {
 /** What a trial leaves for consolidation. */
 export type Trace = {
   readonly goal: string
-  /** Every move that got a result, harness actions too. */
+  /** Every action that got a result, including harness actions. */
   readonly actions: ReadonlyArray<{ readonly action: string; readonly worked: boolean }>
   readonly notes: ReadonlyArray<string>
   /** An entry's id, for each time that it was recalled. */
@@ -54,7 +54,7 @@ export function experienceRuntime(settings: RuntimeSettings): Runtime {
   }
 }
 
-/** It needs no engine and no model, so any loop can drive it. */
+/** The runtime's hooks for one trial. They need no engine and no model, so any loop can drive them. */
 export function companionOf(
   trial: Omit<RuntimeTrial, "harness" | "ask">,
   experience: Experience,
@@ -62,7 +62,8 @@ export function companionOf(
 ): Companion {
   const isHousehold = (settings.rules === "auto" ? trial.environment?.name : settings.rules) === "alfworld"
   const goal = goalOf(trial.task, isHousehold)
-  // It is kept even when switched off, since Progress and the priors read it and an ablation takes away one part only.
+  // Belief is kept even when switched off, since Progress and the priors read it and an ablation takes away one part
+  // only.
   const belief: Belief = isHousehold ? new Household(settings.facts) : generalBelief(settings.facts)
   let progress: TaskProgress = startProgress(goal)
   const actions: Array<Trace["actions"][number]> = []

@@ -24,7 +24,7 @@ export interface ExperienceEntry {
   readonly when: string
   /** A skill's principle, or a mistake's remedy. */
   readonly advice: string
-  /** How often it has been recalled. */
+  /** How often the entry has been recalled. */
   readonly uses: number
 }
 

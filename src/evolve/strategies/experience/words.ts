@@ -8,7 +8,9 @@ const STOP_WORDS = new Set(
 const WORD =
   /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}])[\p{L}\p{M}\p{N}])+/gu
 
-/** In lower case. The rule is our own and not the platform's, so that it is the same on every machine. */
+/**
+ * A text's words in lower case. The rule is our own and not the platform's, so that it is the same on every machine.
+ */
 export function wordsOf(text: string): ReadonlyArray<string> {
   return text.toLowerCase().match(WORD) ?? []
 }
@@ -24,7 +26,7 @@ export function normalised(text: string): string {
   return wordsOf(text).join(" ") || text.trim()
 }
 
-/** On one line, with a mark where it is cut. */
+/** A text on one line, with a mark where it is cut. */
 export function line(text: string, longest: number = Infinity): string {
   const flat = text.replace(/\s+/g, " ").trim()
   return (flat.length <= longest ? flat : `${flat.slice(0, longest - 1)}…`).toWellFormed()

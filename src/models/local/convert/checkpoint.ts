@@ -19,7 +19,7 @@ export const LARGEST_SETTINGS = 100e6
 const UNSHARDED = "model.safetensors"
 
 export interface Checkpoint {
-  /** What the user called it, for error messages. */
+  /** What the user called the model, for error messages. */
   readonly place: string
   readonly folder: string
 }

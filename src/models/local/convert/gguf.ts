@@ -14,7 +14,7 @@ export type Metadata = Readonly<Record<string, GgufValue>>
 
 export interface TensorInfo {
   readonly name: string
-  /** Outermost first, as in safetensors. */
+  /** The dimensions, outermost first, as in safetensors. */
   readonly shape: ReadonlyArray<number>
   readonly encoding: Encoding
 }
