@@ -171,3 +171,11 @@ export interface DeliveryPair extends HarnessGroup {
   /** The difference in gain or, for a baseline, in pass rate. */
   readonly gain: ReportedContrast | null
 }
+
+export type AblationFindingKind =
+  | ("fixed-helps" | "fixed-harms" | "fixed-no-effect" | "fixed-unclear" | "fixed-differs")
+  | ("plain-misleads" | "weak-use" | "transfer-alike" | "transfer-unclear" | "same-harness")
+  | ("source-part" | "user-part" | "quality" | "content" | "presence")
+  | ("injection" | "never-loaded" | "ignored" | "no-use" | "in-context" | "missed-unclear")
+  | ("skill-helps" | "skill-harms" | "skill-no-effect" | "skill-unclear")
+  | ("delivery-loads" | "delivery-gains" | "deliveries-alike" | "deliveries-unclear")

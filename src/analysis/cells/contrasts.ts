@@ -3,13 +3,12 @@
  */
 import { cellId, type CellName, NONE } from "../../domain/results.ts"
 import { armsIn, scopeOf, type ComparisonTerm } from "../findings/caveats.ts"
-import type { ReportedContrast } from "../ablations/types.ts"
 import { assertionOf, doubtsOf } from "../findings/doubts.ts"
 import { type Fit, simultaneous } from "../stats/estimate.ts"
 import type { ReplicateVariance } from "../stats/replicate-variance.ts"
 import type { Quantity } from "../stats/estimator.ts"
 import { count, groupBy, isPresent, sum } from "../stats/numbers.ts"
-import type { TestedEstimate } from "../types.ts"
+import type { ReportedContrast, TestedEstimate } from "../types.ts"
 import { type Arm, isInvalidPass, sourceOf, type SuiteResults } from "./cell-groups.ts"
 import { gainFit } from "../matrix/matrix.ts"
 

@@ -1,10 +1,9 @@
 /** An agent's cells that are read together: one fixed harness, or all that one strategy evolved for it. */
 import { FIXED, NONE, type Results } from "../../domain/results.ts"
 import { distinctTrials } from "./costs.ts"
-import type { HarnessGroup } from "../ablations/types.ts"
 import { groupBy, inOrder } from "../stats/numbers.ts"
 import { baseOf, processOf } from "../skill-use/skill-use.ts"
-import type { SkillUseRates } from "../types.ts"
+import type { HarnessGroup, SkillUseRates } from "../types.ts"
 import { commonGrid, slotted } from "../stats/sample.ts"
 import type { Arm, SuiteResults } from "./cell-groups.ts"
 

@@ -1,8 +1,7 @@
 /** Turns contrasts into findings, each no stronger than the interval that it quotes. */
-import type { ReportedContrast } from "../ablations/types.ts"
 import { caveatsOf, standingOf, strengthOf, whyWithheld } from "./doubts.ts"
 import { groupBy } from "../stats/numbers.ts"
-import type { Finding } from "../types.ts"
+import type { Finding, ReportedContrast } from "../types.ts"
 import { hundredths, inPoints } from "./words.ts"
 
 /** A finding without its suite, delivery and topic. */

@@ -1,6 +1,6 @@
 /** The same outcomes again, with the passes that an audit does not vouch for counted as failures. */
 import { type Design, type TrialRow, Validity } from "../../domain/results.ts"
-import type { CellValidity, ValidPassRate } from "../learning/types.ts"
+import type { CellValidity, ValidPassRate } from "../types.ts"
 import { rate } from "../stats/estimate.ts"
 import { count, tally } from "../stats/numbers.ts"
 import { isInvalidPass, rescored, type SuiteResults } from "../cells/cell-groups.ts"

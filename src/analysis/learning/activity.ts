@@ -1,7 +1,7 @@
 /** Harness calls along the stream, and the strategy's own counts along its updates. */
 import type { TrialRow, UpdateRow } from "../../domain/results.ts"
 import { hasScore } from "../cells/costs.ts"
-import type { HarnessActivity, CallSeries, Series } from "./types.ts"
+import type { CallSeries, HarnessActivity, Series } from "../types.ts"
 import { count, groupBy, inOrder, isPresent, orderFreeSum, sum } from "../stats/numbers.ts"
 import type { Arm } from "../cells/cell-groups.ts"
 

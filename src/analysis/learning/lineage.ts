@@ -1,8 +1,7 @@
 /** Updates as a tree. A strategy may reject a candidate, branch, merge, or return any harness that it made. */
 import type { HarnessSize, RunRow, UpdateRow } from "../../domain/results.ts"
-import type { LineageNode, LineageTree } from "./types.ts"
 import { count, groupBy } from "../stats/numbers.ts"
-import type { CellSummary } from "../types.ts"
+import type { CellSummary, LineageNode, LineageTree } from "../types.ts"
 import type { Arm } from "../cells/cell-groups.ts"
 
 export const SEED = 0

@@ -1,77 +1,38 @@
-/** The parts of a report that only some experiments have: several strategies, a gate, a runtime or an audit. */
-import type { HarnessSize, UpdateResolution, UpdateRow, Validity } from "../../domain/results.ts"
-import type { Comparison, Rate, TestedEstimate } from "../types.ts"
+/** What a report says of how harnesses came to be: curves, lineages and the strategy's store. */
+import type { HarnessSize, UpdateResolution, UpdateRow } from "../../domain/results.ts"
+import type { Estimate, Rate } from "../types.ts"
 
-/** A mean of what some calls used. Each part is null where it is unknown for any of them. */
-export interface MeanSpend {
-  readonly usd: number | null
-  /** Input and output tokens together. */
-  readonly tokens: number | null
-  readonly seconds: number | null
-}
-
-/** One strategy over the compared cells. Its costs are means over finished runs, a run being one replicate of a cell. */
-export interface StrategyRow {
-  readonly strategy: string
-  /** The mean gain, tested in the family of the strategies. */
-  readonly gain: TestedEstimate | null
-  /** `gain` with invalid passes as failures. Only with an audit. */
-  readonly cleanGain?: TestedEstimate | null
-  /** Why `gain` is null. */
-  readonly reason: string | null
-  /** Why the verdict on `gain` is withheld. */
-  readonly withheld?: string
-  /** The fewest replicates behind any of the strategy's gains, not counting copies. 0 without a gain. */
-  readonly replicates: number
-  /** Finished runs, and those of them that the evolution budget ended. */
-  readonly runs: number
-  readonly budgetSpent: number
-  /**
-   * The learning trials in one run. 0 in situ, where a strategy learns from the scored trials. Null with no finished
-   * run.
-   */
-  readonly learningTrials: number | null
-  /** The learning trials of one run, with their grading. */
-  readonly learning: MeanSpend
-  /** The strategy's own calls in one run. */
-  readonly roles: ReadonlyArray<{ readonly role: string; readonly outlay: MeanSpend }>
-  /** `learning` and every role together. */
-  readonly evolution: MeanSpend
-  /** One scored trial, with the calls of the strategy's runtime. */
-  readonly perTask: MeanSpend
-}
-
-/** The strategies of one suite and delivery, on the same tasks. */
-export interface StrategyComparison {
-  readonly suite: string
-  readonly delivery: string
-  /** The cells that were planned under every strategy. */
-  readonly cells: ReadonlyArray<{ readonly agent: string; readonly evolver: string }>
-  /** One row for each strategy, sorted by name. */
-  readonly rows: ReadonlyArray<StrategyRow>
-  /** Every pair, on the (replicate, task) pairs that both scored. */
-  readonly comparisons: ReadonlyArray<Comparison>
-  readonly cleanComparisons?: ReadonlyArray<Comparison>
-  /** The strategy that is `better` than every other, if there is one. */
-  readonly best: string | null
-}
-
-/** A cell's outcomes once some passes count as failures. The denominator is that of the raw rate. */
-export interface ValidPassRate {
+/** One batch of a stream, or one update, over all replicates. */
+export interface CurvePoint {
+  /** From 1. */
+  readonly batch: number
+  /** How many tasks the harness had learned from when the batch began. */
+  readonly afterTasks: number
+  /** Its value is null where no trial ran under this harness. */
   readonly passRate: Rate
-  readonly gain: TestedEstimate | null
+  /** The baseline on the same tasks, and the paired gain. Null where the baseline did not run them. */
+  readonly baseRate: number | null
+  readonly gain: Estimate | null
+  /** The mean size of the harness that the batch ran under, so not always whole numbers. */
+  readonly size: HarnessSize | null
 }
 
-export interface CellValidity {
-  /** Scored trials that have a score, by verdict. One with no verdict is `unjudged`. */
-  readonly trials: Readonly<Record<Validity, number>>
-  readonly invalidPasses: number
-  /** Passes that are `review` or `unjudged`. */
-  readonly unsettledPasses: number
-  /** The outcomes with invalid passes as failures. */
-  readonly clean: ValidPassRate
-  /** The outcomes with unsettled passes as failures too. */
-  readonly strict: ValidPassRate
+export interface Curve {
+  readonly agent: string
+  readonly evolver: string
+  /** The trials that the points are made of: `scored` in situ, `learning` under `split`. */
+  readonly purpose: "scored" | "learning"
+  /** Empty where the strategy went back to tasks, since its batches are then no stream of new ones. */
+  readonly points: ReadonlyArray<CurvePoint>
+  /** The mean size of the harness that the strategy returned, or has kept so far. */
+  readonly finalSize: HarnessSize | null
+  /** The gain in the second half of the stream minus that in the first. Null unless the stream was scored. */
+  readonly lateMinusEarly: Estimate | null
+  /**
+   * The harness was half as large again in the second half, and either the cell shows no clear gain or the gain is
+   * shown to have risen by less than the margin. A prompt to look, not a test.
+   */
+  readonly growthWithoutGain: boolean
 }
 
 /** One update. Nodes are named by their `index`, and the seed is 0. */

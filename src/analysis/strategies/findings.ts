@@ -1,6 +1,5 @@
 /** What a comparison of strategies shows, in sentences that are no stronger than their corrected tests. */
 import { NONE } from "../../domain/results.ts"
-import type { StrategyComparison, StrategyRow } from "../learning/types.ts"
 import { caveatsOf } from "../findings/doubts.ts"
 import {
   asides,
@@ -16,7 +15,7 @@ import {
 } from "../matrix/findings.ts"
 import { isClear } from "../stats/estimate.ts"
 import { greatest } from "../stats/numbers.ts"
-import type { Finding } from "../types.ts"
+import type { Finding, StrategyComparison, StrategyRow } from "../types.ts"
 import { amount, asLargest, hundredths, inMeasure, inPoints, listOf, type MeasureWords } from "../findings/words.ts"
 
 type Claim = Required<Pick<Finding, "kind" | "strength" | "text" | "strategies">>

@@ -3,10 +3,9 @@ import { type Design, NONE, type RunRow, type Spend } from "../../domain/results
 import { armsOf, fitLines, isLine, type MatrixLine, lineOf, testLines } from "../matrix/aggregates.ts"
 import { comparisons, differences, winnerOf } from "../stats/multiple-comparisons.ts"
 import { hasScore, knownSum, rolesOf, tokensOf, totalSpend, trialSpend, UNKNOWN } from "../cells/costs.ts"
-import type { MeanSpend, StrategyComparison, StrategyRow } from "../learning/types.ts"
 import type { Fit } from "../stats/estimate.ts"
 import { count, groupBy, inOrder, isPresent } from "../stats/numbers.ts"
-import type { Comparison, TestedEstimate } from "../types.ts"
+import type { Comparison, MeanSpend, StrategyComparison, StrategyRow, TestedEstimate } from "../types.ts"
 import type { Arm, SuiteResults } from "../cells/cell-groups.ts"
 import { tableOf } from "../matrix/matrix.ts"
 

@@ -1,5 +1,5 @@
 /** How a change stands in a table: with the interval that its verdict is read off. */
-import type { ReportedContrast, HarnessGroup } from "../../analysis/ablations/types.ts"
+import type { HarnessGroup, ReportedContrast } from "../../analysis/types.ts"
 import { caveatsOf } from "../../analysis/findings/doubts.ts"
 import { harnessName } from "../../analysis/cells/harness-groups.ts"
 import { DASH, pointsEntry } from "./format.ts"

@@ -1,6 +1,5 @@
 /** What a matrix is called, for people and in file names. */
-import type { StrategyComparison } from "../../analysis/learning/types.ts"
-import type { MatrixReport, Report } from "../../analysis/types.ts"
+import type { MatrixReport, Report, StrategyComparison } from "../../analysis/types.ts"
 import { digest } from "../../domain/json.ts"
 import { NONE } from "../../domain/results.ts"
 

@@ -1,6 +1,5 @@
 /** The words that open a report in every format. */
-import type { StrategyComparison } from "../../analysis/learning/types.ts"
-import type { Finding, MatrixReport, Report } from "../../analysis/types.ts"
+import type { Finding, MatrixReport, Report, StrategyComparison } from "../../analysis/types.ts"
 import { NONE } from "../../domain/results.ts"
 import { counted } from "./format.ts"
 import { distinctCells } from "./columns.ts"

@@ -1,5 +1,5 @@
 /** The one model of a lineage tree. The terminal, Markdown and HTML all render it, and each escapes its text. */
-import type { LineageNode, LineageTree } from "../../analysis/learning/types.ts"
+import type { LineageNode, LineageTree } from "../../analysis/types.ts"
 import { SEED } from "../../analysis/learning/lineage.ts"
 import { listOf } from "../../analysis/findings/words.ts"
 import { count, counted, listed } from "./format.ts"

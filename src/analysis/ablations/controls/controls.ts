@@ -2,7 +2,7 @@
 import { FIXED, PLACEBO, type Results, WITHOUT } from "../../../domain/results.ts"
 import { against, changesOf, compare, type ArmFinder, finderOf, gainOf, measure } from "../../cells/contrasts.ts"
 import type { VerdictRules, ComparisonTerm } from "../../cells/contrasts.ts"
-import type { Controls, Placebo, SkillEffect } from "../types.ts"
+import type { Controls, Placebo, SkillEffect } from "../../types.ts"
 import { holdersOf } from "../../cells/harness-groups.ts"
 import { missedOf } from "./failure-attribution.ts"
 import { count, groupBy, isPresent } from "../../stats/numbers.ts"

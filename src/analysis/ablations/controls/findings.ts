@@ -10,7 +10,7 @@ import {
   quoted,
   size,
 } from "../../findings/claims.ts"
-import type { Controls, HarnessGroup, MissedBenefit, Placebo, SkillEffect } from "../types.ts"
+import type { Controls, HarnessGroup, MissedBenefit, Placebo, SkillEffect } from "../../types.ts"
 import { standingOf, strengthOf } from "../../findings/doubts.ts"
 import { harnessName, holderName } from "../../cells/harness-groups.ts"
 import { groupBy } from "../../stats/numbers.ts"

@@ -9,7 +9,7 @@ import {
   gainOf,
   type ContrastTerms,
 } from "../../cells/contrasts.ts"
-import type { Deliveries, HarnessGroup } from "../types.ts"
+import type { Deliveries, HarnessGroup } from "../../types.ts"
 import { holdersOf, pooledProcess } from "../../cells/harness-groups.ts"
 import { isPresent, pairsOf } from "../../stats/numbers.ts"
 import { type Arm, joined, passOf, rescored, type SuiteResults } from "../../cells/cell-groups.ts"

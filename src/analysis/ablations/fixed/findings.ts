@@ -11,10 +11,9 @@ import {
   quoted,
   size,
 } from "../../findings/claims.ts"
-import type { FixedHarnesses, HarnessComparison } from "../types.ts"
 import { skillClaims } from "../../matrix/findings.ts"
 import { greatest } from "../../stats/numbers.ts"
-import type { CellSummary } from "../../types.ts"
+import type { CellSummary, FixedHarnesses, HarnessComparison } from "../../types.ts"
 import { listOf, type MeasureWords } from "../../findings/words.ts"
 
 /** Findings on fixed harnesses. `cells` are their cells. */

@@ -11,7 +11,7 @@ import {
   type ComparisonTerm,
 } from "../../cells/contrasts.ts"
 import { MOST_COMPARED } from "../../stats/multiple-comparisons.ts"
-import type { ReportedContrast, FixedHarnesses } from "../types.ts"
+import type { FixedHarnesses, ReportedContrast } from "../../types.ts"
 import { count, groupBy, inOrder, pairsOf } from "../../stats/numbers.ts"
 import { type Arm, isFixed, type SuiteResults } from "../../cells/cell-groups.ts"
 

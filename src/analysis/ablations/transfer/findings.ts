@@ -10,7 +10,7 @@ import {
   quoted,
   size,
 } from "../../findings/claims.ts"
-import type { ReportedContrast, TransferGap, Transfer, TransferAgent } from "../types.ts"
+import type { ReportedContrast, Transfer, TransferAgent, TransferGap } from "../../types.ts"
 import { greatest, groupBy, ROUNDING } from "../../stats/numbers.ts"
 import { listOf, oneOf, percent, type MeasureWords } from "../../findings/words.ts"
 

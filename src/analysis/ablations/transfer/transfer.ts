@@ -2,7 +2,7 @@
 import { type Design, FIXED } from "../../../domain/results.ts"
 import { baselineOf, changesOf, compare, type ArmFinder, finderOf, gainAgainst, gainOf } from "../../cells/contrasts.ts"
 import { isNegative, measure, type VerdictRules, type ContrastTerms } from "../../cells/contrasts.ts"
-import type { TransferGap, Transfer, TransferAgent } from "../types.ts"
+import type { Transfer, TransferAgent, TransferGap } from "../../types.ts"
 import { groupBy, inOrder, isPresent, pairsOf } from "../../stats/numbers.ts"
 import { type Arm, sourceOf, type SuiteResults } from "../../cells/cell-groups.ts"
 

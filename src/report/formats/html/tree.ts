@@ -1,5 +1,5 @@
 /** A lineage tree as nested lists. */
-import type { LineageNode } from "../../../analysis/learning/types.ts"
+import type { LineageNode } from "../../../analysis/types.ts"
 import type { LineageBranch, LineageStep, LineageDiagram } from "../../model/tree.ts"
 import { type Html, markup } from "./html.ts"
 

@@ -1,6 +1,5 @@
 /** The tidy CSVs of fixed harnesses, transfer, controls and deliveries. Each has one estimate in a row. */
-import type { ReportedContrast, HarnessGroup } from "../../../analysis/ablations/types.ts"
-import type { Estimate, Rate, Report } from "../../../analysis/types.ts"
+import type { Estimate, HarnessGroup, Rate, Report, ReportedContrast } from "../../../analysis/types.ts"
 import { FIXED } from "../../../domain/results.ts"
 import { type CsvColumns, csv, type MatrixLocation } from "../../formats/csv-columns.ts"
 

@@ -1,5 +1,5 @@
 /** Deliveries side by side. Each function gives null where it has nothing to show. */
-import type { Deliveries, DeliveryPair, DeliveryRow } from "../../../analysis/ablations/types.ts"
+import type { Deliveries, DeliveryPair, DeliveryRow } from "../../../analysis/types.ts"
 import { NONE } from "../../../domain/results.ts"
 import type { TrialSelection, Table } from "../../model/table.ts"
 import { type ColumnSpec, numbers, tabulate, words } from "../../model/columns.ts"

@@ -1,7 +1,6 @@
 /** Fixed harnesses, transfer and missed benefit. Each function gives null where it has nothing to draw. */
 import { differs } from "../../../analysis/cells/contrasts.ts"
-import type { Controls, FixedHarnesses, Transfer } from "../../../analysis/ablations/types.ts"
-import type { CellSummary } from "../../../analysis/types.ts"
+import type { CellSummary, Controls, FixedHarnesses, Transfer } from "../../../analysis/types.ts"
 import { isTransfer, type JudgeInfo } from "../../../domain/results.ts"
 import { points } from "../../model/format.ts"
 import { harnessLabel } from "../../model/contrast-columns.ts"

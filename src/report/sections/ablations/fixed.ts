@@ -1,7 +1,6 @@
 /** Fixed harnesses. Each function gives null where it has nothing to show. */
 import { marginOf } from "../../../analysis/findings/claims.ts"
-import type { FixedHarnesses, HarnessComparison } from "../../../analysis/ablations/types.ts"
-import type { CellSummary, MatrixReport } from "../../../analysis/types.ts"
+import type { CellSummary, FixedHarnesses, HarnessComparison, MatrixReport } from "../../../analysis/types.ts"
 import { FIXED, NONE } from "../../../domain/results.ts"
 import { count, pointsEntry, rateEntry } from "../../model/format.ts"
 import type { TrialSelection, Table } from "../../model/table.ts"

@@ -1,6 +1,5 @@
 /** The chapters on the ablations: fixed harnesses, deliveries, transfer and controls. */
-import type { Controls, FixedHarnesses, Transfer } from "../../../analysis/ablations/types.ts"
-import type { CellSummary, MatrixReport, Report } from "../../../analysis/types.ts"
+import type { CellSummary, Controls, FixedHarnesses, MatrixReport, Report, Transfer } from "../../../analysis/types.ts"
 import { isFixed } from "../../../analysis/cells/cell-groups.ts"
 import { FIXED, NONE } from "../../../domain/results.ts"
 import {

@@ -1,7 +1,6 @@
 /** Transfer. Each function gives null where it has nothing to show. */
 import { differs } from "../../../analysis/cells/contrasts.ts"
-import type { TransferGap, Transfer, TransferAgent } from "../../../analysis/ablations/types.ts"
-import type { CellSummary } from "../../../analysis/types.ts"
+import type { CellSummary, Transfer, TransferAgent, TransferGap } from "../../../analysis/types.ts"
 import { sourceOf } from "../../../analysis/cells/cell-groups.ts"
 import { listed, pointsEntry } from "../../model/format.ts"
 import type { TrialSelection, Table } from "../../model/table.ts"

@@ -1,6 +1,5 @@
 /** What the audit made of the passes. Each function gives null where it has nothing to show. */
-import type { CellValidity } from "../../../analysis/learning/types.ts"
-import type { CellSummary, MatrixReport } from "../../../analysis/types.ts"
+import type { CellSummary, CellValidity, MatrixReport } from "../../../analysis/types.ts"
 import { Validity } from "../../../domain/results.ts"
 import { count, pointsEntry, rateEntry } from "../../model/format.ts"
 import type { Table } from "../../model/table.ts"

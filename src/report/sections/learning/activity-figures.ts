@@ -1,6 +1,5 @@
 /** Harness calls along the stream, and the store along its updates. Each function gives null where it has nothing to draw. */
-import type { HarnessActivity, Series } from "../../../analysis/learning/types.ts"
-import type { MatrixReport } from "../../../analysis/types.ts"
+import type { HarnessActivity, MatrixReport, Series } from "../../../analysis/types.ts"
 import type { TrialSelection } from "../../model/table.ts"
 import { ofCell } from "../../model/columns.ts"
 import { type Figure, figure, labeller, type TrialsLink, linked, series, SERIES } from "../../charts/theme.ts"

@@ -1,6 +1,5 @@
 /** Harness calls and the strategy's store. Each function gives null where it has nothing to show. */
-import type { HarnessActivity } from "../../../analysis/learning/types.ts"
-import type { MatrixReport } from "../../../analysis/types.ts"
+import type { HarnessActivity, MatrixReport } from "../../../analysis/types.ts"
 import type { CellName } from "../../../domain/results.ts"
 import { amount } from "../../model/format.ts"
 import type { Table } from "../../model/table.ts"

@@ -1,5 +1,4 @@
-import type { MeanSpend } from "../../../analysis/learning/types.ts"
-import type { Report } from "../../../analysis/types.ts"
+import type { MeanSpend, Report } from "../../../analysis/types.ts"
 import { type CsvColumns, csv, estimate } from "../../formats/csv-columns.ts"
 
 export function strategiesCsv(report: Report): Iterable<string> {

@@ -1,5 +1,5 @@
 /** What each strategy gained, against what it cost to evolve. */
-import type { StrategyComparison } from "../../../analysis/learning/types.ts"
+import type { StrategyComparison } from "../../../analysis/types.ts"
 import { holds } from "../../model/format.ts"
 import { ofStrategy, unitOf } from "./tables.ts"
 import { costAxis, HEIGHT, heights, labelLayers, WIDTH } from "../../charts/scatter.ts"

@@ -1,6 +1,5 @@
 /** Strategies side by side. Each function gives null where it has nothing to show. */
-import type { MeanSpend, StrategyComparison, StrategyRow } from "../../../analysis/learning/types.ts"
-import type { MatrixReport } from "../../../analysis/types.ts"
+import type { MatrixReport, MeanSpend, StrategyComparison, StrategyRow } from "../../../analysis/types.ts"
 import { count, dollars, duration, pointsEntry } from "../../model/format.ts"
 import type { TrialSelection, Table } from "../../model/table.ts"
 import { cellAt, type ColumnSpec, numbers, ofCell, tabulate, words } from "../../model/columns.ts"
