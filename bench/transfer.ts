@@ -1,5 +1,5 @@
 /** Prints the figures behind docs/status.md: `nice node bench/transfer.ts`. */
-import { operateControls, operateTransfer } from "../test/analysis/disentangled-worlds.ts"
+import { operateControls, operateTransfer } from "../test/analysis/ablation-worlds.ts"
 
 const RUNS = Number(process.argv[2] ?? 400)
 

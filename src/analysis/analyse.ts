@@ -19,22 +19,39 @@ import {
 import { curvesOf } from "./learning/curves.ts"
 import { asRaw, type FindingContext, findingsOf, hasPassed, verdictFindings } from "./matrix/findings.ts"
 import { fixedSiblings } from "./ablations/fixed/fixed.ts"
-import { pooledProcess } from "./cells/harness-groups.ts"
+import { pooledSkillUse } from "./cells/harness-groups.ts"
 import { judgeChecksOf, judgeWarningsOf } from "./judges/checks.ts"
 import { lineagesOf } from "./learning/lineage.ts"
 import { groupBy, isPresent } from "./stats/numbers.ts"
 import { otherCellsOf } from "./cells/derived-cells.ts"
-import { outsideOf } from "./ablations/ablations.ts"
+import { analyseAblations } from "./ablations/ablations.ts"
 import type { CellSummary, Costs, Finding, MatrixReport, Report } from "./types.ts"
 import { spreadsOf } from "./matrix/spreads.ts"
-import { compareStrategies } from "./strategies/strategies.ts"
-import { strategyFindings } from "./strategies/findings.ts"
+import { analyseStrategies } from "./strategies/findings.ts"
 import { hasScores, rescored, scoreOf, studiesOf, type SuiteResults } from "./cells/cell-groups.ts"
 import { type GainMatrix, tableOf } from "./matrix/matrix.ts"
 import { type AuditedArms, auditedOf, validityOf } from "./judges/validity.ts"
 import { varianceShares } from "./matrix/variance.ts"
 import { warningsOf } from "./findings/warnings.ts"
 import { OF_PASSES, OF_SCORES, type MeasureWords } from "./findings/words.ts"
+
+/** One feature's findings, and its fields of the report. It runs on passes, and for its findings again on scores. */
+export type Analysis = (input: AnalysisInput) => Partial<Report> & Pick<Report, "findings">
+
+interface AnalysisInput {
+  readonly results: Results
+  readonly studies: ReadonlyArray<SuiteResults>
+  /** For each of `studies`, if it was audited. */
+  readonly audits: ReadonlyArray<AuditedArms | null>
+  readonly otherCells: ReadonlyArray<CellSummary>
+  readonly margin: number
+  readonly wording: MeasureWords
+  /** What starts a sentence, to say which suite and delivery it is about. */
+  readonly suiteLabel: (place: Pick<MatrixReport, "suite" | "delivery">) => string
+}
+
+/** What is analysed beyond the matrices, in the order of the fields in report.json. */
+const ANALYSES: ReadonlyArray<Analysis> = [analyseStrategies, analyseAblations]
 
 export interface AnalyseOptions {
   /** The greatest difference that still counts as equivalent, as a fraction. The default is 0.05, or five points. */
@@ -52,9 +69,6 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
   const studies = studiesOf(results)
   const audits = studies.map(auditedOf)
   const byScore = studies.map((suiteResults) => (hasScores(suiteResults) ? rescored(suiteResults, scoreOf) : null))
-  const strategies = studies
-    .map((suiteResults, i) => compareStrategies(suiteResults, audits[i]?.clean ?? null, results.design, margin))
-    .filter(isPresent)
   const parts = studies.flatMap((suiteResults, i) =>
     suiteResults.strategies.map((strategy) => {
       const table = tableOf(suiteResults, strategy, results.design)
@@ -82,7 +96,6 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
   )
   const entries = [...parts.map(({ table }) => table), ...others].flatMap((own) => own.entries)
   const checks = judgeChecksOf(results)
-  const { findings: ofOutside, ...outside } = outsideOf(results, studies, otherCells, margin, OF_PASSES)
 
   const suiteLabel = (place: Pick<MatrixReport, "suite" | "delivery">): string =>
     labelOf(place, matrices, ["suite", "delivery"])
@@ -98,20 +111,17 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
     const baseWords = results.design.harnesses?.length ? "At baseline" : "Without evolution"
     return { label, baseLabel, baseWords, trustJudge: !results.judge?.distrust, at, wording }
   }
+  const input = { results, studies, audits, otherCells, margin, wording: OF_PASSES, suiteLabel }
+  const { findings, ...fields } = runAnalyses(input)
   const ofPasses = [
-    ...ofOutside,
-    ...strategies.flatMap((each) => strategyFindings(each, margin, suiteLabel(each), OF_PASSES)),
+    ...findings,
     ...parts.flatMap(({ suiteResults, matrix, table }) =>
       findingsOf(matrix, contextOf(suiteResults, matrix, table, OF_PASSES)),
     ),
   ]
   const fractional = byScore.filter(isPresent)
   const ofScores = [
-    ...outsideOf(results, fractional, [], margin, OF_SCORES).findings,
-    ...fractional.flatMap((suiteResults) => {
-      const compared = compareStrategies(suiteResults, null, results.design, margin)
-      return compared === null ? [] : strategyFindings(compared, margin, suiteLabel(suiteResults), OF_SCORES)
-    }),
+    ...runAnalyses({ ...input, studies: fractional, audits: [], otherCells: [], wording: OF_SCORES }).findings,
     ...parts.flatMap(({ suiteResults, matrix, scores }) => {
       if (scores === null) return []
       const gained = matrix.cells.map((cell) => ({ ...cell, gain: cell.scoreGain }))
@@ -131,15 +141,20 @@ export function analyse(results: Results, options: AnalyseOptions = {}): Report 
       ...judgeWarningsOf(checks.judgeChecks),
     ],
     matrices,
-    ...(strategies.length > 0 && { strategies }),
-    ...(otherCells.length > 0 && { otherCells }),
-    ...outside,
+    ...fields,
     costs: totalCosts(results, studies, cells),
     models: results.models,
     judge: results.judge,
     ...checks,
     ...(results.audit && { audit: results.audit }),
   }
+}
+
+/** Findings with a topic come first. */
+function runAnalyses(input: AnalysisInput): ReturnType<Analysis> {
+  const parts = ANALYSES.map((analysis) => analysis(input))
+  const findings = parts.flatMap((part) => part.findings).sort((a, b) => Number(!a.topic) - Number(!b.topic))
+  return { ...parts.reduce((all, part) => ({ ...all, ...part })), findings }
 }
 
 /**
@@ -201,7 +216,7 @@ function matrixOf(
     cells,
     ...ofEvolvers(table, margin),
     ...ofAgents(table, cells, margin),
-    process: agentProcesses(results, suiteResults, table),
+    process: skillUseByAgent(results, suiteResults, table),
     ...spreadsOf(table),
     variance: varianceShares(table),
     curves: curvesOf(table, results.design, margin),
@@ -226,15 +241,15 @@ function withAudit(
 }
 
 /** With no evolver, an agent's figures are its baseline's, whose seed may hold skills. */
-function agentProcesses(
+function skillUseByAgent(
   results: Results,
   suiteResults: SuiteResults,
   { agents, evolvers, anchors, at }: GainMatrix,
 ): MatrixReport["process"] {
   return agents.flatMap((agent) => {
     const arms = (evolvers.length > 0 ? anchors.evolvers : [NONE]).map((evolver) => at(agent, evolver)?.arm)
-    const process = arms.every(isPresent) ? pooledProcess(results, suiteResults, arms) : null
-    return process === null ? [] : [{ agent, process }]
+    const skillUse = arms.every(isPresent) ? pooledSkillUse(results, suiteResults, arms) : null
+    return skillUse === null ? [] : [{ agent, process: skillUse }]
   })
 }
 

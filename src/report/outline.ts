@@ -7,8 +7,6 @@ import { nameMatrices } from "./model/names.ts"
 import { matrixFacts } from "./model/summary.ts"
 import { SECTIONS } from "./sections/sections.ts"
 
-export type { Chapter, Block }
-
 /** `link` makes the marks of figures lead to their trials. No chapter or subsection is empty. */
 export function outline(report: Report, link?: TrialsLink): Array<Chapter> {
   const chapters: Array<Chapter> = [

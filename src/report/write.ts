@@ -8,7 +8,8 @@ import { drawFigures } from "./charts/draw.ts"
 import { listBlockFiles } from "./file-names.ts"
 import { renderLatex } from "./formats/latex.ts"
 import { renderMarkdown } from "./formats/markdown.ts"
-import { type Chapter, blocksOf, outline } from "./outline.ts"
+import type { Chapter } from "./model/blocks.ts"
+import { blocksOf, outline } from "./outline.ts"
 import { renderPage } from "./formats/html/report.ts"
 
 export interface ReportExtras extends Pick<OutputRules, "inputs"> {

@@ -3,7 +3,7 @@ import { sum } from "../analysis/stats/numbers.ts"
 import { VERBS } from "../evolve/strategies/experience/actions.ts"
 import { type Figure, figure, series } from "../report/charts/theme.ts"
 import { amount, count, counted, dollars, percent, pointsEntry, rateEntry } from "../report/model/format.ts"
-import type { Chapter, Block } from "../report/outline.ts"
+import { type Chapter, figure as drawn, subsection, table } from "../report/model/blocks.ts"
 import type { Table } from "../report/model/table.ts"
 import { numbers, tabulate, words } from "../report/model/columns.ts"
 import type { ModelEvaluation } from "./evaluation.ts"
@@ -28,21 +28,6 @@ export interface TrainingReport extends Omit<TrainingHistory, "models" | "harnes
 
 export function trainingChapter(report: TrainingReport): Chapter {
   const { model, teacher, evolver, examples, sft, grpo } = report
-  const table = (name: string, made: Table | null, collapsed = false): Array<Block> =>
-    made === null ? [] : [{ kind: "table", name: `training_${name}`, table: made, collapsed }]
-  const drawn = (name: string, made: Figure | null): Array<Block> =>
-    made === null ? [] : [{ kind: "figure", name: `training_${name}`, figure: made }]
-  const section = (
-    id: string,
-    heading: string,
-    lead: string | null,
-    blocks: Array<Array<Block>>,
-  ): Chapter["sections"][number] => ({
-    id: `training_${id}`,
-    heading,
-    lead,
-    blocks: blocks.flat(),
-  })
   return {
     id: "training",
     heading: "Training",
@@ -59,21 +44,21 @@ export function trainingChapter(report: TrainingReport): Chapter {
       evolver === null ? "a store that never changed" : `store kept by ${evolver}`,
     ],
     sections: [
-      section(
-        "heldout",
+      subsection(
+        "training_heldout",
         "Before and after",
         "Does the model use its harness, and pass more tasks that it never trained on?",
-        [table("heldout", beforeAndAfter(report))],
+        [table("training_heldout", beforeAndAfter(report))],
       ),
-      section("annealing", "Annealing", "Does GRPO keep the harness calls that pay, and drop the rest?", [
-        drawn("annealing", annealingFigure(report)),
-        drawn("reward", rewardFigure(report)),
-        table("updates", updatesTable(report), true),
+      subsection("training_annealing", "Annealing", "Does GRPO keep the harness calls that pay, and drop the rest?", [
+        drawn("training_annealing", annealingFigure(report)),
+        drawn("training_reward", rewardFigure(report)),
+        table("training_updates", updatesTable(report), true),
       ]),
-      section("store", "The store during training", null, [drawn("store", storeFigure(report))]),
-      section("effort", "Loss, time and cost", spending(report), [
-        drawn("loss", lossFigure(report)),
-        table("time", timeTable(report)),
+      subsection("training_store", "The store during training", null, [drawn("training_store", storeFigure(report))]),
+      subsection("training_effort", "Loss, time and cost", spending(report), [
+        drawn("training_loss", lossFigure(report)),
+        table("training_time", timeTable(report)),
       ]),
     ].filter(({ blocks }) => blocks.length > 0),
   }

@@ -102,13 +102,13 @@ describe("process", () => {
     spend: { usd: 0, usage: null, seconds: 0 },
   })
   const judge = { ...simulate({ tasks: 1 }).judge!, threshold: 0.75 }
-  const processOf = (rows: Array<Partial<TrialRow>>) => {
+  const measureSkillUse = (rows: Array<Partial<TrialRow>>) => {
     const trials = rows.map((row, i) => trialRow({ evolver: "e", task: `t${i}`, passed: false, ...row }))
     return analyse(resultsOf({ trials, judge })).matrices[0]!.cells[0]!.process!
   }
 
   test("each rate has its own denominator", () => {
-    const process = processOf([
+    const process = measureSkillUse([
       { skills: skills(0, []) },
       { skills: skills(1, [], { attempted: 2, malformed: 1, notFound: 1 }) },
       { skills: skills(1, ["s"]), adherence: verdict(3, 1, 0, 1, 0.5), passed: true },
@@ -140,7 +140,7 @@ describe("process", () => {
       phases: { loaded: 0.2, firstAction: 0.2, midpoint: 0.2, preFinal: 0.2, final: 0.2 },
     }
     const adherences = [long, verdict(1, 0, 0, 1, 1), verdict(1, 0, 0, 1, null)]
-    const { phases, drift } = processOf(adherences.map((adherence) => ({ skills: skills(1, ["s"]), adherence })))
+    const { phases, drift } = measureSkillUse(adherences.map((adherence) => ({ skills: skills(1, ["s"]), adherence })))
     expect(Object.values(phases).map(({ value, n }) => [value, n])).toEqual(Array.from({ length: 5 }, () => [0.6, 2]))
     expect(drift).toMatchObject({ value: 0, n: 2 })
   })
@@ -154,10 +154,15 @@ describe("process", () => {
   })
 
   test("there is no load rate under inject, or with nothing offered", () => {
-    const injected = processOf([{ delivery: "inject", skills: skills(0, [], { injected: 1 }), passed: true }])
+    const injected = measureSkillUse([{ delivery: "inject", skills: skills(0, [], { injected: 1 }), passed: true }])
     expect([injected.skillLoadRate.value, injected.skillLoadRateAll.value]).toEqual([null, null])
     expect(injected.passWhenLoaded.value).toBe(1)
-    expect(processOf([{ skills: skills(0, []) }]).skillLoadRate).toEqual({ value: null, low: null, high: null, n: 0 })
+    expect(measureSkillUse([{ skills: skills(0, []) }]).skillLoadRate).toEqual({
+      value: null,
+      low: null,
+      high: null,
+      n: 0,
+    })
   })
 
   test("pooling recovers planted rates, and counts a shared trial once", () => {

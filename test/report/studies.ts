@@ -10,7 +10,7 @@ import {
   type TrialRow,
   type UpdateRow,
 } from "../../src/domain/results.ts"
-import { controlResults, transferResults } from "../analysis/disentangled-worlds.ts"
+import { controlResults, transferResults } from "../analysis/ablation-worlds.ts"
 import { resultsOf, simulate, simulateStrategies, type Simulation } from "../support/simulate.ts"
 
 export const HOSTILE = [
@@ -174,7 +174,7 @@ export function hostileStrategies(): Results {
 }
 
 /** A fixed harness with its controls under two deliveries, and transfer. One agent's calls are left in its text. */
-export function disentangled(): Results {
+export function ablated(): Results {
   const size = { tasks: 12, replicates: 1 }
   const agents = [0, 1].map((loads) => ({ loads, follows: 0.5 }))
   const given = controlResults({ ...size, agents, effect: 0.5, judged: 1, lenient: 1 })
@@ -196,7 +196,7 @@ export const STUDIES = {
   unpricedAndUnjudged,
   nothingRun,
   totalsOnly,
-  disentangled,
+  ablated,
 }
 
 /** Records in which every trial has the same transcript, with `text` wherever a model could write. */

@@ -16,7 +16,7 @@ import { refusal } from "../files/scratch.ts"
 import { resultsOf, trialRow } from "../support/simulate.ts"
 import {
   baselinesOnly,
-  disentangled,
+  ablated,
   distrusted,
   HOSTILE,
   hostile,
@@ -85,7 +85,7 @@ describe("the folder", () => {
     expect(await readdir(join(root, "blocked"))).toEqual(["report.json"])
   })
 
-  test.each([distrusted, strategic, hostile, disentangled])(
+  test.each([distrusted, strategic, hostile, ablated])(
     "has only names that a run checks before it spends (%#)",
     async (study) => {
       const results = study()

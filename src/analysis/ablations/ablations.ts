@@ -1,5 +1,6 @@
 /** All that a report says beyond its matrices: fixed harnesses, transfer, controls and deliveries. */
-import { INJECTED, type Results } from "../../domain/results.ts"
+import { INJECTED } from "../../domain/results.ts"
+import type { Analysis } from "../analyse.ts"
 import type { FindingDraft } from "../findings/claims.ts"
 import { controlClaims } from "./controls/findings.ts"
 import { controlsOf } from "./controls/controls.ts"
@@ -8,22 +9,15 @@ import { deliveryClaims } from "./deliveries/findings.ts"
 import { fixedClaims } from "./fixed/findings.ts"
 import { fixedOf, fixedSiblings } from "./fixed/fixed.ts"
 import { groupBy, isPresent } from "../stats/numbers.ts"
-import type { CellSummary, Finding, Report } from "../types.ts"
-import { isFixed, type SuiteResults } from "../cells/cell-groups.ts"
+import type { CellSummary, Finding } from "../types.ts"
+import { isFixed } from "../cells/cell-groups.ts"
 import { transferClaims } from "./transfer/findings.ts"
 import { transfersOf } from "./transfer/transfer.ts"
-import { inMeasure, type MeasureWords } from "../findings/words.ts"
+import { inMeasure } from "../findings/words.ts"
 
-type Outside = Pick<Report, "findings" | "fixed" | "transfer" | "controls" | "deliveries">
 type Place = Pick<Finding, "suite" | "delivery">
 
-export function outsideOf(
-  results: Results,
-  studies: ReadonlyArray<SuiteResults>,
-  cells: ReadonlyArray<CellSummary>,
-  margin: number,
-  wording: MeasureWords,
-): Outside {
+export const analyseAblations: Analysis = ({ results, studies, otherCells, margin, wording }) => {
   const { design, judge } = results
   const beyond = studies.filter((suiteResults) => suiteResults.others.length > 0)
   const injects = beyond.some(({ others }) => others.some(({ name }) => name.control === INJECTED))
@@ -60,7 +54,7 @@ export function outsideOf(
     }))
   }
   const fixedCells = ({ suite, delivery }: Place): CellSummary[] =>
-    cells.filter((cell) => cell.suite === suite && cell.delivery === delivery && isFixed(cell))
+    otherCells.filter((cell) => cell.suite === suite && cell.delivery === delivery && isFixed(cell))
   const judging = judge === null ? "none" : judge.distrust ? "distrusted" : "trusted"
   const several = transfer.some(({ strategy }) => strategy !== transfer[0]!.strategy)
   const findings = [
@@ -77,6 +71,7 @@ export function outsideOf(
   ]
   return {
     findings,
+    ...(otherCells.length > 0 && { otherCells }),
     ...(fixed.length > 0 && { fixed }),
     ...(transfer.length > 0 && { transfer }),
     ...(controls.length > 0 && { controls }),

@@ -43,7 +43,8 @@ const Options = Schema.Struct({
 })
 
 const MOST_CANDIDATES = 400
-const OUTSIDE = "Fixed harnesses, transfers and controls are not among the candidates. The report has their figures."
+const NO_ABLATIONS =
+  "Fixed harnesses, transfers and controls are not among the candidates. The report has their figures."
 
 type Question = Pick<Advice, "unit" | "budget" | "tasks" | "target" | "goal">
 
@@ -97,7 +98,7 @@ export function advise(results: Results, options: AdviceQuery = {}): Advice {
     ...contest.warnings,
     ...(lead?.reason ? [`No chances are given, since ${lead.reason}.`] : []),
     ...adviceWarnings(figures, deployments, results),
-    ...(studies.some(({ others }) => others.length > 0) ? [OUTSIDE] : []),
+    ...(studies.some(({ others }) => others.length > 0) ? [NO_ABLATIONS] : []),
     ...new Set(results.warnings),
   ]
   return { ...figures, sentences: adviceSentences(figures, isFair, lead?.caveat ?? ""), warnings }

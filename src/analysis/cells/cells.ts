@@ -7,7 +7,7 @@ import { rate } from "../stats/estimate.ts"
 import { headroomShare } from "../stats/headroom.ts"
 import { candidatesOf } from "../learning/lineage.ts"
 import { count, inOrder, isPresent, sum, tally } from "../stats/numbers.ts"
-import { baseOf, processOf } from "../skill-use/skill-use.ts"
+import { baseOf, measureSkillUse } from "../skill-use/skill-use.ts"
 import type { CellSummary, Costs } from "../types.ts"
 import { HOLDS } from "./exclusions.ts"
 import type { Arm } from "./cell-groups.ts"
@@ -55,7 +55,7 @@ export function cellsOf(table: GainFamily, results: Results, byScore: GainFamily
       ...(withheld !== undefined && { withheld }),
       pairs: arm.name.evolver !== NONE && totals === undefined ? (entry.gain?.pairs ?? 0) : null,
       headroomShare: entry.gain && headroomShare(table.outcomes, [{ first: arm, second: baseline! }], entry.gain.fit),
-      process: cellProcess(arm, baseline, results),
+      process: cellSkillUse(arm, baseline, results),
       faults: tally(
         FAULTS,
         planned.filter((row) => row.faults.length > 0).flatMap((row) => row.faults),
@@ -75,14 +75,14 @@ export function cellsOf(table: GainFamily, results: Results, byScore: GainFamily
 }
 
 /** An injected control keeps the delivery's name of the cell that it is made from, but has nothing to load. */
-function cellProcess(
+function cellSkillUse(
   { name, observed, evolved }: Arm,
   baseline: Arm | undefined,
   { judge }: Results,
 ): CellSummary["process"] {
-  const process = processOf(observed, evolved, judge?.threshold ?? null, baseOf(baseline))
-  if (process === null || name.control !== INJECTED) return process
-  return { ...process, skillLoadRate: rate(null, 0), skillLoadRateAll: rate(null, 0) }
+  const skillUse = measureSkillUse(observed, evolved, judge?.threshold ?? null, baseOf(baseline))
+  if (skillUse === null || name.control !== INJECTED) return skillUse
+  return { ...skillUse, skillLoadRate: rate(null, 0), skillLoadRateAll: rate(null, 0) }
 }
 
 function servedBy(rows: ReadonlyArray<TrialRow>): string[] {

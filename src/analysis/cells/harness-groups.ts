@@ -2,7 +2,7 @@
 import { FIXED, NONE, type Results } from "../../domain/results.ts"
 import { distinctTrials } from "./costs.ts"
 import { groupBy, inOrder } from "../stats/numbers.ts"
-import { baseOf, processOf } from "../skill-use/skill-use.ts"
+import { baseOf, measureSkillUse } from "../skill-use/skill-use.ts"
 import type { HarnessGroup, SkillUseRates } from "../types.ts"
 import { commonGrid, slotted } from "../stats/sample.ts"
 import type { Arm, SuiteResults } from "./cell-groups.ts"
@@ -24,7 +24,7 @@ export function holdersOf(arms: ReadonlyArray<Arm>): HarnessGroupArms[] {
 }
 
 /** The use of skills in some cells of one delivery, with a shared trial counted once. */
-export function pooledProcess(
+export function pooledSkillUse(
   { judge }: Results,
   suiteResults: SuiteResults,
   arms: ReadonlyArray<Arm>,
@@ -36,7 +36,7 @@ export function pooledProcess(
   const baseline = suiteResults.arms.find(
     ({ name }) => name.evolver === NONE && name !== own && name.agent === own?.agent && name.delivery === own.delivery,
   )
-  return processOf(slotted(grid, trials), evolved, judge?.threshold ?? null, baseOf(baseline))
+  return measureSkillUse(slotted(grid, trials), evolved, judge?.threshold ?? null, baseOf(baseline))
 }
 
 /** What a group's harnesses are called. The strategy is given only where `all` has several. */

@@ -185,10 +185,10 @@ function spoiledLoads({ cells }: Facts): string | null {
   const doubts = [...groupBy(cells, (cell) => cell.agent)].flatMap(([agent, own]) =>
     own
       .flatMap((cell) => {
-        const { process, evolver, suite, delivery } = cell
+        const { process: skillUse, evolver, suite, delivery } = cell
         const whose = `${evolver === NONE ? agent : inWords(cell)} on ${suite}${delivery && ` under ${delivery}`}`
-        const text = process && servingDoubt(whose, process)
-        return text === null ? [] : [{ text, spoiled: process!.serving!.spoiled }]
+        const text = skillUse && servingDoubt(whose, skillUse)
+        return text === null ? [] : [{ text, spoiled: skillUse!.serving!.spoiled }]
       })
       .sort((a, b) => b.spoiled - a.spoiled)
       .slice(0, 1),

@@ -353,7 +353,7 @@ function agents({ agentComparisons: all }: MatrixVerdicts, { baseLabel, baseWord
 }
 
 /** Findings on where skill use fails: rates whose whole interval is under a half, and clear decay. */
-export function skillClaims(process: MatrixReport["process"], trustJudge: boolean): Claim[] {
+export function skillClaims(skillUse: MatrixReport["process"], trustJudge: boolean): Claim[] {
   const under = (
     kind: Claim["kind"],
     measure: "skillLoadRate" | "followingRate" | "drift",
@@ -362,7 +362,7 @@ export function skillClaims(process: MatrixReport["process"], trustJudge: boolea
     show: (estimate: Estimate) => string,
   ): Claim[] => {
     const isLow = ({ high }: Rate): boolean => (high ?? Infinity) < limit
-    const low = process.filter(
+    const low = skillUse.filter(
       ({ process: own }) =>
         isLow(own[measure]) && (measure !== "followingRate" || isLow(own.followingCorrected ?? own[measure])),
     )
@@ -378,7 +378,7 @@ export function skillClaims(process: MatrixReport["process"], trustJudge: boolea
     inPercent,
   )
   for (const [i, claim] of loads.entries()) {
-    const doubts = process.flatMap(
+    const doubts = skillUse.flatMap(
       (row) => (claim.agents!.includes(row.agent) && servingDoubt(row.agent, row.process)) || [],
     )
     loads[i] = { ...claim, text: [claim.text, ...doubts].join(" ") }

@@ -121,7 +121,7 @@ function countsOf(rows: ReadonlyArray<TrialRow>): Counts {
  * The rates of skill use, or null if nothing is known of it. `trials` are scored trials that ran to their end, all of
  * one delivery. `threshold` is the judge's, if there is one.
  */
-export function processOf(
+export function measureSkillUse(
   trials: SlottedRows<TrialRow>,
   evolved: boolean,
   threshold: number | null,

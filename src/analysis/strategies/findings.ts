@@ -1,5 +1,6 @@
 /** What a comparison of strategies shows, in sentences that are no stronger than their corrected tests. */
 import { NONE } from "../../domain/results.ts"
+import type { Analysis } from "../analyse.ts"
 import { caveatsOf } from "../findings/doubts.ts"
 import {
   asides,
@@ -17,11 +18,20 @@ import { isClear } from "../stats/estimate.ts"
 import { greatest } from "../stats/numbers.ts"
 import type { Finding, StrategyComparison, StrategyRow } from "../types.ts"
 import { amount, asLargest, hundredths, inMeasure, inPoints, listOf, type MeasureWords } from "../findings/words.ts"
+import { compareStrategies } from "./strategies.ts"
 
 type Claim = Required<Pick<Finding, "kind" | "strength" | "text" | "strategies">>
 
+export const analyseStrategies: Analysis = ({ results, studies, audits, margin, wording, suiteLabel }) => {
+  const strategies = studies.flatMap(
+    (own, i) => compareStrategies(own, audits[i]?.clean ?? null, results.design, margin) ?? [],
+  )
+  const findings = strategies.flatMap((each) => strategyFindings(each, margin, suiteLabel(each), wording))
+  return { findings, ...(strategies.length > 0 && { strategies }) }
+}
+
 /** `label` starts each sentence, to say which suite it is about. */
-export function strategyFindings(
+function strategyFindings(
   comparison: StrategyComparison,
   margin: number,
   label: string,

@@ -3,7 +3,7 @@ import type { Loader } from "vega"
 import type { TopLevelSpec } from "vega-lite"
 import { digest } from "../../domain/json.ts"
 import { forHtml } from "../formats/escape.ts"
-import type { Block } from "../outline.ts"
+import type { Block } from "../model/blocks.ts"
 import { CONFIG, type Figure, FONT_SIZE, textWidth } from "./theme.ts"
 
 /** SVG by the digest of its figure. */

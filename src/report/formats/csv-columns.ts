@@ -1,6 +1,6 @@
 /** Rows and columns as CSV text. Rates and gains are unrounded fractions, and what is missing is empty. */
 import { stringify } from "csv-stringify/sync"
-import type { Estimate, MatrixReport, Rate, Report } from "../../analysis/types.ts"
+import type { Estimate, MatrixReport, Rate, Report, TestedEstimate } from "../../analysis/types.ts"
 import { forSpreadsheet } from "../../files/escape.ts"
 
 type Value = string | number | boolean | null | undefined
@@ -38,6 +38,17 @@ export function estimate<T>(name: string, get: (item: T) => Estimate | Rate | nu
     [name]: (item) => get(item)?.value,
     [`${name}_low`]: (item) => get(item)?.low,
     [`${name}_high`]: (item) => get(item)?.high,
+  }
+}
+
+/** A tested estimate's value under `name`, with its interval and p-values. */
+export function tested<T>(name: string, get: (item: T) => TestedEstimate | null): CsvColumns<T> {
+  return {
+    [name]: (item) => get(item)?.value,
+    low: (item) => get(item)?.low,
+    high: (item) => get(item)?.high,
+    p: (item) => get(item)?.p,
+    adjusted_p: (item) => get(item)?.adjustedP,
   }
 }
 

@@ -2,7 +2,7 @@
 import type { Finding, Report } from "../../analysis/types.ts"
 import { forMarkdown } from "./escape.ts"
 import { leads } from "../model/leading.ts"
-import type { Chapter, Block } from "../outline.ts"
+import type { Chapter, Block } from "../model/blocks.ts"
 import { designFacts, noFindings, STRENGTHS } from "../model/summary.ts"
 import { type TableEntry, notesOf, type TableRow, type Table, toEntry } from "../model/table.ts"
 import { type LineageBranch, standing, type LineageDiagram } from "../model/tree.ts"
@@ -23,7 +23,7 @@ export function renderMarkdown(report: Report, chapters: ReadonlyArray<Chapter>)
     forMarkdown(designFacts(report).join(" · ")),
     "## Findings",
     report.findings.length > 0 ? findings.join("\n") : noFindings(report),
-    rest.length > 0 && fold("Findings for each strategy", rest.join("\n")),
+    rest.length > 0 && collapse("Findings for each strategy", rest.join("\n")),
     key.join(" "),
     report.warnings.length > 0 && "## Warnings",
     report.warnings.map((warning) => `- ${forMarkdown(warning.text)}`).join("\n"),
@@ -47,14 +47,14 @@ function block(item: Block, heading: string): string {
   if (item.kind === "tree") {
     const title = `**${forMarkdown(item.tree.title)}**`
     // Markdown's escapes do not work in a summary, so names stay out of it.
-    return `${title}\n\n${item.collapsed ? fold("Lineage tree", markdownTree(item.tree)) : markdownTree(item.tree)}`
+    return `${title}\n\n${item.collapsed ? collapse("Lineage tree", markdownTree(item.tree)) : markdownTree(item.tree)}`
   }
   const title = forMarkdown(item.table.title ?? "")
   if (item.table.title === heading) return markdownTable(item.table)
-  return item.collapsed ? fold(title, markdownTable(item.table)) : `**${title}**\n\n${markdownTable(item.table)}`
+  return item.collapsed ? collapse(title, markdownTable(item.table)) : `**${title}**\n\n${markdownTable(item.table)}`
 }
 
-function fold(summary: string, content: string): string {
+function collapse(summary: string, content: string): string {
   return `<details><summary>${summary}</summary>\n\n${content}\n\n</details>`
 }
 

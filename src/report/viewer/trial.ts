@@ -127,7 +127,7 @@ function event({ kind, skill, route }: SkillEvent): Html {
   return markup`<p class="event${wrong && " wrong"}">${EVENTS[kind]}${skill !== null && `: ${skill}`}${route && `, through the ${route}`}</p>`
 }
 
-function fold(label: string, text: string): Html {
+function collapse(label: string, text: string): Html {
   return markup`<details><summary>${label}, ${count(text.length)} characters</summary>${verbatim(text)}</details>`
 }
 
@@ -140,12 +140,12 @@ function said(message: Message): HtmlContent {
     return captioned(`${message.isError ? "Error from" : "Result of"} ${message.name}`, message.content)
   if (message.role !== "assistant") {
     return message.role === "system" && message.content.length > LONG_PROMPT
-      ? fold("System prompt", message.content)
+      ? collapse("System prompt", message.content)
       : verbatim(message.content)
   }
   const calls = message.toolCalls ?? []
   return [
-    message.reasoning && fold("Reasoning", message.reasoning),
+    message.reasoning && collapse("Reasoning", message.reasoning),
     message.content === ""
       ? calls.length === 0 && markup`<p class="caption">An empty reply</p>`
       : verbatim(message.content),

@@ -7,7 +7,7 @@ import { pairsIn } from "../../findings/caveats.ts"
 import { changesOf, type ArmFinder, measure, type VerdictRules, type ComparisonTerm } from "../../cells/contrasts.ts"
 import { caveatsOf, doubtsOf, fewGroups, missingWords } from "../../findings/doubts.ts"
 import { ALPHA, estimate, type Fit, productOf } from "../../stats/estimate.ts"
-import { holdersOf, pooledProcess } from "../../cells/harness-groups.ts"
+import { holdersOf, pooledSkillUse } from "../../cells/harness-groups.ts"
 import { fitOf } from "../../stats/interval.ts"
 import { luckAlone } from "../../stats/replicate-variance.ts"
 import type { Quantity } from "../../stats/estimator.ts"
@@ -91,8 +91,8 @@ export function missedOf(
     const lead = leadOf(parts, alpha)
     const doubts = partDoubts(terms, loading ?? injected[i]!, lead)
     const reason = doubts.reason ?? changes[i]?.reason ?? (isHarmed ? harmed(holder.agent) : null)
-    const process = pooledProcess(results, suiteResults, arms)
-    const caveat = [caveatsOf([doubts, changes[i] ?? {}]).trim(), process && servingDoubt(holder.agent, process)]
+    const skillUse = pooledSkillUse(results, suiteResults, arms)
+    const caveat = [caveatsOf([doubts, changes[i] ?? {}]).trim(), skillUse && servingDoubt(holder.agent, skillUse)]
       .filter(Boolean)
       .join(" ")
     const only = reason === null && lead !== null ? doubts.only : undefined
@@ -105,7 +105,7 @@ export function missedOf(
       noUse: judged?.["no-use"](ALPHA) ?? null,
       failures: results.totals.length > 0 ? null : failures.length,
       judged: count(failures, (row) => row.adherence?.state === "judged"),
-      loadRate: process?.skillLoadRate ?? null,
+      loadRate: skillUse?.skillLoadRate ?? null,
       cause: reason === null ? (lead?.cause ?? null) : null,
       once: evolved && injected[i]!.replicates < 2,
       ...(reason !== null && { reason }),

@@ -10,7 +10,7 @@ import {
   type ContrastTerms,
 } from "../../cells/contrasts.ts"
 import type { Deliveries, HarnessGroup } from "../../types.ts"
-import { holdersOf, pooledProcess } from "../../cells/harness-groups.ts"
+import { holdersOf, pooledSkillUse } from "../../cells/harness-groups.ts"
 import { isPresent, pairsOf } from "../../stats/numbers.ts"
 import { type Arm, joined, passOf, rescored, type SuiteResults } from "../../cells/cell-groups.ts"
 
@@ -80,7 +80,7 @@ export function deliveriesOf(
     deliveries,
     rows: rows.map((row, i) => ({
       ...row,
-      process: pooledProcess(results, suiteResults, cellsOf(find, row, row.delivery).filter(isPresent)),
+      process: pooledSkillUse(results, suiteResults, cellsOf(find, row, row.delivery).filter(isPresent)),
       gain: gains[i]!,
     })),
     pairs: pairs.map((pair, i) => ({ ...pair, loadRate: inLoading[i]!, gain: inGain[i]! })),

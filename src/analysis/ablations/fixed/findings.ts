@@ -50,10 +50,10 @@ export function fixedClaims(
     })
   })
   const use = fixed.harnesses.flatMap((harness) => {
-    const process = cells.flatMap(({ agent, evolver, process: own }) =>
+    const skillUse = cells.flatMap(({ agent, evolver, process: own }) =>
       evolver === harness && own !== null ? [{ agent, process: own }] : [],
     )
-    return skillClaims(process, trustJudge).map(({ kind, strength, agents = [], text }): FindingDraft => ({
+    return skillClaims(skillUse, trustJudge).map(({ kind, strength, agents = [], text }): FindingDraft => ({
       kind,
       strength,
       strategy: FIXED,

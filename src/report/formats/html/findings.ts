@@ -10,7 +10,7 @@ import type { TrialSelection } from "../../model/table.ts"
 import { SECTIONS } from "../../sections/sections.ts"
 import { type HtmlContent, type Html, markup } from "./html.ts"
 
-/** With several matrices, each shows this many findings and folds the rest. */
+/** With several matrices, each shows this many findings and collapses the rest. */
 const OPEN_FINDINGS = 3
 /** A name of up to this many characters is kept on one line. */
 const LONGEST_UNBROKEN = 24
@@ -54,13 +54,13 @@ export function findings(whole: Report, link: TrialsLink | undefined): HtmlConte
   const compared = ({ comparison: { suite, delivery }, label, slug }: NamedComparison): HtmlContent => {
     const own = report.findings.filter((finding) => finding.suite === suite && finding.delivery === delivery)
     const first = own.filter((finding) => leads(report, finding))
-    const folds = matrices
+    const collapsed = matrices
       .filter(({ matrix }) => matrix.suite === suite && matrix.delivery === delivery)
       .map((named) => ({ ...named, rest: findingsOf(report, named).filter((finding) => !leads(report, finding)) }))
       .filter(({ rest }) => rest.length > 0)
     return [
       markup`<h3 class="group" id="${slug}-verdict">${label}</h3>${first.length > 0 && list(first)}`,
-      folds.map(
+      collapsed.map(
         ({ matrix, slug: id, rest }) =>
           markup`<details id="${id}-findings" class="rest"><summary>${matrix.strategy}: ${counted(rest.length, "finding")}</summary>${list(rest)}</details>`,
       ),

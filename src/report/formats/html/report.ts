@@ -1,7 +1,7 @@
 /** report.html. The viewer serves the same content, with links from its numbers to their trials. */
 import type { Report } from "../../../analysis/types.ts"
 import type { TrialsLink } from "../../charts/theme.ts"
-import type { Chapter, Block } from "../../outline.ts"
+import type { Chapter, Block } from "../../model/blocks.ts"
 import { designFacts } from "../../model/summary.ts"
 import { BRAND, htmlDocument } from "./document.ts"
 import { findings } from "./findings.ts"

@@ -11,8 +11,8 @@ export function byDelivery({ suite, rows }: Deliveries): Table | null {
     ofHolder({ suite, delivery: row.delivery }, row, show)
   const uses = new Map<DeliveryRow, SkillUseRow>()
   for (const row of rows) {
-    const { agent, process } = row
-    if (process !== null) uses.set(row, { agent, process, trials: (show) => trials(row, show) })
+    const { agent, process: rates } = row
+    if (rates !== null) uses.set(row, { agent, rates, trials: (show) => trials(row, show) })
   }
   const loading = LOAD_RATE.map((field): ColumnSpec<DeliveryRow> => {
     const entries = field.entries([...uses.values()])

@@ -1,7 +1,7 @@
 /** The CSVs of cells, of updating and benefit, and of the comparisons between models. */
-import type { CellSummary, Report } from "../../../analysis/types.ts"
+import type { CellSummary, Comparison, Report, Updating } from "../../../analysis/types.ts"
 import { NONE, TrialStatus, Validity } from "../../../domain/results.ts"
-import { type CsvColumns, csv, estimate, matrixRows, snake } from "../../formats/csv-columns.ts"
+import { type CsvColumns, csv, estimate, matrixRows, snake, tested } from "../../formats/csv-columns.ts"
 import { distinctCells } from "../../model/columns.ts"
 import { skillUseColumns } from "../skill-use/csv.ts"
 
@@ -69,11 +69,7 @@ export function updatingCsv(report: Report): Iterable<string> {
     matrixRows(report, (matrix) => matrix.updating),
     {
       evolver: (row) => row.evolver,
-      delta_update: (row) => row.delta?.value,
-      low: (row) => row.delta?.low,
-      high: (row) => row.delta?.high,
-      p: (row) => row.delta?.p,
-      adjusted_p: (row) => row.delta?.adjustedP,
+      ...tested("delta_update", (row: Updating) => row.delta),
       reason: (row) => row.reason,
       withheld: (row) => row.delta?.reason,
       only: (row) => row.delta?.only,
@@ -88,11 +84,7 @@ export function benefitCsv(report: Report): Iterable<string> {
     agent: (row) => row.agent,
     base: (row) => row.base.value,
     delta_benefit: (row) => row.max?.value,
-    mean_gain: (row) => row.mean?.value,
-    low: (row) => row.mean?.low,
-    high: (row) => row.mean?.high,
-    p: (row) => row.mean?.p,
-    adjusted_p: (row) => row.mean?.adjustedP,
+    ...tested<Row>("mean_gain", (row) => row.mean),
     delta_benefit_low: (row) => row.max?.low,
     delta_benefit_high: (row) => row.max?.high,
     best_evolver: (row) => row.bestEvolver,
@@ -121,11 +113,7 @@ export function comparisonsCsv(report: Report): Iterable<string> {
     measure: (row) => row.measure,
     first: (row) => row.first,
     second: (row) => row.second,
-    difference: (row) => row.difference.value,
-    low: (row) => row.difference.low,
-    high: (row) => row.difference.high,
-    p: (row) => row.difference.p,
-    adjusted_p: (row) => row.difference.adjustedP,
+    ...tested("difference", (row: Comparison) => row.difference),
     verdict: (row) => row.verdict,
     reason: (row) => row.reason,
     scope: (row) => row.scope,

@@ -1,7 +1,7 @@
 /** trials.csv, which has a row for each trial and can be read back as results. */
 import type { Report } from "../../../analysis/types.ts"
 import { cellId, type Results, type RunRow, type TrialRow } from "../../../domain/results.ts"
-import { type CsvColumns, csv } from "../../formats/csv-columns.ts"
+import { csv } from "../../formats/csv-columns.ts"
 import { distinctCells } from "../../model/columns.ts"
 
 export function trialsCsv(report: Report, results: Results): Iterable<string> {
@@ -47,52 +47,21 @@ export function trialsCsv(report: Report, results: Results): Iterable<string> {
     faults: (trial) => trial.faults.join(";"),
     served_by: (trial) => trial.servedBy.join(";"),
     run_date: (trial) => trial.date,
-    ...column(
-      "others_served_by",
-      some((trial) => trial.othersServedBy),
-      (trial) => pairs(trial.othersServedBy),
-    ),
-    ...column(
-      "code_met",
-      some((trial) => trial.code),
-      (trial) => pairs(trial.code),
-    ),
-    ...column(
-      "validity",
-      some((trial) => trial.validity),
-      (trial) => trial.validity,
-    ),
-    ...column(
-      "clustered",
-      some((trial) => trial.clustered === false),
-      (trial) => trial.clustered !== false,
-    ),
-    ...column(
-      "design_share",
-      some((trial) => trial.designShare),
-      (trial) => trial.designShare,
-    ),
-    ...column(
-      "injected",
-      some((trial) => trial.skills?.injected),
-      (trial) => trial.skills?.injected,
-    ),
-    ...column(
-      "malformed",
-      some((trial) => trial.skills?.malformed),
-      (trial) => trial.skills?.malformed,
-    ),
-    ...column("updates_failed", failed.size > 0, (trial) => failed.has(cellId(trial))),
-    ...column(
-      "unfinished",
-      results.runs.some((run) => run.state !== "complete"),
-      (trial) => (runs.get(runKey(trial))?.state ?? "complete") !== "complete",
-    ),
-    ...column(
-      "evolver_served_by",
-      evolvers.some((own) => new Set(own.flatMap((run) => run.evolverServedBy)).size > 1),
-      (trial) => runs.get(runKey(trial))?.evolverServedBy.join(";"),
-    ),
+    // Only some experiments need the other columns.
+    ...(some((trial) => trial.othersServedBy) && { others_served_by: (trial) => pairs(trial.othersServedBy) }),
+    ...(some((trial) => trial.code) && { code_met: (trial) => pairs(trial.code) }),
+    ...(some((trial) => trial.validity) && { validity: (trial) => trial.validity }),
+    ...(some((trial) => trial.clustered === false) && { clustered: (trial) => trial.clustered !== false }),
+    ...(some((trial) => trial.designShare) && { design_share: (trial) => trial.designShare }),
+    ...(some((trial) => trial.skills?.injected) && { injected: (trial) => trial.skills?.injected }),
+    ...(some((trial) => trial.skills?.malformed) && { malformed: (trial) => trial.skills?.malformed }),
+    ...(failed.size > 0 && { updates_failed: (trial) => failed.has(cellId(trial)) }),
+    ...(results.runs.some((run) => run.state !== "complete") && {
+      unfinished: (trial) => (runs.get(runKey(trial))?.state ?? "complete") !== "complete",
+    }),
+    ...(evolvers.some((own) => new Set(own.flatMap((run) => run.evolverServedBy)).size > 1) && {
+      evolver_served_by: (trial) => runs.get(runKey(trial))?.evolverServedBy.join(";"),
+    }),
   })
 }
 
@@ -100,9 +69,4 @@ function pairs(record: Readonly<Record<string, string>> = {}): string {
   return Object.entries(record)
     .map((pair) => pair.map((text) => text.replace(/[;=]/g, " ")).join("="))
     .join(";")
-}
-
-/** A column that only some experiments need. */
-function column(name: string, isNeeded: boolean, value: CsvColumns<TrialRow>[string]): CsvColumns<TrialRow> {
-  return isNeeded ? { [name]: value } : {}
 }

@@ -23,32 +23,32 @@ const STAGES = [
 ] as const
 
 export function funnelFigure(matrix: MatrixReport, judge: JudgeInfo | null, link?: TrialsLink): Figure | null {
-  const uses = usesOf(matrix).filter((use) => use.process.funnel.trials > 0)
-  if (uses.every((use) => use.process.judged === 0)) return null
-  const rows = uses.map(({ agent, process, trials }) => ({
+  const uses = usesOf(matrix).filter((use) => use.rates.funnel.trials > 0)
+  if (uses.every((use) => use.rates.judged === 0)) return null
+  const rows = uses.map(({ agent, rates, trials }) => ({
     name: agent,
     bars: STAGES.map((stage, i) => ({
-      share: process.funnel[stage.key],
-      fallback: `of ${counted(process.funnel[stage.key].n ?? 0, "trial")}`,
+      share: rates.funnel[stage.key],
+      fallback: `of ${counted(rates.funnel[stage.key].n ?? 0, "trial")}`,
       isDistrusted: i > 0 && Boolean(judge?.distrust),
-      trials: trials(i === 0 && process.offered === 0 ? "loaded" : stage.show),
+      trials: trials(i === 0 && rates.offered === 0 ? "loaded" : stage.show),
     })),
   }))
   const caption =
     "Each bar is a share of the trials that had a skill within reach, so a drop from one bar to the next shows where an agent loses the benefit. Lines are 95% intervals."
   const headings = STAGES.map((stage) => stage.label)
-  const spoiled = uses.some(({ process }) => unspoiledRate(process) !== null) ? SPOILED : null
+  const spoiled = uses.some(({ rates }) => unspoiledRate(rates) !== null) ? SPOILED : null
   return figure("From loading a skill to passing", caption, bars(headings, rows, link), warning(judge), spoiled)
 }
 
 export function driftFigure(matrix: MatrixReport, judge: JudgeInfo | null, link?: TrialsLink): Figure | null {
-  const uses = usesOf(matrix).filter(({ process }) => process.drift.value !== null)
+  const uses = usesOf(matrix).filter(({ rates }) => rates.drift.value !== null)
   if (uses.length === 0) return null
   const label = labeller(matrix.agents)
-  const phases = PHASES.filter((phase) => uses.some(({ process }) => process.phases[phase].value !== null))
-  const values = uses.flatMap(({ agent, process, trials }) =>
+  const phases = PHASES.filter((phase) => uses.some(({ rates }) => rates.phases[phase].value !== null))
+  const values = uses.flatMap(({ agent, rates, trials }) =>
     phases.flatMap((phase) => {
-      const { value, low, high } = process.phases[phase]
+      const { value, low, high } = rates.phases[phase]
       if (value === null) return []
       const place = { agent: label(agent), phase: PHASE_LABELS[phase], href: link?.(trials("judged")) }
       return [{ ...place, value: scaled(value), low: scaled(low ?? value), high: scaled(high ?? value) }]

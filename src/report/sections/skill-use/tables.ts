@@ -28,15 +28,19 @@ export const PHASE_LABELS: Record<Phase, string> = {
 /** The use of skills in some trials, and the way to those trials. */
 export interface SkillUseRow {
   readonly agent: string
-  readonly process: SkillUseRates
+  readonly rates: SkillUseRates
   readonly trials: (show?: TrialSelection["show"]) => TrialSelection
 }
 
 /** Each agent's pooled use of skills. Empty if no trial had a skill within reach. */
 export function usesOf(matrix: MatrixReport): Array<SkillUseRow> {
-  if (matrix.process.every(({ process }) => process.offered + process.injected + process.attempted === 0)) return []
+  if (matrix.process.every(({ process: rates }) => rates.offered + rates.injected + rates.attempted === 0)) return []
   const evolvers = matrix.evolvers.length === 0 ? [NONE] : matrix.anchors.evolvers
-  return matrix.process.map((row) => ({ ...row, trials: (show) => within(matrix, [row.agent], evolvers, show) }))
+  return matrix.process.map(({ agent, process: rates }) => ({
+    agent,
+    rates,
+    trials: (show) => within(matrix, [agent], evolvers, show),
+  }))
 }
 
 export function distrustNote(judge: JudgeInfo | null): string | null {
@@ -47,33 +51,29 @@ function flagged(entry: TableEntry, judge: JudgeInfo | null): TableEntry {
   return judge?.distrust && entry.text !== DASH ? { ...entry, mark: DISTRUSTED, tone: "warning" } : entry
 }
 
-function judged(
-  label: string,
-  judge: JudgeInfo | null,
-  rate: (process: SkillUseRates) => Rate,
-): ColumnSpec<SkillUseRow> {
-  return numbers(label, (use) => flagged(rateEntry(rate(use.process), use.trials("judged")), judge))
+function judged(label: string, judge: JudgeInfo | null, rate: (rates: SkillUseRates) => Rate): ColumnSpec<SkillUseRow> {
+  return numbers(label, (use) => flagged(rateEntry(rate(use.rates), use.trials("judged")), judge))
 }
 
 /** A count. Its column is left out if it is 0 for every agent. */
 function tally(
   label: string,
   show: TrialSelection["show"],
-  value: (process: SkillUseRates) => number,
+  value: (rates: SkillUseRates) => number,
 ): ColumnSpec<SkillUseRow> {
-  const field = numbers<SkillUseRow>(label, (use) => ({ text: count(value(use.process)), trials: use.trials(show) }))
+  const field = numbers<SkillUseRow>(label, (use) => ({ text: count(value(use.rates)), trials: use.trials(show) }))
   return {
     ...field,
     entries: (uses) =>
-      uses.some((use) => value(use.process) > 0) ? field.entries(uses) : uses.map(() => ({ text: DASH })),
+      uses.some((use) => value(use.rates) > 0) ? field.entries(uses) : uses.map(() => ({ text: DASH })),
   }
 }
 
 const SPOILED = "(?)"
 
-function loadRate({ process, trials }: SkillUseRow): TableEntry {
-  const entry = rateEntry(process.skillLoadRate, trials("offered"))
-  return unspoiledRate(process) === null ? entry : { ...entry, mark: SPOILED, tone: "warning" }
+function loadRate({ rates, trials }: SkillUseRow): TableEntry {
+  const entry = rateEntry(rates.skillLoadRate, trials("offered"))
+  return unspoiledRate(rates) === null ? entry : { ...entry, mark: SPOILED, tone: "warning" }
 }
 
 const FAULT_COUNTS: ReadonlyArray<ColumnSpec<SkillUseRow>> = [
@@ -89,15 +89,13 @@ const FAULT_COUNTS: ReadonlyArray<ColumnSpec<SkillUseRow>> = [
 export const LOAD_RATE: ReadonlyArray<ColumnSpec<SkillUseRow>> = [numbers("Skill-load rate", loadRate), ...FAULT_COUNTS]
 
 export function faultNotes(uses: ReadonlyArray<SkillUseRow>): Array<string | null> {
-  if (uses.every(({ process }) => process.serving === null || process.skillLoadRate.value === null)) return []
+  if (uses.every(({ rates }) => rates.serving === null || rates.skillLoadRate.value === null)) return []
   const shown = FAULT_COUNTS.some((field) => field.entries(uses).some(({ text }) => text !== DASH))
   return [
     shown
       ? "The counts after the load rate are of turns that a server or a parser may have spoiled."
       : "No turn had a tool call left in its text, a malformed load, only reasoning, or a sign of truncation.",
-    uses.some(({ process }) => unspoiledRate(process) !== null)
-      ? `${SPOILED} Those turns could explain this rate.`
-      : null,
+    uses.some(({ rates }) => unspoiledRate(rates) !== null) ? `${SPOILED} Those turns could explain this rate.` : null,
   ]
 }
 
@@ -105,26 +103,24 @@ const AGENT = words<SkillUseRow>("Agent", (use) => use.agent)
 
 function rates(judge: JudgeInfo | null): Array<ColumnSpec<SkillUseRow>> {
   return [
-    tally("Trials offered", "offered", (process) => process.offered),
+    tally("Trials offered", "offered", (rates) => rates.offered),
     ...LOAD_RATE,
-    numbers("Pass when loaded", (use) => rateEntry(use.process.passWhenLoaded, use.trials("loaded"))),
-    numbers("Baseline on those tasks", (use) => rateEntry(use.process.baseWhenLoaded, use.trials("loaded"))),
-    tally("Trials judged", "judged", (process) => process.judged),
-    judged("Following rate", judge, (process) => process.followingRate),
-    tally("Trials labelled", "judged", (process) => process.followingCorrected?.n ?? 0),
-    numbers("Corrected following rate", (use) =>
-      rateEntry(use.process.followingCorrected ?? null, use.trials("judged")),
-    ),
-    judged("Trials following", judge, (process) => process.followingTrials),
+    numbers("Pass when loaded", (use) => rateEntry(use.rates.passWhenLoaded, use.trials("loaded"))),
+    numbers("Baseline on those tasks", (use) => rateEntry(use.rates.baseWhenLoaded, use.trials("loaded"))),
+    tally("Trials judged", "judged", (rates) => rates.judged),
+    judged("Following rate", judge, (rates) => rates.followingRate),
+    tally("Trials labelled", "judged", (rates) => rates.followingCorrected?.n ?? 0),
+    numbers("Corrected following rate", (use) => rateEntry(use.rates.followingCorrected ?? null, use.trials("judged"))),
+    judged("Trials following", judge, (rates) => rates.followingTrials),
   ]
 }
 
 function rateNotes(uses: ReadonlyArray<SkillUseRow>, judge: JudgeInfo | null): Array<string | null> {
-  if (judge === null || uses.every((use) => use.process.judged === 0)) return faultNotes(uses)
+  if (judge === null || uses.every((use) => use.rates.judged === 0)) return faultNotes(uses)
   return [
     ...faultNotes(uses),
     `The following rate is the mean share of applicable instructions followed, as judged by ${judge.model}.`,
-    uses.some((use) => use.process.followingCorrected)
+    uses.some((use) => use.rates.followingCorrected)
       ? "The corrected rate also rests on a labelled random sample of the same trials, and its interval includes the judge's error."
       : null,
     `A trial counts as following from ${percent(judge.threshold)} of them.`,
@@ -148,9 +144,9 @@ export function loading(matrix: MatrixReport, judge: JudgeInfo | null): Table | 
 export function loadingByCell(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
   if (matrix.evolvers.length === 0) return null
   const uses = matrix.cells.flatMap((cell) => {
-    const { process } = cell
-    if (process === null || process.offered + process.injected === 0) return []
-    return [{ ...cell, process, trials: (show?: TrialSelection["show"]) => ofCell(cell, show) }]
+    const rates = cell.process
+    if (rates === null || rates.offered + rates.injected === 0) return []
+    return [{ ...cell, rates, trials: (show?: TrialSelection["show"]) => ofCell(cell, show) }]
   })
   type Item = (typeof uses)[number]
   return tabulate<Item>(
@@ -167,13 +163,13 @@ export function requests(matrix: MatrixReport): Table | null {
     usesOf(matrix),
     [
       AGENT,
-      tally("Trials", undefined, (process) => process.trials),
-      tally("Trials injected", "loaded", (process) => process.injected),
-      tally("Requests", "offered", (process) => process.attempted),
-      tally("Malformed", "offered", (process) => process.malformed),
-      tally("Not found", "offered", (process) => process.notFound),
-      tally("Trials that loaded", "loaded", (process) => process.loaded),
-      numbers("Skill-load rate over all trials", (use) => rateEntry(use.process.skillLoadRateAll, use.trials())),
+      tally("Trials", undefined, (rates) => rates.trials),
+      tally("Trials injected", "loaded", (rates) => rates.injected),
+      tally("Requests", "offered", (rates) => rates.attempted),
+      tally("Malformed", "offered", (rates) => rates.malformed),
+      tally("Not found", "offered", (rates) => rates.notFound),
+      tally("Trials that loaded", "loaded", (rates) => rates.loaded),
+      numbers("Skill-load rate over all trials", (use) => rateEntry(use.rates.skillLoadRateAll, use.trials())),
     ],
     ["A trial may make several requests."],
   )
@@ -187,11 +183,11 @@ export function judging(matrix: MatrixReport, judge: JudgeInfo | null): Table | 
     uses,
     [
       AGENT,
-      tally("Judged", "judged", (process) => process.judged),
-      tally("Unjudged", "loaded", (process) => process.unjudged),
-      tally("No rubric", "loaded", (process) => process.noRubric),
-      tally("Not sampled", "loaded", (process) => process.notSampled),
-      judged("Following rate, observed instructions only", judge, (process) => process.followingRateObserved),
+      tally("Judged", "judged", (rates) => rates.judged),
+      tally("Unjudged", "loaded", (rates) => rates.unjudged),
+      tally("No rubric", "loaded", (rates) => rates.noRubric),
+      tally("Not sampled", "loaded", (rates) => rates.notSampled),
+      judged("Following rate, observed instructions only", judge, (rates) => rates.followingRateObserved),
     ],
     [
       `${judge.model} wrote ${counted(judge.rubrics, "rubric")}.`,
@@ -203,17 +199,17 @@ export function judging(matrix: MatrixReport, judge: JudgeInfo | null): Table | 
 }
 
 export function phases(matrix: MatrixReport, judge: JudgeInfo | null): Table | null {
-  const drift = ({ process, trials }: SkillUseRow): TableEntry => {
-    const { value, n } = process.drift
+  const drift = ({ rates, trials }: SkillUseRow): TableEntry => {
+    const { value, n } = rates.drift
     if (value === null) return { text: DASH }
-    return { text: points(value), detail: interval(process.drift) ?? `n = ${count(n)}`, trials: trials("judged") }
+    return { text: points(value), detail: interval(rates.drift) ?? `n = ${count(n)}`, trials: trials("judged") }
   }
   return tabulate(
     "Adherence by phase",
     usesOf(matrix),
     [
       AGENT,
-      ...PHASES.map((phase) => judged(PHASE_LABELS[phase], judge, (process) => process.phases[phase])),
+      ...PHASES.map((phase) => judged(PHASE_LABELS[phase], judge, (rates) => rates.phases[phase])),
       numbers("Drift, points", (use) => flagged(drift(use), judge)),
     ],
     [

@@ -1,5 +1,5 @@
 import type { MeanSpend, Report } from "../../../analysis/types.ts"
-import { type CsvColumns, csv, estimate } from "../../formats/csv-columns.ts"
+import { type CsvColumns, csv, estimate, tested } from "../../formats/csv-columns.ts"
 
 export function strategiesCsv(report: Report): Iterable<string> {
   const rows = (report.strategies ?? []).flatMap(({ suite, delivery, cells: shared, best, rows: own }) =>
@@ -16,11 +16,7 @@ export function strategiesCsv(report: Report): Iterable<string> {
   return csv<Row>(rows, {
     cells: (row) => row.cells,
     replicates: (row) => row.replicates,
-    mean_gain: (row) => row.gain?.value,
-    low: (row) => row.gain?.low,
-    high: (row) => row.gain?.high,
-    p: (row) => row.gain?.p,
-    adjusted_p: (row) => row.gain?.adjustedP,
+    ...tested<Row>("mean_gain", (row) => row.gain),
     best: (row) => row.isBest,
     ...estimate<Row>("clean_gain", (row) => row.cleanGain),
     runs: (row) => row.runs,

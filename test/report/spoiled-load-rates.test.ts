@@ -1,9 +1,9 @@
 import { expect, test } from "vitest"
 import { analyse } from "../../src/analysis/analyse.ts"
 import { blocksOf, outline } from "../../src/report/outline.ts"
-import { disentangled } from "./studies.ts"
+import { ablated } from "./studies.ts"
 
-const blocks = blocksOf(outline(analyse(disentangled())))
+const blocks = blocksOf(outline(analyse(ablated())))
 const shown = (kind: string, name: string) =>
   JSON.stringify(blocks.find((one) => one.kind === kind && one.name.endsWith(name)))
 

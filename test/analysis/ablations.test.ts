@@ -4,7 +4,7 @@ import { analyse } from "../../src/analysis/analyse.ts"
 import { FIXED, isInMatrix, type Results, type TrialRow } from "../../src/domain/results.ts"
 import { resultsOf } from "../support/simulate.ts"
 import { cell, intervalsIn, passing, walk } from "./build.ts"
-import { controlResults, operateControls, operateTransfer, transferResults } from "./disentangled-worlds.ts"
+import { controlResults, operateControls, operateTransfer, transferResults } from "./ablation-worlds.ts"
 
 const NEVER = { loads: 0.05, follows: 0.95 }
 const IGNORES = { loads: 0.95, follows: 0.05 }

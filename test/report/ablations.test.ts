@@ -18,7 +18,7 @@ import { entriesOf, type TrialSelection } from "../../src/report/model/table.ts"
 import { renderTerminal } from "../../src/report/formats/terminal.ts"
 import { readSelection, selectionQuery, selects } from "../../src/report/viewer/links.ts"
 import { pairsPage } from "../../src/report/viewer/trials.ts"
-import { controlResults, transferResults } from "../analysis/disentangled-worlds.ts"
+import { controlResults, transferResults } from "../analysis/ablation-worlds.ts"
 import { tempDir } from "../support/world.ts"
 
 const agents = [
