@@ -10,7 +10,7 @@ export interface Matrix {
   readonly agents: ReadonlyArray<Model>
   readonly evolvers: ReadonlyArray<Model>
   readonly harnesses: Readonly<Record<string, string | HarnessSource>>
-  /** Names. Null means every model. */
+  /** The anchors' names. Null means every model. */
   readonly anchors: ReadonlyArray<string> | null
   readonly cells: "all" | "anchored"
 }
@@ -34,7 +34,7 @@ type NotEmpty<List extends Models> = List extends readonly [] ? { "a matrix need
 
 export interface MatrixOptions<Agents extends Models = Models, Evolvers extends Models = Models> {
   readonly agents: Agents & NoInfer<Distinct<Agents> & NotEmpty<Agents>>
-  /** With none, nothing evolves. */
+  /** The models that evolve harnesses. With none, nothing evolves. */
   readonly evolvers?: (Evolvers & NoInfer<Distinct<Evolvers>>) | undefined
   /** Columns that are given and not evolved: a name for each, and its folder, relative to the experiment's file. */
   readonly harnesses?: Readonly<Record<string, string | HarnessSource>> | undefined

@@ -56,9 +56,9 @@ export function schoolOf(protocol: Protocol): string | undefined {
 }
 
 export interface TaskSplit<T> {
-  /** What strategies are given. */
+  /** The tasks that strategies learn from. */
   readonly stream: ReadonlyArray<T>
-  /** Empty in situ. */
+  /** The held-out tasks. Empty in situ. */
   readonly heldOut: ReadonlyArray<T>
 }
 
@@ -120,8 +120,8 @@ export function hasClusters(
 }
 
 /**
- * The training tasks of each replicate, counted from 1. Draws share no task, so their luck is independent. Where groups
- * are clusters and are not split by id, they share no group either.
+ * The training tasks of each replicate, counted from 1. Draws share no task, so they are independent. Where groups are
+ * clusters and are not split by id, they share no group either.
  */
 export function trainingSets<T extends { readonly task: Task }>(
   trainSuite: Suite,

@@ -45,14 +45,14 @@ export interface ResolvedExperiment {
   readonly code: UsersCode
   readonly replicates: number
   readonly limit: number | undefined
-  /** Without transfers and controls, which a pass derives from these. */
+  /** Without transfers and controls, which `runExperiment` derives from these. */
   readonly cells: ReadonlyArray<Cell>
   readonly warnings: ReadonlyArray<string>
   /** What the folders of the seed, under the empty name, and of the fixed harnesses hold beside them. */
   readonly leftOut: ReadonlyMap<string, ReadonlyArray<LeftOut>>
-  /** The same study with the keys that release 0.1.0 gave it. */
+  /** The same experiment with the keys that release 0.1.0 gave it. */
   released(this: void): Promise<Released | null>
-  /** In such a study: each default that made an agent, evolver or judge act otherwise than it would now, as a clause. */
+  /** Under those keys: each default that made an agent, evolver or judge act differently, as a clause. */
   readonly oldDefaults: ReadonlyArray<string>
 }
 

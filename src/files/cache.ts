@@ -79,7 +79,7 @@ async function fill(path: string, draft: string, write: (draft: string) => Promi
   }
 }
 
-/** False if `from` is gone. */
+/** Renames a file. False if `from` is gone. */
 function move(from: string, to: string): boolean {
   try {
     renameSync(from, to)

@@ -22,7 +22,7 @@ export function damageIn(cell: string): string | null {
     : null
 }
 
-/** The same for two names that most likely differ by a slip. */
+/** A key that is equal for two names that most likely differ by a slip. */
 export function spellingKey(name: string): string {
   return name
     .normalize("NFKC")

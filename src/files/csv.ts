@@ -9,7 +9,7 @@ const NEWLINE = 10
 const QUOTE = 34
 
 export interface CsvTable {
-  /** Without outer space. Empty for a column with no heading. */
+  /** The trimmed headings. One is empty for a column with no heading. */
   readonly headings: ReadonlyArray<string>
   readonly headerLine: number
   readonly delimiter: string

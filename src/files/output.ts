@@ -40,7 +40,7 @@ const REFUSALS = {
 } as const
 
 /** `presumed` is a file that has the form of ours and no checksum. */
-type Standing = "absent" | "ours" | "presumed" | keyof typeof REFUSALS
+type FileOwner = "absent" | "ours" | "presumed" | keyof typeof REFUSALS
 
 /** Throws the `InputError` that writing these files would, so that a command can refuse before it spends. */
 export async function checkOutput(
@@ -52,10 +52,10 @@ export async function checkOutput(
     await checkFolders(folder, names)
     if (!existsSync(folder)) return
     await withDrafts(folder, async () => {
-      const standingOf = await inspector(folder, await readManifest(folder), rules)
-      const standings = new Map<string, Standing>()
-      for (const name of names) standings.set(name, await standingOf(name))
-      refuseAny(folder, standings)
+      const ownerOf = await inspector(folder, await readManifest(folder), rules)
+      const owners = new Map<string, FileOwner>()
+      for (const name of names) owners.set(name, await ownerOf(name))
+      refuseAny(folder, owners)
     })
   })
 }
@@ -77,7 +77,7 @@ export async function writeOutput(
       for await (const [name, content] of files) {
         const draft = join(drafts, String(drafted.size))
         const mode = typeof content === "string" && content.startsWith("#!") ? 0o777 : 0o666
-        // A stream is a bundle, which may be the only copy of a study.
+        // A stream is a bundle, which may be the only copy of an experiment.
         await writeFile(draft, content, { mode, flush: Symbol.asyncIterator in Object(content) })
         drafted.set(name, draft)
       }
@@ -117,23 +117,23 @@ async function commit(
 ): Promise<void> {
   await checkFolders(folder, [...drafted.keys()])
   const manifest = await readManifest(folder)
-  const standingOf = await inspector(folder, manifest, rules)
-  const standings = new Map<string, Standing>()
-  for (const [name, draft] of drafted) standings.set(name, await standingOf(name, draft))
-  refuseAny(folder, standings)
+  const ownerOf = await inspector(folder, manifest, rules)
+  const owners = new Map<string, FileOwner>()
+  for (const [name, draft] of drafted) owners.set(name, await ownerOf(name, draft))
+  refuseAny(folder, owners)
   for (const name of rules.earlier ?? []) {
-    const standing = drafted.has(name) ? null : await standingOf(name)
-    if (standing === "ours" || standing === "presumed") standings.set(name, standing)
+    const owner = drafted.has(name) ? null : await ownerOf(name)
+    if (owner === "ours" || owner === "presumed") owners.set(name, owner)
   }
 
-  for (const [name, standing] of standings) if (standing === "presumed") await keepCopy(folder, name)
+  for (const [name, owner] of owners) if (owner === "presumed") await keepCopy(folder, name)
   const checksums = new Map<string, string>()
   for (const [name, draft] of rules.unlisted ? [] : drafted)
     if (!(await isPackedBundle(draft))) checksums.set(name, await readChecksum(draft))
   // Until the last file is in place, the manifest must own both the old bytes and the new.
   for (const [name, checksum] of checksums) manifest.set(name, [...(manifest.get(name) ?? []), checksum])
   if (checksums.size > 0) await saveManifest(folder, drafts, manifest)
-  for (const name of standings.keys()) {
+  for (const name of owners.keys()) {
     const [draft, path] = [drafted.get(name), join(folder, name)]
     await (draft === undefined ? rm(path, { force: true }) : move(draft, path))
   }
@@ -147,7 +147,7 @@ async function inspector(
   folder: string,
   manifest: Manifest,
   { inputs = [] }: OutputRules,
-): Promise<(name: string, draft?: string) => Promise<Standing>> {
+): Promise<(name: string, draft?: string) => Promise<FileOwner>> {
   const read = await Promise.all(
     inputs.filter((path) => typeof path === "string").map((path) => stat(path, { bigint: true }).catch(() => null)),
   )
@@ -171,9 +171,9 @@ async function inspector(
   }
 }
 
-function refuseAny(folder: string, standings: ReadonlyMap<string, Standing>): void {
-  const [first, ...others] = [...standings].flatMap(([name, standing]) =>
-    standing === "absent" || standing === "ours" || standing === "presumed" ? [] : [{ name, standing }],
+function refuseAny(folder: string, owners: ReadonlyMap<string, FileOwner>): void {
+  const [first, ...others] = [...owners].flatMap(([name, owner]) =>
+    owner === "absent" || owner === "ours" || owner === "presumed" ? [] : [{ name, owner }],
   )
   if (first === undefined) return
   const some = others.slice(0, 5).map(({ name }) => name)
@@ -181,7 +181,7 @@ function refuseAny(folder: string, standings: ReadonlyMap<string, Standing>): vo
   const also = others.length > 0 ? ` Also in the way: ${some.join(", ")}${rest}.` : ""
   throw InputError.at(
     join(folder, first.name),
-    `${REFUSALS[first.standing]}, so it is not replaced and nothing was written. Move it away, or name another place to write.${also}`,
+    `${REFUSALS[first.owner]}, so it is not replaced and nothing was written. Move it away, or name another place to write.${also}`,
   )
 }
 

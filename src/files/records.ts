@@ -28,7 +28,7 @@ export interface LocatedRecord {
 }
 
 export interface RecordFile {
-  /** More than `mostRows` if the file has more. */
+  /** The records. There are more than `mostRows` if the file has more. */
   readonly records: ReadonlyArray<LocatedRecord>
   /** Null unless the file is CSV, whose values are text, or null for a blank cell. */
   readonly delimiter: string | null

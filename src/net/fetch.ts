@@ -12,5 +12,5 @@ function through(name: "dispatcher" | "patient"): Fetch {
 /** Gives up on a server that is silent for 300 s. */
 export const proxiedFetch: Fetch = through("dispatcher")
 
-/** The same for a caller whose signal sets the time limit. */
+/** `proxiedFetch` for a caller whose signal sets the time limit. */
 export const patientFetch: Fetch = through("patient")

@@ -8,17 +8,17 @@ export const SAVE_SECONDS = 600
 export const NO_IMAGE = "a sandbox needs a Dockerfile or an image's name"
 
 export interface Backend {
-  /** Why it cannot be used on this machine, or else null. */
+  /** Why the back end cannot be used on this machine, or else null. */
   obstacle(): Promise<string | null>
   build(spec: ImageSpec | null, session: Session): Promise<Image>
 }
 
 export interface Image {
-  /** The same for the same content. */
+  /** An id that is the same for images with the same content. */
   readonly id: string
-  /** Its WORKDIR, unless that is where its supervisor starts. */
+  /** The image's WORKDIR, unless that is where its supervisor starts. */
   readonly workdir?: string
-  /** Its USER, if its spec asked for that. */
+  /** The image's USER, if its spec asked for that. */
   readonly user?: string | undefined
   machine(settings: MachineSettings): Machine
 }
@@ -26,7 +26,7 @@ export interface Image {
 export interface MachineSettings {
   /** Holds the sandbox's files, and outlasts it if they are kept. */
   readonly folder: string
-  /** Is removed when the sandbox closes. */
+  /** A folder that is removed when the sandbox closes. */
   readonly scratch: string
   readonly mounts: ReadonlyArray<{ readonly source: string; readonly target: string }>
   readonly network: Network

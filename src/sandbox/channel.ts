@@ -1,4 +1,4 @@
-/** The host's end of the conversation with a supervisor. */
+/** The host's end of the protocol with a sandbox's supervisor. */
 import type { ChildProcessWithoutNullStreams } from "node:child_process"
 import { Capture } from "./capture.ts"
 import { after, type Launch, launch, startFailure } from "./program.ts"
@@ -14,7 +14,7 @@ export interface ChannelCommand {
   readonly cwd: string
   /** Where to start if `cwd` is gone. The default is to fail. */
   readonly spareCwd?: string | undefined
-  /** The default is root. */
+  /** The user who runs the command. The default is root. */
   readonly user?: string | undefined
   readonly env: Variables
   readonly stdin: Uint8Array

@@ -44,12 +44,15 @@ const CAPABILITIES = [
   "NET_BIND_SERVICE",
   "SYS_CHROOT",
 ]
-/** The supervisor holds the memory limit and says when it does. The engine's own is for growth between its looks. */
+/**
+ * The supervisor enforces the memory limit and reports it. The engine's limit is this much higher, for growth between
+ * the supervisor's checks.
+ */
 const SPARE_MB = 64
 
 /** Builds under way, by engine and tag. Across processes, the engine's own cache joins them. */
 const building = new Map<string, Promise<ImageConfig>>()
-/** By program and PATH. */
+/** The engines that have been probed, by program and PATH. */
 const engines = new Map<string, Promise<ContainerEngine>>()
 
 export function containers(program: ContainerEngine["program"]): Backend {

@@ -27,7 +27,7 @@ export interface ImageConfig {
   readonly Volumes?: object | null
 }
 
-/** Null if the command fails. */
+/** Runs a command and parses its JSON output. Null if the command fails. */
 async function ask<T>(argv: ReadonlyArray<string>): Promise<Partial<T> | null> {
   const printed = new Capture(4 * MEGABYTE)
   const { ok } = await runProgram({ argv, seconds: 60 }, NEVER, printed)

@@ -11,14 +11,14 @@ export const NEVER: AbortSignal = new AbortController().signal
 
 export interface Launch {
   readonly argv: ReadonlyArray<string>
-  /** The default is this process's. */
+  /** The environment. The default is this process's. */
   readonly env?: NodeJS.ProcessEnv
   readonly cwd?: string
   /** What the program can read from descriptors 3, 4 and so on. */
   readonly inputs?: ReadonlyArray<Uint8Array>
   /** For a supervisor: the rest of its set-up. `started` resolves once it answers. */
   readonly attend?: ((child: ChildProcess, started: Promise<unknown>) => Promise<void>) | undefined
-  /** When `runProgram` kills it. The default is never. */
+  /** The time after which `runProgram` kills the program. The default is never. */
   readonly seconds?: number
 }
 

@@ -45,11 +45,11 @@ export interface ImageSpec {
    * the same base share these layers, so what every task needs is built once.
    */
   readonly prepend?: string | undefined
-  /** Such as `linux/amd64`, for Docker and Podman. The default is the engine's own. */
+  /** A platform such as `linux/amd64`, for Docker and Podman. The default is the engine's own. */
   readonly platform?: string | undefined
   /** The users that `Sandbox.as` will be given. Bubblewrap refuses any but root. */
   readonly users?: ReadonlyArray<string> | undefined
-  /** The limit on building. The default is an hour. */
+  /** The time limit on building. The default is an hour. */
   readonly buildSeconds?: number | undefined
 }
 
@@ -66,9 +66,9 @@ export interface SandboxSpec {
   readonly workdir?: string | undefined
   /** Added to the image's ENV. */
   readonly env?: Variables | undefined
-  /** For all its processes together. The default is 4096. */
+  /** The memory limit for all the sandbox's processes together. The default is 4096. */
   readonly memoryMb?: number | undefined
-  /** Only Docker and Podman hold to it, and give no more than they have. */
+  /** The limit on processors. Only Docker and Podman enforce it, and give no more than they have. */
   readonly cpus?: number | undefined
   readonly mounts?: ReadonlyArray<Mount> | undefined
 }
@@ -88,14 +88,20 @@ export interface SandboxOptions extends SandboxSpec {
 }
 
 export interface ExecOptions {
-  /** The default is 120. At the limit, the command and all that it started are killed. Earlier commands' processes live on. */
+  /**
+   * The time limit, by default 120. At the limit, the command and all that it started are killed. Earlier commands'
+   * processes live on.
+   */
   readonly seconds?: number | undefined
   /** The default is the working folder, or `/` if that has been removed. */
   readonly cwd?: string | undefined
   readonly env?: Variables | undefined
   /** The default is an empty input. */
   readonly stdin?: string | Uint8Array | undefined
-  /** For each of the two streams. Beyond it, the start and the end are kept, around a note of the cut. The default is 1 MiB. */
+  /**
+   * The limit on each of stdout and stderr. Beyond it, the start and the end are kept, around a note of the cut. The
+   * default is 1 MiB.
+   */
   readonly outputBytes?: number | undefined
   /** Sends stderr to stdout, in the order of writing. */
   readonly mergeOutput?: boolean | undefined
@@ -126,7 +132,7 @@ export interface Sandbox {
   readonly backend: BackendName
   /** Where commands start, and relative paths too. */
   readonly workdir: string
-  /** Whether it started from the snapshot that was asked for. */
+  /** Whether the sandbox started from the snapshot that was asked for. */
   readonly restored: boolean
   /** Who runs its commands, and reads and writes its files. */
   readonly user: string
@@ -136,7 +142,7 @@ export interface Sandbox {
   exec(command: string | ReadonlyArray<string>, options?: ExecOptions): Promise<ExecResult>
   /** Null if there is no such regular file. Rejects if it is over `mostBytes`, by default 64 MiB. */
   readFile(path: string, mostBytes?: number): Promise<Uint8Array | null>
-  /** Makes the folders above it. */
+  /** Writes a file, and makes the folders above it. */
   writeFile(path: string, content: string | Uint8Array, options?: { readonly executable?: boolean }): Promise<void>
   /**
    * Copies a file of the host to the path `target`, or a folder's content into the folder `target`, with modes and

@@ -22,7 +22,7 @@ export interface Build {
   /** The folder of the context. */
   readonly context: string
   readonly session: Session
-  /** The time that this image's own steps have left. Waiting for another builder takes none. */
+  /** The time that this image's own steps have left. Waiting for another builder does not count. */
   secondsLeft: number
 }
 
@@ -33,7 +33,7 @@ export async function buildLayers(layer: ImageLayer | null, build: Build): Promi
   const folder = join(await sandboxCache("layers"), layer.id)
   if (existsSync(folder)) return [...below, folder]
   const origin = layer.job.kind === "place" ? await buildLayers(layer.job.origin, build) : []
-  // The empty file only gives builders their turns. If one is left from a layer that was deleted, it goes first.
+  // The empty file is only a lock between builders. One that is left from a deleted layer is removed first.
   const turn = join(await sandboxCache("turns"), layer.id)
   if (existsSync(turn) && !existsSync(folder)) rmSync(turn, { force: true })
   await produce(turn, { ...build.session, notice: () => {} }, () =>
@@ -69,7 +69,7 @@ async function fill({ job, label }: ImageLayer, site: Site, build: Build): Promi
   })
 }
 
-/** Gives what went wrong, or else null. */
+/** Unpacks a Debian release. Returns what went wrong, or else null. */
 async function unpack(release: Release, folder: string, signal: AbortSignal): Promise<string | null> {
   for (const program of await bootstrap(release, folder)) {
     const { ok, log } = await runProgram({ ...program, seconds: BASE_SECONDS }, signal)
@@ -82,7 +82,7 @@ async function unpack(release: Release, folder: string, signal: AbortSignal): Pr
 
 type Step = Omit<Jail, "building" | "sharedMb">
 
-/** Gives what went wrong, or else null. */
+/** Runs one build step. Returns what went wrong, or else null. */
 async function perform(step: Step, seconds: number, signal: AbortSignal): Promise<string | null> {
   const memoryMb = totalmem() / MEGABYTE
   const program = jail({ ...step, building: true, sharedMb: memoryMb / 2, cwd: "/", argv: supervisor(memoryMb) })

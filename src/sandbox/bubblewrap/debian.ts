@@ -40,7 +40,7 @@ export interface Base {
   readonly release: Release
   /** Dockerfile lines. */
   readonly steps: string
-  /** How it differs from the image named, if it does in kind or version. */
+  /** How this base differs from the image named, if it does in kind or version. */
   readonly difference: string | null
 }
 

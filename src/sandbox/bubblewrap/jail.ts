@@ -15,9 +15,9 @@ const CAPABILITIES = ["DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERV
 /** The kernel takes one page of mount options, and bwrap adds a prefix to each path. */
 const LONGEST_OPTIONS = 4000
 const PREFIX_BYTES = "/oldroot:".length
-/** Descriptors. */
+/** The file descriptors that bwrap is given. */
 const [OPTIONS, FILTER, INFO, FIRST_FILE] = [3, 4, 5, 6]
-/** Numerical libraries read this. */
+/** Numerical libraries read this folder to count the processors. */
 const PROCESSORS = "/sys/devices/system/cpu"
 
 /** What every sandbox mounts on its own files. */

@@ -23,7 +23,7 @@ const SETTINGS =
   /^(?:(?:https?|no)_proxy|pip_(?:index_url|extra_index_url|trusted_host|default_timeout)|uv_(?:default_index|index_url|python_install_mirror)|npm_config_registry|goproxy)$/i
 
 export interface HostNetwork extends ProxySettings {
-  /** By their paths in the sandbox. */
+  /** Files to mount, by their paths in the sandbox. */
   readonly files: ReadonlyMap<string, Uint8Array>
 }
 

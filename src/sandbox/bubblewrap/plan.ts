@@ -16,7 +16,7 @@ import { SandboxError, type Variables } from "../sandbox.ts"
 import { baseFor, PATH, type Release } from "./debian.ts"
 import { INLINE, type FileCopy } from "./place.ts"
 
-/** Raise it when the same layer id would now give other files. */
+/** Raise this version when the same layer id would now give other files. */
 const VERSION = 1
 const SCRIPT = `${INLINE}/script`
 /** The name of the steps that stand in for a FROM line. */
@@ -63,9 +63,9 @@ export interface BuildStage {
   readonly args: Variables
   readonly workdir: string
   readonly shell: ReadonlyArray<string>
-  /** What its last USER names. Every step runs as root all the same. */
+  /** What the stage's last USER names. Every step runs as root all the same. */
   readonly user?: string
-  /** How its base differs from the image named. */
+  /** How the stage's base differs from the image named. */
   readonly difference: string | null
 }
 
@@ -76,7 +76,7 @@ interface Scope {
   readonly stages: ReadonlyMap<string, BuildStage>
 }
 
-/** The last stage. `prepend` follows its FROM line. */
+/** Plans a Dockerfile, and returns its last stage. `prepend` follows that stage's FROM line. */
 export function plan(
   instructions: ReadonlyArray<DockerInstruction>,
   context: BuildContext,
@@ -239,7 +239,7 @@ function copied(
   return placed(stage.layer, instruction, placements, origin, origin === null ? select(context, paths) : [])
 }
 
-/** Placements in a row make one layer, since a mount takes only some fifty. */
+/** File copies in a row make one layer, since an overlay mount takes only about fifty layers. */
 function placed(
   below: ImageLayer,
   instruction: DockerInstruction,

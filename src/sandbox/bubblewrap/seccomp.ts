@@ -21,7 +21,7 @@ const IDENTITY: Calls = {
   setresgid: [119, 149],
   setgroups: [116, 159],
 }
-/** A build skips these. Its layer is flushed once, when the overlay is unmounted. */
+/** The calls that a build skips. Its layer is flushed once, when the overlay is unmounted. */
 const FLUSHES: Calls = { fsync: [74, 82], fdatasync: [75, 83], sync: [162, 81], syncfs: [306, 267], range: [277, 84] }
 /** Parts of the kernel that no namespace divides, and `clone3`, whose flags a filter cannot read. */
 const ABSENT: Calls = {

@@ -24,10 +24,10 @@ export interface ContextEntry {
 
 export interface BuildContext {
   readonly folder: string
-  /** A folder comes before its content. */
+  /** The context's files and folders. A folder comes before its content. */
   readonly entries: ReadonlyArray<ContextEntry>
   readonly excluded: ReadonlyArray<string>
-  /** Whether any of those exists. */
+  /** Whether any of the `excluded` paths exists. */
   readonly withholds: boolean
 }
 

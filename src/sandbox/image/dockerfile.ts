@@ -16,11 +16,11 @@ export interface Heredoc {
 }
 
 export interface DockerInstruction {
-  /** Where it is, for messages. */
+  /** Where the instruction is, for messages. */
   readonly place: string
-  /** Its text, as it was written. */
+  /** The instruction's text, as it was written. */
   readonly source: string
-  /** In upper case. */
+  /** The instruction's keyword, in upper case. */
   readonly keyword: string
   readonly flags: ReadonlyArray<readonly [name: string, value: string]>
   /** What follows the flags, on one line. */

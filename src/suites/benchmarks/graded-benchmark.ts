@@ -18,14 +18,14 @@ import { DeclaredModel } from "../define/verifier.ts"
 const MOST_BYTES = 256 * MEGABYTE
 
 export interface BenchmarkOptions {
-  /** The model that rules on answers. */
+  /** The model that grades answers. */
   readonly grader: Model
   readonly name?: string | undefined
   /** More guidance for the grader. */
   readonly instructions?: string | undefined
   /** Whether the grader also sees the task's input. The default is false, as in the official scorers. */
   readonly graderSeesTask?: boolean | undefined
-  /** The most criteria that one call of the grader rules on. */
+  /** The most criteria that one call of the grader decides. */
   readonly perCall?: number | undefined
   /** The ids of tasks to leave out. Their rows are not checked. */
   readonly exclude?: ReadonlyArray<string> | undefined

@@ -19,8 +19,8 @@ export interface VerifierOptions {
   /** The models that `run` asks, so that they are checked before anything is spent. */
   readonly models?: ReadonlyArray<Model> | undefined
   /**
-   * Whether it also grades a trial that reached a limit, with an empty answer. The default is to do so if it reads an
-   * environment's `result` or `world`. Set it if `run` looks by itself at what the tools did.
+   * Whether the verifier also grades a trial that reached a limit, with an empty answer. The default is to do so if it
+   * reads an environment's `result` or `world`. Set it if `run` looks by itself at what the tools did.
    */
   readonly readsWorld?: boolean | undefined
   /** Why a task cannot be graded, or else null. Asked of every task before anything is spent. */

@@ -15,7 +15,7 @@ export interface Grader {
   readonly model: Model
   readonly instructions?: string | undefined
   readonly toolCalls?: boolean | undefined
-  /** The default is true. */
+  /** Whether the grader sees the task's input. The default is true. */
   readonly seesTask?: boolean | undefined
 }
 

@@ -1,4 +1,4 @@
-/** The one grader behind rubrics and claims: a model rules on each criterion, and code works out the score. */
+/** The one grader behind rubrics and claims: a model decides each criterion, and code works out the score. */
 import * as Schema from "effect/Schema"
 import { InputError } from "../../domain/errors.ts"
 import { type JsonObject, parseJson } from "../../domain/json.ts"
@@ -8,7 +8,7 @@ import { closed, consult, type Grader, unjudged } from "./ask-grader.ts"
 import { builtIn, expectedOf } from "../define/verifier.ts"
 
 const MOST_CRITERIA = 500
-/** Rulings on more than this would not fit many models' output limits. */
+/** The most criteria in one call. Verdicts on more would not fit many models' output limits. */
 const PER_CALL = 50
 
 const Words = Schema.String.check(Schema.isPattern(/\S/, { message: "Expected some text" }))
@@ -21,7 +21,7 @@ export const Criteria = Schema.Union([
 ])
 export const PerCall = Schema.Int.check(Schema.isBetween({ minimum: 1, maximum: MOST_CRITERIA }))
 
-/** The rulings that a grader may give. */
+/** The verdicts that a grader may give. */
 interface Scale {
   readonly role: string
   /** The values of `met`: in words, as JSON Schema, and with the credit that each earns. */

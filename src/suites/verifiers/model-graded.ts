@@ -19,7 +19,7 @@ export type Criterion = string | { readonly text: string; readonly weight?: numb
 export interface RubricOptions extends ReferenceOptions {
   /** What every answer must do. Without it, each task's `expected` holds that task's criteria. */
   readonly criteria?: string | ReadonlyArray<Criterion> | undefined
-  /** The most criteria that one call rules on. The default is 50. */
+  /** The most criteria that one call decides. The default is 50. */
   readonly perCall?: number | undefined
 }
 

@@ -11,7 +11,7 @@ import { builtIn, expectedOf, factory, NO_EXPECTED } from "../define/verifier.ts
 export interface NumericOptions {
   /** The largest difference that is still right. The default is 0. */
   readonly tolerance?: number | undefined
-  /** The same, as a share of the expected value. The larger of the two applies. */
+  /** `tolerance` as a share of the expected value. The larger of the two applies. */
   readonly relativeTolerance?: number | undefined
   /** Which of the answer's numbers counts. The default is the `last`; `only` fails an answer with two different ones. */
   readonly pick?: "last" | "first" | "only" | undefined
@@ -36,7 +36,7 @@ function expectedNumber(task: Task): string | null {
   return isBare && others.length === 0 && Number.isFinite(Number(number)) ? number! : null
 }
 
-/** Those in the answer's boxes, if it has any there. */
+/** The numbers in an answer, or only those in its boxes if it has any there. */
 function quantitiesOf(answer: string): ReadonlyArray<NumberReadings> {
   const boxed = boxedIn(answer).flatMap(quantitiesIn)
   return boxed.length > 0 ? boxed : quantitiesIn(answer)

@@ -13,7 +13,7 @@ const DEEPEST_FOLDER = 3
 
 export interface GameFile {
   readonly game: Game
-  /** Of the room, the goal and the task's sentence: all that the engine reads. */
+  /** A digest of the room, the goal and the task's sentence: all that the engine reads. */
   readonly digest: string
 }
 

@@ -47,7 +47,7 @@ export type Condition =
 export interface Game {
   /** The sentence that sets the task. */
   readonly task: string
-  /** Both are in the order that the official engine lists them. */
+  /** `receptacles` and `items` are in the order that the official engine lists them. */
   readonly receptacles: ReadonlyMap<string, Receptacle>
   readonly items: ReadonlyMap<string, Item>
   readonly initial: ReadonlyArray<Condition>

@@ -58,7 +58,7 @@ const Declared = Schema.Struct({
   environment: maybe(Container),
   solution: maybe(Solution),
   steps: Any,
-  // BenchFlow's.
+  // BenchFlow's keys.
   sandbox: maybe(Container),
   oracle: maybe(Solution),
   image: maybe(Schema.NonEmptyString),

@@ -26,13 +26,13 @@ import { hasUploads, namesUser, networkFor, solutionFetches, unmetNeeds } from "
 import { type HarborTask, readTask } from "./task.ts"
 import { verdictOf } from "./verdict.ts"
 
-/** Harbor's default. */
+/** Harbor's default time limit for a verifier. */
 const VERIFIER_SECONDS = 600
-/** For a solution, and for each of an agent's commands, in a task that sets no limit on the agent. */
+/** The time limit for a solution, and for each of an agent's commands, in a task that sets no limit on the agent. */
 const UNTIMED_SECONDS = 3600
-/** With no budget, nothing else would bound the cost of an agent that goes round in a loop. */
+/** The default step limit. With no budget, nothing else would bound the cost of an agent that goes round in a loop. */
 const STEPS = 100
-/** The default of Harbor's own agent, Terminus 2. */
+/** The default step limit of Harbor's own agent, Terminus 2. */
 const OFFICIAL_STEPS = 1_000_000
 
 export interface HarborOptions extends TaskSelection, Pick<SuiteSettings, "system" | "threshold"> {
@@ -40,7 +40,10 @@ export interface HarborOptions extends TaskSelection, Pick<SuiteSettings, "syste
   readonly name?: string | undefined
   /** The default is the first of Docker, Podman and bubblewrap that works. */
   readonly sandbox?: Exclude<BackendName, "host"> | undefined
-  /** For every task. By default a task has `public`, the network less this machine and private addresses, unless it says no. */
+  /**
+   * The network for every task. By default a task has `public`, the network less this machine and private addresses,
+   * unless it says no.
+   */
   readonly network?: Network | undefined
   /** A limit on each of the agent's commands. By default one may use all the time that its task has left. */
   readonly commandSeconds?: number | undefined

@@ -15,7 +15,7 @@ export interface PytestResults {
     readonly errors: number
     readonly skipped: number
   } | null
-  /** Without parameters, which often hold expected values. */
+  /** The failing tests' names, without parameters, which often hold expected values. */
   readonly failing: ReadonlyArray<string>
 }
 
@@ -55,7 +55,7 @@ function bareName(name: string): string {
   return path.replace(/^.*\.py::|^.*\//, "")
 }
 
-/** Fit for an evolver: counts and names, and no message. Empty if nothing is known. */
+/** The results as an evolver may see them: counts and names, and no message. Empty if nothing is known. */
 export function describeTests({ counts, failing }: PytestResults): string {
   if (counts === null) return ""
   const tally = Object.entries(counts).filter(([word, n]) => n > 0 || word === "passed")

@@ -20,7 +20,7 @@ export type CuratedSkillsOptions = TaskSelection
 
 interface Curated {
   readonly name: string
-  /** The first task that has it. */
+  /** The first task that has the skill. */
   readonly task: string
   readonly files: Files
 }

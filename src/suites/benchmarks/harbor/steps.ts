@@ -14,7 +14,7 @@ export interface ScriptStep {
 /** The texts that say whose job it was to provide a program. */
 export interface TaskTexts {
   readonly instruction: string
-  /** The verifier's. */
+  /** The verifier's source text. */
   readonly source: string
 }
 

@@ -8,12 +8,12 @@ import { inside, readKind, type Location, readTree, readTaskText, type TaskFiles
 
 /** The verifier's or the solution's folder, which enters the sandbox only to be run. */
 export interface Script {
-  /** On the host. */
+  /** The script's folder on the host. */
   readonly folder: string
-  /** Where it goes in the sandbox. Any other paths become links to the first. */
+  /** Where the folder goes in the sandbox. Any other paths become links to the first. */
   readonly targets: readonly [string, ...string[]]
   readonly entry: string
-  /** Where it starts, if not where the agent does. */
+  /** Where the script starts, if not where the agent does. */
   readonly cwd?: string
   readonly commands: ReadonlyArray<ShellCommand>
   /** The text of its shell and Python files. */

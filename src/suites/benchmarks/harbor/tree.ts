@@ -16,7 +16,7 @@ const LITTER = new Set([".DS_Store", "__pycache__", ".pytest_cache"])
 export interface Location {
   readonly path: string
   readonly place: string
-  /** Of the text files under it that are not UTF-8. */
+  /** The encoding of the text files under the path that are not UTF-8. */
   readonly encoding?: string | undefined
 }
 

@@ -15,10 +15,10 @@ export interface VerifierRun {
   readonly exitCode: number
   readonly timedOut: boolean
   readonly output: string
-  /** The ends of the text files that it wrote, since some send pytest's output there. */
+  /** The ends of the text files that the verifier wrote, since some send pytest's output there. */
   readonly logs: string
   readonly steps: ReadonlyArray<ScriptStep>
-  /** Each is null if there is no such file. */
+  /** The reward files and the CTRF report. Each is null if there is no such file. */
   readonly rewardJson: string | null
   readonly rewardText: string | null
   readonly ctrf: string | null
@@ -31,7 +31,7 @@ export interface Rules extends TaskTexts {
   readonly reward: string | undefined
 }
 
-/** Throws for an outage. */
+/** The verdict of a verifier's run. Throws for an outage. */
 export function verdictOf(run: VerifierRun, rules: Rules): Verdict {
   const ownTests = readTests(run.output, run.ctrf)
   const tests = ownTests.counts === null ? readTests(`${run.output}\n${run.logs}`, run.ctrf) : ownTests

@@ -15,10 +15,10 @@ export const EXTENSIONS = [".parquet", ".jsonl", ".json"]
 const MOST_BYTES = 512 * MEGABYTE
 
 export interface Instance {
-  /** Where its row is, for messages. */
+  /** Where the instance's row is, for messages. */
   readonly place: string
   readonly id: string
-  /** As `owner/name`. */
+  /** The repository, as `owner/name`. */
   readonly repo: string
   /** The release of the repository that the instance belongs to, such as "4.2". */
   readonly version: string
@@ -26,7 +26,7 @@ export interface Instance {
   readonly issue: string
   /** The official image. */
   readonly image: string
-  /** No agent may meet these two. */
+  /** No agent may see `goldPatch` or `tests`. */
   readonly goldPatch: string
   readonly tests: InstanceTests
 }

@@ -30,7 +30,7 @@ export interface SweBenchOptions {
   readonly repos?: string | undefined
   /** By the same names as in `only`. An instance takes the narrowest that fits it. */
   readonly recipes?: Readonly<Record<string, Recipe>> | undefined
-  /** The default is 8192. */
+  /** The sandbox's memory limit. The default is 8192. */
   readonly memoryMb?: number | undefined
   /** The limit on one run of the tests. The default is 1800. */
   readonly testSeconds?: number | undefined

@@ -28,16 +28,16 @@ const Listing = Schema.Array(
 
 export interface OfferedTool {
   readonly source: ToolSource
-  /** As the source lists it. */
+  /** The tool as its source lists it. */
   readonly own: ToolSpec
-  /** As the agent sees it. */
+  /** The tool as the agent sees it. */
   readonly spec: ToolSpec
 }
 
 export interface ToolCatalogue {
-  /** In the order of their names. */
+  /** The tools, in order of name. */
   readonly offers: ReadonlyArray<OfferedTool>
-  /** By `server_tool`, as it stands or as the agent sees it. */
+  /** Finds a tool by `server_tool`, as it stands or as the agent sees it. */
   find(name: string): OfferedTool | undefined
   /** Like `find`, but throws an `InputError`. */
   demand(name: string, place: string): OfferedTool

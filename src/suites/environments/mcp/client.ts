@@ -1,4 +1,4 @@
-/** Links over the official client. Only `await import()` may load this module. */
+/** Connections through the official client. Only `await import()` may load this module. */
 import { Client, ProtocolError, StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client"
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { setTimeout as sleep } from "node:timers/promises"

@@ -44,7 +44,7 @@ export class GroupTransport implements Transport {
     this.#launch = launch
   }
 
-  /** Why the server has gone, with its last words, or `undefined` while it runs. */
+  /** Why the server has gone, with the end of its stderr, or `undefined` while it runs. */
   fate(): string | undefined {
     const words = this.#stderr.trim()
     return this.#fate === undefined || words === "" ? this.#fate : `${this.#fate}. It wrote: ${words}`

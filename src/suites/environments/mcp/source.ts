@@ -14,15 +14,15 @@ export interface ToolSource {
   readonly name: string
   /** What goes before each of its tools' names. */
   readonly prefix: string
-  /** Where it is, without its variables, headers or query. Its kept listing is found by this. */
+  /** Where the source is, without its variables, headers or query. Its kept listing is found by this. */
   readonly location: Json
-  /** What it runs, without what changes when it moves. A change with no new version gets a warning. */
+  /** What the source runs, without what changes when it moves. A change with no new version gets a warning. */
   readonly outline: Json
-  /** Its settings that change what an agent meets, if it has any. */
+  /** The source's settings that change what an agent meets, if it has any. */
   readonly identity?: Json
   /** Whether a call may be made a second time. */
   readonly repeatable: boolean
-  /** Whether a new link finds it as the last one left it. */
+  /** Whether a new connection finds the source as the last one left it. */
   readonly continuous: boolean
   /** The credentials among its variables, arguments, headers and URL. */
   readonly secrets: ReadonlyArray<Credential>
@@ -41,7 +41,7 @@ export interface McpConnectionSettings {
 
 /** One trial's connection to a source. Its methods end when their signal aborts. */
 export interface McpConnection {
-  /** Asks afresh. The names are the source's own. */
+  /** Lists the tools afresh, under the source's own names. */
   list(signal: AbortSignal): Promise<ReadonlyArray<ToolSpec>>
   /** A tool's own failure is an observation. Rejects if the source gave no answer. */
   call(tool: ToolSpec, args: JsonObject, signal: AbortSignal): Promise<Observation>

@@ -10,7 +10,7 @@ const MOST_BYTES = 256 * MEGABYTE
 
 /** What a working folder starts with. It is held in memory, so every trial gets what the digest stands for. */
 export interface Template {
-  /** Each comes after its parent. */
+  /** The folders, each after its parent. */
   readonly folders: ReadonlyArray<string>
   readonly files: ReadonlyMap<string, { readonly bytes: Buffer; readonly executable: boolean }>
   readonly digest: string | null

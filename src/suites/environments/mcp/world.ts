@@ -7,7 +7,7 @@ import type { Workdir } from "./workdir.ts"
 
 export interface WorldSetting {
   readonly baseDir: string
-  /** The world removes it when it closes. */
+  /** The trial's working folder, which the world removes when it closes. */
   readonly workdir: Workdir
   readonly catalogue: ToolCatalogue
   /** The task's tools. Their sources are started at once, and others when a verifier calls them. */

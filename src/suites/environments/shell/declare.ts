@@ -30,7 +30,7 @@ export interface SandboxEnvironmentOptions {
   readonly workdir?: string | undefined
   /** The agent can read these, so they should hold no secret. */
   readonly env?: Variables | undefined
-  /** The default is 4096. */
+  /** The sandbox's memory limit. The default is 4096. */
   readonly memoryMb?: number | undefined
   readonly cpus?: number | undefined
   /** The limit on each command. The default is 300. */
@@ -127,7 +127,10 @@ async function resolveImage(
   return { dockerfile: text, context }
 }
 
-/** Of a file's mode it holds only whether it can be run, since the rest differs between checkouts. */
+/**
+ * An image's identity. Of a file's mode it holds only whether it is executable, since the rest differs between
+ * checkouts.
+ */
 async function imageKey(image: ImageSpec | null): Promise<Json> {
   if (image?.dockerfile === undefined) return image?.name ?? null
   const { readContext } = await import("../../../sandbox/image/context.ts")

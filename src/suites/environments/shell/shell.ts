@@ -37,7 +37,7 @@ export interface ShellOptions {
   identify?(baseDir: string): Json | Promise<Json>
   /** The task's image, working folder, variables and memory. `stage.purpose` tells an oracle from an agent. */
   spec(stage: OpenOptions): SandboxSpec | Promise<SandboxSpec>
-  /** The default is off. It holds for `finish` and the verifier too. */
+  /** The task's network, by default off. It holds for `finish` and the verifier too. */
   network?(task: VisibleTask): Network
   /** The task's own limit on working time. */
   seconds?(task: VisibleTask): number | null

@@ -61,7 +61,10 @@ export async function runShell(
   )
 }
 
-/** Holds no time or process id of ours, since a replay must give the same text. */
+/**
+ * A command's result as the agent sees it. It holds no time or process id of ours, since a replay must give the same
+ * text.
+ */
 function describe({ stdout, exitCode, timedOut, outOfMemory }: ExecResult, seconds: number): Observation {
   const lines = [
     stdout.trimEnd(),
