@@ -16,7 +16,7 @@ export function outline(report: Report, link?: TrialsLink): Array<Chapter> {
       heading: label,
       facts: matrixFacts(matrix),
       minor: isCompared(report, matrix),
-      sections: SECTIONS.flatMap(({ perMatrix }) => prefixed(slug, perMatrix?.(matrix, report, link) ?? [])),
+      sections: SECTIONS.flatMap(({ perMatrix }) => prefixed(`${slug}-`, perMatrix?.(matrix, report, link) ?? [])),
     })),
     ...SECTIONS.flatMap(({ after }) => after?.(report, link) ?? []),
   ]

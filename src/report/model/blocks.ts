@@ -42,7 +42,7 @@ export interface Chapter {
   readonly id: string
   readonly heading: string
   readonly facts: ReadonlyArray<string>
-  /** Set for one of several strategies, whose comparison comes first. */
+  /** For look-up, as is one of several compared strategies. The contents and the terminal leave out its subsections. */
   readonly minor?: boolean
   readonly sections: ReadonlyArray<Subsection>
 }
@@ -71,10 +71,10 @@ export function subsection(
 }
 
 /** Sets what belongs to one suite apart from another's, in ids and in file names. */
-export function prefixed(slug: string, sections: ReadonlyArray<Subsection>): Array<Subsection> {
+export function prefixed(prefix: string, sections: ReadonlyArray<Subsection>): Array<Subsection> {
   return sections.map((part) => ({
     ...part,
-    id: `${slug}-${part.id}`,
-    blocks: part.blocks.map((block) => ({ ...block, name: `${slug}-${block.name}` })),
+    id: prefix + part.id,
+    blocks: part.blocks.map((block) => ({ ...block, name: prefix + block.name })),
   }))
 }

@@ -71,22 +71,12 @@ function chapters<Own extends Place>(
   all: ReadonlyArray<Own> | undefined,
   contents: (own: Own) => Contents,
 ): Array<Chapter> {
-  return nameMatrices((all ?? []).map((own) => ({ strategy: NONE, delivery: "", ...own, own }))).map(
-    ({ matrix, label, slug }) => {
-      const { facts, sections } = contents(matrix.own)
-      const named = sections.map((part) => ({
-        ...part,
-        id: topic + part.id,
-        blocks: part.blocks.map((block) => ({ ...block, name: topic + block.name })),
-      }))
-      return {
-        id: `${slug}-${topic}chapter`,
-        heading: `${label}: ${heading}`,
-        facts,
-        sections: prefixed(slug, named),
-      }
-    },
-  )
+  const places = (all ?? []).map((own) => ({ strategy: NONE, delivery: "", ...own, own }))
+  return nameMatrices(places).map(({ matrix, label, slug }) => {
+    const { facts, sections } = contents(matrix.own)
+    const prefix = `${slug}-${topic}`
+    return { id: `${prefix}chapter`, heading: `${label}: ${heading}`, facts, sections: prefixed(prefix, sections) }
+  })
 }
 
 function otherChapters(report: Report, link?: TrialsLink): Array<Chapter> {

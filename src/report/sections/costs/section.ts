@@ -25,12 +25,10 @@ export const costsSection: Section = {
   after: (report) => {
     // The terminal ends with the spending, under a heading of its own.
     const sections = [
-      subsection("spending", "Cost of the experiment", null, [table("spending", costs.spending(report))], {
-        terminal: [],
-      }),
-      subsection("models", "Models", null, [table("models", costs.models(report))], { terminal: [] }),
+      subsection("spending", "Cost of the experiment", null, [table("spending", costs.spending(report))]),
+      subsection("models", "Models", null, [table("models", costs.models(report))]),
     ]
-    return [{ id: "experiment", heading: "The experiment", facts: [], sections }]
+    return [{ id: "experiment", heading: "The experiment", facts: [], minor: true, sections }]
   },
   names: { report: "spending models", suite: "cost coverage costs faults" },
 }

@@ -43,12 +43,10 @@ export const aggregatesSection: Section = {
     if (matrices.length < 2) return []
     const labelled = nameMatrices(matrices).map(({ label, matrix }) => [label, matrix] as const)
     const sections = [
-      subsection("evolvers", "Evolvers", null, [table("updating", outcomes.updatingAcross(labelled))], {
-        terminal: [],
-      }),
-      subsection("agents", "Agents", null, [table("benefit", outcomes.benefitAcross(labelled))], { terminal: [] }),
+      subsection("evolvers", "Evolvers", null, [table("updating", outcomes.updatingAcross(labelled))]),
+      subsection("agents", "Agents", null, [table("benefit", outcomes.benefitAcross(labelled))]),
     ]
-    return [{ id: "overview", heading: "Side by side", facts: [], sections }]
+    return [{ id: "overview", heading: "Side by side", facts: [], minor: true, sections }]
   },
   perMatrix: (matrix, _, link) => [
     subsection("updating", "Harness updating", "Who writes useful updates?", [

@@ -1,7 +1,7 @@
 /** Several strategies compared on the same tasks. */
 import { NONE } from "../../../domain/results.ts"
 import type { TrialsLink } from "../../charts/theme.ts"
-import { type Chapter, collapsed, figure, type Section, subsection, table } from "../../model/blocks.ts"
+import { type Chapter, collapsed, figure, prefixed, type Section, subsection, table } from "../../model/blocks.ts"
 import { type NamedComparison, nameComparisons } from "../../model/names.ts"
 import { comparisonFacts } from "../../model/summary.ts"
 import { baselines } from "../matrix/tables.ts"
@@ -20,25 +20,16 @@ export const strategiesSection: Section = {
 function comparisonChapter({ comparison, matrices, label, slug }: NamedComparison, link?: TrialsLink): Chapter {
   const [gains, pairs, breakdown] = [strategies(comparison), strategyPairs(comparison), gainsByStrategy(matrices)]
   const base = { ...matrices[0]!, cells: matrices[0]!.cells.filter((cell) => cell.evolver === NONE) }
-  return {
-    id: `${slug}-compared`,
-    heading: label,
-    facts: comparisonFacts(comparison),
-    sections: [
-      subsection(
-        `${slug}-strategies`,
-        "Strategies",
-        "Which way of evolving gains most on the same tasks, and at what cost?",
-        [
-          table(`${slug}-strategies`, gains),
-          figure(`${slug}-strategies`, strategiesFigure(comparison, link)),
-          table(`${slug}-rivals`, pairs, comparison.rows.length > 3),
-          collapsed(`${slug}-cleanrivals`, cleanStrategyPairs(comparison)),
-          collapsed(`${slug}-breakdown`, breakdown),
-          collapsed(`${slug}-roles`, roles(comparison)),
-        ],
-        { terminal: [gains, pairs, breakdown, baselines(base, "Base pass rate")] },
-      ),
-    ],
-  }
+  const blocks = [
+    table("strategies", gains),
+    figure("strategies", strategiesFigure(comparison, link)),
+    table("rivals", pairs, comparison.rows.length > 3),
+    collapsed("cleanrivals", cleanStrategyPairs(comparison)),
+    collapsed("breakdown", breakdown),
+    collapsed("roles", roles(comparison)),
+  ]
+  const lead = "Which way of evolving gains most on the same tasks, and at what cost?"
+  const terminal = [gains, pairs, breakdown, baselines(base, "Base pass rate")]
+  const sections = prefixed(`${slug}-`, [subsection("strategies", "Strategies", lead, blocks, { terminal })])
+  return { id: `${slug}-compared`, heading: label, facts: comparisonFacts(comparison), sections }
 }
