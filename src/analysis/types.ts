@@ -36,7 +36,7 @@ export interface Rate {
   readonly n: number | null
 }
 
-/** What else than the harness could explain a difference. */
+/** What other than the harness could explain a difference. */
 export interface Doubts {
   /** Why it gets no verdict, as a clause. */
   readonly reason?: string

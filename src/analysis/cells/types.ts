@@ -62,7 +62,7 @@ export interface CellSummary extends CellName {
   readonly scoreGain: TestedEstimate | null
   /** Why `gain` is null although the cell and its baseline have scores. */
   readonly reason?: string
-  /** Why the cell can bear no verdict, as when it is unfinished, or another model served its baseline. */
+  /** Why the cell gets no verdict, as when it is unfinished, or another model served its baseline. */
   readonly withheld?: string
   /** Null for a baseline and for totals. */
   readonly pairs: number | null

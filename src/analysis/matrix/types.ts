@@ -109,7 +109,7 @@ export interface MatrixReport {
   readonly intervals: "paired" | "unpaired" | "none"
   /** Distinct scored tasks. Null for totals. */
   readonly tasks: number | null
-  /** The most replicates that any cell has, not counting copies. With 1, intervals leave out the luck of evolution. */
+  /** The most replicates that any cell has, not counting copies. With 1, intervals leave out run-to-run variance. */
   readonly replicates: number
   readonly agents: ReadonlyArray<string>
   /** Without `NONE`. */

@@ -6,8 +6,7 @@
  * and replicates.
  *
  * Three replicates give only two degrees of freedom, so a family of like statistics pools its estimates. The pooling is
- * our own method and has no published source. bench/coverage.ts checks its coverage by simulation, and "Replicates" in
- * docs/methods.md describes it.
+ * our own method. "Replicates" in docs/methods.md describes it, and bench/coverage.ts simulates its coverage.
  */
 import { clamp, groupBy, mean, sum } from "./numbers.ts"
 import { average, type Scatter, scatterOf, type Statistic } from "./statistic.ts"
