@@ -10,10 +10,11 @@ import type {
 import type { MemberAgreement, Panel } from "../../../analysis/judges/panel.ts"
 import type { Estimate, Rate, Report } from "../../../analysis/types.ts"
 import type { Contradiction } from "../../../domain/judgement.ts"
-import type { CellName, SideJudge } from "../../../domain/results.ts"
-import { count, counted, DASH, DISTRUSTED, listed, percent, rateEntry } from "../../model/format.ts"
+import type { CellName } from "../../../domain/results.ts"
+import { count, counted, DASH, listed, percent, rateEntry } from "../../model/format.ts"
 import type { TableEntry, Table } from "../../model/table.ts"
 import { CELL_NAME, type ColumnSpec, numbers, ofCell, tabulate, words } from "../../model/columns.ts"
+import { distrustNote, flagged } from "../skill-use/tables.ts"
 
 const POOLED = "Each agent's trials under every harness are pooled."
 
@@ -45,14 +46,6 @@ function plain(estimate: Estimate | Rate | null, show: (value: number) => string
   const { value, low, high } = estimate
   const n = "n" in estimate ? `n = ${count(estimate.n)}` : undefined
   return { text: show(value), detail: low === null || high === null ? n : `[${show(low)}, ${show(high)}]` }
-}
-
-function flagged(entry: TableEntry, judge: Pick<SideJudge, "distrust"> | null): TableEntry {
-  return judge?.distrust && entry.text !== DASH ? { ...entry, mark: DISTRUSTED, tone: "warning" } : entry
-}
-
-function distrustOf(judge: Pick<SideJudge, "distrust"> | null): string | null {
-  return judge?.distrust ? `${DISTRUSTED} The judge cannot be trusted: ${judge.distrust.replace(/\.?$/, ".")}` : null
 }
 
 export function agreement({ judge, judgeChecks }: Report): Table | null {
@@ -87,7 +80,7 @@ export function members({ judge, judgeChecks }: Report): Table | null {
     ],
     [
       "All agents are pooled. Elsewhere in this report, a trial has the share of the panel's median member, or the mean of the middle two.",
-      distrustOf(judge),
+      distrustNote(judge),
     ],
   )
 }
@@ -126,7 +119,7 @@ export function crossChecks({ judge, judgeChecks }: Report): Table | null {
       judgeChecks?.crossChecks?.some(({ correlation }) => correlation.value !== null) === true &&
         "The correlation is Spearman's, of identifiers used with the judge's share of instructions followed.",
       POOLED,
-      distrustOf(judge),
+      distrustNote(judge),
     ],
   )
 }
@@ -171,7 +164,7 @@ export function relevance({ judgeChecks }: Report): Table | null {
       `${judge.model} read each task and its skills, and no transcript.`,
       "The relevant-load rate is over trials that were offered a relevant skill, and the needless-load rate over the rest.",
       POOLED,
-      distrustOf(judge),
+      distrustNote(judge),
     ],
   )
 }
@@ -196,7 +189,7 @@ export function checkedUpdates({ judgeChecks }: Report): Table | null {
     ],
     [
       `${judge.model} compared the text that each update added with the harness before it. Rejected candidates are included. An update that replaces an instruction may be a fair correction.`,
-      distrustOf(judge),
+      distrustNote(judge),
     ],
   )
 }
@@ -224,7 +217,7 @@ export function contradictions({ judgeChecks }: Report): Table | null {
     [
       "Every quotation was found in its file.",
       judge.omitted > 0 && `The harness log has ${counted(judge.omitted, "more contradiction")}.`,
-      distrustOf(judge),
+      distrustNote(judge),
     ],
   )
 }

@@ -43,11 +43,11 @@ export function usesOf(matrix: MatrixReport): Array<SkillUseRow> {
   }))
 }
 
-export function distrustNote(judge: JudgeInfo | null): string | null {
+export function distrustNote(judge: Pick<JudgeInfo, "distrust"> | null): string | null {
   return judge?.distrust ? `${DISTRUSTED} The judge cannot be trusted: ${judge.distrust.replace(/\.?$/, ".")}` : null
 }
 
-function flagged(entry: TableEntry, judge: JudgeInfo | null): TableEntry {
+export function flagged(entry: TableEntry, judge: Pick<JudgeInfo, "distrust"> | null): TableEntry {
   return judge?.distrust && entry.text !== DASH ? { ...entry, mark: DISTRUSTED, tone: "warning" } : entry
 }
 
