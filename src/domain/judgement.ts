@@ -112,3 +112,7 @@ export const Audit = Schema.Struct({
   windows: Schema.optionalKey(Schema.Int),
 })
 export type Audit = typeof Audit.Type
+
+/** A verdict as named numbers from 0 to 1. It is empty if the judge could not tell. */
+export const Metrics = Schema.Record(Schema.String, Schema.Finite.check(Schema.isBetween({ minimum: 0, maximum: 1 })))
+export type Metrics = typeof Metrics.Type

@@ -238,6 +238,22 @@ export function windowedKey(owner: string, window: number | string): string {
   return digest([owner, window])
 }
 
+/** The owner of a user's judge's calls about one trial. It holds no version, so an unchanged request is paid once. */
+export function verdictCallsKey(judge: string, trial: string): string {
+  return digest(["verdict calls", judge, trial])
+}
+
+/** The verdict of a user's judge. `lineage` changes with each edit of its function. */
+export function verdictKey(
+  owner: string,
+  version: string,
+  lineage: string,
+  models: ReadonlyArray<string>,
+  task: Task,
+): string {
+  return digest(["verdict", owner, version, lineage, models, task])
+}
+
 export function relevanceKey(model: string, terms: string, offer: unknown): string {
   return digest(["relevance", model, terms, offer])
 }

@@ -124,3 +124,9 @@ export function toMessage(reply: Reply): AssistantMessage {
     ...(reply.native === undefined ? {} : { native: reply.native }),
   }
 }
+
+export function withoutReasoning(message: Message): Message {
+  if (message.role !== "assistant") return message
+  const { reasoning: _reasoning, native: _native, ...visible } = message
+  return visible
+}

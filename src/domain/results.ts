@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import { CalibrationNote, Followed } from "./calibration.ts"
 import type { Files } from "./files.ts"
-import { type Audit, Contradiction, CrossCheck, type Judgement, PhaseScores } from "./judgement.ts"
+import { type Audit, Contradiction, CrossCheck, type Judgement, Metrics, PhaseScores } from "./judgement.ts"
 import { Usage } from "./message.ts"
 import { Price } from "./price.ts"
 import { Ending, Fault, type Grade, type SkillEvent, type Transcript } from "./trial.ts"
@@ -182,6 +182,8 @@ export const TrialRow = Schema.Struct({
   validity: Schema.optionalKey(Validity),
   /** The offered skills that bear on the task, if the relevance judge was asked. Null until it gives a readable verdict. */
   relevant: Schema.optionalKey(maybe(Schema.Array(Text))),
+  /** By the name of each judge from `defineJudge` that was to read the trial. Null until it gives a verdict. */
+  metrics: Schema.optionalKey(Schema.Record(Text, maybe(Metrics))),
 })
 export type TrialRow = typeof TrialRow.Type
 
@@ -308,6 +310,10 @@ export type JudgeInfo = typeof JudgeInfo.Type
 export const SideJudge = Schema.Struct({ model: Text, distrust: maybe(Text), spend: Spend })
 export type SideJudge = typeof SideJudge.Type
 
+/** A judge from `defineJudge`. */
+export const CustomJudgeInfo = Schema.Struct({ name: Text, version: Text, sample: maybe(Count), spend: Spend })
+export type CustomJudgeInfo = typeof CustomJudgeInfo.Type
+
 export const Design = Schema.Struct({
   /** Null where an imported file does not say. */
   protocol: maybe(Schema.Literals(["in-situ", "split"])),
@@ -344,6 +350,7 @@ export const Results = Schema.Struct({
   audit: Schema.optionalKey(Schema.Struct({ model: maybe(Text), spend: Spend })),
   relevanceJudge: Schema.optionalKey(SideJudge),
   contradictionJudge: Schema.optionalKey(SideJudge),
+  customJudges: Schema.optionalKey(Schema.Array(CustomJudgeInfo)),
   /** Attempts that ended with no reply but may have been billed, by model name. */
   lostCalls: Schema.Array(Schema.Struct({ model: Text, count: Count })),
   /** What only the source of the results can know, such as a tool whose code changed under one version. */

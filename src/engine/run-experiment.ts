@@ -68,7 +68,7 @@ export const runExperiment = Effect.fn("runExperiment")(function* (
     const runs = (yield* Effect.forEach(resolved.cells, (cell) => forCell(runWithDerived(cell)), {
       concurrency,
     })).flat()
-    const judges = yield* runJudges(resolved, runs)
+    const judges = yield* runJudges(resolved, runs, scheduler.code.stamps)
     return {
       runs,
       judges,

@@ -13,15 +13,14 @@ import { DeliveryName, type Limits } from "../domain/trial.ts"
 import { batch } from "../evolve/strategies/batch.ts"
 import type { Strategy } from "../evolve/strategy.ts"
 import type { AdherenceJudge } from "../judge/adherence/adherence.ts"
-import type { ContradictionJudge } from "../judge/contradictions.ts"
-import type { RelevanceJudge } from "../judge/relevance.ts"
+import { isJudge, type Judge } from "../judge/judge.ts"
 import type { ValidityJudge } from "../judge/validity/validity.ts"
 import { AHarness, type Matrix } from "./matrix.ts"
 import { decodeProtocol, drawsOf, type Protocol, schoolOf } from "./protocol.ts"
 
 type Strategies = Strategy | ReadonlyArray<Strategy>
 type Deliveries = DeliveryName | ReadonlyArray<DeliveryName>
-type Judge = AdherenceJudge | ValidityJudge | RelevanceJudge | ContradictionJudge
+type AnyJudge = AdherenceJudge | ValidityJudge | Judge
 
 const Control = Schema.Literals(["placebo", "injected", "knockout"])
 export type Control = typeof Control.Type
@@ -64,7 +63,7 @@ export interface ExperimentOptions {
   /** Settings that differ for some suites, by their names. */
   readonly perSuite?: Readonly<Record<string, SuiteOverrides>> | undefined
   /** One judge, or one of each kind. */
-  readonly judge?: Judge | ReadonlyArray<Judge> | undefined
+  readonly judge?: AnyJudge | ReadonlyArray<AnyJudge> | undefined
   /** Default 1. */
   readonly replicates?: number | undefined
   /** Decides the order of tasks and the split. Default 0. */
@@ -95,8 +94,8 @@ export interface Experiment {
   readonly delivery: Deliveries
   readonly judge: AdherenceJudge | null
   readonly audit: ValidityJudge | null
-  readonly relevanceJudge: RelevanceJudge | null
-  readonly contradictionJudge: ContradictionJudge | null
+  /** Every judge but those of adherence and validity. */
+  readonly judges: ReadonlyArray<Judge>
   readonly replicates: number
   readonly seed: number
   readonly limits: Partial<Limits>
@@ -116,7 +115,7 @@ const SomeStrategies = Schema.optional(Schema.Union([AStrategy, Schema.Array(ASt
 const SomeDeliveries = Schema.optional(
   Schema.Union([DeliveryName, Schema.Array(DeliveryName).check(Schema.isMinLength(1))]),
 )
-const AJudge = tagged<Judge>("Judge", "a judge, such as judges.adherence({ model })")
+const AJudge = tagged<AnyJudge>("Judge", "a judge, such as judges.adherence({ model })")
 const Most = Schema.optional(PositiveInt)
 
 const Options = Schema.Struct({
@@ -163,7 +162,7 @@ export function defineExperiment(options: ExperimentOptions): Experiment {
   const given = decodeOptions(PLACE, Options, options)
   const judges = [given.judge ?? []].flat()
   if (new Set(judges.map(({ kind }) => kind)).size < judges.length)
-    throw InputError.at(PLACE, "judge: give at most one judge of each kind")
+    throw InputError.at(PLACE, "judge: give at most one judge of each kind, and each of your own a name of its own")
   const experiment: Experiment = {
     _tag: "Experiment",
     name: given.name,
@@ -178,10 +177,9 @@ export function defineExperiment(options: ExperimentOptions): Experiment {
     delivery: given.delivery ?? "tool",
     evolutionBudget: given.evolutionBudget ?? {},
     perSuite: given.perSuite ?? {},
-    judge: judges.find((judge) => judge.kind === "adherence") ?? null,
-    audit: judges.find((judge) => judge.kind === "validity") ?? null,
-    relevanceJudge: judges.find((judge) => judge.kind === "relevance") ?? null,
-    contradictionJudge: judges.find((judge) => judge.kind === "contradictions") ?? null,
+    judge: judges.find((judge): judge is AdherenceJudge => judge.kind === "adherence") ?? null,
+    audit: judges.find((judge): judge is ValidityJudge => judge.kind === "validity") ?? null,
+    judges: judges.filter(isJudge),
     replicates: given.replicates ?? 1,
     seed: given.seed ?? 0,
     limits: (given.limits ?? {}) as Partial<Limits>,

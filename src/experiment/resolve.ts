@@ -76,12 +76,13 @@ export async function loadStudy(
   const evolvers = matrix.evolvers.filter(({ name }) => columns.includes(name))
   if (agents.length === 0) throw InputError.at("--agents", "name at least one agent")
 
-  const { judge, audit, relevanceJudge, contradictionJudge } = experiment
+  const { judge, audit, judges } = experiment
   const declared = [
     ...agents,
     ...evolvers,
     ...(judge?.models ?? []),
-    ...[audit, relevanceJudge, contradictionJudge].flatMap((other) => other?.model ?? []),
+    ...(audit?.model ? [audit.model] : []),
+    ...judges.flatMap(({ models }) => models),
     ...experiment.suites.flatMap((suite) => suite.verifier.models),
     ...(evolvers.length === 0 ? [] : experiment.suites).flatMap(({ name }) =>
       settingsFor(experiment, name).strategies.flatMap(({ models }) => models),
@@ -101,7 +102,7 @@ export async function loadStudy(
   const code = await watchCode(experiment)
   const suiteFiles = new Set([
     ...(experiment.files ?? []),
-    ...code.watched.flatMap(({ kind, files }) => (kind === "verifier" ? files : [])),
+    ...code.watched.flatMap(({ kind, files }) => (kind === "verifier" || kind === "judge" ? files : [])),
   ])
   for (const suite of experiment.suites) {
     const [tasks, files] = await withReads(() => suite.load(baseDir))

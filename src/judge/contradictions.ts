@@ -1,15 +1,27 @@
 /** Whether an update goes against what its harness said before. Every flag must quote both sides. */
+import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Files } from "../domain/files.ts"
 import type { Contradiction } from "../domain/judgement.ts"
+import { contradictionsKey, termsKey, windowedKey } from "../domain/keys.ts"
 import type { ModelRequest, Reply } from "../domain/message.ts"
 import type { Model } from "../domain/model.ts"
 import { decodeOptions, tagged } from "../domain/options.ts"
 import { readStructured } from "../domain/structured.ts"
 import { isQuoted, normalise, QUOTE_KEPT } from "./shared/quotes.ts"
 import type { ParsedReply } from "./adherence/rubric.ts"
+import type { Judge, JudgeItem } from "./judge.ts"
+import { readInWindows } from "./shared/ask.ts"
 import { listOf, object, text } from "./shared/json-schema.ts"
-import { DEFAULT_WINDOW, type TranscriptEntry, lineOf, startOf, textOf, WindowSize } from "./shared/windows.ts"
+import {
+  DEFAULT_WINDOW,
+  type TranscriptEntry,
+  lineOf,
+  startOf,
+  textOf,
+  WindowSize,
+  windowsOf,
+} from "./shared/windows.ts"
 
 const MOST_LISTED = 5
 
@@ -30,13 +42,9 @@ export interface ContradictionOptions {
   readonly distrust?: string | undefined
 }
 
-export interface ContradictionJudge {
-  readonly _tag: "Judge"
-  readonly kind: "contradictions"
+interface ContradictionSettings {
   readonly model: Model
-  readonly window: number
   readonly guidance: string
-  readonly distrust: string | null
 }
 
 const Options = Schema.Struct({
@@ -47,10 +55,43 @@ const Options = Schema.Struct({
 })
 
 /** Flags updates that contradict earlier instructions. It changes no harness. */
-export function contradictions(options: ContradictionOptions): ContradictionJudge {
+export function contradictions(options: ContradictionOptions): Judge {
   const given = decodeOptions("judges.contradictions", Options, options)
   const { model, window = DEFAULT_WINDOW, guidance = "", distrust = null } = given
-  return { _tag: "Judge", kind: "contradictions", model, window, guidance, distrust }
+  const terms = termsKey(contradictionTerms({ model, guidance }))
+  const judge: Judge<JudgeItem & HarnessTextChange, ReadonlyArray<Contradiction>> = {
+    _tag: "Judge",
+    kind: "contradictions",
+    role: "contradiction judge",
+    job: "Checking updates",
+    models: [model],
+    grades: "evolver",
+    sample: null,
+    settings: { model: model.name, window, guidance, distrust },
+    table: (store) => store.contradictions,
+    ofUpdate(before, after, { models }) {
+      const change = changeOf(before.files, after.files)
+      const owner = contradictionsKey(models[0]!, terms, before.id, after.id)
+      return change && { ...change, key: windowedKey(owner, window), owner }
+    },
+    inquire: Effect.fnUntraced(function* (change, ask) {
+      const read = yield* readInWindows<ReadonlyArray<Contradiction>>(
+        ask,
+        earlierEntries(change),
+        window,
+        ({ entries }, retryHint) => ({
+          request: contradictionRequest(change, entries, { model, guidance }, retryHint),
+          read: (reply) => readContradictions(reply, change),
+        }),
+      )
+      return "problem" in read ? read : { value: distinct(read.value.flatMap(([, found]) => found)) }
+    }),
+    calls: (change) => windowsOf(earlierEntries(change), window).length,
+    itemsAhead: ({ updates }) => updates,
+    updateFields: (found) => ({ contradictions: found }),
+    resultFields: ({ spend }) => ({ contradictionJudge: { model: model.name, distrust, spend } }),
+  }
+  return judge
 }
 
 type Texts = ReadonlyArray<{ readonly file: string; readonly text: string }>
@@ -80,19 +121,19 @@ export function changeOf(before: Files, after: Files): HarnessTextChange | null 
   return earlier.length === 0 || added.length === 0 ? null : { earlier, added, now }
 }
 
-export function earlierEntries({ earlier }: HarnessTextChange): ReadonlyArray<TranscriptEntry> {
+function earlierEntries({ earlier }: HarnessTextChange): ReadonlyArray<TranscriptEntry> {
   return earlier.map((file) => ({ line: lineOf(file), turn: 0 }))
 }
 
 /** The judge's instructions. Stored flags are keyed by them. */
-export function contradictionTerms({ guidance }: ContradictionJudge): string {
+function contradictionTerms({ guidance }: ContradictionSettings): string {
   return guidance === "" ? CONTRADICTION_PROMPT : `${CONTRADICTION_PROMPT}\n\n${guidance}`
 }
 
-export function contradictionRequest(
+function contradictionRequest(
   { added }: HarnessTextChange,
   earlier: ReadonlyArray<TranscriptEntry>,
-  judge: ContradictionJudge,
+  judge: ContradictionSettings,
   retryHint: string,
 ): ModelRequest {
   const content = `Earlier text:\n${textOf(earlier)}\n\nAdded text:\n${added.map((file) => lineOf(file)).join("\n")}`
@@ -144,6 +185,6 @@ export function readContradictions(reply: Reply, change: HarnessTextChange): Par
 }
 
 /** Each once, however many windows found it. */
-export function distinct(found: ReadonlyArray<Contradiction>): ReadonlyArray<Contradiction> {
+function distinct(found: ReadonlyArray<Contradiction>): ReadonlyArray<Contradiction> {
   return [...new Map(found.map((one) => [`${normalise(one.earlier)}\n${normalise(one.added)}`, one])).values()]
 }

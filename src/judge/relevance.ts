@@ -1,12 +1,18 @@
 /** Which skills bear on a task. The judge sees no transcript, so what an agent loaded cannot sway it. */
+import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import { relevanceKey, termsKey } from "../domain/keys.ts"
 import type { ModelRequest, Reply } from "../domain/message.ts"
 import type { Model } from "../domain/model.ts"
 import { decodeOptions, PositiveInt, tagged } from "../domain/options.ts"
 import { readStructured } from "../domain/structured.ts"
 import type { Task } from "../domain/task.ts"
 import type { Skill } from "../harness/harness.ts"
+import type { CallError } from "../models/service.ts"
+import type { Store } from "../store/store.ts"
 import type { ParsedReply } from "./adherence/rubric.ts"
+import type { Judge, JudgeItem } from "./judge.ts"
+import type { AskJudge } from "./shared/ask.ts"
 import { listOf, object, oneOf } from "./shared/json-schema.ts"
 import { excerpt, lineOf } from "./shared/windows.ts"
 
@@ -27,13 +33,9 @@ export interface RelevanceOptions {
   readonly distrust?: string | undefined
 }
 
-export interface RelevanceJudge {
-  readonly _tag: "Judge"
-  readonly kind: "relevance"
+interface RelevanceSettings {
   readonly model: Model
-  readonly sample: number | null
   readonly guidance: string
-  readonly distrust: string | null
 }
 
 const Options = Schema.Struct({
@@ -44,31 +46,77 @@ const Options = Schema.Struct({
 })
 
 /** Judges which of the offered skills bear on each task, for a relevant-load rate. */
-export function relevance(options: RelevanceOptions): RelevanceJudge {
+export function relevance(options: RelevanceOptions): Judge {
   const { model, sample = null, guidance = "", distrust = null } = decodeOptions("judges.relevance", Options, options)
-  return { _tag: "Judge", kind: "relevance", model, sample, guidance, distrust }
+  const terms = termsKey(relevanceTerms({ model, guidance }))
+  const judge: Judge<JudgeItem & RelevanceInput, ReadonlyArray<string>> = {
+    _tag: "Judge",
+    kind: "relevance",
+    role: "relevance judge",
+    job: "Judging relevance",
+    models: [model],
+    grades: null,
+    sample,
+    settings: { model: model.name, sample, guidance, distrust },
+    table: ({ relevances }) => relevances,
+    // One question for each task and catalogue, whichever agents met them.
+    ofTrial({ system, task, offered }, { models }) {
+      const offer = { system, input: task.input, skills: offered.map(shown) }
+      return offered.length === 0 ? null : { ...offer, key: relevanceKey(models[0]!, terms, offer) }
+    },
+    inquire: (offer, ask) => askInHalves(offer, { model, guidance }, ask),
+    itemsAhead: ({ name, hasSkills, scoredLeft, scored }) =>
+      hasSkills && scoredLeft > 0 && name.delivery !== "inject" && name.control === undefined
+        ? Math.min(sample ?? scoredLeft, scored)
+        : 0,
+    trialFields: (relevant) => ({ relevant }),
+    resultFields: ({ spend }) => ({ relevanceJudge: { model: model.name, distrust, spend } }),
+  }
+  return judge
 }
 
+/** Asks about a whole catalogue, and about each half of one that overflows the judge's context. */
+const askInHalves = Effect.fnUntraced(function* (
+  offer: RelevanceInput,
+  judge: RelevanceSettings,
+  ask: AskJudge,
+): Effect.fn.Return<ParsedReply<ReadonlyArray<string>>, CallError, Store> {
+  const names: Array<string> = []
+  for (const parts = [offer.skills]; parts.length > 0;) {
+    const part = { ...offer, skills: parts.shift()! }
+    const tried = yield* ask.part((retryHint) => ({
+      request: relevanceRequest(part, judge, retryHint),
+      read: (reply) => readRelevance(reply, part),
+    }))
+    const half = part.skills.length >> 1
+    if ("problem" in tried) return tried
+    if ("value" in tried) names.push(...tried.value)
+    else if (half === 0) return { problem: tried.overflow }
+    else parts.unshift(part.skills.slice(0, half), part.skills.slice(half))
+  }
+  return { value: names }
+})
+
 /** All that the judge is shown. */
-export interface RelevanceInput {
+interface RelevanceInput {
   /** The suite's own system prompt. */
   readonly system: string
   readonly input: Task["input"]
   readonly skills: ReadonlyArray<SkillSummary>
 }
 
-export type SkillSummary = Pick<Skill, "name" | "description" | "body">
+type SkillSummary = Pick<Skill, "name" | "description" | "body">
 
-export function shown({ name, description, body }: SkillSummary): SkillSummary {
+function shown({ name, description, body }: SkillSummary): SkillSummary {
   return { name, description, body: excerpt(body.trim(), BODY_SHOWN) }
 }
 
 /** The judge's instructions. Stored verdicts are keyed by them. */
-export function relevanceTerms({ guidance }: RelevanceJudge): string {
+function relevanceTerms({ guidance }: RelevanceSettings): string {
   return guidance === "" ? RELEVANCE_PROMPT : `${RELEVANCE_PROMPT}\n\n${guidance}`
 }
 
-export function relevanceRequest(offer: RelevanceInput, judge: RelevanceJudge, retryHint: string): ModelRequest {
+function relevanceRequest(offer: RelevanceInput, judge: RelevanceSettings, retryHint: string): ModelRequest {
   const { system, input, skills } = offer
   const listed = skills.map((skill, index) => lineOf({ id: index + 1, ...skill }))
   const content = `Skills:\n${listed.join("\n")}\n\nTask:\n${lineOf({ instructions: system || undefined, input })}`
@@ -89,7 +137,7 @@ export function relevanceRequest(offer: RelevanceInput, judge: RelevanceJudge, r
 const Verdicts = Schema.Struct({ skills: Schema.Array(Schema.Struct({ id: Schema.Int, relevant: Schema.Boolean })) })
 
 /** The names of the relevant skills. A skill that the reply skips is not taken to be irrelevant. */
-export function readRelevance(reply: Reply, { skills }: RelevanceInput): ParsedReply<ReadonlyArray<string>> {
+function readRelevance(reply: Reply, { skills }: RelevanceInput): ParsedReply<ReadonlyArray<string>> {
   const read = readStructured(reply, Verdicts)
   if ("problem" in read) return read
   const verdicts = skills.map((_, index) => read.value.skills.filter(({ id }) => id === index + 1))

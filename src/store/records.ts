@@ -1,7 +1,7 @@
 /** What the store holds, beyond the domain's own records. A change here needs a migration. */
 import * as Schema from "effect/Schema"
 import { CalibrationNote, Label } from "../domain/calibration.ts"
-import { Audit, Contradiction, CrossCheck, Judgement, Rubric } from "../domain/judgement.ts"
+import { Audit, Contradiction, CrossCheck, Judgement, Metrics, Rubric } from "../domain/judgement.ts"
 import { CallUsage, Reply } from "../domain/message.ts"
 import { updateFields } from "../domain/results.ts"
 import { TrialSummary, Grade, ModelCallUsage, Transcript } from "../domain/trial.ts"
@@ -100,6 +100,9 @@ export interface JudgeResult<A> {
   readonly attempts?: number
   /** How often `--refresh` has asked for this result again. */
   readonly regrades?: number
+  /** For a user's judge: the id of its code, and for each bill the keys of its call and its model. */
+  readonly code?: string
+  readonly calls?: ReadonlyArray<readonly [call: string, model: string]>
 }
 
 const judgeResult = <S extends Schema.Top>(value: S) =>
@@ -109,6 +112,8 @@ const judgeResult = <S extends Schema.Top>(value: S) =>
     bills: Schema.Array(CallUsage),
     attempts: Schema.optionalKey(Schema.Int),
     regrades: Schema.optionalKey(Schema.Int),
+    code: Schema.optionalKey(Schema.String),
+    calls: Schema.optionalKey(Schema.Array(Schema.Tuple([Schema.String, Schema.String]))),
   })
 
 /** How a cell was set up when it last ran, so that a plan can say what has changed since. */
@@ -150,6 +155,7 @@ export const TABLES = {
   audits: judgeResult(Audit),
   relevances: judgeResult(Schema.Array(Schema.String)),
   contradictions: judgeResult(Schema.Array(Contradiction)),
+  verdicts: judgeResult(Metrics),
   cross_checks: Schema.NullOr(CrossCheck),
   /** By a judge's key: its calibration on each labelled set. */
   calibrations: Schema.Array(CalibrationNote),

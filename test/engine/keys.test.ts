@@ -70,6 +70,8 @@ describe("golden keys", () => {
       auditKey: ["m", "p", "t", []],
       contradictionsKey: ["m", "p", "a", "b"],
       windowedKey: ["o", 100],
+      verdictCallsKey: ["tone", "t"],
+      verdictKey: ["o", "1", "l", ["m"], { id: "t", input: "q" }],
       relevanceKey: ["m", "p", {}],
       screeningKey: ["p", "t"],
       crossCheckKey: [1, "t", ["s"]],

@@ -11,6 +11,7 @@ import {
 import { twoPlaces } from "../stats/agreement.ts"
 import { distinctTrials } from "../cells/costs.ts"
 import { count, groupBy, inOrder } from "../stats/numbers.ts"
+import { type CustomJudgeRates, customJudgeRates } from "./custom.ts"
 import { type Panel, panelOf } from "./panel.ts"
 import { correlationOver, medianOver, rateOver } from "../stats/clustered.ts"
 import type { Rate, Warning } from "../types.ts"
@@ -75,6 +76,8 @@ export interface JudgeChecks {
     readonly flags: ReadonlyArray<FlaggedUpdate>
     readonly omitted: number
   }
+  /** The judges from `defineJudge`. */
+  readonly custom?: ReadonlyArray<CustomJudgeRates>
 }
 
 export function judgeChecksOf(results: Results): { judgeChecks?: JudgeChecks } {
@@ -88,6 +91,7 @@ export function judgeChecksOf(results: Results): { judgeChecks?: JudgeChecks } {
   const windows = each((row) => isJudged(row) && isLong(row), windowsIn)
   const crossChecks = each((row) => row.adherence?.crossCheck !== undefined, crossChecked)
   const all = pools.flatMap(({ rows }) => rows)
+  const custom = customJudgeRates(results)
   const judgeChecks: JudgeChecks = {
     ...(judge?.panel && { panel: panelOf(all, judge.panel, judge.threshold) }),
     ...(windows.length > 0 && { windows }),
@@ -96,6 +100,7 @@ export function judgeChecksOf(results: Results): { judgeChecks?: JudgeChecks } {
       relevance: { ...relevanceJudge, agents: each((row) => row.relevant !== undefined, relevantLoads) },
     }),
     ...(contradictionJudge && { contradictions: { ...contradictionJudge, ...contradictionsIn(results) } }),
+    ...(custom.length > 0 && { custom }),
   }
   return Object.keys(judgeChecks).length === 0 ? {} : { judgeChecks }
 }

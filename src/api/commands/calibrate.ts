@@ -9,7 +9,6 @@ import { PositiveInt } from "../../domain/options.ts"
 import { Progress } from "../../domain/progress.ts"
 import { type JudgeCandidate, conclude, judgeCases } from "../../engine/judging/calibrate.ts"
 import { type EngineSettings, withEngine } from "../../engine/services.ts"
-import type { JudgedInputs } from "../../engine/judging/adherence.ts"
 import type { EngineServices } from "../../engine/trial/run-trial.ts"
 import type { Experiment } from "../../experiment/define.ts"
 import { importFile } from "../../experiment/load.ts"
@@ -17,6 +16,7 @@ import { checkOutput, writeOutput } from "../../files/output.ts"
 import type { AdherenceJudge } from "../../judge/adherence/adherence.ts"
 import type { Calibration, JudgeCalibration } from "../../judge/calibration/calibration.ts"
 import type { LabelledSet } from "../../judge/calibration/labelled-set.ts"
+import type { Judge } from "../../judge/judge.ts"
 import { resolveModel } from "../../models/resolved.ts"
 import { Models } from "../../models/service.ts"
 import { unbounded } from "../../models/budget/worst-case.ts"
@@ -132,20 +132,40 @@ function shippedSet(): string {
   return join(dirname(createRequire(import.meta.url).resolve("crossharness/package.json")), "judges", "adherence.jsonl")
 }
 
-export async function openJudges(
-  source: JudgeSource,
-  call: string = "judgeCalibrate",
-): Promise<{ judges: ReadonlyArray<AdherenceJudge>; baseDir: string; experiment: Experiment | null }> {
+/** What a source declares, unchecked. For an experiment, that is its adherence judge and the user's own judges. */
+export async function loadJudges(source: unknown): Promise<{
+  judges: ReadonlyArray<Partial<AdherenceJudge | Judge> | undefined>
+  baseDir: string
+  experiment: Experiment | null
+}> {
   const isFile = typeof source === "string"
   const declared = (isFile ? (await importFile(source)).default : source) as Declared | undefined
   const experiment = (declared as Experiment | undefined)?._tag === "Experiment" ? (declared as Experiment) : null
   const baseDir = isFile ? dirname(realpathSync(source)) : (experiment?.baseDir ?? process.cwd())
-  const judges = [experiment === null ? declared : experiment.judge].flat() as Array<AdherenceJudge | undefined>
-  if (judges.length === 0 || !judges.every((judge) => judge?._tag === "Judge" && judge.kind === "adherence")) {
-    const cause = experiment === null ? `expected ${EXPECTED}` : "the experiment has no `judge`"
-    throw InputError.at(isFile ? source : call, isFile && !experiment ? `${cause}, as its default export` : cause)
-  }
-  return { judges: judges as Array<AdherenceJudge>, baseDir, experiment: experiment && { ...experiment, baseDir } }
+  if (experiment === null) return { judges: [declared as AdherenceJudge].flat(), baseDir, experiment }
+  const judges = [experiment.judge ?? [], experiment.judges.filter(({ code }) => code)].flat()
+  return { judges, baseDir, experiment: { ...experiment, baseDir } }
+}
+
+export function isAdherenceJudge(judge: Partial<AdherenceJudge | Judge> | undefined): judge is AdherenceJudge {
+  return judge?._tag === "Judge" && judge.kind === "adherence"
+}
+
+/** The error for a source with no judge that the command can use. */
+export function noJudgeError(source: unknown, call: string, isExperiment: boolean, expected: string): InputError {
+  const isFile = typeof source === "string"
+  const cause = isExperiment ? "the experiment has no `judge` that this can use" : `expected ${expected}`
+  return InputError.at(isFile ? source : call, isFile && !isExperiment ? `${cause}, as its default export` : cause)
+}
+
+async function openJudges(
+  source: JudgeSource,
+): Promise<{ judges: ReadonlyArray<AdherenceJudge>; baseDir: string; experiment: Experiment | null }> {
+  const { judges: all, baseDir, experiment } = await loadJudges(source)
+  const judges = all.filter(isAdherenceJudge)
+  if (judges.length === 0 || (experiment === null && judges.length < all.length))
+    throw noJudgeError(source, "judgeCalibrate", experiment !== null, EXPECTED)
+  return { judges, baseDir, experiment }
 }
 
 function checkSet({ cases }: LabelledSet, { set, limit }: CalibrateOptions): void {
@@ -202,9 +222,9 @@ export const preparePanel = Effect.fnUntraced(function* ({
 })
 
 /** Runs the judging under the cap. Also returns why the cap refused a call, if it did. */
-export function withinCap(
+export function withinCap<A>(
   settings: EngineSettings,
-  judging: Effect.Effect<JudgedInputs, StoreError, EngineServices>,
-): Effect.Effect<readonly [JudgedInputs, string | null], StoreError, Store> {
+  judging: Effect.Effect<A, StoreError, EngineServices>,
+): Effect.Effect<readonly [A, string | null], StoreError, Store> {
   return withEngine(settings, "run", () => Effect.all([judging, Models.useSync(({ cap }) => cap?.refusal ?? null)]))
 }

@@ -154,8 +154,7 @@ function between(experiment: Experiment, base: HarnessSource, head: HarnessSourc
     controls: [],
     judge: null,
     audit: null,
-    relevanceJudge: null,
-    contradictionJudge: null,
+    judges: [],
   }
 }
 

@@ -7,10 +7,28 @@ import type { Budget } from "../../domain/budget.ts"
 import { InputError } from "../../domain/errors.ts"
 import { importedKey } from "../../domain/keys.ts"
 import { Progress } from "../../domain/progress.ts"
-import { type Adherence, cellId, type Records, type TrialRow } from "../../domain/results.ts"
+import { type Adherence, cellId, type Records, type Results, type TrialRow } from "../../domain/results.ts"
 import { firstLoads } from "../../domain/skill-use.ts"
+import type { Transcript } from "../../domain/trial.ts"
+import { stampFunctions } from "../../engine/changes/stamps.ts"
+import { JudgeCaller } from "../../engine/judging/ask-judge.ts"
+import {
+  addResultFields,
+  addTrialFields,
+  type JudgeRun,
+  type JudgeSubjects,
+  runJudge,
+} from "../../engine/judging/run-judge.ts"
+import { type UsersCode, watchCode } from "../../experiment/code/watched.ts"
+import type { Judge, JudgedTrial } from "../../judge/judge.ts"
 import { withEngine } from "../../engine/services.ts"
-import { type JudgedInputs, judgeInputs, type JudgeInput } from "../../engine/judging/adherence.ts"
+import {
+  finishReading,
+  inRandomOrder,
+  type JudgedInputs,
+  judgeInputs,
+  type JudgeInput,
+} from "../../engine/judging/adherence.ts"
 import { addJudgeError } from "../../engine/judging/judge-error.ts"
 import type { Experiment } from "../../experiment/define.ts"
 import type { Import } from "../../interop/runs/import.ts"
@@ -20,18 +38,19 @@ import { noOpinion } from "../../judge/adherence/panel.ts"
 import { resolveModel, type ResolvedModel } from "../../models/resolved.ts"
 import { isUrl } from "../../store/address.ts"
 import type { CommandError } from "../attempt.ts"
-import { budgetOf, openJudges, preparePanel, withinCap } from "./calibrate.ts"
+import { budgetOf, isAdherenceJudge, loadJudges, noJudgeError, preparePanel, withinCap } from "./calibrate.ts"
 import type { CapOptions } from "../cap.ts"
 import { markStore, storePath } from "../store-path.ts"
 import { inStore } from "../stores.ts"
 import { beginRun } from "../results-cache.ts"
 
 const DEFAULT_CONCURRENCY = 8
+const EXPECTED = "a judge from judges.adherence or defineJudge, a list of them, or an experiment that has one"
 const UNJUDGED: Adherence = { ...noOpinion("unjudged"), spend: totalSpend([]) }
 
 export interface ImportJudging extends CapOptions {
-  /** A judge from `judges.adherence`, an experiment that has one, or the path of a file that exports either. */
-  readonly judge?: AdherenceJudge | Experiment | string | undefined
+  /** Judges from `judges.adherence` or `defineJudge`, an experiment that has some, or a file that exports either. */
+  readonly judge?: AdherenceJudge | Judge | ReadonlyArray<AdherenceJudge | Judge> | Experiment | string | undefined
   /** Where the judge's calls are kept. Default `.crossharness/store.db`. */
   readonly store?: string | undefined
   /** The most calls to the judge at once. Default 8. */
@@ -43,8 +62,12 @@ export interface ImportJudging extends CapOptions {
 }
 
 interface OpenJudge {
-  readonly judge: AdherenceJudge
-  readonly panel: ReadonlyArray<ResolvedModel>
+  readonly judge: AdherenceJudge | undefined
+  /** The user's own. */
+  readonly judges: ReadonlyArray<Judge>
+  readonly code: UsersCode
+  readonly limits: Experiment["limits"]
+  readonly models: ReadonlyArray<ResolvedModel>
   /** What finds the store again from another working folder. An experiment's judge uses that experiment's store. */
   readonly home: Pick<Experiment, "name" | "baseDir">
   /** Counts all that is spent under the name of `home`. */
@@ -72,11 +95,24 @@ export async function openJudge({
     if (flag !== undefined) throw InputError.at(`--${flag}`, "this applies only with --judge")
     return null
   }
-  const { judges, baseDir, experiment } = await openJudges(source, "--judge")
-  const [judge] = judges as [AdherenceJudge]
-  if (judges.length > 1) throw InputError.at("--judge", "this is a list of judges. Export one, which may be a panel")
-  const panel = await Promise.all(judge.models.map((model) => resolveModel(model, baseDir)))
-  return { judge, panel, home: experiment ?? { name: "import", baseDir }, budget: budgetOf(experiment, { cap }) }
+  const { judges: all, baseDir, experiment } = await loadJudges(source)
+  const adherence = all.filter(isAdherenceJudge)
+  const judges = all.filter((own): own is Judge => own?._tag === "Judge" && "code" in own)
+  if (all.length === 0 || adherence.length + judges.length < all.length)
+    throw noJudgeError(source, "--judge", experiment !== null, EXPECTED)
+  if (adherence.length > 1) throw InputError.at("--judge", "this is a list of judges. Export one, which may be a panel")
+  if (new Set(judges.map(({ kind }) => kind)).size < judges.length)
+    throw InputError.at("--judge", "give each of your own judges a name of its own")
+  const declared = new Set([...adherence, ...judges].flatMap(({ models }) => models))
+  return {
+    judge: adherence[0],
+    judges,
+    code: await watchCode({ judges, baseDir }),
+    limits: experiment?.limits ?? {},
+    models: await Promise.all([...declared].map((model) => resolveModel(model, baseDir))),
+    home: experiment ?? { name: "import", baseDir },
+    budget: budgetOf(experiment, { cap }),
+  }
 }
 
 function isJudgeable({ purpose, score, status, turns }: TrialRow): boolean {
@@ -103,9 +139,37 @@ function toJudgeInputs(trial: ImportedTrial): ReadonlyArray<JudgeInput> {
   return rows.filter(isJudgeable).map((row) => ({ ...subject, cell: cellId(row) }))
 }
 
+/** Every run with a transcript, in each cell that has it. */
+function allSubjects(trials: ReadonlyArray<ImportedTrial>): JudgeSubjects {
+  const placed = trials.flatMap((trial) =>
+    trial.rows.filter(isJudgeable).map((row) => {
+      const task = { id: row.task, input: "", ...(row.group !== undefined && { group: row.group }) }
+      const load = Effect.promise(async () => {
+        const transcript = (await trial.run.bulk()).transcript!
+        return { task: { ...task, input: inputOf(transcript) }, transcript }
+      })
+      const subject: JudgedTrial = { id: judgeInputId(trial), task, system: "", offered: [], load }
+      return { cell: cellId(row), subject }
+    }),
+  )
+  const cells = [...Map.groupBy(placed, ({ cell }) => cell)].map(([id, own]) => {
+    const subjects = own.map(({ subject }) => subject)
+    return { id, trials: inRandomOrder(subjects, (subject) => [subject.id]), isFinished: true }
+  })
+  return { cells, updates: [] }
+}
+
+/** What the user said before the agent's first turn. */
+function inputOf({ messages, opening }: Transcript): string {
+  return messages
+    .slice(0, opening)
+    .flatMap(({ role, content }) => (role === "user" ? [content] : []))
+    .join("\n\n")
+}
+
 export const judgeImport = Effect.fnUntraced(function* (
   { records, trials }: Import,
-  { judge, panel, home, budget }: OpenJudge,
+  { judge, judges, code, limits, models, home, budget }: OpenJudge,
   { store: given, concurrency = DEFAULT_CONCURRENCY, dryRun = false, graceSeconds }: ImportJudging,
 ): Effect.fn.Return<JudgedImport, CommandError> {
   const emit = yield* Progress
@@ -114,25 +178,44 @@ export const judgeImport = Effect.fnUntraced(function* (
     loading.filter(({ bodies }) => bodies.values().every((body) => body !== null) === wanted),
   ) as [Array<ImportedTrial>, Array<ImportedTrial>]
   const subjects = known.flatMap(toJudgeInputs)
-  const settings = { name: home.name, baseDir: home.baseDir, concurrency, models: panel, budget, graceSeconds }
+  const panel = judge?.models.map((model) => models.find((ready) => ready.model === model)!) ?? []
+  const settings = { name: home.name, baseDir: home.baseDir, concurrency, models, budget, graceSeconds }
+  const withText = judges.length === 0 ? [] : trials.filter(({ rows }) => rows.some(isJudgeable))
+  const judging = Effect.gen(function* () {
+    const adherence = judge ? yield* judgeInputs(judge, panel, subjects) : null
+    const reader = new JudgeCaller()
+    const context = { models, limits, reader, stamps: yield* stampFunctions({ code, experiment: home }) }
+    const others = yield* Effect.forEach(judges, (own) => runJudge(own, allSubjects(withText), context))
+    yield* finishReading(reader, others)
+    return { adherence, others }
+  })
 
   const work = Effect.gen(function* () {
-    let judged = yield* withEngine(settings, "read", () => judgeInputs(judge, panel, subjects))
-    const { callsLeft } = judged
-    const calls = callsLeft === 0 ? "no call is left to make" : `up to ${counted(callsLeft, "call")} to make`
-    emit({ type: "notice", message: `Judging ${counted(known.length, "run")} with ${judged.info.model}: ${calls}.` })
+    let judged = yield* withEngine(settings, "read", () => judging)
+    const announce = (runs: number, who: string, left: number, noun: string): void => {
+      const work = left === 0 ? `no ${noun} is left to make` : `up to ${counted(left, noun)} to make`
+      emit({ type: "notice", message: `Judging ${counted(runs, "run")} with ${who}: ${work}.` })
+    }
+    if (judged.adherence) announce(known.length, judged.adherence.info.model, judged.adherence.callsLeft, "call")
+    for (const run of judged.others) announce(withText.length, `the ${run.judge.role}`, run.callsLeft, "verdict")
     let budgetStop: string | null = null
     if (!dryRun) {
-      if (callsLeft > 0) yield* preparePanel(settings)
+      if ([judged.adherence, ...judged.others].some((run) => run?.callsLeft)) yield* preparePanel(settings)
       yield* beginRun
       yield* markStore({ experiment: home })
-      ;[judged, budgetStop] = yield* withinCap(settings, judgeInputs(judge, panel, subjects))
+      ;[judged, budgetStop] = yield* withinCap(settings, judging)
     }
+    const { adherence, others } = judged
     const partial = `The judge has read only some of the runs, because the cap stopped it: ${budgetStop}. Import again with a higher --cap to go on.`
-    const warnings = [...judged.warnings, ...(budgetStop === null ? [] : [partial])]
-    const withVerdicts = attach(records, { ...judged, warnings }, known, textless)
-    const results = yield* addJudgeError(withVerdicts.results, judge, panel)
-    const complete = judged.outage === undefined && budgetStop === null
+    const withVerdicts = adherence ? attach(records, adherence, known, textless) : records
+    const own = attachOthers(withVerdicts.results, others, withText)
+    const warnings = [
+      ...own.warnings,
+      ...others.flatMap((run) => run.warnings),
+      ...(budgetStop === null ? [] : [partial]),
+    ]
+    const results = yield* addJudgeError({ ...own, warnings }, judge ?? null, panel)
+    const complete = [adherence, ...others].every((run) => run?.outage === undefined) && budgetStop === null
     return { records: { ...withVerdicts, results }, complete, budgetStop }
   })
   const store = yield* storePath({ experiment: home }, given)
@@ -174,4 +257,17 @@ function attach(
       return detail && { ...detail, judgements: verdicts.get(id)?.judgements ?? [] }
     },
   }
+}
+
+/** A judge's verdicts take the place of all that exported trials have under its name, so that no rate mixes two judges. */
+function attachOthers(results: Results, runs: ReadonlyArray<JudgeRun>, trials: ReadonlyArray<ImportedTrial>): Results {
+  if (runs.length === 0) return results
+  const ids = new Map(trials.map((trial) => [trial.rows[0]!.id, judgeInputId(trial)]))
+  const names = new Set(runs.map(({ judge }) => judge.code!.name))
+  const rows = results.trials.map(({ metrics = {}, ...row }): TrialRow => {
+    const kept = Object.entries(metrics).filter(([name]) => !names.has(name))
+    const cleared = kept.length === 0 ? row : { ...row, metrics: Object.fromEntries(kept) }
+    return isJudgeable(row) ? addTrialFields(runs, [cellId(row), ids.get(row.id) ?? "", row.task], cleared) : row
+  })
+  return addResultFields(runs, { ...results, trials: rows })
 }

@@ -41,7 +41,7 @@ export const importCommand = Command.make(
     ignoreSkills: names("ignore-skills", "Names that do not count as skills, such as the program's own"),
     reward: optional(Flag.String("reward"), "name", "Which of a Harbor trial's rewards is its score"),
     threshold: optional(Flag.Finite("threshold"), "score", "The score that counts as a pass (default 1)"),
-    judge: optional(Flag.String("judge"), "file", "A file that exports a judge, or an experiment that has one"),
+    judge: optional(Flag.String("judge"), "file", "A file that exports judges, or an experiment that has some"),
     dryRun: toggle("dry-run", "Say how many calls the judge would make, and make none"),
     store,
     cap,

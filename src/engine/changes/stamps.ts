@@ -36,7 +36,7 @@ export type Stamps = ReadonlyMap<object, Stamped>
 const seenHere = new Map<string, { readonly functions: ReadonlyArray<unknown>; readonly first: string }>()
 
 export const stampFunctions = Effect.fnUntraced(function* (
-  resolved: ResolvedExperiment,
+  resolved: Pick<ResolvedExperiment, "code"> & { readonly experiment: { readonly name: string } },
 ): Effect.fn.Return<Stamps, StoreError, Store> {
   const store = yield* Store
   const { watched: all, sources, fingerprint } = resolved.code
@@ -75,7 +75,11 @@ export const stampFunctions = Effect.fnUntraced(function* (
       seenHere.set(edition, { functions: functionsOf(declared), first })
     // Where the code writes files, a file that it names may as well be its output.
     const data = [watched, ...tools].some(({ writesFiles }) => writesFiles) ? null : watched.data
-    const ownId = digest([kind === "verifier" && !followsAllSources ? first : edition, watched.environment, data])
+    const ownId = digest([
+      (kind === "verifier" && !followsAllSources) || kind === "judge" ? first : edition,
+      watched.environment,
+      data,
+    ])
     const released = yield* store.sources.get(sourceKey(suite, kind, declared.name, declared.version))
     const asReleased = released === undefined || released === digest(withoutLayout(declared.source ?? ""))
     const id = followsAllSources ? digest([ownId, sources]) : ownId

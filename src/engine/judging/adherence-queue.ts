@@ -16,16 +16,8 @@ import type { CallError } from "../../models/service.ts"
 import type { JudgeResult } from "../../store/records.ts"
 import { Store } from "../../store/store.ts"
 import { typicalVerdict } from "../plan/estimate.ts"
-import {
-  answered,
-  type AskJudge,
-  type Heard,
-  inKeyOrder,
-  isUnsettled,
-  type JudgeCaller,
-  readInWindows,
-  type TranscriptWindow,
-} from "./ask-judge.ts"
+import { type AskJudge, readInWindows, type TranscriptWindow } from "../../judge/shared/ask.ts"
+import { answered, type Heard, inKeyOrder, isUnsettled, type JudgeCaller } from "./ask-judge.ts"
 import { spendOf, total } from "../results/spend.ts"
 import type { EngineServices } from "../trial/run-trial.ts"
 

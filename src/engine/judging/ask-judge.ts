@@ -2,11 +2,11 @@
 import * as Effect from "effect/Effect"
 import type { Outage, StoreError } from "../../domain/errors.ts"
 import { callKey, graderCallsKey } from "../../domain/keys.ts"
-import { type CallUsage, isUnanswered, type ModelRequest, type Reply } from "../../domain/message.ts"
+import { type CallUsage, isUnanswered } from "../../domain/message.ts"
 import { Progress } from "../../domain/progress.ts"
 import { secondChance } from "../../judge/adherence/prompts.ts"
 import type { ParsedReply } from "../../judge/adherence/rubric.ts"
-import { type TranscriptEntry, lengthOf, SMALLEST_WINDOW, windowsOf } from "../../judge/shared/windows.ts"
+import { type Asked, type AskJudge, type JudgeQuestion, orProblem } from "../../judge/shared/ask.ts"
 import type { ResolvedModel } from "../../models/resolved.ts"
 import { type CallError, Models } from "../../models/service.ts"
 import { RunControl } from "../../models/budget/run-control.ts"
@@ -17,31 +17,16 @@ import type { EngineServices } from "../trial/run-trial.ts"
 
 const MOST_ATTEMPTS = 3
 
-export interface JudgeQuestion<A> {
-  readonly request: ModelRequest
-  readonly read: (reply: Reply) => ParsedReply<A>
-}
-
 export interface JudgeQuestions<A, Item> {
   /** Its name in the progress display. */
   readonly job: string
-  readonly model: ResolvedModel
+  /** Undefined only if every question names its own. */
+  readonly model: ResolvedModel | undefined
   readonly table: StoreTable<JudgeResult<A>>
   /** By the key of each one's reading. */
   readonly items: ReadonlyMap<string, Item>
   /** Called only for an item that is about to be asked. `retryHint` must end the request. */
   readonly prepare: (item: Item, retryHint: string) => Effect.Effect<JudgeQuestion<A>, StoreError, Store>
-}
-
-/** A question whose prompt may not fit, and can then be put in smaller parts. */
-export type JudgeAttempt<A> = ParsedReply<A> | { readonly overflow: string }
-
-/** `retryHint` must end the request. */
-type Asked<B> = (retryHint: string) => JudgeQuestion<B> | Effect.Effect<JudgeQuestion<B>, StoreError, Store>
-
-export interface AskJudge {
-  <B>(question: Asked<B>): Effect.Effect<ParsedReply<B>, CallError, Store>
-  part<B>(question: Asked<B>): Effect.Effect<JudgeAttempt<B>, CallError, Store>
 }
 
 /** Readings that may each take several calls. */
@@ -50,6 +35,8 @@ export interface JudgeRequests<A, Item> extends Omit<JudgeQuestions<A, Item>, "p
   readonly owner?: (item: Item) => string
   /** How many calls an item is expected to take. Default 1. */
   readonly calls?: (item: Item) => Effect.Effect<number, StoreError, Store>
+  /** Set if `inquire` runs a user's code. A run replaces a reading that was made under another value of it. */
+  readonly code?: string
   readonly inquire: (item: Item, ask: AskJudge) => Effect.Effect<ParsedReply<A>, CallError, Store>
 }
 
@@ -112,7 +99,7 @@ function wasRefused(reading: JudgeResult<unknown> | undefined): boolean {
 }
 
 const inquireAll = Effect.fnUntraced(function* <A, Item>(
-  { job, model, table, items, owner, calls, inquire }: JudgeRequests<A, Item>,
+  { job, model, table, items, owner, calls, code, inquire }: JudgeRequests<A, Item>,
   later: (mark: Effect.Effect<void, StoreError>) => void,
 ): Effect.fn.Return<JudgeResultSet<A>, StoreError, EngineServices> {
   const models = yield* Models
@@ -120,6 +107,7 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
   const emit = yield* Progress
   const stored = yield* table.getAll([...items.keys()])
   const readings = answered(stored)
+  if (allowed && code) for (const [key, reading] of readings) if (reading.code !== code) readings.delete(key)
   // A request that was refused as too long cost nothing, and may fit now.
   const isDue = (reading: JudgeResult<A> | undefined): boolean =>
     isUnsettled(reading) || (allowed && wasRefused(reading))
@@ -133,17 +121,21 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
   let [done, callsLeft] = [0, open.length]
 
   const settle = Effect.fnUntraced(function* (key: string, item: Item): Effect.fn.Return<void, CallError, Store> {
-    const attempts = Math.min(MOST_ATTEMPTS, attemptsOf(readings.get(key)) + 1)
+    // A user's code gets all attempts at once, so that after an edit it finds the readable replies that it had before.
+    const attempts = code !== undefined ? MOST_ATTEMPTS : Math.min(MOST_ATTEMPTS, attemptsOf(readings.get(key)) + 1)
     const bills = new Map<string, CallUsage>()
+    const modelKeys = new Map<string, string>()
+    const ofCode = () => code !== undefined && { code, calls: [...modelKeys] }
     const regrades = stored.get(key)?.regrades
     // Earlier attempts come from the store, so only a question that has yet to get a readable reply is paid for.
     const put = Effect.fnUntraced(function* <B>(question: Asked<B>, divisible: boolean) {
       for (let attempt = 1, retryHint = ""; ; attempt++) {
         const made = question(retryHint)
-        const { request, read } = Effect.isEffect(made) ? yield* made : made
-        const call = callKey(graderCallsKey(owner?.(item) ?? key, regrades), "judge", model.key, request)
-        const { reply, bill } = yield* askWhole(models, model, call, request)
+        const { request, read, model: asked = model! } = Effect.isEffect(made) ? yield* made : made
+        const call = callKey(graderCallsKey(owner?.(item) ?? key, regrades), "judge", asked.key, request)
+        const { reply, bill } = yield* askWhole(models, asked, call, request)
         bills.set(call, bill)
+        modelKeys.set(call, asked.key)
         const result = read(reply)
         if ("value" in result) return result
         if (divisible && reply.finish === "overflow") return { overflow: result.problem }
@@ -154,7 +146,14 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
     const ask = Object.assign(<B>(question: Asked<B>) => Effect.map(put(question, false), orProblem), {
       part: <B>(question: Asked<B>) => put(question, true),
     })
-    const result = yield* inquire(item, ask)
+    // A user's function may fail in every run, and the cost table must still have the calls that it made.
+    const keepBills = (): Effect.Effect<void, StoreError> => {
+      if (code === undefined || bills.size === 0) return Effect.void
+      const failed = { value: null, problem: null, bills: [...bills.values()], attempts: 0, ...ofCode() }
+      readings.set(key, failed)
+      return table.put(key, failed)
+    }
+    const result = yield* Effect.tapError(inquire(item, ask), keepBills)
     const reading: JudgeResult<A> = {
       value: null,
       problem: null,
@@ -162,6 +161,7 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
       bills: [...bills.values()],
       ...(attempts !== bills.size && { attempts }),
       ...(regrades !== undefined && { regrades }),
+      ...ofCode(),
     }
     readings.set(key, reading)
     callsLeft--
@@ -178,49 +178,6 @@ const inquireAll = Effect.fnUntraced(function* <A, Item>(
     { concurrency, discard: true },
   )
   return { readings, callsLeft, outage }
-})
-
-function orProblem<A>(tried: JudgeAttempt<A>): ParsedReply<A> {
-  return "overflow" in tried ? { problem: tried.overflow } : tried
-}
-
-export interface TranscriptWindow<B> {
-  readonly entries: ReadonlyArray<TranscriptEntry>
-  /** Whether it holds all the entries. */
-  readonly isWhole: boolean
-  readonly isLast: boolean
-  readonly size: number
-  /** The readings of the windows before it. */
-  readonly before: ReadonlyArray<B>
-}
-
-/**
- * Reads the entries in order, in windows of `size` characters. When one overflows the judge's context, all that is left
- * is read in windows of half its length. A window that is not `wanted` is passed over, unless it is the last.
- */
-export const readInWindows = Effect.fnUntraced(function* <B>(
-  ask: AskJudge,
-  entries: ReadonlyArray<TranscriptEntry>,
-  size: number,
-  question: (window: TranscriptWindow<B>, retryHint: string) => JudgeQuestion<B>,
-  wanted: (entries: ReadonlyArray<TranscriptEntry>) => boolean = () => true,
-): Effect.fn.Return<ParsedReply<ReadonlyArray<readonly [TranscriptWindow<B>, B]>>, CallError, Store> {
-  const read: Array<readonly [TranscriptWindow<B>, B]> = []
-  let left = windowsOf(entries, size)
-  for (let isWhole = left.length === 1; left.length > 0; isWhole = false) {
-    const window = { entries: left[0]!, isWhole, isLast: left.length === 1, size, before: read.map(([, one]) => one) }
-    const isRead = window.isLast || wanted(window.entries)
-    const tried = isRead ? yield* ask.part((retryHint) => question(window, retryHint)) : null
-    if (tried === null || "value" in tried) {
-      if (tried !== null) read.push([window, tried.value])
-      left.shift()
-      continue
-    }
-    size = Math.ceil(lengthOf(window.entries) / 2)
-    if ("problem" in tried || size < SMALLEST_WINDOW) return orProblem(tried)
-    left = windowsOf(left.flat(), size)
-  }
-  return { value: read }
 })
 
 /** What a report says of a judge's outage and unreadable replies. */

@@ -5,14 +5,17 @@ import { cellId, type CellName, PLACEBO, WITHOUT } from "../../domain/results.ts
 import type { TrialSummary, SkillEvent } from "../../domain/trial.ts"
 import type { ResolvedExperiment } from "../../experiment/resolve.ts"
 import type { Harness } from "../../harness/harness.ts"
+import type { JudgedTrial } from "../../judge/judge.ts"
 import type { ResolvedModel } from "../../models/resolved.ts"
 import type { Store } from "../../store/store.ts"
 import { type CellRun, loadHarness } from "../cell/run-cell.ts"
+import { loadTranscript } from "../trial/run-trial.ts"
 import { inRandomOrder } from "./adherence.ts"
+import type { JudgeSubjects } from "./run-judge.ts"
 import { type TrialSlot, listTrialSlots } from "../results/trial-slots.ts"
 import { serversOf } from "../results/spend.ts"
 
-/** A scored trial whose skills can be judged. */
+/** A scored trial that counts. */
 export interface TrialToJudge {
   readonly run: CellRun
   readonly task: TrialSlot["task"]
@@ -61,9 +64,10 @@ export function loadHarnesses(resolved: ResolvedExperiment): (id: string) => Eff
 export const findTrialsToJudge = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
   runs: ReadonlyArray<CellRun>,
+  which: "all" | "with skills",
 ): Effect.fn.Return<ReadonlyArray<TrialsToJudge>, StoreError, Store> {
   const harnessOf = loadHarnesses(resolved)
-  const judged = runs.filter(({ cell }) => hasJudgedSkills(cell.name))
+  const judged = runs.filter(({ cell }) => which === "all" || hasJudgedSkills(cell.name))
   const cells: Array<TrialsToJudge> = []
   for (const [id, replicates] of Map.groupBy(judged, ({ cell }) => cellId(cell.name))) {
     const trials: Array<TrialToJudge> = []
@@ -72,7 +76,7 @@ export const findTrialsToJudge = Effect.fnUntraced(function* (
       for (const { task, purpose, status, counts, outcome, harness } of listTrialSlots(resolved, run)) {
         if (purpose !== "scored") continue
         isFinished &&= status !== "pending"
-        if (!counts || outcome!.summary!.events.length === 0) continue
+        if (!counts || (which !== "all" && outcome!.summary!.events.length === 0)) continue
         trials.push({
           run,
           task,
@@ -91,3 +95,32 @@ export const findTrialsToJudge = Effect.fnUntraced(function* (
   }
   return cells
 })
+
+/** The trials and the updates that the experiment's `judges` read. An update counts whether or not it was kept. */
+export const findSubjects = Effect.fnUntraced(function* (
+  resolved: ResolvedExperiment,
+  runs: ReadonlyArray<CellRun>,
+): Effect.fn.Return<JudgeSubjects, StoreError, Store> {
+  const { judges } = resolved.experiment
+  const harnessOf = loadHarnesses(resolved)
+  const cells = judges.some((judge) => "ofTrial" in judge) ? yield* findTrialsToJudge(resolved, runs, "all") : []
+  const updates = judges.some((judge) => "ofUpdate" in judge) ? runs.flatMap((run) => run.updates) : []
+  return {
+    cells: cells.map((cell) => ({ ...cell, trials: cell.trials.map(toJudgedTrial) })),
+    updates: yield* Effect.forEach(
+      updates.filter(({ outcome }) => outcome === "changed"),
+      ({ parent, harness }) => Effect.all({ before: harnessOf(parent), after: harnessOf(harness) }),
+    ),
+  }
+})
+
+function toJudgedTrial({ run: { cell }, task, trial, summary, harness }: TrialToJudge): JudgedTrial {
+  const offered = turnsOf(summary, "offered")
+  return {
+    id: trial,
+    task,
+    system: cell.suite.system,
+    offered: hasJudgedSkills(cell.name) ? harness.skills.filter(({ name }) => offered.has(name)) : [],
+    load: Effect.map(loadTranscript(trial), (transcript) => ({ task, transcript })),
+  }
+}

@@ -3,29 +3,20 @@ import * as Effect from "effect/Effect"
 import { counted } from "../../analysis/findings/words.ts"
 import { InputError, type Outage, type StoreError } from "../../domain/errors.ts"
 import type { Model } from "../../domain/model.ts"
-import { cellId, type Results, type SideJudge, type TrialDetail, type TrialRow } from "../../domain/results.ts"
-import type { UpdateRow } from "../../domain/results.ts"
-import type { Contradiction } from "../../domain/judgement.ts"
+import { cellId, type Results, type TrialDetail, type TrialRow } from "../../domain/results.ts"
 import type { ResolvedExperiment } from "../../experiment/resolve.ts"
 import type { AdherenceJudge } from "../../judge/adherence/adherence.ts"
 import { marksOf, ownModelWarning } from "../../judge/shared/self-preference.ts"
 import type { ResolvedModel } from "../../models/resolved.ts"
-import type { HarnessUpdate } from "../../store/records.ts"
 import { type ValidityResults, auditRuns } from "./validity.ts"
-import { type TrialsToJudge, findTrialsToJudge, namesOf, turnsOf } from "./candidates.ts"
+import { type TrialsToJudge, findSubjects, findTrialsToJudge, namesOf, turnsOf } from "./candidates.ts"
 import type { CellRun } from "../cell/run-cell.ts"
 import type { JudgeInput } from "./adherence-queue.ts"
 import { finishReading, judgeCells, type JudgedCells, type TrialAdherence, verdictsOf } from "./adherence.ts"
-import { inKeyOrder, JudgeCaller, readingWarnings } from "./ask-judge.ts"
-import {
-  judgeRelevance,
-  judgeUpdates,
-  type SideJudgeResults,
-  trialPlace,
-  updatePlace,
-  verdictAt,
-} from "./relevance-contradictions.ts"
-import { serversOf, spendOf } from "../results/spend.ts"
+import { JudgeCaller, readingWarnings } from "./ask-judge.ts"
+import { addResultFields, addTrialFields, type JudgeRun, runJudge } from "./run-judge.ts"
+import type { Stamps } from "../changes/stamps.ts"
+import { serversOf } from "../results/spend.ts"
 import { type EngineServices, loadTranscript } from "../trial/run-trial.ts"
 
 export interface AdherenceResults extends JudgedCells {
@@ -37,8 +28,8 @@ export interface AdherenceResults extends JudgedCells {
 export interface JudgeResults {
   readonly judging: AdherenceResults | null
   readonly auditing: ValidityResults | null
-  readonly relevance: SideJudgeResults<ReadonlyArray<string>> | null
-  readonly contradictions: SideJudgeResults<ReadonlyArray<Contradiction>> | null
+  /** One for each of the experiment's `judges`. */
+  readonly others: ReadonlyArray<JudgeRun>
   readonly outage: Outage | undefined
   /** What is worth knowing before a run. */
   readonly cautions: ReadonlyArray<string>
@@ -58,35 +49,30 @@ function readyIn({ models }: ResolvedExperiment, model: Model): ResolvedModel {
 export const runJudges = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
   runs: ReadonlyArray<CellRun>,
+  stamps: Stamps,
 ): Effect.fn.Return<JudgeResults, StoreError | InputError, EngineServices> {
-  const { judge, audit, relevanceJudge, contradictionJudge } = resolved.experiment
+  const { judge, audit, judges, limits } = resolved.experiment
   const reader = new JudgeCaller()
-  const cells = judge || relevanceJudge ? yield* findTrialsToJudge(resolved, runs) : []
-  const judging = judge && (yield* judgeAdherence(resolved, judge, cells, reader))
+  const judging =
+    judge && (yield* judgeAdherence(resolved, judge, yield* findTrialsToJudge(resolved, runs, "with skills"), reader))
   const auditing = audit && (yield* auditRuns(resolved, audit, runs, reader))
-  const relevance =
-    relevanceJudge && (yield* judgeRelevance(relevanceJudge, readyIn(resolved, relevanceJudge.model), cells, reader))
-  const contradictions =
-    contradictionJudge &&
-    (yield* judgeUpdates(resolved, contradictionJudge, readyIn(resolved, contradictionJudge.model), runs, reader))
-  yield* finishReading(reader, [judging, auditing, relevance, contradictions])
+  const subjects = yield* findSubjects(resolved, runs)
+  const context = { models: resolved.models, stamps, limits, reader }
+  const others = yield* Effect.forEach(judges, (other) => runJudge(other, subjects, context))
+  yield* finishReading(reader, [judging, auditing, ...others])
 
   const cautions = ownModelWarnings(resolved, runs)
-  const troubles = (who: string, side: SideJudgeResults<unknown> | null): ReadonlyArray<string> =>
-    side === null ? [] : readingWarnings(who, [...side.readings.values()], side.outage)
   return {
     judging,
     auditing,
-    relevance,
-    contradictions,
-    outage: judging?.outage ?? auditing?.outage ?? relevance?.outage ?? contradictions?.outage,
+    others,
+    outage: [judging, auditing, ...others].find((run) => run?.outage)?.outage,
     cautions: [...cautions, ...(judging?.cautions ?? [])],
     warnings: [
       ...cautions,
       ...(judging?.warnings ?? []),
       ...auditWarnings(auditing),
-      ...troubles("relevance judge", relevance),
-      ...troubles("contradiction judge", contradictions),
+      ...others.flatMap(({ warnings }) => warnings),
     ],
   }
 })
@@ -133,13 +119,13 @@ function auditWarnings(auditing: ValidityResults | null): ReadonlyArray<string> 
 }
 
 function ownModelWarnings(resolved: ResolvedExperiment, runs: ReadonlyArray<CellRun>): ReadonlyArray<string> {
-  const { judge, audit, contradictionJudge, suites } = resolved.experiment
+  const { judge, audit, judges, suites } = resolved.experiment
   const graders = suites.flatMap(({ verifier }) => verifier.models)
   const roles = [
     ["judge", judge?.models ?? [], "agent"],
     ["validity judge", audit?.model ? [audit.model] : [], "agent"],
     ["grader", [...new Set(graders)], "agent"],
-    ["contradiction judge", contradictionJudge ? [contradictionJudge.model] : [], "evolver"],
+    ...judges.flatMap(({ role, models, grades }) => (grades === null ? [] : [[role, models, grades] as const])),
   ] as const
   // The first replies of each cell are enough to show what stands behind an alias.
   const servedFor = (model: ResolvedModel): ReadonlyArray<string> =>
@@ -161,31 +147,20 @@ function ownModelWarnings(resolved: ResolvedExperiment, runs: ReadonlyArray<Cell
   )
 }
 
-type JudgedFields = Pick<TrialRow, "adherence" | "validity" | "relevant">
+type JudgedFields = Pick<TrialRow, "adherence" | "validity">
 
 /** Gives what the judges add to the row of each of a run's trials that is scored and counts. */
 export function judgedFields(
-  { judging, auditing, relevance }: JudgeResults,
+  { judging, auditing, others }: JudgeResults,
   run: CellRun,
-): (trial: string) => JudgedFields {
+): (trial: string, task: string) => JudgedFields {
   const cell = cellId(run.cell.name)
   const verdicts = judging?.byCell.get(cell)
-  return (trial) => {
-    const relevant = relevance === null ? undefined : verdictAt(relevance, trialPlace(cell, trial))
-    return {
+  return (trial, task) =>
+    addTrialFields(others, [cell, trial, task], {
       adherence: verdicts?.get(trial)?.adherence ?? null,
       ...(auditing && { validity: auditing.audits.get(trial)?.verdict ?? "unjudged" }),
-      ...(relevant !== undefined && { relevant }),
-    }
-  }
-}
-
-export function judgedUpdate(
-  { contradictions }: JudgeResults,
-  update: HarnessUpdate,
-): Pick<UpdateRow, "contradictions"> {
-  const found = contradictions === null ? undefined : verdictAt(contradictions, updatePlace(update))
-  return found === undefined ? {} : { contradictions: found }
+    })
 }
 
 export function judgedDetail(
@@ -196,29 +171,19 @@ export function judgedDetail(
   return { judgements: judging?.byTrial.get(trial)?.judgements ?? [], ...(audit && { audit }) }
 }
 
-export function judgedResults(
-  { experiment }: ResolvedExperiment,
-  { judging, auditing, relevance, contradictions }: JudgeResults,
-): Pick<Results, "judge" | "audit" | "relevanceJudge" | "contradictionJudge"> {
-  const infoOf = ({ model, readings }: SideJudgeResults<unknown>, distrust: string | null): SideJudge => {
-    const bills = inKeyOrder(readings).flatMap((reading) => reading.bills)
-    return { model: model.model.name, distrust, spend: spendOf(bills, model.pricing) }
-  }
-  return {
+export function judgedResults({ judging, auditing, others }: JudgeResults): Pick<Results, "judge" | "audit"> {
+  return addResultFields(others, {
     judge: judging && judging.info,
     ...(auditing && { audit: { model: auditing.model?.model.name ?? null, spend: auditing.spend } }),
-    ...(relevance && { relevanceJudge: infoOf(relevance, experiment.relevanceJudge!.distrust) }),
-    ...(contradictions && { contradictionJudge: infoOf(contradictions, experiment.contradictionJudge!.distrust) }),
-  }
+  })
 }
 
 /** The settings of the judges of skills and updates, as JSON. */
 export function judgeSettings(experiment: ResolvedExperiment["experiment"]): Readonly<Record<string, unknown>> {
   const plain = ({ _tag, kind: _kind, ...rest }: { readonly _tag: string; readonly kind: string }): object => rest
-  const { judge, relevanceJudge: relevance, contradictionJudge: contradictions } = experiment
+  const { judge, judges } = experiment
   return {
     judge: judge && { ...plain(judge), model: undefined, models: judge.models.map(({ name }) => name) },
-    ...(relevance && { relevance: { ...plain(relevance), model: relevance.model.name } }),
-    ...(contradictions && { contradictions: { ...plain(contradictions), model: contradictions.model.name } }),
+    ...Object.fromEntries(judges.map(({ kind, settings }) => [kind, settings])),
   }
 }

@@ -6,6 +6,7 @@ import type { JudgeResult } from "../../store/records.ts"
 import { hasJudgedSkills } from "../judging/candidates.ts"
 import { totalCost } from "../judging/adherence-queue.ts"
 import { type TypicalCost, typicalVerdict } from "./estimate.ts"
+import { billsByModel } from "../judging/run-judge.ts"
 import type { JudgeResults, AdherenceResults } from "../judging/run-judges.ts"
 import { total } from "../results/spend.ts"
 
@@ -34,13 +35,13 @@ export function judgeWorkOf(
   judges: JudgeResults,
   cells: ReadonlyArray<WorkAhead>,
 ): ReadonlyArray<JudgeWork> {
-  const { judge, relevanceJudge, protocol } = resolved.experiment
-  const { judging, auditing, relevance, contradictions } = judges
+  const { judge, protocol } = resolved.experiment
+  const { judging, auditing, others } = judges
   const mayLoad = ({ name }: WorkAhead): boolean =>
     hasJudgedSkills(name) && (name.evolver !== NONE || resolved.seed.skills.length > 0)
   const work = (
     model: ResolvedModel,
-    readings: Iterable<JudgeResult<unknown>>,
+    readings: Iterable<Pick<JudgeResult<unknown>, "bills">>,
     callsLeft: number,
     later: (cell: WorkAhead) => number,
   ): ReadonlyArray<JudgeWork> => {
@@ -72,16 +73,16 @@ export function judgeWorkOf(
           Math.ceil(cell.scoredLeft * auditing.share),
         )
       : []),
-    ...(relevance
-      ? work(relevance.model, relevance.readings.values(), relevance.callsLeft, (cell) =>
-          mayLoad(cell) && cell.scoredLeft > 0 && cell.name.delivery !== "inject" && cell.name.control === undefined
-            ? Math.min(relevanceJudge!.sample ?? cell.scoredLeft, scoredIn(resolved, cell.name))
-            : 0,
-        )
-      : []),
-    ...(contradictions
-      ? work(contradictions.model, contradictions.readings.values(), contradictions.callsLeft, (cell) => cell.updates)
-      : []),
+    ...others.flatMap((run) =>
+      billsByModel(run).flatMap(({ model, bills }) => {
+        // A user's function is taken to ask each of its models once, until stored verdicts show how often it does.
+        const each = run.judge.code && run.readings.size > 0 ? bills.length / run.readings.size : 1
+        return work(model, [{ bills }], Math.ceil(each * run.callsLeft), (cell) => {
+          const ahead = { ...cell, scored: scoredIn(resolved, cell.name), hasSkills: mayLoad(cell) }
+          return Math.ceil(each * run.judge.itemsAhead(ahead))
+        })
+      }),
+    ),
   ]
 }
 

@@ -42,7 +42,7 @@ export const loadRecords = Effect.fnUntraced(function* (
     runs: runs.map((cellRun) => runRow(resolved, cellRun)),
     updates: runs.flatMap((cellRun) => updateRows(cellRun, judges)),
     models: models.map(modelInfo),
-    ...judgedResults(resolved, judges),
+    ...judgedResults(judges),
     lostCalls: models
       .map((ready) => ({ model: ready.model.name, count: lost.get(ready.key) ?? 0 }))
       .filter(({ count }) => count > 0),

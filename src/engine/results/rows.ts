@@ -5,7 +5,8 @@ import type { TrialSummary, ModelCallUsage } from "../../domain/trial.ts"
 import type { Cell, ResolvedExperiment } from "../../experiment/resolve.ts"
 import type { ResolvedModel } from "../../models/resolved.ts"
 import type { CellRun } from "../cell/run-cell.ts"
-import { judgedFields, judgedUpdate, type JudgeResults } from "../judging/run-judges.ts"
+import { updateFieldsOf } from "../judging/run-judge.ts"
+import { judgedFields, type JudgeResults } from "../judging/run-judges.ts"
 import { gradeOf, isOpen, type TrialState } from "../trial/state.ts"
 import { listTrialSlots } from "./trial-slots.ts"
 import { serversOf, spendOf, total, UNKNOWN_SPEND } from "./spend.ts"
@@ -69,7 +70,7 @@ export function trialRows(
           grade === undefined
             ? null
             : total(grade.bills.map(({ model, bill }) => pricings.get(model)?.cost(bill) ?? null)),
-        ...(counts && purpose === "scored" && judged(outcome!.trial)),
+        ...(counts && purpose === "scored" && judged(outcome!.trial, task.id)),
       }
     },
   )
@@ -159,6 +160,6 @@ export function updateRows({ cell, updates }: CellRun, judges: JudgeResults): Re
     replicate: cell.replicate,
     index: index + 1,
     ...update,
-    ...judgedUpdate(judges, update),
+    ...updateFieldsOf(judges.others, update),
   }))
 }

@@ -4,7 +4,7 @@ import type { EnvironmentSession, Unrestorable } from "../../agent/environment-s
 import type { World } from "../../domain/environment.ts"
 import { messageOf, Outage } from "../../domain/errors.ts"
 import { callKey } from "../../domain/keys.ts"
-import { isUnanswered, type Message, type ModelRequest, type Reply } from "../../domain/message.ts"
+import { isUnanswered, type ModelRequest, type Reply, withoutReasoning } from "../../domain/message.ts"
 import type { Model, Session } from "../../domain/model.ts"
 import type { Grading, Task, Verdict, Verifier } from "../../domain/task.ts"
 import type { Ending, Grade, Limits, Transcript } from "../../domain/trial.ts"
@@ -111,9 +111,9 @@ export const verify = Effect.fnUntraced(function* (
 })
 
 /** A stopwatch that pauses while a verifier waits for the engine, so that queueing does not count against its limit. */
-function startOwnStopwatch(): {
+export function startOwnStopwatch(): {
   readonly elapsed: () => number
-  without<A, E>(work: Effect.Effect<A, E>): Effect.Effect<A, E>
+  without<A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R>
 } {
   let [before, waits, since] = [0, 0, startStopwatch()]
   const elapsed = (): number => before + (waits > 0 ? 0 : since())
@@ -128,10 +128,4 @@ function startOwnStopwatch(): {
         () => wait(-1),
       ),
   }
-}
-
-function withoutReasoning(message: Message): Message {
-  if (message.role !== "assistant") return message
-  const { reasoning: _reasoning, native: _native, ...visible } = message
-  return visible
 }

@@ -5,14 +5,14 @@ import { type Experiment, settingsFor } from "../define.ts"
 import type { Fingerprint } from "./fingerprint.ts"
 
 export interface Watched extends Fingerprint {
-  readonly kind: "tool" | "verifier" | "environment" | "strategy" | "runtime"
-  /** The suite's name. Empty for a strategy and its runtime. */
+  readonly kind: "tool" | "verifier" | "environment" | "strategy" | "runtime" | "judge"
+  /** The suite's name. Empty for a strategy, its runtime and a judge. */
   readonly suite: string
   readonly declared: Versioned
 }
 
 export interface UsersCode {
-  /** A suite's tool, verifier or environment, a strategy, or a runtime. */
+  /** A suite's tool, verifier or environment, a strategy, a runtime or a judge. */
   readonly watched: ReadonlyArray<Watched & { readonly of: object }>
   /** A digest of all the user's source files. */
   readonly sources: string
@@ -20,12 +20,14 @@ export interface UsersCode {
   fingerprint(this: void, functions: ReadonlyArray<unknown>): Fingerprint | null
 }
 
-export async function watchCode(experiment: Experiment): Promise<UsersCode> {
-  const strategies = new Set(experiment.suites.flatMap(({ name }) => settingsFor(experiment, name).strategies))
+/** An import has only judges to watch. */
+export async function watchCode(experiment: Experiment | Pick<Experiment, "judges" | "baseDir">): Promise<UsersCode> {
+  const suites = "suites" in experiment ? experiment.suites : []
+  const strategies = new Set(suites.flatMap(({ name }) => settingsFor(experiment as Experiment, name).strategies))
   const entry = (kind: Watched["kind"], suite: string, declared: Versioned, of: object = declared) =>
     declared.source === null && declared.functions === undefined ? [] : [{ kind, suite, declared, of }]
   const entries = [
-    ...experiment.suites.flatMap(({ name, tools, verifier, environment }) => [
+    ...suites.flatMap(({ name, tools, verifier, environment }) => [
       ...tools.flatMap((tool) => entry("tool", name, tool)),
       ...entry("verifier", name, verifier),
       ...(environment === undefined ? [] : entry("environment", name, environment)),
@@ -36,6 +38,7 @@ export async function watchCode(experiment: Experiment): Promise<UsersCode> {
       const declared = { ...runtime, source: null, functions: [runtime] }
       return [...entry("strategy", "", strategy), ...entry("runtime", "", declared, runtime)]
     }),
+    ...experiment.judges.flatMap((judge) => (judge.code ? entry("judge", "", judge.code, judge) : [])),
   ]
   if (entries.length === 0) return { watched: [], sources: "", fingerprint: () => null }
   const { fingerprintAll } = await import("./fingerprint.ts")

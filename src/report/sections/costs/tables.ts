@@ -156,6 +156,9 @@ export function spending({ costs, judge, judgeChecks, audit, design }: Report): 
     ...(judgeChecks?.contradictions
       ? [["Checking updates", judgeChecks.contradictions.spend, { show: "lineage" }] as const]
       : []),
+    ...(judgeChecks?.custom ?? []).flatMap(({ name, spend }) =>
+      spend ? [[`Judging ${name}`, spend, {}] as const] : [],
+    ),
   ]
   const used = parts.filter(([, spend]) => spend.usd || tokensOf(spend) || spend.seconds)
   const column = (label: string, text: (spend: Spend) => string): ColumnSpec<(typeof parts)[number]> =>

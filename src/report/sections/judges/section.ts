@@ -1,6 +1,7 @@
 /** The validity audit, and what the judges found beside the following rate. */
 import type { Report } from "../../../analysis/types.ts"
 import { type Chapter, collapsed, type Section, subsection, table } from "../../model/blocks.ts"
+import { customRates } from "./custom.ts"
 import * as judges from "./tables.ts"
 import * as validity from "./validity.ts"
 
@@ -17,7 +18,7 @@ export const validitySection: Section = {
 
 export const judgesSection: Section = {
   after: (report) => [judgesChapter(report)],
-  names: { report: "relevance contradicting contradictions panel members crosschecks firstuse windows" },
+  names: { report: "metrics relevance contradicting contradictions panel members crosschecks firstuse windows" },
 }
 
 function judgesChapter(report: Report): Chapter {
@@ -26,6 +27,9 @@ function judgesChapter(report: Report): Chapter {
     heading: "The judges",
     facts: [],
     sections: [
+      subsection("metrics", "The experiment's own judges", "What did they find in each cell?", [
+        table("metrics", customRates(report)),
+      ]),
       subsection("relevance", "Relevant loads", "Did agents load the skills that bore on their tasks?", [
         table("relevance", judges.relevance(report)),
       ]),

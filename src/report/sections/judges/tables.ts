@@ -35,7 +35,7 @@ const POOL_NAME: ReadonlyArray<ColumnSpec<JudgedGroup>> = [
   ...PLACE,
   words("Control", ({ control }) => control ?? null),
 ]
-const UPDATED: ReadonlyArray<ColumnSpec<CellName>> = [
+export const FULL_CELL_NAME: ReadonlyArray<ColumnSpec<CellName>> = [
   ...CELL_NAME,
   ...PLACE,
   varying("Strategy", ({ strategy }) => strategy),
@@ -181,7 +181,7 @@ export function checkedUpdates({ judgeChecks }: Report): Table | null {
     "Updates that contradict earlier instructions",
     judge.cells,
     [
-      ...UPDATED,
+      ...FULL_CELL_NAME,
       numbers("Updates checked", ({ checked }) => count(checked)),
       numbers("Unjudged", ({ unjudged }) => (anyUnjudged ? count(unjudged) : null)),
       found("Flagged", "flagged"),
@@ -205,7 +205,7 @@ export function contradictions({ judgeChecks }: Report): Table | null {
     "The contradictions",
     judge.flags,
     [
-      ...UPDATED,
+      ...FULL_CELL_NAME,
       varying("Replicate", ({ replicate }) => String(replicate)),
       numbers("Update", (flag) => ({
         text: String(flag.index),

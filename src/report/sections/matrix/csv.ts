@@ -3,11 +3,12 @@ import type { CellSummary, Comparison, Report, Updating } from "../../../analysi
 import { NONE, TrialStatus, Validity } from "../../../domain/results.ts"
 import { type CsvColumns, csv, estimate, matrixRows, snake, tested } from "../../formats/csv-columns.ts"
 import { distinctCells } from "../../model/columns.ts"
+import { withCellMetrics } from "../judges/custom.ts"
 import { skillUseColumns } from "../skill-use/csv.ts"
 
 export function cellsCsv(report: Report): Iterable<string> {
   const all = distinctCells(report)
-  return csv<CellSummary>(all, {
+  const columns: CsvColumns<CellSummary> = {
     agent: (cell) => cell.agent,
     evolver: (cell) => cell.evolver,
     source_agent: (cell) => cell.sourceAgent,
@@ -44,7 +45,8 @@ export function cellsCsv(report: Report): Iterable<string> {
     withheld: (cell) => cell.withheld,
     only: (cell) => cell.gain?.only,
     ...(all.some((cell) => cell.validity) && audit()),
-  })
+  }
+  return csv(all, withCellMetrics(report, columns))
 }
 
 function audit(): CsvColumns<CellSummary> {

@@ -1,8 +1,9 @@
 /** trials.csv, which has a row for each trial and can be read back as results. */
 import type { Report } from "../../../analysis/types.ts"
 import { cellId, type Results, type RunRow, type TrialRow } from "../../../domain/results.ts"
-import { csv } from "../../formats/csv-columns.ts"
+import { type CsvColumns, csv } from "../../formats/csv-columns.ts"
 import { distinctCells } from "../../model/columns.ts"
+import { withTrialMetrics } from "../judges/custom.ts"
 
 export function trialsCsv(report: Report, results: Results): Iterable<string> {
   const { design } = report
@@ -16,7 +17,7 @@ export function trialsCsv(report: Report, results: Results): Iterable<string> {
   const runs = new Map(results.runs.map((run) => [runKey(run), run]))
   const evolvers = [...Map.groupBy(results.runs, (run) => run.evolver).values()]
   const some = (holds: (trial: TrialRow) => unknown): boolean => results.trials.some(holds)
-  return csv<TrialRow>(results.trials, {
+  const columns: CsvColumns<TrialRow> = {
     trial_id: (trial) => trial.id,
     agent: (trial) => trial.agent,
     evolver: (trial) => trial.evolver,
@@ -62,7 +63,8 @@ export function trialsCsv(report: Report, results: Results): Iterable<string> {
     ...(evolvers.some((own) => new Set(own.flatMap((run) => run.evolverServedBy)).size > 1) && {
       evolver_served_by: (trial) => runs.get(runKey(trial))?.evolverServedBy.join(";"),
     }),
-  })
+  }
+  return csv(results.trials, withTrialMetrics(report, columns))
 }
 
 function pairs(record: Readonly<Record<string, string>> = {}): string {

@@ -1,0 +1,183 @@
+/** Runs any `Judge` on the trials and updates of a run or an import. */
+import * as Effect from "effect/Effect"
+import { CALL_SECONDS, inTime } from "../../agent/deadline.ts"
+import { totalSpend } from "../../analysis/cells/costs.ts"
+import { messageOf, Outage, type StoreError } from "../../domain/errors.ts"
+import type { CallUsage, ModelRequest, Reply } from "../../domain/message.ts"
+import type { Model } from "../../domain/model.ts"
+import type { Results, TrialRow, UpdateRow } from "../../domain/results.ts"
+import type { Limits } from "../../domain/trial.ts"
+import type { Harness } from "../../harness/harness.ts"
+import type { ParsedReply } from "../../judge/adherence/rubric.ts"
+import type { Judge, JudgedTrial, JudgeItem, RunJudgeCode } from "../../judge/judge.ts"
+import type { AskJudge } from "../../judge/shared/ask.ts"
+import { RunControl, type RunControlShape } from "../../models/budget/run-control.ts"
+import type { ResolvedModel } from "../../models/resolved.ts"
+import { runUserCode } from "../../models/run-user-code.ts"
+import type { CallError } from "../../models/service.ts"
+import type { HarnessUpdate } from "../../store/records.ts"
+import { Store } from "../../store/store.ts"
+import type { Stamps } from "../changes/stamps.ts"
+import { spendOf } from "../results/spend.ts"
+import { startOwnStopwatch } from "../trial/grading.ts"
+import type { EngineServices } from "../trial/run-trial.ts"
+import { inKeyOrder, type JudgeCaller, type JudgeResultSet, readingWarnings } from "./ask-judge.ts"
+
+export interface JudgeSubjects {
+  /** Each cell's trials are in the order in which they are sampled. */
+  readonly cells: ReadonlyArray<{
+    readonly id: string
+    readonly trials: ReadonlyArray<JudgedTrial>
+    readonly isFinished: boolean
+  }>
+  readonly updates: ReadonlyArray<{ readonly before: Harness; readonly after: Harness }>
+}
+
+export interface JudgeContext {
+  /** The judge's models are among these. */
+  readonly models: ReadonlyArray<ResolvedModel>
+  readonly stamps: Stamps
+  readonly limits: Partial<Limits>
+  readonly reader: JudgeCaller
+}
+
+export interface JudgeRun extends JudgeResultSet<unknown> {
+  readonly judge: Judge
+  readonly models: ReadonlyArray<ResolvedModel>
+  /** The key of the verdict on each subject that the judge was to be asked about. */
+  readonly keys: ReadonlyMap<string, string>
+  readonly warnings: ReadonlyArray<string>
+}
+
+export const runJudge = Effect.fnUntraced(function* (
+  judge: Judge,
+  { cells, updates }: JudgeSubjects,
+  context: JudgeContext,
+): Effect.fn.Return<JudgeRun, StoreError, EngineServices> {
+  const runControl = yield* RunControl
+  const models = judge.models.map((model) => context.models.find((ready) => ready.model === model)!)
+  const stamped = context.stamps.get(judge)
+  const identity = { models: models.map(({ key }) => key), lineage: stamped?.stamp.lineage ?? "" }
+  const keys = new Map<string, string>()
+  const items = new Map<string, JudgeItem>()
+  const add = (place: string, item: JudgeItem | null | undefined): boolean => {
+    if (!item) return false
+    keys.set(place, item.key)
+    items.set(item.key, item)
+    return true
+  }
+  for (const { id, trials, isFinished } of cells) {
+    // A sample from part of a cell would not be the sample of the whole.
+    let room = judge.sample === null ? Infinity : isFinished ? judge.sample : 0
+    for (const trial of trials)
+      if (room > 0 && add(trialPlace(id, trial.id, trial.task.id), judge.ofTrial?.(trial, identity))) room--
+  }
+  for (const { before, after } of updates) add(`${before.id} ${after.id}`, judge.ofUpdate?.(before, after, identity))
+
+  const judged = yield* context.reader.inquireAll({
+    job: judge.job,
+    model: models[0],
+    table: judge.table(yield* Store),
+    items,
+    owner: ({ key, owner }) => owner ?? key,
+    calls: (item) => Effect.succeed(judge.calls?.(item) ?? 1),
+    // New data, such as a rubric in a file, runs a function again only if `ask` is likely to be all that it pays for.
+    ...(judge.code && { code: stamped && (stamped.watched.isPure || models.length > 0) ? stamped.stamp.id : "" }),
+    inquire: (item, ask) => judge.inquire(item, ask, makeCodeRunner(ask, models, context.limits, runControl)),
+  })
+  const warnings = readingWarnings(judge.role, [...judged.readings.values()], judged.outage)
+  return { ...judged, judge, models, keys, warnings }
+})
+
+function makeCodeRunner(
+  askJudge: AskJudge,
+  models: ReadonlyArray<ResolvedModel>,
+  limits: Partial<Limits>,
+  runControl: RunControlShape,
+): RunJudgeCode {
+  return Effect.fnUntraced(function* <A>(body: (tools: Parameters<Parameters<RunJudgeCode>[0]>[0]) => Promise<A>) {
+    const clock = startOwnStopwatch()
+    let problem: string | undefined
+    const running = runUserCode<A, CallError, Store>((call, signal) => {
+      const ask = async (declared: Model, asked: string | ModelRequest): Promise<Reply> => {
+        const model = models.find((ready) => ready.model === declared)
+        if (model === undefined) throw new Error("ask was given a model that is not in the judge's `models`")
+        const asking = askJudge((retryHint) => ({ model, request: withHint(asked, retryHint), read: readReply }))
+        const read = await call(clock.without(asking))
+        if ("problem" in read) throw new Error((problem = read.problem))
+        return read.value
+      }
+      return body({ ask, signal })
+    })
+    const seconds = limits.verifierSeconds ?? Math.min(CALL_SECONDS, limits.seconds ?? Infinity)
+    const deadline = { elapsed: clock.elapsed, seconds, option: "limits.verifierSeconds" }
+    const timed = yield* inTime(running, deadline, runControl)
+    const ended = "late" in timed ? { thrown: timed.late } : timed.value
+    if ("value" in ended) return ended
+    if (problem !== undefined) return { problem: runControl.redact(problem) }
+    return yield* new Outage({ message: runControl.redact(messageOf(ended.thrown)), wholeModel: false })
+  })
+}
+
+function withHint(asked: string | ModelRequest, retryHint: string): ModelRequest {
+  if (typeof asked === "string") return { messages: [{ role: "user", content: asked + retryHint }] }
+  return retryHint === "" ? asked : { ...asked, messages: [...asked.messages, { role: "user", content: retryHint }] }
+}
+
+/** Keeps from a user's function the replies that it might take for a "no". */
+function readReply(reply: Reply): ParsedReply<Reply> {
+  if (reply.finish === "overflow") return { problem: "the prompt is too long for the judge's model" }
+  if (reply.misfit !== undefined) return { problem: reply.misfit }
+  return reply.content.trim() === "" && reply.toolCalls.length === 0 ? { problem: "it is empty" } : { value: reply }
+}
+
+const trialPlace = (cell: string, trial: string, task: string): string => `${cell} ${trial} ${task}`
+
+/** Adds up the fields of the judges that were to be asked about one subject. */
+function fieldsAt<Fields>(
+  runs: ReadonlyArray<JudgeRun>,
+  place: string,
+  start: Fields,
+  fieldsOf: (judge: Judge, verdict: unknown, sofar: Fields) => Fields | undefined,
+): Fields {
+  return runs.reduce((sofar, { judge, keys, readings }) => {
+    const key = keys.get(place)
+    return key === undefined ? sofar : { ...sofar, ...fieldsOf(judge, readings.get(key)?.value ?? null, sofar) }
+  }, start)
+}
+
+export function addTrialFields<Row extends Partial<TrialRow>>(
+  runs: ReadonlyArray<JudgeRun>,
+  [cell, trial, task]: Parameters<typeof trialPlace>,
+  row: Row,
+): Row {
+  const place = trialPlace(cell, trial, task)
+  return fieldsAt(runs, place, row, (judge, verdict, sofar) => judge.trialFields?.(verdict, sofar) as Row)
+}
+
+export function updateFieldsOf(runs: ReadonlyArray<JudgeRun>, { parent, harness }: HarnessUpdate): Partial<UpdateRow> {
+  return fieldsAt<Partial<UpdateRow>>(runs, `${parent} ${harness}`, {}, (judge, found) => judge.updateFields?.(found))
+}
+
+export function addResultFields<Own extends Partial<Results>>(runs: ReadonlyArray<JudgeRun>, results: Own): Own {
+  return runs.reduce((sofar, run) => {
+    const spend = totalSpend(billsByModel(run).map(({ model, bills }) => spendOf(bills, model.pricing)))
+    const model = run.models.map((ready) => ready.model.name).join(", ")
+    return { ...sofar, ...run.judge.resultFields({ model, spend }, sofar) }
+  }, results)
+}
+
+/** The stored calls of each of a judge's models. A call that two verdicts share is listed once. */
+export function billsByModel({
+  models,
+  readings,
+}: JudgeRun): ReadonlyArray<{ readonly model: ResolvedModel; readonly bills: ReadonlyArray<CallUsage> }> {
+  const all = inKeyOrder(readings).flatMap(({ bills, calls }) =>
+    bills.map((bill, i) => ({ bill, call: calls?.[i]![0], key: calls?.[i]![1] ?? models[0]!.key })),
+  )
+  const distinct = [...new Map(all.map((one, i) => [one.call ?? i, one])).values()]
+  return [...new Map(models.map((model) => [model.key, model])).values()].map((model) => ({
+    model,
+    bills: distinct.flatMap(({ bill, key }) => (key === model.key ? [bill] : [])),
+  }))
+}

@@ -1,0 +1,96 @@
+/** What the engine needs of a judge. The engine adds storage, sampling, the cap, the plan and the costs. */
+import type * as Effect from "effect/Effect"
+import type { StoreError } from "../domain/errors.ts"
+import type { Model } from "../domain/model.ts"
+import type { CellName, Results, SideJudge, TrialRow, UpdateRow } from "../domain/results.ts"
+import type { Grading, Task, Versioned } from "../domain/task.ts"
+import type { Transcript } from "../domain/trial.ts"
+import type { Harness, Skill } from "../harness/harness.ts"
+import type { CallError } from "../models/service.ts"
+import type { JudgeResult } from "../store/records.ts"
+import type { Store, StoreTable, Tables } from "../store/store.ts"
+import type { ParsedReply } from "./adherence/rubric.ts"
+import type { AskJudge } from "./shared/ask.ts"
+
+/** A scored trial, of a run or an import. */
+export interface JudgedTrial {
+  readonly id: string
+  /** An imported trial's input is empty here, and `load` gives it. */
+  readonly task: Task
+  /** The suite's own system prompt. */
+  readonly system: string
+  /** The skills that the agent was offered. Empty under a placebo or a knock-out, and in an import. */
+  readonly offered: ReadonlyArray<Skill>
+  readonly load: Effect.Effect<{ readonly task: Task; readonly transcript: Transcript }, StoreError, Store>
+}
+
+/** The parts of a verdict's key that only the engine knows. */
+export interface JudgeIdentity {
+  /** The keys of the judge's models. */
+  readonly models: ReadonlyArray<string>
+  /** Changes with each edit of the judge's `code`. Empty for a built-in. */
+  readonly lineage: string
+}
+
+/** One thing to judge. Subjects whose items have the same key share one verdict. */
+export interface JudgeItem {
+  readonly key: string
+  /** What its calls are stored under, so that verdicts with different keys can share them. Default: `key`. */
+  readonly owner?: string
+}
+
+/** Runs a user's function under a time limit. If it throws or hangs, that is an outage. */
+export type RunJudgeCode = <A>(
+  body: (tools: Pick<Grading, "ask"> & { readonly signal: AbortSignal }) => Promise<A>,
+) => Effect.Effect<ParsedReply<A>, CallError, Store>
+
+/** The work that is left in one cell, for a plan. */
+export interface CellAhead {
+  readonly name: CellName
+  /** The scored trials that have yet to run. */
+  readonly scoredLeft: number
+  /** All its scored trials. */
+  readonly scored: number
+  readonly updates: number
+  /** Whether its trials may have skills to judge. */
+  readonly hasSkills: boolean
+}
+
+export interface Judge<Item extends JudgeItem = JudgeItem, Verdict = unknown> {
+  readonly _tag: "Judge"
+  /** An experiment has at most one judge of each kind. */
+  readonly kind: string
+  /** Its name in warnings, such as "relevance judge". */
+  readonly role: string
+  /** Its name in the progress display. */
+  readonly job: string
+  /** `ask` calls the first. */
+  readonly models: ReadonlyArray<Model>
+  /** Whose work it reads, for the warning about a model that grades itself. */
+  readonly grades: "agent" | "evolver" | null
+  /** The most trials to judge in each cell, or null for all. */
+  readonly sample: number | null
+  /** Its options as JSON, for a bundle. */
+  readonly settings: object
+  /** The user's function, which is watched for edits. */
+  readonly code?: Versioned
+  /** A new judge uses the shared table `verdicts`. */
+  table(store: Tables): StoreTable<JudgeResult<Verdict>>
+  /** Null for a subject that it does not judge. */
+  ofTrial?(trial: JudgedTrial, identity: JudgeIdentity): Item | null
+  ofUpdate?(before: Harness, after: Harness, identity: JudgeIdentity): Item | null
+  inquire(item: Item, ask: AskJudge, runCode: RunJudgeCode): Effect.Effect<ParsedReply<Verdict>, CallError, Store>
+  /** How many calls an item is expected to take. Default 1. */
+  calls?(item: Item): number
+  /** How many items a cell's unfinished work is expected to add. */
+  itemsAhead(cell: CellAhead): number
+  /** What it adds to the results. `verdict` is null while there is none, and `sofar` is what other judges added. */
+  trialFields?(verdict: Verdict | null, sofar: Partial<TrialRow>): Partial<TrialRow>
+  updateFields?(verdict: Verdict | null): Partial<UpdateRow>
+  resultFields(info: Omit<SideJudge, "distrust">, sofar: Partial<Results>): Partial<Results>
+}
+
+/** False for the adherence and validity judges, which have engines of their own. */
+export function isJudge(declared: object): declared is Judge {
+  return "inquire" in declared
+}
