@@ -12,7 +12,7 @@ import {
   evolverSpend,
   hasScore,
   knownSum,
-  repeatedCourses,
+  findRepeatedEvolutions,
   totalSpend,
   UNKNOWN,
 } from "./cells/costs.ts"
@@ -268,7 +268,7 @@ function totalCosts(results: Results, studies: ReadonlyArray<SuiteResults>, cell
     totalSpend(cells.map((cell) => cell.costs[part]))
   if (results.totals.length === 0) {
     const arms = studies.flatMap((suiteResults) => suiteResults.arms)
-    const repeated = repeatedCourses(arms.flatMap((arm) => arm.runs))
+    const repeated = findRepeatedEvolutions(arms.flatMap((arm) => arm.runs))
     const evolving = arms.map(({ runs, evolved }) =>
       runs.length === 0
         ? evolverSpend(runs, evolved)

@@ -11,7 +11,7 @@ import { runExperiment } from "../engine/run-experiment.ts"
 import { loadRecords } from "../engine/results/records.ts"
 import type { Experiment } from "../experiment/define.ts"
 import { loadDeclaration, isScript } from "../experiment/load.ts"
-import { loadStudy, type DesignSelection, type ResolvedExperiment } from "../experiment/resolve.ts"
+import { resolveExperiment, type DesignSelection, type ResolvedExperiment } from "../experiment/resolve.ts"
 import type { ColumnMapping } from "../interop/results-csv/results-csv.ts"
 import { storeName } from "../store/address.ts"
 import { attempt, type CommandError } from "./attempt.ts"
@@ -22,12 +22,12 @@ import { readSummary } from "./results-cache.ts"
 /** An experiment, or the path of a file that exports one. */
 export type ExperimentSource = Experiment | string
 
-export interface StudyOptions extends DesignSelection {
+export interface StoredRunOptions extends DesignSelection {
   /** The SQLite file or `postgres://` URL that holds every paid step. Default `.crossharness/store.db`. */
   readonly store?: string | undefined
 }
 
-export interface SourceOptions extends StudyOptions {
+export interface SourceOptions extends StoredRunOptions {
   /** Overrides the source's own anchors. */
   readonly anchors?: ReadonlyArray<string> | undefined
   /** For a CSV file: how its columns map to crossharness's. */
@@ -41,9 +41,9 @@ export interface SourceOptions extends StudyOptions {
 const Names = Schema.optional(Schema.Array(Schema.String))
 const Numeric = Schema.optional(Schema.Finite)
 export const Path = Schema.optional(Schema.NonEmptyString)
-export const studyFields = { store: Path, limit: Numeric, agents: Names, evolvers: Names, replicates: Numeric }
+export const storedRunFields = { store: Path, limit: Numeric, agents: Names, evolvers: Names, replicates: Numeric }
 export const sourceFields = {
-  ...studyFields,
+  ...storedRunFields,
   anchors: Names,
   columns: Schema.optional(Schema.Unknown),
   threshold: Numeric,
@@ -62,7 +62,7 @@ export function openExperiment(
   source: ExperimentSource,
   selection: DesignSelection,
 ): Effect.Effect<ResolvedExperiment, CommandError> {
-  return attempt(async () => loadStudy(await loadDeclaration(source), selection))
+  return attempt(async () => resolveExperiment(await loadDeclaration(source), selection))
 }
 
 export function storedRecords(
@@ -123,7 +123,7 @@ const open = Effect.fnUntraced(function* (
 })
 
 async function readFile(path: string, options: SourceOptions): Promise<Records> {
-  refuse(options, Object.keys(studyFields) as Array<keyof StudyOptions>, "a file of results")
+  refuse(options, Object.keys(storedRunFields) as Array<keyof StoredRunOptions>, "a file of results")
   const { isBundle, readBundle } = await import("../interop/bundle/bundle.ts")
   if (await isBundle(path)) {
     refuse(options, ["columns", "threshold", "encoding"], "a bundle")

@@ -28,7 +28,7 @@ export interface ExperimentRun {
   readonly codeChanges: ReadonlyArray<string>
 }
 
-export interface PassOptions {
+export interface ExecutionOptions {
   readonly skipOutages?: boolean | undefined
   /** How long an interrupted run waits for the calls that are already being paid for. */
   readonly graceSeconds?: number | undefined
@@ -37,7 +37,7 @@ export interface PassOptions {
 export const runExperiment = Effect.fn("runExperiment")(function* (
   resolved: ResolvedExperiment,
   mode: RunMode,
-  options: PassOptions & CodeOptions = {},
+  options: ExecutionOptions & CodeOptions = {},
 ): Effect.fn.Return<ExperimentRun, StoreError | InputError, Store> {
   const work = Effect.fnUntraced(function* (session: Session, stop: Effect.Effect<void>) {
     const emit = yield* Progress

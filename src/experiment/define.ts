@@ -16,7 +16,7 @@ import type { AdherenceJudge } from "../judge/adherence/adherence.ts"
 import { isJudge, type Judge } from "../judge/judge.ts"
 import type { ValidityJudge } from "../judge/validity/validity.ts"
 import { AHarness, type Matrix } from "./matrix.ts"
-import { decodeProtocol, drawsOf, type Protocol, schoolOf } from "./protocol.ts"
+import { decodeProtocol, drawsOf, type Protocol, trainSuiteName } from "./protocol.ts"
 
 type Strategies = Strategy | ReadonlyArray<Strategy>
 type Deliveries = DeliveryName | ReadonlyArray<DeliveryName>
@@ -217,7 +217,7 @@ function checkSuites(experiment: Experiment): void {
   const { suites, protocol, perSuite } = experiment
   const refuse = (cause: string): InputError => InputError.at(PLACE, cause)
   const names = suites.map(({ name }) => name)
-  const trainSuite = schoolOf(protocol)
+  const trainSuite = trainSuiteName(protocol)
   const unknownName = [...Object.keys(perSuite), trainSuite].find((name) => name !== undefined && !names.includes(name))
   if (unknownName !== undefined) throw refuse(`there is no suite "${unknownName}"; the suites are ${names.join(", ")}`)
   if (trainSuite !== undefined && suites.length === 1)

@@ -49,7 +49,7 @@ export function decodeProtocol(place: string, input: unknown): Protocol {
 }
 
 /** The name of the suite that every harness evolves on, if the split is by suite. */
-export function schoolOf(protocol: Protocol): string | undefined {
+export function trainSuiteName(protocol: Protocol): string | undefined {
   return protocol.kind === "split" && protocol.by === "suite" && typeof protocol.train !== "number"
     ? protocol.train[0]
     : undefined

@@ -3,7 +3,7 @@ import type { HarnessSource } from "../domain/environment.ts"
 import { InputError } from "../domain/errors.ts"
 import type { Harness } from "../harness/harness.ts"
 import type { Experiment } from "./define.ts"
-import { loadStudy, type DesignSelection, type ResolvedExperiment } from "./resolve.ts"
+import { resolveExperiment, type DesignSelection, type ResolvedExperiment } from "./resolve.ts"
 
 const SKILLS = "agents did not get all of a harness's prompt files, and its skills as they do now"
 
@@ -19,7 +19,7 @@ export async function asReleased(resolved: ResolvedExperiment, selection: Design
   const { experiment } = resolved
   try {
     const suites = experiment.suites.map((suite) => suite.released?.suite() ?? suite)
-    const old = await loadStudy({ ...experiment, suites }, selection, "old")
+    const old = await resolveExperiment({ ...experiment, suites }, selection, "old")
     const changes = [
       ...resolved.models.flatMap(({ model }) => model.releasedChange ?? []),
       ...experiment.suites.flatMap(({ released }) => released?.change ?? []),
@@ -28,7 +28,7 @@ export async function asReleased(resolved: ResolvedExperiment, selection: Design
     const readsOtherwise = pairs.some(([now, then]) => now.prompt !== then.prompt || hasExtras(then))
     const oldDefaults = [...new Set(changes), ...(changes.length === 0 || readsOtherwise ? [SKILLS] : [])]
     const isSafe = pairs.every(([now, then]) => addsNothing(then, now, resolved))
-    const alike = await loadStudy(isSafe ? experiment : withHarnessesOf(resolved), selection, "alike")
+    const alike = await resolveExperiment(isSafe ? experiment : withHarnessesOf(resolved), selection, "alike")
     const keysOf = (some: ResolvedExperiment): string =>
       [...some.models.map(({ key }) => key), ...harnessesOf(some).map(({ id }) => id)].join()
     return { alike: keysOf(alike) === keysOf(resolved) ? null : alike, old: { ...old, oldDefaults } }

@@ -17,7 +17,7 @@ import { type ResolvedModel, resolveModel } from "../models/resolved.ts"
 import { type Cell, cellsOf, type EvolvingCell, type FixedHarness, type KeyedTask, type LoadedSuite } from "./cells.ts"
 import { type UsersCode, watchCode } from "./code/watched.ts"
 import { type Experiment, Replicates, settingsFor } from "./define.ts"
-import { checkListed, drawsOf, hasClusters, inOrder, schoolOf, splitTasks, trainingSets } from "./protocol.ts"
+import { checkListed, drawsOf, hasClusters, inOrder, trainSuiteName, splitTasks, trainingSets } from "./protocol.ts"
 import { hazardsOf } from "./warnings.ts"
 import type { Released } from "./released.ts"
 
@@ -57,7 +57,7 @@ export interface ResolvedExperiment {
 }
 
 /** `keys` other than `current` are those of release 0.1.0: all of them, or those under which nothing acts otherwise. */
-export async function loadStudy(
+export async function resolveExperiment(
   experiment: Experiment,
   selection: DesignSelection,
   keys: "current" | "alike" | "old" = "current",
@@ -142,7 +142,7 @@ export async function loadStudy(
     })
     return { suite, tasks }
   })
-  const trainSuite = keyed.find(({ suite }) => suite.name === schoolOf(experiment.protocol))
+  const trainSuite = keyed.find(({ suite }) => suite.name === trainSuiteName(experiment.protocol))
   const suites = keyed
     .filter((entry) => entry !== trainSuite)
     .map(({ suite, tasks }): LoadedSuite => {

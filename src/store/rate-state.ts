@@ -11,7 +11,7 @@ export interface RateLimitState {
   read(name: string): Effect.Effect<number, StoreError>
 }
 
-export function pacesOf(database: Database): RateLimitState {
+export function makeStoredRateState(database: Database): RateLimitState {
   // If a lost connection sends this twice, a call only waits longer.
   const advance = `INSERT INTO paces (name, free_at) SELECT ?, ? WHERE ${database.lease.held} ON CONFLICT (name) DO UPDATE
     SET free_at = CASE WHEN paces.free_at + ? > excluded.free_at THEN paces.free_at + ? ELSE excluded.free_at END
@@ -24,7 +24,7 @@ export function pacesOf(database: Database): RateLimitState {
   }
 }
 
-export function pacesInMemory(): RateLimitState {
+export function makeLocalRateState(): RateLimitState {
   const moments = new Map<string, number>()
   const read = (name: string): number => moments.get(name) ?? 0
   return {
@@ -49,7 +49,7 @@ export interface SharedSlots {
   readonly others: Effect.Effect<ReadonlyArray<SlotUse>, StoreError>
 }
 
-export function seatsOf(database: Database, name: string): SharedSlots {
+export function makeSharedSlots(database: Database, name: string): SharedSlots {
   const { lease } = database
   const writer = crypto.randomUUID()
   let version = 0

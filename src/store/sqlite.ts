@@ -62,7 +62,7 @@ function tablesOn(queries: Queries, name: string, stateDir: string, writable: bo
     ...queries,
     shared: false,
     lease: soleLease(),
-    exchange: null,
+    coordination: null,
     secrets: [],
     name,
     stateDir,

@@ -64,7 +64,7 @@ export interface Database {
   readonly shared: boolean
   readonly lease: Lease
   /** Coordination with workers. Null unless the database is shared and open for writing. */
-  readonly exchange: Coordination | null
+  readonly coordination: Coordination | null
   /** What must never be stored or printed, such as the database's password. */
   readonly secrets: ReadonlyArray<string>
   /** The store's name in messages. */

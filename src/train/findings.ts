@@ -1,5 +1,5 @@
 /** What each stage changed, in the sentences that a training's report opens with. */
-import { standingOf, strengthOf } from "../analysis/findings/doubts.ts"
+import { describeDoubts, strengthOf } from "../analysis/findings/doubts.ts"
 import { asides } from "../analysis/matrix/findings.ts"
 import { isClear } from "../analysis/stats/estimate.ts"
 import type { Finding, Report, TestedEstimate } from "../analysis/types.ts"
@@ -33,7 +33,7 @@ function findingsOf(
   const doubts = [before, after]
     .filter(({ spoiled }) => spoiled > 0)
     .map(({ agent, spoiled }) => ` Serving faults may have hurt ${agent}: ${counted(spoiled, "failed trial")} had one.`)
-  return [...Map.groupBy(changes, ({ clear, change }) => clear && standingOf(change)).values()].map((alike) => {
+  return [...Map.groupBy(changes, ({ clear, change }) => clear && describeDoubts(change)).values()].map((alike) => {
     const [{ clear }, tests] = [alike[0]!, alike.map(({ change }) => change)]
     const list = alike.map(({ what, size }) => `${what}${clear ? " by" : ":"} ${size}`).join("; ")
     return {

@@ -63,16 +63,16 @@ export interface RolloutRunner {
   revise(label: string, before: ExperienceState, trials: ReadonlyArray<GradedTrial | null>): RolloutEffect<Revised>
 }
 
-export function schoolCell(resolved: ResolvedExperiment): EvolvingCell {
+export function findLearningCell(resolved: ResolvedExperiment): EvolvingCell {
   return resolved.cells.find((cell) => cell.kind === "evolving")!
 }
 
-export const openSchool = Effect.fnUntraced(function* (
+export const openRolloutRunner = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
   learning: Learning | null,
   scheduler: TrialScheduler,
 ): Effect.fn.Return<RolloutRunner, CallError, EngineServices> {
-  const cell = schoolCell(resolved)
+  const cell = findLearningCell(resolved)
   const cellTrials = new CellTrials(resolved, scheduler, cell)
   const models = yield* Models
   const { evolver } = cell

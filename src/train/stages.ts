@@ -17,7 +17,7 @@ import type { Training, Weights } from "./define.ts"
 import { fromRecords, fromTeacher, type StoreChange, writeExamples } from "./examples.ts"
 import { writeProducts } from "./folder.ts"
 import { reinforce, seedOf } from "./grpo.ts"
-import { openSchool, type ExperienceState } from "./rollouts.ts"
+import { openRolloutRunner, type ExperienceState } from "./rollouts.ts"
 import { runStage, type TrainingStep } from "./stage.ts"
 import { timed } from "./times.ts"
 import type { PolicyUpdate } from "./updates.ts"
@@ -70,7 +70,7 @@ const runWith = Effect.fnUntraced(function* (
   const emit = yield* Progress
   const { sft, grpo, experiment } = training
   const { learning } = training.experience
-  const runner = yield* openSchool(resolved, learning, scheduler)
+  const runner = yield* openRolloutRunner(resolved, learning, scheduler)
   let state: ExperienceState = { harness: resolved.seed, waiting: [] }
   let history: Omit<TrainingHistory, "harness"> = { models: [base], examples: 0, collection: [], sft: [], grpo: [] }
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest"
 import { passes } from "../../src/domain/results.ts"
 import { hasClusters } from "../../src/experiment/protocol.ts"
-import { loadStudy } from "../../src/experiment/resolve.ts"
+import { resolveExperiment } from "../../src/experiment/resolve.ts"
 import * as ch from "../../src/index.ts"
 import { lab } from "../support/lab.ts"
 import { ABLE, agentScript, evolverScript, experimentOf, makeTasks, scripted, suiteOf } from "../support/world.ts"
@@ -26,7 +26,7 @@ it("passes a score that falls short only by rounding", () => {
 
 describe("a draw of training tasks for each replicate", () => {
   const partsOf = async (protocol: ch.ExperimentOptions["protocol"], replicates: number) => {
-    const { orders } = (await loadStudy(declare({ protocol, replicates }), {})).suites[0]!
+    const { orders } = (await resolveExperiment(declare({ protocol, replicates }), {})).suites[0]!
     return orders.map((order) => ({
       stream: order.stream.map(({ task }) => task),
       heldOut: order.heldOut.map(({ task }) => task),
@@ -57,7 +57,7 @@ describe("a draw of training tasks for each replicate", () => {
     await expect(partsOf(protocol, 3)).rejects.toThrow(
       "3 draws need as many tasks to learn from, and the split leaves 2",
     )
-    await expect(loadStudy(declare({ protocol }), { replicates: 2 })).rejects.toThrow(
+    await expect(resolveExperiment(declare({ protocol }), { replicates: 2 })).rejects.toThrow(
       "--replicates: with protocol.draws",
     )
   })

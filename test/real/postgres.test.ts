@@ -165,11 +165,11 @@ describe("a store on PostgreSQL", () => {
 
   it("ends no job once its lease is gone, since the run would get no receipt for it", async () => {
     const { url, sql } = await postgres.database()
-    const late = using(url, "write", ({ database: { exchange } }) =>
+    const late = using(url, "write", ({ database: { coordination } }) =>
       Effect.gen(function* () {
         const finish = (job: string) =>
-          exchange!.release(job, { run: "r", job, receipt: { handedBack: false, calls: [] } })
-        yield* Effect.all([exchange!.claim("early"), exchange!.claim("late"), finish("early")])
+          coordination!.release(job, { run: "r", job, receipt: { handedBack: false, calls: [] } })
+        yield* Effect.all([coordination!.claim("early"), coordination!.claim("late"), finish("early")])
         yield* Effect.promise(() => sql("DELETE FROM members"))
         yield* finish("late")
       }),
@@ -181,8 +181,8 @@ describe("a store on PostgreSQL", () => {
   it("keeps a run ended when the word that it has stopped comes late", async () => {
     const { url, sql } = await postgres.database()
     const notice = { parts: {}, limit: null, models: [], lanes: [], budget: null, leaseSeconds: 30 }
-    await using(url, "write", ({ database: { exchange } }) =>
-      Effect.all([exchange!.post("study", notice), exchange!.close("ended"), exchange!.close("stopped")]),
+    await using(url, "write", ({ database: { coordination } }) =>
+      Effect.all([coordination!.post("study", notice), coordination!.close("ended"), coordination!.close("stopped")]),
     )
     expect(await sql("SELECT state FROM runs")).toBe("ended")
   })

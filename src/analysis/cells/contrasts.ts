@@ -116,9 +116,9 @@ export function measure(
   })
   const distinct = new Map(known.flatMap((member) => member?.strands ?? []).map((strand) => [strand.key, strand]))
   const quantities = new Map([...distinct].map(([key, strand]) => [key, strand.quantity()]))
-  const { luckIn } = suiteResults.outcomes.pool([...quantities.values()], "levels")
+  const { varianceIn } = suiteResults.outcomes.pool([...quantities.values()], "levels")
   const luckOf = (strands: ReadonlyArray<IndependentPart>): ReplicateVariance | null => {
-    const lucks = strands.map(({ key }) => luckIn(quantities.get(key)!))
+    const lucks = strands.map(({ key }) => varianceIn(quantities.get(key)!))
     if (lucks.length === 0 || !lucks.every(isPresent)) return null
     const total = (part: "between" | "noise"): number => sum(lucks.map((own, i) => strands[i]!.weight ** 2 * own[part]))
     return { between: total("between"), noise: total("noise"), df: lucks[0]!.df }

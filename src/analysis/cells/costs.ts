@@ -46,7 +46,7 @@ export function rolesOf({ roles, evolver, evolution }: RunRow): NonNullable<RunR
 }
 
 /** The runs that repeat another's evolution. Of those that share one, the run that has got furthest pays. */
-export function repeatedCourses(runs: ReadonlyArray<RunRow>): Set<RunRow> {
+export function findRepeatedEvolutions(runs: ReadonlyArray<RunRow>): Set<RunRow> {
   const evolutions = groupBy(
     runs.filter((run) => run.course !== undefined),
     (run) => run.course,

@@ -12,7 +12,7 @@ export interface HarnessGroupArms {
   readonly arms: ReadonlyArray<Arm>
 }
 
-export function holdersOf(arms: ReadonlyArray<Arm>): HarnessGroupArms[] {
+export function groupByHarness(arms: ReadonlyArray<Arm>): HarnessGroupArms[] {
   const groups = groupBy(arms, ({ name: { agent, strategy, evolver } }) =>
     JSON.stringify([agent, strategy, strategy === FIXED && evolver]),
   )
@@ -52,6 +52,6 @@ export function harnessName(
   return several ? `${name} (${strategy})` : name
 }
 
-export function holderName(holder: HarnessGroup, all: ReadonlyArray<HarnessGroup>): string {
+export function nameGroup(holder: HarnessGroup, all: ReadonlyArray<HarnessGroup>): string {
   return `${holder.agent} with ${harnessName(holder, all)}`
 }

@@ -1,5 +1,5 @@
 /** Turns contrasts into findings, each no stronger than the interval that it quotes. */
-import { caveatsOf, standingOf, strengthOf, whyWithheld } from "./doubts.ts"
+import { caveatsOf, describeDoubts, strengthOf, whyWithheld } from "./doubts.ts"
 import { groupBy } from "../stats/numbers.ts"
 import type { Finding, ReportedContrast } from "../types.ts"
 import { hundredths, inPoints } from "./words.ts"
@@ -72,14 +72,15 @@ export function byVerdict<Row>(
       .filter((row) => changeOf(row)?.verdict === verdict)
       .toSorted((a, b) => Math.abs(changeOf(b)!.value) - Math.abs(changeOf(a)!.value))
     const isProven = verdict !== "unclear" && verdict !== "withheld"
-    return [...groupBy(own, (row) => isProven && `${standingOf(changeOf(row)!)} ${changeOf(row)!.once}`).values()].map(
-      (alike) =>
-        claim(
-          kind,
-          alike.map((row) => changeOf(row)!),
-          about(alike),
-          say(alike),
-        ),
+    return [
+      ...groupBy(own, (row) => isProven && `${describeDoubts(changeOf(row)!)} ${changeOf(row)!.once}`).values(),
+    ].map((alike) =>
+      claim(
+        kind,
+        alike.map((row) => changeOf(row)!),
+        about(alike),
+        say(alike),
+      ),
     )
   })
 }

@@ -269,7 +269,7 @@ function byScore(terms: ReadonlyArray<ComparisonTerm>, fit: Fit, assertion: Asse
 }
 
 /** A key that groups tests whose verdicts are equally strong, and so can share one finding. */
-export function standingOf({ reason, only }: Doubts): string {
+export function describeDoubts({ reason, only }: Doubts): string {
   return reason === undefined ? (only ?? "") : "withheld"
 }
 

@@ -4,7 +4,7 @@ import { hasScore } from "../cells/costs.ts"
 import { estimate, rate } from "../stats/estimate.ts"
 import { fitOf } from "../stats/interval.ts"
 import { finalSize, type RunHistory, historiesOf, isChain, keptLine } from "./lineage.ts"
-import { luckAlone, poolLuck } from "../stats/replicate-variance.ts"
+import { ownReplicateVariance, poolReplicateVariance } from "../stats/replicate-variance.ts"
 import { groupBy, isPresent, mean, sum } from "../stats/numbers.ts"
 import type { Curve, CurvePoint, Estimate } from "../types.ts"
 import { paired, type Sample, sampleOf, slotted } from "../stats/sample.ts"
@@ -44,9 +44,9 @@ function curveOf(entry: MatrixEntry, baseline: Arm | undefined, design: Design, 
     const pairs = paired(own, base)
     return { ...step, own, level: meanOf(own, 0), pairs, gain: meanOf(pairs, 1) }
   })
-  const { luckIn } = poolLuck(steps.map((step) => step.level).filter(isPresent), "levels")
+  const { varianceIn } = poolReplicateVariance(steps.map((step) => step.level).filter(isPresent), "levels")
   const points = steps.map(({ batch, afterTasks, rows, own, level, gain }): CurvePoint => {
-    const luck = level && luckIn(level)
+    const luck = level && varianceIn(level)
     return {
       batch,
       afterTasks,
@@ -100,7 +100,7 @@ function keptHalves(histories: ReadonlyArray<RunHistory>): Array<HarnessSize | n
 function rise(early: Statistic | null, late: Statistic | null): Estimate | null {
   if (early === null || late === null) return null
   const change = difference(late, early, 2)
-  return estimate(fitOf(change, luckAlone(change)))
+  return estimate(fitOf(change, ownReplicateVariance(change)))
 }
 
 interface Step {

@@ -62,9 +62,9 @@ export function fitLines(
   outcomes: OutcomeEstimates<Quantity>,
   lines: ReadonlyArray<MatrixLine | string>,
 ): Array<Fit | null> {
-  const { luckIn } = outcomes.pool(armsOf(lines), "levels")
+  const { varianceIn } = outcomes.pool(armsOf(lines), "levels")
   return lines.map((line) =>
-    isLine(line) ? gainFit(outcomes, termsOf(line), outcomes.fit(line.gain, luckIn(line.arm))) : null,
+    isLine(line) ? gainFit(outcomes, termsOf(line), outcomes.fit(line.gain, varianceIn(line.arm))) : null,
   )
 }
 
@@ -93,7 +93,7 @@ export function ofEvolvers(table: GainMatrix, margin: number): OfEvolvers {
     return lineOf(table, evolver, cells, none)
   })
   const deltas = testLines(lines, fitLines(outcomes, lines), table.siblings, "evolvers")
-  const { luckIn } = outcomes.pool(armsOf(lines), "differences")
+  const { varianceIn } = outcomes.pool(armsOf(lines), "differences")
   const subtract = (a: MatrixLine, b: MatrixLine): Fit | null => {
     const byAgent = a.entries.map((own, i) => {
       const other = b.entries[i]!
@@ -101,7 +101,7 @@ export function ofEvolvers(table: GainMatrix, margin: number): OfEvolvers {
         ? outcomes.difference(own.gain!.quantity, other.gain!.quantity, 1)
         : outcomes.contrast(own.arm, other.arm)?.quantity
     })
-    return byAgent.every(isPresent) ? outcomes.fit(outcomes.average(byAgent), luckIn(a.arm, b.arm)) : null
+    return byAgent.every(isPresent) ? outcomes.fit(outcomes.average(byAgent), varianceIn(a.arm, b.arm)) : null
   }
   const pairs = differences(lines.filter(isLine), subtract)
   const evolverComparisons = comparisons(pairs, margin, "evolvers", table.siblings)
@@ -168,10 +168,10 @@ export function agentPairs(
   lines: ReadonlyArray<MatrixLine | string> = agentLines(table),
 ): Omit<OfAgents, "benefit"> {
   const { outcomes } = table
-  const { luckIn } = outcomes.pool(armsOf(lines), "differences")
+  const { varianceIn } = outcomes.pool(armsOf(lines), "differences")
   const inBenefit = differences(lines.filter(isLine), (a, b) => {
     const [first, second] = [sharedGain(table, a, b), sharedGain(table, b, a)]
-    return first && second && outcomes.fit(outcomes.difference(first, second, 2), luckIn(a.arm, b.arm))
+    return first && second && outcomes.fit(outcomes.difference(first, second, 2), varianceIn(a.arm, b.arm))
   })
   return {
     benefitComparisons: comparisons(inBenefit, margin, "agents", table.siblings),

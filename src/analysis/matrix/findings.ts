@@ -1,7 +1,7 @@
 /** What a matrix shows, in sentences that are no stronger than their corrected tests. */
 import { NONE } from "../../domain/results.ts"
 import { armsIn, scopeOf } from "../findings/caveats.ts"
-import { caveatsOf, standingOf, strengthOf, whyWithheld } from "../findings/doubts.ts"
+import { caveatsOf, describeDoubts, strengthOf, whyWithheld } from "../findings/doubts.ts"
 import { isClear } from "../stats/estimate.ts"
 import { greatest, groupBy, ROUNDING } from "../stats/numbers.ts"
 import type {
@@ -132,10 +132,13 @@ export function asides(tests: ReadonlyArray<Doubts>): string {
 }
 
 /** `rows` in groups that can each share one finding, the strongest first. */
-export function byStanding<Row>(rows: ReadonlyArray<Row>, of: (row: Row) => readonly [Doubts, once: boolean]): Row[][] {
+export function groupByDoubts<Row>(
+  rows: ReadonlyArray<Row>,
+  of: (row: Row) => readonly [Doubts, once: boolean],
+): Row[][] {
   const keyOf = (row: Row): string => {
     const [doubts, once] = of(row)
-    return `${standingOf(doubts)} ${doubts.reason === undefined && once}`
+    return `${describeDoubts(doubts)} ${doubts.reason === undefined && once}`
   }
   return [...groupBy(rows, keyOf)].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, own]) => own)
 }
@@ -190,7 +193,7 @@ function gains(matrix: MatrixVerdicts, context: FindingContext): Claim[] {
     const sign = kind === "gain" ? 1 : -1
     const size = (cell: Gained): number => cell.gain!.value * sign
     const all = clear.filter((cell) => size(cell) > 0)
-    return byStanding(all, (cell) => [cell.gain!, once(cell)]).map((own, place): Claim => {
+    return groupByDoubts(all, (cell) => [cell.gain!, once(cell)]).map((own, place): Claim => {
       const most = greatest(own, size)!
       const names = { agents: unique(own.map((cell) => cell.agent)), evolvers: unique(own.map((cell) => cell.evolver)) }
       const change = gainOf(context, most, own.length === 1 ? inPoints : asLargest)
@@ -259,13 +262,15 @@ function updating(matrix: MatrixVerdicts, context: FindingContext): Claim[] {
   const { agents: anchors } = matrix.anchors
   if (anchors.length < 2) return []
   const ranked = matrix.updating.filter(({ delta }) => isClear(delta)).sort((a, b) => b.delta!.value - a.delta!.value)
-  return byStanding(ranked, ({ evolver, delta }) => [delta!, isOnce(context, anchors, [evolver])]).map((own): Claim => {
-    const each = listOf(own.map(({ evolver, delta }) => `${inPoints(delta!)} for ${evolver}`))
-    const text = `${counted(own.length, "evolver")} clearly changed the ${context.wording.mean} of the anchor agents: ${each}.`
-    const names = { agents: anchors, evolvers: own.map((row) => row.evolver) }
-    const deltas = own.map(({ delta }) => delta!)
-    return { kind: "updating", ...names, ...proven(text, deltas, isOnce(context, anchors, names.evolvers)) }
-  })
+  return groupByDoubts(ranked, ({ evolver, delta }) => [delta!, isOnce(context, anchors, [evolver])]).map(
+    (own): Claim => {
+      const each = listOf(own.map(({ evolver, delta }) => `${inPoints(delta!)} for ${evolver}`))
+      const text = `${counted(own.length, "evolver")} clearly changed the ${context.wording.mean} of the anchor agents: ${each}.`
+      const names = { agents: anchors, evolvers: own.map((row) => row.evolver) }
+      const deltas = own.map(({ delta }) => delta!)
+      return { kind: "updating", ...names, ...proven(text, deltas, isOnce(context, anchors, names.evolvers)) }
+    },
+  )
 }
 
 const unique = (names: ReadonlyArray<string>): string[] => [...new Set(names)]

@@ -76,14 +76,14 @@ export function gainFit(outcomes: OutcomeEstimates<Quantity>, terms: ReadonlyArr
 function entriesOf({ outcomes }: SuiteResults, arms: ReadonlyArray<Arm>): MatrixEntry[] {
   const baselines = new Map(arms.filter(({ name }) => name.evolver === NONE).map((arm) => [arm.name.agent, arm]))
   const started = arms.filter((arm) => arm.evolved && arm.hold !== "unstarted")
-  const { luckIn } = outcomes.pool(started.map((arm) => outcomes.rate(arm)).filter(isPresent), "levels")
+  const { varianceIn } = outcomes.pool(started.map((arm) => outcomes.rate(arm)).filter(isPresent), "levels")
   return arms.map((arm): MatrixEntry => {
     const quantity = outcomes.rate(arm)
     if (quantity === null) return { arm, rate: null, gain: null, reason: null }
     if (arm.hold === "unstarted") {
       return { arm, rate: { quantity, fit: outcomes.fit(quantity) }, gain: null, reason: HOLDS.unstarted }
     }
-    const luck = arm.evolved ? luckIn(quantity) : null
+    const luck = arm.evolved ? varianceIn(quantity) : null
     const baseline = arm.name.evolver === NONE ? undefined : baselines.get(arm.name.agent)
     const gain = baseline === undefined ? null : outcomes.contrast(arm, baseline)
     return {

@@ -26,14 +26,14 @@ export function spreadsOf(
     table.agents.map((agent) => [agent, table.evolvers.map((name) => member(name, at(agent, name))).filter(isPresent)]),
   )
   const evolved = [...rows.values()].flat().map((cell) => cell.quantity)
-  const { luckIn } = outcomes.pool(evolved, "differences")
+  const { varianceIn } = outcomes.pool(evolved, "differences")
   const gapOf = (a: Member, b: Member, luck: ReplicateVariance | null = null): Fit | null => {
     const gap = areAlike([...a.cells, ...b.cells])
       ? outcomes.difference(a.quantity, b.quantity, 1)
       : outcomes.contrast(a.cells[0]!, b.cells[0]!)?.quantity
     return gap === undefined ? null : outcomes.fit(gap, luck)
   }
-  const subtract = (a: Member, b: Member): Fit | null => gapOf(a, b, luckIn(a.quantity, b.quantity))
+  const subtract = (a: Member, b: Member): Fit | null => gapOf(a, b, varianceIn(a.quantity, b.quantity))
 
   const bases = table.anchors.agents.map((agent) => member(agent, at(agent, NONE)))
   const betweenAgentGap = bases.every(isPresent) ? spreadOf(bases, gapOf) : null

@@ -4,7 +4,7 @@ import type { Adherence, TrialRow } from "../../domain/results.ts"
 import { correctedRate } from "../stats/prediction-powered.ts"
 import { productOf, rate } from "../stats/estimate.ts"
 import { fitOf } from "../stats/interval.ts"
-import { luckAlone } from "../stats/replicate-variance.ts"
+import { ownReplicateVariance } from "../stats/replicate-variance.ts"
 import { sum } from "../stats/numbers.ts"
 import type { Funnel, SkillUseRates, Rate } from "../types.ts"
 import { type RowMeasure, type Sample, samplesOf, seek, type SlottedRows } from "../stats/sample.ts"
@@ -151,7 +151,7 @@ export function measureSkillUse(
     const statistic = meanOf(sample, reach)
     return statistic === null
       ? NO_RATE
-      : rate(fitOf(statistic, hasLuck ? luckAlone(statistic) : null), sum(sample.rows))
+      : rate(fitOf(statistic, hasLuck ? ownReplicateVariance(statistic) : null), sum(sample.rows))
   }
 
   const canLoad = trials.rows[0]!.delivery !== "inject" && (evolved || counts.offered + counts.loaded > 0)

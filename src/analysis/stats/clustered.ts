@@ -3,7 +3,7 @@ import { FIXED, NONE, type TrialRow } from "../../domain/results.ts"
 import { betaCdf, critical } from "./distributions.ts"
 import { ALPHA, rate } from "./estimate.ts"
 import { FEWEST_GROUPS, fitOf } from "./interval.ts"
-import { luckAlone } from "./replicate-variance.ts"
+import { ownReplicateVariance } from "./replicate-variance.ts"
 import { groupBy, isPresent, orderFreeSum, sum } from "./numbers.ts"
 import type { Rate } from "../types.ts"
 import { clusterOf, gridOf, type RowMeasure, sampleOf, slotted } from "./sample.ts"
@@ -29,7 +29,7 @@ export function rateOver(rows: ReadonlyArray<TrialRow>, measure: RowMeasure<Tria
     0,
   )
   const evolved = rows.some(({ evolver, strategy }) => evolver !== NONE && strategy !== FIXED)
-  return rate(statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null), placed.length)
+  return rate(statistic && fitOf(statistic, evolved ? ownReplicateVariance(statistic) : null), placed.length)
 }
 
 /** The median of the clusters' means, with the sign test's interval. Under six clusters there is no interval. */

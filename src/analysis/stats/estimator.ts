@@ -2,7 +2,12 @@
 import { critical, tTail } from "./distributions.ts"
 import { fewEventsBound, type Fit } from "./estimate.ts"
 import { fitOf, noiseOf } from "./interval.ts"
-import { type ReplicateVariance, NO_POOL, type PooledReplicateVariance, poolLuck } from "./replicate-variance.ts"
+import {
+  type ReplicateVariance,
+  NO_POOL,
+  type PooledReplicateVariance,
+  poolReplicateVariance,
+} from "./replicate-variance.ts"
 import { boundary, clamp, mean, sum } from "./numbers.ts"
 import { average, difference, type Statistic } from "./statistic.ts"
 
@@ -20,7 +25,13 @@ export interface Estimator<Q extends Quantity> {
   noise(quantity: Q): number | null
 }
 
-export const fromTrials: Estimator<Statistic> = { average, difference, pool: poolLuck, fit: fitOf, noise: noiseOf }
+export const fromTrials: Estimator<Statistic> = {
+  average,
+  difference,
+  pool: poolReplicateVariance,
+  fit: fitOf,
+  noise: noiseOf,
+}
 
 interface Total {
   readonly rate: number

@@ -10,7 +10,7 @@ import type { Adherence, TrialRow } from "../../domain/results.ts"
 import type { RatedCase } from "./agreement.ts"
 import { rate } from "./estimate.ts"
 import { fitSummary } from "./interval.ts"
-import { luckAlone } from "./replicate-variance.ts"
+import { ownReplicateVariance } from "./replicate-variance.ts"
 import { clamp, count, mean, sum } from "./numbers.ts"
 import type { Rate } from "../types.ts"
 import { sampleOf, type SlottedRows } from "./sample.ts"
@@ -120,7 +120,7 @@ export function correctedRate(trials: SlottedRows<TrialRow>, evolved: boolean): 
   const fitted = weight === 0 ? 0 : (2 * sum(labelled.map((row) => miss(row) ** 2))) / (n - 2)
   const unseen = ((1 - n / rows.length) * (fitted + PRESUMED_ERRORS * weight ** 2)) / applied ** 2
 
-  const seen = evolved && byJudge !== null ? luckAlone(byJudge) : null
+  const seen = evolved && byJudge !== null ? ownReplicateVariance(byJudge) : null
   const flattening = clamp(slope(hints, gaps), LEAST_SLOPE, 1) ** 2
   const luck = seen && { ...seen, between: seen.between / flattening, noise: seen.noise / flattening }
   const clusters = clustersOf(errors)
@@ -132,7 +132,7 @@ export function correctedRate(trials: SlottedRows<TrialRow>, evolved: boolean): 
     replicates: errors.replicates,
     taskVariance: taskVariance(errors) + unseen,
     clusters: clusters && { ...clusters, variance: clusters.variance + unseen },
-    own: luckAlone(errors),
+    own: ownReplicateVariance(errors),
   }
   return rate(fitSummary(summary, luck), applied)
 }

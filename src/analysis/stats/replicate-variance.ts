@@ -20,10 +20,10 @@ export interface ReplicateVariance {
 
 export interface PooledReplicateVariance<Arm> {
   /** The run-to-run variance of one arm, or of the difference of two. Null if no member has two replicates. */
-  luckIn(this: void, ...arms: ReadonlyArray<Arm>): ReplicateVariance | null
+  varianceIn(this: void, ...arms: ReadonlyArray<Arm>): ReplicateVariance | null
 }
 
-export const NO_POOL: PooledReplicateVariance<unknown> = { luckIn: () => null }
+export const NO_POOL: PooledReplicateVariance<unknown> = { varianceIn: () => null }
 
 /** Centring costs one member's degrees of freedom, so it is done only if at least this many remain. */
 const ENOUGH_DEGREES = 6
@@ -37,7 +37,7 @@ const ENOUGH_DEGREES = 6
  * An effect that all members share in a replicate cancels from `"differences"`. So for those, if `ENOUGH_DEGREES`
  * remain, s_i² and s₀² are centred on each replicate's mean, and df = d × max(1, k (K − 1) / K).
  */
-export function poolLuck(
+export function poolReplicateVariance(
   family: ReadonlyArray<Statistic>,
   use: "levels" | "differences",
 ): PooledReplicateVariance<Statistic> {
@@ -59,17 +59,17 @@ export function poolLuck(
   const whole = mean(own.map((scatter) => scatter.noise))
   const noise = centre ? Math.max(0, ((whole - scatterOf(average(replicated)).noise) * count) / (count - 1)) : whole
 
-  const luckIn = (...arms: ReadonlyArray<Statistic>): ReplicateVariance => {
+  const varianceIn = (...arms: ReadonlyArray<Statistic>): ReplicateVariance => {
     const total = (variance: (arm: Statistic) => number): number =>
       sum(arms.map((arm) => variance(arm) * scatters.get(arm)!.share))
     return { between: total((arm) => between.get(arm) ?? most), noise: total(() => noise), df }
   }
-  return { luckIn }
+  return { varianceIn }
 }
 
 /** The run-to-run variance of a statistic that has no family to pool with. */
-export function luckAlone(statistic: Statistic): ReplicateVariance | null {
-  return poolLuck([statistic], "levels").luckIn(statistic)
+export function ownReplicateVariance(statistic: Statistic): ReplicateVariance | null {
+  return poolReplicateVariance([statistic], "levels").varianceIn(statistic)
 }
 
 /**

@@ -6,7 +6,7 @@ import {
   asides,
   asRaw,
   better,
-  byStanding,
+  groupByDoubts,
   gapOf,
   howMany,
   noVerdict,
@@ -116,7 +116,7 @@ function gains({ rows }: StrategyComparison, { mean }: MeasureWords): Claim[] {
       { ...claim, strength: "inconclusive", text: `No strategy's gain or loss is clear of the noise. ${largest}` },
     ]
   }
-  return byStanding(clear, (row) => [row.gain!, row.replicates === 1]).map((own): Claim => {
+  return groupByDoubts(clear, (row) => [row.gain!, row.replicates === 1]).map((own): Claim => {
     const each = listOf(own.map((row) => `${inPoints(row.gain!)} for ${row.strategy}`))
     const text = `${own.length} of ${rows.length} strategies clearly changed the ${mean}: ${each}.`
     const tests = own.map((row) => row.gain!)

@@ -68,11 +68,11 @@ function outcomesOf(suiteResults: SuiteResults, cells: Cells, design: Design, ma
   )
   const gains = testLines(lines, fitLines(outcomes, lines), measures, "evolvers")
 
-  const { luckIn } = outcomes.pool(armsOf(lines), "differences")
+  const { varianceIn } = outcomes.pool(armsOf(lines), "differences")
   // Cell against cell, and not gain against gain, so that a strategy that is part-way meets the same tasks.
   const subtract = (a: MatrixLine, b: MatrixLine): Fit | null => {
     const parts = a.entries.map(({ arm }, i) => outcomes.contrast(arm, b.entries[i]!.arm)?.quantity)
-    return parts.every(isPresent) ? outcomes.fit(outcomes.average(parts), luckIn(a.arm, b.arm)) : null
+    return parts.every(isPresent) ? outcomes.fit(outcomes.average(parts), varianceIn(a.arm, b.arm)) : null
   }
   return {
     lines,

@@ -9,7 +9,7 @@ import { checkTask, type TaskCheck } from "../../engine/check-tasks.ts"
 import { sessionOf } from "../../engine/services.ts"
 import { loadDeclaration } from "../../experiment/load.ts"
 import { attempt, type CommandError } from "../attempt.ts"
-import { checkOptions, type ExperimentSource, openExperiment, studyFields } from "../source.ts"
+import { checkOptions, type ExperimentSource, openExperiment, storedRunFields } from "../source.ts"
 
 export interface CheckOptions {
   /** Only these suites, by name. */
@@ -28,7 +28,11 @@ export function isBroken({ oracle, nothing }: TaskCheck): boolean {
 export const check = Effect.fn("check")(function* (source: ExperimentSource, options: CheckOptions = {}) {
   yield* checkOptions(
     "check",
-    { suites: studyFields.agents, tasks: Schema.optional(Schema.Array(Schema.String)), limit: studyFields.limit },
+    {
+      suites: storedRunFields.agents,
+      tasks: Schema.optional(Schema.Array(Schema.String)),
+      limit: storedRunFields.limit,
+    },
     options,
   )
   const emit = yield* Progress

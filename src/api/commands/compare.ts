@@ -16,10 +16,20 @@ import { attempt, type CommandError } from "../attempt.ts"
 import { capFields, type CapOptions } from "../cap.ts"
 import { Margin, type Reported } from "./report.ts"
 import { execute, GraceSeconds, type RunOptions, storedFields } from "./run.ts"
-import { checkOptions, type ExperimentSource, openExperiment, Path, studyFields, type StudyOptions } from "../source.ts"
+import {
+  checkOptions,
+  type ExperimentSource,
+  openExperiment,
+  Path,
+  storedRunFields,
+  type StoredRunOptions,
+} from "../source.ts"
 
 export interface CompareOptions
-  extends Omit<StudyOptions, "evolvers">, CapOptions, Pick<RunOptions, "graceSeconds" | "acceptCode" | "skipOutages"> {
+  extends
+    Omit<StoredRunOptions, "evolvers">,
+    CapOptions,
+    Pick<RunOptions, "graceSeconds" | "acceptCode" | "skipOutages"> {
   /** The harness before the change: a folder, a git ref at which `head` is read, or `ref:path`. */
   readonly base: string
   /** The folder of the changed harness. */
@@ -39,7 +49,7 @@ export interface Compared extends Regression {
   readonly markdown: string
 }
 
-const { store, limit, agents, replicates } = studyFields
+const { store, limit, agents, replicates } = storedRunFields
 const fields = {
   store,
   limit,

@@ -7,7 +7,7 @@ import { cellFields, type CellOptions } from "./harness.ts"
 import { writeOutputFile } from "../../files/output.ts"
 import { packageVersion } from "../../files/version.ts"
 import { attempt, type CommandError } from "../attempt.ts"
-import { checkOptions, type ExperimentSource, openRecords, studyFields, type StudyOptions } from "../source.ts"
+import { checkOptions, type ExperimentSource, openRecords, storedRunFields, type StoredRunOptions } from "../source.ts"
 
 export function bundleMeta(): BundleMeta {
   return { versions: { crossharness: packageVersion(), node: process.versions.node }, date: new Date().toISOString() }
@@ -44,7 +44,7 @@ function narrowed(results: Results, options: CellOptions): Results {
   return { ...results, trials, runs, updates }
 }
 
-export interface BundleOptions extends StudyOptions {
+export interface BundleOptions extends StoredRunOptions {
   /** The file to write. Default `<name>.bundle`. */
   readonly out?: string | undefined
 }
@@ -54,7 +54,7 @@ export const exportBundle = Effect.fn("exportBundle")(function* (
   source: ExperimentSource,
   options: BundleOptions = {},
 ) {
-  yield* checkOptions("exportBundle", { ...studyFields, out: Schema.optional(Schema.NonEmptyString) }, options)
+  yield* checkOptions("exportBundle", { ...storedRunFields, out: Schema.optional(Schema.NonEmptyString) }, options)
   const records = yield* openRecords(source, options)
   const path = options.out ?? `${records.results.name}.bundle`
   yield* attempt(async () =>

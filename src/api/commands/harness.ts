@@ -16,10 +16,17 @@ import { diffFiles, type FileChange } from "../../harness/diff.ts"
 import { exportHarness } from "../../harness/export.ts"
 import { cellLabel } from "../describe.ts"
 import { attempt, type CommandError } from "../attempt.ts"
-import { checkOptions, type ExperimentSource, openRecords, Path, studyFields, type StudyOptions } from "../source.ts"
+import {
+  checkOptions,
+  type ExperimentSource,
+  openRecords,
+  Path,
+  storedRunFields,
+  type StoredRunOptions,
+} from "../source.ts"
 
 /** Narrows the evolved cells. */
-export interface CellOptions extends StudyOptions {
+export interface CellOptions extends StoredRunOptions {
   readonly strategy?: string | undefined
   readonly delivery?: string | undefined
   readonly suite?: string | undefined
@@ -54,7 +61,7 @@ const NO_HARNESS = "these results hold no harness. Name the experiment, or a bun
 const PARTS = ["suite", "agent", "evolver", "strategy", "delivery", "replicate"] as const
 const Text = Schema.optional(Schema.String)
 export const cellFields = {
-  ...studyFields,
+  ...storedRunFields,
   suite: Text,
   strategy: Text,
   delivery: Text,

@@ -26,8 +26,8 @@ import {
   openResults,
   openExperiment,
   Path,
-  studyFields,
-  type StudyOptions,
+  storedRunFields,
+  type StoredRunOptions,
 } from "../source.ts"
 import { storePath } from "../store-path.ts"
 import { inStore } from "../stores.ts"
@@ -36,7 +36,7 @@ import { beginRun } from "../results-cache.ts"
 const DEFAULT_SIZE = 100
 const MOST_ROWS = 5000
 
-export interface SampleOptions extends StudyOptions {
+export interface SampleOptions extends StoredRunOptions {
   /** How many trials to sample. Default 100. A larger sample starts with a smaller one, and keeps its labels. */
   readonly size?: number | undefined
   /** The sheet to write. Default `labels.csv`. It must not exist. */
@@ -53,7 +53,7 @@ export interface Sampled {
   readonly labelled: number
 }
 
-export interface LabelOptions extends StudyOptions, OutputOptions {
+export interface LabelOptions extends StoredRunOptions, OutputOptions {
   /** The sheet, with labels filled in. */
   readonly labels: string
   /** The encoding of a sheet that is not UTF-8, such as "windows-1252". */
@@ -77,7 +77,7 @@ function judgedTrials({ name, judge, trials }: Results): Effect.Effect<ReadonlyA
 /** Draws trials at random, and writes them as a sheet to label. It shows no verdict, grade or model. Calls no model. */
 export const judgeSample = Effect.fn("judgeSample")(function* (source: ExperimentSource, options: SampleOptions = {}) {
   const size = Schema.optional(PositiveInt.check(Schema.isLessThanOrEqualTo(MOST_ROWS)))
-  yield* checkOptions("judgeSample", { ...studyFields, size, out: Path }, options)
+  yield* checkOptions("judgeSample", { ...storedRunFields, size, out: Path }, options)
   const path = options.out ?? "labels.csv"
   if (existsSync(path))
     return yield* InputError.at(path, "this exists, and may hold labels. Name another file with --out")
@@ -139,7 +139,7 @@ function labelsOf({ trials }: Results): ReadonlyArray<Label> {
 /** An experiment's stored labels, after `added` have replaced any for the same trials. */
 const inLabels = Effect.fnUntraced(function* (
   source: ExperimentSource,
-  options: StudyOptions,
+  options: StoredRunOptions,
   name: string,
   added: ReadonlyArray<Label> | null,
 ): Effect.fn.Return<ReadonlyArray<Label>, CommandError> {
@@ -165,7 +165,7 @@ export const judgeLabel = Effect.fn("judgeLabel")(function* (
   options: LabelOptions,
 ): Effect.fn.Return<Labelled, CommandError> {
   const sheetFields = { labels: Schema.NonEmptyString, encoding: Schema.optional(Schema.String) }
-  yield* checkOptions("judgeLabel", { ...studyFields, ...outputFields, ...sheetFields }, options)
+  yield* checkOptions("judgeLabel", { ...storedRunFields, ...outputFields, ...sheetFields }, options)
   const { encoding, ...ofSource } = options
   const before = yield* openResults(source, ofSource)
   const trials = yield* judgedTrials(before)

@@ -12,12 +12,18 @@ import type { ResolvedExperiment } from "../../experiment/resolve.ts"
 import { attempt, type CommandError } from "../attempt.ts"
 import { capFields, type CapOptions, withCap } from "../cap.ts"
 import { describeWorkload } from "../describe.ts"
-import { checkOptions, type ExperimentSource, openExperiment, studyFields, type StudyOptions } from "../source.ts"
+import {
+  checkOptions,
+  type ExperimentSource,
+  openExperiment,
+  storedRunFields,
+  type StoredRunOptions,
+} from "../source.ts"
 import { storePath } from "../store-path.ts"
 import { inStore } from "../stores.ts"
 import { survey } from "../survey.ts"
 
-export interface PlanOptions extends StudyOptions, CapOptions {
+export interface PlanOptions extends StoredRunOptions, CapOptions {
   /** A gain, as a fraction. The plan then says what design would detect it. */
   readonly gain?: number | undefined
   /** Plans a run with `refresh`. */
@@ -59,7 +65,7 @@ export const plan = Effect.fn("plan")(function* (
 ): Effect.fn.Return<Plan, CommandError> {
   yield* checkOptions(
     "plan",
-    { ...studyFields, ...capFields, gain: Gain, refresh: Schema.optional(Schema.Boolean) },
+    { ...storedRunFields, ...capFields, gain: Gain, refresh: Schema.optional(Schema.Boolean) },
     options,
   )
   const resolved = yield* withCap(yield* openExperiment(source, options), options)

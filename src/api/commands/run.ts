@@ -5,7 +5,7 @@ import { InputError, ModelError, StoreError } from "../../domain/errors.ts"
 import { Progress } from "../../domain/progress.ts"
 import { sessionOf } from "../../engine/services.ts"
 import { isOpen } from "../../engine/trial/state.ts"
-import { runExperiment, type PassOptions } from "../../engine/run-experiment.ts"
+import { runExperiment, type ExecutionOptions } from "../../engine/run-experiment.ts"
 import { workLeft } from "../../engine/plan/plan.ts"
 import { loadRecords } from "../../engine/results/records.ts"
 import { staleWork } from "../../engine/changes/stale.ts"
@@ -17,13 +17,19 @@ import { findObstacles } from "./plan.ts"
 import { checkReportFolder, folderFor, outputFields, type OutputOptions, publish, type Reported } from "./report.ts"
 import { attempt, type CommandError } from "../attempt.ts"
 import { capFields, type CapOptions, withCap } from "../cap.ts"
-import { checkOptions, type ExperimentSource, openExperiment, studyFields, type StudyOptions } from "../source.ts"
+import {
+  checkOptions,
+  type ExperimentSource,
+  openExperiment,
+  storedRunFields,
+  type StoredRunOptions,
+} from "../source.ts"
 import { markStore, storePath } from "../store-path.ts"
 import { beginRun, writeSummary } from "../results-cache.ts"
 import { inStore } from "../stores.ts"
 import { survey } from "../survey.ts"
 
-export interface RunOptions extends StudyOptions, OutputOptions, PassOptions, CapOptions {
+export interface RunOptions extends StoredRunOptions, OutputOptions, ExecutionOptions, CapOptions {
   /** Says that functions whose code has changed under the same version still behave as they did. */
   readonly acceptCode?: boolean | undefined
   /** Runs again what another model served, and what ran under an old default. */
@@ -41,7 +47,7 @@ export const storedFields = {
 }
 
 const fields = {
-  ...studyFields,
+  ...storedRunFields,
   ...outputFields,
   ...capFields,
   ...storedFields,

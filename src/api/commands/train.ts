@@ -8,7 +8,7 @@ import { Progress } from "../../domain/progress.ts"
 import { engineSettings, withEngine } from "../../engine/services.ts"
 import { STORE_PATH } from "../../evolve/strategies/experience/store.ts"
 import { importFile } from "../../experiment/load.ts"
-import { loadStudy } from "../../experiment/resolve.ts"
+import { resolveExperiment } from "../../experiment/resolve.ts"
 import { readSpendHistory } from "../../models/budget/account.ts"
 import { resolveModel } from "../../models/resolved.ts"
 import { Models } from "../../models/service.ts"
@@ -78,7 +78,7 @@ export const train = Effect.fn("train")(function* (
     return yield* InputError.at("--until", `the training declares no ${until === "grpo" ? until : "sft"} stage`)
 
   const base = yield* attempt(() => weightsAt("base", training.model, experiment.baseDir))
-  const resolved = yield* withCap(yield* attempt(() => loadStudy(experiment, {})), options)
+  const resolved = yield* withCap(yield* attempt(() => resolveExperiment(experiment, {})), options)
   // A base model that cannot be evaluated is found out now, and not after hours of training.
   const evaluated =
     until === undefined ? [yield* attempt(() => resolveModel(agentOf(training, base), experiment.baseDir))] : []

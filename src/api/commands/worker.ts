@@ -93,7 +93,7 @@ export const worker = Effect.fn("worker")(function* (
     say(`Working for the run of "${name}", on up to ${concurrency} calls at once.`)
     const shift = {
       resolved: { ...resolved, experiment },
-      exchange: tables.database.exchange!,
+      coordination: tables.database.coordination!,
       run,
       notice,
       graceSeconds,

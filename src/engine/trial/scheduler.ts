@@ -151,10 +151,10 @@ const makeExecutor = Effect.fnUntraced(function* (
   mode: RunMode,
   trialContext: TrialContext,
 ): Effect.fn.Return<TrialExecutor, StoreError, EngineServices | Scope> {
-  const { exchange } = (yield* Store).database
-  if (mode !== "run" || exchange === null) return makeLocalExecutor((yield* RunControl).concurrency, trialContext)
+  const { coordination } = (yield* Store).database
+  if (mode !== "run" || coordination === null) return makeLocalExecutor((yield* RunControl).concurrency, trialContext)
   const { makeWorkerExecutor } = yield* Effect.promise(() => import("../workers/coordinator.ts"))
-  return yield* makeWorkerExecutor(resolved, exchange, trialContext)
+  return yield* makeWorkerExecutor(resolved, coordination, trialContext)
 })
 
 function hasOwnError({ trialError }: TrialState): boolean {

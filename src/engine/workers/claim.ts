@@ -26,7 +26,7 @@ export type Claimer = <A, E, R>(
   done?: (result: A) => Parameters<Coordination["release"]>[1],
 ) => Effect.Effect<A, E | StoreError, R>
 
-export function claimer(exchange: Coordination): Claimer {
+export function claimer(coordination: Coordination): Claimer {
   const inHand = new Set<string>()
   const enter = (trial: string): Effect.Effect<void> =>
     Effect.suspend(() => {
@@ -39,14 +39,14 @@ export function claimer(exchange: Coordination): Claimer {
       enter(trial),
       () =>
         Effect.gen(function* () {
-          while (!(yield* exchange.claim(trial))) yield* Effect.sleep(CLAIM_POLL_MS)
+          while (!(yield* coordination.claim(trial))) yield* Effect.sleep(CLAIM_POLL_MS)
           const result = yield* work
-          yield* exchange.release(trial, done?.(result))
+          yield* coordination.release(trial, done?.(result))
           return result
         }).pipe(
           // The claim ends with the lease in any case.
           Effect.onError(() =>
-            exchange.release(trial).pipe(Effect.interruptible, Effect.timeout(RELEASE_MS), Effect.ignore),
+            coordination.release(trial).pipe(Effect.interruptible, Effect.timeout(RELEASE_MS), Effect.ignore),
           ),
         ),
       () => Effect.sync(() => inHand.delete(trial)),

@@ -49,7 +49,7 @@ export const startConsumers = Effect.fnUntraced(function* <E>(
   let open = true
   yield* Effect.addFinalizer(() => Effect.sync(() => (open = false)))
 
-  const taker = (lane: (typeof lanes)[number]): Effect.Effect<void> => {
+  const consumer = (lane: (typeof lanes)[number]): Effect.Effect<void> => {
     let taken = false
     const handle = Effect.fnUntraced(function* (id: string, job: Job) {
       if (!willing()) return yield* Effect.interrupt
@@ -57,7 +57,7 @@ export const startConsumers = Effect.fnUntraced(function* <E>(
       lane.waiting--
       lane.busy++
       busy++
-      hire()
+      addConsumers()
       const { handedBack } = yield* Effect.provideContext(settings.work(id, job), context).pipe(
         Effect.catchCause((cause) => {
           if (Cause.hasInterruptsOnly(cause)) return Effect.interrupt
@@ -73,23 +73,23 @@ export const startConsumers = Effect.fnUntraced(function* <E>(
         Effect.sync(() => {
           if (taken) [lane.busy, busy] = [lane.busy - 1, busy - 1]
           else lane.waiting--
-          hire()
+          addConsumers()
         }),
       ),
     )
   }
 
-  function hire(): void {
+  function addConsumers(): void {
     if (!open || !willing()) return
     for (const lane of lanes) {
       const room = Math.min(lane.most - lane.busy, share, Math.max(share - lane.busy, slots - busy))
       while (lane.waiting < room) {
         lane.waiting++
-        fork(taker(lane))
+        fork(consumer(lane))
       }
     }
   }
 
-  hire()
+  addConsumers()
   return { failure: Deferred.await(failure) }
 })

@@ -45,15 +45,15 @@ interface Offered {
 
 export const makeWorkerExecutor = Effect.fnUntraced(function* (
   resolved: ResolvedExperiment,
-  exchange: Coordination,
+  coordination: Coordination,
   trialContext: TrialContext,
 ): Effect.fn.Return<TrialExecutor, StoreError, EngineServices | Scope> {
   const store = yield* Store
   const runControl = yield* RunControl
   const emit = yield* Progress
   const run = store.database.lease.token
-  const catalogue = new JobResolver(resolved)
-  const claimed = claimer(exchange)
+  const jobResolver = new JobResolver(resolved)
+  const claimed = claimer(coordination)
   const offered = new Map<string, Offered>()
   const saved = new Set<string>()
   const saving = makeSingleFlight<void, StoreError>()
@@ -67,21 +67,21 @@ export const makeWorkerExecutor = Effect.fnUntraced(function* (
     const slots = [runControl.concurrency, ...workers.map((worker) => worker.slots)]
     return slots.reduce((sum, each) => sum + Math.min(LOOKAHEAD * each, concurrency), 0)
   }
-  const notice = noticeFor(resolved, yield* keepBackends(resolved), exchange.leaseSeconds)
+  const notice = makeManifest(resolved, yield* keepBackends(resolved), coordination.leaseSeconds)
   const lanes = new Map(
     resolved.models.map(({ model }) => [model.endpoint, { model, out: new PrioritySemaphore(room(model)) }]),
   )
   const own = new PrioritySemaphore(runControl.concurrency)
 
   yield* Effect.acquireRelease(
-    exchange.post(resolved.experiment.name, notice),
+    coordination.post(resolved.experiment.name, notice),
     (_, exit) =>
-      exchange
+      coordination
         .close(Exit.isSuccess(exit) ? "ended" : "stopped")
         .pipe(Effect.interruptible, Effect.timeout(CLOSE_MS), Effect.ignore),
     { interruptible: true },
   )
-  const queueOf = yield* exchange.queues(run, Job)
+  const queueOf = yield* coordination.queues(run, Job)
   const queues = new Map(notice.lanes.map(({ name }) => [name, queueOf(name)]))
 
   const here = ({ setup, verifier, outcome }: OpenTrial): ReturnType<typeof resume> =>
@@ -111,7 +111,7 @@ export const makeWorkerExecutor = Effect.fnUntraced(function* (
   })
 
   const collect = Effect.gen(function* () {
-    const receipts = yield* exchange.collect
+    const receipts = yield* coordination.collect
     for (const { calls } of receipts.values()) for (const call of calls) emit({ type: "call", ...call })
     const over = [...receipts].flatMap(([id, { handedBack }]) => {
       const job = offered.get(id)
@@ -125,7 +125,7 @@ export const makeWorkerExecutor = Effect.fnUntraced(function* (
       yield* Deferred.succeed(done, handedBack ? null : outcomes[i]!)
   })
 
-  const rollCall = Effect.map(exchange.workers, (present) => {
+  const rollCall = Effect.map(coordination.workers, (present) => {
     const say = (some: typeof present, others: typeof present, verb: string): void => {
       for (const { token, name } of some) {
         if (!others.some((other) => other.token === token)) emit(stamped(`Worker ${name} ${verb}.`))
@@ -137,12 +137,12 @@ export const makeWorkerExecutor = Effect.fnUntraced(function* (
     for (const { model, out } of lanes.values()) out.resize(room(model))
   })
 
-  const stopWorkers = Effect.andThen(runControl.ended, exchange.close("stopped"))
+  const stopWorkers = Effect.andThen(runControl.ended, coordination.close("stopped"))
   const every = (millis: number, work: Effect.Effect<void, StoreError>): Effect.Effect<never, StoreError> =>
     Effect.forever(Effect.andThen(work, Effect.sleep(millis)))
   const whileOffered = Effect.suspend(() => (offered.size > 0 ? collect : Effect.void))
   yield* Effect.all(
-    [every(COLLECT_MS, whileOffered), every(ROLL_CALL_MS, rollCall), stopWorkers, consumers.failure, exchange.lost],
+    [every(COLLECT_MS, whileOffered), every(ROLL_CALL_MS, rollCall), stopWorkers, consumers.failure, coordination.lost],
     { concurrency: "unbounded" },
   ).pipe(
     Effect.catchCause((cause) => {
@@ -159,8 +159,9 @@ export const makeWorkerExecutor = Effect.fnUntraced(function* (
     if (queue === undefined || down.has(agent.key)) return null
     if (!saved.has(harness.id)) yield* saving(harness.id, saveFiles(harness.id, harness.files))
     saved.add(harness.id)
-    const job = catalogue.describe(trial)
-    if ((yield* Effect.catchTag(catalogue.assign(job), "InputError", () => Effect.succeed(null))) === null) return null
+    const job = jobResolver.describe(trial)
+    if ((yield* Effect.catchTag(jobResolver.assign(job), "InputError", () => Effect.succeed(null))) === null)
+      return null
     if (failed !== undefined) return yield* Effect.failCause(failed)
     const id = String(++jobs)
     const done = Deferred.makeUnsafe<TrialState | null, StoreError>()
@@ -184,7 +185,11 @@ function laneOf({ endpoint }: Model): string {
   return digest(endpoint)
 }
 
-function noticeFor(resolved: ResolvedExperiment, backends: ExperimentFingerprint, leaseSeconds: number): RunManifest {
+function makeManifest(
+  resolved: ResolvedExperiment,
+  backends: ExperimentFingerprint,
+  leaseSeconds: number,
+): RunManifest {
   const { experiment, agents, cells } = resolved
   const taught = new Set(cells.flatMap((cell) => (cell.kind === "evolving" ? cell.strategy.models : [])))
   const helpers = new Set([

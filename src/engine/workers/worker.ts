@@ -21,7 +21,7 @@ export type CoordinatorState = RunState | "silent" | "replaced"
 export interface WorkerSession {
   /** The experiment, with the run's budget and this worker's concurrency. */
   readonly resolved: ResolvedExperiment
-  readonly exchange: Coordination
+  readonly coordination: Coordination
   readonly run: string
   readonly notice: RunManifest
   readonly state: Effect.Effect<CoordinatorState, StoreError>
@@ -31,7 +31,7 @@ export interface WorkerSession {
 /** Returns when the run is over for this worker, and none of its trials is still running. */
 export const workOnRun = Effect.fnUntraced(function* ({
   resolved,
-  exchange,
+  coordination,
   run,
   notice,
   state,
@@ -47,8 +47,8 @@ export const workOnRun = Effect.fnUntraced(function* ({
   const work = Effect.fnUntraced(function* (session: Session, stop: Effect.Effect<void>) {
     const runControl = yield* RunControl
     const trialContext = yield* makeTrialContext(resolved, session)
-    const catalogue = new JobResolver(resolved)
-    const claimed = claimer(exchange)
+    const jobResolver = new JobResolver(resolved)
+    const claimed = claimer(coordination)
     let now: CoordinatorState = "running"
     /**
      * Leaves out jobs that wait for another process's claim: a killed run keeps its claims until the next one starts.
@@ -57,12 +57,12 @@ export const workOnRun = Effect.fnUntraced(function* ({
 
     const consumers = yield* startConsumers({
       lanes: notice.lanes,
-      queueOf: yield* exchange.queues(run, Job),
+      queueOf: yield* coordination.queues(run, Job),
       slots: runControl.concurrency,
       willing: () => (now === "running" || now === "silent") && runControl.open,
       rests: true,
       work: Effect.fnUntraced(function* (id, job) {
-        const attempt = Effect.tap(resume(yield* catalogue.assign(job), job, trialContext), ({ reached }) =>
+        const attempt = Effect.tap(resume(yield* jobResolver.assign(job), job, trialContext), ({ reached }) =>
           // A worker that is stopping leaves the job in the queue, for any other.
           reached || runControl.open ? Effect.void : Effect.interrupt,
         )
@@ -99,7 +99,7 @@ export const workOnRun = Effect.fnUntraced(function* ({
     // With no lease nothing can be committed, so there is nothing to wait for.
     yield* Effect.raceFirst(
       Effect.tapCause(Effect.raceFirst(watch, consumers.failure), () => stop),
-      exchange.lost,
+      coordination.lost,
     )
   }, Effect.scoped)
 

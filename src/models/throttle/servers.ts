@@ -4,7 +4,7 @@ import type { Scope } from "effect/Scope"
 import { hostname } from "node:os"
 import { digest } from "../../domain/json.ts"
 import type { Model } from "../../domain/model.ts"
-import { pacesInMemory, pacesOf, seatsOf } from "../../store/rate-state.ts"
+import { makeLocalRateState, makeStoredRateState, makeSharedSlots } from "../../store/rate-state.ts"
 import { Store } from "../../store/store.ts"
 import { Endpoint } from "./adaptive-concurrency.ts"
 import { RateLimiter } from "./rate-limits.ts"
@@ -27,14 +27,14 @@ export const makeServers = Effect.fnUntraced(function* (
   const { database } = yield* Store
   const runControl = yield* RunControl
   const { shared } = database
-  const paces = shared ? pacesOf(database) : pacesInMemory()
+  const paces = shared ? makeStoredRateState(database) : makeLocalRateState()
   const nameOf = (place: string, model: Model): string =>
     digest([place, ON_THIS_MACHINE.test(model.endpoint) ? hostname() : null])
 
   const slots = new Map<string | undefined, ModelSwapLock>()
   for (const [slot, sharers] of Map.groupBy(runControl.allowed ? models : [], (model) => model.slot)) {
     if (slot === undefined || new Set(sharers.map(({ id }) => id)).size < 2) continue
-    const seats = shared ? seatsOf(database, nameOf(`slot ${slot}`, sharers[0]!)) : null
+    const seats = shared ? makeSharedSlots(database, nameOf(`slot ${slot}`, sharers[0]!)) : null
     const turns = new ModelSwapLock(seats, () => runControl.toolsRunning > 0)
     slots.set(slot, turns)
     if (seats !== null) {
@@ -55,7 +55,7 @@ export const makeServers = Effect.fnUntraced(function* (
       requests: least(({ rateLimit }) => rateLimit?.requestsPerMinute),
       tokens: least(({ rateLimit }) => rateLimit?.tokensPerMinute),
     }
-    const seats = shared && concurrency < Infinity ? seatsOf(database, name) : null
+    const seats = shared && concurrency < Infinity ? makeSharedSlots(database, name) : null
     return {
       endpoint: new Endpoint(Math.min(runControl.concurrency, concurrency)),
       limits: new RateLimiter({ name, concurrency, rates, paces, shared, seats, pause: runControl.pause }),

@@ -47,7 +47,7 @@ export function doubtNotes(rows: ReadonlyArray<Pick<ReportedContrast, "reason" |
     .map((note) => note.replaceAll("explain this:", "explain a difference here:"))
 }
 
-export function holderFields<T extends HarnessGroup>(all: ReadonlyArray<HarnessGroup>): Array<ColumnSpec<T>> {
+export function groupColumns<T extends HarnessGroup>(all: ReadonlyArray<HarnessGroup>): Array<ColumnSpec<T>> {
   return [words("Agent", (row) => row.agent), words("Harness", (row) => harnessLabel(row, all))]
 }
 
@@ -58,7 +58,7 @@ export function harnessLabel(
   return harnessName(holder, all, "evolved, pooled")
 }
 
-export function ofHolder(
+export function selectGroup(
   { suite, delivery }: { readonly suite: string; readonly delivery?: string },
   { agent, strategy, evolvers }: HarnessGroup,
   show?: TrialSelection["show"],

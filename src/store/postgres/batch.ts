@@ -16,7 +16,7 @@ export type Batcher = <Item, A>(
   weigh?: (item: Item) => number,
 ) => (item: Item) => Effect.Effect<A, StoreError>
 
-export const makeGather: Effect.Effect<Batcher, never, Scope> = Effect.map(
+export const makeBatcher: Effect.Effect<Batcher, never, Scope> = Effect.map(
   FiberSet.makeRuntime<never, void, never>(),
   (fork) =>
     <Item, A>(

@@ -14,7 +14,7 @@ import { Progress } from "../../domain/progress.ts"
 import { stamped } from "../../domain/stamped.ts"
 import type { PostgresAddress } from "../address.ts"
 import type { Database } from "../store.ts"
-import { type Batcher, makeGather } from "./batch.ts"
+import { type Batcher, makeBatcher } from "./batch.ts"
 
 const PATIENCE_MINUTES = 30
 const RETRY_MS = 250
@@ -122,7 +122,7 @@ export const connect = Effect.fnUntraced(function* (
     sql,
     secrets: password ? [password, encodeURIComponent(password)] : [],
     patiently,
-    gather: yield* makeGather,
+    gather: yield* makeBatcher,
     queryLists: <Row extends object>(statement: string, values: ReadonlyArray<unknown>) =>
       patiently(sql.unsafe<Row>(statement, values)),
     query: <Row extends object>(statement: string, values: ReadonlyArray<string | number> = []) =>
@@ -135,7 +135,7 @@ export const connect = Effect.fnUntraced(function* (
  * A separate connection for renewing a lease, so that a busy process does not look dead. It reports no outage, since
  * the main connection does.
  */
-export function connectHeart(address: PostgresAddress): Effect.Effect<PostgresConnection, StoreError, Scope> {
+export function connectForHeartbeat(address: PostgresAddress): Effect.Effect<PostgresConnection, StoreError, Scope> {
   return Effect.provideService(connect(address, "write", 1), Progress, () => {})
 }
 

@@ -10,8 +10,8 @@ import type { Coordination } from "../coordination.ts"
 import { FORMAT, readFormat, migrate } from "../migrations.ts"
 import { emptyStore } from "../sqlite.ts"
 import { type StoreActivity, type Lease, makeTables, soleLease, Store, type Tables } from "../store.ts"
-import { connect, connectHeart, type PostgresConnection } from "./connection.ts"
-import { makeExchange } from "./exchange.ts"
+import { connect, connectForHeartbeat, type PostgresConnection } from "./connection.ts"
+import { makeCoordination } from "./coordination.ts"
 import { type LeaseRequest, join, OVERDUE } from "./lease.ts"
 import { gatheredRows } from "./rows.ts"
 
@@ -32,7 +32,7 @@ export function postgresStore(
     }
     yield* checkEncoding(connection)
     if (format < FORMAT) yield* create(connection)
-    const heartbeat = yield* connectHeart(address)
+    const heartbeat = yield* connectForHeartbeat(address)
     return yield* tablesUnderLease(connection, heartbeat, { role: "run", seconds: leaseSeconds, slots: 0 })
   })
   return Layer.effect(Store, open)
@@ -45,7 +45,7 @@ export const tablesUnderLease = Effect.fnUntraced(function* (
   leaseRequest: LeaseRequest,
 ): Effect.fn.Return<Tables, StoreError, Scope> {
   const lease = yield* join(connection, heartbeat, leaseRequest)
-  return tablesOn(connection, lease, makeExchange(connection, lease, leaseRequest.seconds), FORMAT)
+  return tablesOn(connection, lease, makeCoordination(connection, lease, leaseRequest.seconds), FORMAT)
 })
 
 export function storedFormat({ sql, name, patiently }: PostgresConnection): Effect.Effect<number, StoreError> {
@@ -66,10 +66,15 @@ export const readActivity = Effect.fnUntraced(function* (
   return { live: writers.some(({ role }) => role === "run"), state }
 }, Effect.scoped)
 
-function tablesOn(connection: PostgresConnection, lease: Lease, exchange: Coordination | null, format: number): Tables {
+function tablesOn(
+  connection: PostgresConnection,
+  lease: Lease,
+  coordination: Coordination | null,
+  format: number,
+): Tables {
   const { query, transaction, name, secrets } = connection
-  const [writable, stateDir] = [exchange !== null, stateDirOf(connection)]
-  const database = { query, transaction, name, secrets, shared: true, writable, format, stateDir, lease, exchange }
+  const [writable, stateDir] = [coordination !== null, stateDirOf(connection)]
+  const database = { query, transaction, name, secrets, shared: true, writable, format, stateDir, lease, coordination }
   return makeTables(database, (table) => gatheredRows(connection, lease, table))
 }
 

@@ -6,8 +6,8 @@ import type { PostgresAddress } from "../address.ts"
 import type { RunManifest, PostedRun } from "../coordination.ts"
 import { FORMAT } from "../migrations.ts"
 import type { Tables } from "../store.ts"
-import { connect, connectHeart } from "./connection.ts"
-import { readManifest, postedRuns } from "./exchange.ts"
+import { connect, connectForHeartbeat } from "./connection.ts"
+import { readManifest, postedRuns } from "./coordination.ts"
 import { type LeaseRequest, LeaseLost } from "./lease.ts"
 import { stateDirOf, storedFormat, tablesUnderLease } from "./store.ts"
 
@@ -24,7 +24,7 @@ export const openWorkerConnection = Effect.fnUntraced(function* (
   address: PostgresAddress,
 ): Effect.fn.Return<WorkerConnection, StoreError, Scope> {
   const connection = yield* connect(address, "write")
-  const heartbeat = yield* connectHeart(address)
+  const heartbeat = yield* connectForHeartbeat(address)
   let made = false
   return {
     runs: Effect.gen(function* () {

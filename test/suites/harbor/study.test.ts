@@ -1,7 +1,7 @@
 /** What a study of Harbor tasks is keyed by, and what its plan says. None of it needs a sandbox. */
 import { describe, expect, it } from "vitest"
 import { stepLimit } from "../../../src/agent/setup.ts"
-import { loadStudy } from "../../../src/experiment/resolve.ts"
+import { resolveExperiment } from "../../../src/experiment/resolve.ts"
 import * as ch from "../../../src/index.ts"
 import { harbor, type HarborOptions } from "../../../src/suites/benchmarks/harbor/harbor.ts"
 import { lab } from "../../support/lab.ts"
@@ -18,7 +18,7 @@ const agents = [scripted("a", () => "", { price: { input: 1, output: 1 } })]
 const suiteWith = (options: HarborOptions = {}) => harbor(tasksFolder(TASKS), { name: "tasks", ...options })
 
 async function keysOf(suite: ch.Suite) {
-  const { suites } = await loadStudy(experimentOf({ agents, suites: [suite] }), {})
+  const { suites } = await resolveExperiment(experimentOf({ agents, suites: [suite] }), {})
   return suites[0]!.orders[0]!.stream.map(({ task, key, grading }) => `${task.id} ${key} ${grading}`).sort()
 }
 

@@ -3,7 +3,7 @@ import { FIXED, PLACEBO, type Results, WITHOUT } from "../../../domain/results.t
 import { against, changesOf, compare, type ArmFinder, finderOf, gainOf, measure } from "../../cells/contrasts.ts"
 import type { VerdictRules, ComparisonTerm } from "../../cells/contrasts.ts"
 import type { Controls, Placebo, SkillEffect } from "../../types.ts"
-import { holdersOf } from "../../cells/harness-groups.ts"
+import { groupByHarness } from "../../cells/harness-groups.ts"
 import { missedOf } from "./failure-attribution.ts"
 import { count, groupBy, isPresent } from "../../stats/numbers.ts"
 import { type Arm, originOf, passOf, type SuiteResults } from "../../cells/cell-groups.ts"
@@ -32,7 +32,7 @@ function deliveriesOf({ trials, totals }: Results, { suite }: SuiteResults): num
 }
 
 function placebosOf(suiteResults: SuiteResults, find: ArmFinder, standard: VerdictRules): Placebo[] {
-  const holders = holdersOf(suiteResults.others.filter(({ name }) => name.control === PLACEBO))
+  const holders = groupByHarness(suiteResults.others.filter(({ name }) => name.control === PLACEBO))
   const measured = (termOf: (harness: Arm, placebo: Arm) => ComparisonTerm | undefined): ReturnType<typeof measure> =>
     measure(
       suiteResults,

@@ -7,9 +7,9 @@ import { pairsIn } from "../../findings/caveats.ts"
 import { changesOf, type ArmFinder, measure, type VerdictRules, type ComparisonTerm } from "../../cells/contrasts.ts"
 import { caveatsOf, doubtsOf, fewGroups, missingWords } from "../../findings/doubts.ts"
 import { ALPHA, estimate, type Fit, productOf } from "../../stats/estimate.ts"
-import { holdersOf, pooledSkillUse } from "../../cells/harness-groups.ts"
+import { groupByHarness, pooledSkillUse } from "../../cells/harness-groups.ts"
 import { fitOf } from "../../stats/interval.ts"
-import { luckAlone } from "../../stats/replicate-variance.ts"
+import { ownReplicateVariance } from "../../stats/replicate-variance.ts"
 import type { Quantity } from "../../stats/estimator.ts"
 import { unevenlyMissing } from "../../cells/missing.ts"
 import { count, isPresent, mean, ROUNDING, sum } from "../../stats/numbers.ts"
@@ -45,7 +45,7 @@ export function missedOf(
     ({ name }) => name.evolver !== NONE && name.control === undefined && !isTransfer(name),
   )
   const injectedOf = new Map(own.map((arm) => [arm, isInjected ? arm : find({ ...arm.name, control: INJECTED })]))
-  const holders = holdersOf(own.filter((arm) => injectedOf.get(arm))).flatMap(({ holder, arms }) => {
+  const holders = groupByHarness(own.filter((arm) => injectedOf.get(arm))).flatMap(({ holder, arms }) => {
     const terms = arms.map((arm): ComparisonTerm => ({ first: injectedOf.get(arm)!, second: arm }))
     const rates = terms.map(({ first, second }) => outcomes.sharedRates([first, second]))
     if (!rates.every(isPresent)) return []
@@ -54,8 +54,8 @@ export function missedOf(
   })
   const fits = (part: "injected" | "delivered"): Fit[] => {
     const lucky: Quantity[] = holders.filter(({ evolved }) => evolved).map((each) => each[part])
-    const { luckIn } = outcomes.pool(lucky, "levels")
-    return holders.map((each) => outcomes.fit(each[part], each.evolved ? luckIn(each[part]) : null))
+    const { varianceIn } = outcomes.pool(lucky, "levels")
+    return holders.map((each) => outcomes.fit(each[part], each.evolved ? varianceIn(each[part]) : null))
   }
   const [injected, delivered] = [fits("injected"), fits("delivered")]
   const wonBack = measure(
@@ -138,7 +138,7 @@ function ignoredShare(
   const trials = slotted(grid, failures)
   const shareOf = (take: RowMeasure<TrialRow>): Bounded | null => {
     const statistic = meanOf(sampleOf(trials, take), 0)
-    const fit = statistic && fitOf(statistic, evolved ? luckAlone(statistic) : null)
+    const fit = statistic && fitOf(statistic, evolved ? ownReplicateVariance(statistic) : null)
     return fit && ((alpha) => estimate(fit, alpha))
   }
   const withSkill = shareOf((row) => Number(hasSkill(row)))

@@ -11,8 +11,8 @@ import {
   size,
 } from "../../findings/claims.ts"
 import type { Controls, HarnessGroup, MissedBenefit, Placebo, SkillEffect } from "../../types.ts"
-import { standingOf, strengthOf } from "../../findings/doubts.ts"
-import { harnessName, holderName } from "../../cells/harness-groups.ts"
+import { describeDoubts, strengthOf } from "../../findings/doubts.ts"
+import { harnessName, nameGroup } from "../../cells/harness-groups.ts"
 import { groupBy } from "../../stats/numbers.ts"
 import { inPercent, inPoints, listOf, percent, type MeasureWords } from "../../findings/words.ts"
 
@@ -32,15 +32,15 @@ export function controlClaims(
   ]
 }
 
-export function aboutHolders(holders: ReadonlyArray<HarnessGroup>): FindingSubject {
+export function aboutGroups(holders: ReadonlyArray<HarnessGroup>): FindingSubject {
   return aboutAll(holders.map((holder) => ({ ...holder, agents: [holder.agent] })))
 }
 
 function placebos(all: ReadonlyArray<Placebo>, margin: number, { noun }: MeasureWords): FindingDraft[] {
   type Rows = ReadonlyArray<Placebo>
-  const about = (own: Rows): FindingSubject => ({ ...aboutHolders(own), control: PLACEBO })
+  const about = (own: Rows): FindingSubject => ({ ...aboutGroups(own), control: PLACEBO })
   const each = (own: Rows, part: "content" | "presence", show = quoted): string =>
-    listOf(own.map((row) => `${show(row[part]!)} for ${holderName(row, all)}`))
+    listOf(own.map((row) => `${show(row[part]!)} for ${nameGroup(row, all)}`))
   return [
     ...byVerdict(all, (row) => row.content, about, {
       positive: ["content", (own) => `The content helps: the harness beats its placebo by ${each(own, "content")}.`],
@@ -74,13 +74,13 @@ function oftenLoads(rows: ReadonlyArray<MissedBenefit>): string | null {
 /** Loading can cost a great deal without being the largest part. Where it is, `causes` says so. */
 function injections(all: ReadonlyArray<MissedBenefit>): FindingDraft[] {
   type Rows = ReadonlyArray<MissedBenefit>
-  const each = (own: Rows): string => listOf(own.map((row) => `${size(row.neverLoaded!)} for ${holderName(row, all)}`))
+  const each = (own: Rows): string => listOf(own.map((row) => `${size(row.neverLoaded!)} for ${nameGroup(row, all)}`))
   const wins = (own: Rows): string =>
     [`Injecting the harness wins back ${each(own)}.`, oftenLoads(own)].filter(Boolean).join(" ")
   return byVerdict(
     all.filter(({ cause }) => cause !== "never-loaded"),
     (row) => row.neverLoaded,
-    (own) => ({ ...aboutHolders(own), control: INJECTED }),
+    (own) => ({ ...aboutGroups(own), control: INJECTED }),
     {
       positive: ["injection", wins],
       negative: ["injection", (own) => `Injecting the whole harness does harm: it costs ${each(own)}.`],
@@ -127,10 +127,10 @@ function causes(all: ReadonlyArray<MissedBenefit>, judging: JudgeTrust): Finding
   const sorted = telling.toSorted(
     (a, b) => order.indexOf(a.cause) - order.indexOf(b.cause) || b.total.value - a.total.value,
   )
-  return [...groupBy(sorted, (row) => `${row.cause} ${row.once} ${standingOf(row)}`).values()].flatMap((alike) =>
+  return [...groupBy(sorted, (row) => `${row.cause} ${row.once} ${describeDoubts(row)}`).values()].flatMap((alike) =>
     (alike.length > MOST_TOLD ? [alike] : alike.map((row) => [row])).map(([row, ...rest]): FindingDraft => {
       const { cause, once, reason, total } = row!
-      const others = listOf(rest.map((other) => holderName(other, all)))
+      const others = listOf(rest.map((other) => nameGroup(other, all)))
       const verdict =
         reason !== undefined
           ? `There is no verdict on why, since ${reason}`
@@ -138,7 +138,7 @@ function causes(all: ReadonlyArray<MissedBenefit>, judging: JudgeTrust): Finding
             ? "No part of that missed benefit is clearly the largest"
             : `The largest part of that missed benefit is ${CAUSES[cause]}`
       const text = [
-        `${holderName(row!, all)} still fails ${inPercent(total)} of trials.`,
+        `${nameGroup(row!, all)} still fails ${inPercent(total)} of trials.`,
         `${verdict}. ${partsOf(row!, judging)}`,
         rest.length > 0 && `The verdict is the same for ${others}.`,
         cause !== null && once && "This concerns the harnesses of this run.",
@@ -146,7 +146,7 @@ function causes(all: ReadonlyArray<MissedBenefit>, judging: JudgeTrust): Finding
       return {
         kind: cause ?? "missed-unclear",
         strength: cause === null ? "inconclusive" : strengthOf([row!], once),
-        ...aboutHolders([row!, ...rest]),
+        ...aboutGroups([row!, ...rest]),
         ...(row!.neverLoaded !== null && { control: INJECTED }),
         text: text.filter(Boolean).join(" "),
       }

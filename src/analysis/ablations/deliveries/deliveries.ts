@@ -10,7 +10,7 @@ import {
   type ContrastTerms,
 } from "../../cells/contrasts.ts"
 import type { Deliveries, HarnessGroup } from "../../types.ts"
-import { holdersOf, pooledSkillUse } from "../../cells/harness-groups.ts"
+import { groupByHarness, pooledSkillUse } from "../../cells/harness-groups.ts"
 import { isPresent, pairsOf } from "../../stats/numbers.ts"
 import { type Arm, joined, passOf, rescored, type SuiteResults } from "../../cells/cell-groups.ts"
 
@@ -38,7 +38,7 @@ export function deliveriesOf(
   const deliveries = studies.map((own) => own.delivery)
   const suiteResults = joined(results, studies)
   const find = finderOf(suiteResults)
-  const all = holdersOf([...suiteResults.others, ...suiteResults.arms])
+  const all = groupByHarness([...suiteResults.others, ...suiteResults.arms])
   const onlyBaselines = all.every(({ holder }) => holder.strategy === NONE)
   const holders = all
     .filter(({ holder, arms }) => holder.strategy !== NONE || onlyBaselines || arms.some(isOffered))

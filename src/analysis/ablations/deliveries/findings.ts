@@ -2,9 +2,9 @@
 import { NONE } from "../../../domain/results.ts"
 import { differs } from "../../cells/contrasts.ts"
 import { type FindingDraft, claim, marginOf, size } from "../../findings/claims.ts"
-import { aboutHolders } from "../controls/findings.ts"
+import { aboutGroups } from "../controls/findings.ts"
 import type { Deliveries, DeliveryPair, HarnessGroup, ReportedContrast } from "../../types.ts"
-import { holderName } from "../../cells/harness-groups.ts"
+import { nameGroup } from "../../cells/harness-groups.ts"
 import { greatest, groupBy, isPresent } from "../../stats/numbers.ts"
 import { counted, listOf, type MeasureWords } from "../../findings/words.ts"
 
@@ -21,7 +21,7 @@ export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, word
         (pair) => Math.abs(pair[part]!.value),
       )
     const [loading, gaining] = [widest("loadRate"), widest("gain")]
-    const name = holderName(own[0]!, pairs)
+    const name = nameGroup(own[0]!, pairs)
     const claims: FindingDraft[] = []
     if (loading !== undefined) {
       const [more, less] = ends(loading, loading.loadRate!)
@@ -33,12 +33,12 @@ export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, word
           : `Its load rate under ${less} is therefore not the model's alone.`,
         malformed && `Under ${less} it made ${counted(malformed, "malformed request")}.`,
       ]
-      claims.push(claim("delivery-loads", [loading.loadRate!], aboutHolders(own), text.filter(Boolean).join(" ")))
+      claims.push(claim("delivery-loads", [loading.loadRate!], aboutGroups(own), text.filter(Boolean).join(" ")))
     }
     if (gaining !== undefined) {
       const [more, less] = ends(gaining, gaining.gain!)
       const text = `${name} ${gaining.strategy === NONE ? wording.verb : "gains"} more under ${more} than under ${less}, by ${size(gaining.gain!)}.`
-      claims.push(claim("delivery-gains", [gaining.gain!], aboutHolders(own), text))
+      claims.push(claim("delivery-gains", [gaining.gain!], aboutGroups(own), text))
     }
     return claims
   })
@@ -49,8 +49,8 @@ export function deliveryClaims({ rows, pairs }: Deliveries, margin: number, word
   const isAlike = (own: ReadonlyArray<DeliveryPair>): boolean =>
     own.every((pair) => pair.gain !== null) && changesOf(own).every(({ verdict }) => verdict === "equivalent")
   const rest = [...groupBy(quiet, isAlike)].map(([alike, group]) => {
-    const names = listOf(group.map((own) => holderName(own[0]!, pairs)))
-    const [changes, about] = [changesOf(group.flat()), aboutHolders(group.flat())]
+    const names = listOf(group.map((own) => nameGroup(own[0]!, pairs)))
+    const [changes, about] = [changesOf(group.flat()), aboutGroups(group.flat())]
     if (alike) {
       const text = `The deliveries are within ${marginOf(margin)} of one another for ${names}.`
       return claim("deliveries-alike", changes, about, text)

@@ -10,8 +10,8 @@ import {
   changeNotes,
   doubtNotes,
   harnessLabel,
-  holderFields,
-  ofHolder,
+  groupColumns,
+  selectGroup,
   verdictField,
 } from "../../model/contrast-columns.ts"
 import { distrustNote } from "../skill-use/tables.ts"
@@ -22,10 +22,10 @@ export function placebos(controls: Controls): Table | null {
     "Content against mere presence, in points",
     rows,
     [
-      ...holderFields(rows),
-      numbers("Gain", (row) => changeEntry(row.gain, ofHolder(controls, row, "pairs"))),
-      numbers("From presence", (row) => changeEntry(row.presence, ofHolder(controls, row, "pairs", PLACEBO))),
-      numbers("From content", (row) => changeEntry(row.content, ofHolder(controls, row, "controlled", PLACEBO))),
+      ...groupColumns(rows),
+      numbers("Gain", (row) => changeEntry(row.gain, selectGroup(controls, row, "pairs"))),
+      numbers("From presence", (row) => changeEntry(row.presence, selectGroup(controls, row, "pairs", PLACEBO))),
+      numbers("From content", (row) => changeEntry(row.content, selectGroup(controls, row, "controlled", PLACEBO))),
       verdictField((row) => row.content, ["Content helps", "Content harms", "Like its placebo"]),
     ],
     [
@@ -53,7 +53,7 @@ export interface MissedPart {
 export function missedParts(controls: Controls): Array<MissedPart> {
   const { missed: rows, delivery } = controls
   const injected = (row: MissedBenefit, show?: TrialSelection["show"]): TrialSelection =>
-    ofHolder(controls, row, show, delivery === "inject" ? undefined : INJECTED)
+    selectGroup(controls, row, show, delivery === "inject" ? undefined : INJECTED)
   const part = (cause: keyof typeof CAUSE_LABELS, of: MissedPart["of"], show?: TrialSelection["show"]): MissedPart => ({
     label: CAUSE_LABELS[cause],
     isJudged: show === "judged",
@@ -82,8 +82,8 @@ export function missed(controls: Controls, judge: JudgeInfo | null): Table | nul
     "Missed benefit, as shares of all trials",
     rows,
     [
-      ...holderFields(rows),
-      numbers("Still fails", (row) => rateEntry(row.total, ofHolder(controls, row))),
+      ...groupColumns(rows),
+      numbers("Still fails", (row) => rateEntry(row.total, selectGroup(controls, row))),
       ...missedParts(controls).map(column),
       words("Largest part", ({ cause, reason }) =>
         reason ? "No verdict" : cause ? CAUSE_LABELS[cause] : "Cannot tell",

@@ -3,12 +3,12 @@ import type { Deliveries, DeliveryPair, DeliveryRow } from "../../../analysis/ty
 import { NONE } from "../../../domain/results.ts"
 import type { TrialSelection, Table } from "../../model/table.ts"
 import { type ColumnSpec, numbers, tabulate, words } from "../../model/columns.ts"
-import { changeEntry, changeNotes, holderFields, ofHolder } from "../../model/contrast-columns.ts"
+import { changeEntry, changeNotes, groupColumns, selectGroup } from "../../model/contrast-columns.ts"
 import { faultNotes, LOAD_RATE, type SkillUseRow } from "../skill-use/tables.ts"
 
 export function byDelivery({ suite, rows }: Deliveries): Table | null {
   const trials = (row: DeliveryRow, show: TrialSelection["show"]): TrialSelection =>
-    ofHolder({ suite, delivery: row.delivery }, row, show)
+    selectGroup({ suite, delivery: row.delivery }, row, show)
   const uses = new Map<DeliveryRow, SkillUseRow>()
   for (const row of rows) {
     const { agent, process: rates } = row
@@ -23,7 +23,7 @@ export function byDelivery({ suite, rows }: Deliveries): Table | null {
     "Loading and gain under each delivery",
     rows,
     [
-      ...holderFields(rows),
+      ...groupColumns(rows),
       words("Delivery", (row) => row.delivery),
       numbers("Gain, points", (row) => changeEntry(row.gain, trials(row, "pairs"))),
       ...loading,
@@ -37,12 +37,12 @@ export function deliveryPairs({ suite, pairs }: Deliveries): Table | null {
     "First delivery minus second, in points",
     pairs,
     [
-      ...holderFields(pairs),
+      ...groupColumns(pairs),
       words("First", (pair) => pair.first),
       words("Second", (pair) => pair.second),
-      numbers("In load rate", (pair) => changeEntry(pair.loadRate, ofHolder({ suite }, pair, "offered"))),
+      numbers("In load rate", (pair) => changeEntry(pair.loadRate, selectGroup({ suite }, pair, "offered"))),
       numbers("In gain", (pair) =>
-        changeEntry(pair.gain, ofHolder({ suite }, pair, pair.strategy === NONE ? undefined : "pairs")),
+        changeEntry(pair.gain, selectGroup({ suite }, pair, pair.strategy === NONE ? undefined : "pairs")),
       ),
     ],
     [

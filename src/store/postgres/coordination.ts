@@ -61,7 +61,11 @@ export const readManifest = Effect.fnUntraced(function* (
   return row === undefined ? null : yield* decoder(connection, RunManifest)(row.body)
 })
 
-export function makeExchange(connection: PostgresConnection, lease: Membership, leaseSeconds: number): Coordination {
+export function makeCoordination(
+  connection: PostgresConnection,
+  lease: Membership,
+  leaseSeconds: number,
+): Coordination {
   const { query, queryLists, gather, transaction, sql, patiently } = connection
   const { token, held } = lease
   const decodeResult = decoder(connection, JobResult)
