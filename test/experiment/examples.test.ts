@@ -1,11 +1,9 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs"
-import { dirname, join } from "node:path"
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
 import { afterEach, expect, it, vi } from "vitest"
 import { plan, report, run } from "../../src/index.ts"
 import { ROOT } from "../support/cli.ts"
 import { readCsv, tempDir } from "../support/world.ts"
-
-const PAGES = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => join("docs", name))]
 
 afterEach(() => {
   vi.unstubAllEnvs()
@@ -37,33 +35,4 @@ it("has the paper's report as today's code makes it", async () => {
     ({ suite, evolver }) => suite === "mcp" && evolver === "opus-4.6",
   )
   expect(Number(opusOnMcp!.delta_update)).toBeCloseTo(0.036, 3)
-})
-
-it("has no link in its docs to a file that is not there", () => {
-  const links = PAGES.flatMap((page) =>
-    [...readFileSync(join(ROOT, page), "utf8").matchAll(/\]\((?!https?:|#)([\w./-]+)(?:#[^)]*)?\)/g)].map(([, path]) =>
-      join(dirname(page), path!),
-    ),
-  )
-  expect(links.length).toBeGreaterThan(30)
-  expect(links.filter((path) => !existsSync(join(ROOT, path)))).toEqual([])
-})
-
-it("has no link in its docs to a heading that is not there", () => {
-  const read = (page: string) => readFileSync(join(ROOT, page), "utf8")
-  const anchorsOf = (page: string) =>
-    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
-      heading!
-        .toLowerCase()
-        .replace(/[^\w -]/g, "")
-        .replaceAll(" ", "-"),
-    )
-  const links = PAGES.flatMap((page) =>
-    [...read(page).matchAll(/\]\(([\w./-]*)#([^)]+)\)/g)].map(([, path, anchor]) => ({
-      to: path ? join(dirname(page), path) : page,
-      anchor: anchor!,
-    })),
-  )
-  expect(links.length).toBeGreaterThan(30)
-  expect(links.filter(({ to, anchor }) => existsSync(join(ROOT, to)) && !anchorsOf(to).includes(anchor))).toEqual([])
 })

@@ -73,7 +73,7 @@ describe("downloads", () => {
       return range === undefined
     })
     const module = new URL("../../../src/models/local/weights.ts", import.meta.url).href
-    const child = spawn(process.execPath, ["-e", `import("${module}").then((m) => m.ggufFor("${NAME}"))`], {
+    const child = spawn(process.execPath, ["-e", `import("${module}").then((m) => m.prepareGguf("${NAME}"))`], {
       cwd: baseDir,
     })
     onTestFinished(() => void child.kill("SIGKILL"))
