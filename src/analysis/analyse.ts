@@ -17,7 +17,8 @@ import {
   UNKNOWN,
 } from "./cells/costs.ts"
 import { curvesOf } from "./learning/curves.ts"
-import { asRaw, type FindingContext, findingsOf, hasPassed, verdictFindings } from "./matrix/findings.ts"
+import { type FindingContext, findingsOf, verdictFindings } from "./matrix/findings.ts"
+import { asRaw, hasPassed } from "./findings/verdicts.ts"
 import { fixedSiblings } from "./ablations/fixed/fixed.ts"
 import { pooledSkillUse } from "./cells/harness-groups.ts"
 import { judgeChecksOf, judgeWarningsOf } from "./judges/checks.ts"

@@ -1,6 +1,6 @@
 /** What each stage changed, in the sentences that a training's report opens with. */
 import { describeDoubts, strengthOf } from "../analysis/findings/doubts.ts"
-import { asides } from "../analysis/matrix/findings.ts"
+import { asides } from "../analysis/findings/verdicts.ts"
 import { isClear } from "../analysis/stats/estimate.ts"
 import type { Finding, Report, TestedEstimate } from "../analysis/types.ts"
 import { counted, inPoints } from "../analysis/findings/words.ts"

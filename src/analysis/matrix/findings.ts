@@ -1,19 +1,10 @@
 /** What a matrix shows, in sentences that are no stronger than their corrected tests. */
 import { NONE } from "../../domain/results.ts"
 import { armsIn, scopeOf } from "../findings/caveats.ts"
-import { caveatsOf, describeDoubts, strengthOf, whyWithheld } from "../findings/doubts.ts"
+import { caveatsOf } from "../findings/doubts.ts"
 import { isClear } from "../stats/estimate.ts"
-import { greatest, groupBy, ROUNDING } from "../stats/numbers.ts"
-import type {
-  CellSummary,
-  Comparison,
-  Doubts,
-  Estimate,
-  Finding,
-  MatrixReport,
-  Rate,
-  TestedEstimate,
-} from "../types.ts"
+import { greatest, ROUNDING } from "../stats/numbers.ts"
+import type { CellSummary, Estimate, Finding, MatrixReport, Rate, TestedEstimate } from "../types.ts"
 import { servingDoubt } from "../skill-use/serving-faults.ts"
 import type { GainMatrix } from "./matrix.ts"
 import {
@@ -28,6 +19,18 @@ import {
   oneOf,
   type MeasureWords,
 } from "../findings/words.ts"
+import {
+  asRaw,
+  proven,
+  asides,
+  groupByDoubts,
+  gapOf,
+  noVerdict,
+  overturned,
+  better,
+  widest,
+  howMany,
+} from "../findings/verdicts.ts"
 
 type Claim = Pick<Finding, "kind" | "strength" | "text"> & Partial<Pick<Finding, "agents" | "evolvers">>
 
@@ -106,58 +109,6 @@ export function isAboutBaselines(kind: Finding["kind"]): boolean {
   return kind === "agents-differ" || kind === "agents-unclear"
 }
 
-export function hasPassed({ strength }: Pick<Finding, "strength">): boolean {
-  return strength !== "inconclusive" && strength !== "descriptive"
-}
-
-/** Marks a claim that passed its test as being before the audit, for when the audit changes a conclusion. */
-export function asRaw<Own extends Pick<Finding, "strength" | "text">>(claim: Own): Own {
-  return hasPassed(claim) ? { ...claim, text: `${claim.text} This is before the audit.` } : claim
-}
-
-/** A finding's text and strength for tests that passed, with their caveats. `once`: they rest on one evolution. */
-export function proven(text: string, tests: ReadonlyArray<Doubts>, once = false): Pick<Finding, "strength" | "text"> {
-  const held = whyWithheld(tests)
-  const [opening, ending] =
-    held !== null
-      ? ["As measured, ", ` This is no verdict, since ${held}.`]
-      : [once ? "With the harnesses of this run, " : "", ""]
-  return { strength: strengthOf(tests, once), text: opening + text + ending + caveatsOf(tests) }
-}
-
-/** What a sentence on tests that did not pass must add. */
-export function asides(tests: ReadonlyArray<Doubts>): string {
-  const held = whyWithheld(tests)
-  return (held === null ? "" : ` This is no verdict, since ${held}.`) + caveatsOf(tests)
-}
-
-/** `rows` in groups that can each share one finding, the strongest first. */
-export function groupByDoubts<Row>(
-  rows: ReadonlyArray<Row>,
-  of: (row: Row) => readonly [Doubts, once: boolean],
-): Row[][] {
-  const keyOf = (row: Row): string => {
-    const [doubts, once] = of(row)
-    return `${describeDoubts(doubts)} ${doubts.reason === undefined && once}`
-  }
-  return [...groupBy(rows, keyOf)].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, own]) => own)
-}
-
-/** The end of a sentence about a pair: its gap, and what that rests on. */
-export function gapOf({ difference, scope }: Comparison, show: (gap: TestedEstimate) => string = asLargest): string {
-  return `${show(difference)}${scope ? `, ${scope}` : ""}.`
-}
-
-/** Why some of `all` have no verdict. Null if each has one. */
-export function noVerdict(all: ReadonlyArray<Comparison>, members: string): string | null {
-  const withheld = all.filter(({ verdict }) => verdict === "withheld")
-  if (withheld.length === 0) return null
-  const reason = withheld.find((pair) => pair.reason !== undefined)?.reason
-  return reason === undefined
-    ? `Ranking ${members}, or calling them alike, takes two or more replicates that wrote different harnesses.`
-    : `There is no verdict on ${members}, since ${reason}.`
-}
-
 type Place = Pick<CellSummary, "agent" | "evolver">
 
 function gainOf(
@@ -216,19 +167,6 @@ function gains(matrix: MatrixVerdicts, context: FindingContext): Claim[] {
   })
 }
 
-/** The verdicts of `better` that an audit takes away or adds, as clauses. */
-export function overturned(raw: ReadonlyArray<Comparison>, clean: ReadonlyArray<Comparison>): string[] {
-  const only = (these: ReadonlyArray<Comparison>, others: ReadonlyArray<Comparison>): string[] =>
-    better(these)
-      .filter((pair) => !better(others).some(({ first, second }) => first === pair.first && second === pair.second))
-      .map(({ first, second }) => `${first} over ${second}`)
-  const [lost, won] = [only(raw, clean), only(clean, raw)]
-  return [
-    ...(lost.length === 0 ? [] : [`there is no longer a clear lead for ${listOf(lost)}`]),
-    ...(won.length === 0 ? [] : [`there is a clear lead for ${listOf(won)}`]),
-  ]
-}
-
 /** Every other finding is about raw passes. This one says where the audit leads to another conclusion. */
 function audit({ cells, evolverComparisons, cleanEvolverComparisons }: MatrixReport): Claim[] {
   if (cleanEvolverComparisons === undefined) return []
@@ -274,16 +212,6 @@ function updating(matrix: MatrixVerdicts, context: FindingContext): Claim[] {
 }
 
 const unique = (names: ReadonlyArray<string>): string[] => [...new Set(names)]
-export const better = (all: ReadonlyArray<Comparison>): Comparison[] =>
-  all.filter(({ verdict }) => verdict === "better")
-export const widest = (pairs: ReadonlyArray<Comparison>): Comparison | undefined =>
-  greatest(pairs, (p) => p.difference.value)
-
-export function howMany(all: ReadonlyArray<Comparison>): string {
-  return all.length > 1
-    ? ` Of ${all.length} pairs, ${better(all).length} clearly differ${better(all).length === 1 ? "s" : ""}.`
-    : ""
-}
 
 function evolvers({
   flatness,

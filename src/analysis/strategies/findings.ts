@@ -13,7 +13,7 @@ import {
   overturned,
   proven,
   widest,
-} from "../matrix/findings.ts"
+} from "../findings/verdicts.ts"
 import { isClear } from "../stats/estimate.ts"
 import { greatest } from "../stats/numbers.ts"
 import type { Finding, StrategyComparison, StrategyRow } from "../types.ts"

@@ -1,0 +1,82 @@
+/** Turns tests and comparisons into a finding's strength and words, for the findings of every feature. */
+import { caveatsOf, describeDoubts, strengthOf, whyWithheld } from "./doubts.ts"
+import { greatest, groupBy } from "../stats/numbers.ts"
+import type { Comparison, Doubts, Finding, TestedEstimate } from "../types.ts"
+import { asLargest, listOf } from "./words.ts"
+
+export function hasPassed({ strength }: Pick<Finding, "strength">): boolean {
+  return strength !== "inconclusive" && strength !== "descriptive"
+}
+
+/** Marks a claim that passed its test as being before the audit, for when the audit changes a conclusion. */
+export function asRaw<Own extends Pick<Finding, "strength" | "text">>(claim: Own): Own {
+  return hasPassed(claim) ? { ...claim, text: `${claim.text} This is before the audit.` } : claim
+}
+
+/** A finding's text and strength for tests that passed, with their caveats. `once`: they rest on one evolution. */
+export function proven(text: string, tests: ReadonlyArray<Doubts>, once = false): Pick<Finding, "strength" | "text"> {
+  const held = whyWithheld(tests)
+  const [opening, ending] =
+    held !== null
+      ? ["As measured, ", ` This is no verdict, since ${held}.`]
+      : [once ? "With the harnesses of this run, " : "", ""]
+  return { strength: strengthOf(tests, once), text: opening + text + ending + caveatsOf(tests) }
+}
+
+/** What a sentence on tests that did not pass must add. */
+export function asides(tests: ReadonlyArray<Doubts>): string {
+  const held = whyWithheld(tests)
+  return (held === null ? "" : ` This is no verdict, since ${held}.`) + caveatsOf(tests)
+}
+
+/** `rows` in groups that can each share one finding, the strongest first. */
+export function groupByDoubts<Row>(
+  rows: ReadonlyArray<Row>,
+  of: (row: Row) => readonly [Doubts, once: boolean],
+): Row[][] {
+  const keyOf = (row: Row): string => {
+    const [doubts, once] = of(row)
+    return `${describeDoubts(doubts)} ${doubts.reason === undefined && once}`
+  }
+  return [...groupBy(rows, keyOf)].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, own]) => own)
+}
+
+/** The end of a sentence about a pair: its gap, and what that rests on. */
+export function gapOf({ difference, scope }: Comparison, show: (gap: TestedEstimate) => string = asLargest): string {
+  return `${show(difference)}${scope ? `, ${scope}` : ""}.`
+}
+
+/** Why some of `all` have no verdict. Null if each has one. */
+export function noVerdict(all: ReadonlyArray<Comparison>, members: string): string | null {
+  const withheld = all.filter(({ verdict }) => verdict === "withheld")
+  if (withheld.length === 0) return null
+  const reason = withheld.find((pair) => pair.reason !== undefined)?.reason
+  return reason === undefined
+    ? `Ranking ${members}, or calling them alike, takes two or more replicates that wrote different harnesses.`
+    : `There is no verdict on ${members}, since ${reason}.`
+}
+
+/** The verdicts of `better` that an audit takes away or adds, as clauses. */
+export function overturned(raw: ReadonlyArray<Comparison>, clean: ReadonlyArray<Comparison>): string[] {
+  const only = (these: ReadonlyArray<Comparison>, others: ReadonlyArray<Comparison>): string[] =>
+    better(these)
+      .filter((pair) => !better(others).some(({ first, second }) => first === pair.first && second === pair.second))
+      .map(({ first, second }) => `${first} over ${second}`)
+  const [lost, won] = [only(raw, clean), only(clean, raw)]
+  return [
+    ...(lost.length === 0 ? [] : [`there is no longer a clear lead for ${listOf(lost)}`]),
+    ...(won.length === 0 ? [] : [`there is a clear lead for ${listOf(won)}`]),
+  ]
+}
+
+export const better = (all: ReadonlyArray<Comparison>): Comparison[] =>
+  all.filter(({ verdict }) => verdict === "better")
+
+export const widest = (pairs: ReadonlyArray<Comparison>): Comparison | undefined =>
+  greatest(pairs, (p) => p.difference.value)
+
+export function howMany(all: ReadonlyArray<Comparison>): string {
+  return all.length > 1
+    ? ` Of ${all.length} pairs, ${better(all).length} clearly differ${better(all).length === 1 ? "s" : ""}.`
+    : ""
+}
