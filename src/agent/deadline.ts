@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { amountInWords } from "../domain/budget.ts"
 import { NotRun } from "../domain/errors.ts"
+import type { Limits } from "../domain/trial.ts"
 import type { RunControlShape } from "../models/budget/run-control.ts"
 import { withinSeconds } from "../models/stopwatch.ts"
 
@@ -9,6 +10,11 @@ import { withinSeconds } from "../models/stopwatch.ts"
 export const CALL_SECONDS = 600
 /** The shortest time limit, so that quick work after a late reply can still finish. */
 const LEAST_MS = 500
+
+/** The time limit on a user's verifier or judge. */
+export function gradingSeconds({ verifierSeconds, seconds = Infinity }: Partial<Limits>): number {
+  return verifierSeconds ?? Math.min(CALL_SECONDS, seconds)
+}
 
 export interface Deadline {
   readonly elapsed: () => number

@@ -1,6 +1,6 @@
 /** Runs any `Judge` on the trials and updates of a run or an import. */
 import * as Effect from "effect/Effect"
-import { CALL_SECONDS, inTime } from "../../agent/deadline.ts"
+import { gradingSeconds, inTime } from "../../agent/deadline.ts"
 import { totalSpend } from "../../analysis/cells/costs.ts"
 import { messageOf, Outage, type StoreError } from "../../domain/errors.ts"
 import type { CallUsage, ModelRequest, Reply } from "../../domain/message.ts"
@@ -109,7 +109,7 @@ function makeCodeRunner(
       }
       return body({ ask, signal })
     })
-    const seconds = limits.verifierSeconds ?? Math.min(CALL_SECONDS, limits.seconds ?? Infinity)
+    const seconds = gradingSeconds(limits)
     const deadline = { elapsed: clock.elapsed, seconds, option: "limits.verifierSeconds" }
     const timed = yield* inTime(running, deadline, runControl)
     const ended = "late" in timed ? { thrown: timed.late } : timed.value

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { CALL_SECONDS, inTime } from "../../agent/deadline.ts"
+import { gradingSeconds, inTime } from "../../agent/deadline.ts"
 import type { EnvironmentSession, Unrestorable } from "../../agent/environment-session.ts"
 import type { World } from "../../domain/environment.ts"
 import { messageOf, Outage } from "../../domain/errors.ts"
@@ -83,9 +83,7 @@ export const verify = Effect.fnUntraced(function* (
       Object.defineProperties(grading, { result: watched(transcript.result ?? ""), world: watched(world) }),
     )
   })
-  const seconds = verifier.heavy
-    ? Infinity
-    : (limits.verifierSeconds ?? Math.min(CALL_SECONDS, limits.seconds ?? Infinity))
+  const seconds = verifier.heavy ? Infinity : gradingSeconds(limits)
   const timed = yield* inTime(
     verifying,
     { elapsed: clock.elapsed, seconds, option: "limits.verifierSeconds" },
