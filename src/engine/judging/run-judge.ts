@@ -161,7 +161,10 @@ export function updateFieldsOf(runs: ReadonlyArray<JudgeRun>, { parent, harness 
 
 export function addResultFields<Own extends Partial<Results>>(runs: ReadonlyArray<JudgeRun>, results: Own): Own {
   return runs.reduce((sofar, run) => {
-    const spend = totalSpend(billsByModel(run).map(({ model, bills }) => spendOf(bills, model.pricing)))
+    // A run and an import list the same calls in different orders, and `totalSpend` rounds alike in any order.
+    const spend = totalSpend(
+      billsByModel(run).flatMap(({ model, bills }) => bills.map((bill) => spendOf([bill], model.pricing))),
+    )
     const model = run.models.map((ready) => ready.model.name).join(", ")
     return { ...sofar, ...run.judge.resultFields({ model, spend }, sofar) }
   }, results)
